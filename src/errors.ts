@@ -1,0 +1,65 @@
+/** What went wrong, in a form that stays the same between releases. */
+export type CheckpointErrorCode =
+  | "invalid_argument"
+  | "unsupported_value"
+  | "unknown_type"
+  | "limit_exceeded"
+  | "unavailable"
+  | "newer_format"
+  | "damaged"
+  | "wrong_key"
+  | "storage_full"
+  | "storage_failed"
+  | "conflict"
+  | "aborted"
+  | "thread_exists"
+  | "thread_not_found"
+  | "invalid_export"
+  | "lease_lost"
+  | "thread_busy"
+  | "unfinished_run"
+  | "unknown_interrupt";
+
+/**
+ * The one error that this package throws. Branch on `code`; the message is for people.
+ *
+ * @example
+ * if (error instanceof CheckpointError && error.code === "storage_full") {
+ *   await saver.pruneThread(threadId, { keepLast: 10 });
+ * }
+ */
+export class CheckpointError extends Error {
+  override readonly name: string = "CheckpointError";
+  readonly code: CheckpointErrorCode;
+  /** The thread that the failed call was about, if there was one. */
+  readonly threadId: string | undefined;
+
+  constructor(code: CheckpointErrorCode, message: string, options: { cause?: unknown; threadId?: string } = {}) {
+    super(options.threadId === undefined ? message : `Thread ${quote(options.threadId)}: ${message}`, options);
+    this.code = code;
+    this.threadId = options.threadId;
+  }
+}
+
+/** An id or key as it should stand in a message: quoted, and cut if long. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 120 ? `${text.slice(0, 120)}…` : text);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Adds the thread to an error from a layer that does not know it. */
+export function inThread(error: unknown, threadId: string): unknown {
+  if (!(error instanceof CheckpointError) || error.threadId !== undefined) return error;
+  return new CheckpointError(error.code, error.message, { cause: error.cause, threadId });
+}
+
+export function damaged(what: string, cause?: unknown): CheckpointError {
+  return new CheckpointError("damaged", `${what}. Call verify() to see which checkpoints are affected.`, { cause });
+}
+
+export function throwIfAborted(signal: AbortSignal | undefined): void {
+  if (signal?.aborted) throw new CheckpointError("aborted", "The call was aborted.", { cause: signal.reason });
+}
