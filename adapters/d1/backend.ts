@@ -1,0 +1,96 @@
+import type { Backend, BackendLimits, Commit, ReadRequest, ReadResult, Row } from "../../src/backend/backend.js";
+import { compareKeys } from "../../src/backend/keys.js";
+import { CheckpointError, messageOf } from "../../src/errors.js";
+import { isBindingWith } from "../sql/binding.js";
+import { createTable, isFull, isMissingTable, SQL_LIMITS, tableName } from "../sql/table.js";
+import { fromHex } from "./hex.js";
+import { commitStatements, type FoundRow, failedExpectation, readStatements, type Statement } from "./statements.js";
+
+/** The part of Cloudflare's `D1PreparedStatement` that the saver uses. */
+export interface D1StatementLike {
+  bind(...values: unknown[]): D1StatementLike;
+}
+
+/** The part of Cloudflare's `D1Database` and `D1DatabaseSession` that the saver uses. */
+export interface D1DatabaseLike {
+  prepare(query: string): D1StatementLike;
+  batch(statements: D1StatementLike[]): Promise<{ results: unknown[] }[]>;
+}
+
+/** What Cloudflare documents as safe to try again. Overload and timeouts are not: a retry makes them worse. */
+const PASSING_ERRORS = [
+  "Network connection lost",
+  "storage caused object to be reset",
+  "reset because its code was updated",
+  "Cannot resolve D1 DB due to transient issue",
+];
+
+/** One table in a D1 database. Every call is one batch, which D1 runs as a transaction. */
+export class D1Backend implements Backend {
+  readonly limits: BackendLimits = SQL_LIMITS;
+  readonly #database: D1DatabaseLike;
+  readonly #table: string;
+  readonly #beforeRead: readonly Statement[];
+
+  constructor(database: D1DatabaseLike, tablePrefix?: string) {
+    if (!isBindingWith(database, "prepare", "batch")) {
+      throw new CheckpointError(
+        "invalid_argument",
+        "D1Saver needs a D1 binding or session, as in new D1Saver(env.DB). " +
+          "Check that the binding is listed under d1_databases in your Wrangler configuration, by that name.",
+      );
+    }
+    this.#database = database;
+    this.#table = tableName(tablePrefix);
+    // A session may read from a replica that lags. Only the primary can run a write, even one that changes nothing.
+    const isSession = isBindingWith(database, "getBookmark");
+    this.#beforeRead = isSession ? [{ sql: `DELETE FROM ${this.#table} WHERE key IS NULL`, params: [] }] : [];
+  }
+
+  async read(request: ReadRequest): Promise<ReadResult> {
+    const found = await this.#batch([...this.#beforeRead, ...readStatements(this.#table, request)]);
+    const values = request.keys.map((): Uint8Array | undefined => undefined);
+    const ranges = request.scans.map((): Row[] => []);
+    for (const { slot, key, hex } of found) {
+      if (key === undefined) values[Number(slot)] = fromHex(hex);
+      else ranges[Number(slot)]!.push({ key, value: fromHex(hex) });
+    }
+    const scans = request.scans.map(({ limit, reverse }, slot) =>
+      ranges[slot]!.sort((a, b) => (reverse ? -1 : 1) * compareKeys(a.key, b.key)).slice(0, limit),
+    );
+    return { values, scans };
+  }
+
+  async commit(commit: Commit): Promise<boolean> {
+    try {
+      await this.#batch(commitStatements(this.#table, commit));
+      return true;
+    } catch (error) {
+      if (messageOf(error).includes(failedExpectation(this.#table))) return false;
+      throw error;
+    }
+  }
+
+  classify(error: unknown): "passing" | "full" | "permanent" {
+    if (isFull(error)) return "full";
+    const message = messageOf(error);
+    return PASSING_ERRORS.some((text) => message.includes(text)) ? "passing" : "permanent";
+  }
+
+  /** A Worker makes a saver for each request, so the table is created only once a batch has missed it. */
+  async #batch(statements: readonly Statement[]): Promise<FoundRow[]> {
+    if (statements.length === 0) return [];
+    try {
+      return await this.#send(statements);
+    } catch (error) {
+      if (!isMissingTable(error)) throw error;
+      return await this.#send([{ sql: createTable(this.#table), params: [] }, ...statements]);
+    }
+  }
+
+  async #send(statements: readonly Statement[]): Promise<FoundRow[]> {
+    const database = this.#database;
+    const results = await database.batch(statements.map(({ sql, params }) => database.prepare(sql).bind(...params)));
+    return results.flatMap((result) => result.results as FoundRow[]);
+  }
+}

@@ -1,0 +1,1 @@
+export { D1Saver, type D1SaverOptions } from "./saver.js";

@@ -1,0 +1,30 @@
+import { EdgeSaver, type EdgeSaverOptions } from "../../src/langgraph/saver.js";
+import { D1Backend, type D1DatabaseLike } from "./backend.js";
+
+/**
+ * The options of {@link D1Saver}.
+ *
+ * @example
+ * new D1Saver(env.DB, { tablePrefix: "support_" });
+ */
+export interface D1SaverOptions extends EdgeSaverOptions {
+  /** The saver's one table is this followed by `checkpoint_rows`. Defaults to `"langgraph_"`. */
+  readonly tablePrefix?: string | undefined;
+}
+
+/**
+ * Keeps checkpoints in a D1 database, given as a binding or a session. Make a new saver for each request.
+ *
+ * @example
+ * export default {
+ *   async fetch(request, env) {
+ *     const graph = builder.compile({ checkpointer: new D1Saver(env.DB) });
+ *     return Response.json(await graph.invoke(await request.json(), { configurable: { thread_id: "1" } }));
+ *   },
+ * };
+ */
+export class D1Saver extends EdgeSaver {
+  constructor(database: D1DatabaseLike, { tablePrefix, ...options }: D1SaverOptions = {}) {
+    super(new D1Backend(database, tablePrefix), options);
+  }
+}

@@ -1,0 +1,103 @@
+// Turns a read or a commit into a few statements. D1 allows 100 parameters, so each takes its rows as one JSON object.
+// CROSS JOIN makes SQLite walk that object and look up the table, never the reverse.
+
+import type { Commit, ReadRequest, Scan } from "../../src/backend/backend.js";
+import { toHex } from "./hex.js";
+
+export interface Statement {
+  readonly sql: string;
+  readonly params: readonly (string | number)[];
+}
+
+/** A row from a read. `slot` is the place in the request of the scan that found `key`, or else of the key asked for. */
+export interface FoundRow {
+  readonly slot: string;
+  readonly key?: string;
+  readonly hex: string;
+}
+
+type Entry = readonly [name: string | number, value: unknown];
+
+/** Keys and hex are ASCII, so a character is a byte. */
+const MAX_PARAMETER_BYTES = 2_000_000;
+
+export function readStatements(table: string, { keys, scans }: ReadRequest): Statement[] {
+  const statements = overEntries(
+    `SELECT j.key AS slot, hex(t.value) AS hex FROM json_each(?1) j CROSS JOIN ${table} t ON t.key = j.value`,
+    keys.entries(),
+  );
+  for (const { reverse, limit, ranges } of groupScans(scans)) {
+    statements.push(...overEntries(scanQuery(table, reverse), ranges, reverse ? limit - 1 : limit));
+  }
+  return statements;
+}
+
+export function commitStatements(table: string, { expect, deleteRanges, deletes, puts }: Commit): Statement[] {
+  return [
+    // Only an error rolls a batch back. So a wrong value leads to an insert that must fail, and a right one to none.
+    ...overEntries(
+      `INSERT INTO ${table} (key, value) SELECT NULL, x'' FROM json_each(?1) j
+        WHERE (SELECT t.value FROM ${table} t WHERE t.key = j.key) IS NOT unhex(j.value)`,
+      expect.map(({ key, value }) => [key, value ? toHex(value) : null]),
+    ),
+    ...overEntries(
+      `DELETE FROM ${table} WHERE key IN
+        (SELECT t.key FROM json_each(?1) j CROSS JOIN ${table} t ON t.key >= j.key AND t.key < j.value)`,
+      deleteRanges.map(({ start, end }) => [start, end]),
+    ),
+    ...overEntries(`DELETE FROM ${table} WHERE key IN (SELECT j.value FROM json_each(?1) j)`, deletes.entries()),
+    ...overEntries(
+      `REPLACE INTO ${table} (key, value) SELECT j.key, unhex(j.value) FROM json_each(?1) j`,
+      puts.map(({ key, value }) => [key, toHex(value)]),
+    ),
+  ];
+}
+
+export function failedExpectation(table: string): string {
+  return `NOT NULL constraint failed: ${table}.key`;
+}
+
+/** A join has no limit for each range, so this finds the key at which the limit falls and cuts the range there. */
+function scanQuery(table: string, reverse: boolean): string {
+  const [start, end] = ["j.value ->> 0", "j.value ->> 1"];
+  const cut = `(SELECT c.key FROM ${table} c WHERE c.key >= ${start} AND c.key < ${end}
+    ORDER BY c.key ${reverse ? "DESC" : "ASC"} LIMIT 1 OFFSET ?2)`;
+  const [from, to] = reverse ? [`coalesce(${cut}, ${start})`, end] : [start, `coalesce(${cut}, ${end})`];
+  return `SELECT j.key AS slot, t.key AS key, hex(t.value) AS hex
+    FROM json_each(?1) j CROSS JOIN ${table} t ON t.key >= ${from} AND t.key < ${to}`;
+}
+
+interface ScanGroup {
+  readonly reverse: boolean;
+  limit: number;
+  readonly ranges: Entry[];
+}
+
+/** A statement has one limit. Scans with limits within a factor of two share the highest, and are trimmed later. */
+function groupScans(scans: readonly Scan[]): Iterable<ScanGroup> {
+  const groups = new Map<string, ScanGroup>();
+  for (const [slot, { start, end, limit, reverse = false }] of scans.entries()) {
+    const id = `${reverse} ${Math.ceil(Math.log2(limit))}`;
+    const group = groups.get(id) ?? { reverse, limit: 0, ranges: [] };
+    group.limit = Math.min(Math.max(group.limit, limit), Number.MAX_SAFE_INTEGER);
+    group.ranges.push([slot, [start, end]]);
+    groups.set(id, group);
+  }
+  return groups.values();
+}
+
+/** Repeats a statement as often as it takes to pass all entries: never for none, and once for all but the largest. */
+function overEntries(sql: string, entries: Iterable<Entry>, ...params: number[]): Statement[] {
+  const objects: string[] = [];
+  let members = "";
+  for (const [name, value] of entries) {
+    const member = `${JSON.stringify(String(name))}:${JSON.stringify(value)}`;
+    if (members && members.length + member.length + "{,}".length > MAX_PARAMETER_BYTES) {
+      objects.push(members);
+      members = "";
+    }
+    members += members ? `,${member}` : member;
+  }
+  if (members) objects.push(members);
+  return objects.map((object) => ({ sql, params: [`{${object}}`, ...params] }));
+}

@@ -1,0 +1,125 @@
+import type {
+  Backend,
+  BackendLimits,
+  Commit,
+  Locks,
+  Notices,
+  ReadRequest,
+  ReadResult,
+  Row,
+  Scan,
+} from "../../src/backend/backend.js";
+import { CheckpointError, messageOf } from "../../src/errors.js";
+import { LocalLocks } from "../shared/locks.js";
+import { LocalNotices } from "../shared/notices.js";
+import { sameBytes } from "../shared/same-bytes.js";
+import { isBindingWith } from "../sql/binding.js";
+import { createTable, isFull, isMissingTable, SQL_LIMITS, tableName } from "../sql/table.js";
+
+/** The part of Cloudflare's `DurableObjectStorage` that the saver uses. */
+export interface DurableObjectStorageLike {
+  readonly sql: { exec(query: string, ...bindings: unknown[]): { toArray(): Record<string, unknown>[] } };
+  transactionSync<T>(closure: () => T): T;
+}
+
+type Coordination = Readonly<{ locks: Locks; notices: Notices }>;
+
+// An object has one live instance, so whatever its savers share in memory is shared by every user of the store.
+const coordinations = new WeakMap<DurableObjectStorageLike, Map<string, Coordination>>();
+
+function coordinationOf(storage: DurableObjectStorageLike, table: string): Coordination {
+  const byTable = coordinations.get(storage) ?? new Map<string, Coordination>();
+  const coordination = byTable.get(table) ?? { locks: new LocalLocks(), notices: new LocalNotices() };
+  coordinations.set(storage, byTable.set(table, coordination));
+  return coordination;
+}
+
+/** One table in a Durable Object's SQLite database. Every call runs synchronously, which makes it a snapshot. */
+export class DurableObjectBackend implements Backend {
+  readonly limits: BackendLimits = SQL_LIMITS;
+  readonly locks: Locks;
+  readonly notices: Notices;
+  readonly #storage: DurableObjectStorageLike;
+  readonly #table: string;
+
+  constructor(storage: DurableObjectStorageLike, tablePrefix?: string) {
+    if (!isBindingWith(storage, "transactionSync")) {
+      throw new CheckpointError(
+        "invalid_argument",
+        "DurableObjectSaver needs the object's own storage. Create it inside the Durable Object, " +
+          "as new DurableObjectSaver(ctx.storage); ctx itself, a namespace or a stub will not do.",
+      );
+    }
+    this.#storage = storage;
+    this.#table = tableName(tablePrefix);
+    ({ locks: this.locks, notices: this.notices } = coordinationOf(storage, this.#table));
+  }
+
+  async read({ keys, scans }: ReadRequest): Promise<ReadResult> {
+    return this.#withTable(() => ({
+      values: keys.map((key) => this.#get(key)),
+      scans: scans.map((scan) => this.#scan(scan)),
+    }));
+  }
+
+  // There is no flush to wait for: the output gate holds back all that the object sends until the write is durable.
+  async commit(commit: Commit): Promise<boolean> {
+    return this.#withTable(() => this.#storage.transactionSync(() => this.#apply(commit)));
+  }
+
+  classify(error: unknown): "full" | "permanent" {
+    // A passing fault resets the whole object, so there is nothing to try again from inside it.
+    return isFull(error) ? "full" : "permanent";
+  }
+
+  #apply({ expect, deleteRanges, deletes, puts }: Commit): boolean {
+    if (!expect.every(({ key, value }) => sameBytes(this.#get(key), value))) return false;
+    const table = this.#table;
+    for (const { start, end } of deleteRanges) this.#run(`DELETE FROM ${table} WHERE key >= ? AND key < ?`, start, end);
+    for (const key of deletes) this.#run(`DELETE FROM ${table} WHERE key = ?`, key);
+    for (const { key, value } of puts) this.#run(`REPLACE INTO ${table} (key, value) VALUES (?, ?)`, key, value);
+    return true;
+  }
+
+  #get(key: string): Uint8Array | undefined {
+    const [row] = this.#run(`SELECT value FROM ${this.#table} WHERE key = ?`, key);
+    return row && new Uint8Array(row.value as ArrayBuffer);
+  }
+
+  #scan({ start, end, limit, reverse }: Scan): Row[] {
+    const query = `SELECT key, value FROM ${this.#table} WHERE key >= ? AND key < ?
+      ORDER BY key ${reverse ? "DESC" : "ASC"} LIMIT ?`;
+    const rows = this.#run(query, start, end, Math.min(limit, Number.MAX_SAFE_INTEGER));
+    return rows.map((row) => ({ key: row.key as string, value: new Uint8Array(row.value as ArrayBuffer) }));
+  }
+
+  #run(query: string, ...bindings: unknown[]): Record<string, unknown>[] {
+    return this.#storage.sql.exec(query, ...bindings).toArray();
+  }
+
+  /** The table is missing on first use, and again whenever the application has called `deleteAll`. */
+  #withTable<T>(work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      if (isLegacyClass(error)) throw legacyClass(error);
+      if (!isMissingTable(error)) throw error;
+      this.#run(createTable(this.#table));
+      return work();
+    }
+  }
+}
+
+function isLegacyClass(error: unknown): boolean {
+  return /SQL is not enabled|not backed by SQL/i.test(messageOf(error));
+}
+
+function legacyClass(cause: unknown): CheckpointError {
+  return new CheckpointError(
+    "unavailable",
+    "This Durable Object class has key-value storage, and DurableObjectSaver needs SQLite. Declare the class under " +
+      "new_sqlite_classes, not new_classes, in your Wrangler migrations. A class that is already deployed cannot " +
+      "change its storage: add a new one.",
+    { cause },
+  );
+}

@@ -1,0 +1,1 @@
+export { DurableObjectSaver, type DurableObjectSaverOptions } from "./saver.js";

@@ -1,0 +1,52 @@
+import type { Backend, BackendLimits, Commit, Locks, ReadRequest, ReadResult } from "../../src/backend/backend.js";
+import { CheckpointError } from "../../src/errors.js";
+import { BroadcastNotices } from "./broadcast.js";
+import { Connection, isConnectionLost, nameOf, STORE } from "./connection.js";
+import { commit, read } from "./transactions.js";
+import { WebLocks } from "./web-locks.js";
+
+const DURABILITIES: readonly unknown[] = ["default", "relaxed", "strict"];
+
+/** One object store in an IndexedDB database. Every call is one transaction. */
+export class IndexedDBBackend implements Backend {
+  // Chromium moves a value over 64 KiB into a file of its own, which can go missing.
+  readonly limits: BackendLimits = { valueBytes: 63 * 1024, batchBytes: 8 * 1024 * 1024, batchRows: 2000 };
+  readonly locks: Locks | undefined;
+  readonly notices: BroadcastNotices | undefined;
+  readonly #connection: Connection;
+  readonly #durability: IDBTransactionDurability;
+
+  constructor(name = "langgraph-checkpoints", durability: IDBTransactionDurability = "default") {
+    if (typeof name !== "string" || name === "") {
+      throw new CheckpointError("invalid_argument", "The database's name must be a string that is not empty.");
+    }
+    if (!DURABILITIES.includes(durability)) {
+      throw new CheckpointError("invalid_argument", 'durability must be "default", "relaxed" or "strict".');
+    }
+    this.#connection = new Connection(name);
+    this.#durability = durability;
+    this.locks = WebLocks.ifSupported(name);
+    this.notices = BroadcastNotices.ifSupported(name);
+  }
+
+  read(request: ReadRequest): Promise<ReadResult> {
+    return this.#connection.use((database) => read(database.transaction(STORE).objectStore(STORE), request));
+  }
+
+  commit(change: Commit): Promise<boolean> {
+    return this.#connection.use((database) => {
+      const transaction = database.transaction(STORE, "readwrite", { durability: this.#durability });
+      return commit(transaction.objectStore(STORE), change);
+    });
+  }
+
+  classify(error: unknown): "passing" | "full" | "permanent" {
+    if (nameOf(error) === "QuotaExceededError") return "full";
+    return isConnectionLost(error) ? "passing" : "permanent";
+  }
+
+  async close(): Promise<void> {
+    this.notices?.close();
+    await this.#connection.close();
+  }
+}

@@ -1,0 +1,1 @@
+export { IndexedDBSaver, type IndexedDBSaverOptions } from "./saver.js";

@@ -1,0 +1,2 @@
+export { MemoryBackend } from "./backend.js";
+export { InMemorySaver } from "./saver.js";

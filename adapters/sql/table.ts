@@ -1,0 +1,32 @@
+import type { BackendLimits } from "../../src/backend/backend.js";
+import { CheckpointError, messageOf, quote } from "../../src/errors.js";
+
+/** Cloudflare allows 2,000,000 bytes in a row or a bound value, and an isolate 128 MB. D1 sends a byte as two digits. */
+export const SQL_LIMITS: BackendLimits = { valueBytes: 256 * 1024, batchBytes: 4 * 1024 * 1024, batchRows: 1000 };
+
+// SQLite keeps `sqlite_` for itself, and Cloudflare `_cf_`.
+const VALID_PREFIX = /^(?!sqlite_|_cf_)(?:[a-z_]\w{0,63})?$/i;
+
+/** The name of our one table. It goes into statements as text, so this check is what keeps them safe. */
+export function tableName(prefix: unknown = "langgraph_"): string {
+  // SQLite ignores the case of names, so two spellings are one store.
+  if (typeof prefix === "string" && VALID_PREFIX.test(prefix)) return `${prefix.toLowerCase()}checkpoint_rows`;
+  throw new CheckpointError(
+    "invalid_argument",
+    "tablePrefix must be at most 64 letters, digits and underscores, and must not start with a digit, " +
+      `"sqlite_" or "_cf_". Got ${typeof prefix === "string" ? quote(prefix) : typeof prefix}.`,
+  );
+}
+
+/** Without a rowid there is no separate index, so a put is billed as one row and not as two. */
+export function createTable(table: string): string {
+  return `CREATE TABLE IF NOT EXISTS ${table} (key TEXT PRIMARY KEY, value BLOB NOT NULL) STRICT, WITHOUT ROWID`;
+}
+
+export function isMissingTable(error: unknown): boolean {
+  return messageOf(error).includes("no such table");
+}
+
+export function isFull(error: unknown): boolean {
+  return /SQLITE_FULL|database or disk is full|maximum DB size|maximum account storage limit/i.test(messageOf(error));
+}
