@@ -21,7 +21,7 @@ describe("MemoryBackend", () => {
     const backend = new MemoryBackend();
     const { below } = seeded(1);
     const key = (number) => String(number).padStart(6, "0");
-    let model = [];
+    let model: string[] = [];
     for (let round = 0; round < 60; round++) {
       const from = below(20_000);
       const range = { start: key(from), end: key(from + 1 + below(6000)) };

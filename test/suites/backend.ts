@@ -10,7 +10,7 @@ const same = (a, b) => a.length === b.length && a.every((byte, index) => byte ==
 
 /** The Backend contract, as plainly as it can be written. */
 class Model {
-  rows = new Map();
+  rows = new Map<string, Uint8Array>();
 
   keysIn({ start, end }) {
     return [...this.rows.keys()].filter((key) => key >= start && key < end).sort();
