@@ -46,7 +46,9 @@ export class Connection {
   }
 
   #open(): Promise<IDBDatabase> {
-    const opening: Promise<IDBDatabase> = open(this.#name, () => void this.#drop(opening));
+    const opening: Promise<IDBDatabase> = open(this.#name, () => void this.#drop(opening)).catch((error: unknown) => {
+      throw explain(error, this.#name);
+    });
     return opening;
   }
 }
@@ -67,8 +69,6 @@ async function open(name: string, onEnd: () => void): Promise<IDBDatabase> {
     // Another tab is upgrading or deleting the database, and waits until we let go.
     blocking: onEnd,
     terminated: onEnd,
-  }).catch((error: unknown) => {
-    throw explain(error, name);
   });
   if (database.objectStoreNames.contains(STORE)) return unwrap(database);
   database.close();

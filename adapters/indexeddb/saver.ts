@@ -1,5 +1,6 @@
 import { CheckpointError } from "../../src/errors.js";
-import { EdgeSaver, type EdgeSaverOptions } from "../../src/langgraph/saver.js";
+import type { EdgeSaverOptions } from "../../src/langgraph/options.js";
+import { EdgeSaver } from "../../src/langgraph/saver.js";
 import { IndexedDBBackend } from "./backend.js";
 
 /**

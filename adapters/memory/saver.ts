@@ -1,4 +1,5 @@
-import { EdgeSaver, type EdgeSaverOptions } from "../../src/langgraph/saver.js";
+import type { EdgeSaverOptions } from "../../src/langgraph/options.js";
+import { EdgeSaver } from "../../src/langgraph/saver.js";
 import { MemoryBackend } from "./backend.js";
 
 /**
