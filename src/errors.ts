@@ -56,8 +56,22 @@ export function inThread(error: unknown, threadId: string): unknown {
   return new CheckpointError(error.code, error.message, { cause: error.cause, threadId });
 }
 
-export function damaged(what: string, cause?: unknown): CheckpointError {
-  return new CheckpointError("damaged", `${what}. Call verify() to see which checkpoints are affected.`, { cause });
+/** A record that is not as it was written. `verify` collects these by their key. */
+export class DamageError extends CheckpointError {
+  readonly key: string;
+  readonly problem: string;
+
+  constructor(key: string, problem: string, cause?: unknown) {
+    super("damaged", `The record ${quote(key)} ${problem}. verify() lists the checkpoints affected.`, { cause });
+    this.key = key;
+    this.problem = problem;
+  }
+}
+
+export const MISSING: string = "is missing";
+
+export function invalidArgument(message: string): CheckpointError {
+  return new CheckpointError("invalid_argument", message);
 }
 
 export function throwIfAborted(signal: AbortSignal | undefined): void {

@@ -1,0 +1,136 @@
+import type { Tag } from "./tags.js";
+
+/**
+ * A value as the engine holds it: a private, immutable copy that owns no object of the caller's.
+ * A bare `Uint8Array` stands only inside the node of a binary type.
+ */
+export type Data = undefined | null | boolean | number | bigint | string | Uint8Array | Node | Later;
+
+export const MAX_DEPTH: number = 256;
+
+/** A list, or an object of the type that its tag names. */
+export class Node {
+  readonly tag: Tag;
+  /** The name of each value; a list has none. */
+  readonly keys: readonly string[] | undefined;
+  readonly values: readonly Data[];
+  /** About the number of bytes that it takes with nothing shared. */
+  readonly size: number;
+  readonly depth: number;
+  /** The first of the longest strings among its values, at any depth. */
+  readonly text: string;
+  /** Whether a `Later` stands anywhere in it. */
+  readonly pending: boolean;
+  /** Remembered by `hashOf`. */
+  hash = 0;
+  /** Remembered by the blob table with the id `table`, which then need not search. */
+  table = 0;
+  position = 0;
+
+  constructor(tag: Tag, keys: readonly string[] | undefined, values: readonly Data[]) {
+    let size = 2 + values.length;
+    let depth = 0;
+    let text = "";
+    let pending = false;
+    for (const value of values) {
+      if (value instanceof Node) {
+        size += value.size;
+        if (value.depth > depth) depth = value.depth;
+        if (value.text.length > text.length) text = value.text;
+        pending ||= value.pending;
+      } else {
+        size += sizeOf(value);
+        if (typeof value === "string" && value.length > text.length) text = value;
+        pending ||= value instanceof Later;
+      }
+    }
+    if (keys) for (const key of keys) size += key.length;
+    this.tag = tag;
+    this.keys = keys;
+    this.values = values;
+    this.size = size;
+    this.depth = depth + 1;
+    this.text = text;
+    this.pending = pending;
+  }
+}
+
+/** Data that cannot be had at once: the bytes of a Blob, or what a user's serializer returns. */
+export class Later {
+  readonly promise: Promise<Data>;
+
+  constructor(promise: Promise<Data>) {
+    this.promise = promise;
+    // The call may be refused for another value, and then nothing awaits this one.
+    promise.catch(() => {});
+  }
+}
+
+export function isPending(data: Data): boolean {
+  return data instanceof Later || (data instanceof Node && data.pending);
+}
+
+/** The same data with every `Later` replaced by its result. */
+export async function settle(data: Data): Promise<Data> {
+  if (data instanceof Later) return data.promise;
+  if (!(data instanceof Node && data.pending)) return data;
+  return new Node(data.tag, data.keys, await Promise.all(data.values.map(settle)));
+}
+
+export function sizeOf(data: Data): number {
+  if (typeof data === "string") return data.length;
+  if (typeof data === "number") return (data & 0xffff) === data ? 2 : 8;
+  if (data instanceof Node) return data.size;
+  if (data instanceof Uint8Array) return data.length;
+  return typeof data === "bigint" ? data.toString(16).length : 1;
+}
+
+export function fieldOf(data: Data, key: string): Data {
+  return data instanceof Node ? data.values[data.keys?.indexOf(key) ?? -1] : undefined;
+}
+
+function mix(hash: number, value: number): number {
+  const product = Math.imul(hash ^ value, 0x9e3779b1);
+  return product ^ (product >>> 15);
+}
+
+/** Finds candidates for `equalData` and places to cut a list. It never decides that two values are the same. */
+export function hashOf(data: Data): number {
+  let hash = 1;
+  if (data instanceof Node) {
+    if (data.hash !== 0) return data.hash;
+    for (const value of data.values) hash = mix(hash, hashOf(value));
+    if (data.keys) for (const key of data.keys) hash = mix(hash, hashOf(key));
+    // Thirty bits are a small integer to every engine, which stores it without allocating.
+    data.hash = hash & 0x3fffffff;
+    return data.hash;
+  }
+  if (typeof data === "number") return mix(mix(hash, data), (data % 1) * 0x7fffffff);
+  if (data instanceof Uint8Array) {
+    for (let i = 0; i < data.length; i++) hash = Math.imul(hash, 31) + (data[i] as number);
+  } else if (!(data instanceof Later)) {
+    const text = String(data);
+    for (let i = 0; i < text.length; i++) hash = (Math.imul(hash, 31) + text.charCodeAt(i)) | 0;
+  }
+  return mix(1, hash);
+}
+
+export function equalBytes(a: Uint8Array | undefined, b: Uint8Array | undefined): boolean {
+  if (a === b) return true;
+  if (!a || !b || a.length !== b.length) return false;
+  for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return false;
+  return true;
+}
+
+/** Deep equality. The order of an object's keys counts, unless `anyOrder` is set. */
+export function equalData(a: Data, b: Data, anyOrder = false): boolean {
+  if (Object.is(a, b)) return true;
+  if (a instanceof Uint8Array) return b instanceof Uint8Array && equalBytes(a, b);
+  if (!(a instanceof Node && b instanceof Node) || a.tag !== b.tag || a.size !== b.size) return false;
+  if (a.values.length !== b.values.length) return false;
+  return a.values.every((value, i) => {
+    const key = a.keys?.[i];
+    const j = key === b.keys?.[i] ? i : anyOrder ? (b.keys?.indexOf(key as string) ?? -1) : -1;
+    return j >= 0 && equalData(value, b.values[j], anyOrder);
+  });
+}

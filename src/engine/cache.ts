@@ -1,0 +1,110 @@
+import { Hints } from "../codec/capture.js";
+import { BlobTable } from "./blob-table.js";
+import type { Head, StoredHead } from "./head.js";
+
+const MAX_THREADS = 256;
+const MAX_KNOWN_CHECKPOINTS = 256;
+
+/** What a saver has learned of one epoch of a thread. */
+export class Knowledge {
+  readonly blobs: BlobTable = new BlobTable();
+  readonly #checkpoints = new Set<string>();
+
+  /** Whether this checkpoint is stored, and its blobs are in the table. Without an address, whether any is. */
+  knows(address?: string): boolean {
+    return address === undefined ? this.#checkpoints.size > 0 : this.#checkpoints.has(address);
+  }
+
+  learn(address: string): void {
+    this.#checkpoints.delete(address);
+    this.#checkpoints.add(address);
+    if (this.#checkpoints.size > MAX_KNOWN_CHECKPOINTS) dropOldest(this.#checkpoints);
+  }
+}
+
+/** What a saver remembers of a thread. None of it is trusted until a read or a commit confirms the head. */
+export class ThreadCache {
+  readonly threadId: string;
+  hints: Hints = new Hints();
+  /** The head as last seen: `null` if there was none, `undefined` if nobody has looked. */
+  head: StoredHead | null | undefined;
+  /** Whether the last thing that this saver did with the thread was to put a checkpoint. */
+  midRun = false;
+  /** About the heap that it held when its last call ended. */
+  weight = 0;
+  #knowledge = new Knowledge();
+  #scope = "";
+  /** The most that one call has added, which is about what the thread's present state needs. */
+  #largestStep = 0;
+
+  constructor(threadId: string) {
+    this.threadId = threadId;
+  }
+
+  knowledgeOf({ incarnation, epoch }: Head): Knowledge {
+    const scope = `${incarnation} ${epoch}`;
+    if (scope !== this.#scope) {
+      this.#knowledge = new Knowledge();
+      this.#scope = scope;
+    }
+    return this.#knowledge;
+  }
+
+  forget(): void {
+    this.#knowledge = new Knowledge();
+    this.hints = new Hints();
+    this.weight = 0;
+    this.#largestStep = 0;
+  }
+
+  /** A state that is larger than the budget stays, or every put would read it again. Old values do not. */
+  trim(budget: number): void {
+    const weight = Math.max(this.#knowledge.blobs.weight, this.hints.size);
+    this.#largestStep = Math.max(this.#largestStep, weight - this.weight);
+    this.weight = weight;
+    if (weight > budget + 2 * this.#largestStep) this.forget();
+  }
+}
+
+/** The threads that a saver used last, within a budget of bytes. */
+export class Cache {
+  readonly #budget: number;
+  readonly #threads = new Map<string, ThreadCache>();
+
+  constructor(budget: number) {
+    this.#budget = budget;
+  }
+
+  of(threadId: string): ThreadCache {
+    const thread = this.#threads.get(threadId) ?? new ThreadCache(threadId);
+    this.#threads.delete(threadId);
+    this.#threads.set(threadId, thread);
+    if (this.#threads.size > MAX_THREADS) dropOldest(this.#threads);
+    return thread;
+  }
+
+  /** Call it when work on a thread ends. */
+  trim(used: ThreadCache): void {
+    used.trim(this.#budget);
+    let weight = 0;
+    for (const thread of this.#threads.values()) weight += thread.weight;
+    for (const thread of this.#threads.values()) {
+      if (weight <= this.#budget) break;
+      if (thread === used) continue;
+      this.#threads.delete(thread.threadId);
+      weight -= thread.weight;
+    }
+  }
+
+  drop(threadId: string): void {
+    this.#threads.delete(threadId);
+  }
+
+  clear(): void {
+    this.#threads.clear();
+  }
+}
+
+function dropOldest(entries: Set<string> | Map<string, unknown>): void {
+  entries.delete(entries.keys().next().value as string);
+}

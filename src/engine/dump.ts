@@ -1,0 +1,59 @@
+import { asCount, asList, asText, malformed, optional, type Wire } from "../codec/cbor.js";
+import { Node } from "../codec/data.js";
+import { RECORD } from "../codec/tags.js";
+import { fromWire, toWire } from "../codec/wire.js";
+import { CheckpointError } from "../errors.js";
+import type { Engine } from "./engine.js";
+import type { Head } from "./head.js";
+import { metadataKey } from "./layout.js";
+import { readHead, Snapshot } from "./snapshot.js";
+import { decodeMetadata } from "./threads.js";
+import { walkThread } from "./walk.js";
+
+// A dump is a thread apart from any store: a header, then `[key, record]` for each record that it needs. Records
+// are whole, not chunked or encrypted, and their keys lack the incarnation. Copies and export files are made of it.
+
+/** Far above any real count, and far enough below 2^53 to go on counting. */
+const MAX_COUNT = 2 ** 44;
+
+export interface DumpHeader {
+  readonly threadId: string;
+  readonly metadata: Wire;
+  readonly head: Pick<Head, "commits" | "next" | "largest" | "pruned" | "createdAt" | "latest" | "announced">;
+}
+
+export function parseDumpHeader(wire: Wire): DumpHeader {
+  const [threadId, metadata, latest, announced, counts] = asList(wire);
+  const count = (i: number): number =>
+    asCount(asList(counts)[i]) < MAX_COUNT ? asCount(asList(counts)[i]) : malformed();
+  const fields = fromWire(metadata);
+  return {
+    threadId: asText(threadId),
+    metadata: fields instanceof Node && fields.tag === RECORD ? metadata : malformed(),
+    head: {
+      commits: count(0),
+      next: count(1),
+      largest: count(2),
+      pruned: count(3),
+      createdAt: count(4),
+      latest: optional(latest, asText),
+      announced: optional(announced, asText),
+    },
+  };
+}
+
+/** The thread as it is at the first read, a page at a time. It throws `Stale` if the thread is pruned meanwhile. */
+export async function* dumpThread(engine: Engine, threadId: string): AsyncGenerator<readonly Wire[]> {
+  const { records } = engine;
+  const cache = engine.cache.of(threadId);
+  const { head, values } = await readHead(records, cache, [metadataKey(threadId)]);
+  if (!head?.commits) throw new CheckpointError("thread_not_found", "There is no such thread.", { threadId });
+  const metadata = toWire(await decodeMetadata(records, threadId, values[0]));
+  const counts = [head.commits, head.next, head.largest, head.pruned, head.createdAt];
+  yield [[threadId, metadata, head.latest, head.announced, counts]];
+
+  const snapshot = new Snapshot(records, cache, head);
+  for await (const group of walkThread(snapshot, head)) {
+    yield group.map(({ key, value }) => [snapshot.keys.relative(key), value]);
+  }
+}

@@ -1,0 +1,87 @@
+import { keyAfter } from "../backend/keys.js";
+import type { Wire } from "../codec/cbor.js";
+import type { Data } from "../codec/data.js";
+import { loadBlobs, type Wanted } from "./blobs.js";
+import { decodeAll } from "./chunks.js";
+import { type CheckpointRecord, parseCheckpoint, type Write } from "./entries.js";
+import { naturalRank, type Rank } from "./order.js";
+import { buildWrites, findCheckpoint, missingCheckpoint, readWrites, wantedWrites } from "./read.js";
+import { PAGE_ROWS } from "./records.js";
+import type { Snapshot } from "./snapshot.js";
+
+/** A snapshot is often near, so the first page of ancestors is small. */
+const FIRST_PAGE = 64;
+
+export interface ChannelHistory {
+  /** The value at the nearest ancestor that holds one, in a list of one. */
+  readonly seed: readonly [Data] | undefined;
+  /** The writes of each ancestor from there on, oldest ancestor first. */
+  readonly steps: readonly (readonly Write<Data>[])[];
+}
+
+/** The ancestors of a checkpoint, nearest first. They mostly stand just below it, so they are read by the page. */
+async function* ancestorsOf(snapshot: Snapshot, ns: string, id: string | undefined): AsyncGenerator<CheckpointRecord> {
+  const nearby = new Map<string, CheckpointRecord>();
+  const find = async (wanted: string | undefined, from: Rank | undefined, limit: number) => {
+    const start = snapshot.keys.checkpoint(ns);
+    const below = from ? [{ start, end: keyAfter(snapshot.keys.checkpoint(ns, from)), limit, reverse: true }] : [];
+    const [record, scans] = await findCheckpoint(snapshot, ns, wanted, below);
+    nearby.clear();
+    for (const other of await decodeAll(snapshot, scans[0] ?? [], parseCheckpoint)) nearby.set(other.id, other);
+    return record;
+  };
+
+  let child = await find(id, id === undefined ? undefined : naturalRank(id), FIRST_PAGE);
+  const seen = new Set([child?.id]);
+  while (child?.parent !== undefined && !seen.has(child.parent)) {
+    const { parent, parentStored, rank } = child;
+    seen.add(parent);
+    child = nearby.get(parent) ?? (await find(parent, rank.offset > 0 ? rank : naturalRank(parent), PAGE_ROWS));
+    if (child) yield child;
+    else if (parentStored) throw missingCheckpoint(snapshot, { ns, id: parent });
+  }
+}
+
+/** What rebuilds each of these channels at a checkpoint, in a few round trips however long the history is. */
+export async function readHistory(
+  snapshot: Snapshot,
+  ns: string,
+  id: string | undefined,
+  channels: readonly string[],
+): Promise<Map<string, ChannelHistory>> {
+  const chain: string[] = [];
+  const seeds = new Map<string, { depth: number; key: string; wire: Wire }>();
+  const open = new Set(channels);
+  for await (const ancestor of ancestorsOf(snapshot, ns, id)) {
+    chain.push(ancestor.id);
+    for (const [channel, wire] of ancestor.values) {
+      if (wire === undefined || !open.delete(channel)) continue;
+      seeds.set(channel, { depth: chain.length, key: snapshot.keys.checkpoint(ns, ancestor.rank), wire });
+    }
+    if (open.size === 0) break;
+  }
+
+  const addresses = chain.map((ancestor) => ({ ns, id: ancestor }));
+  const writesOf = await readWrites(snapshot, addresses);
+  const plans = channels.map((channel) => {
+    const seed = seeds.get(channel);
+    const steps = chain.slice(0, seed?.depth).map((ancestor) => {
+      const writes = writesOf(ns, ancestor).filter((write) => write.channel === channel);
+      return { key: snapshot.keys.writes(ns, ancestor), writes };
+    });
+    return { channel, seed, steps: steps.reverse() };
+  });
+  const build = await loadBlobs(snapshot, [
+    ...[...seeds.values()].map(({ key, wire }): Wanted => [key, [wire]]),
+    ...plans.flatMap(({ steps }) => steps.map(({ key, writes }) => wantedWrites(key, writes))),
+  ]);
+  return new Map(
+    plans.map(({ channel, seed, steps }) => [
+      channel,
+      {
+        seed: seed && [build(seed.key, seed.wire)],
+        steps: steps.map(({ key, writes }) => buildWrites(key, writes, build)),
+      },
+    ]),
+  );
+}

@@ -1,0 +1,23 @@
+import { CheckpointError } from "../errors.js";
+import { type Head, now } from "./head.js";
+import type { Records } from "./records.js";
+
+/** Refuses a run that no longer holds the thread. One that does renews its lease with the same commit. */
+export function renewLease(head: Head, token: string): void {
+  if (head.lease?.token !== token) {
+    const message = "This run was stopped or taken over, or the thread was deleted, so it may no longer write.";
+    throw new CheckpointError("lease_lost", message);
+  }
+  head.lease = { ...head.lease, renewedAt: now() };
+}
+
+/** How long a stored lease has left. One that a lock backs has none. */
+export function leaseLeftMs({ lease }: Head): number {
+  return lease?.token === undefined || lease.ttlMs === 0 ? 0 : Math.max(0, lease.renewedAt + lease.ttlMs - now());
+}
+
+/** Whether a run holds the thread, and is alive. */
+export async function isRunning({ backend }: Records, threadId: string, head: Head): Promise<boolean> {
+  if (head.lease?.token === undefined) return false;
+  return head.lease.ttlMs === 0 ? ((await backend.locks?.isHeld(threadId)) ?? false) : leaseLeftMs(head) > 0;
+}

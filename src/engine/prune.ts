@@ -1,0 +1,168 @@
+import { parseOrdinal, prefixRange } from "../backend/keys.js";
+import { decodeAll } from "./chunks.js";
+import { collectGarbage } from "./collect.js";
+import type { Engine } from "./engine.js";
+import { type Address, addressOf, checkpointToWire, parseCheckpoint } from "./entries.js";
+import type { Head } from "./head.js";
+import { checkpointsToKeep, type Outline } from "./keep.js";
+import { pathOfKey } from "./layout.js";
+import type { Tick } from "./progress.js";
+import { versionOf } from "./put.js";
+import { readField } from "./read.js";
+import { pagesOf, rowsOf, sizeOfRows } from "./records.js";
+import { type Snapshot, Stale } from "./snapshot.js";
+import type { Transaction } from "./transaction.js";
+import type { Writer } from "./writer.js";
+
+/** Writes can come long before their checkpoint. They are given up on only after this many further commits. */
+const ORPHAN_COMMITS = 1000;
+/** Records are rewritten this many at a time, which fits any backend's commit. */
+const REWRITE_ROWS = 4;
+
+/** What a prune removed. */
+export interface Pruned {
+  checkpoints: number;
+  /** The size of the keys and values removed. */
+  bytes: number;
+}
+
+/** A checkpoint with its writes, or writes that never got one. */
+interface Victim extends Address {
+  readonly checkpoint: Outline | undefined;
+  readonly bytes: number;
+}
+
+interface Plan {
+  /** The head that it was made under. */
+  readonly head: Head;
+  /** Newest first, so that whatever is left at any moment has its ancestors. */
+  readonly victims: readonly Victim[];
+  /** The keys of kept checkpoints whose parent goes. */
+  readonly heirs: readonly string[];
+}
+
+async function outlinesOf(snapshot: Snapshot, tick: Tick): Promise<(Outline & { bytes: number })[]> {
+  const outlines: (Outline & { bytes: number })[] = [];
+  let replayed = new Set<string>();
+  for await (const page of pagesOf(snapshot, prefixRange(snapshot.keys.checkpoint()))) {
+    const records = await decodeAll(snapshot, page, parseCheckpoint);
+    const shells = await readField(snapshot, records, "shell");
+    records.forEach((record, i) => {
+      const { ns, id, parent, root, rank, commit, values } = record;
+      // A channel that an earlier checkpoint names as replayed is so here too, even if this one does not say it.
+      replayed = new Set([...(outlines.at(-1)?.ns === ns ? replayed : []), ...record.replayed]);
+      const lacks = (channel: string): boolean =>
+        versionOf(shells[i], channel) !== undefined && !values.some(([held]) => held === channel);
+      const needsParent = record.legacy || record.replayed.length > 0 || [...replayed].some(lacks);
+      outlines.push({ ns, id, parent, root, rank, commit, needsParent, bytes: sizeOfRows(page.slice(i, i + 1)) });
+    });
+    tick(page.length);
+  }
+  return outlines;
+}
+
+/** The size and the last commit of each checkpoint's writes. */
+async function writesOf(snapshot: Snapshot, tick: Tick): Promise<Map<string, Victim & { commit: number }>> {
+  const writes = new Map<string, Victim & { commit: number }>();
+  for await (const page of pagesOf(snapshot, prefixRange(snapshot.keys.writes()))) {
+    for (const row of page) {
+      const [ns = "", id = "", commit = ""] = pathOfKey(row.key);
+      const bytes = sizeOfRows([row]) + (writes.get(addressOf(ns, id))?.bytes ?? 0);
+      writes.set(addressOf(ns, id), { ns, id, checkpoint: undefined, bytes, commit: parseOrdinal(commit) });
+    }
+    tick(page.length);
+  }
+  return writes;
+}
+
+async function planPrune(snapshot: Snapshot, keepLast: number, tick: Tick): Promise<Plan> {
+  await snapshot.read([]);
+  const { head } = snapshot;
+  const outlines = await outlinesOf(snapshot, tick);
+  const writes = await writesOf(snapshot, tick);
+  const kept = checkpointsToKeep(outlines, keepLast);
+  const victims: Victim[] = [];
+  for (const checkpoint of outlines.toReversed()) {
+    const { ns, id } = checkpoint;
+    const bytes = checkpoint.bytes + (writes.get(addressOf(ns, id))?.bytes ?? 0);
+    writes.delete(addressOf(ns, id));
+    if (!kept.has(checkpoint)) victims.push({ ns, id, checkpoint, bytes });
+  }
+  const doomed = new Set(victims.map(({ ns, id }) => addressOf(ns, id)));
+  const heirs = [...kept].filter(({ ns, parent }) => parent !== undefined && doomed.has(addressOf(ns, parent)));
+  const oldestId = [...kept].find(({ ns }) => ns === "")?.id ?? "";
+  for (const orphan of writes.values()) {
+    if (orphan.id < oldestId && orphan.commit + ORPHAN_COMMITS < head.commits) victims.push(orphan);
+  }
+  return { head, victims, heirs: heirs.map(({ ns, rank }) => snapshot.keys.checkpoint(ns, rank)) };
+}
+
+/** Lets these checkpoints start the history, so that their parent's absence is not taken for damage. */
+async function disinherit(tx: Transaction, snapshot: Snapshot, keys: readonly string[]): Promise<void> {
+  const rows = rowsOf(keys, (await snapshot.read(keys)).values);
+  for (const record of await decodeAll(snapshot, rows, parseCheckpoint)) {
+    tx.put(tx.keys.checkpoint(record.ns, record.rank), checkpointToWire({ ...record, parentStored: false }));
+  }
+}
+
+function remove(tx: Transaction, victims: readonly Victim[]): void {
+  for (const { ns, id, checkpoint } of victims) {
+    tx.deleteRange(prefixRange(tx.keys.writes(ns, id)));
+    if (!checkpoint) continue;
+    tx.delete(tx.keys.checkpoint(ns, checkpoint.rank));
+    if (checkpoint.rank.offset > 0) tx.delete(tx.keys.order(id, ns));
+    tx.head.pruned++;
+  }
+}
+
+/**
+ * Removes old checkpoints, and then the blobs that nothing needs. Each step leaves a thread that reads right, and
+ * changes the epoch, so that no saver goes on trusting what it knew.
+ */
+export async function pruneThread(
+  engine: Engine,
+  writer: Writer,
+  threadId: string,
+  keepLast: number,
+  tick: Tick,
+): Promise<Pruned> {
+  const pruned: Pruned = { checkpoints: 0, bytes: 0 };
+  const stepSize = Math.floor(engine.records.backend.limits.batchRows / 3) - 1;
+  await engine.view(threadId, async (snapshot) => {
+    const { head: planned, victims, heirs } = await planPrune(snapshot, keepLast, tick);
+    let head = planned;
+    const step = async (change: (tx: Transaction, now: Snapshot) => Promise<void> | void): Promise<void> => {
+      const next = await writer.queue.alone(threadId, () =>
+        engine.transact(threadId, async (tx) => {
+          // A run's next step needs nothing that the plan removes. A fork may, and so may anything after another prune.
+          const { incarnation, epoch, forks } = tx.head;
+          if (!tx.snapshot || incarnation !== head.incarnation || epoch !== head.epoch || forks !== head.forks) {
+            return tx.abandon();
+          }
+          await change(tx, tx.snapshot);
+          tx.head.epoch++;
+          tx.head.unpruned = 0;
+          return tx.head;
+        }),
+      );
+      if (!next) throw new Stale();
+      head = next;
+    };
+
+    for (let i = 0; i < heirs.length; i += REWRITE_ROWS) {
+      await step((tx, now) => disinherit(tx, now, heirs.slice(i, i + REWRITE_ROWS)));
+    }
+    for (let i = 0; i === 0 || i < victims.length; i += stepSize) {
+      const batch = victims.slice(i, i + stepSize);
+      await step((tx) => remove(tx, batch));
+      for (const { checkpoint, bytes } of batch) {
+        pruned.checkpoints += Number(checkpoint !== undefined);
+        pruned.bytes += bytes;
+      }
+      tick(batch.length);
+    }
+    engine.announce(threadId);
+    pruned.bytes += await collectGarbage(engine, threadId, head, tick);
+  });
+  return pruned;
+}

@@ -1,0 +1,130 @@
+import { prefixRange } from "../backend/keys.js";
+import type { Wire } from "../codec/cbor.js";
+import { type Data, fieldOf, sizeOf } from "../codec/data.js";
+import { toWire } from "../codec/wire.js";
+import { CheckpointError, quote } from "../errors.js";
+import { decodeAll } from "./chunks.js";
+import {
+  type Address,
+  addressOf,
+  type CheckpointEntry,
+  type CheckpointRecord,
+  checkpointToWire,
+  parseCheckpoint,
+  type TaskWrites,
+  writesToWire,
+} from "./entries.js";
+import { rankToWire } from "./head.js";
+import { placeCheckpoint, type Rank, sortsAfter } from "./order.js";
+import { findCheckpoints, lastOfNamespace, readField } from "./read.js";
+import { pagesOf, plainRow } from "./records.js";
+import type { Transaction } from "./transaction.js";
+
+/** Versions and metadata change with every step, so sharing them pays only when they are large. */
+const MAX_UNSHARED = 4096;
+
+export interface CheckpointPut extends CheckpointEntry<Data> {
+  /** The channels that the caller says have changed. */
+  readonly changed: readonly string[];
+  /** In a subgraph, the highest id among the checkpoints of the graphs around it. */
+  readonly enclosing: string | undefined;
+  /** How it came about: as the next step of a run, from new input, or by a deliberate edit or fork. */
+  readonly cause: "step" | "input" | "edit";
+}
+
+export interface WritesPut extends Address, TaskWrites<Data> {}
+
+export function versionOf(shell: Data, channel: string): Data {
+  return fieldOf(fieldOf(shell, "channel_versions"), channel);
+}
+
+/** Adds the calls to the transaction, as one record for each checkpoint. */
+export function planWrites(tx: Transaction, puts: readonly WritesPut[]): void {
+  const records = new Map<string, TaskWrites<Wire>[]>();
+  for (const { ns, id, taskId, taskPath, writes } of puts) {
+    const key = tx.keys.writesAt(ns, id, tx.head.commits);
+    const shared = writes.map(([index, channel, value]) => [index, channel, tx.share(value)] as const);
+    records.set(key, [...(records.get(key) ?? []), { taskId, taskPath, writes: shared }]);
+  }
+  for (const [key, calls] of records) tx.put(key, writesToWire(calls));
+}
+
+interface Survey {
+  readonly existing?: CheckpointRecord | undefined;
+  readonly parentStored: boolean;
+  readonly namespaceTop?: Rank | undefined;
+}
+
+/** What the store holds around a checkpoint. For the next step of a run, the head and the cache say it all. */
+async function survey({ snapshot, head, knowledge }: Transaction, { ns, id, parent }: CheckpointPut): Promise<Survey> {
+  if (!snapshot || !head.top) return { parentStored: false };
+  if (id > head.top.anchor) {
+    if (parent === undefined) return { parentStored: false };
+    if (knowledge.knows(addressOf(ns, parent))) return { parentStored: true };
+  }
+  const addresses = [id, ...(parent === undefined ? [] : [parent])].map((each) => ({ ns, id: each }));
+  const { found, scans } = await findCheckpoints(snapshot, addresses, [lastOfNamespace(snapshot, ns)]);
+  const [last] = await decodeAll(snapshot, scans[0] ?? [], parseCheckpoint);
+  return { existing: found[0], parentStored: found[1] !== undefined, namespaceTop: last?.rank };
+}
+
+/**
+ * The values are the truth, whatever the caller says has changed, with one exception that LangGraph's validation
+ * suite demands: a first checkpoint leaves out an unchanged channel whose version the namespace has no value for.
+ */
+async function valuesToStore({ snapshot }: Transaction, put: CheckpointPut): Promise<CheckpointPut["values"]> {
+  if (put.parent !== undefined) return put.values;
+  const channels = put.values.map(([channel]) => channel);
+  const doubtful = new Set(channels.filter((c) => !put.changed.includes(c) && versionOf(put.shell, c) !== undefined));
+  if (snapshot && doubtful.size > 0) {
+    for await (const page of pagesOf(snapshot, prefixRange(snapshot.keys.checkpoint(put.ns)))) {
+      const records = await decodeAll(snapshot, page, parseCheckpoint);
+      (await readField(snapshot, records, "shell")).forEach((shell, i) => {
+        for (const [channel] of records[i]?.values ?? []) {
+          if (versionOf(shell, channel) === versionOf(put.shell, channel)) doubtful.delete(channel);
+        }
+      });
+      if (doubtful.size === 0) break;
+    }
+  }
+  return put.values.filter(([channel]) => !doubtful.has(channel));
+}
+
+export async function planCheckpoint(tx: Transaction, put: CheckpointPut): Promise<void> {
+  const { ns, id, parent, enclosing } = put;
+  const { head } = tx;
+  const { existing, parentStored, namespaceTop } = await survey(tx, put);
+  if (parent !== undefined && !parentStored && !existing && put.replayed.length > 0 && head.pruned > 0) {
+    const message = `The checkpoint ${quote(parent)} was pruned, and a DeltaChannel needs it. Go on from a kept one.`;
+    throw new CheckpointError("conflict", message);
+  }
+  const values = await valuesToStore(tx, put);
+  const { top: threadTop, announced } = head;
+  const rank = existing?.rank ?? placeCheckpoint(id, { parentStored, threadTop, namespaceTop, announced });
+
+  const unshared = (data: Data): Wire => {
+    tx.admit(data);
+    return sizeOf(data) <= MAX_UNSHARED ? toWire(data) : tx.share(data);
+  };
+  const record: CheckpointRecord = {
+    ...put,
+    rank,
+    commit: head.commits,
+    parentStored,
+    shell: unshared(put.shell),
+    metadata: unshared(put.metadata),
+    values: values.map(([channel, value]) => [channel, tx.share(value)]),
+  };
+  tx.put(tx.keys.checkpoint(ns, rank), checkpointToWire(record));
+  // The old record's blobs may now be garbage, which a prune that is under way must not be surprised by.
+  if (existing) head.epoch++;
+  else if (rank.offset > 0) tx.putRow(plainRow(tx.keys.order(id, ns), rankToWire(rank)));
+
+  if (put.cause === "edit" || (ns === "" && parent !== head.latest)) head.forks++;
+  if (ns === "" && !existing) {
+    head.unpruned++;
+    if (sortsAfter(rank, namespaceTop)) head.latest = id;
+  }
+  if (sortsAfter(rank, threadTop)) head.top = rank;
+  if (enclosing !== undefined && enclosing > (announced ?? "")) head.announced = enclosing;
+}

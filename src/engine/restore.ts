@@ -1,0 +1,127 @@
+import type { Row } from "../backend/backend.js";
+import { prefixRange } from "../backend/keys.js";
+import { tooLarge } from "../codec/capture.js";
+import { asList, asText, type Wire } from "../codec/cbor.js";
+import { CheckpointError } from "../errors.js";
+import { splitRecord } from "./chunks.js";
+import type { DumpHeader } from "./dump.js";
+import type { Engine } from "./engine.js";
+import { type Head, headRow, newHead, now, rankToWire, recencyRow, uniqueId } from "./head.js";
+import { headKey, stagingKey, ThreadKeys } from "./layout.js";
+import { Ledger } from "./ledger.js";
+import type { Tick } from "./progress.js";
+import { batchesOf, PAGE_ROWS, parseRecord, plainRow, type Records } from "./records.js";
+import { discardStaging, removalOfThread } from "./removal.js";
+import { readHead, Stale } from "./snapshot.js";
+import { metadataRow } from "./threads.js";
+
+/** Rows under an incarnation that no head names yet. A marker says that they are there, and that their writer lives. */
+class Staging {
+  readonly #records: Records;
+  readonly #key: string;
+  marker: Row | undefined;
+
+  constructor(records: Records, threadId: string, incarnation: string) {
+    this.#records = records;
+    this.#key = stagingKey(threadId, incarnation);
+  }
+
+  async write(rows: readonly Row[]): Promise<void> {
+    const records = this.#records;
+    for (const batch of batchesOf(rows, records.backend, [this.#nextMarker()])) {
+      const puts = await records.seal([this.#nextMarker(), ...batch]);
+      const commit = { expect: [{ key: this.#key, value: this.marker?.value }], puts };
+      // The first commit can lose only to another saver that creates the store at the same moment.
+      const first = !this.marker;
+      while (!(await (first ? records.commitFirst(commit) : records.commit(commit)))) {
+        if (!first || (await records.read([this.#key])).values[0]) throw cancelled();
+      }
+      this.marker = puts[0];
+    }
+  }
+
+  /** If this fails too, the marker stays for `deleteThread` or `deleteIdleThreads` to find. */
+  async discard(): Promise<void> {
+    const key = this.#key;
+    const [value] = (await this.#records.read([key])).values;
+    if (value) await discardStaging(this.#records, { key, value });
+  }
+
+  #nextMarker(): Row {
+    return plainRow(this.#key, [now(), uniqueId()]);
+  }
+}
+
+function cancelled(): CheckpointError {
+  return new CheckpointError("conflict", "It was deleted or created by another call while this one wrote it.");
+}
+
+function exists(): CheckpointError {
+  return new CheckpointError("thread_exists", "It exists already. Choose another id, or delete it first.");
+}
+
+/** Makes a new thread from a dump. Nothing of it shows until its last commit, which needs the id to be free. */
+export async function restoreThread(
+  engine: Engine,
+  threadId: string,
+  header: DumpHeader,
+  pages: AsyncIterable<readonly Wire[]>,
+  tick: Tick,
+): Promise<void> {
+  const { records } = engine;
+  const cache = engine.cache.of(threadId);
+  if (header.head.largest > engine.maxSize) throw tooLarge("One of its values", engine.maxSize);
+  const metadata = metadataRow(records, threadId, header.metadata);
+  if ((await readHead(records, cache)).head?.commits) throw exists();
+
+  const head: Head = { ...newHead(), ...header.head, commits: header.head.commits + 1 };
+  const keys = new ThreadKeys(head.incarnation);
+  const ledger = new Ledger(keys, header.head);
+  const staging = new Staging(records, threadId, head.incarnation);
+  const place = { limits: records.backend.limits, keys, position: () => head.next++ };
+  try {
+    for await (const page of pages) {
+      const rows = page.flatMap((item) => {
+        const [key, wire] = parseRecord("", () => [keys.absolute(asText(asList(item)[0])), asList(item)[1]] as const);
+        const checkpoint = ledger.add(key, wire);
+        const own = splitRecord(key, wire, place);
+        if (!checkpoint?.rank.offset) return own;
+        return [...own, plainRow(keys.order(checkpoint.id, checkpoint.ns), rankToWire(checkpoint.rank))];
+      });
+      await staging.write(rows);
+      tick(page.length);
+    }
+    ledger.close();
+    await publish(engine, threadId, { ...head, top: ledger.top }, metadata, staging.marker);
+  } catch (error) {
+    await staging.discard().catch(() => {});
+    throw error;
+  }
+  engine.announce(threadId);
+}
+
+async function publish(engine: Engine, threadId: string, staged: Head, metadata: Row, marker?: Row): Promise<void> {
+  const { records } = engine;
+  const markers = { ...prefixRange(stagingKey(threadId)), limit: PAGE_ROWS };
+  await engine.attempt(threadId, async (cache) => {
+    const { head: found, scans } = await readHead(records, cache, [], [markers]);
+    if (found?.incarnation === staged.incarnation) return;
+    if (found?.commits) throw exists();
+    const others = (scans[0] ?? []).filter(({ key }) => key !== marker?.key);
+    if (marker && others.length === scans[0]?.length) throw cancelled();
+
+    const head = { ...staged, updatedAt: now(), usedAt: now(), usedTie: uniqueId() };
+    // A head without a complete commit is the trace of a large put that failed, and gives way.
+    const trace = found ? removalOfThread({ threadId, head: found }) : undefined;
+    const accepted = await records.commitFirst({
+      expect: [{ key: headKey(threadId), value: found?.bytes }, ...(marker ? [marker] : [])],
+      deleteRanges: trace?.deleteRanges ?? [],
+      deletes: [...(trace?.deletes ?? []), ...(marker ? [marker.key] : [])],
+      puts: await records.seal([headRow(threadId, head), recencyRow(threadId, head), metadata]),
+    });
+    cache.head = undefined;
+    if (!accepted) throw new Stale();
+    // Earlier attempts at this id can no longer succeed. The thread stands, whether or not they can be cleared now.
+    for (const other of others) await discardStaging(records, other).catch(() => {});
+  });
+}

@@ -1,0 +1,87 @@
+import type { ReadResult, Scan } from "../backend/backend.js";
+import { equalBytes } from "../codec/data.js";
+import { CheckpointError } from "../errors.js";
+import type { Knowledge, ThreadCache } from "./cache.js";
+import type { Source } from "./chunks.js";
+import { parseHead, type StoredHead } from "./head.js";
+import { headKey, ThreadKeys } from "./layout.js";
+import type { Records } from "./records.js";
+
+/** The thread changed under a call, which must start again. Callers that cannot pass it on as it is. */
+export class Stale extends CheckpointError {
+  constructor() {
+    super("conflict", "It was changed by others throughout the call. Try again.");
+  }
+}
+
+export interface HeadAndRows extends ReadResult {
+  readonly head: StoredHead | null;
+}
+
+/** Reads a thread's head, with anything else from the same moment, and brings the cache up to date. */
+export async function readHead(
+  records: Records,
+  cache: ThreadCache,
+  keys: readonly string[] = [],
+  scans: readonly Scan[] = [],
+): Promise<HeadAndRows> {
+  const key = headKey(cache.threadId);
+  const before = cache.head;
+  const result = await records.read([key, ...keys], scans);
+  const [bytes, ...values] = result.values;
+  let head: StoredHead | null = null;
+  if (before && equalBytes(bytes, before.bytes)) head = before;
+  else if (bytes) head = { ...(await records.decode(key, bytes, parseHead)), bytes };
+  // A store that was restored from a backup hands out the same positions again.
+  if (head && head.incarnation === before?.incarnation && head.commits < before.commits) cache.forget();
+  // If a commit of ours resolved meanwhile, the cache is ahead of this read.
+  if (cache.head === before) cache.head = head;
+  return { head, values, scans: result.scans };
+}
+
+/**
+ * A thread as several reads see it. Each read brings the head along, and throws `Stale` if anything was removed
+ * since the last. So a record that another names, and that is not found, is truly lost.
+ */
+export class Snapshot implements Source {
+  readonly records: Records;
+  readonly keys: ThreadKeys;
+  readonly knowledge: Knowledge;
+  /** As of the last read. Before the first it may be a guess from the cache. */
+  head: StoredHead;
+  readonly #cache: ThreadCache;
+  readonly #pinned: boolean;
+
+  /** A pinned snapshot tolerates no change at all, so a commit can rest on what it read. */
+  constructor(
+    records: Records,
+    cache: ThreadCache,
+    head: StoredHead,
+    pinned = false,
+    knowledge: Knowledge = cache.knowledgeOf(head),
+  ) {
+    this.records = records;
+    this.keys = new ThreadKeys(head.incarnation);
+    this.knowledge = knowledge;
+    this.head = head;
+    this.#cache = cache;
+    this.#pinned = pinned;
+  }
+
+  /** A snapshot that lets others append meanwhile. What it loads, this one knows too. */
+  unpinned(): Snapshot {
+    return new Snapshot(this.records, this.#cache, this.head, false, this.knowledge);
+  }
+
+  async read(keys: readonly string[], scans: readonly Scan[] = []): Promise<ReadResult> {
+    const result = await readHead(this.records, this.#cache, keys, scans);
+    const { head } = result;
+    const last = this.head;
+    if (head?.incarnation !== last.incarnation || head.epoch !== last.epoch || head.commits < last.commits) {
+      throw new Stale();
+    }
+    if (this.#pinned && !equalBytes(head.bytes, last.bytes)) throw new Stale();
+    this.head = head;
+    return result;
+  }
+}

@@ -1,0 +1,18 @@
+import { uuidv7 } from "uuidv7";
+
+export type { Backend } from "./backend/backend.js";
+export { CheckpointError, type CheckpointErrorCode } from "./errors.js";
+export { migrate } from "./langgraph/migrate.js";
+export type { EdgeSaverOptions, ThreadInfo } from "./langgraph/options.js";
+export { EdgeSaver } from "./langgraph/saver.js";
+export type { CustomType } from "./langgraph/values.js";
+
+/**
+ * A new thread id: a UUID of version 7, which sorts by time. In a Worker, call it inside a handler.
+ *
+ * @example
+ * await graph.invoke(input, { configurable: { thread_id: newThreadId() } });
+ */
+export function newThreadId(): string {
+  return uuidv7();
+}

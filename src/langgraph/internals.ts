@@ -1,0 +1,20 @@
+import type { Engine } from "../engine/engine.js";
+import type { Writer } from "../engine/writer.js";
+import { invalidArgument } from "../errors.js";
+import type { Values } from "./values.js";
+
+/** What a saver shares with the rest of this package, and with nobody else. */
+export interface Internals {
+  readonly engine: Engine;
+  readonly writer: Writer;
+  readonly values: Values;
+}
+
+export const INTERNALS: WeakMap<object, Internals> = new WeakMap();
+
+/** `what` names the argument in the error. */
+export function internalsOf(saver: unknown, what: string): Internals {
+  const internals = INTERNALS.get(saver as object);
+  if (internals) return internals;
+  throw invalidArgument(`${what} must be a saver from langgraph-checkpoint-edge.`);
+}

@@ -1,0 +1,111 @@
+import {
+  AIMessage,
+  AIMessageChunk,
+  BaseMessage,
+  ChatMessage,
+  ChatMessageChunk,
+  FunctionMessage,
+  FunctionMessageChunk,
+  HumanMessage,
+  HumanMessageChunk,
+  RemoveMessage,
+  SystemMessage,
+  SystemMessageChunk,
+  ToolMessage,
+  ToolMessageChunk,
+} from "@langchain/core/messages";
+import { type Fields, type Kind, setOwn } from "../codec/kind.js";
+import { FIRST_MESSAGE } from "../codec/tags.js";
+
+type MessageClass = new (fields: never) => BaseMessage;
+
+/** In the order of their tags: each class with its `type`, and whether it is a chunk. */
+const CLASSES: readonly (readonly [MessageClass, type: string, chunk?: true])[] = [
+  [HumanMessage, "human"],
+  [AIMessage, "ai"],
+  [ToolMessage, "tool"],
+  [SystemMessage, "system"],
+  [ChatMessage, "generic"],
+  [FunctionMessage, "function"],
+  [RemoveMessage, "remove"],
+  [HumanMessageChunk, "human", true],
+  [AIMessageChunk, "ai", true],
+  [ToolMessageChunk, "tool", true],
+  [SystemMessageChunk, "system", true],
+  [ChatMessageChunk, "generic", true],
+  [FunctionMessageChunk, "function", true],
+];
+
+function isEmptyRecord(value: unknown): boolean {
+  if (typeof value !== "object" || value === null || Object.getPrototypeOf(value) !== Object.prototype) return false;
+  for (const _ in value) return false;
+  return true;
+}
+
+/** By the name that LangChain gives each class, which minifying keeps and subclasses inherit. */
+function isChunk(message: BaseMessage): boolean {
+  for (let type = message.constructor; type; type = Object.getPrototypeOf(type)) {
+    if ((type as { lc_name?: () => string }).lc_name?.().endsWith("MessageChunk")) return true;
+  }
+  return false;
+}
+
+/** Whether a new message of this class has the field just so, which then need not be stored. */
+function isGiven(key: string, value: unknown, type: string, chunk: boolean): boolean {
+  switch (key) {
+    case "lc_serializable":
+    case "lc_kwargs":
+    case "lc_namespace":
+    case "lc_direct_tool_output":
+      return true;
+    case "type":
+      return value === type;
+    case "additional_kwargs":
+    case "response_metadata":
+      return isEmptyRecord(value);
+    case "tool_calls":
+    case "invalid_tool_calls":
+    case "tool_call_chunks":
+      return type === "ai" && (chunk || key !== "tool_call_chunks") && Array.isArray(value) && value.length === 0;
+    case "content":
+      return false;
+    default:
+      return value === undefined;
+  }
+}
+
+/** A message is stored by its live fields: `lc_kwargs`, which `toJSON` follows, misses those that were set later. */
+function messageKind(tag: number, Class: MessageClass, type: string, chunk: boolean): Kind<Fields> {
+  return {
+    tag,
+    prototype: Class.prototype,
+    // For a subclass, or a message from another copy of @langchain/core.
+    test: (value) => BaseMessage.isInstance(value) && value.type === type && isChunk(value) === chunk,
+    fields(message) {
+      const fields: Fields = {};
+      for (const key in message) if (!isGiven(key, message[key], type, chunk)) setOwn(fields, key, message[key]);
+      return fields;
+    },
+    matches(message, { keys = [], values }, matches) {
+      let i = 0;
+      for (const key in message) {
+        const value = message[key];
+        if (key === keys[i] ? !matches(value, values[i++]) : !isGiven(key, value, type, chunk)) return false;
+      }
+      return i === keys.length;
+    },
+    build(fields) {
+      // Constructors rework some of their arguments, so they get none that matter.
+      const message = new Class({ content: "" } as never);
+      for (const key in fields) {
+        setOwn(message, key, fields[key]);
+        setOwn(message.lc_kwargs, key, fields[key]);
+      }
+      return message;
+    },
+  };
+}
+
+export const MESSAGE_KINDS: readonly Kind[] = CLASSES.map(([Class, type, chunk = false], index) =>
+  messageKind(FIRST_MESSAGE + index, Class, type, chunk),
+);

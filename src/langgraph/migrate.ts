@@ -1,0 +1,123 @@
+import {
+  type BaseCheckpointSaver,
+  type CheckpointPendingWrite,
+  type CheckpointTuple,
+  type PendingWrite,
+  WRITES_IDX_MAP,
+} from "@langchain/langgraph-checkpoint";
+import { compareKeys } from "../backend/keys.js";
+import { type Address, addressOf } from "../engine/entries.js";
+import { requireId } from "../engine/ids.js";
+import { type LongOptions, type Tick, ticker } from "../engine/progress.js";
+import { CheckpointError, invalidArgument, messageOf, quote } from "../errors.js";
+import { EdgeSaver } from "./saver.js";
+import { checkpointIdOf, configOf, namespaceOf } from "./tuples.js";
+
+export interface MigrateOptions extends LongOptions {
+  /** Default: every thread that the source lists. */
+  readonly threadIds?: readonly string[] | undefined;
+}
+
+/** What a migration went through, those that an earlier attempt had brought included. */
+export interface Migration {
+  threads: number;
+  checkpoints: number;
+}
+
+type Saver = BaseCheckpointSaver<string | number>;
+
+/**
+ * Brings whole histories from any checkpoint saver to any other: forks, subgraphs and pending writes too. It leaves
+ * the source as it is, and can be run again after a failure.
+ *
+ * @example
+ * await migrate(SqliteSaver.fromConnString("chat.db"), saver, { onProgress: ({ done }) => console.log(done) });
+ */
+export async function migrate(source: Saver, target: Saver, options: MigrateOptions = {}): Promise<Migration> {
+  if (source === target || [source, target].some((saver) => typeof saver?.getTuple !== "function")) {
+    throw invalidArgument("migrate takes two different checkpoint savers.");
+  }
+  const tick = ticker(options);
+  const migration: Migration = { threads: 0, checkpoints: 0 };
+  let threadId: string | undefined;
+  try {
+    for (threadId of options.threadIds?.map((id) => requireId(id, "threadIds")) ?? (await threadsOf(source, tick))) {
+      const checkpoints = await migrateThread(source, target, threadId, tick);
+      migration.checkpoints += checkpoints;
+      migration.threads += Number(checkpoints > 0);
+    }
+    await migrateMetadata(source, target, options.threadIds?.map(String));
+  } catch (cause) {
+    if (cause instanceof CheckpointError) throw cause;
+    const message = `The migration failed (${messageOf(cause)}). It is safe to run again.`;
+    throw new CheckpointError("storage_failed", message, { cause, ...(threadId !== undefined && { threadId }) });
+  }
+  return migration;
+}
+
+/** From the first used to the last where that is known, so that the target lists them in the same order. */
+async function threadsOf(source: Saver, tick: Tick): Promise<string[]> {
+  const ids = new Set<string>();
+  if (source instanceof EdgeSaver) for await (const { threadId } of source.listThreads()) ids.add(threadId);
+  else {
+    for await (const { config } of source.list({ configurable: {} })) {
+      ids.add(String(config.configurable?.thread_id));
+      tick(0);
+    }
+  }
+  return source instanceof EdgeSaver ? [...ids].reverse() : [...ids];
+}
+
+async function migrateMetadata(source: Saver, target: Saver, only: readonly string[] | undefined): Promise<void> {
+  if (!(source instanceof EdgeSaver && target instanceof EdgeSaver)) return;
+  const wanted = only && new Set(only);
+  for await (const { threadId, metadata } of source.listThreads()) {
+    if ((wanted?.has(threadId) ?? true) && Object.keys(metadata).length > 0)
+      await target.updateThread(threadId, metadata);
+  }
+}
+
+/** Only the addresses are kept, since the tuples of a long thread are far larger than its store. */
+async function addressesOf(saver: Saver, threadId: string, tick: Tick): Promise<Address[]> {
+  const addresses: Address[] = [];
+  for await (const { config, checkpoint } of saver.list({ configurable: { thread_id: threadId } })) {
+    addresses.push({ ns: namespaceOf(config), id: checkpoint.id });
+    tick(0);
+  }
+  // Our own order holds whatever the clocks said. Any other saver's is that of its ids.
+  return saver instanceof EdgeSaver ? addresses.reverse() : addresses.sort((a, b) => compareKeys(a.id, b.id));
+}
+
+async function migrateThread(source: Saver, target: Saver, threadId: string, tick: Tick): Promise<number> {
+  const present = new Set((await addressesOf(target, threadId, tick)).map(({ ns, id }) => addressOf(ns, id)));
+  const addresses = await addressesOf(source, threadId, tick);
+  for (const { ns, id } of addresses) {
+    const config = configOf(threadId, ns, id);
+    const tuple = await source.getTuple(config);
+    if (!tuple) {
+      const message = `The checkpoint ${quote(id)} left the source during the migration. Run it again.`;
+      throw new CheckpointError("conflict", message, { threadId });
+    }
+    const held = present.has(addressOf(ns, id)) ? await target.getTuple(config) : undefined;
+    if (!held) {
+      const { checkpoint, metadata, parentConfig } = tuple;
+      const parent = { thread_id: threadId, checkpoint_ns: ns, checkpoint_id: checkpointIdOf(parentConfig) };
+      await target.put({ configurable: parent }, checkpoint, metadata as never, checkpoint.channel_versions);
+    }
+    if ((held?.pendingWrites?.length ?? 0) < (tuple.pendingWrites?.length ?? 0)) {
+      for (const { writes, taskId, path } of callsOf(tuple)) await target.putWrites(config, writes, taskId, path);
+    }
+    tick(1);
+  }
+  return addresses.length;
+}
+
+/** Tuples omit task paths, so each task gets one made up that keeps its place. */
+function callsOf({ pendingWrites = [] }: CheckpointTuple): { taskId: string; path: string; writes: PendingWrite[] }[] {
+  const tasks = new Map<string, PendingWrite[]>(pendingWrites.map(([taskId]) => [taskId, []]));
+  // An ordinary write's index is its place in the call, which the special ones must not shift.
+  const specialLast = (a: CheckpointPendingWrite, b: CheckpointPendingWrite): number =>
+    Number(Object.hasOwn(WRITES_IDX_MAP, a[1])) - Number(Object.hasOwn(WRITES_IDX_MAP, b[1]));
+  for (const [taskId, channel, value] of pendingWrites.toSorted(specialLast)) tasks.get(taskId)?.push([channel, value]);
+  return [...tasks].map(([taskId, writes], index) => ({ taskId, path: String(index).padStart(10, "0"), writes }));
+}

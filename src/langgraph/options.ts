@@ -1,0 +1,62 @@
+import type { SerializerProtocol } from "@langchain/langgraph-checkpoint";
+import type { EncryptionKey } from "../engine/cipher.js";
+import type { LongOptions } from "../engine/progress.js";
+import type { CustomType } from "./values.js";
+
+/** What every saver takes. */
+export interface EdgeSaverOptions {
+  /** Classes of your own that should come back as themselves. */
+  readonly types?: readonly CustomType[] | undefined;
+  /** A serializer in place of the saver's own. It gets whole values, so lists are no longer shared by item. */
+  readonly serde?: SerializerProtocol | undefined;
+  /** Encrypts every record with AES-GCM. A store is encrypted from its first write, or never. */
+  readonly encryption?: { readonly key: EncryptionKey } | undefined;
+  /** Prunes each thread as it grows. Without it nothing is ever deleted. */
+  readonly retention?: Retention | undefined;
+  /** The largest channel value or write that is taken. Default: 32 MiB. */
+  readonly maxValueBytes?: number | undefined;
+  /** About how much memory the saver may keep beside the state of the thread in use. Default: 16 MiB. */
+  readonly cacheBytes?: number | undefined;
+}
+
+export interface Retention {
+  /** As for `pruneThread`. Up to this many more, or 32, pile up between two prunes. */
+  readonly keepLast: number;
+  /** Hears of a prune that failed, which does not fail the put that set it off. Default: `console.warn`. */
+  readonly onError?: ((error: unknown) => void) | undefined;
+}
+
+/** A thread, as `listThreads` gives it. */
+export interface ThreadInfo {
+  readonly threadId: string;
+  readonly createdAt: Date;
+  /** When it was last used. During a long run this may lag by a minute. */
+  readonly updatedAt: Date;
+  readonly metadata: Record<string, unknown>;
+}
+
+export interface ListThreadsOptions {
+  /** Only threads whose metadata has these fields, by deep equality. */
+  readonly filter?: Record<string, unknown> | undefined;
+  readonly limit?: number | undefined;
+  /** The last thread of the page before. */
+  readonly after?: { readonly threadId: string; readonly updatedAt: Date | string } | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
+export interface PruneOptions extends LongOptions {
+  /** How many checkpoints of the root namespace stay, counted in list order across branches. At least 1. */
+  readonly keepLast: number;
+}
+
+export interface DeleteIdleOptions extends LongOptions {
+  /** How long a thread must have gone without a write. */
+  readonly idleMs: number;
+  /** The most threads that one call deletes. Default: 1,000, which fits D1's free limit of queries. */
+  readonly limit?: number | undefined;
+}
+
+export interface ImportOptions extends LongOptions {
+  /** Default: the id in the file. */
+  readonly threadId?: string | undefined;
+}

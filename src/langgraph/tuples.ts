@@ -1,0 +1,159 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import {
+  type ChannelVersions,
+  type Checkpoint,
+  type CheckpointMetadata,
+  type CheckpointPendingWrite,
+  type CheckpointTuple,
+  compareWritesSortKeys,
+  maxChannelVersion,
+  type PendingWrite,
+  TASKS,
+  WRITES_IDX_MAP,
+} from "@langchain/langgraph-checkpoint";
+import type { Hints } from "../codec/capture.js";
+import type { Data } from "../codec/data.js";
+import type { Write } from "../engine/entries.js";
+import { optionalId, requireId, toId } from "../engine/ids.js";
+import type { CheckpointPut, WritesPut } from "../engine/put.js";
+import type { Tuple } from "../engine/read.js";
+import { invalidArgument } from "../errors.js";
+import type { Values } from "./values.js";
+
+// Between LangGraph's shapes and the engine's. Nothing here touches storage.
+
+/** The key in `configurable` under which a run carries its `Fence` to every `put` and `putWrites`. */
+export const FENCE_KEY: string = "__edge_fence";
+
+export interface Fence {
+  /** A graph that is called from a node inherits the key, but may write another thread. */
+  readonly threadId: string;
+  readonly token: string;
+}
+
+export function tokenOf(config: RunnableConfig, threadId: string): string | undefined {
+  const fence: Fence | undefined = config.configurable?.[FENCE_KEY];
+  return fence?.threadId === threadId ? fence.token : undefined;
+}
+
+export const THREAD_ID: string = "configurable.thread_id";
+
+export function namespaceOf(config: RunnableConfig): string {
+  return toId(config.configurable?.checkpoint_ns ?? "", "configurable.checkpoint_ns");
+}
+
+export function checkpointIdOf(config: RunnableConfig | undefined): string | undefined {
+  const { checkpoint_id, thread_ts } = config?.configurable ?? {};
+  return optionalId(checkpoint_id, "configurable.checkpoint_id") ?? optionalId(thread_ts, "configurable.thread_ts");
+}
+
+export function configOf(threadId: string, ns: string, id: string): RunnableConfig {
+  return { configurable: { thread_id: threadId, checkpoint_ns: ns, checkpoint_id: id } };
+}
+
+export function captureCheckpoint(
+  values: Values,
+  hints: Hints,
+  config: RunnableConfig,
+  checkpoint: Checkpoint,
+  metadata: CheckpointMetadata | undefined,
+  newVersions: ChannelVersions | undefined,
+): CheckpointPut {
+  const id = requireId(checkpoint?.id, "checkpoint.id");
+  const { id: _, channel_values, ...shell } = checkpoint;
+  const channels = channel_values ?? {};
+  const parent = checkpointIdOf(config);
+  const around = Object.values(metadata?.parents ?? {}).filter((each) => typeof each === "string");
+  const ns = namespaceOf(config);
+  // LangGraph counts the steps since each DeltaChannel's last snapshot. It replays one that it has never seen
+  // written only in threads from before it marked them.
+  const skipsUnwritten =
+    (metadata as { delta_writes_versioned?: unknown } | undefined)?.delta_writes_versioned === true;
+  const replayed = Object.keys(metadata?.counters_since_delta_snapshot ?? {}).filter(
+    (channel) =>
+      !Object.hasOwn(channels, channel) && !(skipsUnwritten && shell.channel_versions?.[channel] === undefined),
+  );
+  const source = metadata?.source;
+  return {
+    ns,
+    id,
+    parent,
+    root: ns === "" ? undefined : optionalId(metadata?.parents?.[""], "metadata.parents"),
+    enclosing: ns === "" ? undefined : optionalId(around.sort().at(-1), "metadata.parents"),
+    replayed,
+    legacy: checkpoint.v < 4,
+    cause: source === "update" || source === "fork" ? "edit" : source === "loop" && parent ? "step" : "input",
+    changed: Object.keys(newVersions ?? {}),
+    shell: values.capture(shell, "checkpoint"),
+    metadata: values.dump(metadata, "metadata"),
+    values: Object.entries(channels).map(([channel, value]) => {
+      const data = values.dump(value, channel, hints);
+      hints.set(channel, data);
+      return [channel, data];
+    }),
+  };
+}
+
+export function captureWrites(
+  values: Values,
+  hints: Hints,
+  config: RunnableConfig,
+  writes: readonly PendingWrite[],
+  taskId: string,
+  taskPath: string | undefined,
+): WritesPut {
+  if (!Array.isArray(writes) || !writes.every((write) => Array.isArray(write) && typeof write[0] === "string")) {
+    throw invalidArgument("writes must be a list of [channel, value] pairs.");
+  }
+  return {
+    ns: namespaceOf(config),
+    id: requireId(config.configurable?.checkpoint_id, "configurable.checkpoint_id"),
+    taskId: requireId(taskId, "taskId"),
+    taskPath: toId(taskPath ?? "", "taskPath"),
+    writes: writes.map(([channel, value]: PendingWrite, index) => [
+      Object.hasOwn(WRITES_IDX_MAP, channel) ? (WRITES_IDX_MAP[channel] as number) : index,
+      channel,
+      values.dump(value, channel, hints),
+    ]),
+  };
+}
+
+/** The writes of one checkpoint, in the order that a run applies them. */
+export function inOrder(writes: readonly Write<Data>[]): Write<Data>[] {
+  return writes.toSorted((a, b) =>
+    compareWritesSortKeys([a.taskPath, a.taskId, a.index], [b.taskPath, b.taskId, b.index]),
+  );
+}
+
+export async function loadWrites(values: Values, writes: readonly Write<Data>[]): Promise<CheckpointPendingWrite[]> {
+  const loaded = await values.load(writes.map(({ value }) => value));
+  return writes.map(({ taskId, channel }, i) => [taskId, channel, loaded[i]]);
+}
+
+export async function loadTuple(values: Values, threadId: string, tuple: Tuple): Promise<CheckpointTuple> {
+  const { ns, id, parent } = tuple;
+  const [metadata, ...loaded] = await values.load([tuple.metadata, ...tuple.values.map(([, value]) => value)]);
+  const checkpoint: Checkpoint = {
+    ...(values.revive(tuple.shell) as Checkpoint),
+    id,
+    channel_values: Object.fromEntries(tuple.values.map(([channel], i) => [channel, loaded[i]])),
+  };
+
+  // Before version 4, a step's Sends were kept only as writes of the checkpoint before.
+  const sends = inOrder(tuple.parentWrites).filter(({ channel }) => channel === TASKS);
+  if (sends.length > 0) {
+    const versions = Object.values(checkpoint.channel_versions ?? {});
+    checkpoint.channel_values[TASKS] = await values.load(sends.map(({ value }) => value));
+    checkpoint.channel_versions = {
+      ...checkpoint.channel_versions,
+      [TASKS]: versions.length > 0 ? maxChannelVersion(...versions) : 1,
+    };
+  }
+  return {
+    config: configOf(threadId, ns, id),
+    checkpoint,
+    metadata: metadata as CheckpointMetadata,
+    ...(parent !== undefined && { parentConfig: configOf(threadId, ns, parent) }),
+    pendingWrites: await loadWrites(values, inOrder(tuple.writes)),
+  };
+}

@@ -1,0 +1,121 @@
+import type { SerializerProtocol } from "@langchain/langgraph-checkpoint";
+import { capture, type Hints } from "../codec/capture.js";
+import { asBytes } from "../codec/cbor.js";
+import { type Data, equalData, fieldOf, Later, Node } from "../codec/data.js";
+import type { Kind } from "../codec/kind.js";
+import { SERIALIZED } from "../codec/tags.js";
+import { Types } from "../codec/types.js";
+import { CheckpointError, invalidArgument, messageOf, quote } from "../errors.js";
+import { LANGCHAIN_KINDS } from "./kinds.js";
+
+/**
+ * A class of your own that should come back as itself.
+ *
+ * @example
+ * const money: CustomType<Money, string> = {
+ *   name: "Money",
+ *   test: (value) => value instanceof Money,
+ *   encode: (money) => money.toString(),
+ *   decode: (text) => Money.parse(text),
+ * };
+ */
+export interface CustomType<T = unknown, Encoded = unknown> {
+  /** Stored with each value, so it must never change. */
+  readonly name: string;
+  /** Asked of class instances; never of plain objects or arrays. */
+  test(value: object): boolean;
+  /** Returns anything that can be stored. */
+  encode(value: T): Encoded;
+  decode(encoded: Encoded): T;
+}
+
+function customKinds(types: readonly CustomType[]): Kind[] {
+  return types.map((type, i) => {
+    const complete = (["test", "encode", "decode"] as const).every((method) => typeof type?.[method] === "function");
+    if (!complete || typeof type.name !== "string" || types.findIndex(({ name }) => name === type.name) !== i) {
+      throw invalidArgument(`types[${i}] needs a name of its own, and the methods test, encode and decode.`);
+    }
+    return {
+      tag: type.name,
+      test: (value) => type.test(value),
+      fields: (value) => ({ value: type.encode(value) }),
+      build: ({ value }) => type.decode(value),
+    };
+  });
+}
+
+const serialized: Kind = {
+  tag: SERIALIZED,
+  test: () => false,
+  fields: () => ({}),
+  build() {
+    throw new CheckpointError("unknown_type", "A value was stored by a serde. Pass the same one as the serde option.");
+  },
+};
+
+/** Takes live values in and hands them out, by the saver's own codec or by the user's serializer. */
+export class Values {
+  readonly #types: Types;
+  readonly #maxSize: number;
+  readonly #serde: SerializerProtocol | undefined;
+
+  constructor(maxSize: number, types: readonly CustomType[] = [], serde?: SerializerProtocol) {
+    this.#types = new Types([...LANGCHAIN_KINDS, serialized], customKinds(types));
+    this.#maxSize = maxSize;
+    this.#serde = serde;
+  }
+
+  /** Copies a value now, with the saver's own codec. */
+  capture(value: unknown, name: string, hints?: Hints): Data {
+    return capture(value, name, { types: this.#types, maxSize: this.#maxSize, hints });
+  }
+
+  revive(data: Data): unknown {
+    return this.#types.revive(data);
+  }
+
+  /** For a channel's value, a write or a checkpoint's metadata, which go through the user's serializer if there is one. */
+  dump(value: unknown, name: string, hints?: Hints): Data {
+    const serde = this.#serde;
+    if (!serde) return this.capture(value, name, hints);
+    const serialize = async (): Promise<Data> => {
+      // A serializer may hand bytes back as they are, and only after the caller has changed them.
+      const [type, bytes] = await serde.dumpsTyped(value instanceof Uint8Array ? new Uint8Array(value) : value);
+      const copy = typeof bytes === "string" ? bytes : new Uint8Array(bytes);
+      return new Node(SERIALIZED, ["type", "bytes"], [String(type), copy]);
+    };
+    return new Later(serialize());
+  }
+
+  /** The reverse of `dump`, for many values at once. They stay in a list, so that none is taken for a promise. */
+  async load(list: readonly Data[]): Promise<unknown[]> {
+    const serde = this.#serde;
+    if (!serde) return list.map(this.#types.revive);
+    const values: unknown[] = [];
+    for (const data of list) {
+      if (!(data instanceof Node && data.tag === SERIALIZED)) {
+        values.push(this.revive(data));
+        continue;
+      }
+      const type = fieldOf(data, "type") as string;
+      const bytes = fieldOf(data, "bytes");
+      try {
+        values.push(await serde.loadsTyped(type, typeof bytes === "string" ? bytes : asBytes(bytes).slice()));
+      } catch (cause) {
+        const message = `The serde could not load a value of type ${quote(type)}: ${messageOf(cause)}`;
+        throw new CheckpointError("unsupported_value", message, { cause });
+      }
+    }
+    return values;
+  }
+
+  /** A test of whether an object has every field of the filter, by deep equality. Keys are only data, never paths. */
+  matcher(filter: Record<string, unknown>): (fields: unknown) => boolean {
+    const wanted = Object.entries(filter).map(([key, value]) => [key, this.capture(value, "filter")] as const);
+    return (fields) =>
+      wanted.every(([key, data]) => {
+        const own = fields && Object.hasOwn(fields, key) ? (fields as Record<string, unknown>)[key] : undefined;
+        return equalData(data, this.capture(own, key), true);
+      });
+  }
+}
