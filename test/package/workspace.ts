@@ -1,0 +1,62 @@
+import { execFile } from "node:child_process";
+import { cp, mkdir, readdir, readFile, symlink, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { ROOT } from "../../scripts/entries.js";
+
+const manifest = JSON.parse(await readFile(join(ROOT, "package.json"), "utf8"));
+
+// `npm test` and git hooks export variables that would lead a child back to this checkout.
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(
+    ([name]) => !/^(GIT_|NODE_PATH$|npm_package_|npm_config_local_prefix$)/.test(name),
+  ),
+);
+
+export function attempt(cwd: string, program: string, ...args: string[]): Promise<{ ok: boolean; output: string }> {
+  return new Promise((resolve) => {
+    execFile(program, args, { cwd, env, maxBuffer: 2 ** 26 }, (error, stdout) => {
+      resolve({ ok: !error, output: error ? `${stdout}\n${error.message}` : stdout });
+    });
+  });
+}
+
+export async function run(cwd: string, program: string, ...args: string[]): Promise<string> {
+  const { ok, output } = await attempt(cwd, program, ...args);
+  if (!ok) throw new Error(output);
+  return output;
+}
+
+export function tool(name: string): string {
+  return join(ROOT, "node_modules/.bin", name);
+}
+
+/** The working tree as a repository of its own, so that packing it never rebuilds the checkout's dist/. */
+export async function snapshotRepository(directory: string): Promise<void> {
+  const files = (await readdir(ROOT, { withFileTypes: true })).filter((entry) => entry.isFile());
+  const names = files.map(({ name }) => name).filter((name) => !/^\.(git|dev\.vars)$|\.tgz$/.test(name));
+  for (const name of [...names, "src", "adapters"])
+    await cp(join(ROOT, name), join(directory, name), { recursive: true });
+  const identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"];
+  await run(directory, "git", "init", "--quiet");
+  await run(directory, "git", "add", ".");
+  await run(directory, "git", ...identity, "commit", "--quiet", "--message=Snapshot");
+}
+
+/** Builds and packs a snapshot with the checkout's tools, and returns the tarball's path. */
+export async function pack(repository: string): Promise<string> {
+  await symlink(join(ROOT, "node_modules"), join(repository, "node_modules"));
+  await run(repository, "npm", "pack");
+  return join(repository, `${manifest.name}-${manifest.version}.tgz`);
+}
+
+/** An application that has installed the package from `source`, with its peers at the versions that we test. */
+export async function createApp(directory: string, source: string, { optionalPeers }): Promise<string> {
+  const peers = Object.keys(manifest.peerDependencies)
+    .filter((name) => optionalPeers || !manifest.peerDependenciesMeta[name]?.optional)
+    .map((name) => `${name}@${manifest.devDependencies[name]}`);
+  await mkdir(directory);
+  await cp(join(import.meta.dirname, "fixtures"), directory, { recursive: true });
+  await writeFile(join(directory, "package.json"), JSON.stringify({ private: true, type: "module" }));
+  await run(directory, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", source, ...peers);
+  return directory;
+}
