@@ -15,9 +15,10 @@ import { LocalNotices } from "../shared/notices.js";
 import { sameBytes } from "../shared/same-bytes.js";
 import { isBindingWith } from "../sql/binding.js";
 import { createTable, isFull, isMissingTable, SQL_LIMITS, tableName } from "../sql/table.js";
+import type { AlarmStorage } from "./shared-alarm.js";
 
 /** The part of Cloudflare's `DurableObjectStorage` that the saver uses. */
-export interface DurableObjectStorageLike {
+export interface DurableObjectStorageLike extends AlarmStorage {
   readonly sql: { exec(query: string, ...bindings: unknown[]): { toArray(): Record<string, unknown>[] } };
   transactionSync<T>(closure: () => T): T;
 }
@@ -39,7 +40,7 @@ export class DurableObjectBackend implements Backend {
   readonly limits: BackendLimits = SQL_LIMITS;
   readonly locks: Locks;
   readonly notices: Notices;
-  readonly #storage: DurableObjectStorageLike;
+  readonly storage: DurableObjectStorageLike;
   readonly #table: string;
 
   constructor(storage: DurableObjectStorageLike, tablePrefix?: string) {
@@ -50,7 +51,7 @@ export class DurableObjectBackend implements Backend {
           "as new DurableObjectSaver(ctx.storage); ctx itself, a namespace or a stub will not do.",
       );
     }
-    this.#storage = storage;
+    this.storage = storage;
     this.#table = tableName(tablePrefix);
     ({ locks: this.locks, notices: this.notices } = coordinationOf(storage, this.#table));
   }
@@ -64,7 +65,7 @@ export class DurableObjectBackend implements Backend {
 
   // There is no flush to wait for: the output gate holds back all that the object sends until the write is durable.
   async commit(commit: Commit): Promise<boolean> {
-    return this.#withTable(() => this.#storage.transactionSync(() => this.#apply(commit)));
+    return this.#withTable(() => this.storage.transactionSync(() => this.#apply(commit)));
   }
 
   classify(error: unknown): "full" | "permanent" {
@@ -94,7 +95,7 @@ export class DurableObjectBackend implements Backend {
   }
 
   #run(query: string, ...bindings: unknown[]): Record<string, unknown>[] {
-    return this.#storage.sql.exec(query, ...bindings).toArray();
+    return this.storage.sql.exec(query, ...bindings).toArray();
   }
 
   /** The table is missing on first use, and again whenever the application has called `deleteAll`. */

@@ -1,1 +1,2 @@
 export { DurableObjectSaver, type DurableObjectSaverOptions } from "./saver.js";
+export { type RecoveryAlarm, type RecoveryAlarmOptions, recoveryAlarm } from "./recovery.js";

@@ -58,8 +58,8 @@ function contentOf(blob: Blob): Bytes | Later {
   return later;
 }
 
-function withContent<T extends Blob>(bytes: unknown, make: (parts: ArrayBuffer[]) => T): T {
-  const blob = make([copyBuffer(bytes)]);
+function withContent<T extends Blob>(bytes: unknown, make: (parts: Uint8Array<ArrayBuffer>[]) => T): T {
+  const blob = make([asBytes(bytes) as Uint8Array<ArrayBuffer>]);
   blobContents.set(blob, new Bytes(asBytes(bytes), true));
   return blob;
 }

@@ -1,4 +1,4 @@
-import { throwIfAborted } from "../errors.js";
+import { invalidArgument, throwIfAborted } from "../errors.js";
 
 /** Resolves after `ms`, or rejects as soon as `signal` aborts. It leaves no timer or listener behind. */
 export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
@@ -18,4 +18,10 @@ export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
 /** Doubles with each attempt, counted from 0. The upper half is random, so that rivals fall out of step. */
 export function backoffMs(attempt: number, firstMs: number, maxMs: number): number {
   return (Math.min(maxMs, firstMs * 2 ** attempt) * (1 + Math.random())) / 2;
+}
+
+/** Checks an option that a timer will take: beyond 2^31 ms, a timer fires at once. */
+export function requireDelay(ms: number, name: string): number {
+  if (Number.isInteger(ms) && ms >= 1 && ms < 2 ** 31) return ms;
+  throw invalidArgument(`${name} must be a whole number of milliseconds, from 1 to about 24 days; got ${ms}.`);
 }

@@ -27,7 +27,7 @@ export class Cipher {
       const message = "encryption.key must be 16, 24 or 32 bytes, or an AES-GCM CryptoKey that encrypts and decrypts.";
       throw new CheckpointError("invalid_argument", message);
     }
-    if (!globalThis.crypto?.subtle) {
+    if (typeof crypto === "undefined" || !crypto.subtle) {
       throw new CheckpointError("unavailable", "Encryption needs WebCrypto. Serve the page over HTTPS.");
     }
     this.#key = key instanceof Uint8Array ? new Uint8Array(key) : key;

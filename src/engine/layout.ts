@@ -7,6 +7,9 @@ import type { Rank } from "./order.js";
 export const FORMAT_VERSION: number = 1;
 export const FORMAT_KEY: string = encodeKey("f");
 
+/** In a Durable Object, who wants its one alarm for when. */
+export const ALARM_KEY: string = encodeKey("k");
+
 export const HEADS: KeyRange = prefixRange(encodeKey("h"));
 export const RECENCY: KeyRange = prefixRange(encodeKey("r"));
 export const ACTIVE_RUNS: KeyRange = prefixRange(encodeKey("a"));

@@ -3,7 +3,7 @@ import { type Head, now } from "./head.js";
 import type { Records } from "./records.js";
 
 /** Refuses a run that no longer holds the thread. One that does renews its lease with the same commit. */
-export function renewLease(head: Head, token: string): void {
+export function renewLease(head: Pick<Head, "lease">, token: string): void {
   if (head.lease?.token !== token) {
     const message = "This run was stopped or taken over, or the thread was deleted, so it may no longer write.";
     throw new CheckpointError("lease_lost", message);

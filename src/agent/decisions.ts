@@ -1,0 +1,95 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { isCommand } from "@langchain/langgraph/web";
+import { settle } from "../codec/data.js";
+import { CheckpointError, invalidArgument, quote } from "../errors.js";
+import { checkpointIdOf, configOf, namespaceOf } from "../langgraph/tuples.js";
+import { addressAnswers } from "./answers.js";
+import type { Claim } from "./hold.js";
+import type { Intent, Situation, Subject, ThreadState } from "./situation.js";
+
+// What each method of a durable thread makes of the situation that it finds, once it holds the thread.
+
+/** A claim to run always says what with. */
+export interface Decision extends Claim {
+  readonly intent: Intent;
+}
+
+export type Decide = (situation: Situation) => Promise<Decision | undefined>;
+
+const NEXT_STEP: Partial<Record<ThreadState, string>> = {
+  crashed: "recover()",
+  interrupted: "answer()",
+  paused: "resume()",
+  stopped: "resume()",
+  failed: "resume()",
+};
+
+/** A private copy, since the run may wait long for its turn. It also refuses at once what cannot be stored. */
+function copyOf({ values }: Subject, value: unknown, name: string): Promise<unknown[]> {
+  const copy = settle(values.dump(value, name)).then((data) => values.load([data]));
+  // The call may be refused before anything awaits this.
+  copy.catch(() => {});
+  return copy;
+}
+
+export function toStart(subject: Subject, input: unknown, config: RunnableConfig, abandons: boolean): Decide {
+  if (isCommand(input) && input.resume !== undefined) {
+    throw invalidArgument("Answer with answer({ [id]: value }), which stores the answer and uses it only once.");
+  }
+  const copy = copyOf(subject, input ?? null, "input");
+  const id = checkpointIdOf(config);
+  const { checkpoint_ns, checkpoint_map } = config.configurable ?? {};
+  const from = id === undefined ? {} : { checkpoint_id: id, checkpoint_ns, checkpoint_map };
+  return async ({ status, head, intent }) => {
+    const [value] = await copy;
+    const fromLatest = id === undefined || id === head?.latest;
+    if (!fromLatest && !(await subject.saver.getTuple(configOf(subject.threadId, namespaceOf(config), id)))) {
+      throw invalidArgument(`It has no checkpoint ${quote(id)} to start from. It may have been pruned.`);
+    }
+    // After updateState, this is how LangGraph is told to go on.
+    if (id !== undefined && fromLatest && value === null) return { intent };
+    const nextStep = NEXT_STEP[status.state];
+    if (nextStep && fromLatest && !(abandons && value !== null)) {
+      const message = `Its last run is ${status.state}. Call ${nextStep} first, or use onUnfinished: "abandon".`;
+      throw new CheckpointError("unfinished_run", message);
+    }
+    return { intent: { start: { input: value, from, after: head?.latest }, answers: [] } };
+  };
+}
+
+export function toAnswer(subject: Subject, answers: Record<string, unknown>): Decide {
+  if (typeof answers !== "object" || answers === null || Object.keys(answers).length === 0) {
+    throw invalidArgument("answer takes { [interruptId]: value }, with the ids that status() gives.");
+  }
+  const copy = copyOf(subject, { ...answers }, "answers");
+  return async ({ status, intent }) => {
+    const values = Object.entries((await copy)[0] as object);
+    for (const [id] of values) {
+      if (status.interrupts.some((open) => open.id === id)) continue;
+      const message = `No open question has the id ${quote(id)}: it was answered, abandoned or never asked. See status().`;
+      throw new CheckpointError("unknown_interrupt", message);
+    }
+    return {
+      intent: { answers: [...intent.answers, ...(await addressAnswers(subject.saver, subject.threadId, values))] },
+    };
+  };
+}
+
+export function toRecover(maxRecoveries: number): Decide {
+  return async ({ status, head, note, intent, progress }) => {
+    if (head?.lease?.token === undefined) return undefined;
+    // It died with nothing left to do.
+    if (status.state !== "crashed") return { intent, ends: true };
+    const crashes = note.progress === progress ? (note.crashes ?? 0) + 1 : 1;
+    if (crashes <= maxRecoveries) return { intent, note: { crashes, progress } };
+    const message = `The run crashed ${crashes} times in one step, and recover() gave up. resume() tries it again.`;
+    return { intent, ends: true, note: { outcome: "failed", error: { name: "CrashLoop", message } } };
+  };
+}
+
+export const toResume: Decide = async ({ status: { state }, intent }) => {
+  if (state === "interrupted") {
+    throw new CheckpointError("unfinished_run", "Its last run is interrupted, and waits for answer().");
+  }
+  return NEXT_STEP[state] ? { intent } : undefined;
+};

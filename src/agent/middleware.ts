@@ -1,0 +1,73 @@
+import { ToolMessage } from "@langchain/core/messages";
+import { type AgentMiddleware, createMiddleware } from "langchain";
+import { z } from "zod/v4";
+import { invalidArgument } from "../errors.js";
+import { interrupt } from "./context.js";
+
+/** The value of the interrupt that asks about one tool call. */
+export interface ApprovalRequest {
+  readonly type: "approval";
+  readonly toolCallId: string | undefined;
+  readonly name: string;
+  readonly args: Record<string, unknown>;
+}
+
+/** The answer to an `ApprovalRequest`. A rejection's message goes to the model. */
+export type ApprovalDecision =
+  | { readonly type: "approve" }
+  | { readonly type: "edit"; readonly args: Record<string, unknown> }
+  | { readonly type: "reject"; readonly message?: string | undefined };
+
+export interface ApprovalOptions {
+  /** The tools that need approval, by name: always, or when a function of the call's arguments says so. */
+  readonly tools: readonly string[] | Readonly<Record<string, boolean | ((args: Record<string, unknown>) => boolean)>>;
+}
+
+const DECISION = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("approve") }),
+  z.object({ type: z.literal("edit"), args: z.record(z.string(), z.unknown()) }),
+  z.object({ type: z.literal("reject"), message: z.string().optional() }),
+]);
+
+/**
+ * Makes a `createAgent` agent ask a person before it calls some tools, in any runtime. Each call is a question of
+ * its own, and an answer that is not a decision leaves it open.
+ *
+ * @example
+ * const agent = createAgent({ model, tools, checkpointer, middleware: [approvalMiddleware({ tools: ["pay"] })] });
+ * const thread = durableThread(agent, threadId);
+ * const [question] = (await thread.status()).interrupts;
+ * await thread.answer({ [question.id]: { type: "approve" } });
+ */
+export function approvalMiddleware(options: ApprovalOptions): AgentMiddleware<undefined, undefined> {
+  const tools = options?.tools;
+  if (typeof tools !== "object" || tools === null) {
+    throw invalidArgument("approvalMiddleware takes { tools }: the names of the tools that need approval.");
+  }
+  const rules = new Map(Array.isArray(tools) ? tools.map((name: string) => [name, true]) : Object.entries(tools));
+  return createMiddleware({
+    name: "ApprovalMiddleware",
+    async wrapToolCall(request, handler) {
+      const { toolCall, runtime } = request;
+      const { id, name, args } = toolCall;
+      const rule = rules.get(name);
+      if (!(typeof rule === "function" ? rule(args) : rule)) return handler(request);
+
+      const question: ApprovalRequest = { type: "approval", toolCallId: id, name, args };
+      const decision = interrupt<ApprovalDecision>(runtime, question, { responseSchema: DECISION });
+      if (decision.type === "approve") return handler(request);
+      if (decision.type === "reject") {
+        const content = decision.message ?? "The user rejected this call, and it was not made.";
+        return new ToolMessage({ content, name, tool_call_id: id ?? "", status: "error" });
+      }
+      const result = await handler({ ...request, toolCall: { ...toolCall, args: decision.args } });
+      // The history still shows the call as the model made it, so the result must say what really ran.
+      if (ToolMessage.isInstance(result)) {
+        const text = `The user changed the arguments to ${JSON.stringify(decision.args)}.\n\n`;
+        result.content =
+          typeof result.content === "string" ? text + result.content : [{ type: "text", text }, ...result.content];
+      }
+      return result;
+    },
+  });
+}

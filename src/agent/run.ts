@@ -1,0 +1,109 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { Command } from "@langchain/langgraph/web";
+import { sleep } from "../engine/backoff.js";
+import { CheckpointError, messageOf } from "../errors.js";
+import { FENCE_KEY, type Fence } from "../langgraph/tuples.js";
+import { untaken } from "./answers.js";
+import type { Claim, Hold } from "./hold.js";
+import { isSchemaError, type RetryPolicy } from "./retry.js";
+import { type Intent, type Subject, situationOf } from "./situation.js";
+
+/** Calls the graph once, and resolves when that call has ended. */
+export type Drive<T> = (input: never, config: never) => Promise<T>;
+
+export interface Run<T> {
+  readonly subject: Subject;
+  readonly hold: Hold;
+  readonly config: RunnableConfig;
+  readonly signal: AbortSignal;
+  readonly retry: RetryPolicy;
+  readonly drive: Drive<T>;
+}
+
+/** These say where a run starts. Passed again, they would take it back there. */
+const PLACE = ["checkpoint_id", "checkpoint_ns", "checkpoint_map", "thread_ts"];
+
+/** One call of the graph: with the input if that is yet to be taken, or else on from the last checkpoint. */
+async function attempt<T>({ subject, hold, config, signal, drive }: Run<T>, { start, answers }: Intent): Promise<T> {
+  const { saver, threadId } = subject;
+  const resume = Object.fromEntries((await untaken(saver, threadId, answers)).map(({ id, value }) => [id, value]));
+  const input = start ? start.input : Object.keys(resume).length > 0 ? new Command({ resume }) : null;
+  const own = Object.fromEntries(Object.entries(config.configurable ?? {}).filter(([key]) => !PLACE.includes(key)));
+  const fence: Fence = { threadId, token: hold.token };
+  const configurable = { ...own, ...start?.from, thread_id: threadId, [FENCE_KEY]: fence };
+  const { durability = "sync" } = config as { durability?: string };
+  return drive(input as never, { ...config, durability, signal, configurable } as never);
+}
+
+async function attemptUntilDone<T>(run: Run<T>, first: Intent): Promise<T> {
+  let intent = first;
+  let step: number | undefined;
+  for (let failures = 0; ; ) {
+    try {
+      return await attempt(run, intent);
+    } catch (error) {
+      if (run.signal.aborted || isLeaseLost(error) || run.retry(error, 0) === undefined) throw error;
+      const situation = await situationOf(run.subject, { token: run.hold.token });
+      failures = situation.progress === step ? failures + 1 : 1;
+      step = situation.progress;
+      intent = situation.intent;
+      const delayMs = run.retry(error, failures);
+      if (delayMs === undefined || situation.head?.lease?.token !== run.hold.token) throw error;
+      await sleep(delayMs, run.signal);
+    }
+  }
+}
+
+function isLeaseLost(error: unknown): boolean {
+  return error instanceof CheckpointError && error.code === "lease_lost";
+}
+
+/** What to leave on a thread whose run threw. */
+async function afterFailure({ subject, hold }: Run<unknown>, error: unknown): Promise<Claim> {
+  const { intent } = await situationOf(subject, { token: hold.token });
+  // Input that the graph turned down leaves no trace, or resume() would send it for ever.
+  if (intent.start) return { intent: { answers: [] } };
+  if (isSchemaError(error)) {
+    // So does an answer that did not fit its schema: the question is open again.
+    const refused = await untaken(subject.saver, subject.threadId, intent.answers);
+    if (refused.length > 0)
+      return { intent: { answers: intent.answers.filter((answer) => !refused.includes(answer)) } };
+  }
+  const name = error instanceof Error ? error.name : "Error";
+  return { intent, note: { outcome: "failed", error: { name, message: messageOf(error) } } };
+}
+
+/** What to leave on a thread whose run came to an end or a pause. */
+async function afterSuccess({ subject, hold }: Run<unknown>, { answers }: Intent): Promise<Claim> {
+  // A question can show after its answer, if a subgraph has since stopped at a breakpoint. It must stay answered.
+  const shown = answers.length > 0 ? (await situationOf(subject, { token: hold.token })).intent.answers : [];
+  return { intent: { answers: shown }, note: {} };
+}
+
+/** Runs the graph on a thread that is held, and then gives the thread up. */
+export async function execute<T>(run: Run<T>, intent: Intent): Promise<T> {
+  const { hold, signal, subject } = run;
+  // If the store fails now, the thread looks as after a crash, which is safe, and the run's own result still stands.
+  const release = (claim: Promise<Claim> | Claim): Promise<void> =>
+    Promise.resolve(claim)
+      .then((settled) => hold.release(settled))
+      .catch(() => {});
+  try {
+    const result = await attemptUntilDone(run, intent);
+    await release(afterSuccess(run, intent));
+    return result;
+  } catch (error) {
+    if (!signal.aborted && !isLeaseLost(error)) {
+      await release(afterFailure(run, error));
+      throw error;
+    }
+    await release({ note: { outcome: "stopped" } });
+    const after = await situationOf(subject).catch(() => undefined);
+    const cause: unknown = signal.aborted ? signal.reason : error;
+    if (isLeaseLost(cause) && after?.note.outcome !== "stopped") throw cause;
+    throw new CheckpointError("aborted", "The run was stopped. resume() continues it.", {
+      cause,
+      threadId: subject.threadId,
+    });
+  }
+}

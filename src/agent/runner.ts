@@ -1,0 +1,118 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { toId } from "../engine/ids.js";
+import { inThread, invalidArgument, quote } from "../errors.js";
+import type { Decide } from "./decisions.js";
+import { Hold, type Patience, revoke } from "./hold.js";
+import { Relay } from "./relay.js";
+import type { RetryPolicy } from "./retry.js";
+import { type Drive, execute } from "./run.js";
+import { type Subject, situationOf } from "./situation.js";
+
+/** What one method of a durable thread wants. It is made at the call, and may throw. */
+export type Request = (config: RunnableConfig) => { readonly patience: Patience; readonly decide: Decide };
+
+export interface RunnerOptions {
+  readonly leaseMs: number;
+  readonly retry: RetryPolicy;
+  /** Called when a run starts or ends. */
+  readonly onChange: () => void;
+}
+
+interface Call {
+  readonly abort: AbortController;
+  readonly ended: Promise<unknown>;
+}
+
+/** Takes each call on a durable thread from its wait for the thread to its end. */
+export class Runner {
+  readonly #subject: Subject;
+  readonly #options: RunnerOptions;
+  readonly #calls = new Set<Call>();
+
+  constructor(subject: Subject, options: RunnerOptions) {
+    this.#subject = subject;
+    this.#options = options;
+  }
+
+  invoke(request: Request, config: RunnableConfig = {}): Promise<unknown> {
+    const { graph } = this.#subject;
+    return this.#call(request, config, new AbortController(), (input, full) => graph.invoke(input, full));
+  }
+
+  /** Resolves once the run has the thread. Cancelling the stream stops the run, as it does in LangGraph. */
+  stream(request: Request, config: RunnableConfig = {}): Promise<AsyncIterable<unknown>> {
+    const { graph } = this.#subject;
+    const abort = new AbortController();
+    return new Promise((resolve, reject) => {
+      const relay = new Relay<unknown>(async (reason) => {
+        abort.abort(reason);
+        await ended;
+      });
+      const drive: Drive<void> = async (input, full) => {
+        resolve(relay.stream);
+        for await (const chunk of await graph.stream(input, full)) relay.push(chunk);
+      };
+      const ended = this.#call(request, config, abort, drive).then(
+        () => {
+          relay.close();
+          resolve(relay.stream);
+        },
+        (error: unknown) => {
+          relay.fail(error);
+          reject(error);
+        },
+      );
+    });
+  }
+
+  /** Stops the thread's run wherever it is, and the calls that wait here. */
+  async stop(): Promise<void> {
+    const calls = [...this.#calls];
+    for (const { abort } of calls) abort.abort();
+    await revoke(this.#subject);
+    await Promise.all(calls.map(({ ended }) => ended));
+    this.#options.onChange();
+  }
+
+  #call<T>(request: Request, config: RunnableConfig, abort: AbortController, drive: Drive<T>): Promise<T | undefined> {
+    const forward = (): void => abort.abort(config.signal?.reason);
+    if (config.signal?.aborted) forward();
+    config.signal?.addEventListener("abort", forward);
+    const result = this.#run(request, config, abort, drive).finally(() => {
+      config.signal?.removeEventListener("abort", forward);
+      this.#calls.delete(call);
+      this.#options.onChange();
+    });
+    const call = { abort, ended: result.catch(() => {}) };
+    this.#calls.add(call);
+    return result;
+  }
+
+  async #run<T>(
+    request: Request,
+    config: RunnableConfig,
+    abort: AbortController,
+    drive: Drive<T>,
+  ): Promise<T | undefined> {
+    const subject = this.#subject;
+    const { threadId } = subject;
+    const { leaseMs, retry, onChange } = this.#options;
+    const hold = new Hold(subject, leaseMs, abort);
+    try {
+      const named = toId(config.configurable?.thread_id ?? threadId, "configurable.thread_id");
+      if (named !== threadId)
+        throw invalidArgument(`The config names another thread, ${quote(named)}. Leave that out.`);
+      const { patience, decide } = request(config);
+      // With nothing to recover, no lock is taken, which would make the thread look busy.
+      if (patience === "yield" && (await situationOf(subject)).head?.lease?.token === undefined) return undefined;
+      const decision = await hold.take(patience, decide);
+      if (!decision) return undefined;
+      onChange();
+      return await execute({ subject, hold, config, signal: abort.signal, retry, drive }, decision.intent);
+    } catch (error) {
+      throw inThread(error, threadId);
+    } finally {
+      await hold.close();
+    }
+  }
+}

@@ -1,0 +1,112 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import type { StateSnapshot } from "@langchain/langgraph/web";
+import type { BaseCheckpointSaver, CheckpointTuple } from "@langchain/langgraph-checkpoint";
+import { hashOf } from "../codec/data.js";
+import type { Head } from "../engine/head.js";
+import { type RunNote, viewRun } from "../engine/runs.js";
+import type { Internals } from "../langgraph/internals.js";
+import { loadTuple } from "../langgraph/tuples.js";
+import { type Answer, finishedTasks, type Interrupt, questionsOf } from "./answers.js";
+
+/**
+ * - `empty`: it has no checkpoint.
+ * - `idle`: its last run came to an end.
+ * - `running`: a run holds it, here or elsewhere.
+ * - `crashed`: its run died. `recover()` continues it.
+ * - `interrupted`: it waits for `answer()`.
+ * - `paused`: it stands at a breakpoint, or was left unfinished by other means. `resume()` continues it.
+ * - `stopped`, `failed`: its run was aborted, or threw. `resume()` continues it.
+ */
+export type ThreadState = "empty" | "idle" | "running" | "crashed" | "interrupted" | "paused" | "stopped" | "failed";
+
+export interface ThreadStatus {
+  readonly state: ThreadState;
+  /** The questions that wait for an answer. */
+  readonly interrupts: readonly Interrupt[];
+  /** Why the run has `failed`. */
+  readonly error?: { readonly name: string; readonly message: string };
+}
+
+/** What `durableThread` needs of a compiled graph, an agent or an entrypoint. */
+export interface Graph {
+  readonly checkpointer?: unknown;
+  invoke(input: never, config?: never): Promise<unknown>;
+  stream(input: never, config?: never): Promise<AsyncIterable<unknown>>;
+  getState(config: RunnableConfig): unknown;
+}
+
+/** A graph on one thread of its saver. */
+export interface Subject extends Internals {
+  readonly graph: Graph;
+  readonly saver: BaseCheckpointSaver;
+  readonly threadId: string;
+}
+
+/** What a run was asked to do, stored before it starts. */
+export interface Intent {
+  /** New input, which counts as taken once the thread's last checkpoint is no longer `after`. */
+  readonly start?: { readonly input: unknown; readonly from: object; readonly after: string | undefined } | undefined;
+  readonly answers: readonly Answer[];
+}
+
+/** Everything that is known of a thread at one moment. */
+export interface Situation {
+  readonly status: ThreadStatus;
+  readonly head: Head | undefined;
+  readonly note: RunNote;
+  /** What is left to do of the stored intent. */
+  readonly intent: Intent;
+  /** Changes whenever a step or a task ends. */
+  readonly progress: number;
+}
+
+/** The tasks that follow a checkpoint. The graph is handed the tuple, and DeltaChannels stay empty, to spare reads. */
+async function tasksAfter({ graph }: Subject, tuple: CheckpointTuple): Promise<StateSnapshot["tasks"]> {
+  const reader = { getTuple: async () => tuple, getDeltaChannelHistory: async () => ({}) };
+  const configurable = { ...tuple.config.configurable, __pregel_checkpointer: reader };
+  return ((await graph.getState({ configurable })) as StateSnapshot).tasks;
+}
+
+export async function situationOf(subject: Subject, self?: { locked?: boolean; token?: string }): Promise<Situation> {
+  const { engine, values, threadId } = subject;
+  const view = await viewRun(engine, threadId, self);
+  if (!view || view.busy) {
+    const status = { state: view ? "running" : "empty", interrupts: [] } as const;
+    return { status, head: view?.head, note: {}, intent: { answers: [] }, progress: 0 };
+  }
+  const { head, note } = view;
+  const tuple = view.tuple && (await loadTuple(values, threadId, view.tuple));
+  const [stored] = (await values.load([view.intent])) as [Intent | undefined];
+  const writes = tuple?.pendingWrites ?? [];
+  const finished = finishedTasks(writes);
+  const questions = questionsOf(writes);
+  const intent: Intent = {
+    start: stored?.start?.after === head.latest ? stored?.start : undefined,
+    answers: stored?.answers.filter(({ id }) => questions.some(({ question }) => question.id === id)) ?? [],
+  };
+  // Input that is yet to be taken abandons the questions.
+  const open = intent.start
+    ? []
+    : questions.filter(({ question }) => intent.answers.every(({ id }) => id !== question.id));
+  const interrupts = [...new Map(open.map(({ question }) => [question.id, question])).values()];
+  const tasks = tuple ? await tasksAfter(subject, tuple) : [];
+  const unfinished = tasks.filter(({ id }) => !finished.has(id));
+
+  const stateOf = (): Pick<ThreadStatus, "state" | "error"> => {
+    if (!intent.start && tasks.length === 0) return { state: tuple ? "idle" : "empty" };
+    if (head.lease?.token !== undefined) {
+      // A run that died after asking had nothing left to do.
+      const onlyWaits =
+        intent.answers.length === 0 && unfinished.every(({ id }) => open.some(({ taskId }) => taskId === id));
+      return { state: interrupts.length > 0 && onlyWaits ? "interrupted" : "crashed" };
+    }
+    if (note.outcome && note.at === head.latest)
+      return { state: note.outcome, ...(note.error && { error: note.error }) };
+    if (interrupts.length > 0) return { state: "interrupted" };
+    // With no note, the thread was last run without durableThread, or is a copy. An old error may be all there is.
+    const error = head.lease ? undefined : (unfinished.find((task) => task.error)?.error as ThreadStatus["error"]);
+    return error ? { state: "failed", error } : { state: "paused" };
+  };
+  const progress = hashOf(`${head.top?.anchor} ${head.top?.offset} ${finished.size}`) >>> 0;
+  return { status: { ...stateOf(), interrupts }, head, note, intent, progress };
+}

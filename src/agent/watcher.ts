@@ -1,0 +1,86 @@
+import { type Subject, situationOf, type ThreadStatus } from "./situation.js";
+
+/** A status, and the last checkpoint that it goes with. */
+export interface ThreadSnapshot extends ThreadStatus {
+  readonly checkpointId: string | undefined;
+}
+
+export type Listener = (snapshot: ThreadSnapshot) => void;
+
+/** Keeps a snapshot of a thread fresh while anyone listens. */
+export class Watcher {
+  snapshot: ThreadSnapshot | undefined;
+  readonly #subject: Subject;
+  readonly #pollMs: number;
+  readonly #subscriptions = new Set<{ readonly listener: Listener }>();
+  #unlisten: (() => void) | undefined;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #signature = "";
+  #reading = false;
+  #outdated = false;
+  #failing = false;
+
+  constructor(subject: Subject, pollMs: number) {
+    this.#subject = subject;
+    this.#pollMs = pollMs;
+  }
+
+  subscribe(listener: Listener): () => void {
+    const { engine, threadId } = this.#subject;
+    const subscription = { listener };
+    this.#subscriptions.add(subscription);
+    this.#unlisten ??= engine.records.backend.notices?.listen((changed) => changed === threadId && this.refresh());
+    this.refresh();
+    return () => {
+      this.#subscriptions.delete(subscription);
+      if (this.#subscriptions.size > 0) return;
+      this.#unlisten?.();
+      this.#unlisten = undefined;
+      this.#stopTimer();
+    };
+  }
+
+  /** Reads the thread again. Many calls during one read make one more. */
+  refresh(): void {
+    this.#outdated = true;
+    if (!this.#reading) void this.#readUntilFresh();
+  }
+
+  async #readUntilFresh(): Promise<void> {
+    this.#reading = true;
+    this.#stopTimer();
+    while (this.#outdated && this.#subscriptions.size > 0) {
+      this.#outdated = false;
+      try {
+        await this.#read();
+        this.#failing = false;
+      } catch (error) {
+        if (!this.#failing) console.warn("A subscriber's thread could not be read, and will be tried again.", error);
+        this.#failing = true;
+      }
+    }
+    this.#reading = false;
+    // A run that dies sends no notice.
+    const mustPoll = !this.#unlisten || this.#failing || this.snapshot?.state === "running";
+    if (mustPoll && this.#subscriptions.size > 0) this.#timer = setTimeout(() => this.refresh(), this.#pollMs);
+  }
+
+  async #read(): Promise<void> {
+    const { status, head } = await situationOf(this.#subject);
+    const ids = status.interrupts.map(({ id }) => id);
+    const signature = JSON.stringify([status.state, status.error, ids, head?.latest, head?.top, head?.pruned]);
+    if (signature === this.#signature) return;
+    this.#signature = signature;
+    const snapshot = { ...status, checkpointId: head?.latest };
+    this.snapshot = snapshot;
+    for (const subscription of this.#subscriptions) {
+      // On its own, so that a listener that throws is reported as such, and silences no other.
+      queueMicrotask(() => this.#subscriptions.has(subscription) && subscription.listener(snapshot));
+    }
+  }
+
+  #stopTimer(): void {
+    if (this.#timer !== undefined) clearTimeout(this.#timer);
+    this.#timer = undefined;
+  }
+}
