@@ -5,6 +5,8 @@ export { CheckpointError, type CheckpointErrorCode } from "./errors.js";
 export { migrate } from "./langgraph/migrate.js";
 export type { EdgeSaverOptions, ThreadInfo } from "./langgraph/options.js";
 export { EdgeSaver } from "./langgraph/saver.js";
+export type { EdgeStoreOptions } from "./langgraph/store/options.js";
+export { EdgeStore } from "./langgraph/store/store.js";
 export type { CustomType } from "./langgraph/values.js";
 
 /**

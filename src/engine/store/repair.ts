@@ -1,0 +1,38 @@
+import type { Row } from "../../backend/backend.js";
+import { DamageError } from "../../errors.js";
+import { pagesOf, type Records } from "../records.js";
+import { type Entry, parseEntries } from "./items.js";
+import { orderRange, parseOrderKey, spaceOf, tailOf } from "./keys.js";
+import { type Namespace, newNamespace, parseNamespaces } from "./namespaces.js";
+
+// Damage must not make an item impossible to replace or delete. A writer gets what it needs from the order entries.
+
+async function* placesIn(records: Records, space: string): AsyncGenerator<{ path: string; serial: number }> {
+  for await (const page of pagesOf(records, orderRange(space))) for (const { key } of page) yield parseOrderKey(key);
+}
+
+export async function namespaceToChange(records: Records, row: Row): Promise<Namespace> {
+  try {
+    return (await parseNamespaces(records, [row]))[0] as Namespace;
+  } catch (error) {
+    if (!(error instanceof DamageError)) throw error;
+    const space = tailOf(row.key);
+    let [count, next] = [0, 0];
+    for await (const { serial } of placesIn(records, space)) [count, next] = [count + 1, serial + 1];
+    return { ...newNamespace(space), count, next };
+  }
+}
+
+export async function entryToReplace(records: Records, row: Row): Promise<Entry> {
+  try {
+    return (await parseEntries(records, [row]))[0] as Entry;
+  } catch (error) {
+    if (!(error instanceof DamageError)) throw error;
+    for await (const { path, serial } of placesIn(records, spaceOf(tailOf(row.key)))) {
+      // It stands as an item that has long expired, which a put does not build on and a sweep removes.
+      const expiry = { ttlMs: 0, at: 0 };
+      if (path === tailOf(row.key)) return { path, serial, createdAt: 0, updatedAt: 0, expiry, body: row.value };
+    }
+    throw error;
+  }
+}

@@ -1,0 +1,182 @@
+import {
+  BaseStore,
+  type Operation,
+  type OperationResults,
+  type PutOperation,
+  type SearchItem,
+  validateNamespace,
+} from "@langchain/langgraph-checkpoint";
+import { settle } from "../../codec/data.js";
+import { isRefusal } from "../../engine/engine.js";
+import { now } from "../../engine/head.js";
+import { requireCount } from "../../engine/ids.js";
+import { ticker } from "../../engine/progress.js";
+import { Queue } from "../../engine/queue.js";
+import type { Records } from "../../engine/records.js";
+import { ItemCache } from "../../engine/store/cache.js";
+import { type Change, needsRefresh } from "../../engine/store/changes.js";
+import { type Item, isExpired, readItems } from "../../engine/store/items.js";
+import { nameOf } from "../../engine/store/keys.js";
+import { searchByVector, searchInOrder } from "../../engine/store/search.js";
+import { type Swept, sweep } from "../../engine/store/sweep.js";
+import { applyChanges } from "../../engine/store/write.js";
+import { CheckpointError, DamageError, invalidArgument, quote } from "../../errors.js";
+import { internalsOf } from "../internals.js";
+import type { EdgeSaver } from "../saver.js";
+import { Embedder } from "./embedder.js";
+import { listNamespaces } from "./listing.js";
+import { type EdgeStoreOptions, type PutOptions, type SweepOptions, ttlMsOf } from "./options.js";
+import { type Request, requestOf, type Settings } from "./requests.js";
+
+const CACHE_BYTES = 32 * 1024 * 1024;
+
+/** The engine's advice on damage is about threads. */
+function rethrow(error: unknown): never {
+  if (!(error instanceof DamageError)) throw error;
+  const message = `The record ${quote(error.key)} ${error.problem}. Put its item again, or delete it.`;
+  throw new CheckpointError("damaged", message, { cause: error.cause });
+}
+
+/**
+ * LangGraph's long-term memory, kept beside a saver's threads, with the saver's types and encryption. The constructor
+ * does no I/O, and there is nothing to set up.
+ *
+ * @example
+ * const store = new EdgeStore(saver, { index: { dims: 384, embeddings } });
+ * const graph = builder.compile({ checkpointer: saver, store });
+ */
+export class EdgeStore extends BaseStore {
+  readonly #records: Records;
+  readonly #settings: Settings;
+  readonly #embedder: Embedder | undefined;
+  readonly #refreshOnRead: boolean;
+  readonly #cache: ItemCache;
+  /** Calls that overlap share commits, where they would otherwise race for one namespace. */
+  readonly #writes: Queue<readonly Change[]>;
+
+  constructor(saver: EdgeSaver, options: EdgeStoreOptions = {}) {
+    super();
+    const { engine, values } = internalsOf(saver, "EdgeStore's first argument");
+    const { index, ttl = {}, cacheBytes = CACHE_BYTES } = options;
+    if (typeof ttl !== "object") throw invalidArgument("ttl must be an object, such as { defaultTtl: 60 }.");
+    this.#records = engine.records;
+    this.#embedder = index ? new Embedder(index) : undefined;
+    this.#settings = { values, fields: this.#embedder?.fields, ttlMs: ttlMsOf(ttl?.defaultTtl, "ttl.defaultTtl") };
+    this.#refreshOnRead = ttl?.refreshOnRead ?? true;
+    this.#cache = new ItemCache(requireCount(cacheBytes, "cacheBytes", 0));
+    this.#writes = new Queue({
+      joins: () => true,
+      expectsMore: () => false,
+      run: async (_, calls) => {
+        await applyChanges(this.#records, this.#cache, calls.flat());
+      },
+      splits: isRefusal,
+    });
+  }
+
+  /**
+   * Runs several operations. The reads see the store as it was before the writes, and of two writes to one item the
+   * last counts. If one operation is refused, none is applied.
+   *
+   * @example
+   * const [item] = await store.batch([{ namespace, key: "a" }, { namespace, key: "b", value: { done: true } }]);
+   */
+  async batch<Op extends Operation[]>(operations: Op): Promise<OperationResults<Op>> {
+    if (!Array.isArray(operations)) throw invalidArgument("batch needs a list of operations.");
+    const requests = operations.map((operation) => requestOf(operation, this.#settings));
+    return (await this.#run(requests).catch(rethrow)) as OperationResults<Op>;
+  }
+
+  /**
+   * Stores a value as it is at this call. `index` names the fields to embed in place of the store's, or none.
+   *
+   * @example
+   * await store.put(["users", userId], "draft", { text }, false, { ttl: 60 });
+   */
+  override async put(
+    namespace: string[],
+    key: string,
+    value: NonNullable<PutOperation["value"]>,
+    index?: false | string[],
+    options?: PutOptions,
+  ): Promise<void> {
+    if (Array.isArray(namespace)) validateNamespace(namespace);
+    const operation = { namespace, key, value, index, options };
+    await this.batch([operation]);
+  }
+
+  /**
+   * Frees the space of expired items, which no read shows in any case, and of large puts that a crash cut short.
+   *
+   * @example
+   * const { deleted, done } = await store.sweepExpiredItems({ signal: AbortSignal.timeout(10_000) });
+   */
+  async sweepExpiredItems(options: SweepOptions = {}): Promise<Swept> {
+    const limit = requireCount(options.limit ?? 1000, "limit", 1);
+    return sweep(this.#records, this.#cache, limit, ticker(options)).catch(rethrow);
+  }
+
+  async #run(requests: readonly Request[]): Promise<unknown[]> {
+    const [changes, vectors] = await Promise.all([this.#changesOf(requests), this.#queryVectors(requests)]);
+    const time = now();
+    const paths = new Set(requests.flatMap((request) => (request.kind === "get" ? request.path : [])));
+    const gotten = (await readItems(this.#records, [...paths])).filter((item) => !isExpired(item, time));
+    const byPath = new Map(gotten.map((item) => [item.path, item]));
+    const shown = [...gotten];
+    const results: unknown[] = [];
+    for (const request of requests) {
+      if (request.kind === "get") {
+        const item = byPath.get(request.path);
+        results.push(item ? await this.#present(item) : null);
+      } else if (request.kind === "search") {
+        const vector = vectors.get(request.text);
+        const hits = await (vector
+          ? searchByVector(this.#records, this.#cache, request.query, vector)
+          : searchInOrder(this.#records, request.query));
+        const found: SearchItem[] = [];
+        for (const { item, score } of hits) {
+          shown.push(item);
+          found.push({ ...(await this.#present(item)), score: score === -Infinity ? undefined : score });
+        }
+        results.push(found);
+      } else results.push(request.kind === "list" ? await listNamespaces(this.#records, request.listing) : null);
+    }
+    if (this.#refreshOnRead) await this.#refresh(shown.filter((item) => needsRefresh(item, time)));
+    if (changes.length > 0) await this.#writes.push("", changes);
+    return results;
+  }
+
+  async #changesOf(requests: readonly Request[]): Promise<Change[]> {
+    const writes = requests.filter((request) => request.kind === "put" || request.kind === "delete");
+    const last = [...new Map(writes.map((write) => [write.path, write])).values()];
+    const values = await Promise.all(last.map(async (write) => (write.kind === "put" ? settle(write.value) : null)));
+    const embedded = await this.#embedder?.documents(last.map((write) => (write.kind === "put" ? write.texts : [])));
+    return last.map((write, i) => {
+      if (write.kind === "delete") return write;
+      const vectors = embedded?.[i] ?? new Float32Array();
+      const dims = write.texts.length > 0 ? vectors.length / write.texts.length : 0;
+      return { kind: "put", path: write.path, content: { value: values[i], dims, vectors }, ttlMs: write.ttlMs };
+    });
+  }
+
+  async #queryVectors(requests: readonly Request[]): Promise<Map<string | undefined, Float64Array | undefined>> {
+    const texts = new Set(requests.flatMap((request) => (request.kind === "search" && request.text) || []));
+    return new Map(
+      await Promise.all([...texts].map(async (text) => [text, await this.#embedder?.query(text)] as const)),
+    );
+  }
+
+  async #present({ path, content, createdAt, updatedAt }: Item): Promise<SearchItem> {
+    const [value] = (await this.#settings.values.load([content.value])) as [SearchItem["value"]];
+    return { value, ...nameOf(path), createdAt: new Date(createdAt), updatedAt: new Date(updatedAt) };
+  }
+
+  async #refresh(items: readonly Item[]): Promise<void> {
+    const changes = [...new Set(items.map(({ path }) => path))].map((path): Change => ({ kind: "refresh", path }));
+    if (changes.length === 0) return;
+    await this.#writes.push("", changes).catch((error: unknown) => {
+      // A full store must stay readable.
+      if (!(error instanceof CheckpointError && error.code === "storage_full")) throw error;
+    });
+  }
+}
