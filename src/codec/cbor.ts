@@ -1,28 +1,13 @@
 // The default entry of cbor-x compiles code at run time, which workerd and a strict CSP forbid.
-import { Encoder, Tag } from "cbor-x/index-no-eval";
+import { Decoder } from "cbor-x/decode-no-eval";
+import { BIGINT, CODE_UNITS, NEGATIVE_ZERO, type Wire } from "./cbor-encoder.js";
 import { MAX_DEPTH } from "./data.js";
 
-/** What a record is made of. There are no maps: cbor-x would make objects of them, and change some keys. */
-export type Wire = undefined | null | boolean | number | bigint | string | Uint8Array | readonly Wire[];
+export { encodeCbor, type Wire } from "./cbor-encoder.js";
 
-// Values that cbor-x would change travel under CBOR tags of our own.
-const NEGATIVE_ZERO = 47001;
-const BIGINT = 47002;
-const CODE_UNITS = 47003;
-
-const UNSAFE_TEXT = /^\uFEFF|\p{Surrogate}/u;
 const MAX_NESTING = MAX_DEPTH + 16;
 
-const cbor = new Encoder({ useRecords: false, tagUint8Array: false, copyBuffers: true }) as Encoder & {
-  useBuffer(buffer: Uint8Array): void;
-};
-
-export function encodeCbor(wire: Wire): Uint8Array {
-  const view: Uint8Array = cbor.encode(escapeWire(wire));
-  // cbor-x reuses one buffer, and would hold it for good at the largest size it ever reached.
-  if (view.length > 1 << 20) cbor.useBuffer(Uint8Array.prototype.slice.call(view, 0, 8192));
-  return new Uint8Array(view);
-}
+const cbor = new Decoder({ useRecords: false, copyBuffers: true });
 
 /** Throws on anything that `encodeCbor` could not have written. */
 export function decodeCbor(bytes: Uint8Array): Wire {
@@ -32,25 +17,15 @@ export function decodeCbor(bytes: Uint8Array): Wire {
   return escaped ? unescapeWire(wire) : (wire as Wire);
 }
 
-function escapeWire(wire: Wire): unknown {
-  if (Array.isArray(wire)) return wire.map(escapeWire);
-  if (typeof wire === "string" && UNSAFE_TEXT.test(wire)) {
-    const units = new Uint16Array(wire.length).map((_, i) => wire.charCodeAt(i));
-    return new Tag(new Uint8Array(units.buffer), CODE_UNITS);
-  }
-  if (typeof wire === "bigint") return new Tag(wire.toString(16), BIGINT);
-  return Object.is(wire, -0) ? new Tag(0, NEGATIVE_ZERO) : wire;
-}
-
 function unescapeWire(wire: unknown): Wire {
   if (Array.isArray(wire)) return wire.map(unescapeWire);
-  if (!(wire instanceof Tag)) return wire as Wire;
-  const value: unknown = wire.value;
-  if (wire.tag === NEGATIVE_ZERO) return -0;
-  if (wire.tag === BIGINT && typeof value === "string") {
+  if (typeof wire !== "object" || wire === null || wire instanceof Uint8Array) return wire as Wire;
+  const { tag, value } = wire as { tag: number; value: unknown };
+  if (tag === NEGATIVE_ZERO) return -0;
+  if (tag === BIGINT && typeof value === "string") {
     return value.startsWith("-") ? -BigInt(`0x${value.slice(1)}`) : BigInt(`0x${value}`);
   }
-  if (wire.tag !== CODE_UNITS || !(value instanceof Uint8Array)) malformed();
+  if (tag !== CODE_UNITS || !(value instanceof Uint8Array)) malformed();
   const units = new Uint16Array(new Uint8Array(value).buffer);
   let text = "";
   for (let i = 0; i < units.length; i += 4096) text += String.fromCharCode(...units.subarray(i, i + 4096));
