@@ -1,0 +1,122 @@
+import fc from "fast-check";
+import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
+import { decode as decodeByLibrary } from "cbor-x";
+import { expect, it } from "vitest";
+import {
+  compareKeys,
+  decodeKey,
+  encodeKey,
+  keyAfter,
+  ordinal,
+  parseOrdinal,
+  prefixRange,
+} from "../../src/backend/keys.js";
+import { crc32 } from "../../src/codec/bytes.js";
+import { decodeCbor, encodeCbor } from "../../src/codec/cbor.js";
+import { at, exportBytes, put, valuesAt } from "../support/checkpoints.js";
+
+const RUNS = { seed: 1, numRuns: 2000 };
+
+const unit = fc.oneof(
+  fc.constantFrom(...' !"}~\0\x7fa\ufeff\uffff😀'.split("")),
+  fc.nat(0xffff).map(String.fromCharCode),
+);
+const anyString = fc.oneof(fc.string({ unit, maxLength: 4 }), fc.string({ unit, minLength: 130, maxLength: 300 }));
+const tuple = fc.array(fc.string({ unit, maxLength: 3 }), { minLength: 1, maxLength: 3 });
+
+function compareTuples(a, b) {
+  const differs = a.findIndex((part, i) => part !== b[i]);
+  if (differs < 0 || differs === b.length) return Math.sign(a.length - b.length);
+  return a[differs] < b[differs] ? -1 : 1;
+}
+
+it("gives back the tuple of any key, which is printable ASCII", () => {
+  const property = fc.property(tuple, (parts) => {
+    expect(decodeKey(encodeKey(...parts))).toEqual(parts);
+    expect(encodeKey(...parts)).toMatch(/^[ -~]+$/);
+  });
+  fc.assert(property, RUNS);
+});
+
+it("sorts keys as their tuples, and bounds a prefix exactly", () => {
+  const property = fc.property(tuple, tuple, tuple, fc.boolean(), (shared, ownA, ownB, bare) => {
+    const a = bare ? shared : [...shared, ...ownA];
+    for (const b of [ownB, [...shared, ...ownB]]) {
+      const [keyA, keyB] = [encodeKey(...a), encodeKey(...b)];
+      const { start, end } = prefixRange(keyA);
+      expect(compareKeys(keyA, keyB)).toBe(compareTuples(a, b));
+      expect(start <= keyB && keyB < end).toBe(a.every((part, i) => part === b[i]));
+      expect(keyAfter(keyA) <= keyB).toBe(keyA < keyB);
+    }
+  });
+  fc.assert(property, RUNS);
+});
+
+it("sorts ordinals by value", () => {
+  const number = fc.oneof(fc.nat(2000), fc.maxSafeNat());
+  const property = fc.property(number, number, (a, b) => {
+    expect(parseOrdinal(ordinal(a))).toBe(a);
+    expect(compareKeys(ordinal(a), ordinal(b))).toBe(Math.sign(a - b));
+  });
+  fc.assert(property, RUNS);
+});
+
+it("computes the standard CRC-32", () => {
+  expect(crc32(new TextEncoder().encode("123456789"))).toBe(0xcbf43926);
+});
+
+const wireOf = (...leaves) =>
+  fc.letrec((tie) => ({
+    wire: fc.oneof(...leaves, fc.constantFrom(null, undefined, true, false), fc.array(tie("wire"))),
+  })).wire;
+
+it("gives back any record from its CBOR", () => {
+  const wire = wireOf(fc.double(), fc.maxSafeInteger(), fc.bigInt(), anyString, fc.uint8Array());
+  fc.assert(
+    fc.property(wire, (value) => expect(decodeCbor(encodeCbor(value))).toStrictEqual(value)),
+    RUNS,
+  );
+});
+
+it("writes standard CBOR, which a stock decoder reads", () => {
+  const wire = wireOf(
+    fc.integer(),
+    fc.maxSafeInteger(),
+    fc.double({ min: 0.1 }),
+    fc.string({ unit: "grapheme", maxLength: 99 }),
+  );
+  fc.assert(
+    fc.property(wire, (value) => expect(decodeByLibrary(encodeCbor(value))).toStrictEqual(value)),
+    RUNS,
+  );
+});
+
+it("reads each of a series of values as it was put, though they share parts, here and after an import", async () => {
+  const value = fc.anything({
+    key: fc.oneof(fc.constantFrom("__proto__", "lc", "id", "0"), anyString),
+    values: [anyString, fc.double(), fc.maxSafeInteger(), fc.boolean(), fc.constantFrom(null, undefined)],
+    maxDepth: 3,
+    maxKeys: 12,
+    withBigInt: true,
+    withDate: true,
+    withMap: true,
+    withSet: true,
+    withTypedArray: true,
+    withNullPrototype: true,
+  });
+  const picks = fc.array(fc.array(fc.nat(5), { maxLength: 60, size: "max" }), { minLength: 1, maxLength: 4 });
+  const property = fc.asyncProperty(fc.array(value, { minLength: 6, maxLength: 6 }), picks, async (pool, series) => {
+    const [saver, other] = [new InMemorySaver(), new InMemorySaver()];
+    const states = series.map((pick) => {
+      const list = pick.map((n) => pool[n]);
+      return { one: list[0], list, record: Object.fromEntries(list.map((item, i) => [`k${pick[i] * i}`, item])) };
+    });
+    let config = at("t");
+    for (const [i, state] of states.entries()) config = await put(saver, config, `c${i}`, state);
+    await other.importThread(await exportBytes(saver, "t"));
+    for (const [i, state] of states.entries()) {
+      for (const reader of [saver, other]) expect(await valuesAt(reader, at("t", `c${i}`))).toStrictEqual(state);
+    }
+  });
+  await fc.assert(property, { seed: 1, numRuns: 100 });
+});
