@@ -28,6 +28,7 @@ export default defineConfig({
       project("node", { include: ["test/node/**/*.test.ts"] }),
       browserProject("browser", "chromium", playwright({ launchOptions: chromiumLaunchOptions() })),
       { ...project("workerd", { include: ["test/workerd/**/*.test.ts"] }), plugins: [workerd] },
+      project("docs", { include: ["test/docs/*.test.ts", "test/released/api.test.ts"] }),
       project("package", { include: ["test/package/*.test.ts"], testTimeout: 300_000, hookTimeout: 300_000 }),
     ],
   },

@@ -1,0 +1,50 @@
+import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { build } from "esbuild";
+import { entries, ROOT } from "../../scripts/entries.js";
+
+/** Below node_modules, so that the examples find their packages, and the linter does not find them. */
+export const FOLDER = join(ROOT, "node_modules/.cache/examples");
+
+export const PAGES = [
+  "README.md",
+  ...(await readdir(join(ROOT, "docs"))).flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : [])),
+];
+
+/**
+ * The complete examples in the docs. One that starts with `// name.ts` is a file that others import. One that shows
+ * a result, as `console.log(x); // => value`, is a program for Node. Any other is a fragment.
+ */
+export const EXAMPLES = [];
+for (const page of PAGES) {
+  const blocks = [...(await readFile(join(ROOT, page), "utf8")).matchAll(/^```ts\n(.*?)^```/gms)];
+  for (const [i, [, code]] of blocks.entries()) {
+    const name = /^\/\/ ([\w-]+\.ts)\b/.exec(code)?.[1];
+    const results = [...code.matchAll(/\/\/ => (.*)/g)].map(([, result]) => result);
+    if (name || results.length > 0)
+      EXAMPLES.push({ file: name ?? `${page.replace(/\W/g, "-")}-${i + 1}.ts`, code, results });
+  }
+}
+
+export async function writeExamples() {
+  await rm(FOLDER, { recursive: true, force: true });
+  await mkdir(FOLDER, { recursive: true });
+  await writeFile(join(FOLDER, "package.json"), '{ "type": "module" }');
+  for (const { file, code } of EXAMPLES) await writeFile(join(FOLDER, file), code, { flag: "wx" });
+}
+
+/** Resolves to the path of the bundle. */
+export async function bundleExample(file, options) {
+  const outfile = join(FOLDER, file.replace(/ts$/, "bundle.js"));
+  const alias = Object.fromEntries(entries.map(({ specifier, source }) => [specifier, source]));
+  await build({
+    entryPoints: [join(FOLDER, file)],
+    outfile,
+    bundle: true,
+    format: "esm",
+    target: "es2022",
+    alias,
+    ...options,
+  });
+  return outfile;
+}
