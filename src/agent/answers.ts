@@ -54,18 +54,25 @@ function takenBy(writes: Writes, taskId: string): number {
   return Array.isArray(taken) ? taken.length : 0;
 }
 
-/** Notes who is waiting for each answer, at the thread's last checkpoint and in the subgraphs under way there. */
-export async function addressAnswers(
+/** By namespace, the thread's last checkpoint and those of the subgraphs that have run since. */
+export async function currentTuples(
   saver: BaseCheckpointSaver,
   threadId: string,
-  values: readonly (readonly [id: string, value: unknown])[],
-): Promise<Answer[]> {
+): Promise<Map<string, CheckpointTuple>> {
   const current = new Map<string, CheckpointTuple>();
   for await (const tuple of saver.list({ configurable: { thread_id: threadId } })) {
     const ns = namespaceOf(tuple.config);
     if (!current.has(ns)) current.set(ns, tuple);
     if (ns === "") break;
   }
+  return current;
+}
+
+/** Notes who is waiting for each answer. */
+export function addressAnswers(
+  current: ReadonlyMap<string, CheckpointTuple>,
+  values: readonly (readonly [id: string, value: unknown])[],
+): Answer[] {
   return values.map(([id, value]) => ({
     id,
     value,

@@ -3,7 +3,8 @@ import { isCommand } from "@langchain/langgraph/web";
 import { settle } from "../codec/data.js";
 import { CheckpointError, invalidArgument, quote } from "../errors.js";
 import { checkpointIdOf, configOf, namespaceOf } from "../langgraph/tuples.js";
-import { addressAnswers } from "./answers.js";
+import { addressAnswers, currentTuples } from "./answers.js";
+import { breakpointsIn } from "./breakpoints.js";
 import type { Claim } from "./hold.js";
 import type { Intent, Situation, Subject, ThreadState } from "./situation.js";
 
@@ -32,6 +33,19 @@ function copyOf({ values }: Subject, value: unknown, name: string): Promise<unkn
   return copy;
 }
 
+/** Goes on from where the thread stands, past any breakpoint there, with these answers added. */
+async function onward(
+  { saver, threadId }: Subject,
+  { start, answers }: Intent,
+  config: RunnableConfig,
+  values: [string, unknown][] = [],
+): Promise<Decision> {
+  const current = await currentTuples(saver, threadId);
+  const passed = [...current.values()].map(({ checkpoint }) => checkpoint.id);
+  const all = [...answers, ...addressAnswers(current, values)];
+  return { intent: { start, answers: all, passed, breakpoints: breakpointsIn(config) } };
+}
+
 export function toStart(subject: Subject, input: unknown, config: RunnableConfig, abandons: boolean): Decide {
   if (isCommand(input) && input.resume !== undefined) {
     throw invalidArgument("Answer with answer({ [id]: value }), which stores the answer and uses it only once.");
@@ -47,17 +61,19 @@ export function toStart(subject: Subject, input: unknown, config: RunnableConfig
       throw invalidArgument(`It has no checkpoint ${quote(id)} to start from. It may have been pruned.`);
     }
     // After updateState, this is how LangGraph is told to go on.
-    if (id !== undefined && fromLatest && value === null) return { intent };
+    if (id !== undefined && fromLatest && value === null) return onward(subject, intent, config);
     const nextStep = NEXT_STEP[status.state];
     if (nextStep && fromLatest && !(abandons && value !== null)) {
       const message = `Its last run is ${status.state}. Call ${nextStep} first, or use onUnfinished: "abandon".`;
       throw new CheckpointError("unfinished_run", message);
     }
-    return { intent: { start: { input: value, from, after: head?.latest }, answers: [] } };
+    const start = { input: value, from, after: head?.latest };
+    // Old answers lapse once the input is taken. If it is turned down, their questions must not open again.
+    return { intent: { start, answers: intent.answers, breakpoints: breakpointsIn(config) } };
   };
 }
 
-export function toAnswer(subject: Subject, answers: Record<string, unknown>): Decide {
+export function toAnswer(subject: Subject, answers: Record<string, unknown>, config: RunnableConfig): Decide {
   if (typeof answers !== "object" || answers === null || Object.keys(answers).length === 0) {
     throw invalidArgument("answer takes { [interruptId]: value }, with the ids that status() gives.");
   }
@@ -69,9 +85,7 @@ export function toAnswer(subject: Subject, answers: Record<string, unknown>): De
       const message = `No open question has the id ${quote(id)}: it was answered, abandoned or never asked. See status().`;
       throw new CheckpointError("unknown_interrupt", message);
     }
-    return {
-      intent: { answers: [...intent.answers, ...(await addressAnswers(subject.saver, subject.threadId, values))] },
-    };
+    return onward(subject, intent, config, values);
   };
 }
 
@@ -79,7 +93,7 @@ export function toRecover(maxRecoveries: number): Decide {
   return async ({ status, head, note, intent, progress }) => {
     if (head?.lease?.token === undefined) return undefined;
     // It died with nothing left to do.
-    if (status.state !== "crashed") return { intent, ends: true };
+    if (status.state !== "crashed") return { intent, ends: true, note: {} };
     const crashes = note.progress === progress ? (note.crashes ?? 0) + 1 : 1;
     if (crashes <= maxRecoveries) return { intent, note: { crashes, progress } };
     const message = `The run crashed ${crashes} times in one step, and recover() gave up. resume() tries it again.`;
@@ -87,9 +101,11 @@ export function toRecover(maxRecoveries: number): Decide {
   };
 }
 
-export const toResume: Decide = async ({ status: { state }, intent }) => {
-  if (state === "interrupted") {
-    throw new CheckpointError("unfinished_run", "Its last run is interrupted, and waits for answer().");
-  }
-  return NEXT_STEP[state] ? { intent } : undefined;
-};
+export function toResume(subject: Subject, config: RunnableConfig): Decide {
+  return async ({ status: { state }, intent }) => {
+    if (state === "interrupted") {
+      throw new CheckpointError("unfinished_run", "Its last run is interrupted, and waits for answer().");
+    }
+    return NEXT_STEP[state] ? onward(subject, intent, config) : undefined;
+  };
+}

@@ -32,7 +32,8 @@ function commit<T>({ engine, writer, threadId }: Subject, plan: (tx: Transaction
 
 async function storable({ values }: Subject, intent: Intent | undefined): Promise<RunChange["intent"]> {
   if (!intent) return undefined;
-  return intent.start || intent.answers.length > 0 ? settle(values.dump(intent, "input")) : null;
+  const empty = !intent.start && !intent.breakpoints && !intent.passed && intent.answers.length === 0;
+  return empty ? null : settle(values.dump(intent, "input"));
 }
 
 /** Takes the thread from its run, wherever that is: from now on its commits are refused. */

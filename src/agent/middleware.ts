@@ -1,5 +1,6 @@
 import { ToolMessage } from "@langchain/core/messages";
-import { type AgentMiddleware, createMiddleware } from "langchain";
+import { isGraphBubbleUp } from "@langchain/langgraph/web";
+import { type AgentMiddleware, createMiddleware, MiddlewareError, ToolInvocationError } from "langchain";
 import { z } from "zod/v4";
 import { invalidArgument } from "../errors.js";
 import { interrupt } from "./context.js";
@@ -30,6 +31,18 @@ const DECISION = z.discriminatedUnion("type", [
 ]);
 
 /**
+ * An agent hands a tool's error to its model, but throws it once any middleware wraps tool calls. Asking for
+ * approval must not change that. What other middleware has thrown, and bad arguments, are left to the agent.
+ */
+function isToolError(error: unknown): boolean {
+  return !(
+    isGraphBubbleUp(error as Error) ||
+    MiddlewareError.isInstance(error) ||
+    ToolInvocationError.isInstance(error)
+  );
+}
+
+/**
  * Makes a `createAgent` agent ask a person before it calls some tools, in any runtime. Each call is a question of
  * its own, and an answer that is not a decision leaves it open.
  *
@@ -50,17 +63,25 @@ export function approvalMiddleware(options: ApprovalOptions): AgentMiddleware<un
     async wrapToolCall(request, handler) {
       const { toolCall, runtime } = request;
       const { id, name, args } = toolCall;
+      const failed = (content: string): ToolMessage =>
+        new ToolMessage({ content, name, tool_call_id: id ?? "", status: "error" });
+      const call = async (approved: typeof args): Promise<Awaited<ReturnType<typeof handler>>> => {
+        try {
+          return await handler({ ...request, toolCall: { ...toolCall, args: approved } });
+        } catch (error) {
+          if (runtime.signal?.aborted || !isToolError(error)) throw error;
+          return failed(`${String(error)}\n Please fix your mistakes.`);
+        }
+      };
       const rule = rules.get(name);
-      if (!(typeof rule === "function" ? rule(args) : rule)) return handler(request);
+      if (!(typeof rule === "function" ? rule(args) : rule)) return call(args);
 
       const question: ApprovalRequest = { type: "approval", toolCallId: id, name, args };
       const decision = interrupt<ApprovalDecision>(runtime, question, { responseSchema: DECISION });
-      if (decision.type === "approve") return handler(request);
-      if (decision.type === "reject") {
-        const content = decision.message ?? "The user rejected this call, and it was not made.";
-        return new ToolMessage({ content, name, tool_call_id: id ?? "", status: "error" });
-      }
-      const result = await handler({ ...request, toolCall: { ...toolCall, args: decision.args } });
+      if (decision.type === "approve") return call(args);
+      if (decision.type === "reject")
+        return failed(decision.message ?? "The user rejected this call, and it was not made.");
+      const result = await call(decision.args);
       // The history still shows the call as the model made it, so the result must say what really ran.
       if (ToolMessage.isInstance(result)) {
         const text = `The user changed the arguments to ${JSON.stringify(decision.args)}.\n\n`;

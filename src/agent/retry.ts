@@ -80,8 +80,8 @@ function retryAfterMs({ headers, response, retryAfterMs: given }: Failure): numb
   return Number(header("retry-after-ms")) || Number(after) * 1000 || date || Number(given) || 0;
 }
 
-/** Says how long to wait after a step has failed for the nth time, or nothing if the run is to fail. */
-export type RetryPolicy = (error: unknown, failures: number) => number | undefined;
+/** For an error that is worth another attempt: the wait after a step's nth failure, or nothing if that was its last. */
+export type RetryPolicy = (error: unknown) => ((failures: number) => number | undefined) | undefined;
 
 export function retryPolicy(retry: RetryOptions | boolean | undefined): RetryPolicy {
   if (!retry) return () => undefined;
@@ -90,11 +90,12 @@ export function retryPolicy(retry: RetryOptions | boolean | undefined): RetryPol
   const firstMs = requireCount(options.initialDelayMs ?? 500, "retry.initialDelayMs", 0);
   const maxMs = requireCount(options.maxDelayMs ?? 30_000, "retry.maxDelayMs", 0);
   const { retryOn = (_, passing) => passing } = options;
-  return (error, failures) => {
+  return (error) => {
     const errors = errorsOf(error);
-    if (failures >= maxAttempts || !errors.every((each) => retryOn(each, isPassing(each)))) return undefined;
+    if (!errors.every((each) => retryOn(each, isPassing(each)))) return undefined;
     const askedMs = Math.max(0, ...errors.flatMap(chainOf).map(retryAfterMs));
+    if (askedMs > MAX_RETRY_AFTER_MS) return undefined;
     // Added, not compared, so that runs which were all told the same time do not all come back at once.
-    return askedMs > MAX_RETRY_AFTER_MS ? undefined : askedMs + backoffMs(failures - 1, firstMs, maxMs);
+    return (failures) => (failures < maxAttempts ? askedMs + backoffMs(failures - 1, firstMs, maxMs) : undefined);
   };
 }

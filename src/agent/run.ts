@@ -24,7 +24,8 @@ export interface Run<T> {
 const PLACE = ["checkpoint_id", "checkpoint_ns", "checkpoint_map", "thread_ts"];
 
 /** One call of the graph: with the input if that is yet to be taken, or else on from the last checkpoint. */
-async function attempt<T>({ subject, hold, config, signal, drive }: Run<T>, { start, answers }: Intent): Promise<T> {
+async function attempt<T>({ subject, hold, config, signal, drive }: Run<T>, intent: Intent): Promise<T> {
+  const { start, answers, breakpoints } = intent;
   const { saver, threadId } = subject;
   const resume = Object.fromEntries((await untaken(saver, threadId, answers)).map(({ id, value }) => [id, value]));
   const input = start ? start.input : Object.keys(resume).length > 0 ? new Command({ resume }) : null;
@@ -32,7 +33,7 @@ async function attempt<T>({ subject, hold, config, signal, drive }: Run<T>, { st
   const fence: Fence = { threadId, token: hold.token };
   const configurable = { ...own, ...start?.from, thread_id: threadId, [FENCE_KEY]: fence };
   const { durability = "sync" } = config as { durability?: string };
-  return drive(input as never, { ...config, durability, signal, configurable } as never);
+  return drive(input as never, { ...breakpoints, ...config, durability, signal, configurable } as never);
 }
 
 async function attemptUntilDone<T>(run: Run<T>, first: Intent): Promise<T> {
@@ -42,13 +43,17 @@ async function attemptUntilDone<T>(run: Run<T>, first: Intent): Promise<T> {
     try {
       return await attempt(run, intent);
     } catch (error) {
-      if (run.signal.aborted || isLeaseLost(error) || run.retry(error, 0) === undefined) throw error;
-      const situation = await situationOf(run.subject, { token: run.hold.token });
+      const wait = run.signal.aborted || isLeaseLost(error) ? undefined : run.retry(error);
+      if (!wait) throw error;
+      const { token } = run.hold;
+      const situation = await situationOf(run.subject, { token }).catch(() => undefined);
+      // Another call would take a run that has come to a breakpoint past it.
+      if (situation?.head?.lease?.token !== token || situation.status.state === "paused") throw error;
       failures = situation.progress === step ? failures + 1 : 1;
       step = situation.progress;
       intent = situation.intent;
-      const delayMs = run.retry(error, failures);
-      if (delayMs === undefined || situation.head?.lease?.token !== run.hold.token) throw error;
+      const delayMs = wait(failures);
+      if (delayMs === undefined) throw error;
       await sleep(delayMs, run.signal);
     }
   }
@@ -58,11 +63,15 @@ function isLeaseLost(error: unknown): boolean {
   return error instanceof CheckpointError && error.code === "lease_lost";
 }
 
+function isStoreFailure(error: unknown): boolean {
+  return error instanceof CheckpointError && (error.code === "storage_failed" || error.code === "storage_full");
+}
+
 /** What to leave on a thread whose run threw. */
 async function afterFailure({ subject, hold }: Run<unknown>, error: unknown): Promise<Claim> {
   const { intent } = await situationOf(subject, { token: hold.token });
   // Input that the graph turned down leaves no trace, or resume() would send it for ever.
-  if (intent.start) return { intent: { answers: [] } };
+  if (intent.start && !isStoreFailure(error)) return { intent: { answers: intent.answers }, note: {} };
   if (isSchemaError(error)) {
     // So does an answer that did not fit its schema: the question is open again.
     const refused = await untaken(subject.saver, subject.threadId, intent.answers);

@@ -1,12 +1,12 @@
-import type { RunnableConfig } from "@langchain/core/runnables";
-import type { StateSnapshot } from "@langchain/langgraph/web";
-import type { BaseCheckpointSaver, CheckpointTuple } from "@langchain/langgraph-checkpoint";
+import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
 import { hashOf } from "../codec/data.js";
 import type { Head } from "../engine/head.js";
 import { type RunNote, viewRun } from "../engine/runs.js";
 import type { Internals } from "../langgraph/internals.js";
 import { loadTuple } from "../langgraph/tuples.js";
 import { type Answer, finishedTasks, type Interrupt, questionsOf } from "./answers.js";
+import { atBreakpoint, type Course } from "./breakpoints.js";
+import { type Graph, tasksAfter } from "./graph.js";
 
 /**
  * - `empty`: it has no checkpoint.
@@ -27,14 +27,6 @@ export interface ThreadStatus {
   readonly error?: { readonly name: string; readonly message: string };
 }
 
-/** What `durableThread` needs of a compiled graph, an agent or an entrypoint. */
-export interface Graph {
-  readonly checkpointer?: unknown;
-  invoke(input: never, config?: never): Promise<unknown>;
-  stream(input: never, config?: never): Promise<AsyncIterable<unknown>>;
-  getState(config: RunnableConfig): unknown;
-}
-
 /** A graph on one thread of its saver. */
 export interface Subject extends Internals {
   readonly graph: Graph;
@@ -43,7 +35,7 @@ export interface Subject extends Internals {
 }
 
 /** What a run was asked to do, stored before it starts. */
-export interface Intent {
+export interface Intent extends Course {
   /** New input, which counts as taken once the thread's last checkpoint is no longer `after`. */
   readonly start?: { readonly input: unknown; readonly from: object; readonly after: string | undefined } | undefined;
   readonly answers: readonly Answer[];
@@ -60,13 +52,6 @@ export interface Situation {
   readonly progress: number;
 }
 
-/** The tasks that follow a checkpoint. The graph is handed the tuple, and DeltaChannels stay empty, to spare reads. */
-async function tasksAfter({ graph }: Subject, tuple: CheckpointTuple): Promise<StateSnapshot["tasks"]> {
-  const reader = { getTuple: async () => tuple, getDeltaChannelHistory: async () => ({}) };
-  const configurable = { ...tuple.config.configurable, __pregel_checkpointer: reader };
-  return ((await graph.getState({ configurable })) as StateSnapshot).tasks;
-}
-
 export async function situationOf(subject: Subject, self?: { locked?: boolean; token?: string }): Promise<Situation> {
   const { engine, values, threadId } = subject;
   const view = await viewRun(engine, threadId, self);
@@ -81,6 +66,7 @@ export async function situationOf(subject: Subject, self?: { locked?: boolean; t
   const finished = finishedTasks(writes);
   const questions = questionsOf(writes);
   const intent: Intent = {
+    ...stored,
     start: stored?.start?.after === head.latest ? stored?.start : undefined,
     answers: stored?.answers.filter(({ id }) => questions.some(({ question }) => question.id === id)) ?? [],
   };
@@ -89,16 +75,17 @@ export async function situationOf(subject: Subject, self?: { locked?: boolean; t
     ? []
     : questions.filter(({ question }) => intent.answers.every(({ id }) => id !== question.id));
   const interrupts = [...new Map(open.map(({ question }) => [question.id, question])).values()];
-  const tasks = tuple ? await tasksAfter(subject, tuple) : [];
+  const tasks = tuple ? await tasksAfter(subject.graph, tuple) : [];
   const unfinished = tasks.filter(({ id }) => !finished.has(id));
 
-  const stateOf = (): Pick<ThreadStatus, "state" | "error"> => {
+  const stateOf = async (): Promise<Pick<ThreadStatus, "state" | "error">> => {
     if (!intent.start && tasks.length === 0) return { state: tuple ? "idle" : "empty" };
     if (head.lease?.token !== undefined) {
       // A run that died after asking had nothing left to do.
       const onlyWaits =
         intent.answers.length === 0 && unfinished.every(({ id }) => open.some(({ taskId }) => taskId === id));
-      return { state: interrupts.length > 0 && onlyWaits ? "interrupted" : "crashed" };
+      if (interrupts.length > 0 && onlyWaits) return { state: "interrupted" };
+      return { state: !intent.start && (await atBreakpoint(subject, intent)) ? "paused" : "crashed" };
     }
     if (note.outcome && note.at === head.latest)
       return { state: note.outcome, ...(note.error && { error: note.error }) };
@@ -108,5 +95,5 @@ export async function situationOf(subject: Subject, self?: { locked?: boolean; t
     return error ? { state: "failed", error } : { state: "paused" };
   };
   const progress = hashOf(`${head.top?.anchor} ${head.top?.offset} ${finished.size}`) >>> 0;
-  return { status: { ...stateOf(), interrupts }, head, note, intent, progress };
+  return { status: { ...(await stateOf()), interrupts }, head, note, intent, progress };
 }

@@ -5,9 +5,10 @@ import { requireCount, requireId } from "../engine/ids.js";
 import { invalidArgument } from "../errors.js";
 import { internalsOf } from "../langgraph/internals.js";
 import { toAnswer, toRecover, toResume, toStart } from "./decisions.js";
+import type { Graph } from "./graph.js";
 import { type RetryOptions, retryPolicy } from "./retry.js";
 import { type Request, Runner } from "./runner.js";
-import { type Graph, type Subject, situationOf, type ThreadStatus } from "./situation.js";
+import { type Subject, situationOf, type ThreadStatus } from "./situation.js";
 import { type Listener, type ThreadSnapshot, Watcher } from "./watcher.js";
 
 export interface DurableThreadOptions {
@@ -94,9 +95,9 @@ export function durableThread<G extends Graph>(
     (config) => ({ patience, decide: toStart(subject, input, config, abandons) });
   const answer =
     (answers: Record<string, unknown>): Request =>
-    () => ({ patience, decide: toAnswer(subject, answers) });
+    (config) => ({ patience, decide: toAnswer(subject, answers, config) });
   const recover: Request = () => ({ patience: "yield", decide: toRecover(maxRecoveries) });
-  const resume: Request = () => ({ patience, decide: toResume });
+  const resume: Request = (config) => ({ patience, decide: toResume(subject, config) });
 
   const thread = {
     threadId: subject.threadId,
