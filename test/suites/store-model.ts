@@ -104,7 +104,7 @@ export function storeModelTests(harness: Harness): void {
       "gives the same results for random operations through three savers, seed %i",
       async (seed) => {
         const site = await harness.open();
-        const index = hashedIndex(8, seed % 2 ? ["text", "tags[*]"] : ["$"]);
+        const index = hashedIndex(6 + seed, seed % 2 ? ["text", "tags[*]"] : ["$"]);
         const encryption = seed === 4 ? { key: new Uint8Array(32) } : undefined;
         // One cache holds all, one a few items, and one nothing.
         const stores = [undefined, 5000, 0].map(

@@ -1,10 +1,9 @@
+import type { Row } from "../../backend/backend.js";
 import { compareKeys } from "../../backend/keys.js";
-import { sizeOf } from "../../codec/data.js";
+import { equalBytes } from "../../codec/data.js";
 import { type Content, type Item, itemOf, type Stamps } from "./items.js";
+import { tailOf } from "./keys.js";
 import type { Namespace } from "./namespaces.js";
-
-/** About what the objects of one item take, beside its value and vectors. */
-const OVERHEAD_BYTES = 512;
 
 /**
  * The items of a namespace. Each is as it was at `version` or later, so they are exact once the namespace is found to
@@ -25,12 +24,15 @@ export interface Update {
   readonly content: Content | undefined;
 }
 
+interface Held {
+  /** As it was last seen. */
+  namespace: Namespace;
+  readonly cached: Cached;
+  readonly size: number;
+}
+
 export function sizeOfItems(items: readonly Item[]): number {
-  let bytes = 0;
-  for (const { path, content } of items) {
-    bytes += OVERHEAD_BYTES + path.length + sizeOf(content.value) + content.vectors.byteLength;
-  }
-  return bytes;
+  return items.reduce((sum, { size }) => sum + size, 0);
 }
 
 /** At a later version, without the items that `isStale` picks, and with `fresh` ones. */
@@ -43,34 +45,41 @@ export function revise(cached: Cached, version: number, isStale: (item: Item) =>
 /** Holds the namespaces that were last searched by vector, within a number of bytes. */
 export class ItemCache {
   readonly maxBytes: number;
-  /** Least recently used first. */
-  readonly #spaces = new Map<string, { readonly cached: Cached; readonly bytes: number }>();
-  #bytes = 0;
+  /** By space, least recently used first. */
+  readonly #spaces = new Map<string, Held>();
+  #size = 0;
 
   constructor(maxBytes: number) {
     this.maxBytes = maxBytes;
   }
 
+  /** The namespace in a row, if that very row has been read before. */
+  readonly known = ({ key, value }: Row): Namespace | undefined => {
+    const namespace = this.#spaces.get(tailOf(key))?.namespace;
+    return equalBytes(namespace?.bytes, value) ? namespace : undefined;
+  };
+
   /** What is held of this life of the namespace, at any version. */
-  get({ space, id }: Namespace): Cached | undefined {
+  get(namespace: Namespace): Cached | undefined {
+    const { space, id } = namespace;
     const held = this.#spaces.get(space);
     if (held?.cached.id !== id) return undefined;
+    held.namespace = namespace;
     this.#spaces.delete(space);
     this.#spaces.set(space, held);
     return held.cached;
   }
 
-  set(space: string, cached: Cached): void {
-    const held = this.#spaces.get(space)?.cached;
+  set(namespace: Namespace, cached: Cached): void {
+    const held = this.#spaces.get(namespace.space)?.cached;
     if (held?.id === cached.id && held.version > cached.version) return;
-    this.#drop(space);
-    this.#hold(space, cached);
-    for (const [oldest, { cached: victim, bytes }] of this.#spaces) {
-      if (this.#bytes <= this.maxBytes) break;
-      const room = this.maxBytes - (this.#bytes - bytes);
-      this.#drop(oldest);
+    this.#drop(namespace.space);
+    this.#hold(namespace, cached);
+    for (const [space, oldest] of this.#spaces) {
+      if (this.#size <= this.maxBytes) break;
+      this.#drop(space);
       // Dropping all of a namespace that has just outgrown the cache would have each search read all of it again.
-      if (room > 0) this.#hold(oldest, shorten(victim, room));
+      if (this.#size < this.maxBytes) this.#hold(oldest.namespace, shorten(oldest.cached, this.maxBytes - this.#size));
     }
   }
 
@@ -80,23 +89,23 @@ export class ItemCache {
     const cached = this.get(from);
     if (cached?.version !== from.version) return;
     const paths = new Set(updates.map(({ path }) => path));
-    const old = new Map(cached.items.filter(({ path }) => paths.has(path)).map((item) => [item.path, item.content]));
-    const fresh = updates.flatMap(({ path, after, content = old.get(path) }) =>
+    const contentOf = (path: string): Content | undefined => cached.items.find((item) => item.path === path)?.content;
+    const fresh = updates.flatMap(({ path, after, content = after && contentOf(path) }) =>
       after && content ? itemOf(after, content) : [],
     );
     const revised = revise(cached, to.version, ({ path }) => paths.has(path), fresh);
-    this.set(to.space, revised);
+    this.set(to, revised);
   }
 
-  #hold(space: string, cached: Cached): void {
+  #hold(namespace: Namespace, cached: Cached): void {
     if (cached.items.length === 0) return;
-    const bytes = sizeOfItems(cached.items);
-    this.#spaces.set(space, { cached, bytes });
-    this.#bytes += bytes;
+    const size = sizeOfItems(cached.items);
+    this.#spaces.set(namespace.space, { namespace, cached, size });
+    this.#size += size;
   }
 
   #drop(space: string): void {
-    this.#bytes -= this.#spaces.get(space)?.bytes ?? 0;
+    this.#size -= this.#spaces.get(space)?.size ?? 0;
     this.#spaces.delete(space);
   }
 }
@@ -106,7 +115,7 @@ function shorten(cached: Cached, room: number): Cached {
   const items = [...cached.items].sort((a, b) => compareKeys(a.path, b.path));
   let bytes = 0;
   const cut = items.findIndex((item) => {
-    bytes += sizeOfItems([item]);
+    bytes += item.size;
     return bytes > room;
   });
   return { ...cached, items: items.slice(0, cut), rest: items[cut]?.path };

@@ -1,6 +1,6 @@
 import type { BackendLimits, Row } from "../../backend/backend.js";
 import { asBytes, asCount, asList, decodeCbor, malformed, optional, type Wire } from "../../codec/cbor.js";
-import type { Data } from "../../codec/data.js";
+import { type Data, sizeOf } from "../../codec/data.js";
 import { fromWire, toWire } from "../../codec/wire.js";
 import { DamageError, MISSING } from "../../errors.js";
 import { decodeEach, splitRecord } from "../chunks.js";
@@ -9,6 +9,8 @@ import { BODY_KEYS, bodyRange, itemKey, tailOf } from "./keys.js";
 
 /** The most that an item's record holds beside its body. */
 const STAMPS_BYTES = 64;
+/** About what the objects of one item take in memory, beside its value and vectors. */
+const OBJECT_BYTES = 512;
 /** The items in one read by key. */
 const PAGE_ITEMS = 256;
 
@@ -21,6 +23,9 @@ export interface Stamps {
   readonly updatedAt: number;
   readonly expiry: { readonly ttlMs: number; readonly at: number } | undefined;
 }
+
+/** For an item whose record is damaged. It lies in the past, so a put does not build on the item. */
+export const UNKNOWN_EXPIRY: Stamps["expiry"] = { ttlMs: 0, at: 0 };
 
 /** An item's record. A body that is too large for it is a position, so that a refresh need not write it again. */
 export interface Entry extends Stamps {
@@ -36,6 +41,8 @@ export interface Content {
 
 export interface Item extends Stamps {
   readonly content: Content;
+  /** About the memory that it takes. */
+  readonly size: number;
 }
 
 export function isExpired({ expiry }: Stamps, time: number): boolean {
@@ -43,7 +50,8 @@ export function isExpired({ expiry }: Stamps, time: number): boolean {
 }
 
 export function itemOf({ path, serial, createdAt, updatedAt, expiry }: Stamps, content: Content): Item {
-  return { path, serial, createdAt, updatedAt, expiry, content };
+  const size = OBJECT_BYTES + path.length + sizeOf(content.value) + content.vectors.byteLength;
+  return { path, serial, createdAt, updatedAt, expiry, content, size };
 }
 
 export function entryRow({ path, serial, createdAt, updatedAt, expiry, body }: Entry): Row {

@@ -3,7 +3,7 @@ import { decodeKey, encodeKey, prefixRange } from "../../backend/keys.js";
 import { asCount, asList, asText, decodeCbor } from "../../codec/cbor.js";
 import { now, uniqueId } from "../head.js";
 import { pagesOf, parseRecord, plainRow, type Records } from "../records.js";
-import { isExpired, parseEntries, type Stamps } from "./items.js";
+import { isExpired, parseEntries, type Stamps, UNKNOWN_EXPIRY } from "./items.js";
 import { itemRange, namespaceKey, tailOf } from "./keys.js";
 import { scanEach } from "./scan.js";
 
@@ -26,6 +26,8 @@ export interface Namespace {
   readonly liveUntil: number;
   /** The serials of the items that changed last, one for each version, oldest first. */
   readonly recent: readonly number[];
+  /** The stored value that it was read from, if it was. */
+  readonly bytes?: Uint8Array;
 }
 
 export function newNamespace(space: string): Namespace {
@@ -37,8 +39,9 @@ export function afterChange(namespace: Namespace, before: Stamps | undefined, af
   let { next, count, lasting, liveUntil } = namespace;
   if (before) {
     count--;
-    if (!before.expiry) lasting = Math.max(0, lasting - 1);
-    else if (before.expiry.at >= liveUntil) liveUntil = 0;
+    const unknown = before.expiry === UNKNOWN_EXPIRY;
+    if (unknown || !before.expiry) lasting = Math.max(0, lasting - 1);
+    if (unknown || (before.expiry && before.expiry.at >= liveUntil)) liveUntil = 0;
   }
   if (after) {
     count++;
@@ -48,7 +51,8 @@ export function afterChange(namespace: Namespace, before: Stamps | undefined, af
   }
   const serials = [...new Set([before?.serial, after?.serial])].filter((serial) => serial !== undefined);
   const recent = [...namespace.recent, ...serials].slice(-RECENT_CHANGES);
-  return { ...namespace, version: namespace.version + serials.length, next, count, lasting, liveUntil, recent };
+  const { space, id, version } = namespace;
+  return { space, id, version: version + serials.length, next, count, lasting, liveUntil, recent };
 }
 
 export function namespaceRow({ space, id, version, next, count, lasting, liveUntil, recent }: Namespace): Row {
@@ -59,7 +63,7 @@ export function namespaceRow({ space, id, version, next, count, lasting, liveUnt
 
 export async function parseNamespaces(records: Records, rows: readonly Row[]): Promise<Namespace[]> {
   const bodies = await records.open(rows);
-  return rows.map(({ key }, i) =>
+  return rows.map(({ key, value: bytes }, i) =>
     parseRecord(key, () => {
       const [id, version, next, count, lasting, liveUntil, recent] = asList(decodeCbor(bodies[i] as Uint8Array));
       return {
@@ -71,16 +75,27 @@ export async function parseNamespaces(records: Records, rows: readonly Row[]): P
         lasting: asCount(lasting),
         liveUntil: asCount(liveUntil),
         recent: asList(recent).map(asCount),
+        bytes,
       };
     }),
   );
 }
 
-/** The namespace with these labels and all below it. */
-export async function namespacesUnder(records: Records, prefix: readonly string[]): Promise<Namespace[]> {
+/** The namespace with these labels and all below it, in no set order. `known` spares it opening a row again. */
+export async function namespacesUnder(
+  records: Records,
+  prefix: readonly string[],
+  known?: (row: Row) => Namespace | undefined,
+): Promise<Namespace[]> {
   const namespaces: Namespace[] = [];
   for await (const page of pagesOf(records, prefixRange(namespaceKey(encodeKey(...prefix))))) {
-    namespaces.push(...(await parseNamespaces(records, page)));
+    const unknown: Row[] = [];
+    for (const row of page) {
+      const namespace = known?.(row);
+      if (namespace) namespaces.push(namespace);
+      else unknown.push(row);
+    }
+    namespaces.push(...(await parseNamespaces(records, unknown)));
   }
   return namespaces;
 }

@@ -1,7 +1,7 @@
 import type { Row } from "../../backend/backend.js";
 import { DamageError } from "../../errors.js";
 import { pagesOf, type Records } from "../records.js";
-import { type Entry, parseEntries } from "./items.js";
+import { type Entry, parseEntries, UNKNOWN_EXPIRY } from "./items.js";
 import { orderRange, parseOrderKey, spaceOf, tailOf } from "./keys.js";
 import { type Namespace, newNamespace, parseNamespaces } from "./namespaces.js";
 
@@ -29,9 +29,8 @@ export async function entryToReplace(records: Records, row: Row): Promise<Entry>
   } catch (error) {
     if (!(error instanceof DamageError)) throw error;
     for await (const { path, serial } of placesIn(records, spaceOf(tailOf(row.key)))) {
-      // It stands as an item that has long expired, which a put does not build on and a sweep removes.
-      const expiry = { ttlMs: 0, at: 0 };
-      if (path === tailOf(row.key)) return { path, serial, createdAt: 0, updatedAt: 0, expiry, body: row.value };
+      if (path !== tailOf(row.key)) continue;
+      return { path, serial, createdAt: 0, updatedAt: 0, expiry: UNKNOWN_EXPIRY, body: row.value };
     }
     throw error;
   }

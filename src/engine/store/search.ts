@@ -5,7 +5,7 @@ import type { Records } from "../records.js";
 import type { ItemCache } from "./cache.js";
 import { type Item, isExpired, loadItems, readEntries } from "./items.js";
 import { nameOf, orderRange, parseOrderKey, spaceOf } from "./keys.js";
-import { type Namespace, namespacesUnder } from "./namespaces.js";
+import { namespacesUnder } from "./namespaces.js";
 import { scanEach } from "./scan.js";
 import { bestScore } from "./vectors.js";
 import { visitItems } from "./visit.js";
@@ -24,16 +24,13 @@ export interface Hit {
   readonly score: number;
 }
 
-async function oldestFirst(records: Records, prefix: readonly string[]): Promise<Namespace[]> {
-  return (await namespacesUnder(records, prefix)).sort((a, b) => compareKeys(a.id, b.id));
-}
-
 /** Items in the order in which their namespaces, and then they, were created. It stops reading when it has enough. */
 export async function searchInOrder(records: Records, { prefix, filter, offset, limit }: Query): Promise<Hit[]> {
   const hits = new Map<string, Hit>();
   if (limit === 0) return [];
   const time = now();
-  const cursors = (await oldestFirst(records, prefix)).map(({ space, count }) => ({ range: orderRange(space), count }));
+  const namespaces = (await namespacesUnder(records, prefix)).sort((a, b) => compareKeys(a.id, b.id));
+  const cursors = namespaces.map(({ space, count }) => ({ range: orderRange(space), count }));
   let skip = offset;
   for await (const page of scanEach(records, cursors, filter ? undefined : 2 * (offset + limit))) {
     const paths = page.flatMap(({ rows }) => rows.map(({ key }) => parseOrderKey(key).path));
@@ -65,13 +62,16 @@ export async function searchByVector(
 ): Promise<Hit[]> {
   if (limit === 0) return [];
   const time = now();
-  const namespaces = await oldestFirst(records, prefix);
-  const places = new Map(namespaces.map(({ space }, place) => [space, place]));
+  const namespaces = await namespacesUnder(records, prefix, cache.known);
+  const ids = new Map<string, string>();
+  for (const { space, id } of namespaces) ids.set(space, id);
   const wanted = offset + limit;
-  const hits: (Hit & { readonly place: number })[] = [];
+  const hits: (Hit & { readonly id: string })[] = [];
   // Only the best so far are kept, so a search that is larger than the cache still takes bounded memory.
   const keepBest = (): number => {
-    hits.sort((a, b) => (a.score === b.score ? a.place - b.place || a.item.serial - b.item.serial : b.score - a.score));
+    hits.sort((a, b) =>
+      a.score === b.score ? compareKeys(a.id, b.id) || a.item.serial - b.item.serial : b.score - a.score,
+    );
     hits.splice(wanted);
     return hits[wanted - 1]?.score ?? -Infinity;
   };
@@ -83,7 +83,7 @@ export async function searchByVector(
       if (vectors.length > 0 && dims !== vector.length) throw otherDims(item, vector.length);
       const score = bestScore(vector, vectors);
       if (score < floor) continue;
-      if (hits.push({ item, score, place: places.get(spaceOf(item.path)) as number }) > 2 * wanted) floor = keepBest();
+      if (hits.push({ item, score, id: ids.get(spaceOf(item.path)) as string }) > 2 * wanted) floor = keepBest();
     }
   }
   keepBest();

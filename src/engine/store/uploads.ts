@@ -1,5 +1,6 @@
 import type { Row } from "../../backend/backend.js";
 import { asCount, asList } from "../../codec/cbor.js";
+import { DamageError } from "../../errors.js";
 import { now, uniqueId } from "../head.js";
 import { batchesOf, pagesOf, plainRow, type Records } from "../records.js";
 import { bodyRange, positionOfUploadKey, UPLOADS, uploadKey } from "./keys.js";
@@ -45,7 +46,13 @@ export async function cancelUpload(records: Records, position: number): Promise<
 export async function discardDeadUploads(records: Records): Promise<void> {
   for await (const page of pagesOf(records, UPLOADS)) {
     for (const marker of page) {
-      const writtenAt = await records.decode(marker.key, marker.value, (wire) => asCount(asList(wire)[0]));
+      const writtenAt = await records
+        .decode(marker.key, marker.value, (wire) => asCount(asList(wire)[0]))
+        .catch((error: unknown) => {
+          // A damaged marker would stop every sweep. If its writer lives, that starts again.
+          if (error instanceof DamageError) return 0;
+          throw error;
+        });
       if (now() - writtenAt > UPLOAD_TIMEOUT_MS) await discard(records, marker);
     }
   }

@@ -37,7 +37,7 @@ async function catchUp(
     const isStale = ({ path, serial }: Item): boolean => serials.has(serial) || paths.has(path);
     const revised = revise(cached, namespace.version, isStale, fresh.get(namespace.space) ?? []);
     current.set(namespace.space, revised);
-    cache.set(namespace.space, revised);
+    cache.set(namespace, revised);
   }
   return current;
 }
@@ -63,7 +63,8 @@ export async function* visitItems(
   namespaces: readonly Namespace[],
 ): AsyncGenerator<readonly Item[], void> {
   const current = await catchUp(records, cache, namespaces);
-  const held = [...current.values()].flatMap(({ items }) => items);
+  const held: Item[] = [];
+  for (const { items } of current.values()) for (const item of items) held.push(item);
   yield held;
 
   const gaps = new Map<string, Gap>();
@@ -84,7 +85,7 @@ export async function* visitItems(
     for await (const items of loadItems(records, await parseEntries(records, rows))) {
       for (const item of items) {
         const gap = gaps.get(spaceOf(item.path)) as Gap;
-        room -= sizeOfItems([item]);
+        room -= item.size;
         if (room >= 0) gap.kept.push(item);
         else gap.rest ??= item.path;
       }
@@ -94,6 +95,6 @@ export async function* visitItems(
   for (const { namespace, cached, kept, rest } of gaps.values()) {
     if (kept.length === 0) continue;
     const { id, version } = cached ?? namespace;
-    cache.set(namespace.space, { id, version, items: (cached?.items ?? []).concat(kept), rest });
+    cache.set(namespace, { id, version, items: (cached?.items ?? []).concat(kept), rest });
   }
 }
