@@ -1,11 +1,13 @@
 import { parseOrdinal, prefixRange } from "../backend/keys.js";
+import { CheckpointError } from "../errors.js";
+import { backoffMs, sleep } from "./backoff.js";
 import { decodeAll } from "./chunks.js";
 import { collectGarbage } from "./collect.js";
 import type { Engine } from "./engine.js";
 import { type Address, addressOf, checkpointToWire, parseCheckpoint } from "./entries.js";
-import type { Head } from "./head.js";
+import type { Head, StoredHead } from "./head.js";
 import { checkpointsToKeep, type Outline } from "./keep.js";
-import { pathOfKey } from "./layout.js";
+import { headKey, pathOfKey } from "./layout.js";
 import type { Tick } from "./progress.js";
 import { versionOf } from "./put.js";
 import { readField } from "./read.js";
@@ -17,7 +19,9 @@ import type { Writer } from "./writer.js";
 /** Writes can come long before their checkpoint. They are given up on only after this many further commits. */
 const ORPHAN_COMMITS = 1000;
 /** Records are rewritten this many at a time, which fits any backend's commit. */
-const REWRITE_ROWS = 4;
+const REWRITE_ROWS = 2;
+/** A browser can take a moment to notice room that was made. */
+const FULL_ATTEMPTS = 4;
 
 /** What a prune removed. */
 export interface Pruned {
@@ -34,12 +38,14 @@ interface Victim extends Address {
 
 interface Plan {
   /** The head that it was made under. */
-  readonly head: Head;
+  readonly head: StoredHead;
   /** Newest first, so that whatever is left at any moment has its ancestors. */
   readonly victims: readonly Victim[];
   /** The keys of kept checkpoints whose parent goes. */
-  readonly heirs: readonly string[];
+  readonly heirs: string[];
 }
+
+type Change = (tx: Transaction, now: Snapshot) => Promise<void>;
 
 async function outlinesOf(snapshot: Snapshot, tick: Tick): Promise<(Outline & { bytes: number })[]> {
   const outlines: (Outline & { bytes: number })[] = [];
@@ -116,6 +122,22 @@ function remove(tx: Transaction, victims: readonly Victim[]): void {
 }
 
 /**
+ * Chromium refuses any commit with a put once it is over its quota, and every step of a prune puts the head. The
+ * writes of doomed checkpoints can go without that, since no cache holds them, unless a child is rebuilt from them.
+ */
+async function makeRoom({ records, keys }: Snapshot, threadId: string, { head, victims }: Plan): Promise<void> {
+  const needed = new Set(
+    victims.map(({ ns, checkpoint }) => checkpoint?.needsParent && addressOf(ns, checkpoint.parent ?? "")),
+  );
+  const spare = victims.filter(({ ns, id }) => !needed.has(addressOf(ns, id)));
+  const { batchRows } = records.backend.limits;
+  for (let i = 0; i < spare.length; i += batchRows) {
+    const deleteRanges = spare.slice(i, i + batchRows).map(({ ns, id }) => prefixRange(keys.writes(ns, id)));
+    await records.commit({ expect: [{ key: headKey(threadId), value: head.bytes }], deleteRanges });
+  }
+}
+
+/**
  * Removes old checkpoints, and then the blobs that nothing needs. Each step leaves a thread that reads right, and
  * changes the epoch, so that no saver goes on trusting what it knew.
  */
@@ -127,12 +149,13 @@ export async function pruneThread(
   tick: Tick,
 ): Promise<Pruned> {
   const pruned: Pruned = { checkpoints: 0, bytes: 0 };
-  const stepSize = Math.floor(engine.records.backend.limits.batchRows / 3) - 1;
+  const stepSize = Math.floor((engine.records.backend.limits.batchRows - REWRITE_ROWS - 1) / 3);
   await engine.view(threadId, async (snapshot) => {
-    const { head: planned, victims, heirs } = await planPrune(snapshot, keepLast, tick);
-    let head = planned;
-    const step = async (change: (tx: Transaction, now: Snapshot) => Promise<void> | void): Promise<void> => {
-      const next = await writer.queue.alone(threadId, () =>
+    const plan = await planPrune(snapshot, keepLast, tick);
+    const { victims, heirs } = plan;
+    let head: Head = plan.head;
+    const commit = (change: Change): Promise<Head | void> =>
+      writer.queue.alone(threadId, () =>
         engine.transact(threadId, async (tx) => {
           // A run's next step needs nothing that the plan removes. A fork may, and so may anything after another prune.
           const { incarnation, epoch, forks } = tx.head;
@@ -141,20 +164,36 @@ export async function pruneThread(
           }
           await change(tx, tx.snapshot);
           tx.head.epoch++;
-          tx.head.unpruned = 0;
           return tx.head;
         }),
       );
-      if (!next) throw new Stale();
-      head = next;
+    const step = async (change: Change, attempt = 1): Promise<void> => {
+      try {
+        const next = await commit(change);
+        if (!next) throw new Stale();
+        head = next;
+      } catch (error) {
+        if (!(error instanceof CheckpointError && error.code === "storage_full") || attempt === FULL_ATTEMPTS)
+          throw error;
+        await makeRoom(snapshot, threadId, plan);
+        await sleep(backoffMs(attempt, 50, 1000));
+        await step(change, attempt + 1);
+      }
     };
 
-    for (let i = 0; i < heirs.length; i += REWRITE_ROWS) {
-      await step((tx, now) => disinherit(tx, now, heirs.slice(i, i + REWRITE_ROWS)));
+    // The last heirs are rewritten along with the first removal, which makes the room for them in a full store.
+    while (heirs.length > REWRITE_ROWS) {
+      const batch = heirs.splice(0, REWRITE_ROWS);
+      await step((tx, now) => disinherit(tx, now, batch));
     }
     for (let i = 0; i === 0 || i < victims.length; i += stepSize) {
       const batch = victims.slice(i, i + stepSize);
-      await step((tx) => remove(tx, batch));
+      await step(async (tx, now) => {
+        if (i === 0 && heirs.length > 0) await disinherit(tx, now, heirs);
+        remove(tx, batch);
+        // Until the last step, retention must still find the thread due.
+        if (i + stepSize >= victims.length) tx.head.unpruned = 0;
+      });
       for (const { checkpoint, bytes } of batch) {
         pruned.checkpoints += Number(checkpoint !== undefined);
         pruned.bytes += bytes;

@@ -14,7 +14,7 @@ import {
   type TaskWrites,
   writesToWire,
 } from "./entries.js";
-import { rankToWire } from "./head.js";
+import { type Head, rankToWire } from "./head.js";
 import { placeCheckpoint, type Rank, sortsAfter } from "./order.js";
 import { findCheckpoints, lastOfNamespace, readField } from "./read.js";
 import { pagesOf, plainRow } from "./records.js";
@@ -90,6 +90,14 @@ async function valuesToStore({ snapshot }: Transaction, put: CheckpointPut): Pro
   return put.values.filter(([channel]) => !doubtful.has(channel));
 }
 
+/** Whether a checkpoint goes on from anywhere but the thread's tip, and so may need what a prune is removing. */
+function branchesOff({ ns, parent, root, cause }: CheckpointPut, { latest, top }: Head): boolean {
+  if (cause === "edit") return true;
+  if (ns === "") return parent !== latest;
+  // A root above the latest is one that the subgraph has overtaken, unless a slow clock makes ids tell nothing.
+  return root !== latest && (root === undefined || root < (latest ?? "") || top?.offset !== 0);
+}
+
 export async function planCheckpoint(tx: Transaction, put: CheckpointPut): Promise<void> {
   const { ns, id, parent, enclosing } = put;
   const { head } = tx;
@@ -120,7 +128,7 @@ export async function planCheckpoint(tx: Transaction, put: CheckpointPut): Promi
   if (existing) head.epoch++;
   else if (rank.offset > 0) tx.putRow(plainRow(tx.keys.order(id, ns), rankToWire(rank)));
 
-  if (put.cause === "edit" || (ns === "" && parent !== head.latest)) head.forks++;
+  if (branchesOff(put, head)) head.forks++;
   if (ns === "" && !existing) {
     head.unpruned++;
     if (sortsAfter(rank, namespaceTop)) head.latest = id;

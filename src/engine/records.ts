@@ -108,7 +108,11 @@ export class Records implements Reader {
         if (cause instanceof CheckpointError) throw cause;
         const kind = this.backend.classify?.(cause);
         if (kind === "full") {
-          throw new CheckpointError("storage_full", "The store is full. Prune or delete threads.", { cause });
+          throw new CheckpointError(
+            "storage_full",
+            "The store is full. Prune or delete threads; deleting needs no room.",
+            { cause },
+          );
         }
         if (kind !== "passing" || attempt + 1 === MAX_ATTEMPTS) {
           const message = `The store failed (${messageOf(cause)}). The call is safe to repeat.`;
