@@ -4,7 +4,7 @@ import { asCount, asList } from "../codec/cbor.js";
 import { equalBytes } from "../codec/data.js";
 import { DamageError } from "../errors.js";
 import type { Engine } from "./engine.js";
-import { now, parseHead, recencyKeyOf } from "./head.js";
+import { type Head, now, parseHead, recencyKeyOf } from "./head.js";
 import { activeRunKey, headKey, metadataKey, RECENCY, recencyKey, STAGING, stagingKey, ThreadKeys } from "./layout.js";
 import { isRunning } from "./lease.js";
 import type { Tick } from "./progress.js";
@@ -20,12 +20,18 @@ const STEP_ROWS = 50_000;
 
 type Removal = Omit<Commit, "puts">;
 
+/** Where a thread's rows are: under its incarnation, and at the key of its recency entry. */
+interface Life {
+  readonly incarnation: string;
+  readonly key: string;
+}
+
+function lifeOf(head: Head): Life {
+  return { incarnation: head.incarnation, key: recencyKeyOf(head) };
+}
+
 /** One commit removes all of a thread, so none is ever seen half deleted, and none leaves bytes behind. */
-function removalOf(
-  threadId: string,
-  head: Uint8Array | undefined,
-  life?: { incarnation: string; key: string },
-): Removal {
+function removalOf(threadId: string, head: Uint8Array | undefined, life: Life | undefined): Removal {
   return {
     expect: [{ key: headKey(threadId), value: head }],
     deleteRanges: life ? new ThreadKeys(life.incarnation).ranges : [],
@@ -34,7 +40,7 @@ function removalOf(
 }
 
 export function removalOfThread({ threadId, head }: Pick<ThreadEntry, "threadId" | "head">): Removal {
-  return removalOf(threadId, head.bytes, { incarnation: head.incarnation, key: recencyKeyOf(head) });
+  return removalOf(threadId, head.bytes, lifeOf(head));
 }
 
 /** Removes what a copy or an import left unfinished, unless it has written since this marker was read. */
@@ -53,16 +59,13 @@ export async function deleteThread(engine: Engine, threadId: string): Promise<vo
     const [bytes] = values;
     cache.head = undefined;
     cache.forget();
-    if (!bytes) return;
-    const removal = await records.decode(key, bytes, parseHead).then(
-      (head) => removalOfThread({ threadId, head: { ...head, bytes } }),
-      async (error: unknown) => {
-        // Damage must not make a thread impossible to delete.
+    const head = await (bytes &&
+      records.decode(key, bytes, parseHead).catch((error: unknown) => {
         if (!(error instanceof DamageError)) throw error;
-        return removalOf(threadId, bytes, await findRecencyEntry(records, threadId));
-      },
-    );
-    if (!(await records.commit(removal))) throw new Stale();
+      }));
+    // A damaged or lost head must not make a thread impossible to delete, since it stops every listing of threads.
+    const life = head ? lifeOf(head) : await findRecencyEntry(records, threadId);
+    if ((bytes ?? life) && !(await records.commit(removalOf(threadId, bytes, life)))) throw new Stale();
   });
   engine.announce(threadId);
 }
