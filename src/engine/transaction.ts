@@ -58,6 +58,11 @@ export class Transaction {
     return this.#abandoned;
   }
 
+  /** Whether its records, which must land together, are more than one commit takes. */
+  get overflows(): boolean {
+    return batchesOf(this.#puts, this.#records.backend, [HEAD_ROOM, HEAD_ROOM]).length > 1;
+  }
+
   /** Ends the transaction with nothing written. */
   abandon(): void {
     this.#abandoned = true;

@@ -50,6 +50,8 @@ export class Writer {
       await warmUp(tx, checkpoint);
       planWrites(tx, writes);
       if (checkpoint) await planCheckpoint(tx, checkpoint);
+      // The queue then tries the calls one by one.
+      if (jobs.length > 1 && tx.overflows) throw new CheckpointError("limit_exceeded", "Too much for one commit.");
       // D1 bills each row, so the recency entry moves once a run, and not with every step.
       const sameRun = cache.midRun && this.#lastThread === threadId && (checkpoint?.cause === "step" || checkpoint?.ns);
       tx.touch(checkpoint !== undefined && (!sameRun || Math.abs(now() - tx.head.usedAt) > MAX_RECENCY_LAG_MS));
