@@ -2,11 +2,11 @@ import { asCount, asList, asText, malformed, optional, type Wire } from "../code
 import { Node } from "../codec/data.js";
 import { RECORD } from "../codec/tags.js";
 import { fromWire, toWire } from "../codec/wire.js";
-import { CheckpointError } from "../errors.js";
+import { CheckpointError, inThread } from "../errors.js";
 import type { Engine } from "./engine.js";
 import type { Head } from "./head.js";
 import { metadataKey } from "./layout.js";
-import { readHead, Snapshot } from "./snapshot.js";
+import { readHead, Snapshot, Stale } from "./snapshot.js";
 import { decodeMetadata } from "./threads.js";
 import { walkThread } from "./walk.js";
 
@@ -44,10 +44,18 @@ export function parseDumpHeader(wire: Wire): DumpHeader {
 
 /** The thread as it is at the first read, a page at a time. It throws `Stale` if the thread is pruned meanwhile. */
 export async function* dumpThread(engine: Engine, threadId: string): AsyncGenerator<readonly Wire[]> {
+  try {
+    yield* pagesOfThread(engine, threadId);
+  } catch (error) {
+    throw error instanceof Stale ? error : inThread(error, threadId);
+  }
+}
+
+async function* pagesOfThread(engine: Engine, threadId: string): AsyncGenerator<readonly Wire[]> {
   const { records } = engine;
   const cache = engine.cache.of(threadId);
   const { head, values } = await readHead(records, cache, [metadataKey(threadId)]);
-  if (!head?.commits) throw new CheckpointError("thread_not_found", "There is no such thread.", { threadId });
+  if (!head?.commits) throw new CheckpointError("thread_not_found", "There is no such thread.");
   const metadata = toWire(await decodeMetadata(records, threadId, values[0]));
   const counts = [head.commits, head.next, head.largest, head.pruned, head.createdAt];
   yield [[threadId, metadata, head.latest, head.announced, counts]];

@@ -39,6 +39,10 @@ export class Ledger {
     this.#head = head;
   }
 
+  get checkpoints(): number {
+    return this.#checkpoints.size;
+  }
+
   needs(position: number): boolean {
     return this.#needed.has(position);
   }

@@ -19,6 +19,7 @@ import { metadataRow } from "./threads.js";
 class Staging {
   readonly #records: Records;
   readonly #key: string;
+  #waiting: readonly Row[] = [];
   marker: Row | undefined;
 
   constructor(records: Records, threadId: string, incarnation: string) {
@@ -26,9 +27,12 @@ class Staging {
     this.#key = stagingKey(threadId, incarnation);
   }
 
-  async write(rows: readonly Row[]): Promise<void> {
+  /** Writes only full commits until the `last` call, since D1 allows a request few of them. */
+  async write(rows: readonly Row[], last = false): Promise<void> {
     const records = this.#records;
-    for (const batch of batchesOf(rows, records.backend, [this.#nextMarker()])) {
+    const batches = batchesOf([...this.#waiting, ...rows], records.backend, [this.#nextMarker()]);
+    this.#waiting = last ? [] : (batches.pop() ?? []);
+    for (const batch of batches) {
       const puts = await records.seal([this.#nextMarker(), ...batch]);
       const commit = { expect: [{ key: this.#key, value: this.marker?.value }], puts };
       // The first commit can lose only to another saver that creates the store at the same moment.
@@ -60,14 +64,17 @@ function exists(): CheckpointError {
   return new CheckpointError("thread_exists", "It exists already. Choose another id, or delete it first.");
 }
 
-/** Makes a new thread from a dump. Nothing of it shows until its last commit, which needs the id to be free. */
+/**
+ * Makes a new thread from a dump, and resolves to the number of its checkpoints. Nothing of it shows until its last
+ * commit, which needs the id to be free.
+ */
 export async function restoreThread(
   engine: Engine,
   threadId: string,
   header: DumpHeader,
   pages: AsyncIterable<readonly Wire[]>,
   tick: Tick,
-): Promise<void> {
+): Promise<number> {
   const { records } = engine;
   const cache = engine.cache.of(threadId);
   if (header.head.largest > engine.maxSize) throw tooLarge("One of its values", engine.maxSize);
@@ -92,12 +99,14 @@ export async function restoreThread(
       tick(page.length);
     }
     ledger.close();
+    await staging.write([], true);
     await publish(engine, threadId, { ...head, top: ledger.top }, metadata, staging.marker);
   } catch (error) {
     await staging.discard().catch(() => {});
     throw error;
   }
   engine.announce(threadId);
+  return ledger.checkpoints;
 }
 
 async function publish(engine: Engine, threadId: string, staged: Head, metadata: Row, marker?: Row): Promise<void> {

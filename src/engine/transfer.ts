@@ -5,7 +5,7 @@ import { type DumpHeader, dumpThread, parseDumpHeader } from "./dump.js";
 import type { Engine } from "./engine.js";
 import { now } from "./head.js";
 import { requireId } from "./ids.js";
-import { type LongOptions, ticker } from "./progress.js";
+import { type LongOptions, type Tick, ticker } from "./progress.js";
 import { parseRecord } from "./records.js";
 import { restoreThread } from "./restore.js";
 
@@ -17,13 +17,15 @@ async function headerOf(pages: AsyncGenerator<readonly Wire[]>): Promise<DumpHea
   return parseRecord("header", () => parseDumpHeader(first.done ? undefined : first.value[0]));
 }
 
-export async function copyThread(engine: Engine, from: string, to: string, options: LongOptions): Promise<void> {
-  const tick = ticker(options);
+/** Copies a thread within a store or to another, and resolves to the number of its checkpoints. */
+export function copyThread(source: Engine, from: string, target: Engine, to: string, tick: Tick): Promise<number> {
   // A prune of the source makes the dump stale, and the copy then starts again.
-  await engine.attempt(to, async () => {
-    const pages = dumpThread(engine, from);
+  return target.attempt(to, async () => {
+    const pages = dumpThread(source, from);
     const header = await headerOf(pages);
-    await restoreThread(engine, to, { ...header, head: { ...header.head, createdAt: now() } }, pages, tick);
+    // In another store it is the same thread, and in its own a new one.
+    const createdAt = source === target ? now() : header.head.createdAt;
+    return restoreThread(target, to, { ...header, head: { ...header.head, createdAt } }, pages, tick);
   });
 }
 

@@ -9,7 +9,9 @@ import { compareKeys } from "../backend/keys.js";
 import { type Address, addressOf } from "../engine/entries.js";
 import { requireId } from "../engine/ids.js";
 import { type LongOptions, type Tick, ticker } from "../engine/progress.js";
+import { copyThread } from "../engine/transfer.js";
 import { CheckpointError, invalidArgument, messageOf, quote } from "../errors.js";
+import { INTERNALS } from "./internals.js";
 import { EdgeSaver } from "./saver.js";
 import { checkpointIdOf, configOf, namespaceOf } from "./tuples.js";
 
@@ -37,12 +39,14 @@ export async function migrate(source: Saver, target: Saver, options: MigrateOpti
   if (source === target || [source, target].some((saver) => typeof saver?.getTuple !== "function")) {
     throw invalidArgument("migrate takes two different checkpoint savers.");
   }
+  if (options.threadIds && !Array.isArray(options.threadIds)) throw invalidArgument("threadIds must be a list.");
   const tick = ticker(options);
   const migration: Migration = { threads: 0, checkpoints: 0 };
   let threadId: string | undefined;
   try {
     for (threadId of options.threadIds?.map((id) => requireId(id, "threadIds")) ?? (await threadsOf(source, tick))) {
-      const checkpoints = await migrateThread(source, target, threadId, tick);
+      const checkpoints =
+        (await copyRecords(source, target, threadId, tick)) ?? (await migrateThread(source, target, threadId, tick));
       migration.checkpoints += checkpoints;
       migration.threads += Number(checkpoints > 0);
     }
@@ -75,6 +79,26 @@ async function migrateMetadata(source: Saver, target: Saver, only: readonly stri
     if ((wanted?.has(threadId) ?? true) && Object.keys(metadata).length > 0)
       await target.updateThread(threadId, metadata);
   }
+}
+
+/**
+ * Between two of our savers a thread that the target lacks goes over as it is stored, in a few round trips and with
+ * its real task paths. Resolves to the number of its checkpoints, or to `undefined` where that way is closed.
+ */
+async function copyRecords(source: Saver, target: Saver, threadId: string, tick: Tick): Promise<number | undefined> {
+  const [from, to] = [INTERNALS.get(source), INTERNALS.get(target)];
+  if (!from || !to?.values.storesLike(from.values)) return undefined;
+  let checkpoints: number;
+  try {
+    checkpoints = await copyThread(from.engine, threadId, to.engine, threadId, () => tick(0));
+  } catch (error) {
+    const code = error instanceof CheckpointError && error.code;
+    if (code === "thread_exists" || code === "thread_not_found") return undefined;
+    throw error;
+  }
+  to.writer.noteUse();
+  tick(checkpoints);
+  return checkpoints;
 }
 
 /** Only the addresses are kept, since the tuples of a long thread are far larger than its store. */

@@ -11,7 +11,7 @@ import {
 } from "@langchain/langgraph-checkpoint";
 import type { Backend } from "../backend/backend.js";
 import { type Data, Node, settle } from "../codec/data.js";
-import { RECORD } from "../codec/tags.js";
+import { BARE_RECORD, RECORD } from "../codec/tags.js";
 import { Cipher } from "../engine/cipher.js";
 import { Engine } from "../engine/engine.js";
 import { readHistory } from "../engine/history.js";
@@ -222,11 +222,10 @@ export class EdgeSaver extends BaseCheckpointSaver {
   async updateThread(threadId: string, metadata: Record<string, unknown>): Promise<void> {
     const id = requireId(threadId, "threadId");
     return about(id, async () => {
-      const patch = this.#values.capture(
-        typeof metadata === "object" && !Array.isArray(metadata) && { ...metadata },
-        "metadata",
-      );
-      if (!(patch instanceof Node && patch.tag === RECORD)) throw invalidArgument("metadata must be an object.");
+      const patch = this.#values.capture(metadata, "metadata");
+      if (!(patch instanceof Node && (patch.tag === RECORD || patch.tag === BARE_RECORD))) {
+        throw invalidArgument("metadata must be a plain object.");
+      }
       this.#writer.noteUse();
       await this.#writer.queue.alone(id, async () => updateMetadata(this.#engine, id, (await settle(patch)) as Node));
     });
@@ -240,7 +239,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    */
   async copyThread(from: string, to: string, options: LongOptions = {}): Promise<void> {
     const target = requireId(to, "The target's id");
-    await copyThread(this.#engine, await this.#afterCalls(from), target, options);
+    await copyThread(this.#engine, await this.#afterCalls(from), this.#engine, target, ticker(options));
     this.#writer.noteUse();
   }
 

@@ -58,11 +58,18 @@ export class Values {
   readonly #types: Types;
   readonly #maxSize: number;
   readonly #serde: SerializerProtocol | undefined;
+  readonly #custom: readonly CustomType[];
 
   constructor(maxSize: number, types: readonly CustomType[] = [], serde?: SerializerProtocol) {
     this.#types = new Types([...LANGCHAIN_KINDS, serialized], customKinds(types));
     this.#maxSize = maxSize;
     this.#serde = serde;
+    this.#custom = types;
+  }
+
+  /** Whether it would store each value that `other` reads just as `other` has. */
+  storesLike(other: Values): boolean {
+    return this.#serde === other.#serde && other.#custom.every((type) => this.#custom.includes(type));
   }
 
   /** Copies a value now, with the saver's own codec. */
