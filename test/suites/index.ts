@@ -1,4 +1,27 @@
 // Each export is a function of a Harness, and runs on all four adapters.
 export { backendSuite } from "./backend.js";
+export { budgetSuite } from "./budgets.js";
 export { coordinationSuite } from "./coordination.js";
 export { officialSuite } from "./official.js";
+export { storeSuite } from "./store.js";
+export { runCrashesSuite } from "./run-crashes.js";
+export { runStatesSuite } from "./run-states.js";
+export { badInputSuite } from "./bad-input.js";
+export { encryptionSuite } from "./encryption.js";
+export { failingStoreSuite } from "./failing-store.js";
+export { graphsSuite } from "./graphs.js";
+export { integritySuite } from "./integrity.js";
+export { knownFaultsSuite } from "./known-faults.js";
+export { longOperationsSuite } from "./long-operations.js";
+export { migrateSuite } from "./migrate.js";
+export { orderSuite } from "./order.js";
+export { pruneSuite } from "./prune.js";
+export { sharedStoreSuite } from "./shared-store.js";
+export { threadsSuite } from "./threads.js";
+export { copySuite, exportSuite } from "./transfer.js";
+export { valuesSuite } from "./values.js";
+export { runContextSuite } from "./run-context.js";
+export { runHistorySuite } from "./run-history.js";
+export { runRetrySuite } from "./run-retry.js";
+export { runRivalsSuite } from "./run-rivals.js";
+export { runWatchingSuite } from "./run-watching.js";
