@@ -1,0 +1,101 @@
+import { AIMessage, type BaseMessage, SystemMessage, type ToolCall, ToolMessage } from "@langchain/core/messages";
+import { ToolInputParsingException } from "@langchain/core/tools";
+import {
+  Annotation,
+  END,
+  type LangGraphRunnableConfig,
+  MessagesAnnotation,
+  START,
+  StateGraph,
+} from "@langchain/langgraph/web";
+import { type EdgeSaver, EdgeStore } from "langgraph-checkpoint-edge";
+import type { Model } from "./model.js";
+import { tools } from "./tools.js";
+import { planDay, planTrip } from "./trip.js";
+
+const INSTRUCTIONS = "You are a concise assistant. Use your tools where they help, and answer in plain text.";
+const TURNS_IN_PROMPT = 20;
+
+const ChatState = Annotation.Root({
+  ...MessagesAnnotation.spec,
+  /** The slow task, while it is under way. */
+  task: Annotation<{ title: string; total: number; done: string[] } | null>,
+});
+
+type State = typeof ChatState.State;
+type Update = typeof ChatState.Update;
+
+/** The calls of the message at `index` that no result follows. */
+function openCalls(messages: readonly BaseMessage[], index: number): ToolCall[] {
+  const message = messages[index];
+  const calls = (AIMessage.isInstance(message) && message.tool_calls) || [];
+  const results = messages.slice(index + 1, index + 1 + calls.length).filter((next) => ToolMessage.isInstance(next));
+  return calls.filter(({ id }) => results.every((result) => result.tool_call_id !== id));
+}
+
+function nextCall({ messages }: State): ToolCall | undefined {
+  const lastSpoken = messages.findLastIndex(({ type }) => type !== "tool");
+  return openCalls(messages, lastSpoken)[0];
+}
+
+function resultOf({ id = "", name }: ToolCall, content: string): ToolMessage {
+  return new ToolMessage({ tool_call_id: id, name, content });
+}
+
+/** The last turns. A run that was stopped leaves calls without results, which a model's API would refuse. */
+function promptOf({ messages }: State): BaseMessage[] {
+  const questions = messages.filter(({ type }) => type === "human");
+  const first = questions.at(-TURNS_IN_PROMPT);
+  const recent = messages.slice(first ? messages.indexOf(first) : 0);
+  const cancelled = (index: number): ToolMessage[] =>
+    openCalls(recent, index).map((call) => resultOf(call, "Stopped."));
+  return [new SystemMessage(INSTRUCTIONS), ...recent.flatMap((message, index) => [message, ...cancelled(index)])];
+}
+
+/** Makes one call in a step, so that a call that has finished is never made again. */
+async function callTool(state: State, config: LangGraphRunnableConfig): Promise<Update> {
+  const call = nextCall(state);
+  if (!call) return {};
+  const tool = tools.find(({ name }) => name === call.name);
+  try {
+    return { messages: [resultOf(call, tool ? await tool.invoke(call.args, config) : "There is no such tool.")] };
+  } catch (error) {
+    if (error instanceof ToolInputParsingException) return { messages: [resultOf(call, error.message)] };
+    throw error;
+  }
+}
+
+async function workOnTrip(state: State, { signal }: LangGraphRunnableConfig): Promise<Update> {
+  const call = nextCall(state);
+  if (!call) return {};
+  const { data: trip, error } = planTrip.schema.safeParse(call.args);
+  if (error) return { messages: [resultOf(call, "It takes a city, and from 1 to 30 days.")] };
+
+  const before = state.task?.done ?? [];
+  const done = [...before, await planDay(before.length, signal)];
+  if (done.length < trip.days) return { task: { title: `Planning ${trip.city}`, total: trip.days, done } };
+  return { task: null, messages: [resultOf(call, done.join("\n"))] };
+}
+
+/** The state alone says what comes next, so a fork can start from any checkpoint. */
+function route(state: State): "model" | "tool" | "trip" | typeof END {
+  const call = nextCall(state);
+  if (call) return call.name === planTrip.name ? "trip" : "tool";
+  const last = state.messages.at(-1);
+  return !last || last.type === "ai" ? END : "model";
+}
+
+/** The one graph of the demo. Only the saver differs between the browser, the Durable Object and D1. */
+export function createGraph(saver: EdgeSaver, model: Model) {
+  return new StateGraph(ChatState)
+    .addNode("model", async (state, config) => ({ messages: [await model(promptOf(state), config)] }))
+    .addNode("tool", callTool)
+    .addNode("trip", workOnTrip)
+    .addConditionalEdges(START, route)
+    .addConditionalEdges("model", route)
+    .addConditionalEdges("tool", route)
+    .addConditionalEdges("trip", route)
+    .compile({ checkpointer: saver, store: new EdgeStore(saver) });
+}
+
+export type ChatGraph = ReturnType<typeof createGraph>;

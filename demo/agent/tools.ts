@@ -1,0 +1,61 @@
+import { type StructuredToolInterface, tool } from "@langchain/core/tools";
+import type { BaseStore, LangGraphRunnableConfig } from "@langchain/langgraph/web";
+import { interrupt } from "langgraph-checkpoint-edge/agent";
+import { z } from "zod";
+
+const calculate = tool(
+  ({ a, operator, b }) => {
+    const result = { "+": a + b, "-": a - b, "*": a * b, "/": a / b }[operator];
+    return Number.isFinite(result) ? String(Number(result.toPrecision(15))) : "not a number";
+  },
+  {
+    name: "calculate",
+    description: "Adds, subtracts, multiplies or divides two numbers.",
+    schema: z.object({ a: z.number(), operator: z.enum(["+", "-", "*", "/"]), b: z.number() }),
+  },
+);
+
+const sendEmail = tool(
+  (email, config: LangGraphRunnableConfig) => {
+    // The run ends here. Once there is an answer, in a second or in a month, the tool runs again and gets it.
+    const approved = interrupt<boolean>(config, email);
+    return approved ? `Sent to ${email.to}. (This demo only pretends to send.)` : "Not sent: the user declined.";
+  },
+  {
+    name: "send_email",
+    description: "Sends an email, after asking the user for approval.",
+    schema: z.object({ to: z.string(), subject: z.string(), body: z.string() }),
+  },
+);
+
+/** Memories belong to a visitor, not to a thread. The visitor comes from the service, never from the model. */
+function memoryOf({ store, configurable }: LangGraphRunnableConfig): { store: BaseStore; namespace: string[] } {
+  if (!store || typeof configurable?.visitor !== "string") throw new Error("The run has no store or no visitor.");
+  return { store, namespace: [configurable.visitor, "memories"] };
+}
+
+const remember = tool(
+  async ({ fact }, config: LangGraphRunnableConfig) => {
+    const { store, namespace } = memoryOf(config);
+    // The fact is its own key, so a step that runs again after a crash stores nothing twice.
+    await store.put(namespace, fact, { fact });
+    return "Saved.";
+  },
+  {
+    name: "remember",
+    description: "Saves a fact about the user, for all their threads.",
+    schema: z.object({ fact: z.string().min(1).max(500) }),
+  },
+);
+
+const recall = tool(
+  async (_, config: LangGraphRunnableConfig) => {
+    const { store, namespace } = memoryOf(config);
+    const items = await store.search(namespace, { limit: 50 });
+    return items.map(({ value }) => `• ${value.fact}`).join("\n") || "Nothing yet.";
+  },
+  { name: "recall", description: "Lists the saved facts about the user.", schema: z.object({}) },
+);
+
+/** The tools that take one step. */
+export const tools: readonly StructuredToolInterface[] = [calculate, sendEmail, remember, recall];

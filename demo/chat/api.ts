@@ -1,0 +1,108 @@
+// What the page asks of a chat, wherever that runs. Apart from files, all of it is plain JSON.
+
+import type { ThreadStatus } from "langgraph-checkpoint-edge/agent";
+
+export const LIMITS = { text: 8000, title: 120, importBytes: 20 * 1024 * 1024 } as const;
+
+/** What a thread's id may look like. */
+export const THREAD_ID = /^[\w-]{1,64}$/;
+
+export interface Chat {
+  /** The name of the model, or `null` for the scripted one. */
+  model(): Promise<string | null>;
+  threads(): Promise<ThreadSummary[]>;
+  /** A thread with its last `count` messages. */
+  view(id: string, count: number): Promise<ThreadView>;
+  /** Calls the listener at once and whenever the thread changes, until the signal aborts. */
+  watch(id: string, listener: () => void, signal: AbortSignal): Promise<void>;
+  /** Resolves when the run has ended or paused. */
+  run(id: string, command: Command, listener: (event: RunEvent) => void): Promise<void>;
+  stop(id: string): Promise<void>;
+  /** Kills whatever runs the agent, with no chance to clean up. */
+  crash(): Promise<void>;
+
+  timeline(id: string, before?: string): Promise<TimelinePage>;
+  checkpoint(id: string, checkpointId: string): Promise<CheckpointDetail>;
+  footprint(id: string): Promise<Footprint>;
+
+  rename(id: string, title: string): Promise<void>;
+  /** This and `import` resolve to the id of the new thread. */
+  copy(id: string): Promise<string>;
+  export(id: string): Promise<Blob>;
+  import(file: Blob): Promise<string>;
+  prune(id: string, keepLast: number): Promise<{ checkpoints: number; bytes: number }>;
+  delete(id: string): Promise<void>;
+}
+
+export type Command =
+  | { type: "send"; messageId: string; text: string }
+  | { type: "answer"; questionId: string; approved: boolean }
+  | { type: "recover" }
+  | { type: "resume" }
+  /** Asks a question again on a new branch: in other words, or in the same ones for another reply. */
+  | { type: "rewrite"; messageId: string; text?: string | undefined }
+  | { type: "branch"; checkpointId: string };
+
+export type RunEvent = { type: "step" } | { type: "token"; messageId: string; text: string };
+
+export interface ThreadSummary {
+  id: string;
+  title: string;
+  updatedAt: number;
+}
+
+export interface MessageView {
+  id: string;
+  role: "user" | "assistant" | "tool" | "other";
+  /** For a tool's result, the tool. */
+  name: string;
+  text: string;
+  calls: { name: string; args: string }[];
+}
+
+/** The last crash: the step that the run went on from, and how many messages there were. */
+export interface Recovery {
+  step: number;
+  messages: number;
+  lastMessageId: string;
+}
+
+export interface ThreadView {
+  state: ThreadStatus["state"];
+  error: string | null;
+  checkpointId: string | null;
+  /** How many messages come before those given. */
+  earlier: number;
+  messages: MessageView[];
+  task: { title: string; total: number; done: string[] } | null;
+  questions: { id: string; fields: [name: string, value: string][] }[];
+  recovery: Recovery | null;
+}
+
+export interface TimelineEntry {
+  id: string;
+  parentId: string | null;
+  step: number;
+  kind: string;
+  summary: string;
+}
+
+export interface TimelinePage {
+  /** Newest first. */
+  entries: TimelineEntry[];
+  more: boolean;
+}
+
+export interface CheckpointDetail extends TimelineEntry {
+  state: string;
+  changes: { sign: "+" | "−" | "~"; channel: string; text: string }[];
+  writes: { channel: string; value: string }[];
+}
+
+export interface Footprint {
+  checkpoints: number;
+  storedBytes: number;
+  snapshotBytes: number;
+  /** Whether `snapshotBytes` is worked out from the newest checkpoints alone. */
+  estimated: boolean;
+}

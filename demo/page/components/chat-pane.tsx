@@ -1,0 +1,69 @@
+import { type ReactNode, useRef } from "react";
+import type { Conversation, ConversationState } from "../state/conversation.js";
+import { useEdits } from "../state/edits.js";
+import { chatAt, type Place } from "../state/places.js";
+import type { Outcome } from "../state/thread-actions.js";
+import { useQuery } from "../state/use-query.js";
+import { Composer } from "./composer.js";
+import { Icon } from "./icon.js";
+import { Transcript } from "./transcript.js";
+import { Suggestions, Welcome } from "./welcome.js";
+
+const CRASHED: Record<Place, string> = {
+  browser: "Crashing this tab…",
+  "durable-object": "The Durable Object was killed. A new one takes over.",
+  d1: "The Worker was cut off. A run goes on in a few seconds, when its lease has run out.",
+};
+
+interface Props {
+  conversation: Conversation;
+  state: ConversationState;
+  report: (action: Promise<Outcome | undefined>) => void;
+}
+
+export function ChatPane({ conversation, state, report }: Props): ReactNode {
+  const { place, threadId } = conversation.address;
+  const { view, outgoing, unreadable } = state;
+  const model = useQuery(async () => (await chatAt(place)).model(), [useEdits(), unreadable]).data;
+  const scroller = useRef<HTMLDivElement>(null);
+  const isNew = view?.state === "empty" && outgoing.length === 0;
+
+  const send = (text: string): void => {
+    conversation.send(text);
+    // The scroller is laid out from the bottom up, so 0 is its end.
+    scroller.current?.scrollTo({ top: 0 });
+  };
+  const stop = async (): Promise<undefined> => {
+    await (await chatAt(place)).stop(threadId);
+  };
+  const crash = async (): Promise<Outcome> => {
+    await (await chatAt(place)).crash();
+    return { notice: CRASHED[place] };
+  };
+
+  return (
+    <main className="chat">
+      <div className="bar">
+        <p className="grow clipped muted">
+          {model !== undefined && <span className="badge">{model ?? "Scripted model"}</span>}
+          {model === null && " Canned replies, real agent"}
+        </p>
+        {view?.state === "running" && (
+          <button type="button" onClick={() => report(stop())}>
+            <Icon name="stop" /> Stop
+          </button>
+        )}
+        <button type="button" className="danger" title="Kill whatever runs the agent" onClick={() => report(crash())}>
+          <Icon name="bolt" /> Crash
+        </button>
+      </div>
+      <div ref={scroller} className="scroller" role="region" aria-label="Conversation" tabIndex={0}>
+        {isNew && !unreadable ? <Welcome onPick={send} /> : <Transcript conversation={conversation} state={state} />}
+      </div>
+      <div className="footer">
+        {view && !isNew && <Suggestions onPick={send} />}
+        <Composer name={conversation.name} onSend={send} />
+      </div>
+    </main>
+  );
+}

@@ -1,0 +1,88 @@
+import { type ReactNode, useState } from "react";
+import { LIMITS, type MessageView } from "../../chat/api.js";
+import { submit, submitOnEnter } from "./submit.js";
+
+interface Props {
+  message: MessageView;
+  busy: boolean;
+  /** Asks this turn's question again on a new branch, in other words if they are given. */
+  onRewrite: ((text?: string) => void) | undefined;
+}
+
+function ToolLine({ label, name, text }: { label: string; name: string; text: string }): ReactNode {
+  return (
+    <details className="tool">
+      <summary className="clipped">
+        {label} <strong>{name}</strong> <code>{text.slice(0, 200)}</code>
+      </summary>
+      <pre>{text}</pre>
+    </details>
+  );
+}
+
+function Editor({ text, busy, onDone }: { text: string; busy: boolean; onDone: (text?: string) => void }): ReactNode {
+  return (
+    <form className="editor stack" onSubmit={submit((field) => busy || onDone(field("text")))}>
+      <textarea
+        name="text"
+        aria-label="New wording"
+        defaultValue={text}
+        maxLength={LIMITS.text}
+        autoFocus
+        onKeyDown={(event) => (event.key === "Escape" ? onDone() : submitOnEnter(event))}
+      />
+      <div className="row">
+        <small className="grow muted">The old branch stays in the timeline.</small>
+        <button type="button" onClick={() => onDone()}>
+          Cancel
+        </button>
+        <button type="submit" className="primary" disabled={busy}>
+          Fork here
+        </button>
+      </div>
+    </form>
+  );
+}
+
+export function Message({ message, busy, onRewrite }: Props): ReactNode {
+  const { role, name, text, calls } = message;
+  const [editing, setEditing] = useState<"now" | "before">();
+  if (role === "tool") return <ToolLine label="Result of" name={name} text={text} />;
+  if (editing === "now") {
+    const done = (edited?: string): void => {
+      setEditing("before");
+      if (edited) onRewrite?.(edited);
+    };
+    return <Editor text={text} busy={busy} onDone={done} />;
+  }
+  return (
+    <>
+      {text && (
+        <div className={`message ${role}`}>
+          <p className="text">{text}</p>
+          {onRewrite && calls.length === 0 && (
+            <div className="actions">
+              {role === "user" ? (
+                <button
+                  type="button"
+                  disabled={busy}
+                  autoFocus={editing === "before"}
+                  onClick={() => setEditing("now")}
+                >
+                  Edit
+                </button>
+              ) : (
+                <button type="button" disabled={busy} onClick={() => onRewrite()}>
+                  Regenerate
+                </button>
+              )}
+            </div>
+          )}
+        </div>
+      )}
+      {calls.map((call, index) => (
+        <ToolLine key={index} label="Called" name={call.name} text={call.args} />
+      ))}
+    </>
+  );
+}

@@ -1,0 +1,114 @@
+import { Fragment, type ReactNode } from "react";
+import type { ThreadView } from "../../chat/api.js";
+import type { Conversation, ConversationState } from "../state/conversation.js";
+import { Icon } from "./icon.js";
+
+const HALTED: Partial<Record<ThreadView["state"], string>> = {
+  stopped: "The run was stopped.",
+  paused: "The run is not finished.",
+  failed: "The run failed:",
+};
+
+function Task({ title, total, done }: NonNullable<ThreadView["task"]>): ReactNode {
+  return (
+    <div className="card task">
+      <div className="row">
+        <strong className="grow">{title}</strong>
+        <span className="muted">
+          {done.length} of {total}
+        </span>
+      </div>
+      <progress aria-label={title} value={done.length} max={total} />
+      <ol>
+        {done.map((line, index) => (
+          <li key={index}>
+            <Icon name="check" /> {line}
+          </li>
+        ))}
+      </ol>
+    </div>
+  );
+}
+
+interface ApprovalProps {
+  fields: [string, string][];
+  busy: boolean;
+  onAnswer: (approved: boolean) => void;
+}
+
+function Approval({ fields, busy, onAnswer }: ApprovalProps): ReactNode {
+  return (
+    <div className="card approval" role="group" aria-label="Approval">
+      <strong>The agent waits for your approval</strong>
+      <dl>
+        {fields.map(([name, value], index) => (
+          <Fragment key={index}>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </Fragment>
+        ))}
+      </dl>
+      <div className="row">
+        <button type="button" className="primary" disabled={busy} onClick={() => onAnswer(true)}>
+          Approve
+        </button>
+        <button type="button" disabled={busy} onClick={() => onAnswer(false)}>
+          Decline
+        </button>
+      </div>
+    </div>
+  );
+}
+
+/** What follows the last message: progress, a question, or why nothing is happening. */
+export function RunStatus({
+  conversation,
+  state,
+}: {
+  conversation: Conversation;
+  state: ConversationState;
+}): ReactNode {
+  const { view, command, rejoined, failure, unreadable } = state;
+  const halted = view && !command && HALTED[view.state];
+  const onServer = conversation.address.place !== "browser";
+  return (
+    <>
+      {view?.task && <Task {...view.task} />}
+      {view?.questions.map(({ id, fields }) => (
+        <Approval
+          key={id}
+          fields={fields}
+          busy={command !== undefined}
+          onAnswer={(approved) => void conversation.run({ type: "answer", questionId: id, approved })}
+        />
+      ))}
+      {rejoined && onServer && <p className="note">The run went on in the server while this page was away.</p>}
+      {(command || view?.state === "running" || (!view && !unreadable)) && (
+        <p className="working muted">{view ? "Working…" : "Opening…"}</p>
+      )}
+      {halted && (
+        <div className={view.error ? "card row problem" : "card row"}>
+          <p className="grow">
+            {halted} {view.error}
+          </p>
+          <button type="button" onClick={() => void conversation.run({ type: "resume" })}>
+            Resume
+          </button>
+        </div>
+      )}
+      {failure && (
+        <div className="card row problem" role="alert">
+          <p className="grow">{failure}</p>
+          <button type="button" onClick={() => conversation.carryOn()}>
+            {state.outgoing.length > 0 ? "Try again" : "OK"}
+          </button>
+        </div>
+      )}
+      {unreadable && (
+        <p className="card problem" role="alert">
+          {unreadable}
+        </p>
+      )}
+    </>
+  );
+}

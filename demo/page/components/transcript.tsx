@@ -1,0 +1,96 @@
+import { Fragment, type ReactNode } from "react";
+import type { Recovery, ThreadView } from "../../chat/api.js";
+import { plural } from "../format.js";
+import type { Conversation, ConversationState } from "../state/conversation.js";
+import { Icon } from "./icon.js";
+import { Message } from "./message.js";
+import { RunStatus } from "./run-status.js";
+
+interface Props {
+  conversation: Conversation;
+  state: ConversationState;
+}
+
+function RecoveryNote({ step }: Recovery): ReactNode {
+  return (
+    <p className="note">
+      <Icon name="bolt" /> Recovered from a crash or reload: the run went on from{" "}
+      {step < 0 ? "its start" : `step ${step}`}.
+    </p>
+  );
+}
+
+function Messages({
+  view,
+  conversation,
+  busy,
+}: {
+  view: ThreadView;
+  conversation: Conversation;
+  busy: boolean;
+}): ReactNode {
+  const { messages, earlier, recovery } = view;
+  let question: string | undefined;
+  return (
+    <>
+      {earlier > 0 && (
+        <button type="button" className="earlier" onClick={() => conversation.showEarlier()}>
+          Show earlier ({plural(earlier, "message")})
+        </button>
+      )}
+      {recovery?.messages === 0 && earlier === 0 && <RecoveryNote {...recovery} />}
+      {messages.map((message, index) => {
+        if (message.role === "user") question = message.id;
+        const messageId = question;
+        const rewrite = messageId
+          ? (text?: string) => void conversation.run({ type: "rewrite", messageId, text })
+          : undefined;
+        return (
+          // An imported thread may repeat an id.
+          <Fragment key={`${earlier + index} ${message.id}`}>
+            <Message message={message} busy={busy} onRewrite={rewrite} />
+            {recovery?.messages === earlier + index + 1 && recovery.lastMessageId === message.id && (
+              <RecoveryNote {...recovery} />
+            )}
+          </Fragment>
+        );
+      })}
+    </>
+  );
+}
+
+export function Transcript({ conversation, state }: Props): ReactNode {
+  const { view, draft, outgoing, command } = state;
+  const busy = command !== undefined || view?.state === "running";
+  const sending = outgoing.find(({ messageId }) => command?.type === "send" && command.messageId === messageId);
+  const waiting = outgoing.filter((message) => message !== sending);
+  const isStreaming = draft?.text && !view?.messages.some(({ id }) => id === draft.messageId);
+
+  return (
+    <div className="transcript" role="log" aria-busy={busy}>
+      {view && <Messages view={view} conversation={conversation} busy={busy} />}
+      {sending && (
+        <div className="message user sending">
+          <p className="text">{sending.text}</p>
+        </div>
+      )}
+      {isStreaming && (
+        <div className="message assistant streaming">
+          <p className="text">{draft.text}</p>
+        </div>
+      )}
+      <RunStatus conversation={conversation} state={state} />
+      {waiting.map(({ messageId, text }) => (
+        <div key={messageId} className="message user waiting">
+          <p className="text">{text}</p>
+          <div className="actions">
+            {view?.state === "interrupted" ? "Waits for your answer above" : "Waits for its turn"}
+            <button type="button" onClick={() => conversation.withdraw(messageId)}>
+              Withdraw
+            </button>
+          </div>
+        </div>
+      ))}
+    </div>
+  );
+}

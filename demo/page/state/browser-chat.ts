@@ -1,0 +1,10 @@
+import { IndexedDBSaver } from "langgraph-checkpoint-edge/indexeddb";
+import { ChatService } from "../../chat/service.js";
+import { savedEndpoint } from "./settings.js";
+
+export const browserChat = new ChatService({
+  saver: new IndexedDBSaver({ name: "durable-chat" }),
+  visitor: "me",
+  endpoint: savedEndpoint,
+  crash: () => location.reload(),
+});

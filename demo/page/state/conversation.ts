@@ -1,0 +1,176 @@
+import { sleep } from "../../agent/sleep.js";
+import type { Command, RunEvent, ThreadView } from "../../chat/api.js";
+import { Refusal } from "../../chat/refusal.js";
+import { messageOf } from "../format.js";
+import type { Address } from "./address.js";
+import { Outbox, type Outgoing } from "./outbox.js";
+import { chatAt } from "./places.js";
+
+const PAGE_MESSAGES = 50;
+const RETRY_MS = 500;
+
+export interface ConversationState {
+  /** The thread as it is stored. */
+  readonly view?: ThreadView | undefined;
+  /** The reply that is being streamed, and is not stored yet. */
+  readonly draft?: { readonly messageId: string; readonly text: string } | undefined;
+  readonly outgoing: readonly Outgoing[];
+  /** The command whose run this tab is following. */
+  readonly command?: Command | undefined;
+  /** Whether a run was going on when the thread was opened. */
+  readonly rejoined?: boolean;
+  /** Why the thread cannot be read. It clears by itself. */
+  readonly unreadable?: string | undefined;
+  /** Why the last command failed. Nothing more is sent until the visitor acts. */
+  readonly failure?: string | undefined;
+}
+
+/** Keeps one thread on the screen: it follows changes, recovers a crashed run, and sends messages in their turn. */
+export class Conversation {
+  static readonly #all = new Map<string, Conversation>();
+
+  /** A conversation outlives its view, so its run and its queue go on while another thread is open. */
+  static at(address: Address): Conversation {
+    const name = `${address.place}/${address.threadId}`;
+    const conversation = Conversation.#all.get(name) ?? new Conversation(address, name);
+    Conversation.#all.set(name, conversation);
+    return conversation;
+  }
+
+  readonly address: Address;
+  readonly name: string;
+  readonly #outbox: Outbox;
+  readonly #listeners = new Set<() => void>();
+  #state: ConversationState;
+  #count = PAGE_MESSAGES;
+  #reading: Promise<void> = Promise.resolve();
+  #nextRead: Promise<void> | undefined;
+
+  private constructor(address: Address, name: string) {
+    this.address = address;
+    this.name = name;
+    this.#outbox = new Outbox(name);
+    this.#state = { outgoing: this.#outbox.messages };
+  }
+
+  readonly getState = (): ConversationState => this.#state;
+
+  readonly subscribe = (listener: () => void): (() => void) => {
+    const closed = new AbortController();
+    this.#listeners.add(listener);
+    void this.#watch(closed.signal);
+    return () => {
+      this.#listeners.delete(listener);
+      closed.abort();
+    };
+  };
+
+  send(text: string): void {
+    this.#outbox.add(text);
+    this.carryOn();
+  }
+
+  withdraw(messageId: string): void {
+    this.#outbox.remove(messageId);
+    this.carryOn();
+  }
+
+  /** Goes on with whatever a failure has held up. */
+  carryOn(): void {
+    this.#set({ failure: undefined });
+    this.#advance();
+  }
+
+  showEarlier(): void {
+    this.#count += PAGE_MESSAGES;
+    void this.#refresh();
+  }
+
+  async run(command: Command): Promise<void> {
+    if (this.#state.command) return;
+    this.#set({ command, failure: undefined, rejoined: false });
+    let started = false;
+    try {
+      const chat = await chatAt(this.address.place);
+      await chat.run(this.address.threadId, command, (event) => {
+        started = true;
+        this.#hear(event);
+      });
+      await this.#refresh();
+      if (command.type === "send") this.#outbox.remove(command.messageId);
+    } catch (error) {
+      await this.#refresh();
+      await this.#explain(error, command, started);
+    }
+    this.#set({ command: undefined, draft: undefined });
+    this.#advance();
+  }
+
+  async #explain(error: unknown, command: Command, started: boolean): Promise<void> {
+    const passing = error instanceof Refusal && (error.reason === "busy" || error.reason === "unreachable");
+    // The page gives these two commands by itself, and will give them again.
+    if (passing && (command.type === "send" || command.type === "recover")) {
+      await sleep(RETRY_MS);
+      return this.#refresh();
+    }
+    // If a run has failed, been stopped or crashed, the thread's own state says so.
+    const state = this.#state.view?.state;
+    if (!started || state === "idle" || state === "empty") this.#set({ failure: messageOf(error) });
+  }
+
+  #hear(event: RunEvent): void {
+    if (event.type === "step") return void this.#refresh();
+    const { draft } = this.#state;
+    const before = draft?.messageId === event.messageId ? draft.text : "";
+    this.#set({ draft: { messageId: event.messageId, text: before + event.text } });
+  }
+
+  /** Starts whatever is due. */
+  #advance(): void {
+    const { view, outgoing, failure, unreadable } = this.#state;
+    if (!view || failure || unreadable || view.state === "running" || view.state === "interrupted") return;
+    if (view.state === "crashed") void this.run({ type: "recover" });
+    else if (outgoing[0]) void this.run({ type: "send", ...outgoing[0] });
+  }
+
+  async #watch(signal: AbortSignal): Promise<void> {
+    void this.#refresh();
+    while (!signal.aborted) {
+      try {
+        await (await chatAt(this.address.place)).watch(this.address.threadId, () => void this.#refresh(), signal);
+      } catch (error) {
+        if (!signal.aborted) this.#set({ unreadable: messageOf(error) });
+        await sleep(2 * RETRY_MS);
+      }
+    }
+  }
+
+  /** Reads the thread again, one read at a time. All calls during one read share the next. */
+  #refresh(): Promise<void> {
+    this.#nextRead ??= this.#reading.then(() => {
+      this.#nextRead = undefined;
+      this.#reading = this.#read();
+      return this.#reading;
+    });
+    return this.#nextRead;
+  }
+
+  async #read(): Promise<void> {
+    try {
+      const view = await (await chatAt(this.address.place)).view(this.address.threadId, this.#count);
+      for (const { messageId } of this.#outbox.messages) {
+        if (view.messages.some(({ id }) => id === messageId)) this.#outbox.remove(messageId);
+      }
+      const rejoined = this.#state.view ? this.#state.rejoined : view.state === "running";
+      this.#set({ view, rejoined, unreadable: undefined });
+      this.#advance();
+    } catch (error) {
+      this.#set({ unreadable: messageOf(error) });
+    }
+  }
+
+  #set(change: Partial<ConversationState>): void {
+    this.#state = { ...this.#state, ...change, outgoing: this.#outbox.messages };
+    for (const listener of this.#listeners) listener();
+  }
+}

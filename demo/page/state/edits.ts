@@ -1,0 +1,29 @@
+import { useSyncExternalStore } from "react";
+
+// Counts changes to the thread list and the settings, in this tab and in all others.
+
+const otherTabs = new BroadcastChannel("durable-chat-edits");
+const listeners = new Set<() => void>();
+let edits = 0;
+
+function count(): void {
+  edits++;
+  for (const listener of listeners) listener();
+}
+
+function subscribe(listener: () => void): () => void {
+  listeners.add(listener);
+  return () => listeners.delete(listener);
+}
+
+otherTabs.addEventListener("message", count);
+addEventListener("online", count);
+
+export function announceEdit(): void {
+  count();
+  otherTabs.postMessage(null);
+}
+
+export function useEdits(): number {
+  return useSyncExternalStore(subscribe, () => edits);
+}

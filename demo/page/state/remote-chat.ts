@@ -1,0 +1,91 @@
+import type * as api from "../../chat/api.js";
+import { Refusal } from "../../chat/refusal.js";
+import { readEvents, request } from "./http.js";
+
+/** A browser has only six connections to a server, so a tab that is out of sight opens no new watch. */
+async function untilVisible(): Promise<void> {
+  if (!document.hidden) return;
+  await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+}
+
+/** A chat that runs on the server. */
+export class RemoteChat implements api.Chat {
+  readonly #base: string;
+
+  constructor(base: string) {
+    this.#base = base;
+  }
+
+  async #json<T>(method: string, path: string, body?: object): Promise<T> {
+    return (await request(method, this.#base + path, body)).json() as Promise<T>;
+  }
+
+  model(): Promise<string | null> {
+    return this.#json("GET", "/model");
+  }
+
+  threads(): Promise<api.ThreadSummary[]> {
+    return this.#json("GET", "/threads");
+  }
+
+  view(id: string, count: number): Promise<api.ThreadView> {
+    return this.#json("GET", `/threads/${id}?count=${count}`);
+  }
+
+  async watch(id: string, listener: () => void, signal: AbortSignal): Promise<void> {
+    // The server ends each watch after a while.
+    while (!signal.aborted) {
+      await untilVisible();
+      await readEvents(await request("GET", `${this.#base}/threads/${id}/changes`, undefined, signal), listener);
+    }
+  }
+
+  async run(id: string, command: api.Command, listener: (event: api.RunEvent) => void): Promise<void> {
+    const response = await request("POST", `${this.#base}/threads/${id}/runs`, command);
+    if (!(await readEvents(response, listener))) throw new Refusal("unreachable", "The connection was lost.");
+  }
+
+  async stop(id: string): Promise<void> {
+    await request("POST", `${this.#base}/threads/${id}/stop`);
+  }
+
+  async crash(): Promise<void> {
+    await request("POST", `${this.#base}/crash`);
+  }
+
+  timeline(id: string, before?: string): Promise<api.TimelinePage> {
+    return this.#json("GET", `/threads/${id}/timeline?${new URLSearchParams(before === undefined ? {} : { before })}`);
+  }
+
+  checkpoint(id: string, checkpointId: string): Promise<api.CheckpointDetail> {
+    return this.#json("GET", `/threads/${id}/checkpoint?${new URLSearchParams({ id: checkpointId })}`);
+  }
+
+  footprint(id: string): Promise<api.Footprint> {
+    return this.#json("GET", `/threads/${id}/footprint`);
+  }
+
+  async rename(id: string, title: string): Promise<void> {
+    await request("PATCH", `${this.#base}/threads/${id}`, { title });
+  }
+
+  copy(id: string): Promise<string> {
+    return this.#json("POST", `/threads/${id}/copy`);
+  }
+
+  async export(id: string): Promise<Blob> {
+    return (await request("GET", `${this.#base}/threads/${id}/export`)).blob();
+  }
+
+  import(file: Blob): Promise<string> {
+    return this.#json("POST", "/import", file);
+  }
+
+  prune(id: string, keepLast: number): Promise<{ checkpoints: number; bytes: number }> {
+    return this.#json("POST", `/threads/${id}/prune`, { keepLast });
+  }
+
+  async delete(id: string): Promise<void> {
+    await request("DELETE", `${this.#base}/threads/${id}`);
+  }
+}

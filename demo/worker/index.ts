@@ -1,0 +1,41 @@
+import { Hono } from "hono";
+import { csrf } from "hono/csrf";
+import { secureHeaders } from "hono/secure-headers";
+import { Refusal } from "../chat/refusal.js";
+import { D1Chat } from "./d1.js";
+import type { Env } from "./env.js";
+import { relay } from "./events.js";
+import { limitSize } from "./requests.js";
+import { respondToError, routes } from "./routes.js";
+import { visitorOf, welcome } from "./visitor.js";
+
+export { ChatObject } from "./durable-object.js";
+
+export default new Hono<{ Bindings: Env }>()
+  .use(secureHeaders({ contentSecurityPolicy: { defaultSrc: ["'none'"] } }), csrf(), limitSize)
+  .use(async (c, next) => {
+    await next();
+    c.header("Cache-Control", "no-store");
+  })
+  .post("/api/visitor", (c) => {
+    welcome(c);
+    return c.body(null, 204);
+  })
+  .all("/api/d1/*", async (c) => {
+    const chat = new D1Chat(c.env, await visitorOf(c));
+    return routes.fetch(c.req.raw, { chat }, c.executionCtx);
+  })
+  .all("/api/durable-object/*", async (c) => {
+    const visitor = await visitorOf(c);
+    const forward = (request: Request): Promise<Response> => c.env.CHATS.getByName(visitor).fetch(request);
+    try {
+      return relay(await forward(c.req.raw));
+    } catch {
+      // An object that crashes answers nothing. A read can be put to its successor.
+      if (c.req.path.endsWith("/crash")) return c.body(null, 204);
+      if (c.req.method === "GET") return relay(await forward(c.req.raw));
+      throw new Refusal("unreachable", "The Durable Object did not answer. Try again.");
+    }
+  })
+  .notFound((c) => c.json({ reason: "missing", message: "There is no such route." }, 404))
+  .onError(respondToError);

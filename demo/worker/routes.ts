@@ -1,0 +1,71 @@
+import { type Context, Hono } from "hono";
+import { HTTPException } from "hono/http-exception";
+import type { Chat } from "../chat/api.js";
+import { toRefusal } from "../chat/errors.js";
+import { streamEvents } from "./events.js";
+import { bodyOf, CHECKPOINT, COMMAND, PRUNE, parse, RENAME, TIMELINE, threadOf, VIEW } from "./requests.js";
+
+/** A dropped connection may go unnoticed, so a watch ends by itself and the page asks again. */
+const WATCH_MS = 20_000;
+
+const STATUS = { invalid: 400, missing: 404, busy: 409, unreachable: 503, failed: 500 } as const;
+
+export function respondToError(error: Error, c: Context): Response {
+  if (error instanceof HTTPException) {
+    return c.json({ reason: "invalid", message: error.message || "The request was refused." }, error.status);
+  }
+  const { reason, message } = toRefusal(error);
+  if (reason === "failed") console.error(error);
+  return c.json({ reason, message }, STATUS[reason]);
+}
+
+/** A `Chat` over HTTP. The Durable Object and the Worker each pass in their own. */
+export const routes = new Hono<{ Bindings: { chat: Chat } }>()
+  .basePath("/api/:place")
+  .get("/model", async (c) => c.json(await c.env.chat.model()))
+  .post("/crash", async (c) => {
+    await c.env.chat.crash();
+    return c.body(null, 204);
+  })
+  .post("/import", async (c) => c.json(await c.env.chat.import(await c.req.blob()), 201))
+  .get("/threads", async (c) => c.json(await c.env.chat.threads()))
+  .get("/threads/:id", async (c) => c.json(await c.env.chat.view(threadOf(c), parse(VIEW, c.req.query()).count)))
+  .patch("/threads/:id", async (c) => {
+    await c.env.chat.rename(threadOf(c), (await bodyOf(c, RENAME)).title);
+    return c.body(null, 204);
+  })
+  .delete("/threads/:id", async (c) => {
+    await c.env.chat.delete(threadOf(c));
+    return c.body(null, 204);
+  })
+  .get("/threads/:id/changes", (c) => {
+    const id = threadOf(c);
+    return streamEvents(c, (send, gone) =>
+      c.env.chat.watch(id, () => send({ type: "change" }), AbortSignal.any([gone, AbortSignal.timeout(WATCH_MS)])),
+    );
+  })
+  .post("/threads/:id/runs", async (c) => {
+    const [id, command] = [threadOf(c), await bodyOf(c, COMMAND)];
+    return streamEvents(c, (send) => c.env.chat.run(id, command, send));
+  })
+  .post("/threads/:id/stop", async (c) => {
+    await c.env.chat.stop(threadOf(c));
+    return c.body(null, 204);
+  })
+  .get("/threads/:id/timeline", async (c) =>
+    c.json(await c.env.chat.timeline(threadOf(c), parse(TIMELINE, c.req.query()).before)),
+  )
+  .get("/threads/:id/checkpoint", async (c) =>
+    c.json(await c.env.chat.checkpoint(threadOf(c), parse(CHECKPOINT, c.req.query()).id)),
+  )
+  .get("/threads/:id/footprint", async (c) => c.json(await c.env.chat.footprint(threadOf(c))))
+  .post("/threads/:id/copy", async (c) => c.json(await c.env.chat.copy(threadOf(c)), 201))
+  .post("/threads/:id/prune", async (c) =>
+    c.json(await c.env.chat.prune(threadOf(c), (await bodyOf(c, PRUNE)).keepLast)),
+  )
+  .get("/threads/:id/export", async (c) => {
+    const headers = { "Content-Type": "application/octet-stream", "Content-Disposition": "attachment" };
+    return new Response(await c.env.chat.export(threadOf(c)), { headers });
+  })
+  .notFound((c) => c.json({ reason: "missing", message: "There is no such route." }, 404))
+  .onError(respondToError);
