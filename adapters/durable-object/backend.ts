@@ -12,7 +12,7 @@ import type {
 import { CheckpointError, messageOf } from "../../src/errors.js";
 import { LocalLocks } from "../shared/locks.js";
 import { LocalNotices } from "../shared/notices.js";
-import { sameBytes } from "../shared/same-bytes.js";
+import { equalBytes } from "../../src/codec/data.js";
 import { isBindingWith } from "../sql/binding.js";
 import { createTable, isFull, isMissingTable, SQL_LIMITS, tableName } from "../sql/table.js";
 import type { AlarmStorage } from "./shared-alarm.js";
@@ -74,7 +74,7 @@ export class DurableObjectBackend implements Backend {
   }
 
   #apply({ expect, deleteRanges, deletes, puts }: Commit): boolean {
-    if (!expect.every(({ key, value }) => sameBytes(this.#get(key), value))) return false;
+    if (!expect.every(({ key, value }) => equalBytes(this.#get(key), value))) return false;
     const table = this.#table;
     for (const { start, end } of deleteRanges) this.#run(`DELETE FROM ${table} WHERE key >= ? AND key < ?`, start, end);
     for (const key of deletes) this.#run(`DELETE FROM ${table} WHERE key = ?`, key);

@@ -2,7 +2,7 @@
 // promise and two listeners for each would cost more than the requests do.
 
 import type { Commit, KeyRange, ReadRequest, ReadResult, Row, Scan } from "../../src/backend/backend.js";
-import { sameBytes } from "../shared/same-bytes.js";
+import { equalBytes } from "../../src/codec/data.js";
 
 /** `getAllRecords` is not yet in every browser. */
 interface ObjectStore extends IDBObjectStore {
@@ -75,7 +75,7 @@ export function commit(store: IDBObjectStore, { expect, deleteRanges, deletes, p
       for (const { key, value } of puts) store.put(withOwnBuffer(value), key);
 
       const decide = (): void => {
-        conflict = !expect.every(({ value }, index) => sameBytes(gets[index]?.result, value));
+        conflict = !expect.every(({ value }, index) => equalBytes(gets[index]?.result, value));
         if (conflict) transaction.abort();
         else transaction.commit();
       };

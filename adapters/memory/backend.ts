@@ -11,7 +11,7 @@ import type {
 import { keyAfter } from "../../src/backend/keys.js";
 import { LocalLocks } from "../shared/locks.js";
 import { LocalNotices } from "../shared/notices.js";
-import { sameBytes } from "../shared/same-bytes.js";
+import { equalBytes } from "../../src/codec/data.js";
 import { SortedKeys } from "./sorted-keys.js";
 
 /**
@@ -37,7 +37,7 @@ export class MemoryBackend implements Backend {
   }
 
   async commit({ expect, deleteRanges, deletes, puts }: Commit): Promise<boolean> {
-    if (!expect.every(({ key, value }) => sameBytes(this.#values.get(key), value))) return false;
+    if (!expect.every(({ key, value }) => equalBytes(this.#values.get(key), value))) return false;
     for (const range of deleteRanges) this.#delete(range);
     for (const key of deletes) this.#delete({ start: key, end: keyAfter(key) });
     for (const { key, value } of puts) {

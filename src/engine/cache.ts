@@ -9,6 +9,7 @@ const MAX_KNOWN_CHECKPOINTS = 256;
 export class Knowledge {
   readonly blobs: BlobTable = new BlobTable();
   readonly #checkpoints = new Set<string>();
+  readonly #writes = new Map<string, readonly number[]>();
 
   /** Whether this checkpoint is stored, and its blobs are in the table. Without an address, whether any is. */
   knows(address?: string): boolean {
@@ -19,6 +20,17 @@ export class Knowledge {
     this.#checkpoints.delete(address);
     this.#checkpoints.add(address);
     if (this.#checkpoints.size > MAX_KNOWN_CHECKPOINTS) dropOldest(this.#checkpoints);
+  }
+
+  /** The commits that are known to hold writes to this checkpoint. */
+  writesTo(address: string): readonly number[] {
+    return this.#writes.get(address) ?? [];
+  }
+
+  learnWrites(address: string, commits: Iterable<number>): void {
+    this.#writes.delete(address);
+    this.#writes.set(address, [...new Set(commits)]);
+    if (this.#writes.size > MAX_KNOWN_CHECKPOINTS) dropOldest(this.#writes);
   }
 }
 

@@ -1,13 +1,11 @@
 import { asCount, asList, asText, malformed, optional, type Wire } from "../codec/cbor.js";
-import { Node } from "../codec/data.js";
-import { RECORD } from "../codec/tags.js";
-import { fromWire, toWire } from "../codec/wire.js";
+import { toWire } from "../codec/wire.js";
 import { CheckpointError, inThread } from "../errors.js";
 import type { Engine } from "./engine.js";
 import type { Head } from "./head.js";
 import { metadataKey } from "./layout.js";
 import { readHead, Snapshot, Stale } from "./snapshot.js";
-import { decodeMetadata } from "./threads.js";
+import { decodeMetadata, parseMetadata } from "./threads.js";
 import { walkThread } from "./walk.js";
 
 // A dump is a thread apart from any store: a header, then `[key, record]` for each record that it needs. Records
@@ -26,10 +24,9 @@ export function parseDumpHeader(wire: Wire): DumpHeader {
   const [threadId, metadata, latest, announced, counts] = asList(wire);
   const count = (i: number): number =>
     asCount(asList(counts)[i]) < MAX_COUNT ? asCount(asList(counts)[i]) : malformed();
-  const fields = fromWire(metadata);
   return {
     threadId: asText(threadId),
-    metadata: fields instanceof Node && fields.tag === RECORD ? metadata : malformed(),
+    metadata: toWire(parseMetadata(metadata)),
     head: {
       commits: count(0),
       next: count(1),

@@ -1,7 +1,7 @@
 import { parseOrdinal } from "../backend/keys.js";
 import { asCount, asList, asText, malformed, optional, type Wire } from "../codec/cbor.js";
 import { nameFromWire, nameToWire } from "../codec/wire.js";
-import { pathOfKey } from "./layout.js";
+import { pathOfKey, type ThreadKeys } from "./layout.js";
 import type { Rank } from "./order.js";
 
 // The records of the storage and writes compartments. `V` is the form of their values: `Data` on the way in and
@@ -36,6 +36,18 @@ export interface CheckpointRecord extends CheckpointEntry<Wire> {
   readonly commit: number;
   /** Whether the parent must be there, so that its absence is damage, and not the start of the history. */
   readonly parentStored: boolean;
+  /** The commits whose writes to the parent it is rebuilt from. It may leave out some that another saver made. */
+  readonly sources: readonly number[];
+}
+
+/** Whether its state rests on its parent's writes. */
+export function inherits({ legacy, replayed }: CheckpointEntry<unknown>): boolean {
+  return legacy || replayed.length > 0;
+}
+
+/** The keys of the writes that a checkpoint names. Without one of them, its state would come out wrong. */
+export function sourceKeys(keys: ThreadKeys, { ns, parent = "", sources }: CheckpointRecord): string[] {
+  return sources.map((commit) => keys.writesAt(ns, parent, commit));
 }
 
 export function checkpointToWire(record: CheckpointRecord): Wire {
@@ -49,12 +61,13 @@ export function checkpointToWire(record: CheckpointRecord): Wire {
     record.shell,
     record.metadata,
     record.values.map(([channel, value]) => [nameToWire(channel), value]),
+    ...record.sources,
   ];
 }
 
 export function parseCheckpoint(wire: Wire, key: string): CheckpointRecord {
   const [ns, anchor, offset] = pathOfKey(key);
-  const [commit, id, parent, flags, root, replayed, shell, metadata, values] = asList(wire);
+  const [commit, id, parent, flags, root, replayed, shell, metadata, values, ...sources] = asList(wire);
   return {
     ns: asText(ns),
     id: asText(offset === undefined ? anchor : id),
@@ -63,6 +76,7 @@ export function parseCheckpoint(wire: Wire, key: string): CheckpointRecord {
     parent: optional(parent, asText),
     parentStored: (asCount(flags) & 1) !== 0,
     legacy: (asCount(flags) & 2) !== 0,
+    sources: sources.map(asCount),
     root: optional(root, asText),
     replayed: asList(replayed).map(nameFromWire),
     shell,

@@ -31,6 +31,8 @@ export interface Head {
   next: number;
   /** The size of the largest value ever put, which bounds what a read will build. */
   largest: number;
+  /** How many checkpoints it holds, by which `verify` notices the loss of one that no record names. */
+  checkpoints: number;
   /** How many checkpoints have been pruned. */
   pruned: number;
   /** Root checkpoints put since the last prune. */
@@ -59,6 +61,7 @@ const COUNTS = [
   "commits",
   "next",
   "largest",
+  "checkpoints",
   "pruned",
   "unpruned",
   "createdAt",
@@ -86,6 +89,7 @@ export function newHead(): Head {
     commits: 0,
     next: 0,
     largest: 0,
+    checkpoints: 0,
     pruned: 0,
     unpruned: 0,
     createdAt: time,

@@ -19,8 +19,15 @@ export interface ChannelHistory {
   readonly steps: readonly (readonly Write<Data>[])[];
 }
 
-/** The ancestors of a checkpoint, nearest first. They mostly stand just below it, so they are read by the page. */
-async function* ancestorsOf(snapshot: Snapshot, ns: string, id: string | undefined): AsyncGenerator<CheckpointRecord> {
+/**
+ * The ancestors of a checkpoint, nearest first, each with its child. They mostly stand just below it, so they are
+ * read by the page.
+ */
+async function* ancestorsOf(
+  snapshot: Snapshot,
+  ns: string,
+  id: string | undefined,
+): AsyncGenerator<[ancestor: CheckpointRecord, child: CheckpointRecord]> {
   const nearby = new Map<string, CheckpointRecord>();
   const find = async (wanted: string | undefined, from: Rank | undefined, limit: number) => {
     const start = snapshot.keys.checkpoint(ns);
@@ -36,9 +43,11 @@ async function* ancestorsOf(snapshot: Snapshot, ns: string, id: string | undefin
   while (child?.parent !== undefined && !seen.has(child.parent)) {
     const { parent, parentStored, rank } = child;
     seen.add(parent);
-    child = nearby.get(parent) ?? (await find(parent, rank.offset > 0 ? rank : naturalRank(parent), PAGE_ROWS));
-    if (child) yield child;
+    const ancestor: CheckpointRecord | undefined =
+      nearby.get(parent) ?? (await find(parent, rank.offset > 0 ? rank : naturalRank(parent), PAGE_ROWS));
+    if (ancestor) yield [ancestor, child];
     else if (parentStored) throw missingCheckpoint(snapshot, { ns, id: parent });
+    child = ancestor;
   }
 }
 
@@ -52,7 +61,9 @@ export async function readHistory(
   const chain: string[] = [];
   const seeds = new Map<string, { depth: number; key: string; wire: Wire }>();
   const open = new Set(channels);
-  for await (const ancestor of ancestorsOf(snapshot, ns, id)) {
+  const children: CheckpointRecord[] = [];
+  for await (const [ancestor, child] of ancestorsOf(snapshot, ns, id)) {
+    children.push(child);
     chain.push(ancestor.id);
     for (const [channel, wire] of ancestor.values) {
       if (wire === undefined || !open.delete(channel)) continue;
@@ -62,7 +73,7 @@ export async function readHistory(
   }
 
   const addresses = chain.map((ancestor) => ({ ns, id: ancestor }));
-  const writesOf = await readWrites(snapshot, addresses);
+  const writesOf = await readWrites(snapshot, addresses.reverse(), children);
   const plans = channels.map((channel) => {
     const seed = seeds.get(channel);
     const steps = chain.slice(0, seed?.depth).map((ancestor) => {

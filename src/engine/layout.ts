@@ -2,7 +2,7 @@ import type { KeyRange } from "../backend/backend.js";
 import { decodeKey, encodeKey, ordinal, parseOrdinal, prefixRange } from "../backend/keys.js";
 import type { Rank } from "./order.js";
 
-// Every key of a store is made here. docs/format.md describes the records.
+// The keys of threads. Those of an EdgeStore are in store/keys.ts. docs/format.md describes the records.
 
 export const FORMAT_VERSION: number = 1;
 export const FORMAT_KEY: string = encodeKey("f");

@@ -7,6 +7,7 @@ import {
   type CheckpointRecord,
   parseCheckpoint,
   parseWrites,
+  sourceKeys,
   valuesOf,
   valuesOfWrites,
 } from "./entries.js";
@@ -31,6 +32,7 @@ export class Ledger {
   });
   readonly #checkpoints = new Set<string>();
   readonly #parents: Address[] = [];
+  readonly #sources = new Set<string>();
   #lastKey = "";
   #latest: string | undefined;
 
@@ -59,6 +61,7 @@ export class Ledger {
       if (key.startsWith(this.#keys.checkpoint())) return this.#addCheckpoint(key, parseCheckpoint(wire, key));
       if (key.startsWith(this.#keys.writes())) {
         const record = parseWrites(wire, key);
+        this.#sources.delete(key);
         this.#addRecord(key, this.#keys.writesAt(record.ns, record.id, record.commit), record, valuesOfWrites(record));
       } else {
         const position = asCount(positionOfKey(key));
@@ -75,6 +78,8 @@ export class Ledger {
     const { latest } = this.#head;
     const [blob] = this.#needed;
     if (blob !== undefined) throw new DamageError(this.#keys.blob(blob), MISSING);
+    const [source] = this.#sources;
+    if (source !== undefined) throw new DamageError(source, MISSING);
     const lost =
       latest === this.#latest
         ? this.#parents.find(({ ns, id }) => !this.#checkpoints.has(addressOf(ns, id)))
@@ -88,6 +93,7 @@ export class Ledger {
     this.#addRecord(key, this.#keys.checkpoint(ns, rank), record, valuesOf(record));
     this.#checkpoints.add(addressOf(ns, id));
     if (record.parentStored) this.#parents.push({ ns, id: parent ?? malformed() });
+    for (const source of sourceKeys(this.#keys, record)) this.#sources.add(source);
     if (sortsAfter(rank, this.top)) this.top = rank;
     if (ns === "") this.#latest = id;
     return record;

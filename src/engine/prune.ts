@@ -4,7 +4,7 @@ import { backoffMs, sleep } from "./backoff.js";
 import { decodeAll } from "./chunks.js";
 import { collectGarbage } from "./collect.js";
 import type { Engine } from "./engine.js";
-import { type Address, addressOf, checkpointToWire, parseCheckpoint } from "./entries.js";
+import { type Address, addressOf, checkpointToWire, inherits, parseCheckpoint } from "./entries.js";
 import type { Head, StoredHead } from "./head.js";
 import { checkpointsToKeep, type Outline } from "./keep.js";
 import { headKey, pathOfKey } from "./layout.js";
@@ -59,7 +59,7 @@ async function outlinesOf(snapshot: Snapshot, tick: Tick): Promise<(Outline & { 
       replayed = new Set([...(outlines.at(-1)?.ns === ns ? replayed : []), ...record.replayed]);
       const lacks = (channel: string): boolean =>
         versionOf(shells[i], channel) !== undefined && !values.some(([held]) => held === channel);
-      const needsParent = record.legacy || record.replayed.length > 0 || [...replayed].some(lacks);
+      const needsParent = inherits(record) || [...replayed].some(lacks);
       outlines.push({ ns, id, parent, root, rank, commit, needsParent, bytes: sizeOfRows(page.slice(i, i + 1)) });
     });
     tick(page.length);
@@ -107,7 +107,10 @@ async function planPrune(snapshot: Snapshot, keepLast: number, tick: Tick): Prom
 async function disinherit(tx: Transaction, snapshot: Snapshot, keys: readonly string[]): Promise<void> {
   const rows = rowsOf(keys, (await snapshot.read(keys)).values);
   for (const record of await decodeAll(snapshot, rows, parseCheckpoint)) {
-    tx.put(tx.keys.checkpoint(record.ns, record.rank), checkpointToWire({ ...record, parentStored: false }));
+    tx.put(
+      tx.keys.checkpoint(record.ns, record.rank),
+      checkpointToWire({ ...record, parentStored: false, sources: [] }),
+    );
   }
 }
 
@@ -117,6 +120,7 @@ function remove(tx: Transaction, victims: readonly Victim[]): void {
     if (!checkpoint) continue;
     tx.delete(tx.keys.checkpoint(ns, checkpoint.rank));
     if (checkpoint.rank.offset > 0) tx.delete(tx.keys.order(id, ns));
+    tx.head.checkpoints--;
     tx.head.pruned++;
   }
 }

@@ -10,6 +10,7 @@ import {
   type CheckpointEntry,
   type CheckpointRecord,
   checkpointToWire,
+  inherits,
   parseCheckpoint,
   type TaskWrites,
   writesToWire,
@@ -98,7 +99,8 @@ function branchesOff({ ns, parent, root, cause }: CheckpointPut, { latest, top }
   return root !== latest && (root === undefined || root < (latest ?? "") || top?.offset !== 0);
 }
 
-export async function planCheckpoint(tx: Transaction, put: CheckpointPut): Promise<void> {
+/** `beside` are the writes that the same commit carries. */
+export async function planCheckpoint(tx: Transaction, put: CheckpointPut, beside: readonly Address[]): Promise<void> {
   const { ns, id, parent, enclosing } = put;
   const { head } = tx;
   const { existing, parentStored, namespaceTop } = await survey(tx, put);
@@ -114,11 +116,16 @@ export async function planCheckpoint(tx: Transaction, put: CheckpointPut): Promi
     tx.admit(data);
     return sizeOf(data) <= MAX_UNSHARED ? toWire(data) : tx.share(data);
   };
+  const sources = [
+    ...tx.knowledge.writesTo(addressOf(ns, parent ?? "")),
+    ...(beside.some((writes) => writes.ns === ns && writes.id === parent) ? [head.commits] : []),
+  ];
   const record: CheckpointRecord = {
     ...put,
     rank,
     commit: head.commits,
     parentStored,
+    sources: parentStored && inherits(put) ? sources : [],
     shell: unshared(put.shell),
     metadata: unshared(put.metadata),
     values: values.map(([channel, value]) => [channel, tx.share(value)]),
@@ -128,6 +135,7 @@ export async function planCheckpoint(tx: Transaction, put: CheckpointPut): Promi
   if (existing) head.epoch++;
   else if (rank.offset > 0) tx.putRow(plainRow(tx.keys.order(id, ns), rankToWire(rank)));
 
+  if (!existing) head.checkpoints++;
   if (branchesOff(put, head)) head.forks++;
   if (ns === "" && !existing) {
     head.unpruned++;

@@ -13,9 +13,10 @@ import {
   foldWrites,
   parseCheckpoint,
   parseWrites,
-  type TaskWrites,
+  sourceKeys,
   valuesOf,
   type Write,
+  type WritesRecord,
 } from "./entries.js";
 import { parseRank } from "./head.js";
 import { naturalRank } from "./order.js";
@@ -90,10 +91,14 @@ export async function readTuple(snapshot: Snapshot, ns: string, id: string | und
   return (await toTuples(snapshot, [record], complete ? rows : undefined))[0];
 }
 
-/** The standing writes of some checkpoints, by address. Those of one namespace are read as one range. */
+/**
+ * The standing writes of some checkpoints, by address. Those of one namespace are read as one range. `children` are
+ * the checkpoints that will be rebuilt from them.
+ */
 export async function readWrites(
   snapshot: Snapshot,
   addresses: readonly Address[],
+  children: readonly CheckpointRecord[],
   known?: readonly Row[],
 ): Promise<(ns: string, id: string) => Write<Wire>[]> {
   const spans = new Map<string, Scan>();
@@ -102,12 +107,21 @@ export async function readWrites(
     const span = spans.get(ns) ?? { start, end };
     spans.set(ns, { start: start < span.start ? start : span.start, end: end > span.end ? end : span.end, limit: 512 });
   }
-  const calls = new Map(addresses.map(({ ns, id }): [string, TaskWrites<Wire>[]] => [addressOf(ns, id), []]));
+  const records = new Map(addresses.map(({ ns, id }): [string, WritesRecord[]] => [addressOf(ns, id), []]));
   const rows = known ?? (await readAll(snapshot, [...spans.values()]));
+  const found = new Set(rows.map(({ key }) => key));
+  const lost = children.flatMap((child) => sourceKeys(snapshot.keys, child)).find((key) => !found.has(key));
+  if (lost) throw new DamageError(lost, MISSING);
   for (const record of await decodeAll(snapshot, rows, parseWrites)) {
-    calls.get(addressOf(record.ns, record.id))?.push(...record.calls);
+    records.get(addressOf(record.ns, record.id))?.push(record);
   }
-  return (ns, id) => foldWrites(calls.get(addressOf(ns, id)) ?? []);
+  for (const [address, own] of records) {
+    snapshot.knowledge.learnWrites(
+      address,
+      own.map(({ commit }) => commit),
+    );
+  }
+  return (ns, id) => foldWrites(records.get(addressOf(ns, id))?.flatMap(({ calls }) => calls) ?? []);
 }
 
 export function wantedWrites(key: string, writes: readonly Write<Wire>[]): Wanted {
@@ -125,7 +139,8 @@ export async function toTuples(
 ): Promise<Tuple[]> {
   const parentOf = ({ ns, legacy, parent }: CheckpointRecord): Address[] =>
     legacy && parent !== undefined ? [{ ns, id: parent }] : [];
-  const writesOf = await readWrites(snapshot, [...records, ...records.flatMap(parentOf)], writeRows);
+  const children = records.filter(({ legacy }) => legacy);
+  const writesOf = await readWrites(snapshot, [...children.flatMap(parentOf), ...records], children, writeRows);
   const entries = records.map((record) => ({
     record,
     key: snapshot.keys.checkpoint(record.ns, record.rank),

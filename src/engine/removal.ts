@@ -54,18 +54,19 @@ export async function deleteThread(engine: Engine, threadId: string): Promise<vo
   await engine.attempt(threadId, async (cache) => {
     const key = headKey(threadId);
     const markers = { ...prefixRange(stagingKey(threadId)), limit: PAGE_ROWS };
-    const { values, scans } = await records.read([key], [markers]);
+    const { values, scans } = await records.read([key, metadataKey(threadId)], [markers]);
     for (const marker of scans[0] ?? []) if (!(await discardStaging(records, marker))) throw new Stale();
-    const [bytes] = values;
+    const [bytes, metadata] = values;
     cache.head = undefined;
     cache.forget();
+    if (!bytes && !metadata) return;
     const head = await (bytes &&
       records.decode(key, bytes, parseHead).catch((error: unknown) => {
         if (!(error instanceof DamageError)) throw error;
       }));
     // A damaged or lost head must not make a thread impossible to delete, since it stops every listing of threads.
     const life = head ? lifeOf(head) : await findRecencyEntry(records, threadId);
-    if ((bytes ?? life) && !(await records.commit(removalOf(threadId, bytes, life)))) throw new Stale();
+    if (!(await records.commit(removalOf(threadId, bytes, life)))) throw new Stale();
   });
   engine.announce(threadId);
 }

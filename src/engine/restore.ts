@@ -100,7 +100,13 @@ export async function restoreThread(
     }
     ledger.close();
     await staging.write([], true);
-    await publish(engine, threadId, { ...head, top: ledger.top }, metadata, staging.marker);
+    await publish(
+      engine,
+      threadId,
+      { ...head, top: ledger.top, checkpoints: ledger.checkpoints },
+      metadata,
+      staging.marker,
+    );
   } catch (error) {
     await staging.discard().catch(() => {});
     throw error;

@@ -1,10 +1,10 @@
 import type { ReadResult, Scan } from "../backend/backend.js";
 import { equalBytes } from "../codec/data.js";
-import { CheckpointError } from "../errors.js";
+import { CheckpointError, DamageError, MISSING } from "../errors.js";
 import type { Knowledge, ThreadCache } from "./cache.js";
 import type { Source } from "./chunks.js";
 import { parseHead, type StoredHead } from "./head.js";
-import { headKey, ThreadKeys } from "./layout.js";
+import { headKey, metadataKey, ThreadKeys } from "./layout.js";
 import type { Records } from "./records.js";
 
 /** The thread changed under a call, which must start again. Callers that cannot pass it on as it is. */
@@ -27,8 +27,14 @@ export async function readHead(
 ): Promise<HeadAndRows> {
   const key = headKey(cache.threadId);
   const before = cache.head;
-  const result = await records.read([key, ...keys], scans);
+  // Every thread has a metadata record, which tells a lost head from a thread that does not exist.
+  const result = await records.read([key, ...keys, ...(before ? [] : [metadataKey(cache.threadId)])], scans);
   const [bytes, ...values] = result.values;
+  if (!bytes && before) {
+    cache.head = undefined;
+    return readHead(records, cache, keys, scans);
+  }
+  if (!before && values.pop() && !bytes) throw new DamageError(key, MISSING);
   let head: StoredHead | null = null;
   if (before && equalBytes(bytes, before.bytes)) head = before;
   else if (bytes) head = { ...(await records.decode(key, bytes, parseHead)), bytes };

@@ -1,6 +1,6 @@
 import type { Row } from "../backend/backend.js";
 import { prefixRange } from "../backend/keys.js";
-import type { Wire } from "../codec/cbor.js";
+import { malformed, type Wire } from "../codec/cbor.js";
 import { type Data, Node } from "../codec/data.js";
 import { RECORD } from "../codec/tags.js";
 import { fromWire, toWire } from "../codec/wire.js";
@@ -64,9 +64,14 @@ export async function threadsOf(records: Records, entries: readonly Row[]): Prom
   return (await Promise.all(threads)).flat();
 }
 
+export function parseMetadata(wire: Wire): Node {
+  const fields = fromWire(wire);
+  return fields instanceof Node && fields.tag === RECORD ? fields : malformed();
+}
+
 export async function decodeMetadata(records: Records, threadId: string, bytes: Uint8Array | undefined): Promise<Node> {
-  const data = bytes && (await records.decode(metadataKey(threadId), bytes, (wire) => fromWire(wire)));
-  return data instanceof Node ? data : new Node(RECORD, [], []);
+  if (!bytes) throw new DamageError(metadataKey(threadId), MISSING);
+  return records.decode(metadataKey(threadId), bytes, parseMetadata);
 }
 
 /** Threads from the last used to the first. `after` goes on behind a thread, as it stood when it was listed. */
@@ -100,9 +105,10 @@ export function metadataRow({ backend }: Records, threadId: string, metadata: Wi
 /** Merges fields into a thread's metadata; one that is `undefined` goes. A new thread is created, an old one not moved. */
 export async function updateMetadata(engine: Engine, threadId: string, patch: Node): Promise<void> {
   await engine.transact(threadId, async (tx) => {
-    const stored = (await tx.snapshot?.read([metadataKey(threadId)]))?.values[0];
+    const read = await tx.snapshot?.read([metadataKey(threadId)]);
+    const stored = read ? [await decodeMetadata(engine.records, threadId, read.values[0])] : [];
     const fields = new Map<string, Data>();
-    for (const { keys = [], values } of [await decodeMetadata(engine.records, threadId, stored), patch]) {
+    for (const { keys = [], values } of [...stored, patch]) {
       keys.forEach((key, i) => (values[i] === undefined ? fields.delete(key) : fields.set(key, values[i])));
     }
     tx.putRow(

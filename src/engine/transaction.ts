@@ -1,12 +1,13 @@
 import type { Commit, KeyRange, Row } from "../backend/backend.js";
 import type { Wire } from "../codec/cbor.js";
 import { type Data, sizeOf } from "../codec/data.js";
+import { RECORD } from "../codec/tags.js";
 import { BlobTable } from "./blob-table.js";
 import type { Knowledge, ThreadCache } from "./cache.js";
 import { splitRecord } from "./chunks.js";
 import { type Head, headRow, newHead, now, recencyKeyOf, recencyRow, type StoredHead, uniqueId } from "./head.js";
-import { headKey, ThreadKeys } from "./layout.js";
-import { batchesOf, type Records } from "./records.js";
+import { headKey, metadataKey, ThreadKeys } from "./layout.js";
+import { batchesOf, plainRow, type Records } from "./records.js";
 import { Sharer } from "./sharing.js";
 import { readHead, Snapshot, Stale } from "./snapshot.js";
 
@@ -144,6 +145,8 @@ export class Transaction {
     const { threadId } = this;
     const moved = to.usedTie !== from?.usedTie;
     const rows = [headRow(threadId, to), ...(moved ? [recencyRow(threadId, to)] : []), ...(change.puts ?? [])];
+    const metadata = metadataKey(threadId);
+    if (!from && !rows.some(({ key }) => key === metadata)) rows.push(plainRow(metadata, [RECORD]));
     const puts = await this.#records.seal(rows);
     const { key, value: bytes } = puts[0] as Row;
     const deletes = [...(change.deletes ?? []), ...(from && moved ? [recencyKeyOf(from)] : [])];

@@ -6,18 +6,26 @@ import { visitReferences } from "../codec/wire.js";
 import { DamageError, MISSING } from "../errors.js";
 import { decodeAll } from "./chunks.js";
 import type { Engine } from "./engine.js";
-import { type Address, addressOf, parseCheckpoint, parseWrites, valuesOf, valuesOfWrites } from "./entries.js";
+import {
+  type Address,
+  addressOf,
+  inherits,
+  parseCheckpoint,
+  parseWrites,
+  sourceKeys,
+  valuesOf,
+  valuesOfWrites,
+} from "./entries.js";
 import { type Head, parseRank, recencyKeyOf } from "./head.js";
-import { headKey, metadataKey, pathOfKey, positionOfKey } from "./layout.js";
+import { metadataKey, pathOfKey, positionOfKey } from "./layout.js";
 import { naturalRank } from "./order.js";
 import type { Tick } from "./progress.js";
 import { pagesOf, rowsOf } from "./records.js";
-import { readHead, Snapshot, Stale } from "./snapshot.js";
-import { findRecencyEntry } from "./threads.js";
+import { readHead, Snapshot } from "./snapshot.js";
 
 /** A record that is lost or not as it was written. */
 export interface Problem {
-  /** Its key. */
+  /** Its key, or only the start of that for a lost checkpoint that no record names. */
   readonly record: string;
   readonly kind: "missing" | "damaged";
   /** The checkpoints that cannot be read, or whose DeltaChannels may not be, because of it. */
@@ -73,6 +81,7 @@ class Inspection {
   /** The last run from each position, since checkpoints repeat one run with ever later ends. */
   readonly #runs = new Map<number, { count: number; faults: Faults }>();
   readonly #writes = new Map<string, Faults>();
+  readonly #writeKeys = new Set<string>();
   readonly #checkpoints = new Map<string, Address & { faults: Faults }>();
 
   constructor(snapshot: Snapshot, tick: Tick) {
@@ -93,9 +102,11 @@ class Inspection {
     for await (const [key, faults] of this.#check(prefixRange(keys.writes()), this.#write)) {
       const [ns = "", id = ""] = pathOfKey(key);
       this.#writes.set(addressOf(ns, id), join(faults, this.#writes.get(addressOf(ns, id))));
+      this.#writeKeys.add(key);
       loose = join(loose, faults);
     }
     await this.#checkCheckpoints();
+    if (this.#checkpoints.size < this.#head.checkpoints) loose = join(loose, missing(keys.checkpoint()));
     return verdict(this.#checkpoints.values(), loose);
   }
 
@@ -124,6 +135,7 @@ class Inspection {
     const keys = [recency, metadataKey(threadId), snapshot.keys.intent];
     const { values } = await snapshot.read(keys);
     let faults = values[0] || recency !== recencyKeyOf(snapshot.head) ? NO_FAULTS : missing(recency);
+    if (!values[1]) faults = join(faults, missing(metadataKey(threadId)));
     for (const row of rowsOf(keys, values)) faults = join(faults, await this.#checkRow(row, () => NO_FAULTS));
     return faults;
   }
@@ -154,7 +166,7 @@ class Inspection {
       if (faults.size > 0) this.#blame(ns, id, faults);
     }
 
-    const children: (Address & { parent: string; inherits: boolean })[] = [];
+    const children: (Address & { parent: string; heir: boolean })[] = [];
     const inspect = (wire: Wire, key: string): Faults => {
       const record = parseCheckpoint(wire, key);
       const { ns, id, parent } = record;
@@ -162,8 +174,10 @@ class Inspection {
       if (record.commit > this.#head.commits) return NO_FAULTS;
       this.#blame(ns, id, join(this.#faultsOf(valuesOf(record), this.#head.next), this.#writes.get(addressOf(ns, id))));
       if (unordered) this.#blame(ns, id, missing(keys.order(id, ns)));
-      const inherits = record.legacy || record.replayed.length > 0;
-      if (parent !== undefined && record.parentStored) children.push({ ns, id, parent, inherits });
+      for (const source of sourceKeys(keys, record)) {
+        if (!this.#writeKeys.has(source)) this.#blame(ns, id, missing(source));
+      }
+      if (parent !== undefined && record.parentStored) children.push({ ns, id, parent, heir: inherits(record) });
       return NO_FAULTS;
     };
     for await (const [key, faults] of this.#check(prefixRange(keys.checkpoint()), inspect)) {
@@ -174,9 +188,9 @@ class Inspection {
 
     for (const [key, id] of displaced) this.#blame(pathOfKey(key)[0] ?? "", id, missing(key));
     if (this.#head.latest !== undefined) this.#require("", this.#head.latest);
-    for (const { ns, id, parent, inherits } of children) {
+    for (const { ns, id, parent, heir } of children) {
       const faults = this.#require(ns, parent);
-      if (inherits) this.#blame(ns, id, faults);
+      if (heir) this.#blame(ns, id, faults);
     }
   }
 
@@ -197,16 +211,12 @@ class Inspection {
 
 export function verifyThread(engine: Engine, threadId: string, tick: Tick): Promise<Verification> {
   const { records } = engine;
-  const key = headKey(threadId);
   return engine.attempt(threadId, async (cache) => {
     try {
       const { head } = await readHead(records, cache);
-      if (head) return await new Inspection(new Snapshot(records, cache, head), tick).run(threadId);
-      const entry = await findRecencyEntry(records, threadId);
-      if (!entry) return verdict([], NO_FAULTS);
-      const [created, listed] = (await records.read([key, entry.key])).values;
-      if (created || !listed) throw new Stale();
-      return verdict([], missing(key));
+      return head
+        ? await new Inspection(new Snapshot(records, cache, head), tick).run(threadId)
+        : verdict([], NO_FAULTS);
     } catch (error) {
       return verdict([], faultOf(error));
     }

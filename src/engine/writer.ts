@@ -45,19 +45,22 @@ export class Writer {
     const writes = jobs.flatMap((job) => job.writes ?? []);
     const cache = engine.cache.of(threadId);
 
-    const knowledge = await engine.transact(threadId, async (tx) => {
+    const { knowledge, head } = await engine.transact(threadId, async (tx) => {
       for (const { token } of jobs) if (token !== undefined) renewLease(tx.head, token);
       await warmUp(tx, checkpoint);
       planWrites(tx, writes);
-      if (checkpoint) await planCheckpoint(tx, checkpoint);
+      if (checkpoint) await planCheckpoint(tx, checkpoint, writes);
       // The queue then tries the calls one by one.
       if (jobs.length > 1 && tx.overflows) throw new CheckpointError("limit_exceeded", "Too much for one commit.");
       // D1 bills each row, so the recency entry moves once a run, and not with every step.
       const sameRun = cache.midRun && this.#lastThread === threadId && (checkpoint?.cause === "step" || checkpoint?.ns);
       tx.touch(checkpoint !== undefined && (!sameRun || Math.abs(now() - tx.head.usedAt) > MAX_RECENCY_LAG_MS));
-      return tx.knowledge;
+      return tx;
     });
 
+    for (const address of new Set(writes.map(({ ns, id }) => addressOf(ns, id)))) {
+      knowledge.learnWrites(address, [...knowledge.writesTo(address), head.commits]);
+    }
     if (checkpoint) {
       knowledge.learn(addressOf(checkpoint.ns, checkpoint.id));
       cache.midRun = true;

@@ -64,7 +64,7 @@ export function threadsSuite(harness: Harness): void {
       await Promise.all(Array.from({ length: 70 }, (_, n) => put(writer, at(`${round}-${n}`), "c", { a: text(n) })));
       const { saver, meter } = meteredSaver(store.backend());
       expect(await threadIds(saver, { limit: 50 })).toHaveLength(50);
-      expect([...meter.compartments].sort((a, b) => a.localeCompare(b))).toEqual(["f", "h", "r"]);
+      expect([...meter.compartments].sort((a, b) => a.localeCompare(b))).toEqual(["f", "h", "m", "r"]);
       costs.push([meter.reads, meter.rowsRead]);
     }
     expect(costs[1]).toEqual(costs[0]);
