@@ -21,20 +21,33 @@ export interface ChatOptions {
   readonly delta?: boolean;
 }
 
+let drafted: { seed: number; turn: number; parts: { id: string; content: string }[] } | undefined;
+
+/** A turn's text is all made with its question, so that a clock started after that does not count the writing. */
+function draft(seed: number, turn: number): { id: string; content: string }[] {
+  if (drafted?.seed !== seed || drafted.turn !== turn) {
+    const parts = [200, 0, 2000, 800, 0].map((length, place) => {
+      const random = randomFor(seed, turn, place);
+      return { id: uuid(random), content: prose(random, length) };
+    });
+    drafted = { seed, turn, parts };
+  }
+  return drafted.parts;
+}
+
 /** The messages of each turn, counted from 1. They depend on nothing but the seed and the turn. */
 export function chatScript({ seed = 1, ids = "given" }: ChatOptions = {}) {
-  const fields = (turn: number, place: number, length: number) => {
-    const random = randomFor(seed, turn, place);
-    const id = uuid(random);
-    return { content: prose(random, length), ...(ids === "given" && { id }) };
+  const fields = (turn: number, place: number) => {
+    const { id, content } = draft(seed, turn)[place];
+    return ids === "given" ? { content, id } : { content };
   };
-  const callId = (turn: number): string => `call_${uuid(randomFor(seed, turn, 4)).slice(-12)}`;
+  const callId = (turn: number): string => `call_${draft(seed, turn)[4].id.slice(-12)}`;
   return {
-    question: (turn: number) => new HumanMessage(fields(turn, 0, 200)),
+    question: (turn: number) => new HumanMessage(fields(turn, 0)),
     call: (turn: number) =>
-      new AIMessage({ ...fields(turn, 1, 0), tool_calls: [{ id: callId(turn), name: "search", args: { turn } }] }),
-    result: (turn: number) => new ToolMessage({ ...fields(turn, 2, 2000), tool_call_id: callId(turn) }),
-    answer: (turn: number) => new AIMessage(fields(turn, 3, 800)),
+      new AIMessage({ ...fields(turn, 1), tool_calls: [{ id: callId(turn), name: "search", args: { turn } }] }),
+    result: (turn: number) => new ToolMessage({ ...fields(turn, 2), tool_call_id: callId(turn) }),
+    answer: (turn: number) => new AIMessage(fields(turn, 3)),
   };
 }
 

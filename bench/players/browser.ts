@@ -1,0 +1,22 @@
+import { IndexedDBSaver } from "langgraph-checkpoint-edge/indexeddb";
+import { answer, type Call } from "../hosts/remote.js";
+import { createPlayer, type Store } from "./player.js";
+import { RecordSaver } from "./record-saver.js";
+import { ENCRYPTED, edgeStore, limitStore } from "./stores.js";
+
+const estimate = async (): Promise<number> => (await navigator.storage.estimate()).usage ?? Number.NaN;
+
+/** The estimate covers the whole origin, so what the warm-up left there is taken off. */
+function onDisk(store: Store): Store {
+  const before = estimate();
+  return { ...store, disk: async () => (await estimate()) - (await before) };
+}
+
+const player = createPlayer({
+  edge: (name) => onDisk(edgeStore(() => new IndexedDBSaver({ name }))),
+  encrypted: (name) => edgeStore(() => new IndexedDBSaver({ name, ...ENCRYPTED })),
+  records: (name) => onDisk({ saver: () => new RecordSaver(name), bytes: () => new RecordSaver(name).bytes() }),
+  limit: limitStore,
+});
+
+Object.assign(globalThis, { answer: (call: Call) => answer(player, call) });

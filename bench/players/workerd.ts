@@ -1,0 +1,70 @@
+import { CloudflareD1Saver } from "langgraph-checkpoint-cloudflare-d1";
+import { D1Saver } from "langgraph-checkpoint-edge/d1";
+import { DurableObjectSaver } from "langgraph-checkpoint-edge/durable-object";
+import { type Database, metered } from "../../test/support/d1-meter.js";
+import { answer, type Call } from "../hosts/remote.js";
+import { createPlayer, type Player, type Store } from "./player.js";
+import { edgeStore, limitStore, PEER_BYTES_QUERY } from "./stores.js";
+
+interface Env {
+  readonly DB: Database;
+  readonly WARM_UP: Database;
+  readonly OBJECT: { getByName(name: string): { fetch(request: Request): Promise<Response> } };
+}
+
+type Storage = ConstructorParameters<typeof DurableObjectSaver>[0] & {
+  readonly sql: { readonly databaseSize: number };
+  sync(): Promise<void>;
+};
+
+async function respond(player: Player, request: Request): Promise<Response> {
+  return Response.json(await answer(player, (await request.json()) as Call));
+}
+
+function onD1(env: Env, open: (database: Database) => Store) {
+  return (name: string): Store => {
+    const real = name === "timed" ? env.DB : env.WARM_UP;
+    const { database, cost } = metered(real);
+    return { ...open(database), cost, disk: async () => (await real.prepare("SELECT 1").run()).meta.size_after };
+  };
+}
+
+export class PlayerObject {
+  readonly #player: Player;
+
+  constructor({ storage }: { storage: Storage }) {
+    this.#player = createPlayer({
+      edge(name) {
+        // The warm-up's table is in the same file.
+        const before = storage.sql.databaseSize;
+        return {
+          ...edgeStore(() => new DurableObjectSaver(storage, { tablePrefix: `${name}_` })),
+          disk: async () => storage.sql.databaseSize - before,
+          // An object's response is held until its writes are on disk, so a turn is charged for that.
+          flush: () => storage.sync(),
+        };
+      },
+      limit: limitStore,
+    });
+  }
+
+  fetch(request: Request): Promise<Response> {
+    return respond(this.#player, request);
+  }
+}
+
+let player: Player | undefined;
+
+export default {
+  fetch(request: Request, env: Env): Promise<Response> {
+    if (new URL(request.url).pathname === "/object") return env.OBJECT.getByName("player").fetch(request);
+    player ??= createPlayer({
+      edge: onD1(env, (database) => edgeStore(() => new D1Saver(database))),
+      peer: onD1(env, (database) => ({
+        saver: () => new CloudflareD1Saver(database),
+        bytes: async () => ((await database.prepare(PEER_BYTES_QUERY).first()) as { bytes: number }).bytes,
+      })),
+    });
+    return respond(player, request);
+  },
+};

@@ -1,0 +1,58 @@
+import type { D1Cost } from "../../test/support/d1-meter.js";
+import { startWorkerd } from "../hosts/workerd.js";
+import { BLOCK, Race } from "../race.js";
+import { type Findings, type Row, row, sizeRatio, timeRatio } from "../report/rows.js";
+
+const TURN = 60;
+
+const CONTENDERS = {
+  edge: { store: "edge", newSaverEachTurn: true },
+  delta: { store: "edge", newSaverEachTurn: true, delta: true },
+  durable: { store: "edge", newSaverEachTurn: true, durable: true },
+  peer: { store: "peer", newSaverEachTurn: true },
+};
+type Name = keyof typeof CONTENDERS;
+
+export function d1(): Promise<Findings> {
+  return Race.run(
+    () => startWorkerd("worker"),
+    CONTENDERS,
+    30,
+    async (race) => {
+      await race.playUntil(TURN);
+      const bytes = await race.each((player) => player.call("bytes"));
+      const disk = await race.each((player) => player.call("disk"));
+      const transcript = await race.lanes.edge.player.call("check");
+      await race.playUntil(TURN + BLOCK);
+
+      const ms = (name: Name): number => race.ms(name, TURN);
+      const cost = (name: Name) => race.lanes[name].turns[TURN - 1] as D1Cost;
+      const [ours, peer, delta, durable] = [cost("edge"), cost("peer"), cost("delta"), cost("durable")];
+      const added = (measure: string, field: keyof D1Cost, atMost?: number): Row =>
+        row(
+          measure,
+          `${durable[field]} − ${ours[field]}`,
+          durable[field] - ours[field],
+          "",
+          atMost ? { atMost } : undefined,
+        );
+      return {
+        rows: [
+          row("round trips: D1Saver", `the peer: ${peer.roundTrips}`, ours.roundTrips, "", { atMost: 12 }),
+          row("round trips: D1Saver with DeltaChannel", "", delta.roundTrips, "", { atMost: 16 }),
+          added("round trips: added by durableThread", "roundTrips", 3),
+          row("rows written: D1Saver", `the peer: ${peer.rowsWritten}`, ours.rowsWritten, "", { atMost: 24 }),
+          row("rows written: D1Saver with DeltaChannel", "", delta.rowsWritten, ""),
+          added("rows written: added by durableThread", "rowsWritten"),
+          timeRatio("turn: the peer / D1Saver", ms("peer"), ms("edge"), { atLeast: 3 }),
+          timeRatio("turn: with DeltaChannel / without", ms("delta"), ms("edge")),
+          timeRatio("turn: durableThread / graph.invoke", ms("durable"), ms("edge")),
+          sizeRatio("bytes: D1Saver / transcript", bytes.edge, transcript),
+          sizeRatio("bytes: the peer / transcript", bytes.peer, transcript),
+          sizeRatio("disk: D1Saver's database / its bytes", disk.edge, bytes.edge),
+          sizeRatio("disk: the peer's database / its bytes", disk.peer, bytes.peer),
+        ],
+      };
+    },
+  );
+}
