@@ -59,6 +59,12 @@ export function withConfig<T>(config: NodeConfig, fn: () => T): T {
   }
 }
 
+/** With AsyncLocalStorage, a graph that a node calls becomes its subgraph, whatever thread it is given. */
+export function outsideGraph<T>(fn: () => T): T {
+  const ambient = provider.getRunnableConfig() as RunnableConfig | undefined;
+  return ambient?.configurable?.checkpoint_ns === undefined ? fn() : provider.runWithConfig({}, fn, true);
+}
+
 /**
  * Pauses the graph until a person answers, in any runtime. The node then runs again from its start, and this
  * returns the answer. `options` are those of LangGraph's `interrupt()`.

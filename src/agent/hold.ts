@@ -115,19 +115,18 @@ export class Hold {
 
   async #lock(patience: Patience): Promise<boolean> {
     const { engine, threadId } = this.#subject;
-    const handover = new AbortController();
-    const timer = patience === "yield" ? setTimeout(() => handover.abort(), HANDOVER_MS) : undefined;
-    const signal = timer === undefined ? this.#abort.signal : handover.signal;
+    const { signal } = this.#abort;
+    const acquire = async (): Promise<(() => void) | undefined> =>
+      engine.records.backend.locks?.acquire(threadId, { wait: patience === "queue", signal });
     try {
-      const unlock = await engine.records.backend.locks?.acquire(threadId, { wait: patience !== "reject", signal });
+      // Not one request with a time limit: a page that is busy loading would reach the limit on a free lock.
+      const unlock =
+        (await acquire()) ?? (patience === "yield" ? await sleep(HANDOVER_MS, signal).then(acquire) : undefined);
       if (unlock) this.#undo.push(unlock);
       return unlock !== undefined;
     } catch (cause) {
-      throwIfAborted(this.#abort.signal);
-      if (handover.signal.aborted) return false;
+      throwIfAborted(signal);
       throw new CheckpointError("unavailable", "Its lock could not be taken.", { cause });
-    } finally {
-      if (timer !== undefined) clearTimeout(timer);
     }
   }
 
@@ -150,7 +149,7 @@ export class Hold {
     const timer = setInterval(() => {
       // Each of the run's commits renews the lease, so a busy run needs no other.
       const lease = engine.cache.of(threadId).head?.lease;
-      if (lease?.token === this.token && now() - lease.renewedAt < ttlMs / 4) return;
+      if (lease?.token === this.token && Math.abs(now() - lease.renewedAt) < ttlMs / 4) return;
       commit(this.#subject, (tx) => renewLease(tx.head, this.token)).catch(lose);
     }, ttlMs / 4);
     this.#undo.push(() => clearInterval(timer));

@@ -1,9 +1,9 @@
-import { ToolMessage } from "@langchain/core/messages";
-import { isGraphBubbleUp } from "@langchain/langgraph/web";
+import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
+import { getCurrentTaskInput, isGraphBubbleUp } from "@langchain/langgraph/web";
 import { type AgentMiddleware, createMiddleware, MiddlewareError, ToolInvocationError } from "langchain";
 import { z } from "zod/v4";
 import { invalidArgument } from "../errors.js";
-import { interrupt } from "./context.js";
+import { interrupt, type NodeConfig } from "./context.js";
 
 /** The value of the interrupt that asks about one tool call. */
 export interface ApprovalRequest {
@@ -42,6 +42,13 @@ function isToolError(error: unknown): boolean {
   );
 }
 
+/** Calls that share a task all run again after each answer, those already made too. */
+function requireOwnTask(config: NodeConfig, messages: readonly BaseMessage[]): void {
+  const calls = messages.findLast((message) => AIMessage.isInstance(message))?.tool_calls ?? [];
+  if (calls.length < 2 || "lg_tool_call" in getCurrentTaskInput<object>(config)) return;
+  throw invalidArgument('approvalMiddleware needs a task for each tool call. Leave version: "v1" out of createAgent.');
+}
+
 /**
  * Makes a `createAgent` agent ask a person before it calls some tools, in any runtime. Each call is a question of
  * its own, and an answer that is not a decision leaves it open.
@@ -76,6 +83,7 @@ export function approvalMiddleware(options: ApprovalOptions): AgentMiddleware<un
       const rule = rules.get(name);
       if (!(typeof rule === "function" ? rule(args) : rule)) return call(args);
 
+      requireOwnTask(runtime, request.state.messages);
       const question: ApprovalRequest = { type: "approval", toolCallId: id, name, args };
       const decision = interrupt<ApprovalDecision>(runtime, question, { responseSchema: DECISION });
       if (decision.type === "approve") return call(args);

@@ -4,6 +4,7 @@ import { sleep } from "../engine/backoff.js";
 import { CheckpointError, messageOf } from "../errors.js";
 import { FENCE_KEY, type Fence } from "../langgraph/tuples.js";
 import { untaken } from "./answers.js";
+import { outsideGraph } from "./context.js";
 import type { Claim, Hold } from "./hold.js";
 import { isSchemaError, type RetryPolicy } from "./retry.js";
 import { type Intent, type Subject, situationOf } from "./situation.js";
@@ -20,8 +21,8 @@ export interface Run<T> {
   readonly drive: Drive<T>;
 }
 
-/** These say where a run starts. Passed again, they would take it back there. */
-const PLACE = ["checkpoint_id", "checkpoint_ns", "checkpoint_map", "thread_ts"];
+/** Keys that say where a run starts, and would take it back there, or that tie it to another graph's node. */
+const PLACE = /^(checkpoint_(id|ns|map)|thread_ts|__pregel_.*)$/;
 
 /** One call of the graph: with the input if that is yet to be taken, or else on from the last checkpoint. */
 async function attempt<T>({ subject, hold, config, signal, drive }: Run<T>, intent: Intent): Promise<T> {
@@ -29,11 +30,14 @@ async function attempt<T>({ subject, hold, config, signal, drive }: Run<T>, inte
   const { saver, threadId } = subject;
   const resume = Object.fromEntries((await untaken(saver, threadId, answers)).map(({ id, value }) => [id, value]));
   const input = start ? start.input : Object.keys(resume).length > 0 ? new Command({ resume }) : null;
-  const own = Object.fromEntries(Object.entries(config.configurable ?? {}).filter(([key]) => !PLACE.includes(key)));
+  const own = Object.fromEntries(Object.entries(config.configurable ?? {}).filter(([key]) => !PLACE.test(key)));
   const fence: Fence = { threadId, token: hold.token };
   const configurable = { ...own, ...start?.from, thread_id: threadId, [FENCE_KEY]: fence };
-  const { durability = "sync" } = config as { durability?: string };
-  return drive(input as never, { ...breakpoints, ...config, durability, signal, configurable } as never);
+  // LangGraph refuses a durability beside its older form.
+  const given = config as { durability?: string; checkpointDuring?: boolean };
+  const durability = given.durability ?? (given.checkpointDuring === undefined ? "sync" : undefined);
+  const full = { ...breakpoints, ...config, durability, signal, configurable };
+  return outsideGraph(() => drive(input as never, full as never));
 }
 
 async function attemptUntilDone<T>(run: Run<T>, first: Intent): Promise<T> {

@@ -9,6 +9,7 @@ import type { Graph } from "./graph.js";
 import { type RetryOptions, retryPolicy } from "./retry.js";
 import { type Request, Runner } from "./runner.js";
 import { type Subject, situationOf, type ThreadStatus } from "./situation.js";
+import type { Output, StreamMethod } from "./stream-types.js";
 import { type Listener, type ThreadSnapshot, Watcher } from "./watcher.js";
 
 export interface DurableThreadOptions {
@@ -27,8 +28,6 @@ export interface DurableThreadOptions {
 }
 
 type InvokeConfig<G extends Graph> = Parameters<G["invoke"]>[1];
-type StreamConfig<G extends Graph> = Parameters<G["stream"]>[1];
-type Output<G extends Graph> = Awaited<ReturnType<G["invoke"]>>;
 
 /** One thread of a graph. Its methods need no `this`, so they can be passed around. */
 export interface DurableThread<G extends Graph = Graph> {
@@ -44,9 +43,9 @@ export interface DurableThread<G extends Graph = Graph> {
   readonly recover: (config?: InvokeConfig<G>) => Promise<Output<G> | undefined>;
   /** Continues a paused, stopped, failed or crashed run. With none, it resolves to `undefined`. */
   readonly resume: (config?: InvokeConfig<G>) => Promise<Output<G> | undefined>;
-  readonly streamAnswer: (answers: Record<string, unknown>, config?: StreamConfig<G>) => ReturnType<G["stream"]>;
-  readonly streamRecover: (config?: StreamConfig<G>) => ReturnType<G["stream"]>;
-  readonly streamResume: (config?: StreamConfig<G>) => ReturnType<G["stream"]>;
+  readonly streamAnswer: StreamMethod<G, [answers: Record<string, unknown>]>;
+  readonly streamRecover: StreamMethod<G>;
+  readonly streamResume: StreamMethod<G>;
   /** Aborts the run, also in another tab or isolate. Once this resolves, that run can write no more. */
   readonly stop: () => Promise<void>;
   /** Calls the listener whenever `getSnapshot` has changed, until the function that it returns is called. */
@@ -113,7 +112,7 @@ export function durableThread<G extends Graph>(
     stop: () => runner.stop(),
     subscribe: (listener: Listener) => watcher.subscribe(listener),
     getSnapshot: () => watcher.snapshot,
-  } satisfies DurableThread;
+  } satisfies Record<keyof DurableThread, unknown>;
   // Input, config and output pass through untouched, so the graph's own types hold.
   return thread as unknown as DurableThread<G>;
 }

@@ -157,6 +157,17 @@ export function runContextSuite(harness: Harness): void {
       expect(reply(await open().answer({ [id]: 1234 }))).toBe("paid 5");
     });
 
+    it("refuses parallel calls that share a task, which each answer would make again", async () => {
+      const agent = createAgent({
+        version: "v1",
+        model: new ScriptedModel([1, 2].map((amount) => ({ name: "pay", args: { amount } }))),
+        tools: [payTool(() => "paid")],
+        middleware: [approvalMiddleware({ tools: ["pay"] })],
+        checkpointer: (await harness.open()).saver(),
+      });
+      await expect(durableThread(agent, THREAD).invoke({ messages: "Pay." })).rejects.toThrow("a task for each");
+    });
+
     it("leaves the errors of other middleware to fail the run", async () => {
       const broken = createMiddleware({ name: "Broken", wrapToolCall: () => Promise.reject(new Error("bug")) });
       const model = new ScriptedModel([{ name: "pay", args: { amount: 1 } }]);

@@ -1,6 +1,8 @@
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { interrupt } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it } from "vitest";
+import { LocalLocks } from "../../adapters/shared/locks.js";
+import { sleep } from "../../src/engine/backoff.js";
 import { allKeys, wrapBackend } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
 import {
@@ -14,6 +16,7 @@ import {
   opener,
   stateOf,
   THREAD,
+  trap,
   withoutLocks,
 } from "../support/runs.js";
 
@@ -146,6 +149,23 @@ export function runRivalsSuite(harness: Harness): void {
     await expect(open({ leaseMs: 200 }, victim.saver).invoke({ log: [] })).rejects.toThrow("has died");
     await expectState(open(), "crashed");
     expect(await open().recover()).toEqual({ log: ["a"] });
+  });
+
+  it.each([
+    ["is slow to be granted", (locks, name, how) => sleep(400).then(() => locks.acquire(name, how))],
+    ["the last page still holds", (locks, name, how, asked) => (asked ? locks.acquire(name, how) : undefined)],
+  ])("recovers through a lock that %s", async (_, acquire) => {
+    const store = await harness.open();
+    const { spring, crash } = trap(store);
+    const open = opener(store, chain({ a: spring }));
+    await crash((saver) => open({}, saver).invoke({ log: [] }));
+    const free = new LocalLocks();
+    let asked = 0;
+    const locks = {
+      isHeld: (name) => free.isHeld(name),
+      acquire: async (name, how) => acquire(free, name, how, asked++),
+    };
+    expect(await open({}, new EdgeSaver(wrapBackend(store.backend(), { locks }))).recover()).toEqual({ log: ["a"] });
   });
 
   it("takes the thread once if its claim lands but seems to fail", async () => {

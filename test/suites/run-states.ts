@@ -147,6 +147,22 @@ export function runStatesSuite(harness: Harness): void {
     await expect(open().invoke({ log: [] }, { recursionLimit: 1 })).rejects.toThrow("Recursion limit");
   });
 
+  it("takes checkpointDuring in place of a durability", async () => {
+    const store = await harness.open();
+    await opener(store, chain({ a: null, b: null }))().invoke({ log: [] }, { checkpointDuring: false });
+    expect(await collect(store.saver().list(CONFIG))).toHaveLength(1);
+  });
+
+  it("keeps a thread of its own when it is given the config of another graph's node", async () => {
+    const store = await harness.open();
+    const inner = opener(store, chain({ x: null }))();
+    const call = (config) =>
+      inner.invoke({ log: [] }, { configurable: { ...config.configurable, thread_id: THREAD } }).then(() => "called");
+    const outer = durableThread(chain({ call }).compile({ checkpointer: (await harness.open()).saver() }), "outer");
+    await outer.invoke({ log: [] });
+    expect(await inner.invoke({ log: [] })).toEqual({ log: ["x", "x"] });
+  });
+
   it("takes its input as it is at the call", async () => {
     const input = { log: ["hi"] };
     const run = opener(await harness.open(), chain({ a: null }))().invoke(input);
