@@ -5,10 +5,12 @@ import { invalidArgument } from "../../src/errors.js";
 import { internalsOf } from "../../src/langgraph/internals.js";
 import { DurableObjectBackend } from "./backend.js";
 import type { DurableObjectSaver } from "./saver.js";
-import { type AlarmStorage, type Claims, earliest, SharedAlarm } from "./shared-alarm.js";
+import { type AlarmStorage, earliest, SharedAlarm } from "./shared-alarm.js";
 
 /** Where the platform does not say which time has rung, an alarm this close to ours is taken for ours. */
 const CLOSE_MS = 1000;
+/** The longest that a change made straight on the storage goes unnoticed during a run. */
+const WATCH_MS = 1000;
 
 export interface RecoveryAlarmOptions {
   /** How often the object wakes while a run is unfinished, and so the longest that a crashed one waits. Default: 10,000. */
@@ -36,10 +38,15 @@ class Recovery implements RecoveryAlarm {
   readonly #schedule: RecoveryAlarmOptions["schedule"];
   /** Calls in this instance that have a thread, or are about to take one. */
   #calls = 0;
+  #watch: ReturnType<typeof setInterval> | undefined;
+  /** Wake-ups that were replaced once due. One may have rung, in a handler that has yet to call us. */
+  readonly #lapsed = new Set<number>();
   /** When the other scheduler will call next, as far as this instance knows. */
   #scheduled = 0;
-  /** The application's time that is being served, and so no longer counts as set. */
-  #serving: number | undefined;
+  /** The application's time that has rung, or stands in for one that has. It no longer counts as set. */
+  #served: number | undefined;
+  /** Present while the application's handler runs. */
+  #handler: { displaced: boolean } | undefined;
   #turn: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -57,9 +64,13 @@ class Recovery implements RecoveryAlarm {
 
   /** The wake-up is set before a run's first commit, so no crash finds it unset. */
   async guard(): Promise<() => Promise<void>> {
-    this.#calls++;
+    // Nothing tells us when the application sets the alarm straight on the storage, which replaces our wake-up.
+    if (this.#calls++ === 0 && !this.#schedule) {
+      const everyMs = Math.min(WATCH_MS, this.#intervalMs / 4);
+      this.#watch = setInterval(() => void this.#reclaim().catch(console.error), everyMs);
+    }
     const end = async (): Promise<void> => {
-      this.#calls--;
+      if (--this.#calls === 0 && this.#watch !== undefined) clearInterval(this.#watch);
       // The worst that a failure here leaves is one needless wake-up.
       await this.#update().catch(() => {});
     };
@@ -73,23 +84,26 @@ class Recovery implements RecoveryAlarm {
   async alarm(info?: { readonly scheduledTime?: number }, own?: () => unknown): Promise<void> {
     const stored = await this.#inTurn(() => this.#alarm.stored());
     const due = stored?.application !== undefined && stored.application <= Date.now();
-    const gap = Math.abs((info?.scheduledTime ?? Date.now()) - ((stored && earliest(stored)) ?? -Infinity));
-    const foreign = gap > (info?.scheduledTime === undefined ? CLOSE_MS : 0);
+    const [rung, tolerance] = info?.scheduledTime === undefined ? [Date.now(), CLOSE_MS] : [info.scheduledTime, 0];
+    const ours = [(stored && earliest(stored)) ?? -Infinity, ...this.#lapsed];
+    const foreign = ours.every((time) => Math.abs(rung - time) > tolerance);
+    this.#lapsed.clear();
     // A foreign time replaced the application's earlier one, which must not ring later.
-    this.#serving = due || (foreign && info?.scheduledTime !== undefined) ? stored?.application : undefined;
+    this.#served = due || (foreign && info?.scheduledTime !== undefined) ? stored?.application : undefined;
     this.#alarm.ringing = true;
     try {
-      if (due || foreign) await own?.();
+      if (due || foreign) {
+        this.#handler = { displaced: false };
+        await own?.();
+        this.#handler = undefined;
+      }
       await this.#update();
     } catch (error) {
-      // Setting the alarm for a run cancels the platform's own retry of a handler that threw.
-      await this.#update(
-        ({ application }, needed) => application ?? (needed ? Date.now() + this.#intervalMs : undefined),
-      );
+      await this.#update();
       throw error;
     } finally {
       this.#alarm.ringing = false;
-      this.#serving = undefined;
+      this.#handler = this.#served = undefined;
       // Not awaited: no other alarm can ring until this handler returns, and a run may take minutes.
       this.#recoverAll().catch(console.error);
     }
@@ -103,7 +117,7 @@ class Recovery implements RecoveryAlarm {
 
   async getAlarm(): Promise<number | null> {
     const { application } = await this.#inTurn(() => this.#alarm.read());
-    return application === this.#serving ? null : (application ?? null);
+    return application === this.#served ? null : (application ?? null);
   }
 
   async setAlarm(time: number | Date): Promise<void> {
@@ -117,6 +131,10 @@ class Recovery implements RecoveryAlarm {
     return this.#update(() => undefined);
   }
 
+  async #reclaim(): Promise<void> {
+    if (await this.#inTurn(() => this.#alarm.displaced())) await this.#update();
+  }
+
   async #recoverAll(): Promise<void> {
     const runs: Promise<unknown>[] = [];
     for await (const threadId of activeRuns(this.#records)) {
@@ -126,8 +144,8 @@ class Recovery implements RecoveryAlarm {
     await Promise.all(runs);
   }
 
-  /** Brings the wake-up in line with the runs, and with what `change` makes of the application's time. */
-  #update(change?: (claims: Claims, needed: boolean) => number | undefined): Promise<void> {
+  /** Brings the wake-up in line with the runs, and with a change to the application's time. */
+  #update(change?: () => number | undefined): Promise<void> {
     return this.#inTurn(async () => {
       const needed = this.#calls > 0 || !(await activeRuns(this.#records).next()).done;
       const next = Date.now() + this.#intervalMs;
@@ -137,12 +155,14 @@ class Recovery implements RecoveryAlarm {
       }
       if (this.#schedule && !change) return;
       const read = await this.#alarm.read();
-      const claims = { ...read, application: read.application === this.#serving ? undefined : read.application };
       const pending = read.recovery !== undefined && read.recovery > Date.now() ? read.recovery : next;
-      await this.#alarm.write({
-        recovery: needed && !this.#schedule ? pending : undefined,
-        application: change ? change(claims, needed && !this.#schedule) : claims.application,
-      });
+      if (read.recovery !== undefined && read.recovery !== pending) this.#lapsed.add(read.recovery);
+      const recovery = needed && !this.#schedule ? pending : undefined;
+      let application = change ? change() : read.application === this.#served ? undefined : read.application;
+      // Setting the alarm cancels the platform's own retry of a handler that throws or dies, so a time stands in for it.
+      if (this.#handler && recovery !== undefined) this.#handler.displaced = true;
+      if (this.#handler?.displaced && application === undefined) application = this.#served = next;
+      await this.#alarm.write({ recovery, application });
     });
   }
 

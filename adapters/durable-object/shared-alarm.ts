@@ -50,23 +50,31 @@ export class SharedAlarm {
     const stored = await this.stored();
     const set = (await this.#storage.getAlarm()) ?? undefined;
     const ours = stored && earliest(stored);
+    // Once our time is due, an alarm that has rung looks like one that was deleted. Keeping it is the lesser harm.
     const rang = set === undefined && ours !== undefined && (this.ringing || ours <= Date.now());
     return { recovery: stored?.recovery, application: set === ours || rang ? stored?.application : set };
   }
 
+  /** Whether the application has set or deleted the alarm straight on the storage, over recovery's claim. */
+  async displaced(): Promise<boolean> {
+    const stored = await this.stored();
+    return stored !== undefined && !this.ringing && earliest(stored) !== (await this.#storage.getAlarm());
+  }
+
   async write(claims: Claims): Promise<void> {
     const records = this.#records;
+    const set = (await this.#storage.getAlarm()) ?? undefined;
     // The platform would move a time that has passed to the present, and we must know ours again by its value.
-    const application = optional(claims.application, (time) => Math.max(time as number, Date.now() + 1));
+    const application = optional(claims.application, (time) =>
+      time === set ? set : Math.max(time as number, Date.now() + 1),
+    );
     const time = earliest({ ...claims, application });
     // In this order, a crash in between leaves the application's time in one place or both.
     if (claims.recovery !== undefined) {
       const puts = await records.seal([plainRow(ALARM_KEY, [claims.recovery, application])]);
       while (!(await records.commitFirst({ puts }))) await records.read([]);
     }
-    if (time !== ((await this.#storage.getAlarm()) ?? undefined)) {
-      await (time === undefined ? this.#storage.deleteAlarm() : this.#storage.setAlarm(time));
-    }
+    if (time !== set) await (time === undefined ? this.#storage.deleteAlarm() : this.#storage.setAlarm(time));
     if (claims.recovery === undefined) await records.commit({ deletes: [ALARM_KEY] });
   }
 }

@@ -1,0 +1,44 @@
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+
+/**
+ * A loopback server that outlives the process under test. Nodes report to `/visit/<name>`, where a test can hold them.
+ * With a script, it also serves a page that loads it.
+ */
+export async function startWitness(script = "") {
+  const visits: string[] = [];
+  const holds = new Map<string, () => Promise<void>>();
+  let onVisit = (): void => {};
+  const server = createServer((request, response) => {
+    const [, route, name] = (request.url ?? "").split("/");
+    const send = (type: string, body: string) =>
+      response.writeHead(200, { "content-type": type, "cache-control": "no-store" }).end(body);
+    if (route === "page.js") return send("text/javascript; charset=utf-8", script);
+    if (route !== "visit") return send("text/html", '<!doctype html><script type="module" src="/page.js"></script>');
+    visits.push(name);
+    onVisit();
+    const wait = holds.get(name)?.() ?? Promise.resolve();
+    holds.delete(name);
+    return void wait.then(() => send("text/plain", "ok"));
+  });
+  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    visits,
+    /** Holds the next visit of this name until `open` is called. */
+    hold(name: string) {
+      let open = (): void => {};
+      const opened = new Promise<void>((resolve) => (open = resolve));
+      const reached = new Promise<void>((arrive) => holds.set(name, () => (arrive(), opened)));
+      return { reached, open };
+    },
+    /** Resolves at the first visit after which `test` holds. */
+    until: (test: () => boolean) => new Promise<void>((resolve) => (onVisit = () => (test() ? resolve() : undefined))),
+    close(): void {
+      server.close();
+      server.closeAllConnections();
+    },
+  };
+}
+
+export type Witness = Awaited<ReturnType<typeof startWitness>>;
