@@ -1,10 +1,12 @@
 import { env } from "cloudflare:workers";
-import { DurableObjectSaver } from "langgraph-checkpoint-edge/durable-object";
+import { durableThread } from "langgraph-checkpoint-edge/agent";
+import { DurableObjectSaver, recoveryAlarm } from "langgraph-checkpoint-edge/durable-object";
 import { describe, expect, it } from "vitest";
 import { DurableObjectBackend } from "../../adapters/durable-object/backend.js";
 import { allRows, commit, EVERYTHING, row } from "../support/backends.js";
 import { inNewObject } from "../support/cloudflare.js";
 import { notebook } from "../support/notes.js";
+import { chain, THREAD } from "../support/runs.js";
 
 /** The storage, with a look at each statement before it runs. */
 function watched(storage, onStatement) {
@@ -54,6 +56,17 @@ describe("DurableObjectSaver", () => {
       await storage.deleteAll();
       expect(await live.add("b")).toEqual(["b"]);
       expect(await notebook(new DurableObjectSaver(storage)).read()).toEqual(["b"]);
+    }));
+
+  it("refuses the rest of a run after deleteAll, and leaves no alarm", () =>
+    inNewObject(async ({ storage }) => {
+      const checkpointer = new DurableObjectSaver(storage);
+      const b = (_, { log }) => (log[0] === "wipe" ? storage.deleteAll() : undefined);
+      const thread = durableThread(chain({ a: null, b }).compile({ checkpointer }), THREAD);
+      recoveryAlarm(checkpointer, () => thread.recover());
+      await expect(thread.invoke({ log: ["wipe"] })).rejects.toMatchObject({ code: "lease_lost" });
+      expect([(await thread.status()).state, await storage.getAlarm()]).toEqual(["empty", null]);
+      expect(await thread.invoke({ log: ["new"] })).toEqual({ log: ["new", "a", "b"] });
     }));
 });
 

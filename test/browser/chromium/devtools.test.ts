@@ -1,9 +1,12 @@
 // Faults that only Chromium's DevTools protocol can cause for real.
+import { deleteDB } from "idb";
+import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { IndexedDBSaver } from "langgraph-checkpoint-edge/indexeddb";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { cdp } from "vitest/browser";
 import { indexedDBHarness } from "../../support/indexeddb.js";
 import { notebook } from "../../support/notes.js";
+import { chain, opener, stateOf, THREAD } from "../../support/runs.js";
 import { seeded } from "../../support/seeded.js";
 
 const { origin } = location;
@@ -47,5 +50,39 @@ describe("IndexedDBSaver in Chromium", () => {
     await cdp().send("Browser.grantPermissions", { origin, browserContextId, permissions: ["durableStorage"] });
     onTestFinished(() => cdp().send("Browser.resetPermissions", { browserContextId }));
     expect([await saver.persist(), (await saver.quota()).persisted]).toEqual([true, true]);
+  });
+});
+
+describe("a run in Chromium", () => {
+  it("fails on a full quota, and resumes when there is room", async () => {
+    await clearSiteData();
+    await setQuota(1_000_000);
+    onTestFinished(() => setQuota());
+    const store = await indexedDBHarness.open();
+    let calls = 0;
+    const open = opener(store, chain({ a: () => ++calls, b: () => seeded(1).bytes(3_000_000) }));
+    await expect(open().invoke({ log: [] })).rejects.toMatchObject({ code: "storage_full" });
+    // After a refusal Chromium may take no write at all, not even the note that the run has failed.
+    expect(["failed", "crashed"]).toContain(await stateOf(open()));
+    await setQuota();
+    expect((await open().resume()).log.map((entry) => entry.length ?? entry)).toEqual([1, 3_000_000]);
+    expect((await store.saver().verify(THREAD)).problems).toEqual([]);
+  });
+
+  it.each([
+    ["the browser closes its database by force", clearSiteData],
+    ["its database is deleted", deleteDB],
+  ])("writes no more once %s, and the thread starts afresh", async (_, wipe) => {
+    const name = crypto.randomUUID();
+    const saver = new IndexedDBSaver({ name });
+    onTestFinished(() => deleteDB(name));
+    const b = async (_config, { log }) => {
+      if (log[0] === "wipe") await wipe(name);
+    };
+    const thread = durableThread(chain({ a: null, b }).compile({ checkpointer: saver }), THREAD);
+    await expect(thread.invoke({ log: ["wipe"] })).rejects.toMatchObject({ code: "lease_lost" });
+    expect(await stateOf(thread)).toBe("empty");
+    expect(await thread.invoke({ log: ["new"] })).toEqual({ log: ["new", "a", "b"] });
+    expect((await saver.verify(THREAD)).problems).toEqual([]);
   });
 });
