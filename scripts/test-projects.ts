@@ -1,5 +1,8 @@
+import { cloudflareTest } from "@cloudflare/vitest-pool-workers";
+import { playwright } from "@vitest/browser-playwright";
 import type { ViteUserConfig } from "vitest/config";
 import type { BrowserProviderOption } from "vitest/node";
+import { chromiumLaunchOptions } from "./chromium.js";
 import { sourceAliases } from "./entries.js";
 
 type TestOptions = NonNullable<ViteUserConfig["test"]>;
@@ -35,5 +38,31 @@ export function browserProject(
       ...test,
     }),
     cacheDir: `node_modules/.vite/${name}`,
+    // A package that Vite finds only during a run makes it reload the page under the tests.
+    optimizeDeps: { entries: ["test/browser/**/*.ts"] },
   };
+}
+
+export function chromiumProject(test?: TestOptions): ViteUserConfig {
+  return browserProject("browser", "chromium", playwright({ launchOptions: chromiumLaunchOptions() }), test);
+}
+
+export function workerdProject(test: TestOptions): ViteUserConfig {
+  process.env.WRANGLER_SEND_METRICS ??= "false";
+  process.env.CLOUDFLARE_CF_FETCH_ENABLED ??= "false";
+  const workerd = cloudflareTest({
+    main: "./test/support/worker.ts",
+    remoteBindings: false,
+    miniflare: {
+      compatibilityDate: "2026-04-01",
+      compatibilityFlags: ["nodejs_als"],
+      d1Databases: ["DB"],
+      kvNamespaces: ["KV"],
+      durableObjects: {
+        SQLITE_OBJECT: { className: "SqliteObject", useSQLite: true },
+        LEGACY_OBJECT: { className: "LegacyObject", useSQLite: false },
+      },
+    },
+  });
+  return { ...project("workerd", test), plugins: [workerd] };
 }

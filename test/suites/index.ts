@@ -22,6 +22,7 @@ export { runRivalsSuite } from "./run-rivals.js";
 export { runStatesSuite } from "./run-states.js";
 export { runWatchingSuite } from "./run-watching.js";
 export { sharedStoreSuite } from "./shared-store.js";
+export { simulationSuite } from "./simulation.js";
 export { storeSuite } from "./store.js";
 export { threadsSuite } from "./threads.js";
 export { copySuite, exportSuite } from "./transfer.js";

@@ -1,0 +1,25 @@
+import { defineConfig } from "vitest/config";
+import { chromiumProject, project, workerdProject } from "./scripts/test-projects.js";
+
+const OPERATIONS = 1_000_000;
+const firstSeed = Number(process.env.SOAK_SEED ?? 1000);
+
+const only = (name: string) => ({ include: [`test/soak/${name}.test.ts`], testTimeout: 0 });
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    projects: [
+      // Two halves, one for each of two cores.
+      ...[0, 1].map((half) =>
+        project(`simulation-${half + 1}`, {
+          ...only("simulation"),
+          provide: { simulation: { firstSeed: firstSeed + 10_000 * half, operations: OPERATIONS / 2 } },
+        }),
+      ),
+      project("fuzz", only("fuzz")),
+      chromiumProject(only("browser")),
+      workerdProject(only("workerd")),
+    ],
+  },
+});
