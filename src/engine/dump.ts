@@ -3,9 +3,8 @@ import { toWire } from "../codec/wire.js";
 import { CheckpointError, inThread } from "../errors.js";
 import type { Engine } from "./engine.js";
 import type { Head } from "./head.js";
-import { metadataKey } from "./layout.js";
-import { readHead, Snapshot, Stale } from "./snapshot.js";
-import { decodeMetadata, parseMetadata } from "./threads.js";
+import { Snapshot, Stale } from "./snapshot.js";
+import { parseMetadata, readThread } from "./threads.js";
 import { walkThread } from "./walk.js";
 
 // A dump is a thread apart from any store: a header, then `[key, record]` for each record that it needs. Records
@@ -49,15 +48,13 @@ export async function* dumpThread(engine: Engine, threadId: string): AsyncGenera
 }
 
 async function* pagesOfThread(engine: Engine, threadId: string): AsyncGenerator<readonly Wire[]> {
-  const { records } = engine;
-  const cache = engine.cache.of(threadId);
-  const { head, values } = await readHead(records, cache, [metadataKey(threadId)]);
-  if (!head?.commits) throw new CheckpointError("thread_not_found", "There is no such thread.");
-  const metadata = toWire(await decodeMetadata(records, threadId, values[0]));
+  const thread = await readThread(engine, threadId);
+  if (!thread) throw new CheckpointError("thread_not_found", "There is no such thread.");
+  const { head, metadata } = thread;
   const counts = [head.commits, head.next, head.largest, head.pruned, head.createdAt];
-  yield [[threadId, metadata, head.latest, head.announced, counts]];
+  yield [[threadId, toWire(metadata), head.latest, head.announced, counts]];
 
-  const snapshot = new Snapshot(records, cache, head);
+  const snapshot = new Snapshot(engine.records, engine.cache.of(threadId), head);
   for await (const group of walkThread(snapshot, head)) {
     yield group.map(({ key, value }) => [snapshot.keys.relative(key), value]);
   }

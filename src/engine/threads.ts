@@ -10,6 +10,7 @@ import { ENVELOPE_BYTES } from "./envelope.js";
 import { parseHead, parsePointer, type StoredHead, type ThreadPointer } from "./head.js";
 import { HEADS, headKey, metadataKey, RECENCY, recencyKey, threadOfKey } from "./layout.js";
 import { pagesOf, plainRow, type Records } from "./records.js";
+import { readHead } from "./snapshot.js";
 
 /** Metadata is for titles and owners, and a page of threads reads all of it. */
 const MAX_METADATA_BYTES = 16_384;
@@ -69,9 +70,18 @@ export function parseMetadata(wire: Wire): Node {
   return fields instanceof Node && fields.tag === RECORD ? fields : malformed();
 }
 
-export async function decodeMetadata(records: Records, threadId: string, bytes: Uint8Array | undefined): Promise<Node> {
+async function decodeMetadata(records: Records, threadId: string, bytes: Uint8Array | undefined): Promise<Node> {
   if (!bytes) throw new DamageError(metadataKey(threadId), MISSING);
   return records.decode(metadataKey(threadId), bytes, parseMetadata);
+}
+
+export function readThread(engine: Engine, threadId: string): Promise<ThreadEntry | undefined> {
+  return engine.attempt(threadId, async (cache) => {
+    const { head, values } = await readHead(engine.records, cache, [metadataKey(threadId)]);
+    return head?.commits
+      ? { threadId, head, metadata: await decodeMetadata(engine.records, threadId, values[0]) }
+      : undefined;
+  });
 }
 
 /** Threads from the last used to the first. `after` goes on behind a thread, as it stood when it was listed. */

@@ -22,7 +22,7 @@ import { type Pruned, pruneThread } from "../engine/prune.js";
 import { readTuple } from "../engine/read.js";
 import { Records } from "../engine/records.js";
 import { deleteIdleThreads, deleteThread, type Expiry } from "../engine/removal.js";
-import { recentThreads, threadIds, updateMetadata } from "../engine/threads.js";
+import { readThread, recentThreads, threadIds, updateMetadata } from "../engine/threads.js";
 import { copyThread, type ExportSource, exportThread, importThread } from "../engine/transfer.js";
 import { storeUsage, threadUsage, type Usage } from "../engine/usage.js";
 import { type Verification, verifyThread } from "../engine/verify.js";
@@ -44,6 +44,7 @@ import {
   checkpointIdOf,
   configOf,
   inOrder,
+  loadThread,
   loadTuple,
   loadWrites,
   namespaceOf,
@@ -203,13 +204,19 @@ export class EdgeSaver extends BaseCheckpointSaver {
       threadId: toId(options.after.threadId, "after.threadId"),
       usedAt: requireCount(new Date(options.after.updatedAt).getTime(), "after.updatedAt", 0),
     };
-    for await (const { threadId, head, metadata: data } of recentThreads(this.#engine.records, after)) {
+    for await (const entry of recentThreads(this.#engine.records, after)) {
       throwIfAborted(options.signal);
-      const metadata = this.#values.revive(data) as Record<string, unknown>;
-      if (!matches(metadata)) continue;
-      yield { threadId, createdAt: new Date(head.createdAt), updatedAt: new Date(head.usedAt), metadata };
+      const thread = loadThread(this.#values, entry);
+      if (!matches(thread.metadata)) continue;
+      yield thread;
       if (--left === 0) return;
     }
+  }
+
+  /** One thread as `listThreads` gives it, or `undefined` if there is none. */
+  async getThread(threadId: string): Promise<ThreadInfo | undefined> {
+    const entry = await readThread(this.#engine, await this.#afterCalls(threadId));
+    return entry && loadThread(this.#values, entry);
   }
 
   /**

@@ -17,7 +17,9 @@ import type { Write } from "../engine/entries.js";
 import { optionalId, requireId, toId } from "../engine/ids.js";
 import type { CheckpointPut, WritesPut } from "../engine/put.js";
 import type { Tuple } from "../engine/read.js";
+import type { ThreadEntry } from "../engine/threads.js";
 import { invalidArgument } from "../errors.js";
+import type { ThreadInfo } from "./options.js";
 import type { Values } from "./values.js";
 
 // Between LangGraph's shapes and the engine's. Nothing here touches storage.
@@ -155,5 +157,14 @@ export async function loadTuple(values: Values, threadId: string, tuple: Tuple):
     metadata: metadata as CheckpointMetadata,
     ...(parent !== undefined && { parentConfig: configOf(threadId, ns, parent) }),
     pendingWrites: await loadWrites(values, inOrder(tuple.writes)),
+  };
+}
+
+export function loadThread(values: Values, { threadId, head, metadata }: ThreadEntry): ThreadInfo {
+  return {
+    threadId,
+    createdAt: new Date(head.createdAt),
+    updatedAt: new Date(head.usedAt),
+    metadata: values.revive(metadata) as ThreadInfo["metadata"],
   };
 }

@@ -32,6 +32,18 @@ export function threadsSuite(harness: Harness): void {
     expect(rest.map(({ threadId }) => threadId)).toEqual(["c", "a"]);
   });
 
+  it("gets one thread as it is listed, whichever saver changed it last", async () => {
+    const store = await harness.open();
+    const [saver, other] = [store.saver(), store.saver()];
+    expect(await saver.getThread("t")).toBeUndefined();
+    await counter(other).invoke({ log: [] }, run("t"));
+    expect(await saver.getThread("t")).toMatchObject({ threadId: "t", metadata: {} });
+    await other.updateThread("t", { title: "Oslo" });
+    expect([await saver.getThread("t")]).toEqual(await collect(other.listThreads({ filter: { title: "Oslo" } })));
+    await other.deleteThread("t");
+    expect(await saver.getThread("t")).toBeUndefined();
+  });
+
   it("pages through ties, with a filter and without", async () => {
     const saver = (await harness.open()).saver();
     const move = stopClock();
