@@ -28,17 +28,18 @@ const sendEmail = tool(
   },
 );
 
-/** Memories belong to a visitor, not to a thread. The visitor comes from the service, never from the model. */
-function memoryOf({ store, configurable }: LangGraphRunnableConfig): { store: BaseStore; namespace: string[] } {
-  if (!store || typeof configurable?.visitor !== "string") throw new Error("The run has no store or no visitor.");
-  return { store, namespace: [configurable.visitor, "memories"] };
+/** The namespace names no thread, so all threads share it. It names no visitor either: each has their own store. */
+const MEMORIES = ["memories"];
+
+function storeOf({ store }: LangGraphRunnableConfig): BaseStore {
+  if (!store) throw new Error("The graph was compiled without a store.");
+  return store;
 }
 
 const remember = tool(
   async ({ fact }, config: LangGraphRunnableConfig) => {
-    const { store, namespace } = memoryOf(config);
     // The fact is its own key, so a step that runs again after a crash stores nothing twice.
-    await store.put(namespace, fact, { fact });
+    await storeOf(config).put(MEMORIES, fact, { fact });
     return "Saved.";
   },
   {
@@ -50,8 +51,7 @@ const remember = tool(
 
 const recall = tool(
   async (_, config: LangGraphRunnableConfig) => {
-    const { store, namespace } = memoryOf(config);
-    const items = await store.search(namespace, { limit: 50 });
+    const items = await storeOf(config).search(MEMORIES, { limit: 50 });
     return items.map(({ value }) => `• ${value.fact}`).join("\n") || "Nothing yet.";
   },
   { name: "recall", description: "Lists the saved facts about the user.", schema: z.object({}) },

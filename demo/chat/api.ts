@@ -4,6 +4,9 @@ import type { ThreadStatus } from "langgraph-checkpoint-edge/agent";
 
 export const LIMITS = { text: 8000, title: 120, importBytes: 20 * 1024 * 1024 } as const;
 
+/** However long a thread is, the page holds only this many of its messages at a time. */
+export const VIEW_MESSAGES = 100;
+
 /** What a thread's id may look like. */
 export const THREAD_ID = /^[\w-]{1,64}$/;
 
@@ -11,12 +14,12 @@ export interface Chat {
   /** The name of the model, or `null` for the scripted one. */
   model(): Promise<string | null>;
   threads(): Promise<ThreadSummary[]>;
-  /** A thread with its last `count` messages. */
-  view(id: string, count: number): Promise<ThreadView>;
+  /** A thread with up to `VIEW_MESSAGES` of its messages: those from an index on, or else the last. */
+  view(id: string, from?: number): Promise<ThreadView>;
   /** Calls the listener at once and whenever the thread changes, until the signal aborts. */
   watch(id: string, listener: () => void, signal: AbortSignal): Promise<void>;
-  /** Resolves when the run has ended or paused. */
-  run(id: string, command: Command, listener: (event: RunEvent) => void): Promise<void>;
+  /** Resolves when the run has ended or paused. The signal hangs up on a server, and does not stop the run. */
+  run(id: string, command: Command, listener: (event: RunEvent) => void, signal?: AbortSignal): Promise<void>;
   stop(id: string): Promise<void>;
   /** Kills whatever runs the agent, with no chance to clean up. */
   crash(): Promise<void>;
@@ -71,9 +74,10 @@ export interface ThreadView {
   state: ThreadStatus["state"];
   error: string | null;
   checkpointId: string | null;
-  /** How many messages come before those given. */
-  earlier: number;
   messages: MessageView[];
+  /** How many messages come before those given, and how many after. */
+  earlier: number;
+  later: number;
   task: { title: string; total: number; done: string[] } | null;
   questions: { id: string; fields: [name: string, value: string][] }[];
   recovery: Recovery | null;

@@ -1,4 +1,5 @@
 import { HumanMessage } from "@langchain/core/messages";
+import type { RunnableConfig } from "@langchain/core/runnables";
 import { type EdgeSaver, newThreadId } from "langgraph-checkpoint-edge";
 import type { DurableThread } from "langgraph-checkpoint-edge/agent";
 import type { ChatGraph } from "../agent/graph.js";
@@ -8,24 +9,26 @@ import { clip, idOf, messagesOf, presentMessage, stepOf } from "./present.js";
 import { Refusal } from "./refusal.js";
 
 /** With these two modes, a run's stream gives each token, and the start and end of each task. */
+const CONFIG = { streamMode: ["messages", "tasks"] as Chunk[0][], recursionLimit: 100 };
+
 type Chunk = ["messages", [message: unknown, metadata: unknown]] | ["tasks", unknown];
+
+function forkAt(checkpointId: string): typeof CONFIG & RunnableConfig {
+  return { ...CONFIG, configurable: { checkpoint_id: checkpointId } };
+}
+
+/** The input of a turn. It also clears the slow task, which a stopped run may have left half done. */
+function question(id: string, content: string): { messages: HumanMessage[]; task: null } {
+  return { messages: [new HumanMessage({ id, content })], task: null };
+}
 
 /** Starts the run that a command asks for. The stream is empty if there is nothing to do. */
 export async function startRun(
   saver: EdgeSaver,
   thread: DurableThread<ChatGraph>,
-  visitor: string,
   command: Command,
 ): Promise<AsyncIterable<Chunk> | Chunk[]> {
   const { threadId } = thread;
-  const config = (from?: string) => ({
-    streamMode: ["messages", "tasks"] satisfies Chunk[0][],
-    recursionLimit: 100,
-    configurable: { visitor, ...(from !== undefined && { checkpoint_id: from }) },
-  });
-  const ask = (id: string, text: string, from?: string): Promise<AsyncIterable<Chunk>> =>
-    thread.stream({ messages: [new HumanMessage({ id, content: text })], task: null }, config(from));
-
   const { state } = await thread.status();
   const latest = await saver.getTuple(configOf(threadId));
   const messages = messagesOf(latest);
@@ -39,27 +42,27 @@ export async function startRun(
         throw new Refusal("busy", "The last run has not finished.");
       }
       if (!latest) await saver.updateThread(threadId, { title: clip(command.text, LIMITS.title) });
-      return ask(command.messageId, command.text);
+      return thread.stream(question(command.messageId, command.text), CONFIG);
     }
     case "answer":
-      return thread.streamAnswer({ [command.questionId]: command.approved }, config()) as Promise<AsyncIterable<Chunk>>;
+      return thread.streamAnswer({ [command.questionId]: command.approved }, CONFIG);
     case "resume":
-      return thread.streamResume(config()) as Promise<AsyncIterable<Chunk>>;
+      return thread.streamResume(CONFIG);
     case "recover": {
       if (state === "crashed") {
         const recovery = { step: stepOf(latest), messages: messages.length, lastMessageId: idOf(messages.at(-1)) };
         await saver.updateThread(threadId, { recovery: recovery satisfies Recovery });
       }
       // Every tab and the alarm may ask. One of them gets the run, and the others an empty stream.
-      return thread.streamRecover(config()) as Promise<AsyncIterable<Chunk>>;
+      return thread.streamRecover(CONFIG);
     }
     case "rewrite": {
       const index = messages.findIndex((message) => idOf(message) === command.messageId);
       if (index < 0) throw new Refusal("missing", "That message is no longer in the thread.");
       const text = command.text ?? presentMessage(messages[index]).text;
-      return ask(newThreadId(), text, await findTurn(saver, threadId, messages, index));
+      return thread.stream(question(newThreadId(), text), forkAt(await findTurn(saver, threadId, messages, index)));
     }
     case "branch":
-      return thread.stream({ messages: [] }, config(command.checkpointId));
+      return thread.stream({ messages: [] }, forkAt(command.checkpointId));
   }
 }

@@ -9,12 +9,13 @@ export class ChatObject extends DurableObject<Env> {
   readonly #saver = new DurableObjectSaver(this.ctx.storage);
   readonly #chat = new ChatService({
     saver: this.#saver,
-    visitor: "me",
     endpoint: () => endpointOf(this.env),
     crash: () => this.ctx.abort("The visitor pressed Crash."),
   });
   /** Finishes a crashed run even if the visitor never comes back. */
-  readonly #recovery = recoveryAlarm(this.#saver, (key) => this.#chat.recover(key), { intervalMs: 3000 });
+  readonly #recovery = recoveryAlarm(this.#saver, (id) => this.#chat.run(id, { type: "recover" }), {
+    intervalMs: 3000,
+  });
 
   override async fetch(request: Request): Promise<Response> {
     const context = {

@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { csrf } from "hono/csrf";
 import { secureHeaders } from "hono/secure-headers";
 import { Refusal } from "../chat/refusal.js";
-import { D1Chat } from "./d1.js";
+import { d1Chat } from "./d1.js";
 import type { Env } from "./env.js";
 import { relay } from "./events.js";
 import { limitSize } from "./requests.js";
@@ -22,7 +22,7 @@ export default new Hono<{ Bindings: Env }>()
     return c.body(null, 204);
   })
   .all("/api/d1/*", async (c) => {
-    const chat = new D1Chat(c.env, await visitorOf(c));
+    const chat = d1Chat(c.env, await visitorOf(c), c.req.path.endsWith("/runs"));
     return routes.fetch(c.req.raw, { chat }, c.executionCtx);
   })
   .all("/api/durable-object/*", async (c) => {

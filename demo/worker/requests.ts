@@ -22,7 +22,7 @@ export const COMMAND: z.ZodType<Command> = z.discriminatedUnion("type", [
 ]);
 export const RENAME = z.strictObject({ title: z.string().trim().min(1).max(LIMITS.title) });
 export const PRUNE = z.strictObject({ keepLast: z.number().int().min(1) });
-export const VIEW = z.object({ count: z.coerce.number().int().min(1).max(100_000).default(50) });
+export const VIEW = z.object({ from: z.coerce.number().int().min(0).optional() });
 export const TIMELINE = z.object({ before: id.optional() });
 export const CHECKPOINT = z.object({ id });
 

@@ -29,7 +29,7 @@ export const routes = new Hono<{ Bindings: { chat: Chat } }>()
   })
   .post("/import", async (c) => c.json(await c.env.chat.import(await c.req.blob()), 201))
   .get("/threads", async (c) => c.json(await c.env.chat.threads()))
-  .get("/threads/:id", async (c) => c.json(await c.env.chat.view(threadOf(c), parse(VIEW, c.req.query()).count)))
+  .get("/threads/:id", async (c) => c.json(await c.env.chat.view(threadOf(c), parse(VIEW, c.req.query()).from)))
   .patch("/threads/:id", async (c) => {
     await c.env.chat.rename(threadOf(c), (await bodyOf(c, RENAME)).title);
     return c.body(null, 204);

@@ -24,7 +24,7 @@ export function welcome(c: Context): void {
   });
 }
 
-/** A hash of the secret, since it becomes part of thread ids, and those are written into exports. */
+/** A hash of the secret, since it becomes the name of an object and of a table, and names show up in logs. */
 export async function visitorOf(c: Context): Promise<string> {
   const secret = secretOf(c);
   if (!secret) throw new HTTPException(401, { message: "This mode needs a cookie. Allow cookies, and reload." });

@@ -6,6 +6,7 @@ import type { Outcome } from "../state/thread-actions.js";
 import { useQuery } from "../state/use-query.js";
 import { Composer } from "./composer.js";
 import { Icon } from "./icon.js";
+import { Scroller } from "./scroller.js";
 import { Transcript } from "./transcript.js";
 import { Suggestions, Welcome } from "./welcome.js";
 
@@ -25,13 +26,12 @@ export function ChatPane({ conversation, state, report }: Props): ReactNode {
   const { place, threadId } = conversation.address;
   const { view, outgoing, unreadable } = state;
   const model = useQuery(async () => (await chatAt(place)).model(), [useEdits(), unreadable]).data;
-  const scroller = useRef<HTMLDivElement>(null);
+  const scroller = useRef<Scroller>(null);
   const isNew = view?.state === "empty" && outgoing.length === 0;
 
   const send = (text: string): void => {
     conversation.send(text);
-    // The scroller is laid out from the bottom up, so 0 is its end.
-    scroller.current?.scrollTo({ top: 0 });
+    scroller.current?.jumpTo("end");
   };
   const stop = async (): Promise<undefined> => {
     await (await chatAt(place)).stop(threadId);
@@ -46,7 +46,7 @@ export function ChatPane({ conversation, state, report }: Props): ReactNode {
       <div className="bar">
         <p className="grow clipped muted">
           {model !== undefined && <span className="badge">{model ?? "Scripted model"}</span>}
-          {model === null && " Canned replies, real agent"}
+          {model === null && <span className="aside">Canned replies, real agent</span>}
         </p>
         {view?.state === "running" && (
           <button type="button" onClick={() => report(stop())}>
@@ -57,9 +57,14 @@ export function ChatPane({ conversation, state, report }: Props): ReactNode {
           <Icon name="bolt" /> Crash
         </button>
       </div>
-      <div ref={scroller} className="scroller" role="region" aria-label="Conversation" tabIndex={0}>
+      <Scroller
+        ref={scroller}
+        earlier={view?.earlier ?? 0}
+        later={view?.later ?? 0}
+        onShowFrom={(index) => conversation.showFrom(index)}
+      >
         {isNew && !unreadable ? <Welcome onPick={send} /> : <Transcript conversation={conversation} state={state} />}
-      </div>
+      </Scroller>
       <div className="footer">
         {view && !isNew && <Suggestions onPick={send} />}
         <Composer name={conversation.name} onSend={send} />

@@ -1,6 +1,6 @@
 import { Fragment, type ReactNode } from "react";
 import type { ThreadView } from "../../chat/api.js";
-import type { Conversation, ConversationState } from "../state/conversation.js";
+import { type Conversation, type ConversationState, isBusy } from "../state/conversation.js";
 import { Icon } from "./icon.js";
 
 const HALTED: Partial<Record<ThreadView["state"], string>> = {
@@ -60,14 +60,13 @@ function Approval({ fields, busy, onAnswer }: ApprovalProps): ReactNode {
   );
 }
 
-/** What follows the last message: progress, a question, or why nothing is happening. */
-export function RunStatus({
-  conversation,
-  state,
-}: {
+interface Props {
   conversation: Conversation;
   state: ConversationState;
-}): ReactNode {
+}
+
+/** What follows the last message: progress, a question, or why nothing is happening. */
+export function RunStatus({ conversation, state }: Props): ReactNode {
   const { view, command, rejoined, failure, unreadable } = state;
   const halted = view && !command && HALTED[view.state];
   const onServer = conversation.address.place !== "browser";
@@ -82,10 +81,8 @@ export function RunStatus({
           onAnswer={(approved) => void conversation.run({ type: "answer", questionId: id, approved })}
         />
       ))}
-      {rejoined && onServer && <p className="note">The run went on in the server while this page was away.</p>}
-      {(command || view?.state === "running" || (!view && !unreadable)) && (
-        <p className="working muted">{view ? "Working…" : "Opening…"}</p>
-      )}
+      {rejoined && onServer && <p className="note">The run went on at the server while this page was away.</p>}
+      {(isBusy(state) || (!view && !unreadable)) && <p className="working muted">{view ? "Working…" : "Opening…"}</p>}
       {halted && (
         <div className={view.error ? "card row problem" : "card row"}>
           <p className="grow">

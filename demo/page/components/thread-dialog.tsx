@@ -34,7 +34,7 @@ export function ThreadDialog({ address, thread, report, onClose }: Props): React
             </form>
             <form className="row" onSubmit={submit((field) => act(actions.prune(Number(field("keep")))))}>
               <label className="grow">
-                Checkpoints to keep <span className="muted">(the conversation itself stays whole)</span>
+                Checkpoints to keep <span className="muted">(messages stay)</span>
                 <input name="keep" type="number" min={1} max={1_000_000} defaultValue={5} required />
               </label>
               <button type="submit">Prune</button>

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
 import type { TimelinePage } from "../../chat/api.js";
-import type { Conversation, ConversationState } from "../state/conversation.js";
+import { type Conversation, type ConversationState, isBusy } from "../state/conversation.js";
 import { chatAt } from "../state/places.js";
 import { useQuery } from "../state/use-query.js";
 import { CheckpointView } from "./checkpoint-view.js";
@@ -13,8 +13,14 @@ interface Props {
   revision: string;
 }
 
+interface Timeline {
+  page: TimelinePage | undefined;
+  error: string | undefined;
+  showOlder: () => void;
+}
+
 /** The newest page of checkpoints, and as many older ones as were asked for since the thread last changed. */
-function useTimeline({ address }: Conversation, revision: string) {
+function useTimeline({ address }: Conversation, revision: string): Timeline {
   const [loaded, setLoaded] = useState<{ revision: string; page: TimelinePage }>();
   const above = loaded?.revision === revision ? loaded.page.entries : [];
   const { data: page, error } = useQuery(async () => {
@@ -28,14 +34,17 @@ export function TimelinePane({ conversation, state, revision }: Props): ReactNod
   const { address } = conversation;
   const { page, error, showOlder } = useTimeline(conversation, revision);
   const [pickedId, setPickedId] = useState<string>();
-  const busy = state.command !== undefined || state.view?.state === "running";
+  const busy = isBusy(state);
   const picked = page?.entries.find(({ id }) => id === pickedId);
 
   return (
     <aside className="timeline" aria-label="Timeline">
       <FootprintChart address={address} revision={busy ? undefined : revision} />
       <section className="checkpoints">
-        <h2>Checkpoints</h2>
+        <div className="row">
+          <h2 className="grow">Checkpoints</h2>
+          <small className="muted">Step</small>
+        </div>
         {error && <p className="error hint">{error}</p>}
         {page?.entries.length === 0 && <p className="muted hint">Each step of the agent leaves a checkpoint here.</p>}
         {page && (

@@ -1,7 +1,6 @@
 import { Fragment, type ReactNode } from "react";
 import type { Recovery, ThreadView } from "../../chat/api.js";
-import { plural } from "../format.js";
-import type { Conversation, ConversationState } from "../state/conversation.js";
+import { type Conversation, type ConversationState, isBusy } from "../state/conversation.js";
 import { Icon } from "./icon.js";
 import { Message } from "./message.js";
 import { RunStatus } from "./run-status.js";
@@ -20,24 +19,17 @@ function RecoveryNote({ step }: Recovery): ReactNode {
   );
 }
 
-function Messages({
-  view,
-  conversation,
-  busy,
-}: {
-  view: ThreadView;
+interface MessagesProps {
   conversation: Conversation;
+  view: ThreadView;
   busy: boolean;
-}): ReactNode {
+}
+
+function Messages({ conversation, view, busy }: MessagesProps): ReactNode {
   const { messages, earlier, recovery } = view;
   let question: string | undefined;
   return (
     <>
-      {earlier > 0 && (
-        <button type="button" className="earlier" onClick={() => conversation.showEarlier()}>
-          Show earlier ({plural(earlier, "message")})
-        </button>
-      )}
       {recovery?.messages === 0 && earlier === 0 && <RecoveryNote {...recovery} />}
       {messages.map((message, index) => {
         if (message.role === "user") question = message.id;
@@ -59,16 +51,15 @@ function Messages({
   );
 }
 
-export function Transcript({ conversation, state }: Props): ReactNode {
+/** What follows the stored messages: the one on its way, the reply as it streams, and those that wait. */
+function Unstored({ conversation, state }: Props): ReactNode {
   const { view, draft, outgoing, command } = state;
-  const busy = command !== undefined || view?.state === "running";
   const sending = outgoing.find(({ messageId }) => command?.type === "send" && command.messageId === messageId);
   const waiting = outgoing.filter((message) => message !== sending);
   const isStreaming = draft?.text && !view?.messages.some(({ id }) => id === draft.messageId);
 
   return (
-    <div className="transcript" role="log" aria-busy={busy}>
-      {view && <Messages view={view} conversation={conversation} busy={busy} />}
+    <>
       {sending && (
         <div className="message user sending">
           <p className="text">{sending.text}</p>
@@ -91,6 +82,17 @@ export function Transcript({ conversation, state }: Props): ReactNode {
           </div>
         </div>
       ))}
+    </>
+  );
+}
+
+export function Transcript({ conversation, state }: Props): ReactNode {
+  const { view } = state;
+  const busy = isBusy(state);
+  return (
+    <div className="transcript" role="log" aria-busy={busy}>
+      {view && <Messages conversation={conversation} view={view} busy={busy} />}
+      {!view?.later && <Unstored conversation={conversation} state={state} />}
     </div>
   );
 }

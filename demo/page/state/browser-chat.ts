@@ -4,7 +4,6 @@ import { savedEndpoint } from "./settings.js";
 
 export const browserChat = new ChatService({
   saver: new IndexedDBSaver({ name: "durable-chat" }),
-  visitor: "me",
   endpoint: savedEndpoint,
   crash: () => location.reload(),
 });

@@ -6,7 +6,6 @@ import type { Address } from "./address.js";
 import { Outbox, type Outgoing } from "./outbox.js";
 import { chatAt } from "./places.js";
 
-const PAGE_MESSAGES = 50;
 const RETRY_MS = 500;
 
 export interface ConversationState {
@@ -23,6 +22,10 @@ export interface ConversationState {
   readonly unreadable?: string | undefined;
   /** Why the last command failed. Nothing more is sent until the visitor acts. */
   readonly failure?: string | undefined;
+}
+
+export function isBusy({ command, view }: ConversationState): boolean {
+  return command !== undefined || view?.state === "running";
 }
 
 /** Keeps one thread on the screen: it follows changes, recovers a crashed run, and sends messages in their turn. */
@@ -42,7 +45,10 @@ export class Conversation {
   readonly #outbox: Outbox;
   readonly #listeners = new Set<() => void>();
   #state: ConversationState;
-  #count = PAGE_MESSAGES;
+  /** The first message to show. With none, the view follows the end of the thread. */
+  #from: number | undefined;
+  /** The connection to the run that this tab follows, from that run's first event on. */
+  #connection: AbortController | undefined;
   #reading: Promise<void> = Promise.resolve();
   #nextRead: Promise<void> | undefined;
 
@@ -81,32 +87,35 @@ export class Conversation {
     this.#advance();
   }
 
-  showEarlier(): void {
-    this.#count += PAGE_MESSAGES;
+  showFrom(index: number | undefined): void {
+    if (index === this.#from) return;
+    this.#from = index;
     void this.#refresh();
   }
 
   async run(command: Command): Promise<void> {
     if (this.#state.command) return;
     this.#set({ command, failure: undefined, rejoined: false });
-    let started = false;
+    this.showFrom(undefined);
+    const connection = new AbortController();
+    const listener = (event: RunEvent): void => {
+      this.#connection = connection;
+      this.#hear(event);
+    };
     try {
-      const chat = await chatAt(this.address.place);
-      await chat.run(this.address.threadId, command, (event) => {
-        started = true;
-        this.#hear(event);
-      });
+      await (await chatAt(this.address.place)).run(this.address.threadId, command, listener, connection.signal);
       await this.#refresh();
       if (command.type === "send") this.#outbox.remove(command.messageId);
     } catch (error) {
       await this.#refresh();
-      await this.#explain(error, command, started);
+      await this.#explain(error, command);
     }
+    this.#connection = undefined;
     this.#set({ command: undefined, draft: undefined });
     this.#advance();
   }
 
-  async #explain(error: unknown, command: Command, started: boolean): Promise<void> {
+  async #explain(error: unknown, command: Command): Promise<void> {
     const passing = error instanceof Refusal && (error.reason === "busy" || error.reason === "unreachable");
     // The page gives these two commands by itself, and will give them again.
     if (passing && (command.type === "send" || command.type === "recover")) {
@@ -115,7 +124,7 @@ export class Conversation {
     }
     // If a run has failed, been stopped or crashed, the thread's own state says so.
     const state = this.#state.view?.state;
-    if (!started || state === "idle" || state === "empty") this.#set({ failure: messageOf(error) });
+    if (!this.#connection || state === "idle" || state === "empty") this.#set({ failure: messageOf(error) });
   }
 
   #hear(event: RunEvent): void {
@@ -156,8 +165,11 @@ export class Conversation {
   }
 
   async #read(): Promise<void> {
+    const connection = this.#connection;
     try {
-      const view = await (await chatAt(this.address.place)).view(this.address.threadId, this.#count);
+      const view = await (await chatAt(this.address.place)).view(this.address.threadId, this.#from);
+      // A run can die and leave its connection open.
+      if (view.state === "crashed") connection?.abort();
       for (const { messageId } of this.#outbox.messages) {
         if (view.messages.some(({ id }) => id === messageId)) this.#outbox.remove(messageId);
       }

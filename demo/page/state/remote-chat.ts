@@ -28,8 +28,8 @@ export class RemoteChat implements api.Chat {
     return this.#json("GET", "/threads");
   }
 
-  view(id: string, count: number): Promise<api.ThreadView> {
-    return this.#json("GET", `/threads/${id}?count=${count}`);
+  view(id: string, from?: number): Promise<api.ThreadView> {
+    return this.#json("GET", from === undefined ? `/threads/${id}` : `/threads/${id}?from=${from}`);
   }
 
   async watch(id: string, listener: () => void, signal: AbortSignal): Promise<void> {
@@ -40,8 +40,13 @@ export class RemoteChat implements api.Chat {
     }
   }
 
-  async run(id: string, command: api.Command, listener: (event: api.RunEvent) => void): Promise<void> {
-    const response = await request("POST", `${this.#base}/threads/${id}/runs`, command);
+  async run(
+    id: string,
+    command: api.Command,
+    listener: (event: api.RunEvent) => void,
+    signal?: AbortSignal,
+  ): Promise<void> {
+    const response = await request("POST", `${this.#base}/threads/${id}/runs`, command, signal);
     if (!(await readEvents(response, listener))) throw new Refusal("unreachable", "The connection was lost.");
   }
 

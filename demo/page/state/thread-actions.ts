@@ -12,9 +12,15 @@ export interface Outcome {
 }
 
 export async function importThread(place: Place, file: Blob): Promise<Outcome> {
-  if (file.size > LIMITS.importBytes)
+  if (file.size > LIMITS.importBytes) {
     throw new Error(`A thread of over ${LIMITS.importBytes / 2 ** 20} MiB is too large.`);
+  }
   return { notice: "Imported.", open: { place, threadId: await (await chatAt(place)).import(file) } };
+}
+
+function fileNameOf({ title }: ThreadSummary): string {
+  const words = title.slice(0, 50).match(/[\p{L}\p{N}]+/gu);
+  return `${words?.join("-") ?? "chat"}.thread`;
 }
 
 /** What can be done to a thread in the list. */
@@ -43,12 +49,7 @@ export class ThreadActions {
     const file = await (await chatAt(this.#place)).export(this.#thread.id);
     const link = document.createElement("a");
     link.href = URL.createObjectURL(file);
-    link.download = `${
-      this.#thread.title
-        .replace(/[^\p{L}\p{N}]+/gu, " ")
-        .trim()
-        .slice(0, 50) || "chat"
-    }.thread`;
+    link.download = fileNameOf(this.#thread);
     link.click();
     setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
     return { notice: `Exported ${formatBytes(file.size)}.` };
@@ -63,12 +64,12 @@ export class ThreadActions {
   async move(target: Place): Promise<Outcome> {
     const { id } = this.#thread;
     const source = await chatAt(this.#place);
-    const before = await source.view(id, 1);
+    const before = await source.view(id);
     if (before.state === "running" || this.#conversation().getState().outgoing.length > 0) {
       throw new Error("The thread is still at work. Let it finish, or stop it, and then move it.");
     }
     const { open } = await importThread(target, await source.export(id));
-    if ((await source.view(id, 1)).checkpointId !== before.checkpointId) {
+    if ((await source.view(id)).checkpointId !== before.checkpointId) {
       return { notice: "The thread changed while it was being moved, so the original was kept too.", open };
     }
     await source.delete(id);
