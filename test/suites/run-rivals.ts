@@ -1,6 +1,6 @@
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { interrupt } from "langgraph-checkpoint-edge/agent";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { LocalLocks } from "../../adapters/shared/locks.js";
 import { sleep } from "../../src/engine/backoff.js";
 import { allKeys, wrapBackend } from "../support/backends.js";
@@ -123,7 +123,7 @@ export function runRivalsSuite(harness: Harness): void {
     expect(await stateOf(open())).toBe("idle");
   });
 
-  it("renews a stored lease during a long node", async () => {
+  it.each([0, 1])("renews a stored lease during a long node, with the clock set back %i hours", async (hours) => {
     const store = await harness.open();
     const [held, renewed] = [gate(), gate()];
     const backend = store.backend();
@@ -135,6 +135,9 @@ export function runRivalsSuite(harness: Harness): void {
     const run = open({ leaseMs: 2000 }, withoutLocks(watched)).invoke({ log: [] });
     await held.reached;
     await expireLease(store.saver());
+    const realNow = Date.now.bind(Date);
+    const clock = vi.spyOn(Date, "now").mockImplementation(() => realNow() - hours * 3_600_000);
+    onTestFinished(() => clock.mockRestore());
     waits = true;
     await renewed.pass();
     await expectState(open(), "running");

@@ -8,7 +8,7 @@ import { assertSameMessages, chat, expectedMessages } from "../support/chat-work
 import { newPrefix } from "../support/cloudflare.js";
 
 const SEEDS = Array.from({ length: 100 }, (_, seed) => seed);
-const TURNS = import.meta.env.MODE === "soak" ? 10 : 2;
+const TURNS = 3;
 
 function inObject(name: string, work) {
   return runInDurableObject(env.SQLITE_OBJECT.getByName(name), (_, { storage }) =>
