@@ -1,4 +1,4 @@
-/** What went wrong, in a form that stays the same between releases. */
+/** What went wrong, in a form that stays the same between releases. Later ones may add codes. */
 export type CheckpointErrorCode =
   | "invalid_argument"
   | "unsupported_value"

@@ -72,7 +72,7 @@ export class SharedAlarm {
     // In this order, a crash in between leaves the application's time in one place or both.
     if (claims.recovery !== undefined) {
       const puts = await records.seal([plainRow(ALARM_KEY, [claims.recovery, application])]);
-      while (!(await records.commitFirst({ puts }))) await records.read([]);
+      while (!(await records.commitInFormat({ puts }))) await records.read([]);
     }
     if (time !== set) await (time === undefined ? this.#storage.deleteAlarm() : this.#storage.setAlarm(time));
     if (claims.recovery === undefined) await records.commit({ deletes: [ALARM_KEY] });

@@ -38,7 +38,7 @@ export interface Commit {
 
 /** The core splits values and commits to stay within these. */
 export interface BackendLimits {
-  /** The size of one value; at least 4,096. */
+  /** The size of one value; at least 4,096. Some values hold several ids, so the longest ids need 65,536. */
   readonly valueBytes: number;
   /** The size of the keys and values that one commit puts. */
   readonly batchBytes: number;

@@ -79,7 +79,8 @@ const error: Kind<Error> = {
   },
   build(fields) {
     const hidden = fields.hidden as Fields;
-    const revived = new (ERROR_CLASSES.find((type) => type.name === hidden.name) ?? Error)();
+    const Class = ERROR_CLASSES.find((type) => type.name === hidden.name) ?? Error;
+    const revived = hidden.name === AggregateError.name ? new AggregateError([]) : new Class();
     delete revived.stack;
     for (const [key, value] of Object.entries(hidden)) {
       Object.defineProperty(revived, key, { value, writable: true, configurable: true });

@@ -48,6 +48,16 @@ export function tooLarge(what: string, maxSize: number): CheckpointError {
   return new CheckpointError("limit_exceeded", message);
 }
 
+/** In a class whose instances show no field, a getter gives away that they have private ones. */
+function hasGetter(prototype: object | null): boolean {
+  const above: object | null = prototype && Object.getPrototypeOf(prototype);
+  if (!above) return false;
+  return (
+    Object.values(Object.getOwnPropertyDescriptors(prototype)).some((each) => each.get !== undefined) ||
+    hasGetter(above)
+  );
+}
+
 class Capture {
   readonly #types: Types;
   readonly #maxSize: number;
@@ -154,8 +164,9 @@ class Capture {
     }
     const brand = brandOf(value);
     if (/^(Number|String|Boolean|BigInt)$/.test(brand)) return value.valueOf() as Data;
-    if (brand !== "Object" && Object.keys(value).length === 0) {
-      this.#refuse("unsupported_value", `is a ${brand}, whose data is hidden. Convert it, or add it to types.`);
+    if (Object.keys(value).length === 0 && (brand !== "Object" || hasGetter(prototype))) {
+      const type = brand === "Object" ? value.constructor.name : brand;
+      this.#refuse("unsupported_value", `is a ${type}, whose data is hidden. Convert it, or add it to types.`);
     }
     return this.#fields(RECORD, value as Fields, hint);
   }

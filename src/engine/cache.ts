@@ -38,12 +38,13 @@ export class Knowledge {
 export class ThreadCache {
   readonly threadId: string;
   hints: Hints = new Hints();
-  /** The head as last seen: `null` if there was none, `undefined` if nobody has looked. */
-  head: StoredHead | null | undefined;
+  /** The last head seen, which a failed commit does not clear. */
+  lastSeen: StoredHead | undefined;
   /** Whether the last thing that this saver did with the thread was to put a checkpoint. */
   midRun = false;
   /** About the heap that it held when its last call ended. */
   weight = 0;
+  #head: StoredHead | null | undefined;
   #knowledge = new Knowledge();
   #scope = "";
   /** The most that one call has added, which is about what the thread's present state needs. */
@@ -51,6 +52,16 @@ export class ThreadCache {
 
   constructor(threadId: string) {
     this.threadId = threadId;
+  }
+
+  /** The head as last seen: `null` if there was none, `undefined` if it is not known. */
+  get head(): StoredHead | null | undefined {
+    return this.#head;
+  }
+
+  set head(head: StoredHead | null | undefined) {
+    this.#head = head;
+    this.lastSeen = head ?? this.lastSeen;
   }
 
   knowledgeOf({ incarnation, epoch }: Head): Knowledge {

@@ -8,8 +8,8 @@ import { parseRecord, plainRow, type Reader, type Records, sizeOfRows } from "./
 
 // A large record is a stub, `[CHUNKED, position, count]`, and that many chunks. No other record starts with -1.
 const CHUNKED = -1;
-/** Keeps a page of records small. */
-const INLINE_BYTES = 32_000;
+/** Keeps a page of records within 8 MB. */
+const INLINE_BYTES = 8000;
 /** Chromium moves values over 64 KiB into files of their own, which can go missing. */
 const CHUNK_BYTES = 60_000;
 /** The chunks in one read. */
@@ -38,10 +38,11 @@ export function splitRecord(
   key: string,
   wire: Wire,
   place: { limits: BackendLimits; keys: ChunkKeys; position: () => number },
+  inlineBytes: number = INLINE_BYTES,
 ): Row[] {
   const body = encodeCbor(wire);
   const step = Math.min(CHUNK_BYTES, place.limits.valueBytes - ENVELOPE_BYTES);
-  if (body.length <= Math.min(INLINE_BYTES, step)) return [{ key, value: body }];
+  if (body.length <= Math.min(inlineBytes, step)) return [{ key, value: body }];
   const position = place.position();
   const rows: Row[] = [];
   for (let at = 0; at < body.length; at += step) {

@@ -61,13 +61,13 @@ export function checkpointToWire(record: CheckpointRecord): Wire {
     record.shell,
     record.metadata,
     record.values.map(([channel, value]) => [nameToWire(channel), value]),
-    ...record.sources,
+    record.sources,
   ];
 }
 
 export function parseCheckpoint(wire: Wire, key: string): CheckpointRecord {
   const [ns, anchor, offset] = pathOfKey(key);
-  const [commit, id, parent, flags, root, replayed, shell, metadata, values, ...sources] = asList(wire);
+  const [commit, id, parent, flags, root, replayed, shell, metadata, values, sources] = asList(wire);
   return {
     ns: asText(ns),
     id: asText(offset === undefined ? anchor : id),
@@ -76,7 +76,7 @@ export function parseCheckpoint(wire: Wire, key: string): CheckpointRecord {
     parent: optional(parent, asText),
     parentStored: (asCount(flags) & 1) !== 0,
     legacy: (asCount(flags) & 2) !== 0,
-    sources: sources.map(asCount),
+    sources: asList(sources).map(asCount),
     root: optional(root, asText),
     replayed: asList(replayed).map(nameFromWire),
     shell,

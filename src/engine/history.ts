@@ -1,6 +1,8 @@
+import type { Row } from "../backend/backend.js";
 import { keyAfter } from "../backend/keys.js";
 import type { Wire } from "../codec/cbor.js";
 import type { Data } from "../codec/data.js";
+import { DamageError } from "../errors.js";
 import { loadBlobs, type Wanted } from "./blobs.js";
 import { decodeAll } from "./chunks.js";
 import { type CheckpointRecord, parseCheckpoint, type Write } from "./entries.js";
@@ -19,6 +21,18 @@ export interface ChannelHistory {
   readonly steps: readonly (readonly Write<Data>[])[];
 }
 
+/** The records among these that are not damaged. One that is needed is then read by itself, and fails there. */
+async function soundOf(snapshot: Snapshot, rows: readonly Row[]): Promise<CheckpointRecord[]> {
+  try {
+    return await decodeAll(snapshot, rows, parseCheckpoint);
+  } catch (error) {
+    if (!(error instanceof DamageError)) throw error;
+    if (rows.length === 1) return [];
+    const half = rows.length >> 1;
+    return [...(await soundOf(snapshot, rows.slice(0, half))), ...(await soundOf(snapshot, rows.slice(half)))];
+  }
+}
+
 /**
  * The ancestors of a checkpoint, nearest first, each with its child. They mostly stand just below it, so they are
  * read by the page.
@@ -34,7 +48,7 @@ async function* ancestorsOf(
     const below = from ? [{ start, end: keyAfter(snapshot.keys.checkpoint(ns, from)), limit, reverse: true }] : [];
     const [record, scans] = await findCheckpoint(snapshot, ns, wanted, below);
     nearby.clear();
-    for (const other of await decodeAll(snapshot, scans[0] ?? [], parseCheckpoint)) nearby.set(other.id, other);
+    for (const other of await soundOf(snapshot, scans[0] ?? [])) nearby.set(other.id, other);
     return record;
   };
 

@@ -13,7 +13,10 @@ export function renewLease(head: Pick<Head, "lease">, token: string): void {
 
 /** How long a stored lease has left. One that a lock backs has none. */
 export function leaseLeftMs({ lease }: Head): number {
-  return lease?.token === undefined || lease.ttlMs === 0 ? 0 : Math.max(0, lease.renewedAt + lease.ttlMs - now());
+  if (lease?.token === undefined) return 0;
+  const age = now() - lease.renewedAt;
+  // One from far in the future predates a clock that was set back. Had its holder lived, it would have renewed it.
+  return Math.abs(age) >= lease.ttlMs ? 0 : lease.ttlMs - age;
 }
 
 /** Whether a run holds the thread, and is alive. */

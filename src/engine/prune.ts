@@ -127,7 +127,7 @@ function remove(tx: Transaction, victims: readonly Victim[]): void {
 
 /**
  * Chromium refuses any commit with a put once it is over its quota, and every step of a prune puts the head. The
- * writes of doomed checkpoints can go without that, since no cache holds them, unless a child is rebuilt from them.
+ * writes of doomed checkpoints can go without that, unless a child is rebuilt from them.
  */
 async function makeRoom({ records, keys }: Snapshot, threadId: string, { head, victims }: Plan): Promise<void> {
   const needed = new Set(

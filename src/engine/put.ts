@@ -17,7 +17,7 @@ import {
 } from "./entries.js";
 import { type Head, rankToWire } from "./head.js";
 import { placeCheckpoint, type Rank, sortsAfter } from "./order.js";
-import { findCheckpoints, lastOfNamespace, readField } from "./read.js";
+import { findCheckpoints, lastOfNamespace, readField, readWrites } from "./read.js";
 import { pagesOf, plainRow } from "./records.js";
 import type { Transaction } from "./transaction.js";
 
@@ -95,8 +95,19 @@ async function valuesToStore({ snapshot }: Transaction, put: CheckpointPut): Pro
 function branchesOff({ ns, parent, root, cause }: CheckpointPut, { latest, top }: Head): boolean {
   if (cause === "edit") return true;
   if (ns === "") return parent !== latest;
+  // A subgraph's memory outlasts its calls, and a replay goes back in it while the root stands still.
+  if (!ns.includes(":") && parent !== undefined && parent !== top?.anchor) return true;
   // A root above the latest is one that the subgraph has overtaken, unless a slow clock makes ids tell nothing.
   return root !== latest && (root === undefined || root < (latest ?? "") || top?.offset !== 0);
+}
+
+/** The commits that hold writes to a checkpoint's parent, as far as this saver knows. */
+async function sourcesOf(tx: Transaction, put: CheckpointPut, beside: readonly Address[]): Promise<number[]> {
+  const { ns, parent: id = "" } = put;
+  // A prune in a full store may have taken an old checkpoint's writes, with no change of epoch to say so.
+  if (tx.snapshot && branchesOff(put, tx.head)) await readWrites(tx.snapshot, [{ ns, id }], []);
+  const own = beside.some((writes) => writes.ns === ns && writes.id === id) ? [tx.head.commits] : [];
+  return [...tx.knowledge.writesTo(addressOf(ns, id)), ...own];
 }
 
 /** `beside` are the writes that the same commit carries. */
@@ -116,16 +127,12 @@ export async function planCheckpoint(tx: Transaction, put: CheckpointPut, beside
     tx.admit(data);
     return sizeOf(data) <= MAX_UNSHARED ? toWire(data) : tx.share(data);
   };
-  const sources = [
-    ...tx.knowledge.writesTo(addressOf(ns, parent ?? "")),
-    ...(beside.some((writes) => writes.ns === ns && writes.id === parent) ? [head.commits] : []),
-  ];
   const record: CheckpointRecord = {
     ...put,
     rank,
     commit: head.commits,
     parentStored,
-    sources: parentStored && inherits(put) ? sources : [],
+    sources: parentStored && inherits(put) ? await sourcesOf(tx, put, beside) : [],
     shell: unshared(put.shell),
     metadata: unshared(put.metadata),
     values: values.map(([channel, value]) => [channel, tx.share(value)]),

@@ -19,6 +19,7 @@ import {
   type WritesRecord,
 } from "./entries.js";
 import { parseRank } from "./head.js";
+import { pathOfKey } from "./layout.js";
 import { naturalRank } from "./order.js";
 import { PAGE_ROWS, readAll, rowsOf } from "./records.js";
 import type { Snapshot } from "./snapshot.js";
@@ -108,7 +109,8 @@ export async function readWrites(
     spans.set(ns, { start: start < span.start ? start : span.start, end: end > span.end ? end : span.end, limit: 512 });
   }
   const records = new Map(addresses.map(({ ns, id }): [string, WritesRecord[]] => [addressOf(ns, id), []]));
-  const rows = known ?? (await readAll(snapshot, [...spans.values()]));
+  const isWanted = ({ key }: Row): boolean => records.has(addressOf(...(pathOfKey(key) as [string, string])));
+  const rows = known ?? (await readAll(snapshot, [...spans.values()])).filter(isWanted);
   const found = new Set(rows.map(({ key }) => key));
   const lost = children.flatMap((child) => sourceKeys(snapshot.keys, child)).find((key) => !found.has(key));
   if (lost) throw new DamageError(lost, MISSING);

@@ -52,8 +52,8 @@ export class Records implements Reader {
     return witnesses.length > 0 && witnesses.every(({ value }, i) => equalBytes(value, values[i]));
   }
 
-  /** For a commit that may be the store's first: it also writes the format record, or expects the one last read. */
-  async commitFirst(commit: Partial<Commit>): Promise<boolean> {
+  /** For a commit that adds records. It also expects the format record last read, or writes the store's first. */
+  async commitInFormat(commit: Partial<Commit>): Promise<boolean> {
     const format = this.#format;
     const [created] = format ? [] : await this.#newFormat();
     const accepted = await this.commit({

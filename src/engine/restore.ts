@@ -37,7 +37,7 @@ class Staging {
       const commit = { expect: [{ key: this.#key, value: this.marker?.value }], puts };
       // The first commit can lose only to another saver that creates the store at the same moment.
       const first = !this.marker;
-      while (!(await (first ? records.commitFirst(commit) : records.commit(commit)))) {
+      while (!(await (first ? records.commitInFormat(commit) : records.commit(commit)))) {
         if (!first || (await records.read([this.#key])).values[0]) throw cancelled();
       }
       this.marker = puts[0];
@@ -128,7 +128,7 @@ async function publish(engine: Engine, threadId: string, staged: Head, metadata:
     const head = { ...staged, updatedAt: now(), usedAt: now(), usedTie: uniqueId() };
     // A head without a complete commit is the trace of a large put that failed, and gives way.
     const trace = found ? removalOfThread({ threadId, head: found }) : undefined;
-    const accepted = await records.commitFirst({
+    const accepted = await records.commitInFormat({
       expect: [{ key: headKey(threadId), value: found?.bytes }, ...(marker ? [marker] : [])],
       deleteRanges: trace?.deleteRanges ?? [],
       deletes: [...(trace?.deletes ?? []), ...(marker ? [marker.key] : [])],

@@ -26,7 +26,7 @@ export async function readHead(
   scans: readonly Scan[] = [],
 ): Promise<HeadAndRows> {
   const key = headKey(cache.threadId);
-  const before = cache.head;
+  const { head: before, lastSeen } = cache;
   // Every thread has a metadata record, which tells a lost head from a thread that does not exist.
   const result = await records.read([key, ...keys, ...(before ? [] : [metadataKey(cache.threadId)])], scans);
   const [bytes, ...values] = result.values;
@@ -39,7 +39,7 @@ export async function readHead(
   if (before && equalBytes(bytes, before.bytes)) head = before;
   else if (bytes) head = { ...(await records.decode(key, bytes, parseHead)), bytes };
   // A store that was restored from a backup hands out the same positions again.
-  if (head && head.incarnation === before?.incarnation && head.commits < before.commits) cache.forget();
+  if (head && head.incarnation === lastSeen?.incarnation && head.commits < lastSeen.commits) cache.forget();
   // If a commit of ours resolved meanwhile, the cache is ahead of this read.
   if (cache.head === before) cache.head = head;
   return { head, values, scans: result.scans };

@@ -125,8 +125,10 @@ export class Transaction {
    */
   async #writeAhead(batches: readonly Row[][]): Promise<StoredHead> {
     const records = this.#records;
-    const { incarnation, next } = this.head;
-    const reserved = await this.#advance(this.#base, { ...(this.#base ?? { ...newHead(), incarnation }), next });
+    // If the last commit fails, later values can still refer to these blobs, so their size counts from now on.
+    const { incarnation, next, largest } = this.head;
+    const before = this.#base ?? { ...newHead(), incarnation };
+    const reserved = await this.#advance(this.#base, { ...before, next, largest });
     let current: StoredHead | null = reserved;
     for (const batch of batches) {
       const puts = await records.seal(batch);
@@ -151,7 +153,7 @@ export class Transaction {
     const { key, value: bytes } = puts[0] as Row;
     const deletes = [...(change.deletes ?? []), ...(from && moved ? [recencyKeyOf(from)] : [])];
     const commit = { ...change, expect: [{ key, value: from?.bytes }], deletes, puts };
-    if (!(await (from ? this.#records.commit(commit) : this.#records.commitFirst(commit)))) {
+    if (!(await this.#records.commitInFormat(commit))) {
       this.#cache.head = undefined;
       throw new Stale();
     }

@@ -25,7 +25,7 @@ import { readHead, Snapshot } from "./snapshot.js";
 
 /** A record that is lost or not as it was written. */
 export interface Problem {
-  /** Its key, or only the start of that for a lost checkpoint that no record names. */
+  /** For people to read: its key, or the start of that for a lost checkpoint that no record names. */
   readonly record: string;
   readonly kind: "missing" | "damaged";
   /** The checkpoints that cannot be read, or whose DeltaChannels may not be, because of it. */

@@ -30,7 +30,7 @@ type Saver = BaseCheckpointSaver<string | number>;
 
 /**
  * Brings whole histories from any checkpoint saver to any other: forks, subgraphs and pending writes too. It leaves
- * the source as it is, and can be run again after a failure.
+ * the source as it is, can be run again at any time, and never overrides what the target has gained since.
  *
  * @example
  * await migrate(SqliteSaver.fromConnString("chat.db"), saver, { onProgress: ({ done }) => console.log(done) });
@@ -42,21 +42,30 @@ export async function migrate(source: Saver, target: Saver, options: MigrateOpti
   if (options.threadIds && !Array.isArray(options.threadIds)) throw invalidArgument("threadIds must be a list.");
   const tick = ticker(options);
   const migration: Migration = { threads: 0, checkpoints: 0 };
+  const clashes: string[] = [];
   let threadId: string | undefined;
   try {
     for (threadId of options.threadIds?.map((id) => requireId(id, "threadIds")) ?? (await threadsOf(source, tick))) {
       const checkpoints =
         (await copyRecords(source, target, threadId, tick)) ?? (await migrateThread(source, target, threadId, tick));
+      if (checkpoints === undefined) {
+        clashes.push(threadId);
+        continue;
+      }
+      await migrateMetadata(source, target, threadId);
       migration.checkpoints += checkpoints;
       migration.threads += Number(checkpoints > 0);
     }
-    await migrateMetadata(source, target, options.threadIds?.map(String));
   } catch (cause) {
     if (cause instanceof CheckpointError) throw cause;
     const message = `The migration failed (${messageOf(cause)}). It is safe to run again.`;
     throw new CheckpointError("storage_failed", message, { cause, ...(threadId !== undefined && { threadId }) });
   }
-  return migration;
+  if (clashes[0] === undefined) return migration;
+  const message =
+    `The target has another history under this id, which was left as it is. Delete one of the two, and migrate again. ` +
+    `Threads that clash: ${clashes.length}. All others were migrated.`;
+  throw new CheckpointError("thread_exists", message, { threadId: clashes[0] });
 }
 
 /** From the first used to the last where that is known, so that the target lists them in the same order. */
@@ -72,13 +81,13 @@ async function threadsOf(source: Saver, tick: Tick): Promise<string[]> {
   return source instanceof EdgeSaver ? [...ids].reverse() : [...ids];
 }
 
-async function migrateMetadata(source: Saver, target: Saver, only: readonly string[] | undefined): Promise<void> {
+async function migrateMetadata(source: Saver, target: Saver, threadId: string): Promise<void> {
   if (!(source instanceof EdgeSaver && target instanceof EdgeSaver)) return;
-  const wanted = only && new Set(only);
-  for await (const { threadId, metadata } of source.listThreads()) {
-    if ((wanted?.has(threadId) ?? true) && Object.keys(metadata).length > 0)
-      await target.updateThread(threadId, metadata);
-  }
+  const fields = Object.entries((await source.getThread(threadId))?.metadata ?? {});
+  if (fields.length === 0) return;
+  const held = (await target.getThread(threadId))?.metadata ?? {};
+  const lacking = fields.filter(([key]) => !Object.hasOwn(held, key));
+  if (lacking.length > 0) await target.updateThread(threadId, Object.fromEntries(lacking));
 }
 
 /**
@@ -101,28 +110,53 @@ async function copyRecords(source: Saver, target: Saver, threadId: string, tick:
   return checkpoints;
 }
 
-/** Only the addresses are kept, since the tuples of a long thread are far larger than its store. */
-async function addressesOf(saver: Saver, threadId: string, tick: Tick): Promise<Address[]> {
-  const addresses: Address[] = [];
-  for await (const { config, checkpoint } of saver.list({ configurable: { thread_id: threadId } })) {
-    addresses.push({ ns: namespaceOf(config), id: checkpoint.id });
+interface Listed extends Address {
+  readonly address: string;
+  readonly hasParent: boolean;
+}
+
+/** Oldest first. Only the addresses are kept, since the tuples of a long thread are far larger than its store. */
+async function addressesOf(saver: Saver, threadId: string, tick: Tick): Promise<Listed[]> {
+  const addresses: Listed[] = [];
+  for await (const { config, checkpoint, parentConfig } of saver.list({ configurable: { thread_id: threadId } })) {
+    const [ns, id] = [namespaceOf(config), checkpoint.id];
+    addresses.push({ ns, id, address: addressOf(ns, id), hasParent: checkpointIdOf(parentConfig) !== undefined });
     tick(0);
   }
   // Our own order holds whatever the clocks said. Any other saver's is that of its ids.
   return saver instanceof EdgeSaver ? addresses.reverse() : addresses.sort((a, b) => compareKeys(a.id, b.id));
 }
 
-async function migrateThread(source: Saver, target: Saver, threadId: string, tick: Tick): Promise<number> {
-  const present = new Set((await addressesOf(target, threadId, tick)).map(({ ns, id }) => addressOf(ns, id)));
+/**
+ * The source's checkpoints that the target should have, or `undefined` if the two histories have parted. A put
+ * makes its checkpoint the latest, so none may go behind the target's own work, nor come back after a prune.
+ */
+function checkpointsToBring(offered: Listed[], held: Listed[], present: ReadonlySet<string>): Listed[] | undefined {
+  const [lastOffered, lastHeld] = [offered.at(-1), held.at(-1)];
+  if (!lastOffered || !lastHeld) return offered;
+  const oldest = held.find(({ ns }) => ns === "");
+  const reached = offered.findIndex(({ address }) => address === lastHeld.address);
+  if (reached >= 0)
+    return offered.filter(({ address }, i) => i > reached || present.has(address) || !oldest?.hasParent);
+  const wentOnFromIt = present.has(lastOffered.address) || (oldest?.hasParent && oldest.id > lastOffered.id);
+  return wentOnFromIt ? [] : undefined;
+}
+
+/** Resolves to the number of the thread's checkpoints, or to `undefined` if the target has another history. */
+async function migrateThread(source: Saver, target: Saver, threadId: string, tick: Tick): Promise<number | undefined> {
+  const inTarget = await addressesOf(target, threadId, tick);
+  const present = new Set(inTarget.map(({ address }) => address));
   const addresses = await addressesOf(source, threadId, tick);
-  for (const { ns, id } of addresses) {
+  const wanted = checkpointsToBring(addresses, inTarget, present);
+  if (!wanted) return undefined;
+  for (const { ns, id, address } of wanted) {
     const config = configOf(threadId, ns, id);
     const tuple = await source.getTuple(config);
     if (!tuple) {
       const message = `The checkpoint ${quote(id)} left the source during the migration. Run it again.`;
       throw new CheckpointError("conflict", message, { threadId });
     }
-    const held = present.has(addressOf(ns, id)) ? await target.getTuple(config) : undefined;
+    const held = present.has(address) ? await target.getTuple(config) : undefined;
     if (!held) {
       const { checkpoint, metadata, parentConfig } = tuple;
       const parent = { thread_id: threadId, checkpoint_ns: ns, checkpoint_id: checkpointIdOf(parentConfig) };

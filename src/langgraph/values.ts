@@ -30,7 +30,8 @@ export interface CustomType<T = unknown, Encoded = unknown> {
 }
 
 function customKinds(types: readonly CustomType[]): Kind[] {
-  return types.map((type, i) => {
+  if (!Array.isArray(types)) throw invalidArgument("types must be a list.");
+  return types.map((type: CustomType, i) => {
     const complete = (["test", "encode", "decode"] as const).every((method) => typeof type?.[method] === "function");
     if (!complete || typeof type.name !== "string" || types.findIndex(({ name }) => name === type.name) !== i) {
       throw invalidArgument(`types[${i}] needs a name of its own, and the methods test, encode and decode.`);

@@ -8,7 +8,7 @@ import { beforeAll, describe, expect, it } from "vitest";
 import { SQL_LIMITS } from "../../adapters/sql/table.js";
 import { wrapBackend } from "../support/backends.js";
 import { assertSameMessages, chat, expectedMessages } from "../support/chat-workload.js";
-import { at, exportBytes, put, valuesAt } from "../support/checkpoints.js";
+import { at, exportBytes, put, text, valuesAt } from "../support/checkpoints.js";
 import { meteredSaver } from "../support/probes.js";
 
 const TURNS = 2000;
@@ -119,4 +119,22 @@ it("holds a sliding-window chat of 2,000 turns at a constant size", { timeout: 1
   await annotate(`${early} bytes at most around turn 100, ${late} around turn 2,000`);
   expect(late).toBeLessThan(1.05 * early);
   assertSameMessages(await read(), expectedMessages(TURNS).slice(-20));
+});
+
+it("reads a thread of large items in pages of at most 8 MB", async () => {
+  const backend = new MemoryBackend();
+  let largest = 0;
+  const read = async (request) => {
+    const result = await backend.read(request);
+    const values = [...result.values, ...result.scans.flat().map(({ value }) => value)];
+    largest = Math.max(
+      largest,
+      values.reduce((sum, value) => sum + (value?.length ?? 0), 0),
+    );
+    return result;
+  };
+  const filler = text(1, 30_000);
+  await put(new EdgeSaver(backend), at("t"), "c", { items: Array.from({ length: 600 }, (_, n) => n + filler) });
+  expect((await exportBytes(new EdgeSaver(wrapBackend(backend, { read })), "t")).length).toBeGreaterThan(18e6);
+  expect(largest).toBeLessThan(8.5e6);
 });

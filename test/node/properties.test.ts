@@ -73,7 +73,9 @@ const wireOf = (...leaves) =>
 it("gives back any record from its CBOR", () => {
   const wire = wireOf(fc.double(), fc.maxSafeInteger(), fc.bigInt(), anyString, fc.uint8Array());
   fc.assert(
-    fc.property(wire, (value) => expect(decodeCbor(encodeCbor(value))).toStrictEqual(value)),
+    fc.property(wire, (value) => {
+      expect(decodeCbor(encodeCbor(value))).toStrictEqual(value);
+    }),
     RUNS,
   );
 });
@@ -86,7 +88,9 @@ it("writes standard CBOR, which a stock decoder reads", () => {
     fc.string({ unit: "grapheme", maxLength: 99 }),
   );
   fc.assert(
-    fc.property(wire, (value) => expect(decodeByLibrary(encodeCbor(value))).toStrictEqual(value)),
+    fc.property(wire, (value) => {
+      expect(decodeByLibrary(encodeCbor(value))).toStrictEqual(value);
+    }),
     RUNS,
   );
 });

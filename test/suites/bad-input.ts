@@ -17,6 +17,13 @@ import {
 import type { Harness } from "../support/harness.js";
 import { rowsOf } from "../support/probes.js";
 
+class Purse {
+  #cents = 5;
+  get cents() {
+    return this.#cents;
+  }
+}
+
 function nested(depth: number) {
   let value = [text(1)];
   for (let level = 1; level < depth; level++) value = level % 2 ? { value } : [value];
@@ -40,6 +47,7 @@ const BAD_VALUES = [
   ["a function", () => ({ tools: [{ run() {} }] }), "unsupported_value", "bad.tools[0].run is a function"],
   ["a symbol", () => ({ "a b": Symbol("s") }), "unsupported_value", 'bad["a b"] is a symbol'],
   ["a cycle", cyclic, "unsupported_value", "bad.children[0] is part of a cycle"],
+  ["private fields", () => new Purse(), "unsupported_value", "bad is a Purse, whose data is hidden"],
   ["a promise", () => [Promise.resolve()], "unsupported_value", "bad[0] is a Promise"],
   ["nesting of 257", () => nested(257), "limit_exceeded", "256"],
   ["nesting of 100,000", () => nested(100_000), "limit_exceeded", "256"],
@@ -127,6 +135,7 @@ export function badInputSuite(harness: Harness): void {
     [{ cacheBytes: -1 }, "cacheBytes"],
     [{ maxValueBytes: "1" }, "maxValueBytes"],
     [{ retention: {} }, "retention.keepLast"],
+    [{ types: {} }, "types must be a list"],
     [{ types: [{ name: "Money" }] }, "types[0]"],
     [{ encryption: { key: "password" } }, "encryption.key"],
     [{ encryption: { key: new Uint8Array(5) } }, "encryption.key"],
@@ -137,12 +146,14 @@ export function badInputSuite(harness: Harness): void {
 
   it("leaves a store of a newer format alone", async () => {
     const store = await harness.open();
-    const { config } = await putChain(store.saver(), "t", 2);
+    const warm = store.saver();
+    const { config } = await putChain(warm, "t", 2);
     const puts = await sealRows([{ key: FORMAT_KEY, value: encodeCbor([FORMAT_VERSION + 1]) }], undefined);
     await commit(store.backend(), { puts });
     const before = await rowsOf(store);
     const saver = store.saver();
     for (const call of [
+      () => put(warm, config, "d"),
       () => saver.getTuple(config),
       () => put(saver, config, "d"),
       () => put(saver, at("new"), "d"),

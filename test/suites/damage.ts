@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { allRows, commit } from "../support/backends.js";
 import { exportBytes } from "../support/checkpoints.js";
+import { counter, deltaLog, run } from "../support/graphs.js";
 import { seeded } from "../support/seeded.js";
 import { SPECIMEN, specimenReads, writeSpecimen } from "../support/specimen.js";
 
@@ -32,6 +33,16 @@ function outcomeOf(promise) {
 }
 
 export function damageSuite(harness) {
+  it("rebuilds a DeltaChannel from its snapshot, whatever is damaged before that", async () => {
+    const store = await harness.open();
+    const graph = () => counter(store.saver(), deltaLog(4));
+    for (const word of "abcdefghi") await graph().invoke({ log: [word] }, run());
+    const { values } = await graph().getState(run());
+    const { key, value } = (await allRows(store.backend())).find((row) => /^t \S+ s /.test(row.key));
+    await commit(store.backend(), { puts: [{ key, value: value.slice(1) }] });
+    expect([(await store.saver().verify("t")).ok, (await graph().getState(run())).values]).toEqual([false, values]);
+  });
+
   describe.each([
     ["a plain store", {}],
     ["an encrypted store", { encryption: { key: new Uint8Array(32) } }],

@@ -23,6 +23,7 @@ export { runStatesSuite } from "./run-states.js";
 export { runWatchingSuite } from "./run-watching.js";
 export { sharedStoreSuite } from "./shared-store.js";
 export { simulationSuite } from "./simulation.js";
+export { staleKnowledgeSuite } from "./stale-knowledge.js";
 export { storeSuite } from "./store.js";
 export { threadsSuite } from "./threads.js";
 export { copySuite, exportSuite } from "./transfer.js";

@@ -3,7 +3,7 @@ import { migrate } from "langgraph-checkpoint-edge";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { expect, it } from "vitest";
 import { at, collect, contentsOf, expectError, listIds, put, putChain, threadIds } from "../support/checkpoints.js";
-import { asks, hasAsyncContext, Log, run, says, sequence, useAsyncContext } from "../support/graphs.js";
+import { asks, counter, hasAsyncContext, Log, run, says, sequence, useAsyncContext } from "../support/graphs.js";
 import type { Harness } from "../support/harness.js";
 import { pauseThread, RESUMED, resumeThread } from "../support/paused.js";
 import { fault, interceptedSaver, meteredSaver, rowsOf } from "../support/probes.js";
@@ -60,6 +60,48 @@ export function migrateSuite(harness: Harness): void {
     await migrate(source, store.saver());
     expect(await rowsOf(store)).toEqual(before);
     expect(await resumeThread(store.saver())).toEqual(RESUMED);
+  });
+
+  it.each([1, 5, 100])("leaves a thread alone that has gone on in the target, pruned to %i", async (keepLast) => {
+    const source = new MemorySaver();
+    const store = await harness.open();
+    for (const word of "abc") await counter(source).invoke({ log: [word] }, run());
+    await migrate(source, store.saver());
+    await counter(store.saver()).invoke({ log: ["new"] }, run());
+    await store.saver().pruneThread("t", { keepLast });
+    const before = await rowsOf(store);
+    await migrate(source, store.saver());
+    expect(await rowsOf(store)).toEqual(before);
+  });
+
+  it("adds what the source has gained, but not what the target has pruned or renamed", async () => {
+    const source = new InMemorySaver();
+    const saver = (await harness.open()).saver();
+    for (const word of "abc") await counter(source).invoke({ log: [word] }, run());
+    await source.updateThread("t", { title: "Old" });
+    await migrate(source, saver);
+    await saver.pruneThread("t", { keepLast: 2 });
+    await saver.updateThread("t", { title: "New" });
+    await counter(source).invoke({ log: ["d"] }, run());
+    await source.updateThread("t", { owner: "visitor-1" });
+    await migrate(source, saver);
+    expect(await contentsOf(saver, "t")).toEqual((await contentsOf(source, "t")).slice(0, 5));
+    expect((await saver.getThread("t")).metadata).toEqual({ title: "New", owner: "visitor-1" });
+  });
+
+  it.each(["is another conversation", "has gone on in both"])("refuses a thread that %s", async (how) => {
+    const source = new MemorySaver();
+    const saver = (await harness.open()).saver();
+    if (how === "has gone on in both") {
+      await counter(source).invoke({ log: ["ours"] }, run());
+      await migrate(source, saver);
+    }
+    await counter(source).invoke({ log: ["theirs"] }, run());
+    await counter(saver).invoke({ log: ["mine"] }, run());
+    await putChain(source, "other", 2);
+    const before = await contentsOf(saver, "t");
+    await expectError(migrate(source, saver, { threadIds: ["t", "other"] }), "thread_exists", 'Thread "t"');
+    expect([await contentsOf(saver, "t"), await listIds(saver, at("other"))]).toEqual([before, ["c0001", "c0000"]]);
   });
 
   it("keeps order and metadata between two of these savers, in a few commits", async () => {

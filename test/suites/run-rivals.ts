@@ -145,14 +145,20 @@ export function runRivalsSuite(harness: Harness): void {
     expect(await run).toEqual({ log: ["a"] });
   });
 
-  it("counts a run as crashed once its stored lease has run out", async () => {
-    const store = await harness.open();
-    const victim = mortal({ ...store, backend: () => wrapBackend(store.backend(), { locks: undefined }) });
-    const open = opener(store, chain({ a: victim.die }));
-    await expect(open({ leaseMs: 200 }, victim.saver).invoke({ log: [] })).rejects.toThrow("has died");
-    await expectState(open(), "crashed");
-    expect(await open().recover()).toEqual({ log: ["a"] });
-  });
+  it.each([0, 1])(
+    "counts a run as crashed once its stored lease is out, with the clock set back %i hours",
+    async (hours) => {
+      const store = await harness.open();
+      const victim = mortal({ ...store, backend: () => wrapBackend(store.backend(), { locks: undefined }) });
+      const open = opener(store, chain({ a: victim.die }));
+      await expect(open({ leaseMs: 200 }, victim.saver).invoke({ log: [] })).rejects.toThrow("has died");
+      const realNow = Date.now;
+      const clock = vi.spyOn(Date, "now").mockImplementation(() => realNow() - hours * 3_600_000);
+      onTestFinished(() => clock.mockRestore());
+      await expectState(open(), "crashed");
+      expect(await open().recover()).toEqual({ log: ["a"] });
+    },
+  );
 
   it.each([
     ["is slow to be granted", (locks, name, how) => sleep(400).then(() => locks.acquire(name, how))],

@@ -29,6 +29,7 @@ const SAMPLES = {
   ],
   errors: () => [
     Object.assign(new TypeError("outer", { cause: new RangeError("inner", { cause: 1n }) }), { status: 404 }),
+    new AggregateError([new Error("one")], "all"),
     Object.assign(new Error("named"), { name: "ToolError" }),
   ],
   "odd keys": () => [{ "": 1, 2: 2, 1: 3, id: 4 }, Object.assign(Object.create(null), { a: 1 })],
@@ -52,7 +53,8 @@ async function describeValue(value) {
   if (value instanceof Date) return [kind, value.getTime()];
   if (value instanceof RegExp || value instanceof URL) return [kind, String(value)];
   if (Symbol.iterator in value) return [kind, await all(value)];
-  if (value instanceof Error) return [kind, await all([value.name, value.message, value.cause, Object.entries(value)])];
+  if (value instanceof Error)
+    return [kind, await all([value.name, value.message, value.cause, value.errors, Object.entries(value)])];
   const { class: _, ...fields } = "lc_kwargs" in value ? liveFields(value) : value;
   const entries = Object.entries(fields);
   return [

@@ -83,6 +83,9 @@ export async function* readEntries(records: Records, paths: readonly string[]): 
   }
 }
 
+/** Leaves room for a few long vectors, which a search would otherwise need more round trips for. */
+export const MAX_INLINE_BODY: number = 32_000;
+
 /** The body for an entry, and the unsealed rows that a large one needs beside it. */
 export function encodeBody(content: Content, limits: BackendLimits): { body: Entry["body"]; rows: Row[] } {
   const { value, dims, vectors } = content;
@@ -90,11 +93,12 @@ export function encodeBody(content: Content, limits: BackendLimits): { body: Ent
   // Random, because a counter would make the writers of all namespaces wait for each other.
   const [high = 0, low = 0] = crypto.getRandomValues(new Uint32Array(2));
   const position = (high >>> 11) * 2 ** 32 + low;
-  const rows = splitRecord(bodyRange(position).start, wire, {
+  const place = {
     limits: { ...limits, valueBytes: limits.valueBytes - STAMPS_BYTES },
     keys: BODY_KEYS,
     position: () => position,
-  });
+  };
+  const rows = splitRecord(bodyRange(position).start, wire, place, MAX_INLINE_BODY);
   return rows.length === 1 ? { body: (rows[0] as Row).value, rows: [] } : { body: position, rows };
 }
 

@@ -25,7 +25,7 @@ export async function upload(
   let value = marker;
   for (const batch of batchesOf(rows, records.backend, [markerRow(position)])) {
     const puts = await records.seal([markerRow(position), ...batch]);
-    if (!(await records.commitFirst({ expect: [{ key: uploadKey(position), value }], puts }))) return undefined;
+    if (!(await records.commitInFormat({ expect: [{ key: uploadKey(position), value }], puts }))) return undefined;
     value = puts[0]?.value;
   }
   return value;

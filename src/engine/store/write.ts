@@ -7,7 +7,7 @@ import { now } from "../head.js";
 import { type Records, sizeOfRows } from "../records.js";
 import type { ItemCache, Update } from "./cache.js";
 import { addEdits, type Change, type Edits, type Encoded, entryAfter, pointersOf } from "./changes.js";
-import { type Entry, encodeBody } from "./items.js";
+import { type Entry, encodeBody, MAX_INLINE_BODY } from "./items.js";
 import { itemKey, namespaceKey, spaceOf, uploadKey } from "./keys.js";
 import { afterChange, type Namespace, namespaceRow, newNamespace } from "./namespaces.js";
 import { entryToReplace, namespaceToChange } from "./repair.js";
@@ -20,7 +20,7 @@ const CHANGE_ROWS = 8;
 /** More than a namespace's record and the small records of one item take, without their paths. */
 const CHANGE_BYTES = 1024;
 /** A refresh writes a body again whose size is not known until it is read. */
-const REFRESH_BYTES = 32_000;
+const REFRESH_BYTES = MAX_INLINE_BODY;
 
 interface Job {
   readonly change: Encoded;
@@ -127,7 +127,7 @@ async function attempt(records: Records, cache: ItemCache, jobs: readonly Job[])
     else edits.deletes.push(namespaceKey(to.space));
   }
   if (edits.puts.length + edits.deletes.length === 0) return 0;
-  if (!(await records.commitFirst({ ...edits, expect, puts: await records.seal(edits.puts) }))) return undefined;
+  if (!(await records.commitInFormat({ ...edits, expect, puts: await records.seal(edits.puts) }))) return undefined;
   for (const { from, to, updates } of changed) cache.advance(from, to, updates);
   return removed;
 }

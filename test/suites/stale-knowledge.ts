@@ -1,0 +1,80 @@
+// What a saver or a prune has learned can stop being true before it is used.
+import { expect, it } from "vitest";
+import { allRows, commit, EVERYTHING } from "../support/backends.js";
+import { at, collect, expectError, exportBytes, put, text, valuesAt, whole } from "../support/checkpoints.js";
+import { counter, deltaLog, remembering, run, statesOf } from "../support/graphs.js";
+import type { Harness } from "../support/harness.js";
+import { fault, gate, interceptedSaver, SMALL_LIMITS } from "../support/probes.js";
+
+const CLEAN = { ok: true, problems: [] };
+
+export function staleKnowledgeSuite(harness: Harness): void {
+  it.each(["sync", "async"])("keeps the memory that a %s replay of a subgraph goes back to", async (durability) => {
+    const store = await harness.open();
+    const saver = store.saver();
+    const graph = remembering(saver);
+    for (const word of "abcd") await graph.invoke({ log: [word] }, run());
+    const [, , earlier] = (await statesOf(graph)).filter(({ next }) => next[0] === "call");
+
+    // The prune makes its plan just before the subgraph's first put, and commits just after.
+    const [planned, replayed] = [gate(), gate()];
+    const pruner = interceptedSaver(store, (_, send) => (planned.open(), replayed.opened.then(send)));
+    const plainPut = saver.put.bind(saver);
+    let pruning;
+    saver.put = async (config, ...rest) => {
+      if (pruning || !config.configurable.checkpoint_ns) return plainPut(config, ...rest);
+      pruning = pruner.pruneThread("t", { keepLast: 1 });
+      await planned.opened;
+      const stored = await plainPut(config, ...rest);
+      replayed.open();
+      await pruning;
+      return stored;
+    };
+    await graph.invoke(null, { ...earlier.config, durability });
+    expect((await pruning).checkpoints).toBeGreaterThan(0);
+    expect(await store.saver().verify("t")).toEqual(CLEAN);
+    expect((await exportBytes(store.saver(), "t")).length).toBeGreaterThan(0);
+  });
+
+  it("reads a value that shares its text with a larger one whose put failed", async () => {
+    const store = await harness.open();
+    const failing = ({ puts }, send) =>
+      puts.some(({ key }) => key.endsWith(" c2 ")) ? Promise.reject(fault("permanent")) : send();
+    const saver = interceptedSaver(store, failing, { limits: SMALL_LIMITS });
+    const first = await put(saver, at("t"), "c1", { x: 1 });
+    const body = text(1, 50_000);
+    await expectError(put(saver, first, "c2", { file: { name: "report.txt", body } }), "storage_failed");
+    await put(saver, first, "c3", { body });
+    expect(await valuesAt(store.saver(), at("t"))).toEqual({ body });
+  });
+
+  it.each(["a put", "a read"])("forgets what a restore from a backup took away, if %s comes first", async (first) => {
+    const store = await harness.open();
+    const saver = store.saver();
+    const one = await put(saver, at("t"), "c1", { x: text(1) });
+    const puts = await allRows(store.backend());
+    await put(saver, one, "c2", { x: text(2) });
+    await commit(store.backend(), { deleteRanges: [EVERYTHING], puts });
+    if (first === "a read") expect(await valuesAt(saver, at("t"))).toEqual({ x: text(1) });
+    await put(saver, one, "c3", { y: text(3), x: text(2) });
+    expect(await valuesAt(store.saver(), at("t"))).toEqual({ y: text(3), x: text(2) });
+  });
+
+  it("forks from a checkpoint whose writes a prune in a full store took before it gave up", async () => {
+    const store = await harness.open();
+    let full = false;
+    const saver = interceptedSaver(store, ({ puts }, send) =>
+      full && puts.length > 0 ? Promise.reject(fault("full")) : send(),
+    );
+    const graph = counter(saver, deltaLog(2));
+    for (const word of "abcde") await graph.invoke({ log: [word] }, run());
+    const before = await collect(saver.list(whole("t")));
+    full = true;
+    await expectError(saver.pruneThread("t", { keepLast: 1 }), "storage_full");
+    full = false;
+    const after = await collect(store.saver().list(whole("t")));
+    const { config } = after.find(({ pendingWrites }, i) => pendingWrites.length < before[i].pendingWrites.length);
+    await put(saver, config, "z", {}, { counters_since_delta_snapshot: { log: [1, 1] } });
+    expect(await store.saver().verify("t")).toEqual(CLEAN);
+  });
+}
