@@ -5,8 +5,8 @@ import { toRefusal } from "../chat/errors.js";
 import { streamEvents } from "./events.js";
 import { bodyOf, CHECKPOINT, COMMAND, PRUNE, parse, RENAME, TIMELINE, threadOf, VIEW } from "./requests.js";
 
-/** A dropped connection may go unnoticed, so a watch ends by itself and the page asks again. */
-const WATCH_MS = 20_000;
+/** A watch ends by itself and the page asks again: a dropped connection may go unnoticed, and D1 counts each poll. */
+const WATCH_MS = 8000;
 
 const STATUS = { invalid: 400, missing: 404, busy: 409, unreachable: 503, failed: 500 } as const;
 

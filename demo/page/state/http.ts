@@ -8,9 +8,11 @@ function unreachable(): never {
   throw new Refusal("unreachable", "The server cannot be reached.");
 }
 
-async function send(url: string, init: RequestInit): Promise<Response> {
+async function send(url: string, init: RequestInit, retries = 5): Promise<Response> {
   const response = await fetch(url, init).catch(unreachable);
   if (response.ok) return response;
+  // This is how `wrangler dev` says that it could not hand a request to the Worker.
+  if (response.headers.get("Retry-After") === "0" && retries > 0) return send(url, init, retries - 1);
   const failure = (await response.json().catch(() => undefined)) as Failure | undefined;
   throw new Refusal(failure?.reason ?? "unreachable", failure?.message ?? `The server answered ${response.status}.`);
 }

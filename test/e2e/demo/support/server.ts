@@ -2,21 +2,25 @@ import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
-import { promisify } from "node:util";
+import { promisify, stripVTControlCharacters } from "node:util";
 import { ROOT } from "../../../../scripts/entries.js";
 
 const WRANGLER = ["--env-file=demo/offline.env", "node_modules/wrangler/bin/wrangler.js"];
 
 export interface Server {
   readonly url: string;
-  /** Ends every process at once, as a power cut would. */
   kill(): Promise<void>;
 }
 
-/** Runs a command that ends in `wrangler dev`, and waits until that listens. */
-export async function launch(program: string, args: string[]): Promise<Server> {
+/** Runs `npm start` apart from a developer's own port, state and .dev.vars. Its `kill` is as sudden as a power cut. */
+export async function npmStart(state: string, port: number): Promise<Server> {
+  const args = ["--env-file=demo/offline.env", `--persist-to=${state}`, `--port=${port}`, "--inspector-port=0"];
   // In a process group of its own, so that one signal also reaches workerd.
-  const child = spawn(program, args, { cwd: ROOT, detached: true, stdio: ["ignore", "pipe", "pipe"] });
+  const child = spawn("npm", ["start", "--", ...args], {
+    cwd: ROOT,
+    detached: true,
+    stdio: ["ignore", "pipe", "pipe"],
+  });
   const closed = once(child, "close");
   const signal = () => {
     if (child.pid && child.exitCode === null && child.signalCode === null) process.kill(-child.pid, "SIGKILL");
@@ -28,12 +32,11 @@ export async function launch(program: string, args: string[]): Promise<Server> {
     for (const stream of [child.stdout, child.stderr]) {
       stream.on("data", (chunk) => {
         output += chunk;
-        if (process.env.WRANGLER_OUTPUT) process.stderr.write(chunk);
         const ready = /Ready on .*?(http:\/\/[\d.]+:\d+)/.exec(output);
         if (ready) resolve(ready[1]);
       });
     }
-    closed.then(() => reject(new Error(`${program} ended before it was ready:\n${output}`)), reject);
+    closed.then(() => reject(new Error(`npm start ended before it was ready:\n${output}`)), reject);
   });
   return {
     url,
@@ -45,12 +48,13 @@ export async function launch(program: string, args: string[]): Promise<Server> {
   };
 }
 
-/** Builds the page, and the very bundle that `wrangler deploy` would upload. */
-export async function build(folder: string): Promise<void> {
+/** Builds the page, and the very bundle that `wrangler deploy` would upload. Resolves to what wrangler says. */
+export async function build(folder: string): Promise<string> {
   const node = (...args: string[]) => promisify(execFile)(process.execPath, args, { cwd: ROOT });
   const assets = join(folder, "assets");
   await node("node_modules/vite/bin/vite.js", "build", "demo", "--outDir", assets);
-  await node(...WRANGLER, "deploy", "--dry-run", "--assets", assets, "--outdir", join(folder, "worker"));
+  const options = ["--assets", assets, "--outdir", join(folder, "worker")];
+  return stripVTControlCharacters((await node(...WRANGLER, "deploy", "--dry-run", ...options)).stdout);
 }
 
 export async function freePort(): Promise<number> {
@@ -61,21 +65,27 @@ export async function freePort(): Promise<number> {
   return port;
 }
 
-/** Serves a build, with its state in a folder of that name. */
-export async function serve(folder: string, state: string, vars: Record<string, string> = {}, port?: number) {
-  // The tests' own settings win over a developer's .dev.vars, which may hold a real key.
-  const settings = { MODEL_BASE_URL: "", MODEL_NAME: "", MODEL_API_KEY: "", ...vars };
-  return launch(process.execPath, [
-    ...WRANGLER,
-    "dev",
-    join(folder, "worker/index.js"),
-    "--no-bundle",
-    "--config=wrangler.toml",
-    "--env-file=demo/offline.env",
-    `--assets=${join(folder, "assets")}`,
-    `--persist-to=${join(folder, state)}`,
-    `--port=${port ?? (await freePort())}`,
-    "--inspector-port=0",
-    ...Object.entries(settings).flatMap(([name, value]) => ["--var", `${name}:${value}`]),
-  ]);
+/**
+ * Serves what `build` has made in workerd, as wrangler.toml describes it. It leaves out the proxy of `wrangler dev`,
+ * which now and then drops a request when the Worker is busy.
+ */
+export async function serve(built: string, state: string, vars: Record<string, string> = {}): Promise<Server> {
+  const { unstable_getMiniflareWorkerOptions } = await import("wrangler");
+  const { Miniflare } = await import("miniflare");
+  const { workerOptions } = unstable_getMiniflareWorkerOptions(join(ROOT, "wrangler.toml"), undefined, {
+    overrides: { assets: { directory: join(built, "assets") } },
+  });
+  const miniflare = new Miniflare({
+    ...workerOptions,
+    // In place of a developer's .dev.vars, which may hold a real key.
+    bindings: vars,
+    modulesRoot: built,
+    modules: [{ type: "ESModule", path: join(built, "worker/index.js") }],
+    defaultPersistRoot: state,
+    host: "127.0.0.1",
+    cf: false,
+    // Each crash that a test asks for is logged as an error.
+    handleRuntimeStdio: (...streams) => streams.forEach((stream) => stream.resume()),
+  });
+  return { url: (await miniflare.ready).origin, kill: () => miniflare.dispose() };
 }

@@ -1,0 +1,128 @@
+import type { Locator, Page } from "@playwright/test";
+import axe from "axe-core";
+import { expect, test } from "./support/fixtures.js";
+
+const SCREENS = { desktop: { width: 1280, height: 800 }, phone: { width: 320, height: 640 } };
+
+/** Checks what is on the screen, in light and in dark. */
+async function expectSound(page: Page, view: string): Promise<void> {
+  for (const colorScheme of ["light", "dark"] as const) {
+    await page.emulateMedia({ colorScheme });
+    const { violations } = await page.evaluate<axe.AxeResults>('axe.run({ resultTypes: ["violations"] })');
+    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+    const findings = serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
+    expect(findings, `${view}, ${colorScheme}`).toEqual([]);
+  }
+  const overflowing = await page.$$eval("html, .scroller, .threads ul, .checkpoints, .details, dialog", (boxes) =>
+    boxes.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.className || box.tagName),
+  );
+  expect(overflowing, `${view} scrolls sideways`).toEqual([]);
+}
+
+for (const [screen, viewport] of Object.entries(SCREENS)) {
+  test(`${screen}: every view fits, and has no serious axe finding in light or dark`, async ({ chat, page, url }) => {
+    const show = async (pane: string) => screen === "phone" && chat.button(pane).click();
+    await page.setViewportSize(viewport);
+    await chat.open(url);
+    await page.evaluate(axe.source);
+    await expect(chat.box).toBeInViewport({ ratio: 1 });
+    await expectSound(page, "the welcome");
+
+    const title = `Plan a 30-day trip to Oslo, ${"please".repeat(15)}`;
+    await chat.send(title);
+    await chat.planned(0);
+    await page.reload();
+    await page.evaluate(axe.source);
+    await expect(chat.log).toContainText("Recovered");
+    await chat.button("Stop").click();
+    await expect(chat.button("Resume")).toBeInViewport();
+    await expectSound(page, "a stopped task");
+
+    await chat.ask("Email ann@example.com that it fits");
+    await chat.send("And then this");
+    await chat.button("Edit").last().click();
+    await expectSound(page, "an approval and an edit");
+
+    await show("Timeline");
+    await chat.checkpoints.first().click();
+    await expect(page.getByText("Pending writes")).toBeVisible();
+    await expectSound(page, "the timeline");
+
+    await show("Threads");
+    await chat.import(Buffer.from("Not a thread"));
+    await expect(chat.notice).toContainText("Nothing was imported.");
+    await expectSound(page, "the threads and an error");
+    await chat.button("Dismiss").click();
+
+    await chat.manage(title);
+    await expectSound(page, "a thread's dialog");
+    await page.keyboard.press("Escape");
+    await chat.button("Settings").click();
+    await expectSound(page, "the settings");
+  });
+}
+
+test("the page follows the system's light or dark", async ({ chat, page, url }) => {
+  await chat.open(url);
+  await page.emulateMedia({ colorScheme: "light" });
+  await expect(page.locator("body")).toHaveCSS("background-color", "rgb(255, 255, 255)");
+  await page.emulateMedia({ colorScheme: "dark" });
+  await expect(page.locator("body")).toHaveCSS("background-color", "rgb(20, 24, 26)");
+});
+
+test("it all works by keyboard", async ({ chat, page, url }) => {
+  const { keyboard } = page;
+  const reach = async (target: Locator, key: "Tab" | "Shift+Tab") => {
+    await expect(target).toBeEnabled();
+    const hasFocus = () => target.evaluate((element) => element === document.activeElement);
+    for (let presses = 0; presses < 40 && !(await hasFocus()); presses++) await keyboard.press(key);
+    await expect(target).toBeFocused();
+    if (target !== chat.box) await expect(target).toHaveCSS("outline-style", "solid");
+  };
+  const enter = async (text: string) => {
+    await keyboard.press("ControlOrMeta+A");
+    await keyboard.insertText(text);
+    await keyboard.press("Enter");
+  };
+  await chat.open(url);
+
+  await keyboard.insertText("Email ann@example.com");
+  await keyboard.press("Shift+Enter");
+  await expect(chat.box).toHaveValue("Email ann@example.com\n");
+  await keyboard.press("Enter");
+  await reach(chat.button("Approve"), "Shift+Tab");
+  await keyboard.press("Enter");
+  await expect(chat.replies).toHaveText([/Sent to ann@example\.com/]);
+
+  await reach(chat.button("Edit"), "Shift+Tab");
+  await keyboard.press("Enter");
+  await keyboard.press("Escape");
+  await expect(chat.button("Edit")).toBeFocused();
+  await keyboard.press("Enter");
+  await enter("1 + 1");
+  await chat.settled("1 + 1");
+
+  await reach(chat.checkpoints.filter({ hasText: "The answer is 2." }), "Tab");
+  await keyboard.press("Space");
+  await expect(page.getByText("Pending writes")).toBeVisible();
+
+  await reach(chat.button(/^Manage/), "Shift+Tab");
+  await keyboard.press("Enter");
+  await reach(page.getByLabel("Title"), "Tab");
+  await enter("Sums");
+  await expect(chat.button("Manage Sums")).toBeFocused();
+
+  await reach(chat.button("Settings"), "Shift+Tab");
+  await keyboard.press("Enter");
+  await expect(page.getByRole("dialog", { name: "Settings" })).toBeVisible();
+  await keyboard.press("Escape");
+  await expect(chat.button("Settings")).toBeFocused();
+
+  await reach(chat.radio("browser"), "Shift+Tab");
+  await keyboard.press("ArrowRight");
+  await keyboard.press("ArrowRight");
+  await expect(chat.radio("d1")).toBeChecked();
+  await reach(chat.box, "Tab");
+  await enter("2 + 2");
+  await expect(chat.replies).toHaveText([/is 4\./]);
+});

@@ -1,0 +1,106 @@
+import { PLACES } from "./support/chat-page.js";
+import { expect, test } from "./support/fixtures.js";
+
+test("the page opens in the browser mode, ready to type in, and streams a reply", async ({ chat, page, url }) => {
+  await page.goto(url);
+  await expect(chat.box).toBeFocused();
+  await expect(chat.radio("browser")).toBeChecked();
+  const drafts = await page.evaluateHandle(() => {
+    const seen = new Set<string>();
+    const note = () => seen.add(document.querySelector(".streaming")?.textContent ?? "");
+    new MutationObserver(note).observe(document.body, { subtree: true, childList: true, characterData: true });
+    return seen;
+  });
+  const api: string[] = [];
+  page.on("request", (request) => request.url().includes("/api/") && api.push(request.url()));
+
+  await page.keyboard.type("Hello");
+  await page.keyboard.press("Enter");
+  await chat.settled("Hello");
+  await expect(chat.replies).toHaveText([/^You said “Hello”\. I am a scripted model/]);
+  await expect(chat.box).toBeEmpty();
+
+  const reply = await chat.replies.innerText();
+  const parts = await drafts.evaluate((seen) => [...seen]);
+  expect(parts.filter((part) => part && part !== reply && reply.startsWith(part))).not.toEqual([]);
+  expect(api).toEqual([]);
+});
+
+for (const place of PLACES) {
+  test(`${place}: each suggested prompt leads to what it promises`, async ({ chat, page, url }) => {
+    await page.goto(url);
+    await chat.radio(place).check();
+    await expect(page.getByText("Scripted model", { exact: true })).toBeVisible();
+
+    await test.step("a slow task shows its progress, and a message waits behind it", async () => {
+      await chat.button(/^A slow task/).click();
+      await expect(chat.progress).toHaveAccessibleName("Planning Lisbon");
+      await chat.button("A tool call").click();
+      await expect(chat.log).toContainText(/Your trip is planned:\s+Day 1: .*Day 7: /s);
+      await expect(chat.progress).toBeHidden();
+    });
+
+    await test.step("a tool is called", async () => {
+      await chat.settled("What is 1234 × 5678?");
+      await expect(chat.log).toContainText("Result of calculate 7006652");
+      await expect(chat.replies.last()).toContainText("The answer is 7006652.");
+    });
+
+    await test.step("a tool waits for approval, also across a reload", async () => {
+      await chat.button("An approval").click();
+      await expect(chat.approval).toContainText("team@example.com");
+      await page.reload();
+      await expect(chat.approval).toContainText("team@example.com");
+      await expect(chat.log).not.toContainText("Sent to");
+      await chat.button("Approve").click();
+      await expect(chat.replies.last()).toContainText("Sent to team@example.com.");
+    });
+
+    await test.step("a fact is remembered in another thread", async () => {
+      await chat.button("Remember").click();
+      await chat.settled("Remember that I like green tea");
+      await chat.newThread();
+      await chat.button(/^Recall/).click();
+      await expect(chat.replies).toHaveText([/• I like green tea/]);
+    });
+
+    await expect(chat.titles).toHaveText(["What do you remember about me?", "Plan a 7-day trip to Lisbon"]);
+  });
+}
+
+test("messages wait behind a question, can be withdrawn, and go on once it is declined", async ({ chat, url }) => {
+  await chat.open(url);
+  await chat.ask("Email ann@example.com that I quit");
+  await chat.send("1 + 1");
+  await chat.send("2 + 2");
+  await expect(chat.log.getByText("Waits for your answer above")).toHaveCount(2);
+  await chat.button("Withdraw").first().click();
+
+  await chat.page.reload();
+  await chat.button("Decline").click();
+  await chat.settled("2 + 2");
+  await expect(chat.questions).toHaveCount(2);
+  await expect(chat.replies).toHaveText(["Not sent: the user declined.", /The answer is 4\./]);
+});
+
+test("an empty or overlong message is not sent, and unsent words outlive a reload", async ({ chat, page, url }) => {
+  await chat.open(url);
+  await chat.send("   ");
+  await chat.send("x".repeat(8001));
+  await expect(page.getByRole("alert")).toContainText("longer than 8,000 characters");
+  await chat.box.fill("1 + 1");
+  await page.reload();
+  await expect(chat.box).toHaveValue("1 + 1");
+  await chat.box.press("Enter");
+  await expect(chat.replies).toHaveText([/The answer is 2\./]);
+  await expect(chat.questions).toHaveText(["1 + 1"]);
+});
+
+test("a browser with no IndexedDB is told so, and can use another place", async ({ chat, page, url }) => {
+  await page.addInitScript(() => Object.defineProperty(window, "indexedDB", { value: undefined }));
+  await page.goto(url);
+  await expect(page.getByRole("alert")).toContainText("IndexedDB");
+  await chat.radio("durable-object").check();
+  await chat.ask("1 + 1");
+  await expect(chat.replies).toHaveText([/is 2\./]);
+});

@@ -1,0 +1,118 @@
+import { readdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Page } from "@playwright/test";
+import { PLACES } from "./support/chat-page.js";
+import { expect, KEYS, test } from "./support/fixtures.js";
+import { gate } from "./support/model-server.js";
+import { rowsInBrowser } from "./support/indexeddb.js";
+
+/** Every byte of the Worker's databases. */
+async function filesIn(folder: string): Promise<string> {
+  const names = (await readdir(folder, { recursive: true })).filter((name) => /\.sqlite(-wal)?$/.test(name));
+  return (await Promise.all(names.map((name) => readFile(join(folder, name), "latin1")))).join();
+}
+
+async function allStored(page: Page, serverState: string | undefined): Promise<string> {
+  return serverState ? filesIn(serverState) : (await rowsInBrowser(page)).join();
+}
+
+for (const place of PLACES) {
+  const [name, key] = place === "browser" ? ["page-model", KEYS.page] : ["worker-model", KEYS.worker];
+
+  test(`${place}: an endpoint streams, calls tools and answers 429`, async ({
+    chat,
+    openWithModel,
+    expectedErrors,
+  }) => {
+    expectedErrors.push(/status of 429 .*\/chat\/completions/);
+    const model = await openWithModel(place);
+    await expect(chat.page.getByText(name, { exact: true })).toBeVisible();
+    const rest = gate();
+    const calls = [
+      { name: "calculate", args: { a: 6, operator: "*", b: 7 } },
+      { name: "calculate", args: { a: "six" } },
+      { name: "no_such_tool", args: {} },
+    ];
+    model.replies.push({ calls }, { status: 429, message: "Slow down." }, { words: ["It ", "is ", rest, "42."] });
+
+    await chat.send("Six sevens?");
+    await expect(chat.streaming).toHaveText("It is");
+    rest.open();
+    await chat.settled("Six sevens?");
+    await expect(chat.replies).toHaveText(["It is 42."]);
+
+    const [first, refused, repeated] = model.requests;
+    expect(model.requests).toMatchObject(Array(3).fill({ model: name, authorization: `Bearer ${key}` }));
+    expect(first.tools.map((tool) => tool.function.name)).toEqual(expect.arrayContaining(["calculate", "plan_trip"]));
+    expect(repeated).toEqual(refused);
+    expect(repeated.messages.filter(({ role }) => role === "tool").map(({ content }) => content)).toEqual([
+      "42",
+      expect.stringContaining("did not match expected schema"),
+      "There is no such tool.",
+    ]);
+  });
+
+  test(`${place}: a key that the endpoint quotes is never shown, stored or exported`, async ({
+    chat,
+    openWithModel,
+    withModel,
+    expectedErrors,
+  }) => {
+    expectedErrors.push(/status of 401 .*\/chat\/completions/);
+    const model = await openWithModel(place);
+    model.replies.push({ status: 401, message: `The key ${key} is wrong for ${place}.` }, { words: ["Better."] });
+    const error = `The key [key] is wrong for ${place}.`;
+
+    await chat.ask("Hello");
+    await expect(chat.log).toContainText(`The run failed: 401 ${error}`);
+    const exported = (await chat.export("Hello")).toString("latin1");
+    await chat.button("Resume").click();
+    await expect(chat.replies).toHaveText(["Better."]);
+
+    const stored = await allStored(chat.page, place === "browser" ? undefined : withModel.state);
+    for (const text of [exported, stored]) {
+      // The error is there to be read, so a key would be too.
+      expect(text.includes(error)).toBe(true);
+      expect(Object.values(KEYS).filter((secret) => text.includes(secret))).toEqual([]);
+    }
+  });
+}
+
+test("the calls of a stopped run get results, so that the endpoint takes the next turn", async ({
+  chat,
+  openWithModel,
+}) => {
+  const model = await openWithModel("browser");
+  model.replies.push({ calls: [{ name: "plan_trip", args: { city: "Oslo", days: 30 } }] }, { words: ["Fine."] });
+  await chat.send("A month in Oslo");
+  await chat.planned(0);
+  await chat.button("Stop").click();
+  await chat.ask("Never mind");
+
+  await expect(chat.replies).toHaveText(["Fine."]);
+  await expect(chat.progress).toBeHidden();
+  expect(model.requests[1].messages.slice(-3)).toMatchObject([
+    { role: "assistant" },
+    { role: "tool", content: "Stopped." },
+    { role: "user", content: "Never mind" },
+  ]);
+});
+
+test("settings outlive a reload, refuse a URL that cannot work, and can be cleared", async ({
+  chat,
+  openWithModel,
+}) => {
+  const { page } = chat;
+  const model = await openWithModel("browser");
+  await chat.useModel("ftp://127.0.0.1/v1", "other-model", "");
+  await expect(page.getByRole("alert")).toContainText("Use an https:// address");
+  await page.reload();
+  await expect(page.getByText("page-model")).toBeVisible();
+
+  await chat.button("Settings").click();
+  await chat.button("Use the scripted model").click();
+  await expect(page.getByText("Scripted model", { exact: true })).toBeVisible();
+  await chat.ask("1 + 1");
+  expect(model.requests).toEqual([]);
+  expect(await page.evaluate(() => JSON.stringify(localStorage))).not.toContain(KEYS.page);
+});
