@@ -17,6 +17,7 @@ export function project(name: string, test: TestOptions): ViteUserConfig {
       globals: true,
       // Loading LangChain takes seconds, so files share their modules. A test must undo what it does to globals.
       isolate: false,
+      provide: { freezing: process.env.npm_lifecycle_event === "freeze" },
       testTimeout: 60_000,
       hookTimeout: 60_000,
       ...test,

@@ -1,17 +1,22 @@
 import type { Serializable } from "@langchain/core/load/serializable";
-import { Command, Overwrite, Send } from "@langchain/langgraph/web";
+import { COMMAND_SYMBOL, Command, Overwrite, Send } from "@langchain/langgraph/web";
 import { DeltaSnapshot } from "@langchain/langgraph-checkpoint";
 import { type Fields, type Kind, setOwn } from "../codec/kind.js";
 import * as tags from "../codec/tags.js";
 import { MESSAGE_KINDS } from "./messages.js";
 
 /** One of LangGraph's own classes, which are known by `lg_name`. Their constructors rework what they are given. */
-function graphKind(tag: number, name: string, keys: readonly string[], blank: () => object): Kind<Fields> {
+function graphKind(
+  tag: number,
+  name: string,
+  keys: readonly string[],
+  blank: (fields: Fields) => object,
+): Kind<Fields> {
   return {
     tag,
     test: (value) => (value as Fields).lg_name === name,
     fields: (value) => Object.fromEntries(keys.flatMap((key) => (value[key] === undefined ? [] : [[key, value[key]]]))),
-    build: (fields) => Object.assign(blank(), Object.fromEntries(keys.map((key) => [key, fields[key]]))),
+    build: (fields) => Object.assign(blank(fields), Object.fromEntries(keys.map((key) => [key, fields[key]]))),
   };
 }
 
@@ -42,6 +47,8 @@ export const LANGCHAIN_KINDS: readonly Kind[] = [
   graphKind(tags.SEND, "Send", ["node", "args", "timeout"], () => new Send("", undefined)),
   graphKind(tags.OVERWRITE, "Overwrite", ["__overwrite__"], () => new Overwrite(undefined)),
   graphKind(tags.DELTA_SNAPSHOT, "DeltaSnapshot", ["value"], () => new DeltaSnapshot(undefined)),
-  graphKind(tags.COMMAND, "Command", ["graph", "update", "resume", "goto"], () => new Command({})),
+  graphKind(tags.COMMAND, "Command", ["graph", "update", "resume", "goto"], (fields) =>
+    Object.assign(new Command({}), { [COMMAND_SYMBOL]: fields }),
+  ),
   serializable,
 ];

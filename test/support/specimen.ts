@@ -15,6 +15,7 @@ export function everyType() {
     `${name}Message`,
     `${name}MessageChunk`,
   ]);
+  const required = { Chat: { role: "r" }, Tool: { tool_call_id: "c" } };
   const views = [Uint8Array, Int8Array, Uint8ClampedArray, Uint16Array, Int16Array, Uint32Array, Int32Array];
   return {
     plain: [null, undefined, true, 0, -0, -7, 2 ** 40, 0.1, NaN, Infinity, -(2n ** 70n), "", "\ufeffé😀", "\ud800"],
@@ -29,10 +30,10 @@ export function everyType() {
       Uint8Array.of(4).buffer,
     ],
     blobs: [new Blob(["blob"], { type: "text/plain" }), new File(["file"], "a.txt", { lastModified: 5 })],
-    graph: [new Send("node", { a: 1 }), new Overwrite([1]), new DeltaSnapshot([2]), new Command({ goto: "node" })],
+    graph: [new Send("node", { a: 1 }), new Overwrite([1]), new DeltaSnapshot([2]), new Command({ goto: ["node"] })],
     messages: [
       ...classes.map(
-        (name) => new messages[name]({ id: name, content: name, name: "n", role: "r", tool_call_id: "c" }),
+        (name) => new messages[name]({ id: name, content: name, name: "n", ...required[name.slice(0, 4)] }),
       ),
       new messages.RemoveMessage({ id: "gone" }),
     ],

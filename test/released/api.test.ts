@@ -1,0 +1,62 @@
+import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join, relative } from "node:path";
+import { expect, it, onTestFinished } from "vitest";
+import { entries, ROOT } from "../../scripts/entries.js";
+import { run, tool } from "../package/workspace.js";
+
+/** What a declaration file declares, and where each name that it imports or passes on comes from. */
+async function parse(file) {
+  const declarations = new Map();
+  const origins = new Map();
+  const exported = [];
+  for (const statement of (await readFile(file, "utf8")).trim().split(/\n(?=[a-z])/)) {
+    const [, verb, names, from] = /^(import|export) (?:type )?\{(.*)\} from "(.*)";/.exec(statement) ?? [];
+    const declared = /^(?:export )?(?:declare )?(?:abstract )?(?:class|interface|type|function|const) (\w+)/.exec(
+      statement,
+    )?.[1];
+    if (declared)
+      declarations.set(declared, statement.replace(/^(export )?(declare )?/, "").replace(/\n *#private;/, ""));
+    const listed =
+      names?.split(",").map((name) =>
+        name
+          .replace(/^\s*(type )?/, "")
+          .trim()
+          .split(" as "),
+      ) ?? [];
+    for (const [original, name = original] of listed) {
+      if (from.startsWith(".")) origins.set(name, [join(dirname(file), from.replace(/js$/, "d.ts")), original]);
+      if (verb === "export") exported.push(name);
+    }
+    if (declared && statement.startsWith("export")) exported.push(declared);
+  }
+  return { declarations, origins, exported };
+}
+
+/** Adds a declaration, and those of this package that it names. */
+async function gather(file, name, found) {
+  const { declarations, origins } = await parse(file);
+  if (origins.has(name)) return gather(...origins.get(name), found);
+  const text = declarations.get(name);
+  if (!text || found.has(text)) return;
+  found.add(text);
+  for (const word of new Set(text.match(/\b[A-Za-z_]\w*\b(?![?:(])/g))) await gather(file, word, found);
+}
+
+// A change here is a change to a promise. It may only add. Accept it with `npx vitest run api.test --update`.
+it("has the public API that the report records", async () => {
+  const folder = await mkdtemp(join(tmpdir(), "declarations-"));
+  onTestFinished(() => rm(folder, { recursive: true }));
+  const flags = ["--emitDeclarationOnly", "--removeComments", "--declarationMap", "false", "--outDir", folder];
+  await run(ROOT, tool("tsc"), "-p", "tsconfig.build.json", ...flags);
+  const found = new Set();
+  const lines = [];
+  for (const { specifier, source } of entries) {
+    const file = join(folder, relative(ROOT, source).replace(/ts$/, "d.ts"));
+    const names = (await parse(file)).exported.sort((a, b) => a.localeCompare(b, "en"));
+    const known = found.size;
+    for (const name of names) await gather(file, name, found);
+    lines.push(`== ${specifier}\n\nexports ${names.join(", ")}`, ...[...found].slice(known));
+  }
+  await expect(`${lines.join("\n\n")}\n`).toMatchFileSnapshot("./api-report.txt");
+});
