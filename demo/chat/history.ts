@@ -59,7 +59,7 @@ function changesOf(tuple: CheckpointTuple, parent: CheckpointTuple | undefined):
   return [
     ...onlyIn(messagesOf(parent), messagesOf(tuple), "−"),
     ...onlyIn(messagesOf(tuple), messagesOf(parent), "+"),
-    ...changed.map((channel) => ({ sign: "~" as const, channel, text: show(now.get(channel)) })),
+    ...changed.map((channel) => ({ sign: "~" as const, channel, text: show(now.get(channel), 2) })),
   ];
 }
 
@@ -74,7 +74,9 @@ export async function readCheckpoint(saver: EdgeSaver, threadId: string, id: str
     ...entry,
     state: show({ ...Object.fromEntries(restOf(tuple)), messages }, 2),
     changes: changesOf(tuple, parent),
-    writes: (tuple.pendingWrites ?? []).slice(0, SHOWN).map(([, channel, value]) => ({ channel, value: show(value) })),
+    writes: (tuple.pendingWrites ?? [])
+      .slice(0, SHOWN)
+      .map(([, channel, value]) => ({ channel, value: show(value, 2) })),
   };
 }
 

@@ -22,7 +22,8 @@ function Lines({ title, lines }: { title: string; lines: [label: string, text: s
       <ul aria-label={title}>
         {lines.map(([label, text], index) => (
           <li key={index}>
-            <strong>{label}</strong> {text}
+            <strong>{`${label} `}</strong>
+            {text}
           </li>
         ))}
       </ul>

@@ -35,13 +35,12 @@ export function FootprintChart({ address, revision }: { address: Address; revisi
   const { data, error } = useQuery(async () => (await chatAt(address.place)).footprint(address.threadId), [measured]);
   const { checkpoints = 0, storedBytes = 0, snapshotBytes = 0 } = data ?? {};
   const most = Math.max(storedBytes, snapshotBytes);
+  const counted = data ? plural(checkpoints, "checkpoint") : error ? "Not measured" : "Measuring…";
   return (
     <section className="footprint" aria-label="Storage">
       <div className="row">
         <h2 className="grow">Storage</h2>
-        <small className="muted">
-          {data ? plural(checkpoints, "checkpoint") : error ? "Not measured" : "Measuring…"}
-        </small>
+        <small className="muted">{revision === undefined ? "Before this run" : counted}</small>
       </div>
       <dl>
         <Bar label="Really stored" bytes={storedBytes} of={most} />

@@ -20,7 +20,9 @@ for (const place of PLACES) {
     await test.step("a checkpoint shows what changed, its pending writes and its state", async () => {
       await checkpoints.filter({ hasText: "call calculate" }).click();
       await expect(detail.getByRole("list", { name: "What changed" })).toHaveText("+ messages call: calculate");
-      await expect(detail.getByRole("list", { name: "Pending writes" })).toContainText('{"role":"tool","text":"2"}');
+      await expect(detail.getByRole("list", { name: "Pending writes" })).toContainText(
+        '{ "role": "tool", "text": "2" }',
+      );
       const state = JSON.parse(await detail.locator("pre").innerText());
       expect(state.messages).toMatchObject([{ text: "1 + 1" }, { calls: [{ name: "calculate" }] }]);
     });
