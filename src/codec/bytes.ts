@@ -1,7 +1,7 @@
 let table: Int32Array | undefined;
 
-/** CRC-32, as in zip and PNG. Pass an earlier result to continue it. */
-export function crc32(bytes: Uint8Array, previous = 0): number {
+/** CRC-32, as in zip and PNG, of bytes or of ASCII text. Pass an earlier result to continue it. */
+export function crc32(input: Uint8Array | string, previous = 0): number {
   table ??= new Int32Array(256).map((_, byte) => {
     let crc = byte;
     for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0xedb88320 : 0);
@@ -9,7 +9,10 @@ export function crc32(bytes: Uint8Array, previous = 0): number {
   });
   const entries = table;
   let crc = ~previous;
-  for (let i = 0; i < bytes.length; i++) crc = (crc >>> 8) ^ (entries[(crc ^ (bytes[i] as number)) & 255] as number);
+  for (let i = 0; i < input.length; i++) {
+    const byte = typeof input === "string" ? input.charCodeAt(i) : (input[i] as number);
+    crc = (crc >>> 8) ^ (entries[(crc ^ byte) & 255] as number);
+  }
   return ~crc >>> 0;
 }
 

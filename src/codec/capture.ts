@@ -118,11 +118,14 @@ class Capture {
     const earlier = hint?.tag === LIST ? hint : typeof name === "string" ? this.#hints?.get(name) : undefined;
     const before = earlier?.tag === LIST ? earlier.values : [];
     const { matches } = this.#types;
-    const values: Data[] = [];
+    let same = 0;
+    while (same < before.length && same < list.length && matches(list[same], before[same])) same++;
+    const start = earlier?.tag === LIST && same === before.length ? earlier : undefined;
+    const values = before.slice(0, same);
     let places: Map<number, number> | undefined;
+    // Only to refuse a huge list early: `run` checks the whole.
     let size = 0;
-    let reused = 0;
-    for (let i = 0, cursor = 0; i < list.length; i++, cursor++) {
+    for (let i = same, cursor = same; i < list.length; i++, cursor++) {
       const item = list[i];
       let data = before[cursor];
       if (cursor >= before.length || !matches(item, data)) {
@@ -136,13 +139,12 @@ class Capture {
             data = before[place];
           }
         }
-      } else if (cursor === i) reused++;
+      }
       size += sizeOf(data);
       this.#checkSize(size);
       values.push(data);
     }
-    const unchanged = earlier?.tag === LIST && reused === list.length && reused === before.length;
-    const node = unchanged ? earlier : new Node(LIST, undefined, values);
+    const node = start && same === list.length ? start : new Node(LIST, undefined, values, start);
     // A few new items, as a task writes them, must not displace the list that they are about to join.
     if (typeof name === "string" && values.length * 2 > before.length) this.#hints?.set(name, node);
     return node;

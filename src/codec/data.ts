@@ -8,6 +8,20 @@ export type Data = undefined | null | boolean | number | bigint | string | Uint8
 
 export const MAX_DEPTH: number = 256;
 
+const MAX_SHAPE_KEYS = 12;
+const MAX_SHAPES = 256;
+const shapes = new Map<string | undefined, readonly string[]>();
+
+/** Small objects with the same keys share one list of them. Comparing a long chat mostly waits for memory. */
+function shapeOf(keys: readonly string[]): readonly string[] {
+  if (keys.length > MAX_SHAPE_KEYS || keys.some((key) => key.length > 64)) return keys;
+  const known = shapes.get(keys.at(-1));
+  if (known?.length === keys.length && known.every((key, i) => key === keys[i])) return known;
+  if (shapes.size >= MAX_SHAPES) shapes.clear();
+  shapes.set(keys.at(-1), keys);
+  return keys;
+}
+
 /** A list, or an object of the type that its tag names. */
 export class Node {
   readonly tag: Tag;
@@ -27,12 +41,15 @@ export class Node {
   table = 0;
   position = 0;
 
-  constructor(tag: Tag, keys: readonly string[] | undefined, values: readonly Data[]) {
-    let size = 2 + values.length;
-    let depth = 0;
-    let text = "";
-    let pending = false;
-    for (const value of values) {
+  /** A list that starts with all the items of `start` need not measure those again. */
+  constructor(tag: Tag, keys: readonly string[] | undefined, values: readonly Data[], start?: Node) {
+    const measured = start?.values.length ?? 0;
+    let size = (start?.size ?? 2) + values.length - measured;
+    let depth = (start?.depth ?? 1) - 1;
+    let text = start?.text ?? "";
+    let pending = start?.pending ?? false;
+    for (let i = measured; i < values.length; i++) {
+      const value = values[i];
       if (value instanceof Node) {
         size += value.size;
         if (value.depth > depth) depth = value.depth;
@@ -46,8 +63,9 @@ export class Node {
     }
     if (keys) for (const key of keys) size += key.length;
     this.tag = tag;
-    this.keys = keys;
-    this.values = values;
+    this.keys = keys && shapeOf(keys);
+    // An array that grew by pushing has room to spare.
+    this.values = values.length < 16 ? values.slice() : values;
     this.size = size;
     this.depth = depth + 1;
     this.text = text;

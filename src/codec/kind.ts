@@ -10,7 +10,9 @@ export interface Kind<T extends object = object> {
   readonly prototype?: object | null;
   test(value: object): boolean;
   fields(value: T): Fields;
-  build(fields: Fields): unknown;
+  build?(fields: Fields): unknown;
+  /** In place of `build`, for a kind so common that an object for its fields would cost too much. */
+  revive?(node: Node, revive: (data: Data) => unknown): unknown;
   /** A faster way to learn whether `fields` would give what the node holds. It may err towards `false`. */
   matches?(value: T, node: Node, matches: (value: unknown, data: Data) => boolean): boolean;
 }

@@ -30,7 +30,9 @@ export class Types {
 
   /** Whether a live value still is what `data` holds. It allocates next to nothing, and may err towards `false`. */
   readonly matches = (value: unknown, data: Data): boolean => {
-    if (typeof value !== "object" || value === null) return Object.is(value, data);
+    // First, since it settles a string by its pointer, where `typeof` would fetch it from memory.
+    if (Object.is(value, data)) return true;
+    if (typeof value !== "object" || value === null) return false;
     if (!(data instanceof Node)) {
       return value instanceof Bytes && data instanceof Uint8Array && equalBytes(value.view, data);
     }
@@ -58,11 +60,12 @@ export class Types {
     if (!(data instanceof Node)) return data;
     const { tag, keys, values } = data;
     if (!keys) return values.map(this.revive);
+    const kind = tag === RECORD ? undefined : this.#byTag.get(tag);
+    if (kind?.revive) return kind.revive(data, this.revive);
     const fields: Fields = {};
     for (let i = 0; i < keys.length; i++) setOwn(fields, keys[i] as string, this.revive(values[i]));
     if (tag === RECORD) return fields;
-    const kind = this.#byTag.get(tag);
-    if (!kind) throw unknownType(tag);
+    if (!kind?.build) throw unknownType(tag);
     try {
       return kind.build(fields);
     } catch (cause) {

@@ -127,8 +127,14 @@ export async function planCheckpoint(tx: Transaction, put: CheckpointPut, beside
     tx.admit(data);
     return sizeOf(data) <= MAX_UNSHARED ? toWire(data) : tx.share(data);
   };
+  // Spelled out, since V8 is many times slower to add fields to a spread.
   const record: CheckpointRecord = {
-    ...put,
+    ns,
+    id,
+    parent,
+    root: put.root,
+    replayed: put.replayed,
+    legacy: put.legacy,
     rank,
     commit: head.commits,
     parentStored,

@@ -57,7 +57,8 @@ export class Records implements Reader {
     const format = this.#format;
     const [created] = format ? [] : await this.#newFormat();
     const accepted = await this.commit({
-      ...commit,
+      deleteRanges: commit.deleteRanges,
+      deletes: commit.deletes,
       expect: [...(commit.expect ?? []), { key: FORMAT_KEY, value: format }],
       puts: [...(commit.puts ?? []), ...(created ? [created] : [])],
     });

@@ -152,12 +152,12 @@ export class Transaction {
     const puts = await this.#records.seal(rows);
     const { key, value: bytes } = puts[0] as Row;
     const deletes = [...(change.deletes ?? []), ...(from && moved ? [recencyKeyOf(from)] : [])];
-    const commit = { ...change, expect: [{ key, value: from?.bytes }], deletes, puts };
+    const commit = { expect: [{ key, value: from?.bytes }], deleteRanges: change.deleteRanges, deletes, puts };
     if (!(await this.#records.commitInFormat(commit))) {
       this.#cache.head = undefined;
       throw new Stale();
     }
-    const stored = { ...to, bytes };
+    const stored = Object.assign({}, to, { bytes });
     this.#cache.head = stored;
     return stored;
   }

@@ -37,7 +37,7 @@ const CLASSES: readonly (readonly [MessageClass, type: string, chunk?: true])[] 
 ];
 
 function isEmptyRecord(value: unknown): boolean {
-  if (typeof value !== "object" || value === null || Object.getPrototypeOf(value) !== Object.prototype) return false;
+  if (typeof value !== "object" || value === null || value.constructor !== Object) return false;
   for (const _ in value) return false;
   return true;
 }
@@ -90,16 +90,24 @@ function messageKind(tag: number, Class: MessageClass, type: string, chunk: bool
       let i = 0;
       for (const key in message) {
         const value = message[key];
-        if (key === keys[i] ? !matches(value, values[i++]) : !isGiven(key, value, type, chunk)) return false;
+        if (key === keys[i]) {
+          const data = values[i++];
+          if (!Object.is(value, data) && !matches(value, data)) return false;
+        } else if (!isGiven(key, value, type, chunk)) return false;
       }
       return i === keys.length;
     },
-    build(fields) {
+    revive({ keys = [], values, depth }, revive) {
       // Constructors rework some of their arguments, so they get none that matter.
-      const message = new Class({ content: "" } as never);
-      for (const key in fields) {
-        setOwn(message, key, fields[key]);
-        setOwn(message.lc_kwargs, key, fields[key]);
+      const message = new Class({ content: "" } as never) as unknown as Fields;
+      const kwargs = message.lc_kwargs as Fields;
+      for (let i = 0; i < keys.length; i++) {
+        const key = keys[i] as string;
+        const value = depth === 1 ? values[i] : revive(values[i]);
+        // Assignment by name is several times faster.
+        if (key === "content") message.content = kwargs.content = value;
+        else if (key === "id") message.id = kwargs.id = value;
+        else for (const target of [message, kwargs]) setOwn(target, key, value);
       }
       return message;
     },
