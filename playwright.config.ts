@@ -8,9 +8,10 @@ export default defineConfig({
   workers: 1,
   reporter: "list",
   use: { launchOptions: chromiumLaunchOptions() },
-  projects: ["runs", "crashes", "demo"].map((name) => ({
-    name,
-    testDir: `test/e2e/${name}`,
-    outputDir: `test-results/${name}`,
-  })),
+  projects: [
+    { name: "runs", testDir: "test/e2e/runs" },
+    { name: "crashes", testDir: "test/e2e/crashes" },
+    { name: "start", testDir: "test/e2e/demo", testMatch: "start.spec.ts" },
+    { name: "demo", testDir: "test/e2e/demo", testIgnore: "start.spec.ts" },
+  ].map((project) => ({ ...project, outputDir: `test-results/${project.name}` })),
 });

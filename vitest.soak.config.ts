@@ -18,6 +18,7 @@ export default defineConfig({
         }),
       ),
       project("fuzz", only("fuzz")),
+      project("growth", only("growth")),
       chromiumProject(only("browser")),
       workerdProject(only("workerd")),
     ],

@@ -23,7 +23,7 @@ function liveBytes(): number {
   return heapUsed + arrayBuffers;
 }
 
-/** The calls that the chat's graph makes, without the graph, which would take a minute. */
+/** The calls that the chat's graph makes, without the graph, which would take minutes. */
 async function fill(saver: EdgeSaver, all): Promise<void> {
   const messages = [];
   let config = at("t");
@@ -51,6 +51,13 @@ describe("on a thread of 2,000 turns", () => {
 
   const expectWhole = async (backend, threadId) =>
     assertSameMessages((await valuesAt(new EdgeSaver(backend), at(threadId))).messages, messages);
+
+  it("stores as many bytes a turn as at 200 turns, within 10%", async () => {
+    const short = new InMemorySaver();
+    await fill(short, messages.slice(0, 4 * 200));
+    const [early, late] = [(await short.usage("t")).bytes / 200, (await new EdgeSaver(store).usage("t")).bytes / TURNS];
+    expect(Math.abs(late / early - 1)).toBeLessThanOrEqual(0.1);
+  });
 
   // Each takes a function that makes a watched saver, and may resolve to a check that runs unwatched.
   const OPERATIONS = {

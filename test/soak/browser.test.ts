@@ -1,4 +1,4 @@
-import { faultSweepSuite } from "../suites/fault-sweeps.js";
+import { runSweeps } from "../suites/sweeps.js";
 import { indexedDBHarness } from "../support/indexeddb.js";
 
-faultSweepSuite(indexedDBHarness);
+runSweeps(indexedDBHarness);

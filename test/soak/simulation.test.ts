@@ -2,7 +2,7 @@ import { expect, inject, it } from "vitest";
 import { simulateMany } from "../simulation/simulation.js";
 import { memoryHarness } from "../support/memory.js";
 
-const { firstSeed, operations } = inject("simulation");
+const { firstSeed, operations }: Record<string, number> = inject("simulation");
 
 it(`plays ${operations} operations from seed ${firstSeed} on`, async () => {
   let played = 0;

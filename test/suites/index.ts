@@ -3,7 +3,6 @@ export { backendSuite } from "./backend.js";
 export { badInputSuite } from "./bad-input.js";
 export { budgetSuite } from "./budgets.js";
 export { coordinationSuite } from "./coordination.js";
-export { damageSuite } from "./damage.js";
 export { encryptionSuite } from "./encryption.js";
 export { failingStoreSuite } from "./failing-store.js";
 export { graphsSuite } from "./graphs.js";
