@@ -3,8 +3,6 @@ import { chromiumProject, project, workerdProject } from "./scripts/test-project
 
 export default defineConfig({
   test: {
-    // The default leaves a core free, which on two cores is half the machine.
-    maxWorkers: "100%",
     projects: [
       project("node", { include: ["test/node/**/*.test.ts"] }),
       chromiumProject(),

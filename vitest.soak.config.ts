@@ -8,7 +8,6 @@ const only = (name: string) => ({ include: [`test/soak/${name}.test.ts`], testTi
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
     projects: [
       // Two halves, one for each of two cores.
       ...[0, 1].map((half) =>

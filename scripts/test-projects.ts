@@ -7,6 +7,9 @@ import { sourceAliases } from "./entries.js";
 
 type TestOptions = NonNullable<ViteUserConfig["test"]>;
 
+/** A browser and workerd each run one file at a time. They do so side by side, after the projects in Node. */
+const ONE_AT_A_TIME: TestOptions = { maxWorkers: 1, sequence: { groupOrder: 1 } };
+
 /** What all Vitest projects share. */
 export function project(name: string, test: TestOptions): ViteUserConfig {
   return {
@@ -18,6 +21,7 @@ export function project(name: string, test: TestOptions): ViteUserConfig {
       // Loading LangChain takes seconds, so files share their modules. A test must undo what it does to globals.
       isolate: false,
       provide: { freezing: process.env.npm_lifecycle_event === "freeze" },
+      maxWorkers: 2,
       testTimeout: 60_000,
       hookTimeout: 60_000,
       ...test,
@@ -34,7 +38,7 @@ export function browserProject(
   return {
     ...project(name, {
       include: ["test/browser/**/*.test.ts"],
-      fileParallelism: false,
+      ...ONE_AT_A_TIME,
       browser: { enabled: true, headless: true, screenshotFailures: false, provider, instances: [{ browser }] },
       ...test,
     }),
@@ -65,5 +69,5 @@ export function workerdProject(test: TestOptions): ViteUserConfig {
       },
     },
   });
-  return { ...project("workerd", test), plugins: [workerd] };
+  return { ...project("workerd", { ...ONE_AT_A_TIME, ...test }), plugins: [workerd] };
 }

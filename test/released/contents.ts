@@ -16,7 +16,7 @@ const memories = (saver) => new EdgeStore(saver, { index: { dims: 3, embeddings,
 /** A graph that asks a question, and then works on the answer. */
 function errand(checkpointer, threadId, work = (answer) => answer) {
   const graph = new StateGraph(Annotation.Root({ order: Annotation, done: Annotation }))
-    .addNode("ask", async ({ order }, config) => ({ done: await work(interrupt(config, `${order}?`)) }))
+    .addNode("ask", async ({ order }, config) => ({ done: await work(interrupt(config, `${String(order)}?`)) }))
     .addEdge(START, "ask")
     .compile({ checkpointer });
   return durableThread(graph, threadId);
