@@ -1,5 +1,5 @@
 import { defineConfig } from "vitest/config";
-import { chromiumProject, project, workerdProject } from "./scripts/test-projects.js";
+import { chromiumProject, LAST, project, workerdProject } from "./scripts/test-projects.js";
 
 export default defineConfig({
   test: {
@@ -7,8 +7,8 @@ export default defineConfig({
       project("node", { include: ["test/node/**/*.test.ts"] }),
       chromiumProject(),
       workerdProject({ include: ["test/workerd/**/*.test.ts"] }),
-      project("docs", { include: ["test/docs/*.test.ts", "test/released/api.test.ts"] }),
-      project("package", { include: ["test/package/*.test.ts"], testTimeout: 300_000, hookTimeout: 300_000 }),
+      project("docs", { ...LAST, include: ["test/docs/*.test.ts", "test/released/api.test.ts"] }),
+      project("package", { ...LAST, include: ["test/package/*.test.ts"], testTimeout: 300_000, hookTimeout: 300_000 }),
     ],
   },
 });

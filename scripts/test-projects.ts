@@ -7,8 +7,8 @@ import { sourceAliases } from "./entries.js";
 
 type TestOptions = NonNullable<ViteUserConfig["test"]>;
 
-/** A browser and workerd each run one file at a time. They do so side by side, after the projects in Node. */
-const ONE_AT_A_TIME: TestOptions = { maxWorkers: 1, sequence: { groupOrder: 1 } };
+/** A browser runs one file at a time. It goes last, beside the other projects that have these options. */
+export const LAST: TestOptions = { maxWorkers: 1, sequence: { groupOrder: 1 } };
 
 /** What all Vitest projects share. */
 export function project(name: string, test: TestOptions): ViteUserConfig {
@@ -38,7 +38,7 @@ export function browserProject(
   return {
     ...project(name, {
       include: ["test/browser/**/*.test.ts"],
-      ...ONE_AT_A_TIME,
+      ...LAST,
       browser: { enabled: true, headless: true, screenshotFailures: false, provider, instances: [{ browser }] },
       ...test,
     }),
@@ -69,5 +69,5 @@ export function workerdProject(test: TestOptions): ViteUserConfig {
       },
     },
   });
-  return { ...project("workerd", { ...ONE_AT_A_TIME, ...test }), plugins: [workerd] };
+  return { ...project("workerd", test), plugins: [workerd] };
 }
