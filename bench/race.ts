@@ -1,8 +1,8 @@
 // Runs contenders side by side: each in a process of its own, so that none pays for another's garbage, and by turns,
 // so that all meet the same state of the machine.
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Remote } from "./hosts/remote.js";
 import type { Contender, Player, Turn } from "./players/player.js";
+import { untilQuiet } from "./quiet.js";
 import { progress } from "./report/progress.js";
 
 /** Turns played at a stretch, and the turns on either side of a stated one that its time is the median of. */
@@ -56,10 +56,8 @@ export class Race<Name extends string, P extends Player = Player> {
       const until = Math.min(last, played.length + BLOCK);
       progress(`turn ${until}`);
       await this.each(async (player, name) => {
-        const start = performance.now();
+        await untilQuiet();
         this.lanes[name].turns.push(...(await player.call("playUntil", until)));
-        // Lets this one's collector and disk writes come to rest before the next is timed.
-        await sleep((performance.now() - start) / 20);
       });
     }
   }

@@ -1,4 +1,5 @@
 import { startChromium } from "../hosts/chromium.js";
+import { untilQuiet } from "../quiet.js";
 import { BLOCK, median, Race } from "../race.js";
 import { progress } from "../report/progress.js";
 import { type Findings, sizeRatio, timeRatio } from "../report/rows.js";
@@ -22,6 +23,7 @@ export function indexeddb(): Promise<Findings> {
     const reads: number[][] = [[], [], []];
     for (let i = 0; i < FIRST_READS; i++) {
       for (const [lane, { player }] of [edge, records, encrypted].entries()) {
+        await untilQuiet();
         reads[lane].push(await player.call("firstRead"));
       }
     }
