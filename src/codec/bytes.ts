@@ -1,18 +1,32 @@
-let table: Int32Array | undefined;
+/** The remainder of each byte, and then of each byte with one, two and three zeros after it. */
+const CRC_TABLE = new Int32Array(4 * 256).map((_, index) => {
+  let crc = index & 255;
+  for (let bit = 8 + 8 * (index >> 8); bit > 0; bit--) crc = (crc >>> 1) ^ (crc & 1 ? 0xedb88320 : 0);
+  return crc;
+});
 
-/** CRC-32, as in zip and PNG, of bytes or of ASCII text. Pass an earlier result to continue it. */
-export function crc32(input: Uint8Array | string, previous = 0): number {
-  table ??= new Int32Array(256).map((_, byte) => {
-    let crc = byte;
-    for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0xedb88320 : 0);
-    return crc;
-  });
-  const entries = table;
+/**
+ * CRC-32, as in zip and PNG. Pass an earlier result to continue it. Every byte that is read comes through here, so it
+ * takes four at a time.
+ */
+export function crc32(bytes: Uint8Array, previous = 0): number {
   let crc = ~previous;
-  for (let i = 0; i < input.length; i++) {
-    const byte = typeof input === "string" ? input.charCodeAt(i) : (input[i] as number);
-    crc = (crc >>> 8) ^ (entries[(crc ^ byte) & 255] as number);
+  let i = 0;
+  for (; i + 4 <= bytes.length; i += 4) {
+    crc =
+      CRC_TABLE[768 + ((crc ^ bytes[i]!) & 255)]! ^
+      CRC_TABLE[512 + (((crc >>> 8) ^ bytes[i + 1]!) & 255)]! ^
+      CRC_TABLE[256 + (((crc >>> 16) ^ bytes[i + 2]!) & 255)]! ^
+      CRC_TABLE[(crc >>> 24) ^ bytes[i + 3]!]!;
   }
+  for (; i < bytes.length; i++) crc = (crc >>> 8) ^ CRC_TABLE[(crc ^ bytes[i]!) & 255]!;
+  return ~crc >>> 0;
+}
+
+/** The CRC-32 of text that is known to be ASCII, such as a key. */
+export function crc32OfAscii(text: string): number {
+  let crc = -1;
+  for (let i = 0; i < text.length; i++) crc = (crc >>> 8) ^ CRC_TABLE[(crc ^ text.charCodeAt(i)) & 255]!;
   return ~crc >>> 0;
 }
 

@@ -1,3 +1,4 @@
+import { crc32 as crc32ByZlib } from "node:zlib";
 import fc from "fast-check";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { decode as decodeByLibrary } from "cbor-x";
@@ -11,7 +12,7 @@ import {
   parseOrdinal,
   prefixRange,
 } from "../../src/backend/keys.js";
-import { crc32 } from "../../src/codec/bytes.js";
+import { crc32, crc32OfAscii } from "../../src/codec/bytes.js";
 import { decodeCbor, encodeCbor } from "../../src/codec/cbor.js";
 import { at, exportBytes, put, valuesAt } from "../support/checkpoints.js";
 
@@ -62,7 +63,13 @@ it("sorts ordinals by value", () => {
 });
 
 it("computes the standard CRC-32", () => {
-  expect(crc32(new TextEncoder().encode("123456789"))).toBe(0xcbf43926);
+  expect(crc32OfAscii("123456789")).toBe(0xcbf43926);
+  fc.assert(
+    fc.property(fc.string(), fc.uint8Array({ maxLength: 100, size: "max" }), (key, bytes) => {
+      expect(crc32(bytes, crc32OfAscii(key))).toBe(crc32ByZlib(bytes, crc32ByZlib(key)));
+    }),
+    RUNS,
+  );
 });
 
 const wireOf = (...leaves) =>
