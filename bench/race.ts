@@ -5,8 +5,10 @@ import type { Contender, Player, Turn } from "./players/player.js";
 import { untilQuiet } from "./quiet.js";
 import { progress } from "./report/progress.js";
 
-/** Turns played at a stretch, and the turns on either side of a stated one that its time is the median of. */
-export const BLOCK = 10;
+/** Turns played at a stretch. */
+const BLOCK = 5;
+/** The turns on either side of a stated one that count towards its time. */
+export const REACH = 30;
 
 export interface Lane<P extends Player = Player> {
   readonly player: Remote<P>;
@@ -62,20 +64,20 @@ export class Race<Name extends string, P extends Player = Player> {
     }
   }
 
-  /** The time of a turn, as the median of those around it. */
   ms(name: Name, turn: number): number {
     const { turns } = this.lanes[name];
-    if (turns.length < turn + BLOCK) throw new Error(`The turns after ${turn} have not been played.`);
-    const reach = Math.min(BLOCK, turn - 1);
-    return median(turns.slice(turn - 1 - reach, turn + reach).map(({ ms }) => ms));
+    if (turns.length < turn + REACH) throw new Error(`The turns after ${turn} have not been played.`);
+    const reach = Math.min(REACH, turn - 1);
+    return typical(turns.slice(turn - 1 - reach, turn + reach).map(({ ms }) => ms));
   }
 }
 
-/** workerd's clock counts whole milliseconds. Such samples are taken as spread evenly over their millisecond. */
-export function median(samples: readonly number[]): number {
-  const sorted = samples.toSorted((a, b) => a - b);
-  const middle = sorted[sorted.length >> 1];
-  if (!sorted.every(Number.isInteger)) return middle;
-  const [first, last] = [sorted.indexOf(middle), sorted.lastIndexOf(middle)];
-  return middle - 0.5 + (sorted.length / 2 - first) / (last - first + 1);
+/**
+ * The mean of the middle half. It ignores a pause as a median does, but does not jump when a machine has a fast and a
+ * slow phase, or a clock that counts whole milliseconds.
+ */
+export function typical(samples: readonly number[]): number {
+  const quarter = samples.length >> 2;
+  const middle = samples.toSorted((a, b) => a - b).slice(quarter, samples.length - quarter);
+  return middle.reduce((sum, sample) => sum + sample) / middle.length;
 }

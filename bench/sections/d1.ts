@@ -1,6 +1,6 @@
 import type { D1Cost } from "../../test/support/d1-meter.js";
 import { startWorkerd } from "../hosts/workerd.js";
-import { BLOCK, Race } from "../race.js";
+import { Race, REACH } from "../race.js";
 import { type Findings, type Row, row, sizeRatio, timeRatio } from "../report/rows.js";
 
 const TURN = 60;
@@ -23,7 +23,7 @@ export function d1(): Promise<Findings> {
       const bytes = await race.each((player) => player.call("bytes"));
       const disk = await race.each((player) => player.call("disk"));
       const transcript = await race.lanes.edge.player.call("check");
-      await race.playUntil(TURN + BLOCK);
+      await race.playUntil(TURN + REACH);
 
       const ms = (name: Name): number => race.ms(name, TURN);
       const cost = (name: Name) => race.lanes[name].turns[TURN - 1] as D1Cost;

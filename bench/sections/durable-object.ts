@@ -1,5 +1,5 @@
 import { startWorkerd } from "../hosts/workerd.js";
-import { BLOCK, Race } from "../race.js";
+import { Race, REACH } from "../race.js";
 import { type Findings, sizeRatio, timeRatio } from "../report/rows.js";
 
 const CONTENDERS = {
@@ -21,7 +21,7 @@ export function durableObject(): Promise<Findings> {
         await player.call("disk"),
         await player.call("check"),
       ];
-      await race.playUntil(200 + BLOCK);
+      await race.playUntil(200 + REACH);
       return {
         rows: [
           timeRatio("turn 60: DurableObjectSaver / the limit", race.ms("edge", 60), race.ms("limit", 60)),

@@ -1,7 +1,7 @@
 import { startNode } from "../hosts/node.js";
 import { withRemote } from "../hosts/remote.js";
 import type { NodePlayer } from "../players/node.js";
-import { BLOCK, Race } from "../race.js";
+import { Race, REACH } from "../race.js";
 import { progress } from "../report/progress.js";
 import { type Findings, number, type Row, row, size, timeRatio } from "../report/rows.js";
 
@@ -18,7 +18,7 @@ function longThread(): Promise<Row[]> {
     const early = (await player.call("bytes")) / EARLY;
     await race.playUntil(LATE);
     const late = (await player.call("bytes")) / LATE;
-    await race.playUntil(LATE + BLOCK);
+    await race.playUntil(LATE + REACH);
     progress("paging through the history");
     const { extra, checkpoints } = await player.call("heapOfPaging");
     const change = 100 * Math.abs(late / early - 1);

@@ -1,11 +1,11 @@
 import { startChromium } from "../hosts/chromium.js";
 import { untilQuiet } from "../quiet.js";
-import { BLOCK, median, Race } from "../race.js";
+import { Race, REACH, typical } from "../race.js";
 import { progress } from "../report/progress.js";
 import { type Findings, sizeRatio, timeRatio } from "../report/rows.js";
 
 const TURN = 200;
-const FIRST_READS = 21;
+const FIRST_READS = 41;
 
 const CONTENDERS = {
   edge: { store: "edge" },
@@ -27,11 +27,11 @@ export function indexeddb(): Promise<Findings> {
         reads[lane].push(await player.call("firstRead"));
       }
     }
-    const [ourRead, peerRead, encryptedRead] = reads.map(median);
+    const [ourRead, peerRead, encryptedRead] = reads.map(typical);
     const [ourDisk, peerDisk] = [await edge.player.call("disk"), await records.player.call("disk")];
     const bytes = await race.each((player) => player.call("bytes"));
     const transcript = await limit.player.call("check");
-    await race.playUntil(TURN + BLOCK);
+    await race.playUntil(TURN + REACH);
     const ms = (name: keyof typeof CONTENDERS): number => race.ms(name, TURN);
 
     return {

@@ -1,9 +1,10 @@
 import { startNode } from "../hosts/node.js";
 import type { Player } from "../players/player.js";
-import { BLOCK, Race } from "../race.js";
+import { Race, REACH } from "../race.js";
 import { type Findings, sizeRatio, timeRatio } from "../report/rows.js";
 
 const TURN = 200;
+const CHART_STEP = 10;
 
 const CONTENDERS = {
   edge: { store: "edge" },
@@ -28,14 +29,14 @@ export function memory(): Promise<Findings> {
   const start = (name: Name) => startNode<Player>("players/node", `memory ${name}`);
   return Race.run(start, CONTENDERS, 300, async (race) => {
     const sizes: { turn: number; bytes: Record<Name, number> }[] = [];
-    for (let turn = BLOCK; turn <= TURN; turn += BLOCK) {
+    for (let turn = CHART_STEP; turn <= TURN; turn += CHART_STEP) {
       await race.playUntil(turn);
       sizes.push({ turn, bytes: await race.each((player) => player.call("bytes")) });
     }
     const { bytes } = sizes[sizes.length - 1];
     const transcript = await race.lanes.limit.player.call("check");
     const file = await race.lanes.sqlite.player.call("disk");
-    await race.playUntil(TURN + BLOCK);
+    await race.playUntil(TURN + REACH);
     const ms = (name: Name): number => race.ms(name, TURN);
 
     return {

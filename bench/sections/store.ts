@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { startNode } from "../hosts/node.js";
 import { withRemote } from "../hosts/remote.js";
 import type { SearchJob } from "../jobs/search.js";
-import { median } from "../race.js";
+import { typical } from "../race.js";
 import { progress } from "../report/progress.js";
 import { type Findings, timeRatio } from "../report/rows.js";
 
@@ -27,7 +27,7 @@ export function store(): Promise<Findings> {
         ours.push(found.ms);
         theirs.push(expected.ms);
       }
-      const [edgeMs, peerMs] = [ours, theirs].map((times) => median(times.slice(WARM_UP)));
+      const [edgeMs, peerMs] = [ours, theirs].map((times) => typical(times.slice(WARM_UP)));
       return { rows: [timeRatio("warm search: EdgeStore / InMemoryStore", edgeMs, peerMs, { atMost: 1 })] };
     }),
   );
