@@ -29,13 +29,15 @@ export class Bytes {
   }
 }
 
+/** Makes a field without going through a getter or a setter that the object inherits. */
+export function defineOwn(target: object, key: string, value: unknown): void {
+  Object.defineProperty(target, key, { value, writable: true, enumerable: true, configurable: true });
+}
+
 /** Assignment that treats `__proto__` as any other key. */
 export function setOwn(target: object, key: string, value: unknown): void {
-  if (key === "__proto__") {
-    Object.defineProperty(target, key, { value, writable: true, enumerable: true, configurable: true });
-  } else {
-    (target as Fields)[key] = value;
-  }
+  if (key === "__proto__") defineOwn(target, key, value);
+  else (target as Fields)[key] = value;
 }
 
 /** The name of a built-in class, which also holds for an object from another realm. */

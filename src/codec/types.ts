@@ -61,12 +61,12 @@ export class Types {
     const { tag, keys, values } = data;
     if (!keys) return values.map(this.revive);
     const kind = tag === RECORD ? undefined : this.#byTag.get(tag);
-    if (kind?.revive) return kind.revive(data, this.revive);
-    const fields: Fields = {};
-    for (let i = 0; i < keys.length; i++) setOwn(fields, keys[i] as string, this.revive(values[i]));
-    if (tag === RECORD) return fields;
-    if (!kind?.build) throw unknownType(tag);
     try {
+      if (kind?.revive) return kind.revive(data, this.revive);
+      const fields: Fields = {};
+      for (let i = 0; i < keys.length; i++) setOwn(fields, keys[i] as string, this.revive(values[i]));
+      if (tag === RECORD) return fields;
+      if (!kind?.build) throw unknownType(tag);
       return kind.build(fields);
     } catch (cause) {
       if (cause instanceof CheckpointError) throw cause;

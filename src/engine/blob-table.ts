@@ -23,6 +23,8 @@ export function weigh(wire: Wire, perArray: number): number {
 export class BlobTable {
   /** About the heap that it holds on to. */
   weight = 0;
+  /** The position after its highest blob. */
+  end = 0;
   readonly #id = ++tableCount;
   readonly #base: BlobTable | undefined;
   readonly #blobs = new Map<number, Data>();
@@ -49,9 +51,7 @@ export class BlobTable {
     visitReferences(wire, position, () => {
       lends = false;
     });
-    this.#blobs.set(position, data);
-    this.#remember(data, position);
-    this.#unindexed.push([position, data, lends]);
+    this.#enter(position, data, lends);
     this.weight += 200 + weigh(wire, 160) + (data instanceof Node ? 8 * data.values.length : 0);
   }
 
@@ -59,11 +59,7 @@ export class BlobTable {
   adopt(draft: BlobTable): void {
     draft.#index();
     const lending = new Set(draft.#lenders.values());
-    for (const [position, data] of draft.#blobs) {
-      this.#blobs.set(position, data);
-      this.#remember(data, position);
-      this.#unindexed.push([position, data, lending.has(position)]);
-    }
+    for (const [position, data] of draft.#blobs) this.#enter(position, data, lending.has(position));
     this.weight += draft.weight;
   }
 
@@ -84,6 +80,13 @@ export class BlobTable {
     if (text.length < MIN_SHARED_TEXT) return undefined;
     this.#index();
     return this.#base?.findLender(text) ?? this.#lenders.get(text);
+  }
+
+  #enter(position: number, data: Data, lends: boolean): void {
+    this.#blobs.set(position, data);
+    this.#remember(data, position);
+    this.#unindexed.push([position, data, lends]);
+    this.end = Math.max(this.end, position + 1);
   }
 
   #remember(data: Data, position: number): void {

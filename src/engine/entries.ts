@@ -68,13 +68,14 @@ export function checkpointToWire(record: CheckpointRecord): Wire {
 export function parseCheckpoint(wire: Wire, key: string): CheckpointRecord {
   const [ns, anchor, offset] = pathOfKey(key);
   const [commit, id, parent, flags, root, replayed, shell, metadata, values, sources] = asList(wire);
+  const parentStored = (asCount(flags) & 1) !== 0;
   return {
     ns: asText(ns),
     id: asText(offset === undefined ? anchor : id),
     rank: { anchor: asText(anchor), offset: offset === undefined ? 0 : asCount(parseOrdinal(offset)) },
     commit: asCount(commit),
-    parent: optional(parent, asText),
-    parentStored: (asCount(flags) & 1) !== 0,
+    parent: parentStored ? asText(parent) : optional(parent, asText),
+    parentStored,
     legacy: (asCount(flags) & 2) !== 0,
     sources: asList(sources).map(asCount),
     root: optional(root, asText),

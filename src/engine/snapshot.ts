@@ -39,7 +39,9 @@ export async function readHead(
   if (before && equalBytes(bytes, before.bytes)) head = before;
   else if (bytes) head = { ...(await records.decode(key, bytes, parseHead)), bytes };
   // A store that was restored from a backup hands out the same positions again.
-  if (head && head.incarnation === lastSeen?.incarnation && head.commits < lastSeen.commits) cache.forget();
+  if (head && head.incarnation === lastSeen?.incarnation) {
+    if (head.commits < lastSeen.commits || head.next < lastSeen.next) cache.forget();
+  }
   // If a commit of ours resolved meanwhile, the cache is ahead of this read.
   if (cache.head === before) cache.head = head;
   return { head, values, scans: result.scans };

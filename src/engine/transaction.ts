@@ -76,6 +76,8 @@ export class Transaction {
 
   /** The wire for a value. The blobs that it needs, and that the store lacks, join the transaction. */
   share(data: Data): Wire {
+    // A read since this head has brought blobs at the positions that it would hand out.
+    if (this.knowledge.blobs.end > (this.#base?.next ?? 0)) this.#overtaken();
     this.admit(data);
     return this.#sharer.share(data);
   }
@@ -153,13 +155,15 @@ export class Transaction {
     const { key, value: bytes } = puts[0] as Row;
     const deletes = [...(change.deletes ?? []), ...(from && moved ? [recencyKeyOf(from)] : [])];
     const commit = { expect: [{ key, value: from?.bytes }], deleteRanges: change.deleteRanges, deletes, puts };
-    if (!(await this.#records.commitInFormat(commit))) {
-      this.#cache.head = undefined;
-      throw new Stale();
-    }
+    if (!(await this.#records.commitInFormat(commit))) this.#overtaken();
     const stored = Object.assign({}, to, { bytes });
     this.#cache.head = stored;
     return stored;
+  }
+
+  #overtaken(): never {
+    this.#cache.head = undefined;
+    throw new Stale();
   }
 
   #split(key: string, wire: Wire, position: () => number): Row[] {

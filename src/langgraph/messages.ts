@@ -14,7 +14,7 @@ import {
   ToolMessage,
   ToolMessageChunk,
 } from "@langchain/core/messages";
-import { type Fields, type Kind, setOwn } from "../codec/kind.js";
+import { defineOwn, type Fields, type Kind, setOwn } from "../codec/kind.js";
 import { FIRST_MESSAGE } from "../codec/tags.js";
 
 type MessageClass = new (fields: never) => BaseMessage;
@@ -107,7 +107,8 @@ function messageKind(tag: number, Class: MessageClass, type: string, chunk: bool
         // Assignment by name is several times faster.
         if (key === "content") message.content = kwargs.content = value;
         else if (key === "id") message.id = kwargs.id = value;
-        else for (const target of [message, kwargs]) setOwn(target, key, value);
+        else if (key in Class.prototype) for (const target of [message, kwargs]) defineOwn(target, key, value);
+        else message[key] = kwargs[key] = value;
       }
       return message;
     },

@@ -1,6 +1,7 @@
 // What a saver or a prune has learned can stop being true before it is used.
+import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { expect, it } from "vitest";
-import { allRows, commit, EVERYTHING } from "../support/backends.js";
+import { allRows, commit, EVERYTHING, wrapBackend } from "../support/backends.js";
 import { at, collect, expectError, exportBytes, put, text, valuesAt, whole } from "../support/checkpoints.js";
 import { counter, deltaLog, remembering, run, statesOf } from "../support/graphs.js";
 import type { Harness } from "../support/harness.js";
@@ -46,6 +47,23 @@ export function staleKnowledgeSuite(harness: Harness): void {
     await expectError(put(saver, first, "c2", { file: { name: "report.txt", body } }), "storage_failed");
     await put(saver, first, "c3", { body });
     expect(await valuesAt(store.saver(), at("t"))).toEqual({ body });
+  });
+
+  it("puts a value that shares its text with one that another saver stored during the call", async () => {
+    const store = await harness.open();
+    const other = store.saver();
+    const first = await put(other, at("t"), "c1", { x: 1 });
+    const body = text(1);
+    const backend = store.backend();
+    let reads = 0;
+    const read = async (request) => {
+      // The first read brings the head, and the second the parent with its writes.
+      if (++reads === 2) await other.putWrites(first, [["notes", [{ body }]]], "task");
+      return backend.read(request);
+    };
+    await put(new EdgeSaver(wrapBackend(backend, { read })), first, "c2", { notes: [{ body, id: "new" }] });
+    expect(await valuesAt(store.saver(), at("t"))).toEqual({ notes: [{ body, id: "new" }] });
+    expect(await store.saver().verify("t")).toEqual(CLEAN);
   });
 
   it.each(["a put", "a read"])("forgets what a restore from a backup took away, if %s comes first", async (first) => {

@@ -166,6 +166,13 @@ export function valuesSuite(harness: Harness): void {
     }
   });
 
+  it("keeps a message's field that hides a getter of its class", async () => {
+    const store = await harness.open();
+    const message = Object.defineProperty(new HumanMessage("content"), "text", { value: "own", enumerable: true });
+    await put(store.saver(), at("t"), "c", { message });
+    expect(liveFields((await valuesAt(store.saver(), at("t"))).message)).toEqual(liveFields(message));
+  });
+
   it("keeps fractional and string versions", async () => {
     const store = await harness.open();
     const made = { ...checkpoint("c", { a: 1, b: 2 }), channel_versions: { a: 1.5, b: "0002.ab" } };
