@@ -32,7 +32,10 @@ export async function askModel(
     maxRetries: 0,
   });
   try {
-    return await client.bindTools([...tools, planTrip]).invoke(messages, config);
+    const reply = await client.bindTools([...tools, planTrip]).invoke(messages, config);
+    // Once stored, a call that can get no result would make the endpoint refuse every later turn.
+    if (reply.invalid_tool_calls?.length) throw new Error("The model called a tool with arguments that are not JSON.");
+    return reply;
   } catch (error) {
     // A step's error is stored with its checkpoint, and some servers quote the key that they refuse.
     if (error instanceof Error && apiKey && error.message.includes(apiKey)) {

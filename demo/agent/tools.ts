@@ -51,10 +51,11 @@ const remember = tool(
 
 const recall = tool(
   async (_, config: LangGraphRunnableConfig) => {
-    const items = await storeOf(config).search(MEMORIES, { limit: 50 });
+    // A search gives the oldest first.
+    const items = (await storeOf(config).search(MEMORIES, { limit: Number.MAX_SAFE_INTEGER })).slice(-50);
     return items.map(({ value }) => `• ${value.fact}`).join("\n") || "Nothing yet.";
   },
-  { name: "recall", description: "Lists the saved facts about the user.", schema: z.object({}) },
+  { name: "recall", description: "Lists the 50 newest saved facts about the user.", schema: z.object({}) },
 );
 
 /** The tools that take one step. */

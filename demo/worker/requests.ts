@@ -47,7 +47,7 @@ export function threadOf(c: Context): string {
 }
 
 export const limitSize: MiddlewareHandler = (c, next) => {
-  const maxSize = c.req.path.endsWith("/import") ? LIMITS.importBytes : JSON_BYTES;
+  const maxSize = /^\/api\/[^/]+\/import$/.test(c.req.path) ? LIMITS.importBytes : JSON_BYTES;
   const onError = (): never => {
     throw new HTTPException(413, { message: `The request is larger than ${maxSize / 1024} KiB.` });
   };

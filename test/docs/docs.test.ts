@@ -68,11 +68,9 @@ it("has a Worker that keeps a chat on D1, and one in a Durable Object", async ()
     durableObjects: { CHAT: { className: "Chat", useSQLite: true } },
   });
   onTestFinished(() => worker.dispose());
-  const objects = await worker.getDurableObjectNamespace("CHAT");
-  const object = objects.get(objects.idFromName("one"));
-  for (const send of [(...args) => worker.dispatchFetch(...args), (...args) => object.fetch(...args)]) {
+  for (const url of ["http://localhost/", "http://localhost/object"]) {
     const turn = async () =>
-      (await (await send("http://localhost/", { method: "POST", body: "Hello" })).json()).messages;
+      (await (await worker.dispatchFetch(url, { method: "POST", body: "Hello" })).json()).messages;
     expect([(await turn()).length, (await turn()).length]).toEqual([2, 4]);
   }
 });

@@ -6,6 +6,7 @@ import type { Outcome } from "../state/thread-actions.js";
 import { useQuery } from "../state/use-query.js";
 import { Composer } from "./composer.js";
 import { Icon } from "./icon.js";
+import { Problems } from "./run-status.js";
 import { Scroller } from "./scroller.js";
 import { Transcript } from "./transcript.js";
 import { Suggestions, Welcome } from "./welcome.js";
@@ -66,6 +67,8 @@ export function ChatPane({ conversation, state, report }: Props): ReactNode {
         {isNew && !unreadable ? <Welcome onPick={send} /> : <Transcript conversation={conversation} state={state} />}
       </Scroller>
       <div className="footer">
+        {/* They otherwise follow the last message, which is now out of view. */}
+        {view && view.later > 0 && <Problems conversation={conversation} state={state} />}
         {view && !isNew && <Suggestions onPick={send} />}
         <Composer name={conversation.name} onSend={send} />
       </div>

@@ -6,7 +6,7 @@ interface Props {
   message: MessageView;
   busy: boolean;
   /** Asks this turn's question again on a new branch, in other words if they are given. */
-  onRewrite: ((text?: string) => void) | undefined;
+  onRewrite: ((text?: string) => Promise<void>) | undefined;
 }
 
 function ToolLine({ label, name, text }: { label: string; name: string; text: string }): ReactNode {
@@ -47,13 +47,18 @@ function Editor({ text, busy, onDone }: { text: string; busy: boolean; onDone: (
 export function Message({ message, busy, onRewrite }: Props): ReactNode {
   const { role, name, text, calls } = message;
   const [editing, setEditing] = useState<"now" | "before">();
+  const [wording, setWording] = useState<string>();
   if (role === "tool") return <ToolLine label="Result of" name={name} text={text} />;
   if (editing === "now") {
-    const done = (edited?: string): void => {
+    const done = async (edited?: string): Promise<void> => {
       setEditing("before");
-      if (edited) onRewrite?.(edited);
+      setWording(edited);
+      if (!edited) return;
+      await onRewrite?.(edited);
+      // A fork puts another message in this one's place. If this one is still here, the edit was refused.
+      setEditing("now");
     };
-    return <Editor text={text} busy={busy} onDone={done} />;
+    return <Editor text={wording ?? text} busy={busy} onDone={(edited) => void done(edited)} />;
   }
   return (
     <>
@@ -72,7 +77,7 @@ export function Message({ message, busy, onRewrite }: Props): ReactNode {
                   Edit
                 </button>
               ) : (
-                <button type="button" disabled={busy} onClick={() => onRewrite()}>
+                <button type="button" disabled={busy} onClick={() => void onRewrite()}>
                   Regenerate
                 </button>
               )}

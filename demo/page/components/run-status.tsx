@@ -65,9 +65,30 @@ interface Props {
   state: ConversationState;
 }
 
+export function Problems({ conversation, state }: Props): ReactNode {
+  const { failure, unreadable } = state;
+  return (
+    <>
+      {failure && (
+        <div className="card row problem" role="alert">
+          <p className="grow">{failure}</p>
+          <button type="button" onClick={() => conversation.carryOn()}>
+            {state.outgoing.length > 0 ? "Try again" : "OK"}
+          </button>
+        </div>
+      )}
+      {unreadable && (
+        <p className="card problem" role="alert">
+          {unreadable}
+        </p>
+      )}
+    </>
+  );
+}
+
 /** What follows the last message: progress, a question, or why nothing is happening. */
 export function RunStatus({ conversation, state }: Props): ReactNode {
-  const { view, command, rejoined, failure, unreadable } = state;
+  const { view, command, rejoined, unreadable } = state;
   const halted = view && !command && HALTED[view.state];
   const onServer = conversation.address.place !== "browser";
   return (
@@ -93,19 +114,7 @@ export function RunStatus({ conversation, state }: Props): ReactNode {
           </button>
         </div>
       )}
-      {failure && (
-        <div className="card row problem" role="alert">
-          <p className="grow">{failure}</p>
-          <button type="button" onClick={() => conversation.carryOn()}>
-            {state.outgoing.length > 0 ? "Try again" : "OK"}
-          </button>
-        </div>
-      )}
-      {unreadable && (
-        <p className="card problem" role="alert">
-          {unreadable}
-        </p>
-      )}
+      <Problems conversation={conversation} state={state} />
     </>
   );
 }

@@ -35,7 +35,7 @@ function Messages({ conversation, view, busy }: MessagesProps): ReactNode {
         if (message.role === "user") question = message.id;
         const messageId = question;
         const rewrite = messageId
-          ? (text?: string) => void conversation.run({ type: "rewrite", messageId, text })
+          ? (text?: string) => conversation.run({ type: "rewrite", messageId, text })
           : undefined;
         return (
           // An imported thread may repeat an id.

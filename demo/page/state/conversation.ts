@@ -7,6 +7,8 @@ import { Outbox, type Outgoing } from "./outbox.js";
 import { chatAt } from "./places.js";
 
 const RETRY_MS = 500;
+/** How long a message that is due is left to the tab that it was typed in, which then sees the reply stream. */
+const GRACE_MS = 2000;
 
 export interface ConversationState {
   /** The thread as it is stored. */
@@ -43,6 +45,8 @@ export class Conversation {
   readonly address: Address;
   readonly name: string;
   readonly #outbox: Outbox;
+  /** The messages in the outbox that this tab sends without waiting for another. */
+  readonly #ours: Set<string>;
   readonly #listeners = new Set<() => void>();
   #state: ConversationState;
   /** The first message to show. With none, the view follows the end of the thread. */
@@ -55,8 +59,12 @@ export class Conversation {
   private constructor(address: Address, name: string) {
     this.address = address;
     this.name = name;
-    this.#outbox = new Outbox(name);
+    this.#outbox = new Outbox(name, () => {
+      this.#set({});
+      this.#advance();
+    });
     this.#state = { outgoing: this.#outbox.messages };
+    this.#ours = new Set(this.#state.outgoing.map(({ messageId }) => messageId));
   }
 
   readonly getState = (): ConversationState => this.#state;
@@ -72,7 +80,7 @@ export class Conversation {
   };
 
   send(text: string): void {
-    this.#outbox.add(text);
+    this.#ours.add(this.#outbox.add(text).messageId);
     this.carryOn();
   }
 
@@ -96,9 +104,11 @@ export class Conversation {
   async run(command: Command): Promise<void> {
     if (this.#state.command) return;
     this.#set({ command, failure: undefined, rejoined: false });
-    this.showFrom(undefined);
+    // An edit that is refused must stay in view, with its text.
+    if (command.type !== "rewrite") this.showFrom(undefined);
     const connection = new AbortController();
     const listener = (event: RunEvent): void => {
+      if (!this.#connection) this.showFrom(undefined);
       this.#connection = connection;
       this.#hear(event);
     };
@@ -139,7 +149,14 @@ export class Conversation {
     const { view, outgoing, failure, unreadable } = this.#state;
     if (!view || failure || unreadable || view.state === "running" || view.state === "interrupted") return;
     if (view.state === "crashed") void this.run({ type: "recover" });
-    else if (outgoing[0]) void this.run({ type: "send", ...outgoing[0] });
+    else if (outgoing[0]) void this.#send(outgoing[0]);
+  }
+
+  async #send(message: Outgoing): Promise<void> {
+    if (this.#ours.has(message.messageId)) return this.run({ type: "send", ...message });
+    await sleep(GRACE_MS);
+    this.#ours.add(message.messageId);
+    await this.#refresh();
   }
 
   async #watch(signal: AbortSignal): Promise<void> {

@@ -6,27 +6,37 @@ export interface Outgoing {
   readonly text: string;
 }
 
-/** The messages that the visitor has sent and that are in no checkpoint yet. They outlive a reload. */
+/** The messages that the visitor has sent and that are in no checkpoint yet. All tabs share them, and a reload keeps them. */
 export class Outbox {
-  messages: readonly Outgoing[];
   /** Each message has a key of its own, so that two tabs never write over each other. */
   readonly #prefix: string;
+  /** Those that the browser's storage refused. */
+  #unsaved: Outgoing[] = [];
 
-  constructor(name: string) {
+  /** `onChange` hears of what other tabs add and remove. */
+  constructor(name: string, onChange: () => void) {
     this.#prefix = `outbox/${name}/`;
-    const keys = inBrowser.keys().filter((key) => key.startsWith(this.#prefix));
-    this.messages = keys.sort().flatMap((key) => inBrowser.get<Outgoing>(key) ?? []);
+    addEventListener("storage", ({ key }) => key?.startsWith(this.#prefix) && onChange());
   }
 
-  add(text: string): void {
+  /** Oldest first. */
+  get messages(): Outgoing[] {
+    const keys = inBrowser.keys().filter((key) => key.startsWith(this.#prefix));
+    const saved = keys.flatMap((key) => inBrowser.get<Outgoing>(key) ?? []);
+    return [...saved, ...this.#unsaved].sort((a, b) => (a.messageId < b.messageId ? -1 : 1));
+  }
+
+  add(text: string): Outgoing {
     // These ids sort by time.
     const message = { messageId: newThreadId(), text };
-    inBrowser.set(this.#prefix + message.messageId, message);
-    this.messages = [...this.messages, message];
+    const key = this.#prefix + message.messageId;
+    inBrowser.set(key, message);
+    if (!inBrowser.get(key)) this.#unsaved.push(message);
+    return message;
   }
 
   remove(messageId: string): void {
     inBrowser.set(this.#prefix + messageId, undefined);
-    this.messages = this.messages.filter((message) => message.messageId !== messageId);
+    this.#unsaved = this.#unsaved.filter((message) => message.messageId !== messageId);
   }
 }

@@ -1,4 +1,4 @@
-import { PLACES } from "./support/chat-page.js";
+import { ChatPage, PLACES } from "./support/chat-page.js";
 import { expect, test } from "./support/fixtures.js";
 
 test("the page opens in the browser mode, ready to type in, and streams a reply", async ({ chat, page, url }) => {
@@ -81,6 +81,23 @@ test("messages wait behind a question, can be withdrawn, and go on once it is de
   await chat.settled("2 + 2");
   await expect(chat.questions).toHaveCount(2);
   await expect(chat.replies).toHaveText(["Not sent: the user declined.", /The answer is 4\./]);
+});
+
+test("tabs share the waiting messages, and one sends what a closed one left", async ({ chat, context, url }) => {
+  await chat.open(url);
+  await chat.ask("Email ann@example.com that I quit");
+  const second = new ChatPage(await context.newPage());
+  await second.page.goto(chat.page.url());
+  await expect(second.approval).toBeVisible();
+  await chat.send("1 + 1");
+  await chat.send("2 + 2");
+
+  await expect(second.button("Withdraw")).toHaveCount(2);
+  await second.button("Withdraw").first().click();
+  await expect(chat.button("Withdraw")).toHaveCount(1);
+  await chat.page.close();
+  await second.button("Decline").click();
+  await expect(second.replies).toHaveText(["Not sent: the user declined.", /The answer is 4\./]);
 });
 
 test("an empty or overlong message is not sent, and unsent words outlive a reload", async ({ chat, page, url }) => {

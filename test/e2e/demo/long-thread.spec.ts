@@ -28,6 +28,18 @@ async function scrollOn({ page }: ChatPage, towards: "start" | "end", shown: str
   );
 }
 
+test("a refused edit far up a thread says why, and keeps its text", async ({ chat, page, url }) => {
+  await chat.open(url);
+  await chat.import(await exportOf("Pruned", [...turns(100)].slice(-1)));
+  await chat.button("First").click();
+  await expect(page.getByText("Messages 1–100 of 200")).toBeVisible();
+  await chat.button("Edit").nth(1).click();
+  await page.getByLabel("New wording").fill("Other words");
+  await chat.button("Fork here").click();
+  await expect(page.getByRole("alert")).toContainText("pruned");
+  await expect(page.getByLabel("New wording")).toHaveValue("Other words");
+});
+
 for (const place of PLACES) {
   test(`${place}: a thread of 2,000 turns opens, scrolls and goes on in a small page`, async ({ chat, page, url }) => {
     await chat.open(url, place);

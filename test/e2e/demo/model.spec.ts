@@ -98,6 +98,16 @@ test("the calls of a stopped run get results, so that the endpoint takes the nex
   ]);
 });
 
+test("a call with broken arguments fails in words, and stays out of later prompts", async ({ chat, openWithModel }) => {
+  const model = await openWithModel("browser");
+  model.replies.push({ calls: [{ name: "calculate", args: "{a: 6, b: 7}" }] }, { words: ["42."] });
+  await chat.ask("Six sevens?");
+  await expect(chat.log).toContainText("The run failed: The model called a tool with arguments that are not JSON.");
+  await chat.button("Resume").click();
+  await expect(chat.replies).toHaveText(["42."]);
+  expect(model.requests[1].messages).toEqual(model.requests[0].messages);
+});
+
 test("settings outlive a reload, refuse a URL that cannot work, and can be cleared", async ({
   chat,
   openWithModel,

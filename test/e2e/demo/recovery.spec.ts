@@ -137,7 +137,6 @@ test("offline, the browser mode loads and works, and the others wait", async ({
   await page.reload();
   await chat.ask("2 + 2");
   await expect(chat.replies).toHaveText([/is 2\./, /is 4\./]);
-  // The library loads this part of itself on first use.
   expect((await chat.export("1 + 1")).includes("2 + 2")).toBe(true);
 
   for (const place of SERVER_PLACES) {

@@ -41,7 +41,7 @@ test("a file whose state has the wrong shape is shown, and breaks nothing", asyn
   await expect(chat.titles).toHaveText(["Untitled"]);
   await expect(chat.log).toContainText("Just a string");
   await chat.checkpoints.first().click();
-  await expect(page.getByRole("list", { name: "What changed" })).toContainText('task {"done":3}');
+  await expect(page.getByRole("list", { name: "What changed" })).toContainText('task { "done": 3 }');
 
   await chat.newThread();
   await chat.ask("1 + 1");

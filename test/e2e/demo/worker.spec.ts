@@ -109,6 +109,8 @@ for (const place of SERVER_PLACES) {
     const tooLarge = "413 The request is larger than 64 KiB.";
     expect(await beginUpload(runs, { "Content-Length": 65_537 }, "{")).toBe(tooLarge);
     expect(await beginUpload(runs, { "Transfer-Encoding": "chunked" }, " ".repeat(65_537))).toBe(tooLarge);
+    const namesake = `${url}/api/${place}/threads/import`;
+    expect(await beginUpload(namesake, { "Content-Length": 65_537 }, "{")).toBe(tooLarge);
     expect(await beginUpload(imports, { "Content-Length": 20 * 2 ** 20 + 1 }, "x")).toMatch(/^413 /);
   });
 }

@@ -6,7 +6,7 @@ import { json } from "node:stream/consumers";
 /** What the next request gets. A promise among the words holds the stream until it resolves. */
 export type Reply =
   | { words: (string | Promise<unknown>)[] }
-  | { calls: { name: string; args: object }[] }
+  | { calls: { name: string; args: object | string }[] }
   | { status: number; message: string };
 
 export interface ModelRequest {
@@ -67,7 +67,7 @@ export class ModelServer {
     }
     for (const [index, { name, args }] of ("calls" in reply ? reply.calls : []).entries()) {
       // As from a real model, the arguments come in pieces.
-      const text = JSON.stringify(args);
+      const text = typeof args === "string" ? args : JSON.stringify(args);
       const first = { name, arguments: text.slice(0, 5) };
       send({ tool_calls: [{ index, id: `${id}-${index}`, type: "function", function: first }] });
       send({ tool_calls: [{ index, function: { arguments: text.slice(5) } }] });
