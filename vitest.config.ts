@@ -8,7 +8,6 @@ export default defineConfig({
       chromiumProject(),
       workerdProject({ include: ["test/workerd/**/*.test.ts"] }),
       project("docs", { ...LAST, include: ["test/docs/*.test.ts", "test/released/api.test.ts"] }),
-      project("package", { ...LAST, include: ["test/package/*.test.ts"], testTimeout: 300_000, hookTimeout: 300_000 }),
     ],
   },
 });

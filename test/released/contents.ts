@@ -50,6 +50,7 @@ export async function expectSpecimen(saver) {
     expect([parentConfig?.configurable.checkpoint_id, checkpoint.channel_values]).toEqual([parent, values]);
   }
   const { types } = await valuesAt(saver, at(SPECIMEN, "c4"));
+  expect(types.error.stack).toBe("here");
   const classesOf = (all) =>
     Object.values(all)
       .flat()

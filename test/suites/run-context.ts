@@ -104,11 +104,15 @@ export function runContextSuite(harness: Harness): void {
       return { store, open, paid, first, questions: (await open().status()).interrupts };
     }
     const reply = ({ messages }) => messages.at(-1).text;
+    // LangChain quotes the error's stack, which only in V8 starts with its message.
+    const refusal = new Error("why").stack?.startsWith("Error: why")
+      ? "expected number"
+      : '{"amount":"two"} with error';
 
     it.each([
       [{ type: "approve" }, [5], "paid 5"],
       [{ type: "edit", args: { amount: 2 } }, [2], 'The user changed the arguments to {"amount":2}.\n\npaid 2'],
-      [{ type: "edit", args: { amount: "two" } }, [], expect.stringContaining("expected number")],
+      [{ type: "edit", args: { amount: "two" } }, [], expect.stringContaining(refusal)],
       [{ type: "reject" }, [], "The user rejected this call, and it was not made."],
       [{ type: "reject", message: "Too much." }, [], "Too much."],
     ])("acts on %j", async (decision, payments, text) => {

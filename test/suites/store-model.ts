@@ -1,6 +1,6 @@
 import { InMemoryStore } from "@langchain/langgraph-checkpoint";
 import { EdgeStore } from "langgraph-checkpoint-edge";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import type { Harness } from "../support/harness.js";
 import { seeded } from "../support/seeded.js";
 import { hashedIndex } from "./store-support.js";
@@ -24,6 +24,15 @@ const PATHS = [
   "no",
 ];
 
+/** InMemoryStore sorts by the machine's locale, and EdgeStore always by this one. */
+async function inEnglish<T>(work: () => Promise<T>): Promise<T> {
+  const collator = new Intl.Collator("en");
+  const spy = vi.spyOn(String.prototype, "localeCompare").mockImplementation(function (this: string, other) {
+    return collator.compare(this, other);
+  });
+  return work().finally(() => spy.mockRestore());
+}
+
 /** InMemoryStore, but for the faults that the manual lists: it is made to forget old vectors and empty namespaces. */
 class Reference extends InMemoryStore {
   override async batch(operations) {
@@ -31,7 +40,7 @@ class Reference extends InMemoryStore {
     const results = [];
     for (const operation of operations) {
       if ("value" in operation) results.push(null);
-      else if (!operation.query) results.push((await super.batch([operation]))[0]);
+      else if (!operation.query) results.push((await inEnglish(() => super.batch([operation])))[0]);
       else {
         // It also repeats the items without a vector on every page.
         const [all] = await super.batch([{ ...operation, offset: 0, limit: 1000 }]);

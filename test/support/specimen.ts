@@ -21,7 +21,9 @@ export function everyType() {
     plain: [null, undefined, true, 0, -0, -7, 2 ** 40, 0.1, NaN, Infinity, -(2n ** 70n), "", "\ufeffé😀", "\ud800"],
     builtins: [new Date(86_400_000), /a+/gi, new URL("https://example.com/?a"), new Map([[1, new Set(["x"])]])],
     bare: Object.assign(Object.create(null), { a: 1 }),
-    error: Object.assign(new RangeError("no", { cause: "why" }), { stack: "here", status: 429 }),
+    error: Object.defineProperty(Object.assign(new RangeError("no", { cause: "why" }), { status: 429 }), "stack", {
+      value: "here",
+    }),
     views: [...views, Float32Array, Float64Array].map((View) => View.of(1, 2)),
     bytes: [
       BigUint64Array.of(1n),
