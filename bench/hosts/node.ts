@@ -12,7 +12,7 @@ export async function startNode<T extends Methods>(entry: string, label: string)
     `--cpu-prof-dir=${join(BUILD, "profiles")}`,
     `--cpu-prof-name=${label.replaceAll(/\W+/g, "-")}.cpuprofile`,
   ];
-  const execArgv = ["--expose-gc", ...(process.env.BENCH_PROFILE ? profile : [])];
+  const execArgv = process.env.BENCH_PROFILE ? profile : [];
   const child = fork(await bundle(entry, "node"), { cwd: scratch(), execArgv });
   const ended = once(child, "exit").then(([code, signal]): Reply => ({ error: `${label} ended: ${code ?? signal}` }));
   return remote(

@@ -3,15 +3,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { assertSameMessages, chat, expectedMessages } from "../../test/support/chat-workload.js";
-
-/** Buffers lie outside the heap, and count all the same. They are freed by the collection after the one that finds them. */
-function liveBytes(): number {
-  if (!gc) throw new Error("Node needs --expose-gc.");
-  gc();
-  gc();
-  const { heapUsed, arrayBuffers } = process.memoryUsage();
-  return heapUsed + arrayBuffers;
-}
+import { liveBytes } from "../../test/support/heap.js";
 
 function watchHeap(): { sample(): void; extra(): number } {
   const baseline = liveBytes();

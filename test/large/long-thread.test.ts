@@ -1,6 +1,4 @@
 // What the long operations cost on a chat of 2,000 turns, on a store with the limits of D1.
-import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 import { RemoveMessage } from "@langchain/core/messages";
 import { EdgeSaver, migrate } from "langgraph-checkpoint-edge";
 import { InMemorySaver, MemoryBackend } from "langgraph-checkpoint-edge/memory";
@@ -9,21 +7,11 @@ import { SQL_LIMITS } from "../../adapters/sql/table.js";
 import { wrapBackend } from "../support/backends.js";
 import { assertSameMessages, chat, expectedMessages } from "../support/chat-workload.js";
 import { at, exportBytes, put, text, valuesAt } from "../support/checkpoints.js";
+import { liveBytes } from "../support/heap.js";
 import { meteredSaver } from "../support/probes.js";
 
 const TURNS = 2000;
 const CHECKPOINTS = 5 * TURNS;
-
-setFlagsFromString("--expose-gc");
-const collectGarbage = runInNewContext("gc");
-
-function liveBytes(): number {
-  // Buffers are freed in the background, which only the next collection waits for.
-  collectGarbage();
-  collectGarbage();
-  const { heapUsed, arrayBuffers } = process.memoryUsage();
-  return heapUsed + arrayBuffers;
-}
 
 /** The calls that the chat's graph makes, without the graph, which would take minutes. */
 async function fill(saver: EdgeSaver, all): Promise<void> {

@@ -63,6 +63,7 @@ it("sorts ordinals by value", () => {
 });
 
 it("computes the standard CRC-32", () => {
+  expect(crc32(new TextEncoder().encode("123456789"))).toBe(0xcbf43926);
   expect(crc32OfAscii("123456789")).toBe(0xcbf43926);
   fc.assert(
     fc.property(fc.string(), fc.uint8Array({ maxLength: 100, size: "max" }), (key, bytes) => {
