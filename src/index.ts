@@ -1,7 +1,7 @@
 import { uuidv7 } from "uuidv7";
 
 export type { Backend, Commit, ReadRequest, ReadResult } from "./backend/backend.js";
-export { CheckpointError, type CheckpointErrorCode } from "./errors.js";
+export { CheckpointError, type CheckpointErrorCode } from "./base/errors.js";
 export { migrate } from "./langgraph/migrate.js";
 export type { EdgeSaverOptions, ThreadInfo } from "./langgraph/options.js";
 export { EdgeSaver } from "./langgraph/saver.js";

@@ -1,10 +1,10 @@
 import type { Backend, BackendLimits, Commit, ReadRequest, ReadResult, Row } from "../../src/backend/backend.js";
 import { compareKeys } from "../../src/backend/keys.js";
-import { CheckpointError, messageOf } from "../../src/errors.js";
+import { CheckpointError, messageOf } from "../../src/base/errors.js";
 import { isBindingWith } from "../sql/binding.js";
 import { createTable, isFull, isMissingTable, SQL_LIMITS, tableName } from "../sql/table.js";
 import { fromHex } from "./hex.js";
-import { commitStatements, type FoundRow, failedExpectation, readStatements, type Statement } from "./statements.js";
+import { commitStatements, failedExpectation, type FoundRow, readStatements, type Statement } from "./statements.js";
 
 /** The part of Cloudflare's `D1PreparedStatement` that the saver uses. */
 export interface D1StatementLike {

@@ -9,10 +9,10 @@ import type {
   Row,
   Scan,
 } from "../../src/backend/backend.js";
-import { CheckpointError, messageOf } from "../../src/errors.js";
+import { equalBytes } from "../../src/base/bytes.js";
+import { CheckpointError, messageOf } from "../../src/base/errors.js";
 import { LocalLocks } from "../shared/locks.js";
 import { LocalNotices } from "../shared/notices.js";
-import { equalBytes } from "../../src/codec/data.js";
 import { isBindingWith } from "../sql/binding.js";
 import { createTable, isFull, isMissingTable, SQL_LIMITS, tableName } from "../sql/table.js";
 import type { AlarmStorage } from "./shared-alarm.js";

@@ -1,8 +1,8 @@
-import { requireDelay } from "../../src/engine/backoff.js";
-import type { Records } from "../../src/engine/records.js";
-import { activeRuns, RUN_GUARDS } from "../../src/engine/runs.js";
-import { invalidArgument } from "../../src/errors.js";
+import { requireDelay } from "../../src/base/arguments.js";
+import { invalidArgument } from "../../src/base/errors.js";
 import { internalsOf } from "../../src/langgraph/internals.js";
+import { activeRuns, RUN_GUARDS } from "../../src/runs/record.js";
+import type { Records } from "../../src/storage/storage.js";
 import { DurableObjectBackend } from "./backend.js";
 import type { DurableObjectSaver } from "./saver.js";
 import { type AlarmStorage, earliest, SharedAlarm } from "./shared-alarm.js";

@@ -1,6 +1,6 @@
 import { asCount, asList, optional } from "../../src/codec/cbor.js";
-import { ALARM_KEY } from "../../src/engine/layout.js";
-import { plainRow, type Records } from "../../src/engine/records.js";
+import { plainRow, type Records } from "../../src/storage/storage.js";
+import { ALARM_KEY } from "../../src/threads/schema/keys.js";
 
 /** The part of Cloudflare's `DurableObjectStorage` that holds the alarm. */
 export interface AlarmStorage {

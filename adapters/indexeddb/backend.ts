@@ -1,5 +1,5 @@
 import type { Backend, BackendLimits, Commit, Locks, ReadRequest, ReadResult } from "../../src/backend/backend.js";
-import { CheckpointError } from "../../src/errors.js";
+import { CheckpointError } from "../../src/base/errors.js";
 import { BroadcastNotices } from "./broadcast.js";
 import { Connection, isConnectionLost, nameOf, STORE } from "./connection.js";
 import { commit, read } from "./transactions.js";

@@ -1,5 +1,5 @@
 import { openDB, unwrap } from "idb";
-import { CheckpointError, quote } from "../../src/errors.js";
+import { CheckpointError, quote } from "../../src/base/errors.js";
 
 export const STORE = "checkpoint_rows";
 const VERSION = 1;

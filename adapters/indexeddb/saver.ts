@@ -1,4 +1,4 @@
-import { CheckpointError } from "../../src/errors.js";
+import { CheckpointError } from "../../src/base/errors.js";
 import type { EdgeSaverOptions } from "../../src/langgraph/options.js";
 import { EdgeSaver } from "../../src/langgraph/saver.js";
 import { IndexedDBBackend } from "./backend.js";

@@ -2,7 +2,7 @@
 // promise and two listeners for each would cost more than the requests do.
 
 import type { Commit, KeyRange, ReadRequest, ReadResult, Row, Scan } from "../../src/backend/backend.js";
-import { equalBytes } from "../../src/codec/data.js";
+import { equalBytes } from "../../src/base/bytes.js";
 
 /** `getAllRecords` is not yet in every browser. */
 interface ObjectStore extends IDBObjectStore {

@@ -9,9 +9,9 @@ import type {
   ReadResult,
 } from "../../src/backend/backend.js";
 import { keyAfter } from "../../src/backend/keys.js";
+import { equalBytes } from "../../src/base/bytes.js";
 import { LocalLocks } from "../shared/locks.js";
 import { LocalNotices } from "../shared/notices.js";
-import { equalBytes } from "../../src/codec/data.js";
 import { SortedKeys } from "./sorted-keys.js";
 
 /**

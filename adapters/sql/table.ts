@@ -1,5 +1,5 @@
 import type { BackendLimits } from "../../src/backend/backend.js";
-import { CheckpointError, messageOf, quote } from "../../src/errors.js";
+import { CheckpointError, messageOf, quote } from "../../src/base/errors.js";
 
 /** Cloudflare allows 2,000,000 bytes in a row or a bound value, and an isolate 128 MB. D1 sends a byte as two digits. */
 export const SQL_LIMITS: BackendLimits = { valueBytes: 256 * 1024, batchBytes: 4 * 1024 * 1024, batchRows: 1000 };

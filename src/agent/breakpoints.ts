@@ -16,7 +16,7 @@ export interface Breakpoints {
 }
 
 /** What a run knows of breakpoints beyond its graph. */
-export interface Course {
+export interface BreakpointState {
   /** Those that came with the call. */
   readonly breakpoints?: Breakpoints | undefined;
   /** The checkpoints that it was told to go on from. */
@@ -49,7 +49,7 @@ async function withBreakpoints(root: Graph, own: Breakpoints | undefined): Promi
 /** Whether a run that ended without a word had come to a breakpoint, in its graph or a subgraph. */
 export async function atBreakpoint(
   { graph: root, saver, threadId }: { graph: Graph; saver: BaseCheckpointSaver; threadId: string },
-  { breakpoints, passed = [] }: Course,
+  { breakpoints, passed = [] }: BreakpointState,
 ): Promise<boolean> {
   const graphs = await withBreakpoints(root, breakpoints);
   if (graphs.size === 0) return false;

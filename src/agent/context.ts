@@ -1,7 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton as provider } from "@langchain/core/singletons";
 import { interrupt as ambientInterrupt } from "@langchain/langgraph/web";
-import { CheckpointError, invalidArgument } from "../errors.js";
+import { CheckpointError, invalidArgument } from "../base/errors.js";
 
 /** Where LangChain looks for its AsyncLocalStorage. */
 const STORAGE = Symbol.for("ls:tracing_async_local_storage");

@@ -1,21 +1,21 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { isCommand } from "@langchain/langgraph/web";
+import { CheckpointError, invalidArgument, quote } from "../base/errors.js";
 import { settle } from "../codec/data.js";
-import { CheckpointError, invalidArgument, quote } from "../errors.js";
 import { checkpointIdOf, configOf, namespaceOf } from "../langgraph/tuples.js";
+import type { Claim } from "../runs/lock.js";
 import { addressAnswers, currentTuples } from "./answers.js";
 import { breakpointsIn } from "./breakpoints.js";
-import type { Claim } from "./hold.js";
-import type { Intent, Situation, Subject, ThreadState } from "./situation.js";
+import type { Intent, RunContext, RunState, ThreadState } from "./run-state.js";
 
-// What each method of a durable thread makes of the situation that it finds, once it holds the thread.
+// What each method of a durable thread makes of the runState that it finds, once it holds the thread.
 
 /** A claim to run always says what with. */
 export interface Decision extends Claim {
   readonly intent: Intent;
 }
 
-export type Decide = (situation: Situation) => Promise<Decision | undefined>;
+export type Decide = (runState: RunState) => Promise<Decision | undefined>;
 
 const NEXT_STEP: Partial<Record<ThreadState, string>> = {
   crashed: "recover()",
@@ -26,7 +26,7 @@ const NEXT_STEP: Partial<Record<ThreadState, string>> = {
 };
 
 /** A private copy, since the run may wait long for its turn. It also refuses at once what cannot be stored. */
-function copyOf({ values }: Subject, value: unknown, name: string): Promise<unknown[]> {
+function copyOf({ values }: RunContext, value: unknown, name: string): Promise<unknown[]> {
   const copy = settle(values.dump(value, name)).then((data) => values.load([data]));
   // The call may be refused before anything awaits this.
   copy.catch(() => {});
@@ -35,7 +35,7 @@ function copyOf({ values }: Subject, value: unknown, name: string): Promise<unkn
 
 /** Goes on from where the thread stands, past any breakpoint there, with these answers added. */
 async function onward(
-  { saver, threadId }: Subject,
+  { saver, threadId }: RunContext,
   { start, answers }: Intent,
   config: RunnableConfig,
   values: [string, unknown][] = [],
@@ -46,22 +46,22 @@ async function onward(
   return { intent: { start, answers: all, passed, breakpoints: breakpointsIn(config) } };
 }
 
-export function toStart(subject: Subject, input: unknown, config: RunnableConfig, abandons: boolean): Decide {
+export function toStart(context: RunContext, input: unknown, config: RunnableConfig, abandons: boolean): Decide {
   if (isCommand(input) && input.resume !== undefined) {
     throw invalidArgument("Answer with answer({ [id]: value }), which stores the answer and uses it only once.");
   }
-  const copy = copyOf(subject, input ?? null, "input");
+  const copy = copyOf(context, input ?? null, "input");
   const id = checkpointIdOf(config);
   const { checkpoint_ns, checkpoint_map } = config.configurable ?? {};
   const from = id === undefined ? {} : { checkpoint_id: id, checkpoint_ns, checkpoint_map };
   return async ({ status, head, intent }) => {
     const [value] = await copy;
     const fromLatest = id === undefined || id === head?.latest;
-    if (!fromLatest && !(await subject.saver.getTuple(configOf(subject.threadId, namespaceOf(config), id)))) {
+    if (!fromLatest && !(await context.saver.getTuple(configOf(context.threadId, namespaceOf(config), id)))) {
       throw invalidArgument(`It has no checkpoint ${quote(id)} to start from. It may have been pruned.`);
     }
     // After updateState, this is how LangGraph is told to go on.
-    if (id !== undefined && fromLatest && value === null) return onward(subject, intent, config);
+    if (id !== undefined && fromLatest && value === null) return onward(context, intent, config);
     const nextStep = NEXT_STEP[status.state];
     if (nextStep && fromLatest && !(abandons && value !== null)) {
       const message = `Its last run is ${status.state}. Call ${nextStep} first, or use onUnfinished: "abandon".`;
@@ -73,11 +73,11 @@ export function toStart(subject: Subject, input: unknown, config: RunnableConfig
   };
 }
 
-export function toAnswer(subject: Subject, answers: Record<string, unknown>, config: RunnableConfig): Decide {
+export function toAnswer(context: RunContext, answers: Record<string, unknown>, config: RunnableConfig): Decide {
   if (typeof answers !== "object" || answers === null || Object.keys(answers).length === 0) {
     throw invalidArgument("answer takes { [interruptId]: value }, with the ids that status() gives.");
   }
-  const copy = copyOf(subject, { ...answers }, "answers");
+  const copy = copyOf(context, { ...answers }, "answers");
   return async ({ status, intent }) => {
     const values = Object.entries((await copy)[0] as object);
     for (const [id] of values) {
@@ -85,7 +85,7 @@ export function toAnswer(subject: Subject, answers: Record<string, unknown>, con
       const message = `No open question has the id ${quote(id)}: it was answered, abandoned or never asked. See status().`;
       throw new CheckpointError("unknown_interrupt", message);
     }
-    return onward(subject, intent, config, values);
+    return onward(context, intent, config, values);
   };
 }
 
@@ -101,11 +101,11 @@ export function toRecover(maxRecoveries: number): Decide {
   };
 }
 
-export function toResume(subject: Subject, config: RunnableConfig): Decide {
+export function toResume(context: RunContext, config: RunnableConfig): Decide {
   return async ({ status: { state }, intent }) => {
     if (state === "interrupted") {
       throw new CheckpointError("unfinished_run", "Its last run is interrupted, and waits for answer().");
     }
-    return NEXT_STEP[state] ? onward(subject, intent, config) : undefined;
+    return NEXT_STEP[state] ? onward(context, intent, config) : undefined;
   };
 }

@@ -2,7 +2,7 @@ import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messag
 import { getCurrentTaskInput, isGraphBubbleUp } from "@langchain/langgraph/web";
 import { type AgentMiddleware, createMiddleware, MiddlewareError, ToolInvocationError } from "langchain";
 import { z } from "zod/v4";
-import { invalidArgument } from "../errors.js";
+import { invalidArgument } from "../base/errors.js";
 import { interrupt, type NodeConfig } from "./context.js";
 
 /** The value of the interrupt that asks about one tool call. */

@@ -1,20 +1,20 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { Command } from "@langchain/langgraph/web";
-import { sleep } from "../engine/backoff.js";
-import { CheckpointError, messageOf } from "../errors.js";
-import { FENCE_KEY, type Fence } from "../langgraph/tuples.js";
+import { sleep } from "../base/backoff.js";
+import { CheckpointError, messageOf } from "../base/errors.js";
+import { type Fence, FENCE_KEY } from "../langgraph/tuples.js";
+import type { Claim, RunLock } from "../runs/lock.js";
+import { isSchemaError, type RetryPolicy } from "../runs/retry.js";
 import { untaken } from "./answers.js";
 import { outsideGraph } from "./context.js";
-import type { Claim, Hold } from "./hold.js";
-import { isSchemaError, type RetryPolicy } from "./retry.js";
-import { type Intent, type Subject, situationOf } from "./situation.js";
+import { type Intent, readRunState, type RunContext } from "./run-state.js";
 
 /** Calls the graph once, and resolves when that call has ended. */
 export type Drive<T> = (input: never, config: never) => Promise<T>;
 
 export interface Run<T> {
-  readonly subject: Subject;
-  readonly hold: Hold;
+  readonly context: RunContext;
+  readonly hold: RunLock;
   readonly config: RunnableConfig;
   readonly signal: AbortSignal;
   readonly retry: RetryPolicy;
@@ -25,9 +25,9 @@ export interface Run<T> {
 const PLACE = /^(checkpoint_(id|ns|map)|thread_ts|__pregel_.*)$/;
 
 /** One call of the graph: with the input if that is yet to be taken, or else on from the last checkpoint. */
-async function attempt<T>({ subject, hold, config, signal, drive }: Run<T>, intent: Intent): Promise<T> {
+async function attempt<T>({ context, hold, config, signal, drive }: Run<T>, intent: Intent): Promise<T> {
   const { start, answers, breakpoints } = intent;
-  const { saver, threadId } = subject;
+  const { saver, threadId } = context;
   const resume = Object.fromEntries((await untaken(saver, threadId, answers)).map(({ id, value }) => [id, value]));
   const input = start ? start.input : Object.keys(resume).length > 0 ? new Command({ resume }) : null;
   const own = Object.fromEntries(Object.entries(config.configurable ?? {}).filter(([key]) => !PLACE.test(key)));
@@ -50,12 +50,12 @@ async function attemptUntilDone<T>(run: Run<T>, first: Intent): Promise<T> {
       const wait = run.signal.aborted || isLeaseLost(error) ? undefined : run.retry(error);
       if (!wait) throw error;
       const { token } = run.hold;
-      const situation = await situationOf(run.subject, { token }).catch(() => undefined);
+      const runState = await readRunState(run.context, { token }).catch(() => undefined);
       // Another call would take a run that has come to a breakpoint past it.
-      if (situation?.head?.lease?.token !== token || situation.status.state === "paused") throw error;
-      failures = situation.progress === step ? failures + 1 : 1;
-      step = situation.progress;
-      intent = situation.intent;
+      if (runState?.head?.lease?.token !== token || runState.status.state === "paused") throw error;
+      failures = runState.progress === step ? failures + 1 : 1;
+      step = runState.progress;
+      intent = runState.intent;
       const delayMs = wait(failures);
       if (delayMs === undefined) throw error;
       await sleep(delayMs, run.signal);
@@ -72,13 +72,13 @@ function isStoreFailure(error: unknown): boolean {
 }
 
 /** What to leave on a thread whose run threw. */
-async function afterFailure({ subject, hold }: Run<unknown>, error: unknown): Promise<Claim> {
-  const { intent } = await situationOf(subject, { token: hold.token });
+async function afterFailure({ context, hold }: Run<unknown>, error: unknown): Promise<Claim> {
+  const { intent } = await readRunState(context, { token: hold.token });
   // Input that the graph turned down leaves no trace, or resume() would send it for ever.
   if (intent.start && !isStoreFailure(error)) return { intent: { answers: intent.answers }, note: {} };
   if (isSchemaError(error)) {
     // So does an answer that did not fit its schema: the question is open again.
-    const refused = await untaken(subject.saver, subject.threadId, intent.answers);
+    const refused = await untaken(context.saver, context.threadId, intent.answers);
     if (refused.length > 0)
       return { intent: { answers: intent.answers.filter((answer) => !refused.includes(answer)) } };
   }
@@ -87,15 +87,15 @@ async function afterFailure({ subject, hold }: Run<unknown>, error: unknown): Pr
 }
 
 /** What to leave on a thread whose run came to an end or a pause. */
-async function afterSuccess({ subject, hold }: Run<unknown>, { answers }: Intent): Promise<Claim> {
+async function afterSuccess({ context, hold }: Run<unknown>, { answers }: Intent): Promise<Claim> {
   // A question can show after its answer, if a subgraph has since stopped at a breakpoint. It must stay answered.
-  const shown = answers.length > 0 ? (await situationOf(subject, { token: hold.token })).intent.answers : [];
+  const shown = answers.length > 0 ? (await readRunState(context, { token: hold.token })).intent.answers : [];
   return { intent: { answers: shown }, note: {} };
 }
 
 /** Runs the graph on a thread that is held, and then gives the thread up. */
 export async function execute<T>(run: Run<T>, intent: Intent): Promise<T> {
-  const { hold, signal, subject } = run;
+  const { hold, signal, context } = run;
   // If the store fails now, the thread looks as after a crash, which is safe, and the run's own result still stands.
   const release = (claim: Promise<Claim> | Claim): Promise<void> =>
     Promise.resolve(claim)
@@ -111,12 +111,12 @@ export async function execute<T>(run: Run<T>, intent: Intent): Promise<T> {
       throw error;
     }
     await release({ note: { outcome: "stopped" } });
-    const after = await situationOf(subject).catch(() => undefined);
+    const after = await readRunState(context).catch(() => undefined);
     const cause: unknown = signal.aborted ? signal.reason : error;
     if (isLeaseLost(cause) && after?.note.outcome !== "stopped") throw cause;
     throw new CheckpointError("aborted", "The run was stopped. resume() continues it.", {
       cause,
-      threadId: subject.threadId,
+      threadId: context.threadId,
     });
   }
 }

@@ -1,12 +1,12 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { toId } from "../engine/ids.js";
-import { inThread, invalidArgument, quote } from "../errors.js";
+import { toId } from "../base/arguments.js";
+import { inThread, invalidArgument, quote } from "../base/errors.js";
+import { type Patience, revoke, RunLock } from "../runs/lock.js";
+import type { RetryPolicy } from "../runs/retry.js";
 import type { Decide } from "./decisions.js";
-import { Hold, type Patience, revoke } from "./hold.js";
 import { Relay } from "./relay.js";
-import type { RetryPolicy } from "./retry.js";
+import { readRunState, type RunContext } from "./run-state.js";
 import { type Drive, execute } from "./run.js";
-import { type Subject, situationOf } from "./situation.js";
 
 /** What one method of a durable thread wants. It is made at the call, and may throw. */
 export type Request = (config: RunnableConfig) => { readonly patience: Patience; readonly decide: Decide };
@@ -25,23 +25,23 @@ interface Call {
 
 /** Takes each call on a durable thread from its wait for the thread to its end. */
 export class Runner {
-  readonly #subject: Subject;
+  readonly #context: RunContext;
   readonly #options: RunnerOptions;
   readonly #calls = new Set<Call>();
 
-  constructor(subject: Subject, options: RunnerOptions) {
-    this.#subject = subject;
+  constructor(context: RunContext, options: RunnerOptions) {
+    this.#context = context;
     this.#options = options;
   }
 
   invoke(request: Request, config: RunnableConfig = {}): Promise<unknown> {
-    const { graph } = this.#subject;
+    const { graph } = this.#context;
     return this.#call(request, config, new AbortController(), (input, full) => graph.invoke(input, full));
   }
 
   /** Resolves once the run has the thread. Cancelling the stream stops the run, as it does in LangGraph. */
   stream(request: Request, config: RunnableConfig = {}): Promise<AsyncIterable<unknown>> {
-    const { graph } = this.#subject;
+    const { graph } = this.#context;
     const abort = new AbortController();
     return new Promise((resolve, reject) => {
       const relay = new Relay<unknown>(async (reason) => {
@@ -69,7 +69,7 @@ export class Runner {
   async stop(): Promise<void> {
     const calls = [...this.#calls];
     for (const { abort } of calls) abort.abort();
-    await revoke(this.#subject);
+    await revoke(this.#context);
     await Promise.all(calls.map(({ ended }) => ended));
     this.#options.onChange();
   }
@@ -94,21 +94,21 @@ export class Runner {
     abort: AbortController,
     drive: Drive<T>,
   ): Promise<T | undefined> {
-    const subject = this.#subject;
-    const { threadId } = subject;
+    const context = this.#context;
+    const { threadId } = context;
     const { leaseMs, retry, onChange } = this.#options;
-    const hold = new Hold(subject, leaseMs, abort);
+    const hold = new RunLock(context, leaseMs, abort);
     try {
       const named = toId(config.configurable?.thread_id ?? threadId, "configurable.thread_id");
       if (named !== threadId)
         throw invalidArgument(`The config names another thread, ${quote(named)}. Leave that out.`);
       const { patience, decide } = request(config);
       // With nothing to recover, no lock is taken, which would make the thread look busy.
-      if (patience === "yield" && (await situationOf(subject)).head?.lease?.token === undefined) return undefined;
+      if (patience === "yield" && (await readRunState(context)).head?.lease?.token === undefined) return undefined;
       const decision = await hold.take(patience, decide);
       if (!decision) return undefined;
       onChange();
-      return await execute({ subject, hold, config, signal: abort.signal, retry, drive }, decision.intent);
+      return await execute({ context, hold, config, signal: abort.signal, retry, drive }, decision.intent);
     } catch (error) {
       throw inThread(error, threadId);
     } finally {

@@ -1,14 +1,13 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
-import { requireDelay } from "../engine/backoff.js";
-import { requireCount, requireId } from "../engine/ids.js";
-import { invalidArgument } from "../errors.js";
+import { requireCount, requireDelay, requireId } from "../base/arguments.js";
+import { invalidArgument } from "../base/errors.js";
 import { internalsOf } from "../langgraph/internals.js";
+import { type RetryOptions, retryPolicy } from "../runs/retry.js";
 import { toAnswer, toRecover, toResume, toStart } from "./decisions.js";
 import type { Graph } from "./graph.js";
-import { type RetryOptions, retryPolicy } from "./retry.js";
+import { readRunState, type RunContext, type ThreadStatus } from "./run-state.js";
 import { type Request, Runner } from "./runner.js";
-import { type Subject, situationOf, type ThreadStatus } from "./situation.js";
 import type { Output, StreamMethod } from "./stream-types.js";
 import { type Listener, type ThreadSnapshot, Watcher } from "./watcher.js";
 
@@ -73,7 +72,7 @@ export function durableThread<G extends Graph>(
   threadId: string,
   options: DurableThreadOptions = {},
 ): DurableThread<G> {
-  const subject: Subject = {
+  const context: RunContext = {
     ...internalsOf(graph?.checkpointer, "The graph's checkpointer"),
     graph,
     saver: graph.checkpointer as BaseCheckpointSaver,
@@ -82,8 +81,8 @@ export function durableThread<G extends Graph>(
   const patience = oneOf(options.onBusy, "onBusy", "queue", "reject");
   const abandons = oneOf(options.onUnfinished, "onUnfinished", "reject", "abandon") === "abandon";
   const maxRecoveries = requireCount(options.maxRecoveries ?? 5, "maxRecoveries", 0);
-  const watcher = new Watcher(subject, requireDelay(options.pollMs ?? 1000, "pollMs"));
-  const runner = new Runner(subject, {
+  const watcher = new Watcher(context, requireDelay(options.pollMs ?? 1000, "pollMs"));
+  const runner = new Runner(context, {
     leaseMs: requireDelay(options.leaseMs ?? 15_000, "leaseMs"),
     retry: retryPolicy(options.retry),
     onChange: () => watcher.refresh(),
@@ -91,18 +90,18 @@ export function durableThread<G extends Graph>(
 
   const start =
     (input: unknown): Request =>
-    (config) => ({ patience, decide: toStart(subject, input, config, abandons) });
+    (config) => ({ patience, decide: toStart(context, input, config, abandons) });
   const answer =
     (answers: Record<string, unknown>): Request =>
-    (config) => ({ patience, decide: toAnswer(subject, answers, config) });
+    (config) => ({ patience, decide: toAnswer(context, answers, config) });
   const recover: Request = () => ({ patience: "yield", decide: toRecover(maxRecoveries) });
-  const resume: Request = (config) => ({ patience, decide: toResume(subject, config) });
+  const resume: Request = (config) => ({ patience, decide: toResume(context, config) });
 
   const thread = {
-    threadId: subject.threadId,
+    threadId: context.threadId,
     invoke: (input: unknown, config?: RunnableConfig) => runner.invoke(start(input), config),
     stream: (input: unknown, config?: RunnableConfig) => runner.stream(start(input), config),
-    status: async () => (await situationOf(subject)).status,
+    status: async () => (await readRunState(context)).status,
     answer: (answers: Record<string, unknown>, config?: RunnableConfig) => runner.invoke(answer(answers), config),
     recover: (config?: RunnableConfig) => runner.invoke(recover, config),
     resume: (config?: RunnableConfig) => runner.invoke(resume, config),

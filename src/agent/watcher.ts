@@ -1,4 +1,4 @@
-import { type Subject, situationOf, type ThreadStatus } from "./situation.js";
+import { readRunState, type RunContext, type ThreadStatus } from "./run-state.js";
 
 /** A status, and the last checkpoint that it goes with. */
 export interface ThreadSnapshot extends ThreadStatus {
@@ -10,7 +10,7 @@ export type Listener = (snapshot: ThreadSnapshot) => void;
 /** Keeps a snapshot of a thread fresh while anyone listens. */
 export class Watcher {
   snapshot: ThreadSnapshot | undefined;
-  readonly #subject: Subject;
+  readonly #context: RunContext;
   readonly #pollMs: number;
   readonly #subscriptions = new Set<{ readonly listener: Listener }>();
   #unlisten: (() => void) | undefined;
@@ -20,13 +20,13 @@ export class Watcher {
   #outdated = false;
   #failing = false;
 
-  constructor(subject: Subject, pollMs: number) {
-    this.#subject = subject;
+  constructor(context: RunContext, pollMs: number) {
+    this.#context = context;
     this.#pollMs = pollMs;
   }
 
   subscribe(listener: Listener): () => void {
-    const { engine, threadId } = this.#subject;
+    const { engine, threadId } = this.#context;
     const subscription = { listener };
     this.#subscriptions.add(subscription);
     this.#unlisten ??= engine.records.backend.notices?.listen((changed) => changed === threadId && this.refresh());
@@ -66,7 +66,7 @@ export class Watcher {
   }
 
   async #read(): Promise<void> {
-    const { status, head } = await situationOf(this.#subject);
+    const { status, head } = await readRunState(this.#context);
     const ids = status.interrupts.map(({ id }) => id);
     const signature = JSON.stringify([status.state, status.error, ids, head?.latest, head?.top, head?.pruned]);
     if (signature === this.#signature) return;

@@ -1,6 +1,6 @@
 import { asBytes, malformed } from "./cbor.js";
-import { Later } from "./data.js";
-import { Bytes, brandOf, type Fields, type Kind, setOwn } from "./kind.js";
+import { PendingValue } from "./data.js";
+import { brandOf, Bytes, type Fields, type Kind, setOwn } from "./kind.js";
 import * as tags from "./tags.js";
 
 function builtin<T extends object>(
@@ -38,9 +38,9 @@ const views = VIEW_NAMES.map((name, index) =>
 );
 
 /** A Blob cannot change, so each is read once. */
-const blobContents = new WeakMap<Blob, Bytes | Later>();
+const blobContents = new WeakMap<Blob, Bytes | PendingValue>();
 
-function contentOf(blob: Blob): Bytes | Later {
+function contentOf(blob: Blob): Bytes | PendingValue {
   const known = blobContents.get(blob);
   if (known) return known;
   const read = async (): Promise<Uint8Array> => {
@@ -53,9 +53,9 @@ function contentOf(blob: Blob): Bytes | Later {
       throw error;
     }
   };
-  const later = new Later(read());
-  blobContents.set(blob, later);
-  return later;
+  const pending = new PendingValue(read());
+  blobContents.set(blob, pending);
+  return pending;
 }
 
 function withContent<T extends Blob>(bytes: unknown, make: (parts: Uint8Array<ArrayBuffer>[]) => T): T {

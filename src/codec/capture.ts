@@ -1,6 +1,7 @@
-import { CheckpointError, type CheckpointErrorCode, messageOf } from "../errors.js";
-import { type Data, equalBytes, hashOf, Later, MAX_DEPTH, Node, sizeOf } from "./data.js";
-import { Bytes, brandOf, type Fields } from "./kind.js";
+import { equalBytes } from "../base/bytes.js";
+import { CheckpointError, type CheckpointErrorCode, messageOf } from "../base/errors.js";
+import { type Data, hashOf, MAX_DEPTH, Node, PendingValue, sizeOf } from "./data.js";
+import { brandOf, Bytes, type Fields } from "./kind.js";
 import { LIST, RECORD, type Tag } from "./tags.js";
 import type { Types } from "./types.js";
 
@@ -88,7 +89,7 @@ class Capture {
     if (typeof value === "function" || typeof value === "symbol") {
       this.#refuse("unsupported_value", `is a ${typeof value}, which cannot be stored. Keep it out of the state.`);
     }
-    if (typeof value !== "object" || value === null || value instanceof Later) return value as Data;
+    if (typeof value !== "object" || value === null || value instanceof PendingValue) return value as Data;
     if (value instanceof Bytes) {
       this.#checkSize(value.view.length);
       if (hint instanceof Uint8Array && equalBytes(value.view, hint)) return hint;

@@ -1,10 +1,11 @@
+import { equalBytes } from "../base/bytes.js";
 import type { Tag } from "./tags.js";
 
 /**
  * A value as the engine holds it: a private, immutable copy that owns no object of the caller's.
  * A bare `Uint8Array` stands only inside the node of a binary type.
  */
-export type Data = undefined | null | boolean | number | bigint | string | Uint8Array | Node | Later;
+export type Data = undefined | null | boolean | number | bigint | string | Uint8Array | Node | PendingValue;
 
 export const MAX_DEPTH: number = 256;
 
@@ -33,7 +34,7 @@ export class Node {
   readonly depth: number;
   /** The first of the longest strings among its values, at any depth. */
   readonly text: string;
-  /** Whether a `Later` stands anywhere in it. */
+  /** Whether a `PendingValue` stands anywhere in it. */
   readonly pending: boolean;
   /** Remembered by `hashOf`. */
   hash = 0;
@@ -58,7 +59,7 @@ export class Node {
       } else {
         size += sizeOf(value);
         if (typeof value === "string" && value.length > text.length) text = value;
-        pending ||= value instanceof Later;
+        pending ||= value instanceof PendingValue;
       }
     }
     if (keys) for (const key of keys) size += key.length;
@@ -74,7 +75,7 @@ export class Node {
 }
 
 /** Data that cannot be had at once: the bytes of a Blob, or what a user's serializer returns. */
-export class Later {
+export class PendingValue {
   readonly promise: Promise<Data>;
 
   constructor(promise: Promise<Data>) {
@@ -85,12 +86,12 @@ export class Later {
 }
 
 export function isPending(data: Data): boolean {
-  return data instanceof Later || (data instanceof Node && data.pending);
+  return data instanceof PendingValue || (data instanceof Node && data.pending);
 }
 
-/** The same data with every `Later` replaced by its result. */
+/** The same data with every `PendingValue` replaced by its result. */
 export async function settle(data: Data): Promise<Data> {
-  if (data instanceof Later) return data.promise;
+  if (data instanceof PendingValue) return data.promise;
   if (!(data instanceof Node && data.pending)) return data;
   return new Node(data.tag, data.keys, await Promise.all(data.values.map(settle)));
 }
@@ -126,18 +127,11 @@ export function hashOf(data: Data): number {
   if (typeof data === "number") return mix(mix(hash, data), (data % 1) * 0x7fffffff);
   if (data instanceof Uint8Array) {
     for (let i = 0; i < data.length; i++) hash = Math.imul(hash, 31) + (data[i] as number);
-  } else if (!(data instanceof Later)) {
+  } else if (!(data instanceof PendingValue)) {
     const text = String(data);
     for (let i = 0; i < text.length; i++) hash = (Math.imul(hash, 31) + text.charCodeAt(i)) | 0;
   }
   return mix(1, hash);
-}
-
-export function equalBytes(a: Uint8Array | undefined, b: Uint8Array | undefined): boolean {
-  if (a === b) return true;
-  if (!a || !b || a.length !== b.length) return false;
-  for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return false;
-  return true;
 }
 
 /** Deep equality. The order of an object's keys counts, unless `anyOrder` is set. */

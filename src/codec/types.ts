@@ -1,6 +1,7 @@
-import { CheckpointError, messageOf, quote } from "../errors.js";
+import { equalBytes } from "../base/bytes.js";
+import { CheckpointError, messageOf, quote } from "../base/errors.js";
 import { BUILTIN_KINDS } from "./builtins.js";
-import { type Data, equalBytes, Node } from "./data.js";
+import { type Data, Node } from "./data.js";
 import { Bytes, type Fields, type Kind, setOwn } from "./kind.js";
 import { LIST, RECORD, type Tag } from "./tags.js";
 

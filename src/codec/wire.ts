@@ -1,4 +1,5 @@
-import { asCount, asText, malformed, type Wire } from "./cbor.js";
+import type { Wire } from "./cbor-encoder.js";
+import { asCount, asText, malformed } from "./cbor.js";
 import { type Data, MAX_DEPTH, Node, sizeOf } from "./data.js";
 import { BLOB, GROUP, LIST, RUN, TEXT, WORDS } from "./tags.js";
 

@@ -1,6 +1,6 @@
-import type { Engine } from "../engine/engine.js";
-import type { Writer } from "../engine/writer.js";
-import { invalidArgument } from "../errors.js";
+import { invalidArgument } from "../base/errors.js";
+import type { Writer } from "../threads/checkpoints/writer.js";
+import type { Engine } from "../threads/session/session.js";
 import type { Values } from "./values.js";
 
 /** What a saver shares with the rest of this package, and with nobody else. */

@@ -2,8 +2,8 @@ import type { Serializable } from "@langchain/core/load/serializable";
 import { COMMAND_SYMBOL, Command, Overwrite, Send } from "@langchain/langgraph/web";
 import { DeltaSnapshot } from "@langchain/langgraph-checkpoint";
 import { type Fields, type Kind, setOwn } from "../codec/kind.js";
-import * as tags from "../codec/tags.js";
 import { MESSAGE_KINDS } from "./messages.js";
+import * as tags from "../codec/tags.js";
 
 /** One of LangGraph's own classes, which are known by `lg_name`. Their constructors rework what they are given. */
 function graphKind(

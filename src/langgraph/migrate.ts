@@ -6,11 +6,11 @@ import {
   WRITES_IDX_MAP,
 } from "@langchain/langgraph-checkpoint";
 import { compareKeys } from "../backend/keys.js";
-import { type Address, addressOf } from "../engine/entries.js";
-import { requireId } from "../engine/ids.js";
-import { type LongOptions, type Tick, ticker } from "../engine/progress.js";
-import { copyThread } from "../engine/transfer.js";
-import { CheckpointError, invalidArgument, messageOf, quote } from "../errors.js";
+import { requireId } from "../base/arguments.js";
+import { CheckpointError, invalidArgument, messageOf, quote } from "../base/errors.js";
+import { type LongOptions, type Tick, ticker } from "../base/progress.js";
+import { type Address, addressOf } from "../threads/schema/records.js";
+import { copyThread } from "../threads/transfer/transfer.js";
 import { INTERNALS } from "./internals.js";
 import { EdgeSaver } from "./saver.js";
 import { checkpointIdOf, configOf, namespaceOf } from "./tuples.js";

@@ -1,6 +1,6 @@
 import type { SerializerProtocol } from "@langchain/langgraph-checkpoint";
-import type { EncryptionKey } from "../engine/cipher.js";
-import type { LongOptions } from "../engine/progress.js";
+import type { LongOptions } from "../base/progress.js";
+import type { EncryptionKey } from "../storage/cipher.js";
 import type { CustomType } from "./values.js";
 
 /** What every saver takes. */

@@ -10,24 +10,24 @@ import {
   type PendingWrite,
 } from "@langchain/langgraph-checkpoint";
 import type { Backend } from "../backend/backend.js";
+import { optionalId, requireCount, requireId, toId } from "../base/arguments.js";
+import { inThread, invalidArgument, throwIfAborted } from "../base/errors.js";
+import { type LongOptions, ticker } from "../base/progress.js";
 import { type Data, Node, settle } from "../codec/data.js";
 import { BARE_RECORD, RECORD } from "../codec/tags.js";
-import { Cipher } from "../engine/cipher.js";
-import { Engine } from "../engine/engine.js";
-import { readHistory } from "../engine/history.js";
-import { optionalId, requireCount, requireId, toId } from "../engine/ids.js";
-import { listThread } from "../engine/list.js";
-import { type LongOptions, ticker } from "../engine/progress.js";
-import { type Pruned, pruneThread } from "../engine/prune.js";
-import { readTuple } from "../engine/read.js";
-import { Records } from "../engine/records.js";
-import { deleteIdleThreads, deleteThread, type Expiry } from "../engine/removal.js";
-import { readThread, recentThreads, threadIds, updateMetadata } from "../engine/threads.js";
-import { copyThread, type ExportSource, exportThread, importThread } from "../engine/transfer.js";
-import { storeUsage, threadUsage, type Usage } from "../engine/usage.js";
-import { type Verification, verifyThread } from "../engine/verify.js";
-import { Writer } from "../engine/writer.js";
-import { inThread, invalidArgument, throwIfAborted } from "../errors.js";
+import { Cipher } from "../storage/cipher.js";
+import { Records } from "../storage/storage.js";
+import { readThread, recentThreads, threadIds, updateMetadata } from "../threads/catalog/catalog.js";
+import { deleteIdleThreads, deleteThread, type Expiry } from "../threads/catalog/delete.js";
+import { storeUsage, threadUsage, type Usage } from "../threads/catalog/usage.js";
+import { readHistory } from "../threads/checkpoints/delta-history.js";
+import { listThread } from "../threads/checkpoints/list.js";
+import { readTuple } from "../threads/checkpoints/read.js";
+import { Writer } from "../threads/checkpoints/writer.js";
+import { type Verification, verifyThread } from "../threads/integrity/verify.js";
+import { type Pruned, pruneThread } from "../threads/prune/prune.js";
+import { Engine } from "../threads/session/session.js";
+import { copyThread, type ExportSource, exportThread, importThread } from "../threads/transfer/transfer.js";
 import { INTERNALS } from "./internals.js";
 import type {
   DeleteIdleOptions,

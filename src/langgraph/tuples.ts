@@ -11,14 +11,14 @@ import {
   TASKS,
   WRITES_IDX_MAP,
 } from "@langchain/langgraph-checkpoint";
+import { optionalId, requireId, toId } from "../base/arguments.js";
+import { invalidArgument } from "../base/errors.js";
 import type { Hints } from "../codec/capture.js";
 import type { Data } from "../codec/data.js";
-import type { Write } from "../engine/entries.js";
-import { optionalId, requireId, toId } from "../engine/ids.js";
-import type { CheckpointPut, WritesPut } from "../engine/put.js";
-import type { Tuple } from "../engine/read.js";
-import type { ThreadEntry } from "../engine/threads.js";
-import { invalidArgument } from "../errors.js";
+import type { ThreadEntry } from "../threads/catalog/catalog.js";
+import type { CheckpointPut, WritesPut } from "../threads/checkpoints/plan.js";
+import type { Tuple } from "../threads/checkpoints/read.js";
+import type { Write } from "../threads/schema/records.js";
 import type { ThreadInfo } from "./options.js";
 import type { Values } from "./values.js";
 
@@ -62,7 +62,7 @@ export function captureCheckpoint(
   newVersions: ChannelVersions | undefined,
 ): CheckpointPut {
   const id = requireId(checkpoint?.id, "checkpoint.id");
-  const { id: _, channel_values, ...shell } = checkpoint;
+  const { id: _, channel_values, ...checkpointFields } = checkpoint;
   const channels = channel_values ?? {};
   const parent = checkpointIdOf(config);
   const around = Object.values(metadata?.parents ?? {}).filter((each) => typeof each === "string");
@@ -73,7 +73,8 @@ export function captureCheckpoint(
     (metadata as { delta_writes_versioned?: unknown } | undefined)?.delta_writes_versioned === true;
   const replayed = Object.keys(metadata?.counters_since_delta_snapshot ?? {}).filter(
     (channel) =>
-      !Object.hasOwn(channels, channel) && !(skipsUnwritten && shell.channel_versions?.[channel] === undefined),
+      !Object.hasOwn(channels, channel) &&
+      !(skipsUnwritten && checkpointFields.channel_versions?.[channel] === undefined),
   );
   const source = metadata?.source;
   return {
@@ -86,7 +87,7 @@ export function captureCheckpoint(
     legacy: checkpoint.v < 4,
     cause: source === "update" || source === "fork" ? "edit" : source === "loop" && parent ? "step" : "input",
     changed: Object.keys(newVersions ?? {}),
-    shell: values.capture(shell, "checkpoint"),
+    checkpointFields: values.capture(checkpointFields, "checkpoint"),
     metadata: values.dump(metadata, "metadata"),
     values: Object.entries(channels).map(([channel, value]) => {
       const data = values.dump(value, channel, hints);
@@ -136,7 +137,7 @@ export async function loadTuple(values: Values, threadId: string, tuple: Tuple):
   const { ns, id, parent } = tuple;
   const [metadata, ...loaded] = await values.load([tuple.metadata, ...tuple.values.map(([, value]) => value)]);
   const checkpoint: Checkpoint = {
-    ...(values.revive(tuple.shell) as Checkpoint),
+    ...(values.revive(tuple.checkpointFields) as Checkpoint),
     id,
     channel_values: Object.fromEntries(tuple.values.map(([channel], i) => [channel, loaded[i]])),
   };

@@ -1,11 +1,11 @@
 import type { SerializerProtocol } from "@langchain/langgraph-checkpoint";
+import { CheckpointError, invalidArgument, messageOf, quote } from "../base/errors.js";
 import { capture, type Hints } from "../codec/capture.js";
 import { asBytes } from "../codec/cbor.js";
-import { type Data, equalData, fieldOf, Later, Node } from "../codec/data.js";
+import { type Data, equalData, fieldOf, Node, PendingValue } from "../codec/data.js";
 import type { Kind } from "../codec/kind.js";
 import { SERIALIZED } from "../codec/tags.js";
 import { Types } from "../codec/types.js";
-import { CheckpointError, invalidArgument, messageOf, quote } from "../errors.js";
 import { LANGCHAIN_KINDS } from "./kinds.js";
 
 /**
@@ -92,7 +92,7 @@ export class Values {
       const copy = typeof bytes === "string" ? bytes : new Uint8Array(bytes);
       return new Node(SERIALIZED, ["type", "bytes"], [String(type), copy]);
     };
-    return new Later(serialize());
+    return new PendingValue(serialize());
   }
 
   /** The reverse of `dump`, for many values at once. They stay in a list, so that none is taken for a promise. */

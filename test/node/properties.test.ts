@@ -12,8 +12,9 @@ import {
   parseOrdinal,
   prefixRange,
 } from "../../src/backend/keys.js";
-import { crc32, crc32OfAscii } from "../../src/codec/bytes.js";
-import { decodeCbor, encodeCbor } from "../../src/codec/cbor.js";
+import { crc32, crc32OfAscii } from "../../src/base/bytes.js";
+import { encodeCbor } from "../../src/codec/cbor-encoder.js";
+import { decodeCbor } from "../../src/codec/cbor.js";
 import { at, exportBytes, put, valuesAt } from "../support/checkpoints.js";
 
 const RUNS = { seed: 1, numRuns: 2000 };

@@ -2,7 +2,7 @@ import { createServer } from "node:http";
 import { ChatOpenAI } from "@langchain/openai";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod/v4";
-import { retryPolicy } from "../../src/agent/retry.js";
+import { retryPolicy } from "../../src/runs/retry.js";
 
 const failure = (fields, message = "failed") => Object.assign(new Error(message), fields);
 const passes = (error) => retryPolicy(true)(error) !== undefined;

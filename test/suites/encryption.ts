@@ -1,9 +1,9 @@
 import { migrate } from "langgraph-checkpoint-edge";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { expect, it } from "vitest";
-import { encodeCbor } from "../../src/codec/cbor.js";
-import { asciiBytes, crc32, writeUint32 } from "../../src/codec/bytes.js";
-import { sealRows } from "../../src/engine/envelope.js";
+import { asciiBytes, crc32, writeUint32 } from "../../src/base/bytes.js";
+import { encodeCbor } from "../../src/codec/cbor-encoder.js";
+import { sealRows } from "../../src/storage/envelope.js";
 import { allRows, commit } from "../support/backends.js";
 import { at, contentsOf, expectError, exportBytes, put, putChain, text, threadIds } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";

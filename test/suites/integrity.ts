@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { FORMAT_KEY, headKey } from "../../src/engine/layout.js";
+import { FORMAT_KEY, headKey } from "../../src/threads/schema/keys.js";
 import { allKeys, allRows, commit } from "../support/backends.js";
 import {
   at,

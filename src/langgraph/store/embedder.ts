@@ -1,6 +1,6 @@
-import { requireCount } from "../../engine/ids.js";
-import { unitVector } from "../../engine/store/vectors.js";
-import { CheckpointError, invalidArgument, messageOf } from "../../errors.js";
+import { requireCount } from "../../base/arguments.js";
+import { CheckpointError, invalidArgument, messageOf } from "../../base/errors.js";
+import { unitVector } from "../../items/vectors.js";
 import type { StoreIndex } from "./options.js";
 import { type Selector, selectorsOf } from "./texts.js";
 

@@ -1,8 +1,8 @@
+import { invalidArgument } from "../../base/errors.js";
 import { equalData, fieldOf, Node } from "../../codec/data.js";
 import { RECORD } from "../../codec/tags.js";
-import type { Item } from "../../engine/store/items.js";
-import type { Query } from "../../engine/store/search.js";
-import { invalidArgument } from "../../errors.js";
+import type { Item } from "../../items/items.js";
+import type { Query } from "../../items/search.js";
 import type { Values } from "../values.js";
 
 type Test = (field: unknown) => boolean;

@@ -1,9 +1,9 @@
 import type { ListNamespacesOperation, MatchCondition } from "@langchain/langgraph-checkpoint";
 import { encodeKey } from "../../backend/keys.js";
-import { requireCount } from "../../engine/ids.js";
-import type { Records } from "../../engine/records.js";
-import { liveNamespaces } from "../../engine/store/namespaces.js";
-import { invalidArgument } from "../../errors.js";
+import { requireCount } from "../../base/arguments.js";
+import { invalidArgument } from "../../base/errors.js";
+import { liveNamespaces } from "../../items/namespaces.js";
+import type { Records } from "../../storage/storage.js";
 
 /** A `listNamespaces` call, checked and copied. */
 export interface Listing {

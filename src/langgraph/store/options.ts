@@ -1,6 +1,6 @@
 import type { IndexConfig } from "@langchain/langgraph-checkpoint";
-import type { LongOptions } from "../../engine/progress.js";
-import { invalidArgument } from "../../errors.js";
+import { invalidArgument } from "../../base/errors.js";
+import type { LongOptions } from "../../base/progress.js";
 
 /**
  * What an `EdgeStore` takes beside its saver.

@@ -4,11 +4,11 @@ import {
   type SearchOperation,
   validateNamespace,
 } from "@langchain/langgraph-checkpoint";
+import { requireCount, toId } from "../../base/arguments.js";
+import { invalidArgument } from "../../base/errors.js";
 import type { Data } from "../../codec/data.js";
-import { requireCount, toId } from "../../engine/ids.js";
-import { pathOf } from "../../engine/store/keys.js";
-import type { Query } from "../../engine/store/search.js";
-import { invalidArgument } from "../../errors.js";
+import { pathOf } from "../../items/keys.js";
+import type { Query } from "../../items/search.js";
 import type { Values } from "../values.js";
 import { filterOf } from "./filter.js";
 import { type Listing, listingOf } from "./listing.js";

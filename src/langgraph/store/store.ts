@@ -6,21 +6,21 @@ import {
   type SearchItem,
   validateNamespace,
 } from "@langchain/langgraph-checkpoint";
+import { requireCount } from "../../base/arguments.js";
+import { now } from "../../base/clock.js";
+import { CheckpointError, DamageError, invalidArgument, quote } from "../../base/errors.js";
+import { ticker } from "../../base/progress.js";
+import { Queue } from "../../base/queue.js";
 import { settle } from "../../codec/data.js";
-import { isRefusal } from "../../engine/engine.js";
-import { now } from "../../engine/head.js";
-import { requireCount } from "../../engine/ids.js";
-import { ticker } from "../../engine/progress.js";
-import { Queue } from "../../engine/queue.js";
-import type { Records } from "../../engine/records.js";
-import { ItemCache } from "../../engine/store/cache.js";
-import { type Change, needsRefresh } from "../../engine/store/changes.js";
-import { type Item, isExpired, readItems } from "../../engine/store/items.js";
-import { nameOf } from "../../engine/store/keys.js";
-import { searchByVector, searchInOrder } from "../../engine/store/search.js";
-import { type Swept, sweep } from "../../engine/store/sweep.js";
-import { applyChanges } from "../../engine/store/write.js";
-import { CheckpointError, DamageError, invalidArgument, quote } from "../../errors.js";
+import { ItemCache } from "../../items/cache.js";
+import { type Change, needsRefresh } from "../../items/changes.js";
+import { isExpired, type Item, readItems } from "../../items/items.js";
+import { nameOf } from "../../items/keys.js";
+import { searchByVector, searchInOrder } from "../../items/search.js";
+import { sweep, type Swept } from "../../items/sweep.js";
+import { applyChanges } from "../../items/write.js";
+import type { Records } from "../../storage/storage.js";
+import { isRefusal } from "../../threads/session/session.js";
 import { internalsOf } from "../internals.js";
 import type { EdgeSaver } from "../saver.js";
 import { Embedder } from "./embedder.js";

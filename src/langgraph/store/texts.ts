@@ -1,4 +1,4 @@
-import { invalidArgument, quote } from "../../errors.js";
+import { invalidArgument, quote } from "../../base/errors.js";
 
 // LangGraph exports a `getTextAtPath`, but not the one that InMemoryStore uses: it knows neither `$`, `*` nor braces.
 

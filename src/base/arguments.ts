@@ -1,0 +1,41 @@
+import { CheckpointError, invalidArgument } from "./errors.js";
+
+const MAX_ID_BYTES = 8192;
+
+/** An id as it is stored. Any string works, and a number means its string. */
+export function toId(value: unknown, name: string): string {
+  const isNumber = typeof value === "bigint" || Number.isFinite(value);
+  if (typeof value !== "string" && !isNumber) {
+    const got = value === undefined || value === null ? "missing" : `of type ${typeof value}`;
+    throw invalidArgument(`${name} is ${got}. Pass a string.`);
+  }
+  const id = String(value);
+  if (
+    id.length > MAX_ID_BYTES ||
+    (id.length * 3 > MAX_ID_BYTES && new TextEncoder().encode(id).length > MAX_ID_BYTES)
+  ) {
+    throw new CheckpointError("limit_exceeded", `${name} is longer than the limit of ${MAX_ID_BYTES} bytes.`);
+  }
+  return id;
+}
+
+export function requireId(value: unknown, name: string): string {
+  if (value === "") throw invalidArgument(`${name} is empty. Pass a string that is not.`);
+  return toId(value, name);
+}
+
+/** For an id that may be left out, which LangGraph also writes as `null` or "". */
+export function optionalId(value: unknown, name: string): string | undefined {
+  return value === undefined || value === null || value === "" ? undefined : toId(value, name);
+}
+
+export function requireCount(value: unknown, name: string, min: number): number {
+  if (value === Infinity || (Number.isSafeInteger(value) && (value as number) >= min)) return value as number;
+  throw invalidArgument(`${name} must be a whole number, at least ${min}; got ${String(value)}.`);
+}
+
+/** Checks an option that a timer will take: beyond 2^31 ms, a timer fires at once. */
+export function requireDelay(ms: number, name: string): number {
+  if (Number.isInteger(ms) && ms >= 1 && ms < 2 ** 31) return ms;
+  throw invalidArgument(`${name} must be a whole number of milliseconds, from 1 to about 24 days; got ${ms}.`);
+}

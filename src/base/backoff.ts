@@ -1,0 +1,21 @@
+import { throwIfAborted } from "./errors.js";
+
+/** Resolves after `ms`, or rejects as soon as `signal` aborts. It leaves no timer or listener behind. */
+export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  throwIfAborted(signal);
+  await new Promise<void>((resolve) => {
+    const wake = (): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", wake);
+      resolve();
+    };
+    const timer = setTimeout(wake, ms);
+    signal?.addEventListener("abort", wake);
+  });
+  throwIfAborted(signal);
+}
+
+/** Doubles with each attempt, counted from 0. The upper half is random, so that rivals fall out of step. */
+export function backoffMs(attempt: number, firstMs: number, maxMs: number): number {
+  return (Math.min(maxMs, firstMs * 2 ** attempt) * (1 + Math.random())) / 2;
+}

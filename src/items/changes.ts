@@ -1,0 +1,84 @@
+import type { KeyRange, Row } from "../backend/backend.js";
+import { plainRow } from "../storage/storage.js";
+import { type Content, type Entry, entryRow, isExpired, type Stamps } from "./items.js";
+import { bodyRange, expiryKey, itemKey, orderKey } from "./keys.js";
+
+// What a change does to an item and its rows. Nothing here touches the store.
+
+export interface Put {
+  readonly kind: "put";
+  readonly path: string;
+  readonly content: Content;
+  readonly ttlMs: number | undefined;
+}
+
+export type Change =
+  | Put
+  | { readonly kind: "delete" | "refresh"; readonly path: string }
+  /** Deletes the item if it is still expired. `key` is the expiry entry that led to it. */
+  | { readonly kind: "expire"; readonly path: string; readonly key: string };
+
+/** A change whose body, if it is a put, has been encoded. */
+export type Encoded = Exclude<Change, Put> | (Put & { readonly body: Entry["body"] });
+
+export interface Edits {
+  readonly deleteRanges: KeyRange[];
+  readonly deletes: string[];
+  readonly puts: Row[];
+}
+
+/** A refresh that gains less than this part of the TTL is not worth a commit. */
+const MIN_REFRESH = 0.01;
+
+function expiryOf(ttlMs: number | undefined, time: number): Stamps["expiry"] {
+  return ttlMs === undefined ? undefined : { ttlMs, at: Math.min(time + ttlMs, Number.MAX_SAFE_INTEGER) };
+}
+
+export function needsRefresh({ expiry }: Stamps, time: number): boolean {
+  return expiry !== undefined && expiry.at > time && time + expiry.ttlMs - expiry.at > expiry.ttlMs * MIN_REFRESH;
+}
+
+/** The entry after a change; `before` itself if nothing changes. `serial` is for an item that is new. */
+export function entryAfter(
+  change: Encoded,
+  before: Entry | undefined,
+  serial: number,
+  time: number,
+): Entry | undefined {
+  const live = before && !isExpired(before, time) ? before : undefined;
+  switch (change.kind) {
+    case "delete":
+      return undefined;
+    case "expire":
+      return live;
+    case "refresh":
+      return live && needsRefresh(live, time) ? { ...live, expiry: expiryOf(live.expiry?.ttlMs, time) } : before;
+    case "put":
+      // Only this put knows its position, so an earlier attempt has landed.
+      if (before?.body === change.body) return before;
+      return {
+        path: change.path,
+        serial: live?.serial ?? serial,
+        createdAt: live?.createdAt ?? time,
+        updatedAt: time,
+        expiry: expiryOf(change.ttlMs, time),
+        body: change.body,
+      };
+  }
+}
+
+/** The keys that lead to an item. They say all that there is to say, so their records are empty. */
+export function pointersOf(entry: Stamps | undefined): string[] {
+  if (!entry) return [];
+  return [orderKey(entry.path, entry.serial), ...(entry.expiry ? [expiryKey(entry.expiry.at, entry.path)] : [])];
+}
+
+/** Adds what takes the rows of an item from one entry to the next, but for the rows of a new large body. */
+export function addEdits(edits: Edits, before: Entry | undefined, after: Entry | undefined): void {
+  const [old, fresh] = [pointersOf(before), pointersOf(after)];
+  for (const key of old) if (!fresh.includes(key)) edits.deletes.push(key);
+  for (const key of fresh) if (!old.includes(key)) edits.puts.push(plainRow(key, []));
+  if (typeof before?.body === "number" && before.body !== after?.body) edits.deleteRanges.push(bodyRange(before.body));
+  if (after) edits.puts.push(entryRow(after));
+  else if (before) edits.deletes.push(itemKey(before.path));
+}

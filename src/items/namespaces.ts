@@ -1,0 +1,124 @@
+import type { Row } from "../backend/backend.js";
+import { decodeKey, encodeKey, prefixRange } from "../backend/keys.js";
+import { now, uniqueId } from "../base/clock.js";
+import { asCount, asList, asText, decodeCbor } from "../codec/cbor.js";
+import { pagesOf, parseRecord, plainRow, type Records } from "../storage/storage.js";
+import { isExpired, parseEntries, type Stamps, UNKNOWN_EXPIRY } from "./items.js";
+import { itemRange, namespaceKey, tailOf } from "./keys.js";
+import { scanEach } from "./scan.js";
+
+/** How many changes a cache can fall behind and still catch up item by item. */
+const RECENT_CHANGES = 64;
+
+/** A namespace's record, which exists while it has items. Every change to one of them is conditional on it. */
+export interface Namespace {
+  readonly space: string;
+  /** Names this life of the namespace, and sorts by when it began. */
+  readonly id: string;
+  /** Counts the changes to its items. */
+  readonly version: number;
+  /** The next free serial. */
+  readonly next: number;
+  readonly count: number;
+  /** At least this many of its items never expire. */
+  readonly lasting: number;
+  /** One of its items lives until then, at least. */
+  readonly liveUntil: number;
+  /** The serials of the items that changed last, one for each version, oldest first. */
+  readonly recent: readonly number[];
+  /** The stored value that it was read from, if it was. */
+  readonly bytes?: Uint8Array;
+}
+
+export function newNamespace(space: string): Namespace {
+  return { space, id: uniqueId(), version: 0, next: 0, count: 0, lasting: 0, liveUntil: 0, recent: [] };
+}
+
+/** The namespace once one item has gone from `before` to `after`. */
+export function afterChange(namespace: Namespace, before: Stamps | undefined, after: Stamps | undefined): Namespace {
+  let { next, count, lasting, liveUntil } = namespace;
+  if (before) {
+    count--;
+    const unknown = before.expiry === UNKNOWN_EXPIRY;
+    if (unknown || !before.expiry) lasting = Math.max(0, lasting - 1);
+    if (unknown || (before.expiry && before.expiry.at >= liveUntil)) liveUntil = 0;
+  }
+  if (after) {
+    count++;
+    next = Math.max(next, after.serial + 1);
+    if (after.expiry) liveUntil = Math.max(liveUntil, after.expiry.at);
+    else lasting++;
+  }
+  const serials = [...new Set([before?.serial, after?.serial])].filter((serial) => serial !== undefined);
+  const recent = [...namespace.recent, ...serials].slice(-RECENT_CHANGES);
+  const { space, id, version } = namespace;
+  return { space, id, version: version + serials.length, next, count, lasting, liveUntil, recent };
+}
+
+export function namespaceRow({ space, id, version, next, count, lasting, liveUntil, recent }: Namespace): Row {
+  // The stamp keeps two rivals from writing the same bytes, so a retry can tell whether its own commit landed.
+  const stamp = uniqueId().slice(-12);
+  return plainRow(namespaceKey(space), [id, version, next, count, lasting, liveUntil, recent, stamp]);
+}
+
+export async function parseNamespaces(records: Records, rows: readonly Row[]): Promise<Namespace[]> {
+  const bodies = await records.open(rows);
+  return rows.map(({ key, value: bytes }, i) =>
+    parseRecord(key, () => {
+      const [id, version, next, count, lasting, liveUntil, recent] = asList(decodeCbor(bodies[i] as Uint8Array));
+      return {
+        space: tailOf(key),
+        id: asText(id),
+        version: asCount(version),
+        next: asCount(next),
+        count: asCount(count),
+        lasting: asCount(lasting),
+        liveUntil: asCount(liveUntil),
+        recent: asList(recent).map(asCount),
+        bytes,
+      };
+    }),
+  );
+}
+
+/** The namespace with these labels and all below it, in no set order. `known` spares it opening a row again. */
+export async function namespacesUnder(
+  records: Records,
+  prefix: readonly string[],
+  known?: (row: Row) => Namespace | undefined,
+): Promise<Namespace[]> {
+  const namespaces: Namespace[] = [];
+  for await (const page of pagesOf(records, prefixRange(namespaceKey(encodeKey(...prefix))))) {
+    const unknown: Row[] = [];
+    for (const row of page) {
+      const namespace = known?.(row);
+      if (namespace) namespaces.push(namespace);
+      else unknown.push(row);
+    }
+    namespaces.push(...(await parseNamespaces(records, unknown)));
+  }
+  return namespaces;
+}
+
+/** The labels of the namespaces under a prefix that pass a test, and that have an item which has not expired. */
+export async function liveNamespaces(
+  records: Records,
+  prefix: readonly string[],
+  accepts: (labels: readonly string[]) => boolean,
+): Promise<string[][]> {
+  const time = now();
+  const cursors = (await namespacesUnder(records, prefix))
+    .map((namespace) => ({ ...namespace, labels: decodeKey(namespace.space) }))
+    .filter(({ labels }) => accepts(labels))
+    .map(({ space, labels, count, lasting, liveUntil }) => {
+      const live = lasting > 0 || liveUntil > time;
+      return { labels, live, count, range: live ? undefined : itemRange(space) };
+    });
+  for await (const page of scanEach(records, cursors)) {
+    for (const { cursor, rows } of page) {
+      cursor.live = (await parseEntries(records, rows)).some((entry) => !isExpired(entry, time));
+      if (cursor.live) cursor.range = undefined;
+    }
+  }
+  return cursors.filter(({ live }) => live).map(({ labels }) => labels);
+}

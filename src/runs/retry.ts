@@ -1,0 +1,101 @@
+import { requireCount } from "../base/arguments.js";
+import { backoffMs } from "../base/backoff.js";
+
+/** How a run goes on after a passing error. */
+export interface RetryOptions {
+  /** How often one step is tried, the first time included. Default: 6. */
+  readonly maxAttempts?: number | undefined;
+  /** The longest first wait, which doubles with each attempt. Default: 500. */
+  readonly initialDelayMs?: number | undefined;
+  /** Default: 30,000. A longer Retry-After still holds, up to ten minutes. */
+  readonly maxDelayMs?: number | undefined;
+  /** Replaces the classifier, and is given its verdict. */
+  readonly retryOn?: ((error: unknown, passing: boolean) => boolean) | undefined;
+}
+
+/** A server that asks for a longer wait has run out of quota, and the thread should not be held for it. */
+const MAX_RETRY_AFTER_MS = 600_000;
+
+const PASSING_NAME = /Timeout|RateLimit|APIConnection|NetworkError/;
+const PASSING_CODE =
+  /^(ECONN(RESET|REFUSED|ABORTED)|ETIMEDOUT|EPIPE|EAI_AGAIN|E(NET|HOST)UNREACH|UND_ERR_(SOCKET|.*TIMEOUT))$/;
+/** What `fetch` says in each runtime and model clients make of it. "Abort" is LangGraph's `stepTimeout`. */
+const PASSING_MESSAGE =
+  /^Abort$|^terminated$|^Load failed$|fetch failed|failed to fetch|network ?error|connection (error|lost)|socket hang up|timed out/i;
+
+type Headers = { get?(name: string): unknown } & Record<string, unknown>;
+
+/** The fields that HTTP clients put on their errors. */
+interface Failure {
+  name?: unknown;
+  message?: unknown;
+  code?: unknown;
+  status?: unknown;
+  statusCode?: unknown;
+  headers?: Headers;
+  response?: { status?: unknown; headers?: Headers };
+  retryAfterMs?: unknown;
+  issues?: unknown;
+  errors?: unknown;
+  cause?: unknown;
+}
+
+/** An error and its causes. */
+function chainOf(error: unknown): Failure[] {
+  const chain: Failure[] = [];
+  for (let link = error; typeof link === "object" && link !== null && chain.length < 8; link = chain.at(-1)?.cause) {
+    chain.push(link);
+  }
+  return chain;
+}
+
+/** The errors of a step, of which there are several if several of its nodes failed. */
+function errorsOf(error: unknown): unknown[] {
+  return error instanceof AggregateError && error.errors.length > 0 ? error.errors : [error];
+}
+
+export function isSchemaError(error: unknown): boolean {
+  return errorsOf(error).some((each) => chainOf(each).some(({ issues }) => Array.isArray(issues)));
+}
+
+function isPassing(error: unknown): boolean {
+  for (const { name, message, code, status, statusCode, response, issues } of chainOf(error)) {
+    if (code === "insufficient_quota" || Array.isArray(issues)) return false;
+    const http = Number(status ?? statusCode ?? response?.status);
+    if (http >= 400) return http === 408 || http === 429 || http >= 500;
+    if (PASSING_NAME.test(String(name)) || PASSING_CODE.test(String(code))) return true;
+    if (PASSING_MESSAGE.test(String(message))) return true;
+  }
+  return false;
+}
+
+function retryAfterMs({ headers, response, retryAfterMs: given }: Failure): number {
+  const all = headers ?? response?.headers ?? {};
+  const header = (name: string): unknown =>
+    typeof all.get === "function"
+      ? all.get(name)
+      : Object.entries(all).find(([key]) => key.toLowerCase() === name)?.[1];
+  const after = header("retry-after");
+  const date = typeof after === "string" && Number.isNaN(Number(after)) ? Date.parse(after) - Date.now() : 0;
+  return Number(header("retry-after-ms")) || Number(after) * 1000 || date || Number(given) || 0;
+}
+
+/** For an error that is worth another attempt: the wait after a step's nth failure, or nothing if that was its last. */
+export type RetryPolicy = (error: unknown) => ((failures: number) => number | undefined) | undefined;
+
+export function retryPolicy(retry: RetryOptions | boolean | undefined): RetryPolicy {
+  if (!retry) return () => undefined;
+  const options = retry === true ? {} : retry;
+  const maxAttempts = requireCount(options.maxAttempts ?? 6, "retry.maxAttempts", 1);
+  const firstMs = requireCount(options.initialDelayMs ?? 500, "retry.initialDelayMs", 0);
+  const maxMs = requireCount(options.maxDelayMs ?? 30_000, "retry.maxDelayMs", 0);
+  const { retryOn = (_, passing) => passing } = options;
+  return (error) => {
+    const errors = errorsOf(error);
+    if (!errors.every((each) => retryOn(each, isPassing(each)))) return undefined;
+    const askedMs = Math.max(0, ...errors.flatMap(chainOf).map(retryAfterMs));
+    if (askedMs > MAX_RETRY_AFTER_MS) return undefined;
+    // Added, not compared, so that runs which were all told the same time do not all come back at once.
+    return (failures) => (failures < maxAttempts ? askedMs + backoffMs(failures - 1, firstMs, maxMs) : undefined);
+  };
+}

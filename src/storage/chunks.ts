@@ -1,0 +1,131 @@
+import type { BackendLimits, Row } from "../backend/backend.js";
+import { encodeKey, ordinal } from "../backend/keys.js";
+import { concatBytes } from "../base/bytes.js";
+import { DamageError, MISSING } from "../base/errors.js";
+import { encodeCbor, type Wire } from "../codec/cbor-encoder.js";
+import { asCount, decodeCbor, malformed } from "../codec/cbor.js";
+import { ENVELOPE_BYTES } from "./envelope.js";
+import { parseRecord, plainRow, type Reader, type Records, sizeOfRows } from "./storage.js";
+
+// A large record is a stub, `[CHUNKED, position, count]`, and that many chunks. No other record starts with -1.
+const CHUNKED = -1;
+/** Keeps a page of records within 8 MB. */
+const INLINE_BYTES = 8000;
+/** Chromium moves values over 64 KiB into files of their own, which can go missing. */
+const CHUNK_BYTES = 60_000;
+/** The chunks in one read. */
+export const PAGE_CHUNKS: number = 64;
+
+/** Says under which key the chunks of each position stand. */
+export interface ChunkKeys {
+  chunks(position: number): string;
+}
+
+export interface Decoded<T> {
+  readonly key: string;
+  readonly value: T;
+  /** The size of its rows, chunks included. */
+  readonly bytes: number;
+  /** The position of its chunks, if it has any. */
+  readonly chunks: number | undefined;
+}
+
+function chunkKey(keys: ChunkKeys, position: number, index: number): string {
+  return keys.chunks(position) + encodeKey(ordinal(index));
+}
+
+/** The unsealed rows of a record, its own row last. `position` is asked only if it needs chunks. */
+export function splitRecord(
+  key: string,
+  wire: Wire,
+  place: { limits: BackendLimits; keys: ChunkKeys; position: () => number },
+  inlineBytes: number = INLINE_BYTES,
+): Row[] {
+  const body = encodeCbor(wire);
+  const step = Math.min(CHUNK_BYTES, place.limits.valueBytes - ENVELOPE_BYTES);
+  if (body.length <= Math.min(inlineBytes, step)) return [{ key, value: body }];
+  const position = place.position();
+  const rows: Row[] = [];
+  for (let at = 0; at < body.length; at += step) {
+    rows.push({ key: chunkKey(place.keys, position, rows.length), value: body.subarray(at, at + step) });
+  }
+  rows.push(plainRow(key, [CHUNKED, position, rows.length]));
+  return rows;
+}
+
+export interface Source extends Reader {
+  readonly records: Records;
+  readonly keys: ChunkKeys;
+}
+
+interface Stub {
+  readonly position: number;
+  readonly count: number;
+}
+
+function stubOf(wire: Wire): Stub | undefined {
+  if (!Array.isArray(wire) || wire[0] !== CHUNKED) return undefined;
+  return { position: asCount(wire[1]), count: asCount(wire[2]) || malformed() };
+}
+
+/** The chunks of several records in order, read together in pages. */
+async function* chunksOf(source: Source, stubs: readonly Stub[]): AsyncGenerator<Row, void> {
+  const keys = (function* (): Generator<string> {
+    for (const { position, count } of stubs) for (let i = 0; i < count; i++) yield chunkKey(source.keys, position, i);
+  })();
+  for (;;) {
+    const page = Array.from({ length: PAGE_CHUNKS }, (): string | undefined => keys.next().value);
+    const wanted = page.filter((key) => key !== undefined);
+    const { values } = await source.read(wanted);
+    for (const [i, key] of wanted.entries()) {
+      const value = values[i];
+      if (!value) throw new DamageError(key, MISSING);
+      yield { key, value };
+    }
+  }
+}
+
+/**
+ * Opens and parses rows, and fetches the chunks of those that have some. It yields them in order and in groups, so
+ * that a caller who keeps none holds only one large record at a time.
+ */
+export async function* decodeEach<T>(
+  source: Source,
+  rows: readonly Row[],
+  parse: (wire: Wire, key: string) => T,
+): AsyncGenerator<Decoded<T>[]> {
+  const bodies = await source.records.open(rows);
+  const opened = rows.map((row, i) =>
+    parseRecord(row.key, () => {
+      const wire = decodeCbor(bodies[i] as Uint8Array);
+      return { row, wire, stub: stubOf(wire) };
+    }),
+  );
+  const stubs = opened.flatMap(({ stub }) => stub ?? []);
+  const chunks = chunksOf(source, stubs);
+  let group: Decoded<T>[] = [];
+  for (const { row, wire, stub } of opened) {
+    const { key } = row;
+    const parts: Row[] = [];
+    while (stub && parts.length < stub.count) parts.push((await chunks.next()).value as Row);
+    const body = stub && concatBytes(await source.records.open(parts));
+    const value = parseRecord(key, () => parse(body ? decodeCbor(body) : wire, key));
+    group.push({ key, value, bytes: key.length + row.value.length + sizeOfRows(parts), chunks: stub?.position });
+    if (stub) {
+      yield group;
+      group = [];
+    }
+  }
+  yield group;
+}
+
+export async function decodeAll<T>(
+  source: Source,
+  rows: readonly Row[],
+  parse: (wire: Wire, key: string) => T,
+): Promise<T[]> {
+  const values: T[] = [];
+  if (rows.length === 0) return values;
+  for await (const group of decodeEach(source, rows, parse)) for (const { value } of group) values.push(value);
+  return values;
+}

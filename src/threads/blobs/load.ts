@@ -1,0 +1,98 @@
+import type { Row, Scan } from "../../backend/backend.js";
+import { DamageError, MISSING } from "../../base/errors.js";
+import type { Wire } from "../../codec/cbor-encoder.js";
+import type { Data } from "../../codec/data.js";
+import { fromWire, visitReferences } from "../../codec/wire.js";
+import { decodeAll } from "../../storage/chunks.js";
+import { PAGE_ROWS, parseRecord, rowsOf } from "../../storage/storage.js";
+import { positionOfKey } from "../schema/keys.js";
+import type { Snapshot } from "../session/snapshot.js";
+
+/** Fewer neighbours than this are read by key. */
+const MIN_SCAN = 4;
+
+/** The positions that some wires refer to. Many checkpoints repeat one run with other ends, which costs nothing more. */
+export class References {
+  readonly #visit: (position: number) => void;
+  readonly #longest = new Map<number, number>();
+
+  /** `visit` may hear of a position more than once. */
+  constructor(visit: (position: number) => void) {
+    this.#visit = visit;
+  }
+
+  /** The wire stands in the record `key`, and may refer only to positions below `limit`. */
+  add(key: string, wire: Wire, limit: number): void {
+    parseRecord(key, () =>
+      visitReferences(wire, limit, (start, count) => {
+        const seen = this.#longest.get(start) ?? 0;
+        for (let i = seen; i < count; i++) this.#visit(start + i);
+        if (count > seen) this.#longest.set(start, count);
+      }),
+    );
+  }
+}
+
+/** Values on the wire, with the record that they stand in. */
+export type Wanted = readonly [key: string, wires: readonly Wire[]];
+
+/** Turns a wire that was asked for into its value. */
+export type Build = (key: string, wire: Wire) => Data;
+
+/** Brings every blob that these wires need into the snapshot's table: one round trip for each level of references. */
+export async function loadBlobs(snapshot: Snapshot, wanted: readonly Wanted[]): Promise<Build> {
+  const { blobs } = snapshot.epochCache;
+  const { keys } = snapshot;
+  const missing = new Set<number>();
+  const wires = new Map<number, Wire>();
+  const fetched = new Map<number, Row>();
+  const references = new References((position) => {
+    if (!blobs.has(position) && !wires.has(position)) missing.add(position);
+  });
+  for (const [key, values] of wanted) for (const wire of values) references.add(key, wire, snapshot.head.next);
+
+  while (missing.size > 0) {
+    const level = [...missing].sort((a, b) => a - b);
+    missing.clear();
+    for (const position of level) wires.set(position, undefined);
+    const unread = level.filter((position) => !fetched.has(position));
+    for (let i = 0; i < unread.length; i += PAGE_ROWS) {
+      for (const row of await readBlobRows(snapshot, unread.slice(i, i + PAGE_ROWS))) {
+        fetched.set(positionOfKey(row.key), row);
+      }
+    }
+    const rows = level.map((position) => {
+      const row = fetched.get(position);
+      if (!row) throw new DamageError(keys.blob(position), MISSING);
+      fetched.delete(position);
+      return row;
+    });
+    (await decodeAll(snapshot, rows, (wire) => wire)).forEach((wire, i) => {
+      wires.set(level[i] as number, wire);
+      references.add((rows[i] as Row).key, wire, level[i] as number);
+    });
+  }
+
+  const build: Build = (key, wire) => parseRecord(key, () => fromWire(wire, blobs.at, snapshot.head.largest));
+  // A blob refers only to lower ones, so in this order each finds its parts built.
+  for (const [position, wire] of [...wires].sort(([a], [b]) => a - b)) {
+    if (!blobs.has(position)) blobs.add(position, build(keys.blob(position), wire), wire);
+  }
+  return build;
+}
+
+/** Reads neighbours as one range, across gaps of one blob: that is often the lender of the next one's text. */
+async function readBlobRows(snapshot: Snapshot, positions: readonly number[]): Promise<Row[]> {
+  const keys: string[] = [];
+  const scans: Scan[] = [];
+  let first = 0;
+  positions.forEach((position, i) => {
+    if ((positions[i + 1] ?? Infinity) - position <= 2) return;
+    const start = positions[first] as number;
+    if (i + 1 - first < MIN_SCAN) keys.push(...positions.slice(first, i + 1).map((at) => snapshot.keys.blob(at)));
+    else scans.push({ start: snapshot.keys.blob(start), end: snapshot.keys.blob(position + 1), limit: 2 * PAGE_ROWS });
+    first = i + 1;
+  });
+  const result = await snapshot.read(keys, scans);
+  return [...rowsOf(keys, result.values), ...result.scans.flat()];
+}

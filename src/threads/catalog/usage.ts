@@ -1,0 +1,47 @@
+import type { KeyRange } from "../../backend/backend.js";
+import { keyAfter } from "../../backend/keys.js";
+import type { Tick } from "../../base/progress.js";
+import { PAGE_CHUNKS } from "../../storage/chunks.js";
+import { PAGE_ROWS, pagesOf, type Reader, rowsOf, sizeOfRows } from "../../storage/storage.js";
+import { recencyKeyOf } from "../schema/head.js";
+import { activeRunKey, CHUNKS, FORMAT_KEY, headKey, isCheckpointKey, metadataKey } from "../schema/keys.js";
+import type { Engine } from "../session/session.js";
+
+/** What a thread or a store holds. */
+export interface Usage {
+  /** The size of its keys and values. The file on disk is larger. */
+  bytes: number;
+  /** In all namespaces. */
+  checkpoints: number;
+}
+
+async function measure(reader: Reader, records: readonly KeyRange[], chunks: KeyRange, tick: Tick): Promise<Usage> {
+  const usage: Usage = { bytes: 0, checkpoints: 0 };
+  for (const range of [...records, chunks]) {
+    for await (const page of pagesOf(reader, range, { limit: range === chunks ? PAGE_CHUNKS : PAGE_ROWS })) {
+      usage.bytes += sizeOfRows(page);
+      usage.checkpoints += page.filter(({ key }) => isCheckpointKey(key)).length;
+      tick(page.length);
+    }
+  }
+  return usage;
+}
+
+/** All but the format record, so that a store whose threads were all deleted measures zero. */
+export function storeUsage({ records }: Engine, tick: Tick): Promise<Usage> {
+  const ranges = [
+    { start: "a", end: CHUNKS.start },
+    { start: keyAfter(FORMAT_KEY), end: "~" },
+  ];
+  return measure(records, ranges, CHUNKS, tick);
+}
+
+export async function threadUsage(engine: Engine, threadId: string, tick: Tick): Promise<Usage> {
+  const usage = await engine.view(threadId, async (snapshot) => {
+    const [records, chunks] = snapshot.keys.ranges;
+    const inner = await measure(snapshot, [records], chunks, tick);
+    const keys = [headKey(threadId), metadataKey(threadId), activeRunKey(threadId), recencyKeyOf(snapshot.head)];
+    return { ...inner, bytes: inner.bytes + sizeOfRows(rowsOf(keys, (await snapshot.read(keys)).values)) };
+  });
+  return usage ?? { bytes: 0, checkpoints: 0 };
+}

@@ -1,0 +1,131 @@
+import type { KeyRange, Row } from "../../backend/backend.js";
+import { compareKeys, prefixRange } from "../../backend/keys.js";
+import type { Data } from "../../codec/data.js";
+import { decodeAll } from "../../storage/chunks.js";
+import { pagesOf, rowsOf } from "../../storage/storage.js";
+import { parseRank } from "../schema/head.js";
+import { rankKey } from "../schema/keys.js";
+import { naturalRank } from "../schema/order.js";
+import { type Address, addressOf, type CheckpointRecord, parseCheckpoint } from "../schema/records.js";
+import type { Engine } from "../session/session.js";
+import type { Snapshot } from "../session/snapshot.js";
+import { findCheckpoint, findCheckpoints, missingCheckpoint, readField, toTuples, type Tuple } from "./read.js";
+
+/** Pages start small, since most callers want only the newest few, and grow to spare round trips. */
+const FIRST_PAGE = 16;
+const LAST_PAGE = 128;
+
+export interface ListQuery {
+  readonly ns: string | undefined;
+  readonly id: string | undefined;
+  readonly before: string | undefined;
+  readonly limit: number;
+  readonly filter: ((metadata: Data) => Promise<boolean>) | undefined;
+}
+
+/** Where a listing stands. A page makes a new one, so a page that must start again has changed nothing. */
+interface Cursor {
+  readonly incarnation: string;
+  /** What is left of the namespace that is read page by page. */
+  readonly range: KeyRange | undefined;
+  /** The keys that are left of all other namespaces, last first. */
+  readonly others: readonly string[];
+}
+
+/** A checkpoint's key without its thread and namespace, which sorts across namespaces. */
+function rankOfKey(key: string): string {
+  return key.split(" ").slice(4).join(" ");
+}
+
+function lastFirst(a: string, b: string): number {
+  return compareKeys(rankOfKey(b), rankOfKey(a)) || compareKeys(a, b);
+}
+
+/** The rank of a checkpoint in any namespace. An unknown one ranks by its id. */
+async function rankOfId(snapshot: Snapshot, id: string): Promise<string> {
+  const [row] = (await snapshot.read([], [{ ...prefixRange(snapshot.keys.order(id)), limit: 1 }])).scans[0] ?? [];
+  return rankKey(row ? await snapshot.records.decode(row.key, row.value, parseRank) : naturalRank(id));
+}
+
+async function openCursor(snapshot: Snapshot, { ns, id, before }: ListQuery): Promise<Cursor> {
+  const { keys } = snapshot;
+  const { incarnation } = snapshot.head;
+  const bound = before === undefined ? undefined : await rankOfId(snapshot, before);
+  const inBounds = (key: string): boolean => bound === undefined || rankOfKey(key) < bound;
+  if (ns !== undefined && id !== undefined) {
+    const [record] = await findCheckpoint(snapshot, ns, id);
+    return { incarnation, range: undefined, others: record ? [keys.checkpoint(ns, record.rank)].filter(inBounds) : [] };
+  }
+  const whole = prefixRange(keys.checkpoint(ns ?? ""));
+  const others: string[] = [];
+  if (ns === undefined) {
+    // Subgraphs have a namespace for each call, far too many to read side by side. Only their keys are kept.
+    for await (const page of pagesOf(snapshot, { start: whole.end, end: prefixRange(keys.checkpoint()).end })) {
+      others.push(...page.map(({ key }) => key).filter(inBounds));
+    }
+  }
+  const range = bound === undefined ? whole : { start: whole.start, end: whole.start + bound };
+  return { incarnation, range, others: others.sort(lastFirst) };
+}
+
+async function nextRows(snapshot: Snapshot, cursor: Cursor, limit: number): Promise<[Row[], Cursor]> {
+  const keys = cursor.others.slice(0, limit);
+  const { values, scans } = await snapshot.read(keys, cursor.range ? [{ ...cursor.range, limit, reverse: true }] : []);
+  const scanned = scans[0] ?? [];
+  const taken = new Set([...keys, ...scanned.map(({ key }) => key)].sort(lastFirst).slice(0, limit));
+  const rows = [...rowsOf(keys, values), ...scanned].filter(({ key }) => taken.has(key));
+  const last = scanned.findLast(({ key }) => taken.has(key));
+  const exhausted = scanned.length < limit && last === scanned.at(-1);
+  const range = cursor.range && !exhausted ? { ...cursor.range, end: last?.key ?? cursor.range.end } : undefined;
+  const others = cursor.others.slice(keys.filter((key) => taken.has(key)).length);
+  return [rows.sort((a, b) => lastFirst(a.key, b.key)), { ...cursor, range, others }];
+}
+
+async function select(snapshot: Snapshot, all: CheckpointRecord[], query: ListQuery): Promise<CheckpointRecord[]> {
+  const records = all.filter(({ id }) => id === (query.id ?? id));
+  if (!query.filter) return records;
+  const passed = await Promise.all((await readField(snapshot, records, "metadata")).map(query.filter));
+  return records.filter((_, i) => passed[i]);
+}
+
+/** Throws if a checkpoint whose parent the listing never reached still says that it is stored. */
+async function checkParents(snapshot: Snapshot, orphans: Iterable<CheckpointRecord>): Promise<void> {
+  for (const child of orphans) {
+    const parent: Address = { ns: child.ns, id: child.parent as string };
+    const { found } = await findCheckpoints(snapshot, [child, parent]);
+    if (found[0]?.parentStored && !found[1]) throw missingCheckpoint(snapshot, parent);
+  }
+}
+
+/** The checkpoints of a thread, last first. Each page is read when it is asked for. */
+export async function* listThread(engine: Engine, threadId: string, query: ListQuery): AsyncGenerator<Tuple> {
+  const orphans = new Map<string, CheckpointRecord>();
+  let cursor: Cursor | undefined;
+  let left = query.limit;
+  for (let size = FIRST_PAGE; left > 0; size = Math.min(LAST_PAGE, size * 2)) {
+    const page = await engine.view(threadId, async (snapshot) => {
+      const from = cursor ?? (await openCursor(snapshot, query));
+      if (from.incarnation !== snapshot.head.incarnation) return undefined;
+      const sparse = query.filter ?? query.id;
+      const [rows, next] = await nextRows(snapshot, from, sparse === undefined ? Math.min(size, left) : size);
+      const { latest } = snapshot.head;
+      const records = await decodeAll(snapshot, rows, parseCheckpoint);
+      const startsAtLatest = !cursor && !query.ns && query.before === undefined && query.id === undefined;
+      if (startsAtLatest && !records.some(({ id }) => id === latest)) await findCheckpoint(snapshot, "", undefined);
+      const selected = (await select(snapshot, records, query)).slice(0, left);
+      return { records, next, tuples: await toTuples(snapshot, selected) };
+    });
+    if (!page) return;
+    for (const record of page.records) {
+      orphans.delete(addressOf(record.ns, record.id));
+      if (record.parentStored) orphans.set(addressOf(record.ns, record.parent as string), record);
+    }
+    cursor = page.next;
+    left -= page.tuples.length;
+    yield* page.tuples;
+    if (!cursor.range && cursor.others.length === 0) break;
+  }
+  if (left > 0 && orphans.size > 0 && query.id === undefined) {
+    await engine.view(threadId, (snapshot) => checkParents(snapshot, orphans.values()));
+  }
+}

@@ -1,0 +1,162 @@
+import { prefixRange } from "../../backend/keys.js";
+import { CheckpointError, quote } from "../../base/errors.js";
+import type { Wire } from "../../codec/cbor-encoder.js";
+import { type Data, fieldOf, sizeOf } from "../../codec/data.js";
+import { toWire } from "../../codec/wire.js";
+import { decodeAll } from "../../storage/chunks.js";
+import { pagesOf, plainRow } from "../../storage/storage.js";
+import { type Head, rankToWire } from "../schema/head.js";
+import { placeCheckpoint, type Rank, sortsAfter } from "../schema/order.js";
+import {
+  type Address,
+  addressOf,
+  type CheckpointEntry,
+  type CheckpointRecord,
+  checkpointToWire,
+  inherits,
+  parseCheckpoint,
+  type TaskWrites,
+  writesToWire,
+} from "../schema/records.js";
+import type { Transaction } from "../session/transaction.js";
+import { findCheckpoints, lastOfNamespace, readField, readWrites } from "./read.js";
+
+/** Versions and metadata change with every step, so sharing them pays only when they are large. */
+const MAX_UNSHARED = 4096;
+
+export interface CheckpointPut extends CheckpointEntry<Data> {
+  /** The channels that the caller says have changed. */
+  readonly changed: readonly string[];
+  /** In a subgraph, the highest id among the checkpoints of the graphs around it. */
+  readonly enclosing: string | undefined;
+  /** How it came about: as the next step of a run, from new input, or by a deliberate edit or fork. */
+  readonly cause: "step" | "input" | "edit";
+}
+
+export interface WritesPut extends Address, TaskWrites<Data> {}
+
+export function versionOf(checkpointFields: Data, channel: string): Data {
+  return fieldOf(fieldOf(checkpointFields, "channel_versions"), channel);
+}
+
+/** Adds the calls to the transaction, as one record for each checkpoint. */
+export function planWrites(tx: Transaction, puts: readonly WritesPut[]): void {
+  const records = new Map<string, TaskWrites<Wire>[]>();
+  for (const { ns, id, taskId, taskPath, writes } of puts) {
+    const key = tx.keys.writesAt(ns, id, tx.head.commits);
+    const shared = writes.map(([index, channel, value]) => [index, channel, tx.share(value)] as const);
+    records.set(key, [...(records.get(key) ?? []), { taskId, taskPath, writes: shared }]);
+  }
+  for (const [key, calls] of records) tx.put(key, writesToWire(calls));
+}
+
+interface Survey {
+  readonly existing?: CheckpointRecord | undefined;
+  readonly parentStored: boolean;
+  readonly namespaceTop?: Rank | undefined;
+}
+
+/** What the store holds around a checkpoint. For the next step of a run, the head and the cache say it all. */
+async function survey({ snapshot, head, epochCache }: Transaction, { ns, id, parent }: CheckpointPut): Promise<Survey> {
+  if (!snapshot || !head.top) return { parentStored: false };
+  if (id > head.top.anchor) {
+    if (parent === undefined) return { parentStored: false };
+    if (epochCache.knows(addressOf(ns, parent))) return { parentStored: true };
+  }
+  const addresses = [id, ...(parent === undefined ? [] : [parent])].map((each) => ({ ns, id: each }));
+  const { found, scans } = await findCheckpoints(snapshot, addresses, [lastOfNamespace(snapshot, ns)]);
+  const [last] = await decodeAll(snapshot, scans[0] ?? [], parseCheckpoint);
+  return { existing: found[0], parentStored: found[1] !== undefined, namespaceTop: last?.rank };
+}
+
+/**
+ * The values are the truth, whatever the caller says has changed, with one exception that LangGraph's validation
+ * suite demands: a first checkpoint leaves out an unchanged channel whose version the namespace has no value for.
+ */
+async function valuesToStore({ snapshot }: Transaction, put: CheckpointPut): Promise<CheckpointPut["values"]> {
+  if (put.parent !== undefined) return put.values;
+  const channels = put.values.map(([channel]) => channel);
+  const doubtful = new Set(
+    channels.filter((c) => !put.changed.includes(c) && versionOf(put.checkpointFields, c) !== undefined),
+  );
+  if (snapshot && doubtful.size > 0) {
+    for await (const page of pagesOf(snapshot, prefixRange(snapshot.keys.checkpoint(put.ns)))) {
+      const records = await decodeAll(snapshot, page, parseCheckpoint);
+      (await readField(snapshot, records, "checkpointFields")).forEach((checkpointFields, i) => {
+        for (const [channel] of records[i]?.values ?? []) {
+          if (versionOf(checkpointFields, channel) === versionOf(put.checkpointFields, channel))
+            doubtful.delete(channel);
+        }
+      });
+      if (doubtful.size === 0) break;
+    }
+  }
+  return put.values.filter(([channel]) => !doubtful.has(channel));
+}
+
+/** Whether a checkpoint goes on from anywhere but the thread's tip, and so may need what a prune is removing. */
+function branchesOff({ ns, parent, root, cause }: CheckpointPut, { latest, top }: Head): boolean {
+  if (cause === "edit") return true;
+  if (ns === "") return parent !== latest;
+  // A subgraph's memory outlasts its calls, and a replay goes back in it while the root stands still.
+  if (!ns.includes(":") && parent !== undefined && parent !== top?.anchor) return true;
+  // A root above the latest is one that the subgraph has overtaken, unless a slow clock makes ids tell nothing.
+  return root !== latest && (root === undefined || root < (latest ?? "") || top?.offset !== 0);
+}
+
+/** The commits that hold writes to a checkpoint's parent, as far as this saver knows. */
+async function sourcesOf(tx: Transaction, put: CheckpointPut, beside: readonly Address[]): Promise<number[]> {
+  const { ns, parent: id = "" } = put;
+  // A prune in a full store may have taken an old checkpoint's writes, with no change of epoch to say so.
+  if (tx.snapshot && branchesOff(put, tx.head)) await readWrites(tx.snapshot, [{ ns, id }], []);
+  const own = beside.some((writes) => writes.ns === ns && writes.id === id) ? [tx.head.commits] : [];
+  return [...tx.epochCache.writesTo(addressOf(ns, id)), ...own];
+}
+
+/** `beside` are the writes that the same commit carries. */
+export async function planCheckpoint(tx: Transaction, put: CheckpointPut, beside: readonly Address[]): Promise<void> {
+  const { ns, id, parent, enclosing } = put;
+  const { head } = tx;
+  const { existing, parentStored, namespaceTop } = await survey(tx, put);
+  if (parent !== undefined && !parentStored && !existing && put.replayed.length > 0 && head.pruned > 0) {
+    const message = `The checkpoint ${quote(parent)} was pruned, and a DeltaChannel needs it. Go on from a kept one.`;
+    throw new CheckpointError("conflict", message);
+  }
+  const values = await valuesToStore(tx, put);
+  const { top: threadTop, announced } = head;
+  const rank = existing?.rank ?? placeCheckpoint(id, { parentStored, threadTop, namespaceTop, announced });
+
+  const unshared = (data: Data): Wire => {
+    tx.admit(data);
+    return sizeOf(data) <= MAX_UNSHARED ? toWire(data) : tx.share(data);
+  };
+  // Spelled out, since V8 is many times slower to add fields to a spread.
+  const record: CheckpointRecord = {
+    ns,
+    id,
+    parent,
+    root: put.root,
+    replayed: put.replayed,
+    legacy: put.legacy,
+    rank,
+    commit: head.commits,
+    parentStored,
+    sources: parentStored && inherits(put) ? await sourcesOf(tx, put, beside) : [],
+    checkpointFields: unshared(put.checkpointFields),
+    metadata: unshared(put.metadata),
+    values: values.map(([channel, value]) => [channel, tx.share(value)]),
+  };
+  tx.put(tx.keys.checkpoint(ns, rank), checkpointToWire(record));
+  // The old record's blobs may now be garbage, which a prune that is under way must not be surprised by.
+  if (existing) head.epoch++;
+  else if (rank.offset > 0) tx.putRow(plainRow(tx.keys.order(id, ns), rankToWire(rank)));
+
+  if (!existing) head.checkpoints++;
+  if (branchesOff(put, head)) head.forks++;
+  if (ns === "" && !existing) {
+    head.unpruned++;
+    if (sortsAfter(rank, namespaceTop)) head.latest = id;
+  }
+  if (sortsAfter(rank, threadTop)) head.top = rank;
+  if (enclosing !== undefined && enclosing > (announced ?? "")) head.announced = enclosing;
+}

@@ -1,0 +1,95 @@
+import type { ReadResult, Scan } from "../../backend/backend.js";
+import { equalBytes } from "../../base/bytes.js";
+import { CheckpointError, DamageError, MISSING } from "../../base/errors.js";
+import type { Source } from "../../storage/chunks.js";
+import type { Records } from "../../storage/storage.js";
+import { parseHead, type StoredHead } from "../schema/head.js";
+import { headKey, metadataKey, ThreadKeys } from "../schema/keys.js";
+import type { EpochCache, ThreadCache } from "./cache.js";
+
+/** The thread changed under a call, which must start again. Callers that cannot pass it on as it is. */
+export class StaleError extends CheckpointError {
+  constructor() {
+    super("conflict", "It was changed by others throughout the call. Try again.");
+  }
+}
+
+export interface HeadAndRows extends ReadResult {
+  readonly head: StoredHead | null;
+}
+
+/** Reads a thread's head, with anything else from the same moment, and brings the cache up to date. */
+export async function readHead(
+  records: Records,
+  cache: ThreadCache,
+  keys: readonly string[] = [],
+  scans: readonly Scan[] = [],
+): Promise<HeadAndRows> {
+  const key = headKey(cache.threadId);
+  const { head: before, lastSeen } = cache;
+  // Every thread has a metadata record, which tells a lost head from a thread that does not exist.
+  const result = await records.read([key, ...keys, ...(before ? [] : [metadataKey(cache.threadId)])], scans);
+  const [bytes, ...values] = result.values;
+  if (!bytes && before) {
+    cache.head = undefined;
+    return readHead(records, cache, keys, scans);
+  }
+  if (!before && values.pop() && !bytes) throw new DamageError(key, MISSING);
+  let head: StoredHead | null = null;
+  if (before && equalBytes(bytes, before.bytes)) head = before;
+  else if (bytes) head = { ...(await records.decode(key, bytes, parseHead)), bytes };
+  // A store that was restored from a backup hands out the same positions again.
+  if (head && head.incarnation === lastSeen?.incarnation) {
+    if (head.commits < lastSeen.commits || head.next < lastSeen.next) cache.forget();
+  }
+  // If a commit of ours resolved meanwhile, the cache is ahead of this read.
+  if (cache.head === before) cache.head = head;
+  return { head, values, scans: result.scans };
+}
+
+/**
+ * A thread as several reads see it. Each read brings the head along, and throws `StaleError` if anything was removed
+ * since the last. So a record that another names, and that is not found, is truly lost.
+ */
+export class Snapshot implements Source {
+  readonly records: Records;
+  readonly keys: ThreadKeys;
+  readonly epochCache: EpochCache;
+  /** As of the last read. Before the first it may be a guess from the cache. */
+  head: StoredHead;
+  readonly #cache: ThreadCache;
+  readonly #pinned: boolean;
+
+  /** A pinned snapshot tolerates no change at all, so a commit can rest on what it read. */
+  constructor(
+    records: Records,
+    cache: ThreadCache,
+    head: StoredHead,
+    pinned = false,
+    epochCache: EpochCache = cache.epochOf(head),
+  ) {
+    this.records = records;
+    this.keys = new ThreadKeys(head.incarnation);
+    this.epochCache = epochCache;
+    this.head = head;
+    this.#cache = cache;
+    this.#pinned = pinned;
+  }
+
+  /** A snapshot that lets others append meanwhile. What it loads, this one knows too. */
+  unpinned(): Snapshot {
+    return new Snapshot(this.records, this.#cache, this.head, false, this.epochCache);
+  }
+
+  async read(keys: readonly string[], scans: readonly Scan[] = []): Promise<ReadResult> {
+    const result = await readHead(this.records, this.#cache, keys, scans);
+    const { head } = result;
+    const last = this.head;
+    if (head?.incarnation !== last.incarnation || head.epoch !== last.epoch || head.commits < last.commits) {
+      throw new StaleError();
+    }
+    if (this.#pinned && !equalBytes(head.bytes, last.bytes)) throw new StaleError();
+    this.head = head;
+    return result;
+  }
+}

@@ -1,0 +1,108 @@
+import { requireId } from "../../base/arguments.js";
+import { now } from "../../base/clock.js";
+import { DamageError, inThread, invalidArgument, throwIfAborted } from "../../base/errors.js";
+import { type LongOptions, type Tick, ticker } from "../../base/progress.js";
+import type { Wire } from "../../codec/cbor-encoder.js";
+import { parseRecord } from "../../storage/storage.js";
+import type { Engine } from "../session/session.js";
+import { invalidExport, readArchive, writeArchive } from "./archive.js";
+import { type DumpHeader, dumpThread, parseDumpHeader } from "./dump.js";
+import { restoreThread } from "./restore.js";
+
+/** An export file, in any of the forms that it arrives in. */
+export type ExportSource = ReadableStream<Uint8Array> | Blob | Uint8Array | ArrayBuffer;
+
+async function headerOf(pages: AsyncGenerator<readonly Wire[]>): Promise<DumpHeader> {
+  const first = await pages.next();
+  return parseRecord("header", () => parseDumpHeader(first.done ? undefined : first.value[0]));
+}
+
+/** Copies a thread within a store or to another, and resolves to the number of its checkpoints. */
+export function copyThread(source: Engine, from: string, target: Engine, to: string, tick: Tick): Promise<number> {
+  // A prune of the source makes the dump stale, and the copy then starts again.
+  return target.attempt(to, async () => {
+    const pages = dumpThread(source, from);
+    const header = await headerOf(pages);
+    // In another store it is the same thread, and in its own a new one.
+    const createdAt = source === target ? now() : header.head.createdAt;
+    return restoreThread(target, to, { ...header, head: { ...header.head, createdAt } }, pages, tick);
+  });
+}
+
+/** `ready` says which thread, once the calls before this one have ended. Its errors, as all others, end the stream. */
+export function exportThread(
+  engine: Engine,
+  ready: () => Promise<string>,
+  options: LongOptions,
+): ReadableStream<Uint8Array> {
+  const file = writeArchive(
+    (async function* (): AsyncGenerator<readonly Wire[]> {
+      const threadId = await ready();
+      try {
+        const tick = ticker(options);
+        for await (const page of dumpThread(engine, threadId)) {
+          tick(page.length);
+          yield page;
+        }
+      } catch (error) {
+        throw inThread(error, threadId);
+      }
+    })(),
+  );
+  return new ReadableStream<Uint8Array>({
+    async pull(controller) {
+      const next = await file.next();
+      if (next.done) controller.close();
+      else controller.enqueue(next.value);
+    },
+    async cancel() {
+      await file.return(undefined);
+    },
+  });
+}
+
+function streamOf(source: ExportSource): ReadableStream<Uint8Array> {
+  const isBytes = source instanceof ArrayBuffer || ArrayBuffer.isView(source);
+  const input = (isBytes ? new Blob([source as ArrayBuffer]) : source) as Partial<Blob & ReadableStream> | undefined;
+  const stream = typeof input?.stream === "function" ? input.stream() : input;
+  if (typeof stream?.getReader === "function" && !stream.locked) return stream as ReadableStream<Uint8Array>;
+  throw invalidArgument("importThread takes a Blob, bytes, or a ReadableStream that nothing else is reading.");
+}
+
+/** Resolves to the id of the new thread. */
+export async function importThread(
+  engine: Engine,
+  source: ExportSource,
+  target: string | undefined,
+  options: LongOptions,
+): Promise<string> {
+  const tick = ticker(options);
+  const reader = streamOf(source).getReader();
+  const cancel = (): void => void reader.cancel().catch(() => {});
+  // A stream that has stalled must not outlast the signal.
+  options.signal?.addEventListener("abort", cancel);
+  const pages = readArchive(async () => {
+    const { value } = await reader.read();
+    throwIfAborted(options.signal);
+    return value;
+  });
+  let threadId = target;
+  try {
+    const header = await headerOf(pages);
+    threadId ??= requireId(header.threadId, "The file's thread id");
+    await restoreThread(engine, threadId, header, pages, tick);
+    return threadId;
+  } catch (error) {
+    const inFile = error instanceof DamageError && !isStoreKey(error.key);
+    const named = inFile ? invalidExport(`is damaged: a record ${error.problem}`, error) : error;
+    throw threadId === undefined ? named : inThread(named, threadId);
+  } finally {
+    options.signal?.removeEventListener("abort", cancel);
+    cancel();
+  }
+}
+
+/** An import reads only the format record and the target's head from the store. Any other damage is the file's. */
+function isStoreKey(key: string): boolean {
+  return /^[fh] /.test(key);
+}
