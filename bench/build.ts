@@ -30,7 +30,7 @@ export function buildPackage(): void {
   const target = join(BUILD, "node_modules", NAME);
   rmSync(target, { recursive: true, force: true });
   const tsc = join(ROOT, "node_modules/.bin/tsc");
-  run(ROOT, tsc, "-p", "tsconfig.build.json", "--noCheck", "--outDir", join(target, "dist"));
+  run(ROOT, tsc, "-p", "scripts/tsconfig.build.json", "--noCheck", "--outDir", join(target, "dist"));
   copyFileSync(join(ROOT, "package.json"), join(target, "package.json"));
 }
 

@@ -34,7 +34,7 @@ export function tool(name: string): string {
 export async function snapshotRepository(directory: string): Promise<void> {
   const files = (await readdir(ROOT, { withFileTypes: true })).filter((entry) => entry.isFile());
   const names = files.map(({ name }) => name).filter((name) => !/^\.(git|dev\.vars)$|\.tgz$/.test(name));
-  for (const name of [...names, "src", "adapters"])
+  for (const name of [...names, "src", "adapters", "scripts"])
     await cp(join(ROOT, name), join(directory, name), { recursive: true });
   const identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"];
   await run(directory, "git", "init", "--quiet");

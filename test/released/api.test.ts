@@ -48,7 +48,7 @@ it("has the public API that the report records", async () => {
   const folder = await mkdtemp(join(tmpdir(), "declarations-"));
   onTestFinished(() => rm(folder, { recursive: true }));
   const flags = ["--emitDeclarationOnly", "--removeComments", "--declarationMap", "false", "--outDir", folder];
-  await run(ROOT, tool("tsc"), "-p", "tsconfig.build.json", ...flags);
+  await run(ROOT, tool("tsc"), "-p", "scripts/tsconfig.build.json", ...flags);
   const found = new Set();
   const lines = [];
   for (const { specifier, source } of entries) {

@@ -1,5 +1,5 @@
 import { defineConfig } from "vitest/config";
-import { chromiumProject, project, workerdProject } from "./scripts/test-projects.js";
+import { chromiumProject, project, workerdProject } from "../../scripts/test-projects.js";
 
 const OPERATIONS = 1_000_000;
 const firstSeed = Number(process.env.SOAK_SEED ?? 1000);

@@ -1,6 +1,6 @@
 import { defineConfig } from "vitest/config";
-import { firefox, webkit } from "./scripts/browser-providers.js";
-import { browserProject } from "./scripts/test-projects.js";
+import { firefox, webkit } from "../../scripts/browser-providers.js";
+import { browserProject } from "../../scripts/test-projects.js";
 
 const exclude = ["test/browser/chromium/**"];
 

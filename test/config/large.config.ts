@@ -1,5 +1,5 @@
 import { defineConfig } from "vitest/config";
-import { project } from "./scripts/test-projects.js";
+import { project } from "../../scripts/test-projects.js";
 
 export default defineConfig({
   test: {
