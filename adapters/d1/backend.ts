@@ -1,9 +1,9 @@
+import { hexToBytes } from "@noble/ciphers/utils.js";
 import type { Backend, BackendLimits, Commit, ReadRequest, ReadResult, Row } from "../../src/backend/backend.js";
 import { compareKeys } from "../../src/backend/keys.js";
 import { CheckpointError, messageOf } from "../../src/base/errors.js";
 import { isBindingWith } from "../sql/binding.js";
 import { createTable, isFull, isMissingTable, SQL_LIMITS, tableName } from "../sql/table.js";
-import { fromHex } from "./hex.js";
 import { commitStatements, failedExpectation, type FoundRow, readStatements, type Statement } from "./statements.js";
 
 /** The part of Cloudflare's `D1PreparedStatement` that the saver uses. */
@@ -52,8 +52,8 @@ export class D1Backend implements Backend {
     const values = request.keys.map((): Uint8Array | undefined => undefined);
     const ranges = request.scans.map((): Row[] => []);
     for (const { slot, key, hex } of found) {
-      if (key === undefined) values[Number(slot)] = fromHex(hex);
-      else ranges[Number(slot)]!.push({ key, value: fromHex(hex) });
+      if (key === undefined) values[Number(slot)] = hexToBytes(hex);
+      else ranges[Number(slot)]!.push({ key, value: hexToBytes(hex) });
     }
     const scans = request.scans.map(({ limit, reverse }, slot) =>
       ranges[slot]!.sort((a, b) => (reverse ? -1 : 1) * compareKeys(a.key, b.key)).slice(0, limit),

@@ -1,8 +1,11 @@
 // Turns a read or a commit into a few statements. D1 allows 100 parameters, so each takes its rows as one JSON object.
 // CROSS JOIN makes SQLite walk that object and look up the table, never the reverse.
+//
+// Bytes travel as hex, because D1 sends a BLOB as a JSON array of numbers, which is several times slower. Base64 would
+// be shorter, but SQLite cannot decode it, so it would also have to be stored, and take a third more space.
 
+import { bytesToHex } from "@noble/ciphers/utils.js";
 import type { Commit, ReadRequest, Scan } from "../../src/backend/backend.js";
-import { toHex } from "./hex.js";
 
 export interface Statement {
   readonly sql: string;
@@ -38,7 +41,7 @@ export function commitStatements(table: string, { expect, deleteRanges, deletes,
     ...overEntries(
       `INSERT INTO ${table} (key, value) SELECT NULL, x'' FROM json_each(?1) j
         WHERE (SELECT t.value FROM ${table} t WHERE t.key = j.key) IS NOT unhex(j.value)`,
-      expect.map(({ key, value }) => [key, value ? toHex(value) : null]),
+      expect.map(({ key, value }) => [key, value ? bytesToHex(value) : null]),
     ),
     ...overEntries(
       `DELETE FROM ${table} WHERE key IN
@@ -48,7 +51,7 @@ export function commitStatements(table: string, { expect, deleteRanges, deletes,
     ...overEntries(`DELETE FROM ${table} WHERE key IN (SELECT j.value FROM json_each(?1) j)`, deletes.entries()),
     ...overEntries(
       `REPLACE INTO ${table} (key, value) SELECT j.key, unhex(j.value) FROM json_each(?1) j`,
-      puts.map(({ key, value }) => [key, toHex(value)]),
+      puts.map(({ key, value }) => [key, bytesToHex(value)]),
     ),
   ];
 }

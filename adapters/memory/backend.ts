@@ -1,18 +1,20 @@
+// The main entry has only a default export, which Node and bundlers import from CommonJS in different ways.
+import { BTreeEx } from "sorted-btree/extended/index.js";
 import type {
   Backend,
   BackendLimits,
   Commit,
-  KeyRange,
   Locks,
   Notices,
   ReadRequest,
   ReadResult,
+  Row,
+  Scan,
 } from "../../src/backend/backend.js";
-import { keyAfter } from "../../src/backend/keys.js";
+import { compareKeys } from "../../src/backend/keys.js";
 import { equalBytes } from "../../src/base/bytes.js";
 import { LocalLocks } from "../shared/locks.js";
 import { LocalNotices } from "../shared/notices.js";
-import { SortedKeys } from "./sorted-keys.js";
 
 /**
  * A store that lives as long as this object. Savers that share one behave like tabs that share a database.
@@ -26,28 +28,27 @@ export class MemoryBackend implements Backend {
   readonly limits: BackendLimits = { valueBytes: 1024 * 1024, batchBytes: 16 * 1024 * 1024, batchRows: 10_000 };
   readonly locks: Locks = new LocalLocks();
   readonly notices: Notices = new LocalNotices();
-  readonly #values = new Map<string, Uint8Array>();
-  readonly #keys = new SortedKeys();
+  readonly #rows = new BTreeEx<string, Uint8Array>(undefined, compareKeys);
 
   async read({ keys, scans }: ReadRequest): Promise<ReadResult> {
-    return {
-      values: keys.map((key) => this.#values.get(key)),
-      scans: scans.map((scan) => this.#keys.scan(scan).map((key) => ({ key, value: this.#values.get(key)! }))),
-    };
+    return { values: keys.map((key) => this.#rows.get(key)), scans: scans.map((scan) => this.#scan(scan)) };
   }
 
   async commit({ expect, deleteRanges, deletes, puts }: Commit): Promise<boolean> {
-    if (!expect.every(({ key, value }) => equalBytes(this.#values.get(key), value))) return false;
-    for (const range of deleteRanges) this.#delete(range);
-    for (const key of deletes) this.#delete({ start: key, end: keyAfter(key) });
-    for (const { key, value } of puts) {
-      if (!this.#values.has(key)) this.#keys.add(key);
-      this.#values.set(key, value);
-    }
+    if (!expect.every(({ key, value }) => equalBytes(this.#rows.get(key), value))) return false;
+    for (const { start, end } of deleteRanges) this.#rows.deleteRange(start, end, false);
+    for (const key of deletes) this.#rows.delete(key);
+    for (const { key, value } of puts) this.#rows.set(key, value);
     return true;
   }
 
-  #delete(range: KeyRange): void {
-    for (const key of this.#keys.remove(range)) this.#values.delete(key);
+  #scan({ start, end, limit, reverse }: Scan): Row[] {
+    const rows: Row[] = [];
+    for (const [key, value] of reverse ? this.#rows.entriesReversed(end) : this.#rows.entries(start)) {
+      if (reverse && key >= end) continue;
+      if (key < start || key >= end || rows.length >= limit) break;
+      rows.push({ key, value });
+    }
+    return rows;
   }
 }

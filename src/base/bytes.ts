@@ -1,35 +1,18 @@
-/** The remainder of each byte, and then of each byte with one, two and three zeros after it. */
-const CRC_TABLE = new Int32Array(4 * 256).map((_, index) => {
-  let crc = index & 255;
-  for (let bit = 8 + 8 * (index >> 8); bit > 0; bit--) crc = (crc >>> 1) ^ (crc & 1 ? 0xedb88320 : 0);
-  return crc;
-});
+// Version 1 of @noble/ciphers is the last that CommonJS can load.
+import { createView, equalBytes as equal } from "@noble/ciphers/utils.js";
+import CRC32 from "crc-32";
 
-/**
- * CRC-32, as in zip and PNG. Pass an earlier result to continue it. Every byte that is read comes through here, so it
- * takes four at a time.
- */
+/** CRC-32, as in zip and PNG, as an unsigned number. Pass an earlier result to continue it. */
 export function crc32(bytes: Uint8Array, previous = 0): number {
-  let crc = ~previous;
-  let i = 0;
-  for (; i + 4 <= bytes.length; i += 4) {
-    crc =
-      CRC_TABLE[768 + ((crc ^ bytes[i]!) & 255)]! ^
-      CRC_TABLE[512 + (((crc >>> 8) ^ bytes[i + 1]!) & 255)]! ^
-      CRC_TABLE[256 + (((crc >>> 16) ^ bytes[i + 2]!) & 255)]! ^
-      CRC_TABLE[(crc >>> 24) ^ bytes[i + 3]!]!;
-  }
-  for (; i < bytes.length; i++) crc = (crc >>> 8) ^ CRC_TABLE[(crc ^ bytes[i]!) & 255]!;
-  return ~crc >>> 0;
+  return CRC32.buf(bytes, previous) >>> 0;
 }
 
 /** The CRC-32 of text that is known to be ASCII, such as a key. */
 export function crc32OfAscii(text: string): number {
-  let crc = -1;
-  for (let i = 0; i < text.length; i++) crc = (crc >>> 8) ^ CRC_TABLE[(crc ^ text.charCodeAt(i)) & 255]!;
-  return ~crc >>> 0;
+  return CRC32.bstr(text) >>> 0;
 }
 
+/** The `concatBytes` of @noble/ciphers takes the parts as arguments, and overflows the stack on 150,000 of them. */
 export function concatBytes(parts: readonly Uint8Array[]): Uint8Array<ArrayBuffer> {
   const whole = new Uint8Array(parts.reduce((length, part) => length + part.length, 0));
   let at = 0;
@@ -48,18 +31,14 @@ export function asciiBytes(text: string): Uint8Array<ArrayBuffer> {
 }
 
 export function readUint32(bytes: Uint8Array, at: number): number {
-  let value = 0;
-  for (let i = 0; i < 4; i++) value = value * 256 + (bytes[at + i] ?? 0);
-  return value;
+  return createView(bytes).getUint32(at);
 }
 
 export function writeUint32(bytes: Uint8Array, at: number, value: number): void {
-  for (let i = 0; i < 4; i++) bytes[at + i] = value >>> (24 - 8 * i);
+  createView(bytes).setUint32(at, value);
 }
 
+/** `undefined` stands for a missing value, and equals only itself. */
 export function equalBytes(a: Uint8Array | undefined, b: Uint8Array | undefined): boolean {
-  if (a === b) return true;
-  if (!a || !b || a.length !== b.length) return false;
-  for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return false;
-  return true;
+  return a === b || (a !== undefined && b !== undefined && equal(a, b));
 }

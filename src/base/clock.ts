@@ -1,16 +1,16 @@
-let idCount = 0;
+import { V7Generator } from "uuidv7";
+
+const generator = /* @__PURE__ */ new V7Generator();
 
 /**
- * 32 hex digits: the time, a count that keeps the order while a Worker's clock stands still, and 56 random bits.
- * A uuidv7 would serve as well, but adds 1.5 kB to a gzipped bundle.
+ * A UUIDv7 as 32 hex digits, of which the last 12 cannot be predicted by another process. Ids rise within a process,
+ * also while a Worker's clock stands still, unless the clock is set back by over ten seconds.
  */
 export function uniqueId(): string {
-  const hex = (value: number, digits: number): string => value.toString(16).padStart(digits, "0");
-  const random = Array.from(crypto.getRandomValues(new Uint8Array(7)), (byte) => hex(byte, 2));
-  return hex(now(), 12) + hex(idCount++ & 0xffffff, 6) + random.join("");
+  return generator.generateOrResetWithTs(now()).toHex();
 }
 
-/** The time as a record holds it. */
+/** The time in whole milliseconds, never negative, which is what a record can store. */
 export function now(): number {
   return Math.max(0, Math.floor(Date.now()));
 }

@@ -1,5 +1,4 @@
-import type { Wire } from "./cbor-encoder.js";
-import { asCount, asText, malformed } from "./cbor.js";
+import { asCount, asText, malformed, type Wire } from "./cbor.js";
 import { type Data, MAX_DEPTH, Node, sizeOf } from "./data.js";
 import { BLOB, GROUP, LIST, RUN, TEXT, WORDS } from "./tags.js";
 

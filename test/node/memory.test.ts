@@ -17,7 +17,7 @@ describe("InMemorySaver", () => {
 });
 
 describe("MemoryBackend", () => {
-  it("keeps its order as pages of keys split and empty", async () => {
+  it("keeps its order through thousands of puts and range deletes", async () => {
     const backend = new MemoryBackend();
     const { below } = seeded(1);
     const key = (number) => String(number).padStart(6, "0");

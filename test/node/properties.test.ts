@@ -2,7 +2,7 @@ import { crc32 as crc32ByZlib } from "node:zlib";
 import fc from "fast-check";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { decode as decodeByLibrary } from "cbor-x";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
 import {
   compareKeys,
   decodeKey,
@@ -13,8 +13,9 @@ import {
   prefixRange,
 } from "../../src/backend/keys.js";
 import { crc32, crc32OfAscii } from "../../src/base/bytes.js";
-import { encodeCbor } from "../../src/codec/cbor-encoder.js";
-import { decodeCbor } from "../../src/codec/cbor.js";
+import { uniqueId } from "../../src/base/clock.js";
+import { decodeCbor, encodeCbor } from "../../src/codec/cbor.js";
+import { decodeAsReleased } from "../released/cbor-decoder.js";
 import { at, exportBytes, put, valuesAt } from "../support/checkpoints.js";
 
 const RUNS = { seed: 1, numRuns: 2000 };
@@ -79,14 +80,60 @@ const wireOf = (...leaves) =>
     wire: fc.oneof(...leaves, fc.constantFrom(null, undefined, true, false), fc.array(tie("wire"))),
   })).wire;
 
-it("gives back any record from its CBOR", () => {
-  const wire = wireOf(fc.double(), fc.maxSafeInteger(), fc.bigInt(), anyString, fc.uint8Array());
+/** Numbers and lengths at which CBOR changes its form. */
+const near = (...edges) => fc.tuple(fc.constantFrom(...edges), fc.integer({ min: -2, max: 2 })).map(([a, b]) => a + b);
+const edgeNumber = near(...[24, 2 ** 8, 2 ** 16, 2 ** 31, 2 ** 32, 2 ** 53, 2 ** 64].flatMap((edge) => [edge, -edge]));
+const edgeText = fc.tuple(
+  fc.constantFrom("a", "é", "€", "😀", "\ufeff", "\ud800"),
+  near(8, 24, 32, 64, 85, 256, 21_845, 65_536),
+);
+
+it.each([
+  ["this decoder", decodeCbor],
+  ["the released decoder", decodeAsReleased],
+])("gives back any record from its CBOR, with %s", (_, decode) => {
+  const wire = wireOf(
+    fc.double(),
+    fc.float(),
+    fc.maxSafeInteger(),
+    edgeNumber,
+    fc.constantFrom(-0, NaN, Infinity, -Infinity),
+    fc.bigInt(),
+    anyString,
+    edgeText.map(([character, count]) => character.repeat(count)),
+    fc.uint8Array(),
+    near(24, 256).map((length) => new Uint8Array(length).fill(length)),
+    near(24, 256).map((length) => Array(length).fill(length)),
+  );
   fc.assert(
     fc.property(wire, (value) => {
-      expect(decodeCbor(encodeCbor(value))).toStrictEqual(value);
+      expect(decode(encodeCbor(value))).toStrictEqual(value);
     }),
     RUNS,
   );
+});
+
+it.each([
+  ["text", "a".repeat(4_000_000)],
+  ["bytes", new Uint8Array(4_000_000)],
+])("encodes large %s in under five times the memory, into a buffer of its own", (_, value) => {
+  const before = process.memoryUsage().arrayBuffers;
+  const bytes = encodeCbor([value]);
+  expect(process.memoryUsage().arrayBuffers - before).toBeLessThan(4.5 * value.length);
+  expect(bytes.buffer.byteLength).toBe(value.length + 6);
+  expect(Buffer.from(decodeAsReleased(bytes)[0]).equals(Buffer.from(value))).toBe(true);
+});
+
+it("makes ids of 32 hex digits under any clock, which rise while it stands still", () => {
+  const clock = vi.spyOn(Date, "now");
+  onTestFinished(() => clock.mockRestore());
+  for (const time of [Date.UTC(2040, 0), Date.UTC(2000, 0), 1.5, 0, -1]) {
+    clock.mockReturnValue(time);
+    const ids = Array.from({ length: 1000 }, uniqueId);
+    expect(ids.filter((id) => !/^[0-9a-f]{32}$/.test(id))).toEqual([]);
+    expect(ids).toEqual(ids.toSorted());
+    expect(new Set(ids.map((id) => id.slice(-12))).size).toBe(ids.length);
+  }
 });
 
 it("writes standard CBOR, which a stock decoder reads", () => {
