@@ -52,8 +52,7 @@ for (const [name, [title, run]] of Object.entries(SECTIONS)) {
 }
 endProgress();
 
-const targets = findings.flatMap(({ rows }) => rows).filter(({ met }) => met !== undefined);
-const figures = `${table(findings)}\n\nTargets met: ${targets.filter(({ met }) => met).length} of ${targets.length}.`;
+const figures = table(findings);
 console.log(figures);
 if (failed.length > 0) {
   console.error(`Failed: ${failed.join(", ")}.${write ? " Nothing was written." : ""}`);

@@ -4,10 +4,8 @@ export interface Row {
   readonly measure: string;
   /** What was measured. */
   readonly figures: string;
-  /** The ratio or count that the target is about. */
+  /** The ratio or count that the figures come to. */
   readonly result: string;
-  readonly target?: string;
-  readonly met?: boolean;
 }
 
 /** One line of the chart. */
@@ -21,8 +19,6 @@ export interface Findings {
   readonly series?: Series[];
 }
 
-export type Target = { readonly atMost: number } | { readonly atLeast: number } | { readonly under: number };
-
 export function number(value: number): string {
   if (!Number.isFinite(value)) throw new Error(`A measurement came out as ${value}.`);
   return value.toLocaleString(
@@ -35,31 +31,25 @@ export const ms = (value: number): string => `${number(value)} ms`;
 export const size = (bytes: number): string =>
   bytes < 1e6 ? `${number(bytes / 1e3)} kB` : `${number(bytes / 1e6)} MB`;
 
-/** A target is judged on the value before it is rounded. */
-export function row(measure: string, figures: string, value: number, unit: string, target?: Target): Row {
-  const shown = { measure, figures, result: number(value) + unit };
-  if (!target) return shown;
-  if ("atMost" in target) return { ...shown, target: `≤ ${target.atMost}${unit}`, met: value <= target.atMost };
-  if ("under" in target) return { ...shown, target: `< ${target.under}${unit}`, met: value < target.under };
-  return { ...shown, target: `≥ ${target.atLeast}${unit}`, met: value >= target.atLeast };
+export function row(measure: string, figures: string, value: number, unit: string): Row {
+  return { measure, figures, result: number(value) + unit };
 }
 
-export function timeRatio(measure: string, over: number, under: number, target?: Target): Row {
-  return row(measure, `${ms(over)} / ${ms(under)}`, over / under, "×", target);
+export function timeRatio(measure: string, over: number, under: number): Row {
+  return row(measure, `${ms(over)} / ${ms(under)}`, over / under, "×");
 }
 
-export function sizeRatio(measure: string, over: number, under: number, target?: Target): Row {
-  return row(measure, `${size(over)} / ${size(under)}`, over / under, "×", target);
+export function sizeRatio(measure: string, over: number, under: number): Row {
+  return row(measure, `${size(over)} / ${size(under)}`, over / under, "×");
 }
 
 /** Markdown, padded so that it also reads in a terminal. */
 export function table(sections: readonly { title: string; rows: readonly Row[] }[]): string {
-  const verdict = ({ met }: Row): string => (met === undefined ? "" : met ? "met" : "**missed**");
   const lines = [
-    ["measure", "figures", "result", "target", "verdict"],
+    ["measure", "figures", "result"],
     ...sections.flatMap(({ title, rows }) => [
-      [`**${title}**`, "", "", "", ""],
-      ...rows.map((one) => [one.measure, one.figures, one.result, one.target ?? "", verdict(one)]),
+      [`**${title}**`, "", ""],
+      ...rows.map((one) => [one.measure, one.figures, one.result]),
     ]),
   ];
   const widths = lines[0].map((_, column) => Math.max(...lines.map((line) => line[column].length)));

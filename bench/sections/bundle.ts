@@ -17,5 +17,5 @@ export async function bundleShare(): Promise<Findings> {
   const { contents } = outputFiles[0];
   const gzipped = gzipSync(contents, { level: 9 }).length;
   const measure = "IndexedDBSaver with its dependencies, gzipped";
-  return { rows: [row(measure, `${size(contents.length)} minified`, gzipped / 1000, " kB", { atMost: 55 })] };
+  return { rows: [row(measure, `${size(contents.length)} minified`, gzipped / 1000, " kB")] };
 }

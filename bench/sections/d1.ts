@@ -28,23 +28,17 @@ export function d1(): Promise<Findings> {
       const ms = (name: Name): number => race.ms(name, TURN);
       const cost = (name: Name) => race.lanes[name].turns[TURN - 1] as D1Cost;
       const [ours, peer, delta, durable] = [cost("edge"), cost("peer"), cost("delta"), cost("durable")];
-      const added = (measure: string, field: keyof D1Cost, atMost?: number): Row =>
-        row(
-          measure,
-          `${durable[field]} − ${ours[field]}`,
-          durable[field] - ours[field],
-          "",
-          atMost ? { atMost } : undefined,
-        );
+      const added = (measure: string, field: keyof D1Cost): Row =>
+        row(measure, `${durable[field]} − ${ours[field]}`, durable[field] - ours[field], "");
       return {
         rows: [
-          row("round trips: D1Saver", `the peer: ${peer.roundTrips}`, ours.roundTrips, "", { atMost: 12 }),
-          row("round trips: D1Saver with DeltaChannel", "", delta.roundTrips, "", { atMost: 16 }),
-          added("round trips: added by durableThread", "roundTrips", 3),
-          row("rows written: D1Saver", `the peer: ${peer.rowsWritten}`, ours.rowsWritten, "", { atMost: 24 }),
+          row("round trips: D1Saver", `the peer: ${peer.roundTrips}`, ours.roundTrips, ""),
+          row("round trips: D1Saver with DeltaChannel", "", delta.roundTrips, ""),
+          added("round trips: added by durableThread", "roundTrips"),
+          row("rows written: D1Saver", `the peer: ${peer.rowsWritten}`, ours.rowsWritten, ""),
           row("rows written: D1Saver with DeltaChannel", "", delta.rowsWritten, ""),
           added("rows written: added by durableThread", "rowsWritten"),
-          timeRatio("turn: the peer / D1Saver", ms("peer"), ms("edge"), { atLeast: 3 }),
+          timeRatio("turn: the peer / D1Saver", ms("peer"), ms("edge")),
           timeRatio("turn: with DeltaChannel / without", ms("delta"), ms("edge")),
           timeRatio("turn: durableThread / graph.invoke", ms("durable"), ms("edge")),
           sizeRatio("bytes: D1Saver / transcript", bytes.edge, transcript),

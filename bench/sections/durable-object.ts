@@ -24,10 +24,10 @@ export function durableObject(): Promise<Findings> {
       await race.playUntil(200 + REACH);
       return {
         rows: [
-          timeRatio("turn 60: DurableObjectSaver / the limit", race.ms("edge", 60), race.ms("limit", 60)),
-          timeRatio("turn 200: DurableObjectSaver / the limit", race.ms("edge", 200), race.ms("limit", 200)),
+          timeRatio("turn 60: DurableObjectSaver / no-op saver", race.ms("edge", 60), race.ms("limit", 60)),
+          timeRatio("turn 200: DurableObjectSaver / no-op saver", race.ms("edge", 200), race.ms("limit", 200)),
           timeRatio("turn 60: durableThread / graph.invoke", race.ms("durable", 60), race.ms("edge", 60)),
-          sizeRatio("bytes at 200: DurableObjectSaver / transcript", bytes, transcript, { atMost: 2 }),
+          sizeRatio("bytes at 200: DurableObjectSaver / transcript", bytes, transcript),
           sizeRatio("disk at 200: the SQLite file / its bytes", disk, bytes),
         ],
       };

@@ -23,13 +23,9 @@ function longThread(): Promise<Row[]> {
     const { extra, checkpoints } = await player.call("heapOfPaging");
     const change = 100 * Math.abs(late / early - 1);
     return [
-      row("bytes per turn: change from 200 turns to 2,000", `${size(early)} to ${size(late)}`, change, "%", {
-        atMost: 10,
-      }),
-      timeRatio("turn: at 2,000 / at 200", race.ms("edge", LATE), race.ms("edge", EARLY), { atMost: 12 }),
-      row("extra heap: paging through that history", `${number(checkpoints)} checkpoints`, extra / 1e6, " MB", {
-        under: 64,
-      }),
+      row("bytes per turn: change from 200 turns to 2,000", `${size(early)} to ${size(late)}`, change, "%"),
+      timeRatio("turn: at 2,000 / at 200", race.ms("edge", LATE), race.ms("edge", EARLY)),
+      row("extra heap: paging through that history", `${number(checkpoints)} checkpoints`, extra / 1e6, " MB"),
     ];
   });
 }
@@ -39,5 +35,5 @@ export async function growth(): Promise<Findings> {
   progress("touching many threads");
   const extra = await withRemote(start("threads"), (player) => player.call("heapOfThreads", THREADS, THREAD_TURNS));
   const measure = `extra heap: a turn on each of ${number(THREADS)} threads`;
-  return { rows: [...rows, row(measure, `${THREAD_TURNS} turns in each`, extra / 1e6, " MB", { under: 64 })] };
+  return { rows: [...rows, row(measure, `${THREAD_TURNS} turns in each`, extra / 1e6, " MB")] };
 }

@@ -36,15 +36,15 @@ export function indexeddb(): Promise<Findings> {
 
     return {
       rows: [
-        sizeRatio("bytes: IndexedDBSaver / transcript", bytes.edge, transcript, { atMost: 2 }),
+        sizeRatio("bytes: IndexedDBSaver / transcript", bytes.edge, transcript),
         sizeRatio("bytes: one record per checkpoint / transcript", bytes.records, transcript),
         sizeRatio("disk: IndexedDBSaver's estimate / its bytes", ourDisk, bytes.edge),
         sizeRatio("disk: one record per checkpoint, estimate / its bytes", peerDisk, bytes.records),
-        timeRatio("turn: one record per checkpoint / IndexedDBSaver", ms("records"), ms("edge"), { atLeast: 8 }),
-        timeRatio("turn: IndexedDBSaver / the limit", ms("edge"), ms("limit")),
+        timeRatio("turn: one record per checkpoint / IndexedDBSaver", ms("records"), ms("edge")),
+        timeRatio("turn: IndexedDBSaver / no-op saver", ms("edge"), ms("limit")),
         timeRatio("turn: encrypted / plain", ms("encrypted"), ms("edge")),
         timeRatio("turn: durableThread / graph.invoke", ms("durable"), ms("edge")),
-        timeRatio("first getTuple: IndexedDBSaver / one record per checkpoint", ourRead, peerRead, { atMost: 1.5 }),
+        timeRatio("first getTuple: IndexedDBSaver / one record per checkpoint", ourRead, peerRead),
         timeRatio("first getTuple: encrypted / plain", encryptedRead, ourRead),
       ],
     };

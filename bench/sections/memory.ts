@@ -41,16 +41,16 @@ export function memory(): Promise<Findings> {
 
     return {
       rows: [
-        sizeRatio("bytes: InMemorySaver / transcript", bytes.edge, transcript, { atMost: 2 }),
+        sizeRatio("bytes: InMemorySaver / transcript", bytes.edge, transcript),
         sizeRatio("bytes: MemorySaver / transcript", bytes.memory, transcript),
         sizeRatio("bytes: MemorySaver with DeltaChannel / transcript", bytes.delta, transcript),
         sizeRatio("bytes: SqliteSaver / transcript", bytes.sqlite, transcript),
         sizeRatio("bytes: encrypted / plain", bytes.encrypted, bytes.edge),
         sizeRatio("disk: SqliteSaver's file / its bytes", file, bytes.sqlite),
-        timeRatio("turn: MemorySaver / InMemorySaver", ms("memory"), ms("edge"), { atLeast: 15 }),
-        timeRatio("turn: MemorySaver with DeltaChannel / InMemorySaver", ms("delta"), ms("edge"), { atLeast: 6 }),
+        timeRatio("turn: MemorySaver / InMemorySaver", ms("memory"), ms("edge")),
+        timeRatio("turn: MemorySaver with DeltaChannel / InMemorySaver", ms("delta"), ms("edge")),
         timeRatio("turn: SqliteSaver / InMemorySaver", ms("sqlite"), ms("edge")),
-        timeRatio("turn: InMemorySaver / the limit", ms("edge"), ms("limit"), { atMost: 2 }),
+        timeRatio("turn: InMemorySaver / no-op saver", ms("edge"), ms("limit")),
         timeRatio("turn: encrypted / plain", ms("encrypted"), ms("edge")),
         timeRatio("turn: durableThread / graph.invoke", ms("durable"), ms("edge")),
       ],

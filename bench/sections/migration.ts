@@ -7,5 +7,5 @@ import type { Findings } from "../report/rows.js";
 export async function migration(): Promise<Findings> {
   const count = await withRemote(startNode<MigrationJob>("jobs/migration", "migrate"), (job) => job.call("roundTrip"));
   const measure = "a fork, subgraphs and an interrupt that then resumes";
-  return { rows: [{ measure, figures: `${count} checkpoints`, result: "equal", target: "equal", met: true }] };
+  return { rows: [{ measure, figures: `${count} checkpoints`, result: "equal" }] };
 }

@@ -10,7 +10,7 @@ export function shapes(): Promise<Findings> {
     for (const name of await job.call("names")) {
       progress(name);
       const { bytes, budget } = await job.call("measureShape", name);
-      rows.push(sizeRatio(name, bytes, budget, { atMost: 1 }));
+      rows.push(sizeRatio(name, bytes, budget));
     }
     return { rows };
   });

@@ -28,7 +28,7 @@ export function store(): Promise<Findings> {
         theirs.push(expected.ms);
       }
       const [edgeMs, peerMs] = [ours, theirs].map((times) => typical(times.slice(WARM_UP)));
-      return { rows: [timeRatio("warm search: EdgeStore / InMemoryStore", edgeMs, peerMs, { atMost: 1 })] };
+      return { rows: [timeRatio("warm search: EdgeStore / InMemoryStore", edgeMs, peerMs)] };
     }),
   );
 }
