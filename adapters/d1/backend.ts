@@ -4,7 +4,7 @@ import { compareKeys } from "../../src/backend/keys.js";
 import { CheckpointError, messageOf } from "../../src/base/errors.js";
 import { isBindingWith } from "../sql/binding.js";
 import { createTable, isFull, isMissingTable, SQL_LIMITS, tableName } from "../sql/table.js";
-import { commitStatements, failedExpectation, type FoundRow, readStatements, type Statement } from "./statements.js";
+import { commitStatements, conflictMessage, type FoundRow, readStatements, type Statement } from "./statements.js";
 
 /** The part of Cloudflare's `D1PreparedStatement` that the saver uses. */
 export interface D1StatementLike {
@@ -17,8 +17,8 @@ export interface D1DatabaseLike {
   batch(statements: D1StatementLike[]): Promise<{ results: unknown[] }[]>;
 }
 
-/** What Cloudflare documents as safe to try again. Overload and timeouts are not: a retry makes them worse. */
-const PASSING_ERRORS = [
+/** The errors that Cloudflare documents as safe to retry. Overload and timeouts are not: a retry makes them worse. */
+const TRANSIENT_ERRORS = [
   "Network connection lost",
   "storage caused object to be reset",
   "reset because its code was updated",
@@ -30,7 +30,7 @@ export class D1Backend implements Backend {
   readonly limits: BackendLimits = SQL_LIMITS;
   readonly #database: D1DatabaseLike;
   readonly #table: string;
-  readonly #beforeRead: readonly Statement[];
+  readonly #forcePrimary: readonly Statement[];
 
   constructor(database: D1DatabaseLike, tablePrefix?: string) {
     if (!isBindingWith(database, "prepare", "batch")) {
@@ -42,13 +42,13 @@ export class D1Backend implements Backend {
     }
     this.#database = database;
     this.#table = tableName(tablePrefix);
-    // A session may read from a replica that lags. Only the primary can run a write, even one that changes nothing.
+    // A session may read from a stale replica. A write that changes nothing forces the batch onto the primary.
     const isSession = isBindingWith(database, "getBookmark");
-    this.#beforeRead = isSession ? [{ sql: `DELETE FROM ${this.#table} WHERE key IS NULL`, params: [] }] : [];
+    this.#forcePrimary = isSession ? [{ sql: `DELETE FROM ${this.#table} WHERE key IS NULL`, params: [] }] : [];
   }
 
   async read(request: ReadRequest): Promise<ReadResult> {
-    const found = await this.#batch([...this.#beforeRead, ...readStatements(this.#table, request)]);
+    const found = await this.#batch([...this.#forcePrimary, ...readStatements(this.#table, request)]);
     const values = request.keys.map((): Uint8Array | undefined => undefined);
     const ranges = request.scans.map((): Row[] => []);
     for (const { slot, key, hex } of found) {
@@ -66,7 +66,7 @@ export class D1Backend implements Backend {
       await this.#batch(commitStatements(this.#table, commit));
       return true;
     } catch (error) {
-      if (messageOf(error).includes(failedExpectation(this.#table))) return false;
+      if (messageOf(error).includes(conflictMessage(this.#table))) return false;
       throw error;
     }
   }
@@ -74,10 +74,10 @@ export class D1Backend implements Backend {
   classify(error: unknown): "passing" | "full" | "permanent" {
     if (isFull(error)) return "full";
     const message = messageOf(error);
-    return PASSING_ERRORS.some((text) => message.includes(text)) ? "passing" : "permanent";
+    return TRANSIENT_ERRORS.some((text) => message.includes(text)) ? "passing" : "permanent";
   }
 
-  /** A Worker makes a saver for each request, so the table is created only once a batch has missed it. */
+  /** A Worker makes a saver for each request, so the table is created only after a batch fails for lack of it. */
   async #batch(statements: readonly Statement[]): Promise<FoundRow[]> {
     if (statements.length === 0) return [];
     try {

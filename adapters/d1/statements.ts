@@ -12,7 +12,7 @@ export interface Statement {
   readonly params: readonly (string | number)[];
 }
 
-/** A row from a read. `slot` is the place in the request of the scan that found `key`, or else of the key asked for. */
+/** A row from a read. `slot` is an index into the request's scans if `key` is set, and into its keys otherwise. */
 export interface FoundRow {
   readonly slot: string;
   readonly key?: string;
@@ -25,42 +25,43 @@ type Entry = readonly [name: string | number, value: unknown];
 const MAX_PARAMETER_BYTES = 2_000_000;
 
 export function readStatements(table: string, { keys, scans }: ReadRequest): Statement[] {
-  const statements = overEntries(
+  const statements = bindEntries(
     `SELECT j.key AS slot, hex(t.value) AS hex FROM json_each(?1) j CROSS JOIN ${table} t ON t.key = j.value`,
     keys.entries(),
   );
   for (const { reverse, limit, ranges } of groupScans(scans)) {
-    statements.push(...overEntries(scanQuery(table, reverse), ranges, reverse ? limit - 1 : limit));
+    statements.push(...bindEntries(scanQuery(table, reverse), ranges, reverse ? limit - 1 : limit));
   }
   return statements;
 }
 
 export function commitStatements(table: string, { expect, deleteRanges, deletes, puts }: Commit): Statement[] {
   return [
-    // Only an error rolls a batch back. So a wrong value leads to an insert that must fail, and a right one to none.
-    ...overEntries(
+    // Compare-and-swap. Only an error rolls a batch back, so a value that differs inserts a NULL key, which fails.
+    ...bindEntries(
       `INSERT INTO ${table} (key, value) SELECT NULL, x'' FROM json_each(?1) j
         WHERE (SELECT t.value FROM ${table} t WHERE t.key = j.key) IS NOT unhex(j.value)`,
       expect.map(({ key, value }) => [key, value ? bytesToHex(value) : null]),
     ),
-    ...overEntries(
+    ...bindEntries(
       `DELETE FROM ${table} WHERE key IN
         (SELECT t.key FROM json_each(?1) j CROSS JOIN ${table} t ON t.key >= j.key AND t.key < j.value)`,
       deleteRanges.map(({ start, end }) => [start, end]),
     ),
-    ...overEntries(`DELETE FROM ${table} WHERE key IN (SELECT j.value FROM json_each(?1) j)`, deletes.entries()),
-    ...overEntries(
+    ...bindEntries(`DELETE FROM ${table} WHERE key IN (SELECT j.value FROM json_each(?1) j)`, deletes.entries()),
+    ...bindEntries(
       `REPLACE INTO ${table} (key, value) SELECT j.key, unhex(j.value) FROM json_each(?1) j`,
       puts.map(({ key, value }) => [key, bytesToHex(value)]),
     ),
   ];
 }
 
-export function failedExpectation(table: string): string {
+/** The text of SQLite's error when a commit's compare-and-swap fails. */
+export function conflictMessage(table: string): string {
   return `NOT NULL constraint failed: ${table}.key`;
 }
 
-/** A join has no limit for each range, so this finds the key at which the limit falls and cuts the range there. */
+/** A join cannot apply a LIMIT per range, so a subquery finds the key at the limit and the range is cut there. */
 function scanQuery(table: string, reverse: boolean): string {
   const [start, end] = ["j.value ->> 0", "j.value ->> 1"];
   const cut = `(SELECT c.key FROM ${table} c WHERE c.key >= ${start} AND c.key < ${end}
@@ -89,8 +90,8 @@ function groupScans(scans: readonly Scan[]): Iterable<ScanGroup> {
   return groups.values();
 }
 
-/** Repeats a statement as often as it takes to pass all entries: never for none, and once for all but the largest. */
-function overEntries(sql: string, entries: Iterable<Entry>, ...params: number[]): Statement[] {
+/** Binds the entries as a JSON object, in as many statements as its size needs: none if there are no entries. */
+function bindEntries(sql: string, entries: Iterable<Entry>, ...params: number[]): Statement[] {
   const objects: string[] = [];
   let members = "";
   for (const [name, value] of entries) {

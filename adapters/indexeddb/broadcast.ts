@@ -1,6 +1,6 @@
 import type { Notices } from "../../src/backend/backend.js";
 
-/** Notices for all tabs and workers that use a database. */
+/** Tells all tabs and workers that use a database when a thread changes. */
 export class BroadcastNotices implements Notices {
   readonly #name: string;
   #sender: BroadcastChannel | undefined;
@@ -19,7 +19,7 @@ export class BroadcastNotices implements Notices {
   }
 
   listen(listener: (threadId: string) => void): () => void {
-    // A channel does not hear itself, so each listener has its own.
+    // A channel does not receive its own messages, so each listener has its own.
     const channel = new BroadcastChannel(this.#name);
     channel.onmessage = ({ data }: MessageEvent<unknown>) => {
       if (typeof data === "string") listener(data);
@@ -27,7 +27,7 @@ export class BroadcastNotices implements Notices {
     return () => channel.close();
   }
 
-  /** Listeners go on until they stop themselves. */
+  /** Closes only the sending channel. Each listener stays open until it unsubscribes. */
   close(): void {
     this.#sender?.close();
     this.#sender = undefined;

@@ -1,6 +1,6 @@
 import type { Locks } from "../../src/backend/backend.js";
 
-// A browser lets go of a lock some time after it is told to. Whoever asks in between would find it still taken.
+// A browser releases a lock asynchronously. Callers wait for these pending releases, or they would find it still held.
 const releasing = new Map<string, Promise<unknown>>();
 
 /** Locks that all tabs and workers of an origin share, and that the browser frees when their holder closes. */
@@ -24,16 +24,16 @@ export class WebLocks implements Locks {
     await releasing.get(id);
     signal?.throwIfAborted();
     return new Promise((resolve, reject) => {
-      const hold = (lock: Lock | null): Promise<void> | void => {
+      const onGranted = (lock: Lock | null): Promise<void> | void => {
         if (!lock) return resolve(undefined);
-        return new Promise((letGo) => {
+        return new Promise((release) => {
           resolve(() => {
-            letGo();
-            noteRelease(id, ended);
+            release();
+            trackRelease(id, ended);
           });
         });
       };
-      const ended = navigator.locks.request(id, wait ? { signal } : { ifAvailable: true }, hold).catch(reject);
+      const ended = navigator.locks.request(id, wait ? { signal } : { ifAvailable: true }, onGranted).catch(reject);
     });
   }
 
@@ -44,13 +44,13 @@ export class WebLocks implements Locks {
     return held.some((lock) => lock.name === id);
   }
 
-  /** JSON keeps the parts apart, and escapes the lone surrogates that a browser would fold into one character. */
+  /** JSON separates the parts, and escapes lone surrogates, which a browser would all replace with U+FFFD. */
   #id(name: string): string {
     return `langgraph-checkpoint-edge ${JSON.stringify([this.#database, name])}`;
   }
 }
 
-function noteRelease(id: string, ended: Promise<unknown>): void {
+function trackRelease(id: string, ended: Promise<unknown>): void {
   const all = Promise.all([releasing.get(id), ended]).then(() => {
     if (releasing.get(id) === all) releasing.delete(id);
   });

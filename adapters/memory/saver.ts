@@ -3,7 +3,7 @@ import { EdgeSaver } from "../../src/langgraph/saver.js";
 import { MemoryBackend } from "./backend.js";
 
 /**
- * Keeps checkpoints in memory, under the same rules as the savers that last. Each instance is a store of its own.
+ * Keeps checkpoints in memory, under the same rules as the persistent savers. Each instance is a separate store.
  *
  * @example
  * const graph = builder.compile({ checkpointer: new InMemorySaver() });

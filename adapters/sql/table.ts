@@ -1,13 +1,13 @@
 import type { BackendLimits } from "../../src/backend/backend.js";
 import { CheckpointError, messageOf, quote } from "../../src/base/errors.js";
 
-/** Cloudflare allows 2,000,000 bytes in a row or a bound value, and an isolate 128 MB. D1 sends a byte as two digits. */
+/** Cloudflare allows 2,000,000 bytes in a row or a bound value, and an isolate 128 MB. Hex doubles the size on D1. */
 export const SQL_LIMITS: BackendLimits = { valueBytes: 256 * 1024, batchBytes: 4 * 1024 * 1024, batchRows: 1000 };
 
-// SQLite keeps `sqlite_` for itself, and Cloudflare `_cf_`.
+// SQLite reserves `sqlite_`, and Cloudflare `_cf_`.
 const VALID_PREFIX = /^(?!sqlite_|_cf_)(?:[a-z_]\w{0,63})?$/i;
 
-/** The name of our one table. It goes into statements as text, so this check is what keeps them safe. */
+/** The name of the saver's table. It is interpolated into SQL, so this check is what prevents injection. */
 export function tableName(prefix: unknown = "langgraph_"): string {
   // SQLite ignores the case of names, so two spellings are one store.
   if (typeof prefix === "string" && VALID_PREFIX.test(prefix)) return `${prefix.toLowerCase()}checkpoint_rows`;

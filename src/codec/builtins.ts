@@ -1,6 +1,6 @@
 import { asBytes, malformed } from "./cbor.js";
 import { PendingValue } from "./data.js";
-import { brandOf, Bytes, type Fields, type Kind, setOwn } from "./kind.js";
+import { brandOf, RawBytes, type Fields, type TypeCodec, setOwn } from "./type-codec.js";
 import * as tags from "./tags.js";
 
 function builtin<T extends object>(
@@ -8,7 +8,7 @@ function builtin<T extends object>(
   brand: string,
   fields: (value: T) => Fields,
   build: (fields: Fields) => T,
-): Kind<T> {
+): TypeCodec<T> {
   return { tag, test: (value) => brandOf(value) === brand, fields, build };
 }
 
@@ -32,21 +32,21 @@ const views = VIEW_NAMES.map((name, index) =>
   builtin<ArrayBufferView>(
     tags.FIRST_VIEW + index,
     name,
-    (view) => ({ bytes: new Bytes(new Uint8Array(view.buffer, view.byteOffset, view.byteLength)) }),
+    (view) => ({ bytes: new RawBytes(new Uint8Array(view.buffer, view.byteOffset, view.byteLength)) }),
     ({ bytes }) => new (globalClass<ArrayBuffer, ArrayBufferView>(name))(copyBuffer(bytes)),
   ),
 );
 
 /** A Blob cannot change, so each is read once. */
-const blobContents = new WeakMap<Blob, Bytes | PendingValue>();
+const blobContents = new WeakMap<Blob, RawBytes | PendingValue>();
 
-function contentOf(blob: Blob): Bytes | PendingValue {
+function contentOf(blob: Blob): RawBytes | PendingValue {
   const known = blobContents.get(blob);
   if (known) return known;
   const read = async (): Promise<Uint8Array> => {
     try {
       const bytes = new Uint8Array(await blob.arrayBuffer());
-      blobContents.set(blob, new Bytes(bytes, true));
+      blobContents.set(blob, new RawBytes(bytes, true));
       return bytes;
     } catch (error) {
       blobContents.delete(blob);
@@ -60,17 +60,17 @@ function contentOf(blob: Blob): Bytes | PendingValue {
 
 function withContent<T extends Blob>(bytes: unknown, make: (parts: Uint8Array<ArrayBuffer>[]) => T): T {
   const blob = make([asBytes(bytes) as Uint8Array<ArrayBuffer>]);
-  blobContents.set(blob, new Bytes(asBytes(bytes), true));
+  blobContents.set(blob, new RawBytes(asBytes(bytes), true));
   return blob;
 }
 
 const ERROR_CLASSES = [TypeError, RangeError, SyntaxError, ReferenceError, EvalError, URIError];
 
-const error: Kind<Error> = {
+const error: TypeCodec<Error> = {
   tag: tags.ERROR,
   test: (value) => value instanceof Error || brandOf(value) === "Error",
   fields(value) {
-    // The fields that an error hides from enumeration stand apart, so that they come back hidden.
+    // Non-enumerable fields are stored separately, so that they are revived as non-enumerable.
     const hidden: Fields = {};
     for (const key of ["name", "message", "stack", "cause", "errors"]) {
       if (key in value && !Object.prototype.propertyIsEnumerable.call(value, key)) hidden[key] = value[key as "name"];
@@ -90,7 +90,7 @@ const error: Kind<Error> = {
   },
 };
 
-export const BUILTIN_KINDS: readonly Kind[] = [
+export const BUILTIN_CODECS: readonly TypeCodec[] = [
   {
     tag: tags.BARE_RECORD,
     prototype: null,
@@ -132,7 +132,7 @@ export const BUILTIN_KINDS: readonly Kind[] = [
   builtin<ArrayBuffer>(
     tags.ARRAY_BUFFER,
     "ArrayBuffer",
-    (buffer) => ({ bytes: new Bytes(new Uint8Array(buffer)) }),
+    (buffer) => ({ bytes: new RawBytes(new Uint8Array(buffer)) }),
     ({ bytes }) => copyBuffer(bytes),
   ),
   builtin<Blob>(

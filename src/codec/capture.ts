@@ -1,17 +1,17 @@
 import { equalBytes } from "../base/bytes.js";
 import { CheckpointError, type CheckpointErrorCode, messageOf } from "../base/errors.js";
 import { type Data, hashOf, MAX_DEPTH, Node, PendingValue, sizeOf } from "./data.js";
-import { brandOf, Bytes, type Fields } from "./kind.js";
+import { brandOf, RawBytes, type Fields } from "./type-codec.js";
 import { LIST, RECORD, type Tag } from "./tags.js";
-import type { Types } from "./types.js";
+import type { TypeRegistry } from "./type-registry.js";
 
 /** Lists shorter than this are cheaper to copy than to look up. */
 const LONG_LIST = 8;
-const MAX_HINTS = 64;
+const MAX_CACHED_VALUES = 64;
 
 /**
- * What a thread's channels and long lists last held, by name. A capture compares with these and reuses their nodes
- * where nothing changed. They make it faster, and never change its result.
+ * The last captured value of each channel and long list of a thread, by name. `capture` reuses the nodes of the parts
+ * that are unchanged. This affects only its speed, never its result.
  */
 export class Hints {
   readonly #nodes = new Map<string, Node>();
@@ -22,7 +22,7 @@ export class Hints {
 
   set(name: string, data: Data): void {
     if (!(data instanceof Node)) return;
-    if (this.#nodes.size >= MAX_HINTS && !this.#nodes.has(name)) this.#nodes.clear();
+    if (this.#nodes.size >= MAX_CACHED_VALUES && !this.#nodes.has(name)) this.#nodes.clear();
     this.#nodes.set(name, data);
   }
 
@@ -34,12 +34,12 @@ export class Hints {
 }
 
 export interface CaptureOptions {
-  readonly types: Types;
+  readonly types: TypeRegistry;
   readonly maxSize: number;
   readonly hints?: Hints | undefined;
 }
 
-/** Copies a live value at once. `name` starts the path in an error, and finds the hint. */
+/** Copies a live value synchronously. `name` is its key in the cache, and starts the path in an error message. */
 export function capture(value: unknown, name: string, options: CaptureOptions): Data {
   return new Capture(name, options).run(value);
 }
@@ -49,18 +49,18 @@ export function tooLarge(what: string, maxSize: number): CheckpointError {
   return new CheckpointError("limit_exceeded", message);
 }
 
-/** In a class whose instances show no field, a getter gives away that they have private ones. */
+/** If an instance has no own keys, a getter on its class suggests that its data is in private fields. */
 function hasGetter(prototype: object | null): boolean {
-  const above: object | null = prototype && Object.getPrototypeOf(prototype);
-  if (!above) return false;
+  const parent: object | null = prototype && Object.getPrototypeOf(prototype);
+  if (!parent) return false;
   return (
     Object.values(Object.getOwnPropertyDescriptors(prototype)).some((each) => each.get !== undefined) ||
-    hasGetter(above)
+    hasGetter(parent)
   );
 }
 
 class Capture {
-  readonly #types: Types;
+  readonly #types: TypeRegistry;
   readonly #maxSize: number;
   readonly #hints: Hints | undefined;
   readonly #path: (string | number)[];
@@ -85,46 +85,46 @@ class Capture {
     }
   }
 
-  #value(value: unknown, hint: Data): Data {
+  #value(value: unknown, previous: Data): Data {
     if (typeof value === "function" || typeof value === "symbol") {
       this.#refuse("unsupported_value", `is a ${typeof value}, which cannot be stored. Keep it out of the state.`);
     }
     if (typeof value !== "object" || value === null || value instanceof PendingValue) return value as Data;
-    if (value instanceof Bytes) {
+    if (value instanceof RawBytes) {
       this.#checkSize(value.view.length);
-      if (hint instanceof Uint8Array && equalBytes(value.view, hint)) return hint;
+      if (previous instanceof Uint8Array && equalBytes(value.view, previous)) return previous;
       return value.frozen ? value.view : value.view.slice();
     }
     if (this.#ancestors.includes(value)) {
       this.#refuse("unsupported_value", "is part of a cycle, which cannot be stored. Refer to it by an id.");
     }
     if (this.#ancestors.push(value) > MAX_DEPTH) this.#tooDeep();
-    const earlier = hint instanceof Node ? hint : undefined;
-    const data = Array.isArray(value) ? this.#list(value, earlier) : this.#object(value, earlier);
+    const cached = previous instanceof Node ? previous : undefined;
+    const data = Array.isArray(value) ? this.#list(value, cached) : this.#object(value, cached);
     this.#ancestors.pop();
     return data;
   }
 
-  #child(step: string | number, value: unknown, hint: Data): Data {
+  #child(step: string | number, value: unknown, previous: Data): Data {
     this.#path.push(step);
-    const data = this.#value(value, hint);
+    const data = this.#value(value, previous);
     this.#path.pop();
     return data;
   }
 
-  #list(list: readonly unknown[], hint: Node | undefined): Node {
+  #list(list: readonly unknown[], previous: Node | undefined): Node {
     this.#checkSize(list.length);
     const name = list.length >= LONG_LIST ? this.#path.at(-1) : undefined;
-    // A subgraph's input or a Send carries the same list under the same name, in another place.
-    const earlier = hint?.tag === LIST ? hint : typeof name === "string" ? this.#hints?.get(name) : undefined;
-    const before = earlier?.tag === LIST ? earlier.values : [];
+    // A subgraph's input or a Send holds the same list at another path, so a long list is also looked up by name.
+    const cached = previous?.tag === LIST ? previous : typeof name === "string" ? this.#hints?.get(name) : undefined;
+    const before = cached?.tag === LIST ? cached.values : [];
     const { matches } = this.#types;
     let same = 0;
     while (same < before.length && same < list.length && matches(list[same], before[same])) same++;
-    const start = earlier?.tag === LIST && same === before.length ? earlier : undefined;
+    const prefix = cached?.tag === LIST && same === before.length ? cached : undefined;
     const values = before.slice(0, same);
-    let places: Map<number, number> | undefined;
-    // Only to refuse a huge list early: `run` checks the whole.
+    let indexes: Map<number, number> | undefined;
+    // This counts only the new items, to refuse a huge list early. `run` checks the total.
     let size = 0;
     for (let i = same, cursor = same; i < list.length; i++, cursor++) {
       const item = list[i];
@@ -133,11 +133,11 @@ class Capture {
         data = this.#child(i, item, data);
         if (name !== undefined && cursor < before.length && data instanceof Node) {
           // Items were removed or inserted: find this one, and go on comparing from there.
-          places ??= new Map(before.map((old, place) => [hashOf(old), place]));
-          const place = places.get(hashOf(data));
-          if (place !== undefined && matches(item, before[place])) {
-            cursor = place;
-            data = before[place];
+          indexes ??= new Map(before.map((old, oldIndex) => [hashOf(old), oldIndex]));
+          const oldIndex = indexes.get(hashOf(data));
+          if (oldIndex !== undefined && matches(item, before[oldIndex])) {
+            cursor = oldIndex;
+            data = before[oldIndex];
           }
         }
       }
@@ -145,25 +145,25 @@ class Capture {
       this.#checkSize(size);
       values.push(data);
     }
-    const node = start && same === list.length ? start : new Node(LIST, undefined, values, start);
-    // A few new items, as a task writes them, must not displace the list that they are about to join.
+    const node = prefix && same === list.length ? prefix : new Node(LIST, undefined, values, prefix);
+    // A task's write of a few new items must not evict the cached list that they will be appended to.
     if (typeof name === "string" && values.length * 2 > before.length) this.#hints?.set(name, node);
     return node;
   }
 
-  #object(value: object, hint: Node | undefined): Data {
+  #object(value: object, previous: Node | undefined): Data {
     const prototype: object | null = Object.getPrototypeOf(value);
-    if (prototype === Object.prototype) return this.#fields(RECORD, value as Fields, hint);
+    if (prototype === Object.prototype) return this.#fields(RECORD, value as Fields, previous);
     // Checked first, so that a huge Blob is never read.
     if (value instanceof Blob) this.#checkSize(value.size);
-    const kind = this.#types.kindOf(value, prototype);
-    if (kind) return this.#fields(kind.tag, kind.fields(value), hint);
+    const codec = this.#types.codecFor(value, prototype);
+    if (codec) return this.#fields(codec.tag, codec.fields(value), previous);
 
     // Any other class is stored as its data.
     const { toJSON } = value as Fields;
     if (typeof toJSON === "function" && Object.getPrototypeOf(prototype) !== null) {
       const json: unknown = toJSON.call(value);
-      if (json !== value) return this.#value(json, hint);
+      if (json !== value) return this.#value(json, previous);
     }
     const brand = brandOf(value);
     if (/^(Number|String|Boolean|BigInt)$/.test(brand)) return value.valueOf() as Data;
@@ -171,31 +171,31 @@ class Capture {
       const type = brand === "Object" ? value.constructor.name : brand;
       this.#refuse("unsupported_value", `is a ${type}, whose data is hidden. Convert it, or add it to types.`);
     }
-    return this.#fields(RECORD, value as Fields, hint);
+    return this.#fields(RECORD, value as Fields, previous);
   }
 
-  #fields(tag: Tag, fields: Fields, hint: Node | undefined): Node {
+  #fields(tag: Tag, fields: Fields, previous: Node | undefined): Node {
     const keys = Object.keys(fields);
-    const keysBefore = hint?.keys ?? [];
+    const keysBefore = previous?.keys ?? [];
     const values: Data[] = [];
-    let places: Map<string, number> | undefined;
-    let unchanged = hint?.tag === tag && keysBefore.length === keys.length;
+    let indexes: Map<string, number> | undefined;
+    let unchanged = previous?.tag === tag && keysBefore.length === keys.length;
     let size = 0;
     for (let i = 0; i < keys.length; i++) {
       const key = keys[i] as string;
-      let place: number | undefined = i;
+      let oldIndex: number | undefined = i;
       if (keysBefore[i] !== key) {
-        places ??= new Map(keysBefore.map((old, index) => [old, index]));
-        place = places.get(key);
+        indexes ??= new Map(keysBefore.map((old, index) => [old, index]));
+        oldIndex = indexes.get(key);
       }
-      const before = place === undefined ? undefined : hint?.values[place];
+      const before = oldIndex === undefined ? undefined : previous?.values[oldIndex];
       const data = this.#child(key, fields[key], before);
-      unchanged &&= place === i && Object.is(data, before);
+      unchanged &&= oldIndex === i && Object.is(data, before);
       size += sizeOf(data);
       this.#checkSize(size);
       values.push(data);
     }
-    return unchanged && hint ? hint : new Node(tag, keys, values);
+    return unchanged && previous ? previous : new Node(tag, keys, values);
   }
 
   #checkSize(size: number): void {

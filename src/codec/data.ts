@@ -2,24 +2,24 @@ import { equalBytes } from "../base/bytes.js";
 import type { Tag } from "./tags.js";
 
 /**
- * A value as the engine holds it: a private, immutable copy that owns no object of the caller's.
- * A bare `Uint8Array` stands only inside the node of a binary type.
+ * The engine's immutable copy of a value, which shares no object with the caller.
+ * A `Uint8Array` appears only inside the node of a binary type.
  */
 export type Data = undefined | null | boolean | number | bigint | string | Uint8Array | Node | PendingValue;
 
 export const MAX_DEPTH: number = 256;
 
-const MAX_SHAPE_KEYS = 12;
-const MAX_SHAPES = 256;
-const shapes = new Map<string | undefined, readonly string[]>();
+const MAX_INTERNED_KEYS = 12;
+const MAX_INTERNED_LISTS = 256;
+const keyLists = new Map<string | undefined, readonly string[]>();
 
-/** Small objects with the same keys share one list of them. Comparing a long chat mostly waits for memory. */
-function shapeOf(keys: readonly string[]): readonly string[] {
-  if (keys.length > MAX_SHAPE_KEYS || keys.some((key) => key.length > 64)) return keys;
-  const known = shapes.get(keys.at(-1));
+/** Interns the key lists of small objects. Comparing a long chat is limited by CPU cache misses, and this cuts them. */
+function internKeys(keys: readonly string[]): readonly string[] {
+  if (keys.length > MAX_INTERNED_KEYS || keys.some((key) => key.length > 64)) return keys;
+  const known = keyLists.get(keys.at(-1));
   if (known?.length === keys.length && known.every((key, i) => key === keys[i])) return known;
-  if (shapes.size >= MAX_SHAPES) shapes.clear();
-  shapes.set(keys.at(-1), keys);
+  if (keyLists.size >= MAX_INTERNED_LISTS) keyLists.clear();
+  keyLists.set(keys.at(-1), keys);
   return keys;
 }
 
@@ -29,12 +29,12 @@ export class Node {
   /** The name of each value; a list has none. */
   readonly keys: readonly string[] | undefined;
   readonly values: readonly Data[];
-  /** About the number of bytes that it takes with nothing shared. */
+  /** The approximate size in bytes, before deduplication. */
   readonly size: number;
   readonly depth: number;
-  /** The first of the longest strings among its values, at any depth. */
+  /** The longest string among its values, at any depth. The first one wins a tie. */
   readonly text: string;
-  /** Whether a `PendingValue` stands anywhere in it. */
+  /** Whether it contains a `PendingValue`, at any depth. */
   readonly pending: boolean;
   /** Remembered by `hashOf`. */
   hash = 0;
@@ -42,13 +42,13 @@ export class Node {
   table = 0;
   position = 0;
 
-  /** A list that starts with all the items of `start` need not measure those again. */
-  constructor(tag: Tag, keys: readonly string[] | undefined, values: readonly Data[], start?: Node) {
-    const measured = start?.values.length ?? 0;
-    let size = (start?.size ?? 2) + values.length - measured;
-    let depth = (start?.depth ?? 1) - 1;
-    let text = start?.text ?? "";
-    let pending = start?.pending ?? false;
+  /** If a list begins with all the items of `prefix`, their size and depth are reused. */
+  constructor(tag: Tag, keys: readonly string[] | undefined, values: readonly Data[], prefix?: Node) {
+    const measured = prefix?.values.length ?? 0;
+    let size = (prefix?.size ?? 2) + values.length - measured;
+    let depth = (prefix?.depth ?? 1) - 1;
+    let text = prefix?.text ?? "";
+    let pending = prefix?.pending ?? false;
     for (let i = measured; i < values.length; i++) {
       const value = values[i];
       if (value instanceof Node) {
@@ -64,8 +64,8 @@ export class Node {
     }
     if (keys) for (const key of keys) size += key.length;
     this.tag = tag;
-    this.keys = keys && shapeOf(keys);
-    // An array that grew by pushing has room to spare.
+    this.keys = keys && internKeys(keys);
+    // An array that grew by `push` has spare capacity, which a copy drops.
     this.values = values.length < 16 ? values.slice() : values;
     this.size = size;
     this.depth = depth + 1;
@@ -74,13 +74,13 @@ export class Node {
   }
 }
 
-/** Data that cannot be had at once: the bytes of a Blob, or what a user's serializer returns. */
+/** Data that is only available asynchronously: the bytes of a Blob, or what a user's serializer returns. */
 export class PendingValue {
   readonly promise: Promise<Data>;
 
   constructor(promise: Promise<Data>) {
     this.promise = promise;
-    // The call may be refused for another value, and then nothing awaits this one.
+    // Avoids an unhandled rejection if the call fails on another value and never awaits this one.
     promise.catch(() => {});
   }
 }
@@ -113,14 +113,14 @@ function mix(hash: number, value: number): number {
   return product ^ (product >>> 15);
 }
 
-/** Finds candidates for `equalData` and places to cut a list. It never decides that two values are the same. */
+/** A weak hash, to find candidates for `equalData` and to choose where to split a list. It never proves equality. */
 export function hashOf(data: Data): number {
   let hash = 1;
   if (data instanceof Node) {
     if (data.hash !== 0) return data.hash;
     for (const value of data.values) hash = mix(hash, hashOf(value));
     if (data.keys) for (const key of data.keys) hash = mix(hash, hashOf(key));
-    // Thirty bits are a small integer to every engine, which stores it without allocating.
+    // Every JavaScript engine stores a 30-bit integer without allocating.
     data.hash = hash & 0x3fffffff;
     return data.hash;
   }

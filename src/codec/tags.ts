@@ -1,7 +1,7 @@
 /** A number for one of the package's types, or the name that a user gave to theirs. */
 export type Tag = number | string;
 
-// These numbers and words are stored. Add to them; never change or reuse one.
+// These numbers and names are part of the stored format. Add to them; never change or reuse one.
 
 export const LIST = 0;
 export const RECORD = 1;
@@ -22,6 +22,7 @@ export const MAP = 12;
 export const SET = 13;
 export const ERROR = 14;
 export const ARRAY_BUFFER = 15;
+/** The output of a user's serializer. */
 export const SERIALIZED = 16;
 export const WEB_BLOB = 17;
 export const WEB_FILE = 18;
@@ -34,7 +35,7 @@ export const FIRST_MESSAGE = 32;
 export const FIRST_VIEW = 64;
 
 /** Keys and channel names that nearly every record repeats, stored as their index here. */
-export const WORDS: readonly string[] = (
+export const COMMON_NAMES: readonly string[] = (
   "id content messages __start__ v ts channel_versions versions_seen __input__ source step parents name args type " +
   "tool_calls tool_call_id value branch:to:tools branch:to:model branch:to:agent branch:to:model_request tools " +
   "__pregel_tasks __interrupt__ __resume__ __error__ additional_kwargs response_metadata usage_metadata status " +

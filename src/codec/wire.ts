@@ -1,24 +1,24 @@
 import { asCount, asText, malformed, type Wire } from "./cbor.js";
 import { type Data, MAX_DEPTH, Node, sizeOf } from "./data.js";
-import { BLOB, GROUP, LIST, RUN, TEXT, WORDS } from "./tags.js";
+import { BLOB, GROUP, LIST, RUN, TEXT, COMMON_NAMES } from "./tags.js";
 
 // On the wire a list is `[LIST, ...items]` and an object `[tag, key, value, key, value, ...]`. Every array starts
-// with a tag, so no plain data can pass for a type or a reference.
+// with a tag, so plain data cannot be mistaken for a type or a reference.
 
-/** A run never crosses a multiple of this, which bounds what a damaged count can ask for. */
+/** A run of blobs never crosses a multiple of this position. That limits how much a damaged count can request. */
 export const MAX_RUN: number = 4096;
 
-const WORD_INDEX = new Map(WORDS.map((word, index) => [word, index]));
+const NAME_INDEX = new Map(COMMON_NAMES.map((name, index) => [name, index]));
 
 export function nameToWire(name: string): Wire {
-  return WORD_INDEX.get(name) ?? name;
+  return NAME_INDEX.get(name) ?? name;
 }
 
 export function nameFromWire(wire: Wire): string {
-  return asText(typeof wire === "number" ? WORDS[wire] : wire);
+  return asText(typeof wire === "number" ? COMMON_NAMES[wire] : wire);
 }
 
-/** Writes data out in full, but for the strings that `replace` turns into references. */
+/** Converts data to its stored form, all inline, except for strings that `replace` turns into references. */
 export function toWire(data: Data, replace?: (text: string) => Wire): Wire {
   if (typeof data === "string" && replace) return replace(data);
   if (!(data instanceof Node)) return data as Wire;
@@ -45,8 +45,8 @@ export function visitReferences(wire: Wire, limit: number, visit: (position: num
 }
 
 /**
- * Builds data again, taking what is referred to from `blobAt`. References can multiply a few bytes into any size,
- * so it stops at `maxSize`.
+ * The reverse of `toWire`, with references resolved by `blobAt`. Nested references can expand a few bytes to any size,
+ * so it throws above `maxSize`.
  */
 export function fromWire(wire: Wire, blobAt: (position: number) => Data = malformed, maxSize = Infinity): Data {
   if (!Array.isArray(wire)) return wire as Data;
@@ -54,8 +54,8 @@ export function fromWire(wire: Wire, blobAt: (position: number) => Data = malfor
   const [tag] = parts;
   if (tag === BLOB) return blobAt(asCount(parts[1]));
   if (tag === TEXT) {
-    const lender = blobAt(asCount(parts[1]));
-    return lender instanceof Node ? lender.text : asText(lender as Wire);
+    const blob = blobAt(asCount(parts[1]));
+    return blob instanceof Node ? blob.text : asText(blob as Wire);
   }
   if (tag === RUN || tag === GROUP) malformed();
 

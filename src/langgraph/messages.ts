@@ -14,7 +14,7 @@ import {
   ToolMessage,
   ToolMessageChunk,
 } from "@langchain/core/messages";
-import { defineOwn, type Fields, type Kind, setOwn } from "../codec/kind.js";
+import { defineOwn, type Fields, type TypeCodec, setOwn } from "../codec/type-codec.js";
 import { FIRST_MESSAGE } from "../codec/tags.js";
 
 type MessageClass = new (fields: never) => BaseMessage;
@@ -42,7 +42,7 @@ function isEmptyRecord(value: unknown): boolean {
   return true;
 }
 
-/** By the name that LangChain gives each class, which minifying keeps and subclasses inherit. */
+/** Checks `lc_name` up the class chain, because `constructor.name` does not survive minification. */
 function isChunk(message: BaseMessage): boolean {
   for (let type = message.constructor; type; type = Object.getPrototypeOf(type)) {
     if ((type as { lc_name?: () => string }).lc_name?.().endsWith("MessageChunk")) return true;
@@ -50,8 +50,8 @@ function isChunk(message: BaseMessage): boolean {
   return false;
 }
 
-/** Whether a new message of this class has the field just so, which then need not be stored. */
-function isGiven(key: string, value: unknown, type: string, chunk: boolean): boolean {
+/** Whether the constructor restores this field by itself, so that it need not be stored. */
+function isDefaultField(key: string, value: unknown, type: string, chunk: boolean): boolean {
   switch (key) {
     case "lc_serializable":
     case "lc_kwargs":
@@ -75,7 +75,7 @@ function isGiven(key: string, value: unknown, type: string, chunk: boolean): boo
 }
 
 /** A message is stored by its live fields: `lc_kwargs`, which `toJSON` follows, misses those that were set later. */
-function messageKind(tag: number, Class: MessageClass, type: string, chunk: boolean): Kind<Fields> {
+function messageCodec(tag: number, Class: MessageClass, type: string, chunk: boolean): TypeCodec<Fields> {
   return {
     tag,
     prototype: Class.prototype,
@@ -83,7 +83,7 @@ function messageKind(tag: number, Class: MessageClass, type: string, chunk: bool
     test: (value) => BaseMessage.isInstance(value) && value.type === type && isChunk(value) === chunk,
     fields(message) {
       const fields: Fields = {};
-      for (const key in message) if (!isGiven(key, message[key], type, chunk)) setOwn(fields, key, message[key]);
+      for (const key in message) if (!isDefaultField(key, message[key], type, chunk)) setOwn(fields, key, message[key]);
       return fields;
     },
     matches(message, { keys = [], values }, matches) {
@@ -93,18 +93,18 @@ function messageKind(tag: number, Class: MessageClass, type: string, chunk: bool
         if (key === keys[i]) {
           const data = values[i++];
           if (!Object.is(value, data) && !matches(value, data)) return false;
-        } else if (!isGiven(key, value, type, chunk)) return false;
+        } else if (!isDefaultField(key, value, type, chunk)) return false;
       }
       return i === keys.length;
     },
     revive({ keys = [], values, depth }, revive) {
-      // Constructors rework some of their arguments, so they get none that matter.
+      // Constructors transform some of their arguments, so the fields are assigned afterwards.
       const message = new Class({ content: "" } as never) as unknown as Fields;
       const kwargs = message.lc_kwargs as Fields;
       for (let i = 0; i < keys.length; i++) {
         const key = keys[i] as string;
         const value = depth === 1 ? values[i] : revive(values[i]);
-        // Assignment by name is several times faster.
+        // Assigning to a fixed property name is several times faster than to a computed one.
         if (key === "content") message.content = kwargs.content = value;
         else if (key === "id") message.id = kwargs.id = value;
         else if (key in Class.prototype) for (const target of [message, kwargs]) defineOwn(target, key, value);
@@ -115,6 +115,6 @@ function messageKind(tag: number, Class: MessageClass, type: string, chunk: bool
   };
 }
 
-export const MESSAGE_KINDS: readonly Kind[] = CLASSES.map(([Class, type, chunk = false], index) =>
-  messageKind(FIRST_MESSAGE + index, Class, type, chunk),
+export const MESSAGE_CODECS: readonly TypeCodec[] = CLASSES.map(([Class, type, chunk = false], index) =>
+  messageCodec(FIRST_MESSAGE + index, Class, type, chunk),
 );

@@ -3,10 +3,10 @@ import { CheckpointError, invalidArgument, messageOf, quote } from "../base/erro
 import { capture, type Hints } from "../codec/capture.js";
 import { asBytes } from "../codec/cbor.js";
 import { type Data, equalData, fieldOf, Node, PendingValue } from "../codec/data.js";
-import type { Kind } from "../codec/kind.js";
+import type { TypeCodec } from "../codec/type-codec.js";
 import { SERIALIZED } from "../codec/tags.js";
-import { Types } from "../codec/types.js";
-import { LANGCHAIN_KINDS } from "./kinds.js";
+import { TypeRegistry } from "../codec/type-registry.js";
+import { LANGCHAIN_CODECS } from "./codecs.js";
 
 /**
  * A class of your own that should come back as itself.
@@ -22,14 +22,14 @@ import { LANGCHAIN_KINDS } from "./kinds.js";
 export interface CustomType<T = unknown, Encoded = unknown> {
   /** Stored with each value, so it must never change. */
   readonly name: string;
-  /** Asked of class instances; never of plain objects or arrays. */
+  /** Called for class instances, never for plain objects or arrays. */
   test(value: object): boolean;
   /** Returns anything that can be stored. */
   encode(value: T): Encoded;
   decode(encoded: Encoded): T;
 }
 
-function customKinds(types: readonly CustomType[]): Kind[] {
+function customCodecs(types: readonly CustomType[]): TypeCodec[] {
   if (!Array.isArray(types)) throw invalidArgument("types must be a list.");
   return types.map((type: CustomType, i) => {
     const complete = (["test", "encode", "decode"] as const).every((method) => typeof type?.[method] === "function");
@@ -45,7 +45,7 @@ function customKinds(types: readonly CustomType[]): Kind[] {
   });
 }
 
-const serialized: Kind = {
+const serialized: TypeCodec = {
   tag: SERIALIZED,
   test: () => false,
   fields: () => ({}),
@@ -54,26 +54,26 @@ const serialized: Kind = {
   },
 };
 
-/** Takes live values in and hands them out, by the saver's own codec or by the user's serializer. */
+/** Converts live values to `Data` and back, with the built-in codecs or the user's serializer. */
 export class Values {
-  readonly #types: Types;
+  readonly #types: TypeRegistry;
   readonly #maxSize: number;
   readonly #serde: SerializerProtocol | undefined;
   readonly #custom: readonly CustomType[];
 
   constructor(maxSize: number, types: readonly CustomType[] = [], serde?: SerializerProtocol) {
-    this.#types = new Types([...LANGCHAIN_KINDS, serialized], customKinds(types));
+    this.#types = new TypeRegistry([...LANGCHAIN_CODECS, serialized], customCodecs(types));
     this.#maxSize = maxSize;
     this.#serde = serde;
     this.#custom = types;
   }
 
-  /** Whether it would store each value that `other` reads just as `other` has. */
+  /** Whether this has the serializer and all the custom types of `other`, and so can read what `other` stored. */
   storesLike(other: Values): boolean {
     return this.#serde === other.#serde && other.#custom.every((type) => this.#custom.includes(type));
   }
 
-  /** Copies a value now, with the saver's own codec. */
+  /** Copies a value synchronously, without the user's serializer. */
   capture(value: unknown, name: string, hints?: Hints): Data {
     return capture(value, name, { types: this.#types, maxSize: this.#maxSize, hints });
   }
@@ -82,12 +82,12 @@ export class Values {
     return this.#types.revive(data);
   }
 
-  /** For a channel's value, a write or a checkpoint's metadata, which go through the user's serializer if there is one. */
+  /** Like `capture`, but with the user's serializer, if any. For channel values, writes and checkpoint metadata. */
   dump(value: unknown, name: string, hints?: Hints): Data {
     const serde = this.#serde;
     if (!serde) return this.capture(value, name, hints);
     const serialize = async (): Promise<Data> => {
-      // A serializer may hand bytes back as they are, and only after the caller has changed them.
+      // Bytes are copied first: a serializer may return the same array, after the caller has changed it.
       const [type, bytes] = await serde.dumpsTyped(value instanceof Uint8Array ? new Uint8Array(value) : value);
       const copy = typeof bytes === "string" ? bytes : new Uint8Array(bytes);
       return new Node(SERIALIZED, ["type", "bytes"], [String(type), copy]);
@@ -95,7 +95,7 @@ export class Values {
     return new PendingValue(serialize());
   }
 
-  /** The reverse of `dump`, for many values at once. They stay in a list, so that none is taken for a promise. */
+  /** The reverse of `dump`. It returns a list, so that a value with a `then` method is not awaited. */
   async load(list: readonly Data[]): Promise<unknown[]> {
     const serde = this.#serde;
     if (!serde) return list.map(this.#types.revive);
@@ -117,7 +117,7 @@ export class Values {
     return values;
   }
 
-  /** A test of whether an object has every field of the filter, by deep equality. Keys are only data, never paths. */
+  /** A predicate for objects that have every field of the filter, by deep equality. A dotted key is not a path. */
   matcher(filter: Record<string, unknown>): (fields: unknown) => boolean {
     const wanted = Object.entries(filter).map(([key, value]) => [key, this.capture(value, "filter")] as const);
     return (fields) =>

@@ -1,41 +1,41 @@
 import { equalBytes } from "../base/bytes.js";
 import { CheckpointError, messageOf, quote } from "../base/errors.js";
-import { BUILTIN_KINDS } from "./builtins.js";
+import { BUILTIN_CODECS } from "./builtins.js";
 import { type Data, Node } from "./data.js";
-import { Bytes, type Fields, type Kind, setOwn } from "./kind.js";
+import { RawBytes, type Fields, type TypeCodec, setOwn } from "./type-codec.js";
 import { LIST, RECORD, type Tag } from "./tags.js";
 
-/** The closed list of types that a saver revives, and the two hot loops over them: compare and revive. */
-export class Types {
-  readonly #kinds: readonly Kind[];
-  readonly #byTag = new Map<Tag, Kind>();
-  readonly #byPrototype = new Map<object | null, Kind>();
-  readonly #custom: readonly Kind[];
+/** The allowlist of types that a saver stores. It compares live values with stored data, and revives stored data. */
+export class TypeRegistry {
+  readonly #codecs: readonly TypeCodec[];
+  readonly #byTag = new Map<Tag, TypeCodec>();
+  readonly #byPrototype = new Map<object | null, TypeCodec>();
+  readonly #custom: readonly TypeCodec[];
 
-  /** A user's kinds are asked first, since their classes may extend one of the others. */
-  constructor(kinds: readonly Kind[] = [], custom: readonly Kind[] = []) {
-    this.#kinds = [...kinds, ...BUILTIN_KINDS];
+  /** Custom codecs are tested first, since a user's class may extend a built-in one. */
+  constructor(codecs: readonly TypeCodec[] = [], custom: readonly TypeCodec[] = []) {
+    this.#codecs = [...codecs, ...BUILTIN_CODECS];
     this.#custom = custom;
-    for (const kind of [...this.#kinds, ...custom]) {
-      this.#byTag.set(kind.tag, kind);
-      if (kind.prototype !== undefined) this.#byPrototype.set(kind.prototype, kind);
+    for (const codec of [...this.#codecs, ...custom]) {
+      this.#byTag.set(codec.tag, codec);
+      if (codec.prototype !== undefined) this.#byPrototype.set(codec.prototype, codec);
     }
   }
 
-  /** The kind of an object that is neither an array nor plain. */
-  kindOf(value: object, prototype: object | null): Kind | undefined {
+  /** The codec for an object that is neither an array nor plain. */
+  codecFor(value: object, prototype: object | null): TypeCodec | undefined {
     const exact = this.#byPrototype.get(prototype);
     if (exact) return exact;
-    return this.#custom.find((kind) => kind.test(value)) ?? this.#kinds.find((kind) => kind.test(value));
+    return this.#custom.find((codec) => codec.test(value)) ?? this.#codecs.find((codec) => codec.test(value));
   }
 
-  /** Whether a live value still is what `data` holds. It allocates next to nothing, and may err towards `false`. */
+  /** Whether a live value still equals `data`. It allocates almost nothing, and may return a false negative. */
   readonly matches = (value: unknown, data: Data): boolean => {
-    // First, since it settles a string by its pointer, where `typeof` would fetch it from memory.
+    // This comes first: it compares an unchanged string by pointer, while `typeof` would load it from memory.
     if (Object.is(value, data)) return true;
     if (typeof value !== "object" || value === null) return false;
     if (!(data instanceof Node)) {
-      return value instanceof Bytes && data instanceof Uint8Array && equalBytes(value.view, data);
+      return value instanceof RawBytes && data instanceof Uint8Array && equalBytes(value.view, data);
     }
     const { tag, values } = data;
     if (Array.isArray(value)) {
@@ -45,9 +45,9 @@ export class Types {
     }
     const prototype: object | null = Object.getPrototypeOf(value);
     if (prototype === Object.prototype) return tag === RECORD && this.#matchesFields(value as Fields, data);
-    const kind = this.kindOf(value, prototype);
-    if (kind?.tag !== tag) return false;
-    return kind.matches ? kind.matches(value, data, this.matches) : this.#matchesFields(kind.fields(value), data);
+    const codec = this.codecFor(value, prototype);
+    if (codec?.tag !== tag) return false;
+    return codec.matches ? codec.matches(value, data, this.matches) : this.#matchesFields(codec.fields(value), data);
   };
 
   #matchesFields(fields: Fields, { keys = [], values }: Node): boolean {
@@ -61,14 +61,14 @@ export class Types {
     if (!(data instanceof Node)) return data;
     const { tag, keys, values } = data;
     if (!keys) return values.map(this.revive);
-    const kind = tag === RECORD ? undefined : this.#byTag.get(tag);
+    const codec = tag === RECORD ? undefined : this.#byTag.get(tag);
     try {
-      if (kind?.revive) return kind.revive(data, this.revive);
+      if (codec?.revive) return codec.revive(data, this.revive);
       const fields: Fields = {};
       for (let i = 0; i < keys.length; i++) setOwn(fields, keys[i] as string, this.revive(values[i]));
       if (tag === RECORD) return fields;
-      if (!kind?.build) throw unknownType(tag);
-      return kind.build(fields);
+      if (!codec?.build) throw unknownType(tag);
+      return codec.build(fields);
     } catch (cause) {
       if (cause instanceof CheckpointError) throw cause;
       const message = `A stored value of type ${quote(String(tag))} cannot be revived: ${messageOf(cause)}`;

@@ -1,0 +1,58 @@
+import type { Serializable } from "@langchain/core/load/serializable";
+import { COMMAND_SYMBOL, Command, Overwrite, Send } from "@langchain/langgraph/web";
+import { DeltaSnapshot } from "@langchain/langgraph-checkpoint";
+import { type Fields, type TypeCodec, setOwn } from "../codec/type-codec.js";
+import { MESSAGE_CODECS } from "./messages.js";
+import * as tags from "../codec/tags.js";
+
+/** For a LangGraph class, recognized by `lg_name`. Its constructor transforms arguments, so fields are assigned. */
+function graphCodec(
+  tag: number,
+  name: string,
+  keys: readonly string[],
+  createEmpty: (fields: Fields) => object,
+): TypeCodec<Fields> {
+  return {
+    tag,
+    test: (value) => (value as Fields).lg_name === name,
+    fields: (value) => Object.fromEntries(keys.flatMap((key) => (value[key] === undefined ? [] : [[key, value[key]]]))),
+    build: (fields) => Object.assign(createEmpty(fields), Object.fromEntries(keys.map((key) => [key, fields[key]]))),
+  };
+}
+
+/** Any other `Serializable` is stored as a plain object of its fields, without those listed in `lc_secrets`. */
+const serializable: TypeCodec<Serializable> = {
+  tag: tags.RECORD,
+  test: (value) => "lc_kwargs" in value && "lc_namespace" in value,
+  fields(value) {
+    const secrets = Object.keys(value.lc_secrets ?? {}).map((path) => path.split("."));
+    const own = Object.entries(value).filter(([key]) => !key.startsWith("lc_"));
+    return omitPaths({ ...value.lc_kwargs, ...Object.fromEntries(own) }, secrets);
+  },
+  build: (fields) => fields,
+};
+
+function omitPaths(fields: Fields, paths: readonly string[][]): Fields {
+  const kept: Fields = {};
+  for (const [key, value] of Object.entries(fields)) {
+    const below = paths.filter(([first]) => first === key).map((path) => path.slice(1));
+    if (below.some((path) => path.length === 0)) continue;
+    setOwn(
+      kept,
+      key,
+      below.length > 0 && value && typeof value === "object" ? omitPaths(value as Fields, below) : value,
+    );
+  }
+  return kept;
+}
+
+export const LANGCHAIN_CODECS: readonly TypeCodec[] = [
+  ...MESSAGE_CODECS,
+  graphCodec(tags.SEND, "Send", ["node", "args", "timeout"], () => new Send("", undefined)),
+  graphCodec(tags.OVERWRITE, "Overwrite", ["__overwrite__"], () => new Overwrite(undefined)),
+  graphCodec(tags.DELTA_SNAPSHOT, "DeltaSnapshot", ["value"], () => new DeltaSnapshot(undefined)),
+  graphCodec(tags.COMMAND, "Command", ["graph", "update", "resume", "goto"], (fields) =>
+    Object.assign(new Command({}), { [COMMAND_SYMBOL]: fields }),
+  ),
+  serializable,
+];
