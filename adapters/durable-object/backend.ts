@@ -2,7 +2,6 @@ import type {
   Backend,
   BackendLimits,
   Commit,
-  Locks,
   Notices,
   ReadRequest,
   ReadResult,
@@ -11,6 +10,7 @@ import type {
 } from "../../src/backend/backend.js";
 import { equalBytes } from "../../src/base/bytes.js";
 import { CheckpointError, messageOf } from "../../src/base/errors.js";
+import type { SupervisedLocks } from "../../src/langgraph/supervision.js";
 import { LocalLocks } from "../shared/locks.js";
 import { LocalNotices } from "../shared/notices.js";
 import { isBindingWith } from "../sql/binding.js";
@@ -23,7 +23,7 @@ export interface DurableObjectStorageLike extends AlarmStorage {
   transactionSync<T>(closure: () => T): T;
 }
 
-type Coordination = Readonly<{ locks: Locks; notices: Notices }>;
+type Coordination = Readonly<{ locks: SupervisedLocks; notices: Notices }>;
 
 // An object has one live instance, so whatever its savers share in memory is shared by every user of the store.
 const coordinations = new WeakMap<DurableObjectStorageLike, Map<string, Coordination>>();
@@ -38,7 +38,7 @@ function coordinationOf(storage: DurableObjectStorageLike, table: string): Coord
 /** One table in a Durable Object's SQLite database. Every call runs synchronously, which makes it a snapshot. */
 export class DurableObjectBackend implements Backend {
   readonly limits: BackendLimits = SQL_LIMITS;
-  readonly locks: Locks;
+  readonly locks: SupervisedLocks;
   readonly notices: Notices;
   readonly storage: DurableObjectStorageLike;
   readonly #table: string;
@@ -69,7 +69,7 @@ export class DurableObjectBackend implements Backend {
   }
 
   classify(error: unknown): "full" | "permanent" {
-    // A passing fault resets the whole object, so there is nothing to try again from inside it.
+    // A transient fault resets the whole object, so there is nothing to try again from inside it.
     return isFull(error) ? "full" : "permanent";
   }
 

@@ -1,8 +1,6 @@
 import { requireDelay } from "../../src/base/arguments.js";
 import { invalidArgument } from "../../src/base/errors.js";
-import { internalsOf } from "../../src/langgraph/internals.js";
-import { activeRuns, RUN_GUARDS } from "../../src/runs/record.js";
-import type { Records } from "../../src/storage/storage.js";
+import { type RunSupervisor, type SupervisorState, supervisorStateOf } from "../../src/langgraph/supervision.js";
 import { DurableObjectBackend } from "./backend.js";
 import type { DurableObjectSaver } from "./saver.js";
 import { type AlarmStorage, earliest, SharedAlarm } from "./shared-alarm.js";
@@ -30,8 +28,8 @@ export interface RecoveryAlarm {
   deleteAlarm(): Promise<void>;
 }
 
-class Recovery implements RecoveryAlarm {
-  readonly #records: Records;
+class Recovery implements RecoveryAlarm, RunSupervisor {
+  readonly #state: SupervisorState;
   readonly #alarm: SharedAlarm;
   readonly #recover: (threadId: string) => unknown;
   readonly #intervalMs: number;
@@ -50,20 +48,20 @@ class Recovery implements RecoveryAlarm {
   #turn: Promise<unknown> = Promise.resolve();
 
   constructor(
-    records: Records,
+    state: SupervisorState,
     storage: AlarmStorage,
     recover: (id: string) => unknown,
     options: RecoveryAlarmOptions,
   ) {
-    this.#records = records;
-    this.#alarm = new SharedAlarm(storage, records);
+    this.#state = state;
+    this.#alarm = new SharedAlarm(storage, state);
     this.#recover = recover;
     this.#intervalMs = requireDelay(options.intervalMs ?? 10_000, "intervalMs");
     this.#schedule = options.schedule;
   }
 
   /** The wake-up is set before a run's first commit, so no crash finds it unset. */
-  async guard(): Promise<() => Promise<void>> {
+  async beforeRun(): Promise<() => Promise<void>> {
     // Nothing tells us when the application sets the alarm straight on the storage, which replaces our wake-up.
     if (this.#calls++ === 0 && !this.#schedule) {
       const everyMs = Math.min(WATCH_MS, this.#intervalMs / 4);
@@ -82,7 +80,7 @@ class Recovery implements RecoveryAlarm {
   }
 
   async alarm(info?: { readonly scheduledTime?: number }, own?: () => unknown): Promise<void> {
-    const stored = await this.#inTurn(() => this.#alarm.stored());
+    const stored = await this.#inTurn(() => this.#state.readClaims());
     const due = stored?.application !== undefined && stored.application <= Date.now();
     const [rung, tolerance] = info?.scheduledTime === undefined ? [Date.now(), CLOSE_MS] : [info.scheduledTime, 0];
     const ours = [(stored && earliest(stored)) ?? -Infinity, ...this.#lapsed];
@@ -137,7 +135,7 @@ class Recovery implements RecoveryAlarm {
 
   async #recoverAll(): Promise<void> {
     const runs: Promise<unknown>[] = [];
-    for await (const threadId of activeRuns(this.#records)) {
+    for await (const threadId of this.#state.activeThreads()) {
       // A run's error is kept in its thread's status, and must not stop the others.
       runs.push((async () => this.#recover(threadId))().catch(console.error));
     }
@@ -147,7 +145,7 @@ class Recovery implements RecoveryAlarm {
   /** Brings the wake-up in line with the runs, and with a change to the application's time. */
   #update(change?: () => number | undefined): Promise<void> {
     return this.#inTurn(async () => {
-      const needed = this.#calls > 0 || !(await activeRuns(this.#records).next()).done;
+      const needed = this.#calls > 0 || !(await this.#state.activeThreads().next()).done;
       const next = Date.now() + this.#intervalMs;
       if (this.#schedule && needed && this.#scheduled <= Date.now()) {
         await this.#schedule(new Date(next));
@@ -188,12 +186,12 @@ export function recoveryAlarm(
   recover: (threadId: string) => unknown,
   options: RecoveryAlarmOptions = {},
 ): RecoveryAlarm {
-  const { records } = internalsOf(saver, "The first argument of recoveryAlarm").engine;
-  const { backend } = records;
+  const state = supervisorStateOf(saver, "The first argument of recoveryAlarm");
+  const { backend } = state;
   if (!(backend instanceof DurableObjectBackend) || typeof recover !== "function") {
     throw invalidArgument("recoveryAlarm takes a DurableObjectSaver, and a function that recovers a thread by its id.");
   }
-  const recovery = new Recovery(records, backend.storage, recover, options);
-  RUN_GUARDS.set(backend.locks, () => recovery.guard());
+  const recovery = new Recovery(state, backend.storage, recover, options);
+  backend.locks.supervisor = recovery;
   return recovery;
 }

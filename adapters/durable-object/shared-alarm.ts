@@ -1,6 +1,4 @@
-import { asCount, asList, optional } from "../../src/codec/cbor.js";
-import { plainRow, type Records } from "../../src/storage/storage.js";
-import { ALARM_KEY } from "../../src/threads/schema/keys.js";
+import type { AlarmClaims, SupervisorState } from "../../src/langgraph/supervision.js";
 
 /** The part of Cloudflare's `DurableObjectStorage` that holds the alarm. */
 export interface AlarmStorage {
@@ -9,13 +7,7 @@ export interface AlarmStorage {
   deleteAlarm(): Promise<void>;
 }
 
-/** Who wants the alarm, and for when. */
-export interface Claims {
-  readonly recovery: number | undefined;
-  readonly application: number | undefined;
-}
-
-export function earliest({ recovery, application }: Claims): number | undefined {
+export function earliest({ recovery, application }: AlarmClaims): number | undefined {
   return recovery === undefined ? application : Math.min(recovery, application ?? Infinity);
 }
 
@@ -27,27 +19,16 @@ export class SharedAlarm {
   /** While the handler runs, the platform says that no alarm is set. */
   ringing = false;
   readonly #storage: AlarmStorage;
-  readonly #records: Records;
+  readonly #state: SupervisorState;
 
-  constructor(storage: AlarmStorage, records: Records) {
+  constructor(storage: AlarmStorage, state: SupervisorState) {
     this.#storage = storage;
-    this.#records = records;
-  }
-
-  async stored(): Promise<Claims | undefined> {
-    const [value] = (await this.#records.read([ALARM_KEY])).values;
-    return (
-      value &&
-      this.#records.decode(ALARM_KEY, value, (wire) => {
-        const [recovery, application] = asList(wire);
-        return { recovery: asCount(recovery), application: optional(application, asCount) };
-      })
-    );
+    this.#state = state;
   }
 
   /** Any time that we did not set is the application's, set straight on the storage. */
-  async read(): Promise<Claims> {
-    const stored = await this.stored();
+  async read(): Promise<AlarmClaims> {
+    const stored = await this.#state.readClaims();
     const set = (await this.#storage.getAlarm()) ?? undefined;
     const ours = stored && earliest(stored);
     // Once our time is due, an alarm that has rung looks like one that was deleted. Keeping it is the lesser harm.
@@ -57,24 +38,19 @@ export class SharedAlarm {
 
   /** Whether the application has set or deleted the alarm straight on the storage, over recovery's claim. */
   async displaced(): Promise<boolean> {
-    const stored = await this.stored();
+    const stored = await this.#state.readClaims();
     return stored !== undefined && !this.ringing && earliest(stored) !== (await this.#storage.getAlarm());
   }
 
-  async write(claims: Claims): Promise<void> {
-    const records = this.#records;
+  async write(claims: AlarmClaims): Promise<void> {
     const set = (await this.#storage.getAlarm()) ?? undefined;
-    // The platform would move a time that has passed to the present, and we must know ours again by its value.
-    const application = optional(claims.application, (time) =>
-      time === set ? set : Math.max(time as number, Date.now() + 1),
-    );
+    // The platform would move a past time to the present, and then we could not recognise our alarm by its time.
+    const wanted = claims.application;
+    const application = wanted === undefined || wanted === set ? wanted : Math.max(wanted, Date.now() + 1);
     const time = earliest({ ...claims, application });
     // In this order, a crash in between leaves the application's time in one place or both.
-    if (claims.recovery !== undefined) {
-      const puts = await records.seal([plainRow(ALARM_KEY, [claims.recovery, application])]);
-      while (!(await records.commitInFormat({ puts }))) await records.read([]);
-    }
+    if (claims.recovery !== undefined) await this.#state.writeClaims({ ...claims, application });
     if (time !== set) await (time === undefined ? this.#storage.deleteAlarm() : this.#storage.setAlarm(time));
-    if (claims.recovery === undefined) await records.commit({ deletes: [ALARM_KEY] });
+    if (claims.recovery === undefined) await this.#state.deleteClaims();
   }
 }

@@ -3,16 +3,16 @@ import { isCommand } from "@langchain/langgraph/web";
 import { CheckpointError, invalidArgument, quote } from "../base/errors.js";
 import { settle } from "../codec/data.js";
 import { checkpointIdOf, configOf, namespaceOf } from "../langgraph/tuples.js";
-import type { Claim } from "../runs/lock.js";
 import { addressAnswers, currentTuples } from "./answers.js";
 import { breakpointsIn } from "./breakpoints.js";
-import type { Intent, RunContext, RunState, ThreadState } from "./run-state.js";
+import type { Intent, Outcome, RunContext, RunState, ThreadState } from "./run-state.js";
 
-// What each method of a durable thread makes of the runState that it finds, once it holds the thread.
+// What each method of a durable thread makes of the state that it finds, once it holds the thread.
 
-/** A claim to run always says what with. */
-export interface Decision extends Claim {
+export interface Decision extends Outcome {
   readonly intent: Intent;
+  /** Only records the outcome, and starts no run. */
+  readonly ends?: boolean;
 }
 
 export type Decide = (runState: RunState) => Promise<Decision | undefined>;
@@ -56,7 +56,7 @@ export function toStart(context: RunContext, input: unknown, config: RunnableCon
   const from = id === undefined ? {} : { checkpoint_id: id, checkpoint_ns, checkpoint_map };
   return async ({ status, head, intent }) => {
     const [value] = await copy;
-    const fromLatest = id === undefined || id === head?.latest;
+    const fromLatest = id === undefined || id === head?.history.latest;
     if (!fromLatest && !(await context.saver.getTuple(configOf(context.threadId, namespaceOf(config), id)))) {
       throw invalidArgument(`It has no checkpoint ${quote(id)} to start from. It may have been pruned.`);
     }
@@ -67,7 +67,7 @@ export function toStart(context: RunContext, input: unknown, config: RunnableCon
       const message = `Its last run is ${status.state}. Call ${nextStep} first, or use onUnfinished: "abandon".`;
       throw new CheckpointError("unfinished_run", message);
     }
-    const start = { input: value, from, after: head?.latest };
+    const start = { input: value, from, after: head?.history.latest };
     // Old answers lapse once the input is taken. If it is turned down, their questions must not open again.
     return { intent: { start, answers: intent.answers, breakpoints: breakpointsIn(config) } };
   };

@@ -1,9 +1,9 @@
 import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
-import { hashOf } from "../codec/data.js";
-import type { Internals } from "../langgraph/internals.js";
+import { hashOf, settle } from "../codec/data.js";
+import type { SaverCore } from "../langgraph/core.js";
 import { loadTuple } from "../langgraph/tuples.js";
-import { type RunNote, viewRun } from "../runs/record.js";
-import type { Head } from "../threads/schema/head.js";
+import { readRun, type RunChange, type RunNote, type StoredRun } from "../runs/record.js";
+import type { Head } from "../threads/index.js";
 import { type Answer, finishedTasks, type Interrupt, questionsOf } from "./answers.js";
 import { atBreakpoint, type BreakpointState } from "./breakpoints.js";
 import { type Graph, tasksAfter } from "./graph.js";
@@ -28,7 +28,7 @@ export interface ThreadStatus {
 }
 
 /** A graph on one thread of its saver. */
-export interface RunContext extends Internals {
+export interface RunContext extends SaverCore {
   readonly graph: Graph;
   readonly saver: BaseCheckpointSaver;
   readonly threadId: string;
@@ -39,6 +39,18 @@ export interface Intent extends BreakpointState {
   /** New input, which counts as taken once the thread's last checkpoint is no longer `after`. */
   readonly start?: { readonly input: unknown; readonly from: object; readonly after: string | undefined } | undefined;
   readonly answers: readonly Answer[];
+}
+
+/** How a call leaves the thread. Without an intent, the stored one stays. */
+export interface Outcome {
+  readonly intent?: Intent | undefined;
+  readonly note?: RunNote | undefined;
+}
+
+export async function encodeOutcome({ values }: RunContext, { intent, note }: Outcome): Promise<RunChange> {
+  if (!intent) return { note };
+  const empty = !intent.start && !intent.breakpoints && !intent.passed && intent.answers.length === 0;
+  return { note, intent: empty ? null : await settle(values.dump(intent, "input")) };
 }
 
 /** Everything that is known of a thread at one moment. */
@@ -56,21 +68,24 @@ export async function readRunState(
   context: RunContext,
   self?: { locked?: boolean; token?: string },
 ): Promise<RunState> {
-  const { engine, values, threadId } = context;
-  const view = await viewRun(engine, threadId, self);
-  if (!view || view.busy) {
-    const status = { state: view ? "running" : "empty", interrupts: [] } as const;
-    return { status, head: view?.head, note: {}, intent: { answers: [] }, progress: 0 };
+  return runStateOf(context, await readRun(context.threads, context.threadId, self));
+}
+
+export async function runStateOf(context: RunContext, run: StoredRun | undefined): Promise<RunState> {
+  const { values, threadId } = context;
+  if (!run || run.busy) {
+    const status = { state: run ? "running" : "empty", interrupts: [] } as const;
+    return { status, head: run?.head, note: {}, intent: { answers: [] }, progress: 0 };
   }
-  const { head, note } = view;
-  const tuple = view.tuple && (await loadTuple(values, threadId, view.tuple));
-  const [stored] = (await values.load([view.intent])) as [Intent | undefined];
+  const { head, note } = run;
+  const tuple = run.tuple && (await loadTuple(values, threadId, run.tuple));
+  const [stored] = (await values.load([run.intent])) as [Intent | undefined];
   const writes = tuple?.pendingWrites ?? [];
   const finished = finishedTasks(writes);
   const questions = questionsOf(writes);
   const intent: Intent = {
     ...stored,
-    start: stored?.start?.after === head.latest ? stored?.start : undefined,
+    start: stored?.start?.after === head.history.latest ? stored?.start : undefined,
     answers: stored?.answers.filter(({ id }) => questions.some(({ question }) => question.id === id)) ?? [],
   };
   // Input that is yet to be taken abandons the questions.
@@ -90,13 +105,13 @@ export async function readRunState(
       if (interrupts.length > 0 && onlyWaits) return { state: "interrupted" };
       return { state: !intent.start && (await atBreakpoint(context, intent)) ? "paused" : "crashed" };
     }
-    if (note.outcome && note.at === head.latest)
+    if (note.outcome && note.at === head.history.latest)
       return { state: note.outcome, ...(note.error && { error: note.error }) };
     if (interrupts.length > 0) return { state: "interrupted" };
     // With no note, the thread was last run without durableThread, or is a copy. An old error may be all there is.
     const error = head.lease ? undefined : (unfinished.find((task) => task.error)?.error as ThreadStatus["error"]);
     return error ? { state: "failed", error } : { state: "paused" };
   };
-  const progress = hashOf(`${head.top?.anchor} ${head.top?.offset} ${finished.size}`) >>> 0;
+  const progress = hashOf(`${head.history.topRank?.anchor} ${head.history.topRank?.offset} ${finished.size}`) >>> 0;
   return { status: { ...(await stateOf()), interrupts }, head, note, intent, progress };
 }

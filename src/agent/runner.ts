@@ -1,15 +1,15 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { toId } from "../base/arguments.js";
 import { inThread, invalidArgument, quote } from "../base/errors.js";
-import { type Patience, revoke, RunLock } from "../runs/lock.js";
+import { type BusyPolicy, revokeRun, RunLock } from "../runs/lock.js";
 import type { RetryPolicy } from "../runs/retry.js";
 import type { Decide } from "./decisions.js";
 import { Relay } from "./relay.js";
-import { readRunState, type RunContext } from "./run-state.js";
+import { encodeOutcome, readRunState, type RunContext, runStateOf } from "./run-state.js";
 import { type Drive, execute } from "./run.js";
 
 /** What one method of a durable thread wants. It is made at the call, and may throw. */
-export type Request = (config: RunnableConfig) => { readonly patience: Patience; readonly decide: Decide };
+export type Request = (config: RunnableConfig) => { readonly onBusy: BusyPolicy; readonly decide: Decide };
 
 export interface RunnerOptions {
   readonly leaseMs: number;
@@ -69,7 +69,7 @@ export class Runner {
   async stop(): Promise<void> {
     const calls = [...this.#calls];
     for (const { abort } of calls) abort.abort();
-    await revoke(this.#context);
+    await revokeRun(this.#context.threads, this.#context.threadId);
     await Promise.all(calls.map(({ ended }) => ended));
     this.#options.onChange();
   }
@@ -97,22 +97,25 @@ export class Runner {
     const context = this.#context;
     const { threadId } = context;
     const { leaseMs, retry, onChange } = this.#options;
-    const hold = new RunLock(context, leaseMs, abort);
+    const lock = new RunLock(context.threads, threadId, leaseMs, abort);
     try {
       const named = toId(config.configurable?.thread_id ?? threadId, "configurable.thread_id");
       if (named !== threadId)
         throw invalidArgument(`The config names another thread, ${quote(named)}. Leave that out.`);
-      const { patience, decide } = request(config);
+      const { onBusy, decide } = request(config);
       // With nothing to recover, no lock is taken, which would make the thread look busy.
-      if (patience === "yield" && (await readRunState(context)).head?.lease?.token === undefined) return undefined;
-      const decision = await hold.take(patience, decide);
-      if (!decision) return undefined;
+      if (onBusy === "skip" && (await readRunState(context)).head?.lease?.token === undefined) return undefined;
+      const claim = await lock.acquire(onBusy, async (run) => {
+        const decision = await decide(await runStateOf(context, run));
+        return decision && { ...(await encodeOutcome(context, decision)), ends: decision.ends, decision };
+      });
+      if (!claim) return undefined;
       onChange();
-      return await execute({ context, hold, config, signal: abort.signal, retry, drive }, decision.intent);
+      return await execute({ context, lock, config, signal: abort.signal, retry, drive }, claim.decision.intent);
     } catch (error) {
       throw inThread(error, threadId);
     } finally {
-      await hold.close();
+      await lock.close();
     }
   }
 }

@@ -2,7 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
 import { requireCount, requireDelay, requireId } from "../base/arguments.js";
 import { invalidArgument } from "../base/errors.js";
-import { internalsOf } from "../langgraph/internals.js";
+import { coreOf } from "../langgraph/core.js";
 import { type RetryOptions, retryPolicy } from "../runs/retry.js";
 import { toAnswer, toRecover, toResume, toStart } from "./decisions.js";
 import type { Graph } from "./graph.js";
@@ -16,7 +16,7 @@ export interface DurableThreadOptions {
   readonly onBusy?: "queue" | "reject" | undefined;
   /** What new input does to a run that has not come to its end. Default: `"reject"`. */
   readonly onUnfinished?: "reject" | "abandon" | undefined;
-  /** Goes on from the last checkpoint after a passing error. Default: off. */
+  /** Goes on from the last checkpoint after a transient error. Default: off. */
   readonly retry?: RetryOptions | boolean | undefined;
   /** How often `recover()` continues one step before the run fails. Default: 5. */
   readonly maxRecoveries?: number | undefined;
@@ -73,12 +73,12 @@ export function durableThread<G extends Graph>(
   options: DurableThreadOptions = {},
 ): DurableThread<G> {
   const context: RunContext = {
-    ...internalsOf(graph?.checkpointer, "The graph's checkpointer"),
+    ...coreOf(graph?.checkpointer, "The graph's checkpointer"),
     graph,
     saver: graph.checkpointer as BaseCheckpointSaver,
     threadId: requireId(threadId, "threadId"),
   };
-  const patience = oneOf(options.onBusy, "onBusy", "queue", "reject");
+  const onBusy = oneOf(options.onBusy, "onBusy", "queue", "reject");
   const abandons = oneOf(options.onUnfinished, "onUnfinished", "reject", "abandon") === "abandon";
   const maxRecoveries = requireCount(options.maxRecoveries ?? 5, "maxRecoveries", 0);
   const watcher = new Watcher(context, requireDelay(options.pollMs ?? 1000, "pollMs"));
@@ -90,12 +90,12 @@ export function durableThread<G extends Graph>(
 
   const start =
     (input: unknown): Request =>
-    (config) => ({ patience, decide: toStart(context, input, config, abandons) });
+    (config) => ({ onBusy, decide: toStart(context, input, config, abandons) });
   const answer =
     (answers: Record<string, unknown>): Request =>
-    (config) => ({ patience, decide: toAnswer(context, answers, config) });
-  const recover: Request = () => ({ patience: "yield", decide: toRecover(maxRecoveries) });
-  const resume: Request = (config) => ({ patience, decide: toResume(context, config) });
+    (config) => ({ onBusy, decide: toAnswer(context, answers, config) });
+  const recover: Request = () => ({ onBusy: "skip", decide: toRecover(maxRecoveries) });
+  const resume: Request = (config) => ({ onBusy, decide: toResume(context, config) });
 
   const thread = {
     threadId: context.threadId,
@@ -112,6 +112,6 @@ export function durableThread<G extends Graph>(
     subscribe: (listener: Listener) => watcher.subscribe(listener),
     getSnapshot: () => watcher.snapshot,
   } satisfies Record<keyof DurableThread, unknown>;
-  // Input, config and output pass through untouched, so the graph's own types hold.
+  // Input, config and output pass through untouched, so the graph's own types lock.
   return thread as unknown as DurableThread<G>;
 }

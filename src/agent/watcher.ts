@@ -26,10 +26,11 @@ export class Watcher {
   }
 
   subscribe(listener: Listener): () => void {
-    const { engine, threadId } = this.#context;
+    const { threads, threadId } = this.#context;
     const subscription = { listener };
     this.#subscriptions.add(subscription);
-    this.#unlisten ??= engine.records.backend.notices?.listen((changed) => changed === threadId && this.refresh());
+    // Without notices it polls, and does not spend a read on each step of this saver's own runs.
+    if (threads.backend.notices) this.#unlisten ??= threads.subscribe(threadId, () => this.refresh());
     this.refresh();
     return () => {
       this.#subscriptions.delete(subscription);
@@ -68,10 +69,17 @@ export class Watcher {
   async #read(): Promise<void> {
     const { status, head } = await readRunState(this.#context);
     const ids = status.interrupts.map(({ id }) => id);
-    const signature = JSON.stringify([status.state, status.error, ids, head?.latest, head?.top, head?.pruned]);
+    const signature = JSON.stringify([
+      status.state,
+      status.error,
+      ids,
+      head?.history.latest,
+      head?.history.topRank,
+      head?.history.pruned,
+    ]);
     if (signature === this.#signature) return;
     this.#signature = signature;
-    const snapshot = { ...status, checkpointId: head?.latest };
+    const snapshot = { ...status, checkpointId: head?.history.latest };
     this.snapshot = snapshot;
     for (const subscription of this.#subscriptions) {
       // On its own, so that a listener that throws is reported as such, and silences no other.

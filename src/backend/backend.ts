@@ -56,7 +56,7 @@ export interface Locks {
   isHeld(name: string): Promise<boolean>;
 }
 
-/** Word of changes, for every user of the store, the sender included. A notice is a hint, and may be lost. */
+/** Change notifications for every user of the store, the sender included. A notice is a hint, and may be lost. */
 export interface Notices {
   send(threadId: string): void;
   /** Returns the function that stops listening. */
@@ -79,14 +79,14 @@ export interface Backend {
   /** Resolves to `true` once the store has accepted all of it, or to `false`, changing nothing, if `expect` fails. */
   commit(commit: Commit): Promise<boolean>;
   /**
-   * Sorts an error from `read` or `commit`. The core tries a passing one again, and allows for a commit that took
-   * effect before it failed. Without this method every error is permanent. A `CheckpointError` is passed on as it is.
+   * Classifies an error from `read` or `commit`. The core retries a transient (`"passing"`) one, and allows for a commit
+   * that took effect before it failed. Without this method every error is permanent. A `CheckpointError` is passed on as it is.
    */
   classify?(error: unknown): "passing" | "full" | "permanent";
   /** Without locks, a run holds its thread through a stored lease. */
   readonly locks?: Locks | undefined;
   /** Without notices, subscribers poll. */
   readonly notices?: Notices | undefined;
-  /** Lets go of connections. A later call opens them again. */
+  /** Closes connections. A later call opens them again. */
   close?(): Promise<void>;
 }

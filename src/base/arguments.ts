@@ -2,7 +2,7 @@ import { CheckpointError, invalidArgument } from "./errors.js";
 
 const MAX_ID_BYTES = 8192;
 
-/** An id as it is stored. Any string works, and a number means its string. */
+/** Checks an id. Any string works, and a number is converted to one. */
 export function toId(value: unknown, name: string): string {
   const isNumber = typeof value === "bigint" || Number.isFinite(value);
   if (typeof value !== "string" && !isNumber) {

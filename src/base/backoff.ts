@@ -15,7 +15,7 @@ export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   throwIfAborted(signal);
 }
 
-/** Doubles with each attempt, counted from 0. The upper half is random, so that rivals fall out of step. */
+/** Doubles with each attempt, counted from 0. The upper half is random, so that competing callers drift apart. */
 export function backoffMs(attempt: number, firstMs: number, maxMs: number): number {
   return (Math.min(maxMs, firstMs * 2 ** attempt) * (1 + Math.random())) / 2;
 }

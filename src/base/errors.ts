@@ -41,7 +41,7 @@ export class CheckpointError extends Error {
   }
 }
 
-/** An id or key as it should stand in a message: quoted, and cut if long. */
+/** Quotes an id or key for a message, and cuts it if it is long. */
 export function quote(text: string): string {
   return JSON.stringify(text.length > 120 ? `${text.slice(0, 120)}…` : text);
 }
@@ -76,4 +76,21 @@ export function invalidArgument(message: string): CheckpointError {
 
 export function throwIfAborted(signal: AbortSignal | undefined): void {
   if (signal?.aborted) throw new CheckpointError("aborted", "The call was aborted.", { cause: signal.reason });
+}
+
+export function hasCode(error: unknown, ...codes: readonly CheckpointErrorCode[]): error is CheckpointError {
+  return error instanceof CheckpointError && codes.includes(error.code);
+}
+
+/** Whether the store itself failed, as opposed to a call being refused. */
+export function isStoreFailure(error: unknown): boolean {
+  return hasCode(error, "storage_failed", "storage_full");
+}
+
+/** Resolves to `undefined` where a read finds its record damaged. */
+export function unlessDamaged<T>(read: Promise<T>): Promise<T | undefined> {
+  return read.catch((error: unknown) => {
+    if (error instanceof DamageError) return undefined;
+    throw error;
+  });
 }

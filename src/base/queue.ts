@@ -1,19 +1,22 @@
-interface Waiter<Job> {
-  /** Jobs can be joined; a task runs alone. */
-  readonly work: { readonly job: Job } | { readonly task: () => Promise<unknown> };
-  readonly resolve: (value: unknown) => void;
+/** Decides which waiting jobs run together. Only jobs with the same policy object share a batch. */
+export interface BatchPolicy<Job> {
+  /** Whether `job` can be added to the batch. */
+  joins(batch: readonly Job[], job: Job): boolean;
+  /** Whether another job for this batch is likely to follow at once. */
+  expectsMore(batch: readonly Job[]): boolean;
+  /** Whether a batch that failed with this error wrote nothing, so that its jobs should be tried one by one. */
+  splits(error: unknown): boolean;
+}
+
+interface Waiter {
+  readonly job: unknown;
+  readonly policy: BatchPolicy<unknown>;
+  readonly run: (batch: never[]) => Promise<unknown>;
+  readonly resolve: (value: never) => void;
   readonly reject: (error: unknown) => void;
 }
 
-export interface QueueOptions<Job> {
-  /** Whether `job` can go into one batch with those before it. */
-  joins(batch: readonly Job[], job: Job): boolean;
-  /** Whether a job that joins this batch is likely to follow at once. */
-  expectsMore(batch: readonly Job[]): boolean;
-  run(key: string, batch: readonly Job[]): Promise<void>;
-  /** Whether a batch that failed with this error wrote nothing, and may have failed for just one of its jobs. */
-  splits(error: unknown): boolean;
-}
+const ALONE: BatchPolicy<unknown> = { joins: () => false, expectsMore: () => false, splits: () => false };
 
 /**
  * LangGraph puts a checkpoint some dozens of microtasks after the step's last write. Waiting that long takes
@@ -21,73 +24,60 @@ export interface QueueOptions<Job> {
  */
 const LINGER_MICROTASKS = 96;
 
-/** Runs the work for each key in order, and joins the jobs that wait together. None resolves before its batch. */
-export class Queue<Job> {
-  readonly #options: QueueOptions<Job>;
-  readonly #lines = new Map<string, Waiter<Job>[]>();
+/** Runs the work for each key in order, with group commit: jobs that wait together run as one batch. */
+export class Queue {
+  readonly #lines = new Map<string, Waiter[]>();
 
-  constructor(options: QueueOptions<Job>) {
-    this.#options = options;
-  }
-
-  push(key: string, job: Job): Promise<void> {
-    return this.#enter(key, { job }) as Promise<void>;
-  }
-
-  alone<T>(key: string, task: () => Promise<T>): Promise<T> {
-    return this.#enter(key, { task }) as Promise<T>;
-  }
-
-  /** Resolves when all the work that is waiting now has ended. */
-  async drained(): Promise<void> {
-    await Promise.all([...this.#lines.keys()].map((key) => this.alone(key, async () => {})));
-  }
-
-  #enter(key: string, work: Waiter<Job>["work"]): Promise<unknown> {
+  /** Resolves when the job's batch has run. A batch uses the `run` of its first job. */
+  batch<Job, T>(key: string, job: Job, policy: BatchPolicy<Job>, run: (batch: Job[]) => Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
+      const waiter = { job, policy, run, resolve, reject };
       const line = this.#lines.get(key);
-      if (line) line.push({ work, resolve, reject });
-      else void this.#serve(key, [{ work, resolve, reject }]);
+      if (line) line.push(waiter);
+      else void this.#serve(key, [waiter]);
     });
   }
 
-  async #serve(key: string, line: Waiter<Job>[]): Promise<void> {
+  alone<T>(key: string, task: () => Promise<T>): Promise<T> {
+    return this.batch(key, undefined, ALONE, task);
+  }
+
+  /** Resolves when the work that is now waiting has ended: that of one key, or else all. */
+  async drained(key?: string): Promise<void> {
+    const keys = key === undefined ? [...this.#lines.keys()] : [key];
+    await Promise.all(keys.map((each) => this.alone(each, async () => {})));
+  }
+
+  async #serve(key: string, line: Waiter[]): Promise<void> {
     this.#lines.set(key, line);
     for (let first = line[0]; first; first = line[0]) {
-      if ("task" in first.work) {
-        line.shift();
-        await first.work.task().then(first.resolve, first.reject);
-        continue;
-      }
-      let batch = this.#batchOf(line);
-      for (let i = 0; i < LINGER_MICROTASKS && batch.length === line.length && this.#options.expectsMore(batch); i++) {
+      let jobs = nextBatch(line);
+      for (let i = 0; i < LINGER_MICROTASKS && jobs.length === line.length && first.policy.expectsMore(jobs); i++) {
         await Promise.resolve();
-        if (line.length > batch.length) batch = this.#batchOf(line);
+        if (line.length > jobs.length) jobs = nextBatch(line);
       }
-      await this.#run(key, batch, line.splice(0, batch.length));
+      await runBatch(line.splice(0, jobs.length));
     }
     this.#lines.delete(key);
   }
+}
 
-  #batchOf(line: readonly Waiter<Job>[]): Job[] {
-    const batch: Job[] = [];
-    for (const { work } of line) {
-      if (!("job" in work) || (batch.length > 0 && !this.#options.joins(batch, work.job))) break;
-      batch.push(work.job);
-    }
-    return batch;
+function nextBatch(line: readonly Waiter[]): unknown[] {
+  const jobs: unknown[] = [];
+  for (const { job, policy } of line) {
+    if (jobs.length > 0 && !(policy === line[0]?.policy && policy.joins(jobs, job))) break;
+    jobs.push(job);
   }
+  return jobs;
+}
 
-  async #run(key: string, batch: readonly Job[], waiters: readonly Waiter<Job>[]): Promise<void> {
-    try {
-      await this.#options.run(key, batch);
-      for (const { resolve } of waiters) resolve(undefined);
-    } catch (error) {
-      if (batch.length > 1 && this.#options.splits(error)) {
-        for (const [i, job] of batch.entries()) await this.#run(key, [job], waiters.slice(i, i + 1));
-      } else {
-        for (const { reject } of waiters) reject(error);
-      }
-    }
+async function runBatch(waiters: readonly Waiter[]): Promise<void> {
+  const { run, policy } = waiters[0] as Waiter;
+  try {
+    const result = await run(waiters.map(({ job }) => job as never));
+    for (const { resolve } of waiters) resolve(result as never);
+  } catch (error) {
+    if (waiters.length > 1 && policy.splits(error)) for (const waiter of waiters) await runBatch([waiter]);
+    else for (const { reject } of waiters) reject(error);
   }
 }

@@ -1,6 +1,6 @@
 import { asBytes, malformed } from "./cbor.js";
 import { PendingValue } from "./data.js";
-import { brandOf, RawBytes, type Fields, type TypeCodec, setOwn } from "./type-codec.js";
+import { brandOf, type Fields, RawBytes, setOwn, type TypeCodec } from "./type-codec.js";
 import * as tags from "./tags.js";
 
 function builtin<T extends object>(

@@ -1,8 +1,8 @@
 import { equalBytes } from "../base/bytes.js";
 import { CheckpointError, type CheckpointErrorCode, messageOf } from "../base/errors.js";
 import { type Data, hashOf, MAX_DEPTH, Node, PendingValue, sizeOf } from "./data.js";
-import { brandOf, RawBytes, type Fields } from "./type-codec.js";
 import { LIST, RECORD, type Tag } from "./tags.js";
+import { brandOf, type Fields, RawBytes } from "./type-codec.js";
 import type { TypeRegistry } from "./type-registry.js";
 
 /** Lists shorter than this are cheaper to copy than to look up. */

@@ -38,9 +38,6 @@ export class Node {
   readonly pending: boolean;
   /** Remembered by `hashOf`. */
   hash = 0;
-  /** Remembered by the blob table with the id `table`, which then need not search. */
-  table = 0;
-  position = 0;
 
   /** If a list begins with all the items of `prefix`, their size and depth are reused. */
   constructor(tag: Tag, keys: readonly string[] | undefined, values: readonly Data[], prefix?: Node) {

@@ -2,8 +2,8 @@ import { equalBytes } from "../base/bytes.js";
 import { CheckpointError, messageOf, quote } from "../base/errors.js";
 import { BUILTIN_CODECS } from "./builtins.js";
 import { type Data, Node } from "./data.js";
-import { RawBytes, type Fields, type TypeCodec, setOwn } from "./type-codec.js";
 import { LIST, RECORD, type Tag } from "./tags.js";
+import { type Fields, RawBytes, setOwn, type TypeCodec } from "./type-codec.js";
 
 /** The allowlist of types that a saver stores. It compares live values with stored data, and revives stored data. */
 export class TypeRegistry {

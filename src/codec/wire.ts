@@ -1,6 +1,6 @@
 import { asCount, asText, malformed, type Wire } from "./cbor.js";
 import { type Data, MAX_DEPTH, Node, sizeOf } from "./data.js";
-import { BLOB, GROUP, LIST, RUN, TEXT, COMMON_NAMES } from "./tags.js";
+import { BLOB, COMMON_NAMES, GROUP, LIST, RUN, TEXT } from "./tags.js";
 
 // On the wire a list is `[LIST, ...items]` and an object `[tag, key, value, key, value, ...]`. Every array starts
 // with a tag, so plain data cannot be mistaken for a type or a reference.

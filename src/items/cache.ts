@@ -6,18 +6,18 @@ import { tailOf } from "./keys.js";
 import type { Namespace } from "./namespaces.js";
 
 /**
- * The items of a namespace. Each is as it was at `version` or later, so they are exact once the namespace is found to
- * be at that version still. It is never changed, and so is safe to hold across an `await`.
+ * The cached items of a namespace. Each was read at `version` or later, so all are current if the namespace is still
+ * at that version. It is immutable, and so is safe to hold across an `await`.
  */
 export interface Cached {
   readonly id: string;
   readonly version: number;
   readonly items: readonly Item[];
-  /** If not all of them fit: the path from which on they are left out. */
+  /** The path of the first item that did not fit, if any. Later items are left out too. */
   readonly rest: string | undefined;
 }
 
-/** What a commit made of an item. Without `content`, that stayed as it was. */
+/** A committed change to an item. `content` is absent if it did not change. */
 export interface Update {
   readonly path: string;
   readonly after: Stamps | undefined;
@@ -110,7 +110,7 @@ export class ItemCache {
   }
 }
 
-/** The first items, by path, that fit in `room`. Some must not. */
+/** Keeps the first items, by path, that fit in `room`. The caller ensures that not all do. */
 function shorten(cached: Cached, room: number): Cached {
   const items = [...cached.items].sort((a, b) => compareKeys(a.path, b.path));
   let bytes = 0;

@@ -1,5 +1,5 @@
 import type { KeyRange, Row } from "../backend/backend.js";
-import { plainRow } from "../storage/storage.js";
+import { plainRow } from "../storage/rows.js";
 import { type Content, type Entry, entryRow, isExpired, type Stamps } from "./items.js";
 import { bodyRange, expiryKey, itemKey, orderKey } from "./keys.js";
 
@@ -54,7 +54,7 @@ export function entryAfter(
     case "refresh":
       return live && needsRefresh(live, time) ? { ...live, expiry: expiryOf(live.expiry?.ttlMs, time) } : before;
     case "put":
-      // Only this put knows its position, so an earlier attempt has landed.
+      // The body's position is unique to this put, so an earlier attempt has taken effect.
       if (before?.body === change.body) return before;
       return {
         path: change.path,
@@ -67,13 +67,13 @@ export function entryAfter(
   }
 }
 
-/** The keys that lead to an item. They say all that there is to say, so their records are empty. */
+/** The keys of an item's index entries. The keys hold all the information, so the records are empty. */
 export function pointersOf(entry: Stamps | undefined): string[] {
   if (!entry) return [];
   return [orderKey(entry.path, entry.serial), ...(entry.expiry ? [expiryKey(entry.expiry.at, entry.path)] : [])];
 }
 
-/** Adds what takes the rows of an item from one entry to the next, but for the rows of a new large body. */
+/** Adds the edits that turn one entry into the next, except for the rows of a new large body. */
 export function addEdits(edits: Edits, before: Entry | undefined, after: Entry | undefined): void {
   const [old, fresh] = [pointersOf(before), pointersOf(after)];
   for (const key of old) if (!fresh.includes(key)) edits.deletes.push(key);

@@ -1,11 +1,11 @@
 import type { BackendLimits, Row } from "../backend/backend.js";
 import { DamageError, MISSING } from "../base/errors.js";
-import type { Wire } from "../codec/cbor-encoder.js";
-import { asBytes, asCount, asList, decodeCbor, malformed, optional } from "../codec/cbor.js";
+import { asBytes, asCount, asList, decodeCbor, malformed, optional, type Wire } from "../codec/cbor.js";
 import { type Data, sizeOf } from "../codec/data.js";
 import { fromWire, toWire } from "../codec/wire.js";
 import { decodeEach, splitRecord } from "../storage/chunks.js";
-import { parseRecord, plainRow, type Records, rowsOf } from "../storage/storage.js";
+import type { RecordStore } from "../storage/record-store.js";
+import { parseRecord, plainRow, rowsOf } from "../storage/rows.js";
 import { BODY_KEYS, bodyRange, itemKey, tailOf } from "./keys.js";
 
 /** The most that an item's record holds beside its body. */
@@ -59,7 +59,7 @@ export function entryRow({ path, serial, createdAt, updatedAt, expiry, body }: E
   return plainRow(itemKey(path), [serial, createdAt, updatedAt, expiry && [expiry.ttlMs, expiry.at], body]);
 }
 
-export async function parseEntries(records: Records, rows: readonly Row[]): Promise<Entry[]> {
+export async function parseEntries(records: RecordStore, rows: readonly Row[]): Promise<Entry[]> {
   const bodies = await records.open(rows);
   return rows.map(({ key }, i) =>
     parseRecord(key, () => {
@@ -77,7 +77,7 @@ export async function parseEntries(records: Records, rows: readonly Row[]): Prom
 }
 
 /** The entries that exist among these paths, in their order. */
-export async function* readEntries(records: Records, paths: readonly string[]): AsyncGenerator<Entry[], void> {
+export async function* readEntries(records: RecordStore, paths: readonly string[]): AsyncGenerator<Entry[], void> {
   for (let at = 0; at < paths.length; at += PAGE_ITEMS) {
     const keys = paths.slice(at, at + PAGE_ITEMS).map(itemKey);
     yield await parseEntries(records, rowsOf(keys, (await records.read(keys)).values));
@@ -112,7 +112,7 @@ function parseContent(wire: Wire): Content {
 }
 
 /** The contents of the large ones among these entries, in order. */
-async function* largeContents(records: Records, entries: readonly Entry[]): AsyncGenerator<Content, void> {
+async function* largeContents(records: RecordStore, entries: readonly Entry[]): AsyncGenerator<Content, void> {
   const keys = entries.flatMap(({ body }) => (typeof body === "number" ? bodyRange(body).start : []));
   const { values } = await records.read(keys);
   const gap = values.indexOf(undefined);
@@ -126,7 +126,7 @@ async function* largeContents(records: Records, entries: readonly Entry[]): Asyn
  * Adds their contents to entries, in order, and in groups that hold one large item at most. An item that is replaced
  * while its chunks are read comes in its new form, or not at all if it was deleted.
  */
-export async function* loadItems(records: Records, entries: readonly Entry[]): AsyncGenerator<Item[], void> {
+export async function* loadItems(records: RecordStore, entries: readonly Entry[]): AsyncGenerator<Item[], void> {
   const queue = [...entries];
   let large: AsyncGenerator<Content, void> | undefined;
   let group: Item[] = [];
@@ -155,7 +155,7 @@ export async function* loadItems(records: Records, entries: readonly Entry[]): A
 }
 
 /** The items that exist among these paths, expired ones included. */
-export async function readItems(records: Records, paths: readonly string[]): Promise<Item[]> {
+export async function readItems(records: RecordStore, paths: readonly string[]): Promise<Item[]> {
   const items: Item[] = [];
   for await (const entries of readEntries(records, paths)) {
     for await (const group of loadItems(records, entries)) items.push(...group);

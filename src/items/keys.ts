@@ -1,13 +1,21 @@
 import type { KeyRange } from "../backend/backend.js";
 import { decodeKey, encodeKey, ordinal, parseOrdinal, prefixRange } from "../backend/keys.js";
 import type { ChunkKeys } from "../storage/chunks.js";
-import { STORE, ThreadKeys } from "../threads/schema/keys.js";
+import { PREFIX } from "../storage/keyspace.js";
+import type { StagingArea } from "../storage/staging.js";
 
 // A "space" is the encoded labels of a namespace. A "path" names an item: its space, an empty part, and its key.
 // No label is empty, so that part tells the two apart. docs/store.md describes the records.
 
-export const UPLOADS: KeyRange = prefixRange(`${STORE} g `);
-export const BODY_KEYS: ChunkKeys = new ThreadKeys(STORE);
+const STORE = PREFIX.item;
+
+export const BODY_KEYS: ChunkKeys = { chunks: (position) => encodeKey(PREFIX.chunk, STORE, ordinal(position)) };
+
+/** A body that does not fit one commit is staged under its position. */
+export const ITEM_STAGING: StagingArea = {
+  markers: prefixRange(`${STORE} g `),
+  rangesOf: (markerKey) => [bodyRange(parseOrdinal(tailOf(markerKey).trimEnd()))],
+};
 
 export function pathOf(namespace: readonly string[], key: string): string {
   return encodeKey(...namespace, "", key);
@@ -72,11 +80,7 @@ export function pathOfExpiryKey(key: string): string {
 }
 
 export function uploadKey(position: number): string {
-  return `${UPLOADS.start}${ordinal(position)} `;
-}
-
-export function positionOfUploadKey(key: string): number {
-  return parseOrdinal(tailOf(key).trimEnd());
+  return `${ITEM_STAGING.markers.start}${ordinal(position)} `;
 }
 
 /** A large body: its stub, which stands at the start, and its chunks. */

@@ -2,7 +2,9 @@ import type { Row } from "../backend/backend.js";
 import { decodeKey, encodeKey, prefixRange } from "../backend/keys.js";
 import { now, uniqueId } from "../base/clock.js";
 import { asCount, asList, asText, decodeCbor } from "../codec/cbor.js";
-import { pagesOf, parseRecord, plainRow, type Records } from "../storage/storage.js";
+import { pagesOf } from "../storage/paging.js";
+import type { RecordStore } from "../storage/record-store.js";
+import { parseRecord, plainRow } from "../storage/rows.js";
 import { isExpired, parseEntries, type Stamps, UNKNOWN_EXPIRY } from "./items.js";
 import { itemRange, namespaceKey, tailOf } from "./keys.js";
 import { scanEach } from "./scan.js";
@@ -56,12 +58,12 @@ export function afterChange(namespace: Namespace, before: Stamps | undefined, af
 }
 
 export function namespaceRow({ space, id, version, next, count, lasting, liveUntil, recent }: Namespace): Row {
-  // The stamp keeps two rivals from writing the same bytes, so a retry can tell whether its own commit landed.
+  // The stamp keeps two writers from writing the same bytes, so a retry can tell whether its own commit landed.
   const stamp = uniqueId().slice(-12);
   return plainRow(namespaceKey(space), [id, version, next, count, lasting, liveUntil, recent, stamp]);
 }
 
-export async function parseNamespaces(records: Records, rows: readonly Row[]): Promise<Namespace[]> {
+export async function parseNamespaces(records: RecordStore, rows: readonly Row[]): Promise<Namespace[]> {
   const bodies = await records.open(rows);
   return rows.map(({ key, value: bytes }, i) =>
     parseRecord(key, () => {
@@ -83,7 +85,7 @@ export async function parseNamespaces(records: Records, rows: readonly Row[]): P
 
 /** The namespace with these labels and all below it, in no set order. `known` spares it opening a row again. */
 export async function namespacesUnder(
-  records: Records,
+  records: RecordStore,
   prefix: readonly string[],
   known?: (row: Row) => Namespace | undefined,
 ): Promise<Namespace[]> {
@@ -102,7 +104,7 @@ export async function namespacesUnder(
 
 /** The labels of the namespaces under a prefix that pass a test, and that have an item which has not expired. */
 export async function liveNamespaces(
-  records: Records,
+  records: RecordStore,
   prefix: readonly string[],
   accepts: (labels: readonly string[]) => boolean,
 ): Promise<string[][]> {

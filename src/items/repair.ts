@@ -1,17 +1,18 @@
 import type { Row } from "../backend/backend.js";
 import { DamageError } from "../base/errors.js";
-import { pagesOf, type Records } from "../storage/storage.js";
+import { pagesOf } from "../storage/paging.js";
+import type { RecordStore } from "../storage/record-store.js";
 import { type Entry, parseEntries, UNKNOWN_EXPIRY } from "./items.js";
 import { orderRange, parseOrderKey, spaceOf, tailOf } from "./keys.js";
 import { type Namespace, newNamespace, parseNamespaces } from "./namespaces.js";
 
 // Damage must not make an item impossible to replace or delete. A writer gets what it needs from the order entries.
 
-async function* placesIn(records: Records, space: string): AsyncGenerator<{ path: string; serial: number }> {
+async function* placesIn(records: RecordStore, space: string): AsyncGenerator<{ path: string; serial: number }> {
   for await (const page of pagesOf(records, orderRange(space))) for (const { key } of page) yield parseOrderKey(key);
 }
 
-export async function namespaceToChange(records: Records, row: Row): Promise<Namespace> {
+export async function namespaceToChange(records: RecordStore, row: Row): Promise<Namespace> {
   try {
     return (await parseNamespaces(records, [row]))[0] as Namespace;
   } catch (error) {
@@ -23,7 +24,7 @@ export async function namespaceToChange(records: Records, row: Row): Promise<Nam
   }
 }
 
-export async function entryToReplace(records: Records, row: Row): Promise<Entry> {
+export async function entryToReplace(records: RecordStore, row: Row): Promise<Entry> {
   try {
     return (await parseEntries(records, [row]))[0] as Entry;
   } catch (error) {

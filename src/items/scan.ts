@@ -1,5 +1,6 @@
 import type { KeyRange, Row, Scan } from "../backend/backend.js";
-import { PAGE_ROWS, type Reader, restOf, sizeOfRows } from "../storage/storage.js";
+import { PAGE_ROWS, type Reader, restOf } from "../storage/paging.js";
+import { sizeOfRows } from "../storage/rows.js";
 
 const PAGE_BYTES = 2 * 1024 * 1024;
 const MAX_SCANS = 256;

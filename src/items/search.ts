@@ -1,7 +1,7 @@
 import { compareKeys } from "../backend/keys.js";
 import { now } from "../base/clock.js";
 import { invalidArgument, quote } from "../base/errors.js";
-import type { Records } from "../storage/storage.js";
+import type { RecordStore } from "../storage/record-store.js";
 import type { ItemCache } from "./cache.js";
 import { isExpired, type Item, loadItems, readEntries } from "./items.js";
 import { nameOf, orderRange, parseOrderKey, spaceOf } from "./keys.js";
@@ -25,7 +25,7 @@ export interface Hit {
 }
 
 /** Items in the order in which their namespaces, and then they, were created. It stops reading when it has enough. */
-export async function searchInOrder(records: Records, { prefix, filter, offset, limit }: Query): Promise<Hit[]> {
+export async function searchInOrder(records: RecordStore, { prefix, filter, offset, limit }: Query): Promise<Hit[]> {
   const hits = new Map<string, Hit>();
   if (limit === 0) return [];
   const time = now();
@@ -55,7 +55,7 @@ export async function searchInOrder(records: Records, { prefix, filter, offset, 
 
 /** Items by their best cosine with a unit vector. Ties, and the items without a vector at the end, are in order. */
 export async function searchByVector(
-  records: Records,
+  records: RecordStore,
   cache: ItemCache,
   { prefix, filter, offset, limit }: Query,
   vector: Float64Array,

@@ -1,10 +1,11 @@
 import { now } from "../base/clock.js";
 import type { Tick } from "../base/progress.js";
-import { pagesOf, type Records } from "../storage/storage.js";
+import { pagesOf } from "../storage/paging.js";
+import type { RecordStore } from "../storage/record-store.js";
+import { discardDeadUploads } from "../storage/staging.js";
 import type { ItemCache } from "./cache.js";
 import type { Change } from "./changes.js";
-import { expiredRange, pathOfExpiryKey } from "./keys.js";
-import { discardDeadUploads } from "./uploads.js";
+import { expiredRange, ITEM_STAGING, pathOfExpiryKey } from "./keys.js";
 import { applyChanges } from "./write.js";
 
 /** What one commit takes on D1. */
@@ -19,8 +20,8 @@ export interface Swept {
 }
 
 /** Deletes expired items, longest expired first. One that is put again or refreshed meanwhile stays. */
-export async function sweep(records: Records, cache: ItemCache, limit: number, tick: Tick): Promise<Swept> {
-  await discardDeadUploads(records);
+export async function sweep(records: RecordStore, cache: ItemCache, limit: number, tick: Tick): Promise<Swept> {
+  await discardDeadUploads(records, ITEM_STAGING);
   let deleted = 0;
   let room = limit;
   for await (const page of pagesOf(records, expiredRange(now()), { limit: PAGE_EXPIRED })) {

@@ -1,5 +1,5 @@
 import type { KeyRange } from "../backend/backend.js";
-import type { Records } from "../storage/storage.js";
+import type { RecordStore } from "../storage/record-store.js";
 import { type Cached, type ItemCache, revise, sizeOfItems } from "./cache.js";
 import { type Item, loadItems, parseEntries, readItems } from "./items.js";
 import { itemKey, itemRange, orderRange, parseOrderKey, spaceOf } from "./keys.js";
@@ -8,7 +8,7 @@ import { scanEach } from "./scan.js";
 
 /** What the cache holds of each namespace, brought up to its version by reading only the items that changed. */
 async function catchUp(
-  records: Records,
+  records: RecordStore,
   cache: ItemCache,
   namespaces: readonly Namespace[],
 ): Promise<Map<string, Cached>> {
@@ -58,7 +58,7 @@ interface Gap {
  * and fill it where it has room.
  */
 export async function* visitItems(
-  records: Records,
+  records: RecordStore,
   cache: ItemCache,
   namespaces: readonly Namespace[],
 ): AsyncGenerator<readonly Item[], void> {
@@ -78,7 +78,7 @@ export async function* visitItems(
   }
   if (gaps.size === 0) return;
 
-  // A search that is larger than the cache must not push out its own start, or the next would find nothing held.
+  // A search that is larger than the cache must not evict its own first items, or the next search would miss on all.
   let room = cache.maxBytes - sizeOfItems(held);
   for await (const page of scanEach(records, [...gaps.values()])) {
     const rows = page.flatMap((part) => part.rows);

@@ -1,20 +1,17 @@
-import type { BackendLimits, Row } from "../backend/backend.js";
-import { backoffMs, sleep } from "../base/backoff.js";
+import type { Row } from "../backend/backend.js";
 import { equalBytes } from "../base/bytes.js";
 import { now } from "../base/clock.js";
-import { CheckpointError } from "../base/errors.js";
-import { ENVELOPE_BYTES } from "../storage/envelope.js";
-import { type Records, sizeOfRows } from "../storage/storage.js";
+import { retryIfStale, StaleError } from "../base/conflict.js";
+import { sealedSize } from "../storage/budget.js";
+import type { RecordStore } from "../storage/record-store.js";
+import { discardDeadUploads, StagedUpload } from "../storage/staging.js";
 import type { ItemCache, Update } from "./cache.js";
 import { addEdits, type Change, type Edits, type Encoded, entryAfter, pointersOf } from "./changes.js";
 import { encodeBody, type Entry, MAX_INLINE_BODY } from "./items.js";
-import { itemKey, namespaceKey, spaceOf, uploadKey } from "./keys.js";
+import { ITEM_STAGING, itemKey, namespaceKey, spaceOf, uploadKey } from "./keys.js";
 import { afterChange, type Namespace, namespaceRow, newNamespace } from "./namespaces.js";
 import { entryToReplace, namespaceToChange } from "./repair.js";
-import { cancelUpload, discardDeadUploads, upload } from "./uploads.js";
 
-/** A lost race means that another writer has won, so only a crowd on one namespace comes near this. */
-const MAX_ATTEMPTS = 200;
 /** The most puts and deletes that one change needs, without the rows of a large body. */
 const CHANGE_ROWS = 8;
 /** More than a namespace's record and the small records of one item take, without their paths. */
@@ -26,40 +23,43 @@ interface Job {
   readonly change: Encoded;
   /** The rows of a large body. */
   readonly rows: readonly Row[];
-  /** Set if they must be written ahead. `marker` is set once they all are. */
-  readonly ahead: { readonly position: number; marker?: Uint8Array | undefined } | undefined;
+  /** Set if they do not fit the commit, and must be uploaded ahead of it. */
+  readonly upload: StagedUpload | undefined;
+  uploaded?: boolean;
   /** What it takes of a commit. */
   readonly cost: { readonly rows: number; readonly bytes: number };
 }
 
-function jobOf(change: Change, limits: BackendLimits): Job {
+function jobOf(records: RecordStore, change: Change): Job {
+  const { limits } = records.backend;
   const base = CHANGE_BYTES + 4 * change.path.length;
   if (change.kind !== "put") {
     const bytes = base + (change.kind === "refresh" ? REFRESH_BYTES : 0);
-    return { change, rows: [], ahead: undefined, cost: { rows: CHANGE_ROWS, bytes } };
+    return { change, rows: [], upload: undefined, cost: { rows: CHANGE_ROWS, bytes } };
   }
   const { body, rows } = encodeBody(change.content, limits);
-  const bytes = typeof body === "number" ? sizeOfRows(rows) + rows.length * ENVELOPE_BYTES : body.length;
+  const bytes = typeof body === "number" ? sealedSize(rows) : body.length;
   const ahead =
     typeof body === "number" && (rows.length > limits.batchRows / 4 || base + bytes > limits.batchBytes / 2);
   return {
     change: { ...change, body },
     rows,
-    ahead: ahead ? { position: body } : undefined,
+    upload: ahead ? new StagedUpload(records, ITEM_STAGING, uploadKey(body)) : undefined,
     cost: ahead ? { rows: CHANGE_ROWS, bytes: base } : { rows: CHANGE_ROWS + rows.length, bytes: base + bytes },
   };
 }
 
 /** Jobs that fit one commit, in order, with no item twice. */
-function* stepsOf(changes: readonly Change[], limits: BackendLimits): Generator<Job[]> {
+function* stepsOf(records: RecordStore, changes: readonly Change[]): Generator<Job[]> {
+  const { limits } = records.backend;
   const step = new Map<string, Job>();
   // The format record may join the commit.
   const empty = { rows: 1, bytes: 128 };
   let { rows, bytes } = empty;
   for (const change of changes) {
-    const job = jobOf(change, limits);
+    const job = jobOf(records, change);
     const full = rows + job.cost.rows > limits.batchRows || bytes + job.cost.bytes > limits.batchBytes;
-    if (step.has(change.path) || (step.size > 0 && (full || job.ahead))) {
+    if (step.has(change.path) || (step.size > 0 && (full || job.upload))) {
       yield [...step.values()];
       step.clear();
       ({ rows, bytes } = empty);
@@ -71,20 +71,24 @@ function* stepsOf(changes: readonly Change[], limits: BackendLimits): Generator<
   if (step.size > 0) yield [...step.values()];
 }
 
+function stale(): StaleError {
+  return new StaleError("The namespace");
+}
+
 interface Draft {
   readonly from: Namespace;
   to: Namespace;
   readonly updates: Update[];
 }
 
-/** Reads, plans and commits once. Resolves to how many items went, or to `undefined` if another writer came first. */
-async function attempt(records: Records, cache: ItemCache, jobs: readonly Job[]): Promise<number | undefined> {
+/** Reads, plans and commits once. Resolves to how many items were removed, or throws `StaleError`. */
+async function attempt(records: RecordStore, cache: ItemCache, jobs: readonly Job[]): Promise<number> {
   const spaces = [...new Set(jobs.map(({ change }) => spaceOf(change.path)))];
-  const markers = jobs.flatMap(({ ahead }) => (ahead ? uploadKey(ahead.position) : []));
+  const markers = jobs.flatMap(({ upload }) => upload?.key ?? []);
   const keys = [...spaces.map(namespaceKey), ...jobs.map(({ change }) => itemKey(change.path)), ...markers];
   const { values } = await records.read(keys);
   const found = new Map(keys.map((key, i) => [key, values[i]]));
-  const parse = async <T>(key: string, how: (records: Records, row: Row) => Promise<T>): Promise<T | undefined> => {
+  const parse = async <T>(key: string, how: (records: RecordStore, row: Row) => Promise<T>): Promise<T | undefined> => {
     const value = found.get(key);
     return value && how(records, { key, value });
   };
@@ -99,20 +103,22 @@ async function attempt(records: Records, cache: ItemCache, jobs: readonly Job[])
   const edits: Edits = { deleteRanges: [], deletes: [], puts: [] };
   const time = now();
   let removed = 0;
-  for (const [i, { change, rows, ahead }] of jobs.entries()) {
+  for (const [i, job] of jobs.entries()) {
+    const { change, rows, upload } = job;
     const draft = drafts.get(spaceOf(change.path)) as Draft;
     const before = entries[i];
     const after = entryAfter(change, before, draft.to.next, time);
-    // An entry that no item answers to would head every later sweep.
+    // A dangling expiry entry would come first in every later sweep.
     if (change.kind === "expire" && !pointersOf(before).includes(change.key)) edits.deletes.push(change.key);
     if (after === before) continue;
-    if (ahead) {
-      const key = uploadKey(ahead.position);
-      if (!ahead.marker || !equalBytes(ahead.marker, found.get(key))) {
-        ahead.marker = await upload(records, ahead.position, rows, found.get(key));
-        if (!ahead.marker) return undefined;
+    if (upload) {
+      const { key } = upload;
+      if (!job.uploaded || !equalBytes(upload.marker, found.get(key))) {
+        upload.marker = found.get(key);
+        job.uploaded = await upload.write(rows, true);
+        if (!job.uploaded) throw stale();
       }
-      expect.push({ key, value: ahead.marker });
+      expect.push({ key, value: upload.marker });
       edits.deletes.push(key);
     } else edits.puts.push(...rows);
     addEdits(edits, before, after);
@@ -127,33 +133,27 @@ async function attempt(records: Records, cache: ItemCache, jobs: readonly Job[])
     else edits.deletes.push(namespaceKey(to.space));
   }
   if (edits.puts.length + edits.deletes.length === 0) return 0;
-  if (!(await records.commitInFormat({ ...edits, expect, puts: await records.seal(edits.puts) }))) return undefined;
+  if (!(await records.commitInFormat({ ...edits, expect, puts: await records.seal(edits.puts) }))) throw stale();
   for (const { from, to, updates } of changed) cache.advance(from, to, updates);
   return removed;
 }
 
-async function commitStep(records: Records, cache: ItemCache, jobs: readonly Job[]): Promise<number> {
-  for (let attempts = 1; attempts <= MAX_ATTEMPTS; attempts++) {
-    const removed = await attempt(records, cache, jobs);
-    if (removed !== undefined) return removed;
-    if (attempts > 3) await sleep(backoffMs(attempts - 4, 2, 100));
-  }
-  throw new CheckpointError("conflict", "The namespace was changed by others throughout the call. Try again.");
-}
-
-/** Applies changes in order, each whole or not at all, in as few commits as fit. Resolves to how many items went. */
-export async function applyChanges(records: Records, cache: ItemCache, changes: readonly Change[]): Promise<number> {
+/** Applies changes in order, each whole or not at all, in as few commits as fit. Resolves to how many items were removed. */
+export async function applyChanges(
+  records: RecordStore,
+  cache: ItemCache,
+  changes: readonly Change[],
+): Promise<number> {
   let removed = 0;
-  for (const jobs of stepsOf(changes, records.backend.limits)) {
+  for (const jobs of stepsOf(records, changes)) {
     // Only the first job of a step can be written ahead.
-    const ahead = jobs[0]?.ahead;
+    const upload = jobs[0]?.upload;
     // A store that is never swept must not fill up with what crashes left.
-    if (ahead) await discardDeadUploads(records);
+    if (upload) await discardDeadUploads(records, ITEM_STAGING);
     try {
-      removed += await commitStep(records, cache, jobs);
+      removed += await retryIfStale(() => attempt(records, cache, jobs));
     } catch (error) {
-      // If this fails too, the marker stays for a later call to find.
-      if (ahead) await cancelUpload(records, ahead.position).catch(() => {});
+      await upload?.cancel();
       throw error;
     }
   }

@@ -1,7 +1,7 @@
 import type { Serializable } from "@langchain/core/load/serializable";
 import { COMMAND_SYMBOL, Command, Overwrite, Send } from "@langchain/langgraph/web";
 import { DeltaSnapshot } from "@langchain/langgraph-checkpoint";
-import { type Fields, type TypeCodec, setOwn } from "../codec/type-codec.js";
+import { type Fields, setOwn, type TypeCodec } from "../codec/type-codec.js";
 import { MESSAGE_CODECS } from "./messages.js";
 import * as tags from "../codec/tags.js";
 

@@ -14,8 +14,8 @@ import {
   ToolMessage,
   ToolMessageChunk,
 } from "@langchain/core/messages";
-import { defineOwn, type Fields, type TypeCodec, setOwn } from "../codec/type-codec.js";
 import { FIRST_MESSAGE } from "../codec/tags.js";
+import { defineOwn, type Fields, setOwn, type TypeCodec } from "../codec/type-codec.js";
 
 type MessageClass = new (fields: never) => BaseMessage;
 

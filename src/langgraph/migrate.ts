@@ -7,11 +7,10 @@ import {
 } from "@langchain/langgraph-checkpoint";
 import { compareKeys } from "../backend/keys.js";
 import { requireId } from "../base/arguments.js";
-import { CheckpointError, invalidArgument, messageOf, quote } from "../base/errors.js";
+import { CheckpointError, hasCode, invalidArgument, messageOf, quote } from "../base/errors.js";
 import { type LongOptions, type Tick, ticker } from "../base/progress.js";
-import { type Address, addressOf } from "../threads/schema/records.js";
-import { copyThread } from "../threads/transfer/transfer.js";
-import { INTERNALS } from "./internals.js";
+import { type Address, addressOf } from "../threads/index.js";
+import { findCore } from "./core.js";
 import { EdgeSaver } from "./saver.js";
 import { checkpointIdOf, configOf, namespaceOf } from "./tuples.js";
 
@@ -91,21 +90,19 @@ async function migrateMetadata(source: Saver, target: Saver, threadId: string): 
 }
 
 /**
- * Between two of our savers a thread that the target lacks goes over as it is stored, in a few round trips and with
- * its real task paths. Resolves to the number of its checkpoints, or to `undefined` where that way is closed.
+ * The fast path between two of our savers: copies the records of a thread that the target lacks, with their real task
+ * paths. Resolves to the number of its checkpoints, or to `undefined` if the fast path does not apply.
  */
 async function copyRecords(source: Saver, target: Saver, threadId: string, tick: Tick): Promise<number | undefined> {
-  const [from, to] = [INTERNALS.get(source), INTERNALS.get(target)];
+  const [from, to] = [findCore(source), findCore(target)];
   if (!from || !to?.values.storesLike(from.values)) return undefined;
   let checkpoints: number;
   try {
-    checkpoints = await copyThread(from.engine, threadId, to.engine, threadId, () => tick(0));
+    checkpoints = await from.threads.copy(threadId, to.threads, threadId, () => tick(0));
   } catch (error) {
-    const code = error instanceof CheckpointError && error.code;
-    if (code === "thread_exists" || code === "thread_not_found") return undefined;
+    if (hasCode(error, "thread_exists", "thread_not_found")) return undefined;
     throw error;
   }
-  to.writer.noteUse();
   tick(checkpoints);
   return checkpoints;
 }
@@ -128,8 +125,8 @@ async function addressesOf(saver: Saver, threadId: string, tick: Tick): Promise<
 }
 
 /**
- * The source's checkpoints that the target should have, or `undefined` if the two histories have parted. A put
- * makes its checkpoint the latest, so none may go behind the target's own work, nor come back after a prune.
+ * The source's checkpoints that the target should have, or `undefined` if the two histories have diverged. A put makes
+ * its checkpoint the latest, so this leaves out any that the target has moved past or pruned.
  */
 function checkpointsToBring(offered: Listed[], held: Listed[], present: ReadonlySet<string>): Listed[] | undefined {
   const [lastOffered, lastHeld] = [offered.at(-1), held.at(-1)];

@@ -1,6 +1,7 @@
 import type { SerializerProtocol } from "@langchain/langgraph-checkpoint";
 import type { LongOptions } from "../base/progress.js";
 import type { EncryptionKey } from "../storage/cipher.js";
+import type { Retention } from "../threads/index.js";
 import type { CustomType } from "./values.js";
 
 /** What every saver takes. */
@@ -17,13 +18,6 @@ export interface EdgeSaverOptions {
   readonly maxValueBytes?: number | undefined;
   /** About how much memory the saver may keep beside the state of the thread in use. Default: 16 MiB. */
   readonly cacheBytes?: number | undefined;
-}
-
-export interface Retention {
-  /** As for `pruneThread`. Up to this many more, or 32, pile up between two prunes. */
-  readonly keepLast: number;
-  /** Hears of a prune that failed, which does not fail the put that set it off. Default: `console.warn`. */
-  readonly onError?: ((error: unknown) => void) | undefined;
 }
 
 /** A thread, as `listThreads` gives it. */

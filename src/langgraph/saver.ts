@@ -13,29 +13,25 @@ import type { Backend } from "../backend/backend.js";
 import { optionalId, requireCount, requireId, toId } from "../base/arguments.js";
 import { inThread, invalidArgument, throwIfAborted } from "../base/errors.js";
 import { type LongOptions, ticker } from "../base/progress.js";
-import { type Data, Node, settle } from "../codec/data.js";
+import { type Data, Node } from "../codec/data.js";
 import { BARE_RECORD, RECORD } from "../codec/tags.js";
 import { Cipher } from "../storage/cipher.js";
-import { Records } from "../storage/storage.js";
-import { readThread, recentThreads, threadIds, updateMetadata } from "../threads/catalog/catalog.js";
-import { deleteIdleThreads, deleteThread, type Expiry } from "../threads/catalog/delete.js";
-import { storeUsage, threadUsage, type Usage } from "../threads/catalog/usage.js";
-import { readHistory } from "../threads/checkpoints/delta-history.js";
-import { listThread } from "../threads/checkpoints/list.js";
-import { readTuple } from "../threads/checkpoints/read.js";
-import { Writer } from "../threads/checkpoints/writer.js";
-import { type Verification, verifyThread } from "../threads/integrity/verify.js";
-import { type Pruned, pruneThread } from "../threads/prune/prune.js";
-import { Engine } from "../threads/session/session.js";
-import { copyThread, type ExportSource, exportThread, importThread } from "../threads/transfer/transfer.js";
-import { INTERNALS } from "./internals.js";
+import { RecordStore } from "../storage/record-store.js";
+import {
+  type Expiry,
+  type ExportSource,
+  type Pruned,
+  ThreadStore,
+  type Usage,
+  type Verification,
+} from "../threads/index.js";
+import { attachCore } from "./core.js";
 import type {
   DeleteIdleOptions,
   EdgeSaverOptions,
   ImportOptions,
   ListThreadsOptions,
   PruneOptions,
-  Retention,
   ThreadInfo,
 } from "./options.js";
 import {
@@ -54,8 +50,6 @@ import {
 import { Values } from "./values.js";
 
 const MIB = 1024 * 1024;
-/** A prune reads the whole thread, so retention lets this many checkpoints pile up at least. */
-const MIN_PRUNE_INTERVAL = 32;
 
 /** Runs `work` at once, and names the thread in what it throws. */
 async function about<T>(threadId: string, work: () => Promise<T>): Promise<T> {
@@ -74,10 +68,8 @@ async function about<T>(threadId: string, work: () => Promise<T>): Promise<T> {
  * const graph = builder.compile({ checkpointer: new EdgeSaver(new MemoryBackend()) });
  */
 export class EdgeSaver extends BaseCheckpointSaver {
-  readonly #engine: Engine;
-  readonly #writer: Writer;
+  readonly #threads: ThreadStore;
   readonly #values: Values;
-  readonly #retention: Retention | undefined;
 
   constructor(backend: Backend, options: EdgeSaverOptions = {}) {
     super(options.serde);
@@ -88,11 +80,10 @@ export class EdgeSaver extends BaseCheckpointSaver {
     const cacheBytes = requireCount(options.cacheBytes ?? 16 * MIB, "cacheBytes", 0);
     if (options.retention) requireCount(options.retention.keepLast, "retention.keepLast", 1);
     const cipher = options.encryption ? new Cipher(options.encryption.key) : undefined;
-    this.#engine = new Engine(new Records(backend, cipher), { cacheBytes, maxSize });
-    this.#writer = new Writer(this.#engine);
+    const records = new RecordStore(backend, cipher);
+    this.#threads = new ThreadStore(records, { cacheBytes, maxSize, retention: options.retention });
     this.#values = new Values(maxSize, options.types, options.serde);
-    this.#retention = options.retention;
-    INTERNALS.set(this, { engine: this.#engine, writer: this.#writer, values: this.#values });
+    attachCore(this, { threads: this.#threads, records, values: this.#values });
   }
 
   /** The checkpoint that the config names, or the last one of its thread and namespace. */
@@ -100,14 +91,8 @@ export class EdgeSaver extends BaseCheckpointSaver {
     const threadId = optionalId(config?.configurable?.thread_id, THREAD_ID);
     if (threadId === undefined) return undefined;
     return about(threadId, async () => {
-      const [ns, id] = [namespaceOf(config), checkpointIdOf(config)];
-      const tuple = await this.#engine.view(threadId, (snapshot) => readTuple(snapshot, ns, id));
-      const cache = this.#engine.cache.of(threadId);
-      if (ns === "") cache.midRun = false;
-      if (!tuple) return undefined;
-      // A run reads the state that it goes on from, so its first put will be much like this.
-      for (const [channel, data] of tuple.values) cache.hints.set(channel, data);
-      return loadTuple(this.#values, threadId, tuple);
+      const tuple = await this.#threads.getCheckpoint(threadId, namespaceOf(config), checkpointIdOf(config));
+      return tuple && loadTuple(this.#values, threadId, tuple);
     });
   }
 
@@ -123,9 +108,9 @@ export class EdgeSaver extends BaseCheckpointSaver {
       filter: matches ? async (data: Data) => matches((await this.#values.load([data]))[0]) : undefined,
     };
     let limit = requireCount(options.limit ?? Infinity, "limit", 0);
-    for await (const threadId of only === undefined ? threadIds(this.#engine.records) : [only]) {
+    for await (const threadId of only === undefined ? this.#threads.threadIds() : [only]) {
       if (limit === 0) return;
-      for await (const tuple of listThread(this.#engine, threadId, { ...query, limit })) {
+      for await (const tuple of this.#threads.listCheckpoints(threadId, { ...query, limit })) {
         limit--;
         yield await about(threadId, () => loadTuple(this.#values, threadId, tuple));
       }
@@ -141,27 +126,21 @@ export class EdgeSaver extends BaseCheckpointSaver {
   ): Promise<RunnableConfig> {
     const threadId = requireId(config?.configurable?.thread_id, THREAD_ID);
     return about(threadId, async () => {
-      const cache = this.#engine.cache.of(threadId);
-      const put = captureCheckpoint(this.#values, cache.hints, config, checkpoint, metadata, newVersions);
-      await this.#writer.queue.push(threadId, { token: tokenOf(config, threadId), checkpoint: put });
-      if (this.#retention && put.ns === "") await this.#retain(threadId, this.#retention);
-      return configOf(threadId, put.ns, put.id);
+      const { ns, id } = await this.#threads.putCheckpoint(threadId, tokenOf(config, threadId), (hints) =>
+        captureCheckpoint(this.#values, hints, config, checkpoint, metadata, newVersions),
+      );
+      return configOf(threadId, ns, id);
     });
-  }
-
-  async #retain(threadId: string, { keepLast, onError = console.warn }: Retention): Promise<void> {
-    const unpruned = this.#engine.cache.of(threadId).head?.unpruned ?? 0;
-    if (unpruned >= Math.max(keepLast, MIN_PRUNE_INTERVAL))
-      await this.pruneThread(threadId, { keepLast }).catch(onError);
   }
 
   /** Stores a task's writes as they are at this call. They may come before their checkpoint. */
   async putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, taskPath?: string): Promise<void> {
     const threadId = requireId(config?.configurable?.thread_id, THREAD_ID);
-    return about(threadId, async () => {
-      const put = captureWrites(this.#values, this.#engine.cache.of(threadId).hints, config, writes, taskId, taskPath);
-      if (writes.length > 0) await this.#writer.queue.push(threadId, { token: tokenOf(config, threadId), writes: put });
-    });
+    return about(threadId, () =>
+      this.#threads.putWrites(threadId, tokenOf(config, threadId), (hints) =>
+        captureWrites(this.#values, hints, config, writes, taskId, taskPath),
+      ),
+    );
   }
 
   /** What LangGraph replays to rebuild DeltaChannels, read in a few round trips however many ancestors there are. */
@@ -174,8 +153,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
     const histories = new Map(channels.map((channel): [string, DeltaChannelHistory] => [channel, { writes: [] }]));
     if (threadId === undefined || channels.length === 0) return Object.fromEntries(histories);
     return about(threadId, async () => {
-      const [ns, id] = [namespaceOf(config), checkpointIdOf(config)];
-      const stored = await this.#engine.view(threadId, (snapshot) => readHistory(snapshot, ns, id, channels));
+      const stored = await this.#threads.deltaHistory(threadId, namespaceOf(config), checkpointIdOf(config), channels);
       for (const [channel, { seed, steps }] of stored ?? []) {
         const writes = await loadWrites(this.#values, steps.flatMap(inOrder));
         histories.set(channel, seed ? { writes, seed: (await this.#values.load(seed))[0] } : { writes });
@@ -186,8 +164,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
 
   /** Removes a thread and all its bytes, in one commit. An unknown thread is no error. */
   async deleteThread(threadId: string): Promise<void> {
-    const id = requireId(threadId, "threadId");
-    await this.#writer.queue.alone(id, () => deleteThread(this.#engine, id));
+    await this.#threads.delete(requireId(threadId, "threadId"));
   }
 
   /**
@@ -204,7 +181,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
       threadId: toId(options.after.threadId, "after.threadId"),
       usedAt: requireCount(new Date(options.after.updatedAt).getTime(), "after.updatedAt", 0),
     };
-    for await (const entry of recentThreads(this.#engine.records, after)) {
+    for await (const entry of this.#threads.listThreads(after)) {
       throwIfAborted(options.signal);
       const thread = loadThread(this.#values, entry);
       if (!matches(thread.metadata)) continue;
@@ -215,7 +192,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
 
   /** One thread as `listThreads` gives it, or `undefined` if there is none. */
   async getThread(threadId: string): Promise<ThreadInfo | undefined> {
-    const entry = await readThread(this.#engine, await this.#afterCalls(threadId));
+    const entry = await this.#threads.getThread(requireId(threadId, "threadId"));
     return entry && loadThread(this.#values, entry);
   }
 
@@ -233,8 +210,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
       if (!(patch instanceof Node && (patch.tag === RECORD || patch.tag === BARE_RECORD))) {
         throw invalidArgument("metadata must be a plain object.");
       }
-      this.#writer.noteUse();
-      await this.#writer.queue.alone(id, async () => updateMetadata(this.#engine, id, (await settle(patch)) as Node));
+      await this.#threads.updateMetadata(id, patch);
     });
   }
 
@@ -246,8 +222,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    */
   async copyThread(from: string, to: string, options: LongOptions = {}): Promise<void> {
     const target = requireId(to, "The target's id");
-    await copyThread(this.#engine, await this.#afterCalls(from), this.#engine, target, ticker(options));
-    this.#writer.noteUse();
+    await this.#threads.copy(requireId(from, "threadId"), this.#threads, target, ticker(options));
   }
 
   /**
@@ -258,7 +233,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    */
   async pruneThread(threadId: string, options: PruneOptions): Promise<Pruned> {
     const keepLast = requireCount(options?.keepLast, "keepLast", 1);
-    return pruneThread(this.#engine, this.#writer, await this.#afterCalls(threadId), keepLast, ticker(options));
+    return this.#threads.prune(requireId(threadId, "threadId"), keepLast, ticker(options));
   }
 
   /**
@@ -269,7 +244,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    */
   async deleteIdleThreads(options: DeleteIdleOptions): Promise<Expiry> {
     const idleMs = requireCount(options?.idleMs, "idleMs", 0);
-    return deleteIdleThreads(this.#engine, idleMs, requireCount(options.limit ?? 1000, "limit", 1), ticker(options));
+    return this.#threads.deleteIdle(idleMs, requireCount(options.limit ?? 1000, "limit", 1), ticker(options));
   }
 
   /**
@@ -279,7 +254,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * const file = await new Response(saver.exportThread(threadId)).blob();
    */
   exportThread(threadId: string, options: LongOptions = {}): ReadableStream<Uint8Array> {
-    return exportThread(this.#engine, () => this.#afterCalls(threadId), options);
+    return this.#threads.export(() => requireId(threadId, "threadId"), options);
   }
 
   /**
@@ -290,9 +265,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    */
   async importThread(source: ExportSource, options: ImportOptions = {}): Promise<string> {
     const target = options.threadId === undefined ? undefined : requireId(options.threadId, "threadId");
-    const threadId = await importThread(this.#engine, source, target, options);
-    this.#writer.noteUse();
-    return threadId;
+    return this.#threads.import(source, target, options);
   }
 
   /**
@@ -302,8 +275,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * const { bytes, checkpoints } = await saver.usage(threadId);
    */
   async usage(threadId?: string, options: LongOptions = {}): Promise<Usage> {
-    if (threadId === undefined) return storeUsage(this.#engine, ticker(options));
-    return threadUsage(this.#engine, await this.#afterCalls(threadId), ticker(options));
+    return this.#threads.usage(threadId === undefined ? undefined : requireId(threadId, "threadId"), ticker(options));
   }
 
   /**
@@ -313,19 +285,11 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * const { ok, problems } = await saver.verify(threadId);
    */
   async verify(threadId: string, options: LongOptions = {}): Promise<Verification> {
-    return verifyThread(this.#engine, await this.#afterCalls(threadId), ticker(options));
+    return this.#threads.verify(requireId(threadId, "threadId"), ticker(options));
   }
 
-  /** Waits for the writes in flight, then lets go of the connection and the cache. A later call opens them again. */
+  /** Waits for the writes in flight, then closes the connection and empties the cache. A later call opens them again. */
   async close(): Promise<void> {
-    await this.#writer.queue.drained();
-    this.#engine.cache.clear();
-    await this.#engine.records.backend.close?.();
-  }
-
-  /** Checks a thread's id, and resolves to it once the writes that this saver has begun on it have ended. */
-  async #afterCalls(threadId: string): Promise<string> {
-    const id = requireId(threadId, "threadId");
-    return this.#writer.queue.alone(id, async () => id);
+    await this.#threads.close();
   }
 }

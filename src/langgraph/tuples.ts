@@ -15,14 +15,11 @@ import { optionalId, requireId, toId } from "../base/arguments.js";
 import { invalidArgument } from "../base/errors.js";
 import type { Hints } from "../codec/capture.js";
 import type { Data } from "../codec/data.js";
-import type { ThreadEntry } from "../threads/catalog/catalog.js";
-import type { CheckpointPut, WritesPut } from "../threads/checkpoints/plan.js";
-import type { Tuple } from "../threads/checkpoints/read.js";
-import type { Write } from "../threads/schema/records.js";
+import type { CheckpointPut, ThreadEntry, Tuple, Write, WritesPut } from "../threads/index.js";
 import type { ThreadInfo } from "./options.js";
 import type { Values } from "./values.js";
 
-// Between LangGraph's shapes and the engine's. Nothing here touches storage.
+// Converts between LangGraph's types and those of `ThreadStore`. Nothing here touches storage.
 
 /** The key in `configurable` under which a run carries its `Fence` to every `put` and `putWrites`. */
 export const FENCE_KEY: string = "__edge_fence";
@@ -67,8 +64,8 @@ export function captureCheckpoint(
   const parent = checkpointIdOf(config);
   const around = Object.values(metadata?.parents ?? {}).filter((each) => typeof each === "string");
   const ns = namespaceOf(config);
-  // LangGraph counts the steps since each DeltaChannel's last snapshot. It replays one that it has never seen
-  // written only in threads from before it marked them.
+  // The counters name each DeltaChannel since its last snapshot. Where `delta_writes_versioned` is set, LangGraph
+  // does not replay a channel that has no version, since it has never been written.
   const skipsUnwritten =
     (metadata as { delta_writes_versioned?: unknown } | undefined)?.delta_writes_versioned === true;
   const replayed = Object.keys(metadata?.counters_since_delta_snapshot ?? {}).filter(
@@ -164,8 +161,8 @@ export async function loadTuple(values: Values, threadId: string, tuple: Tuple):
 export function loadThread(values: Values, { threadId, head, metadata }: ThreadEntry): ThreadInfo {
   return {
     threadId,
-    createdAt: new Date(head.createdAt),
-    updatedAt: new Date(head.usedAt),
+    createdAt: new Date(head.activity.createdAt),
+    updatedAt: new Date(head.activity.usedAt),
     metadata: values.revive(metadata) as ThreadInfo["metadata"],
   };
 }

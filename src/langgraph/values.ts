@@ -3,8 +3,8 @@ import { CheckpointError, invalidArgument, messageOf, quote } from "../base/erro
 import { capture, type Hints } from "../codec/capture.js";
 import { asBytes } from "../codec/cbor.js";
 import { type Data, equalData, fieldOf, Node, PendingValue } from "../codec/data.js";
-import type { TypeCodec } from "../codec/type-codec.js";
 import { SERIALIZED } from "../codec/tags.js";
+import type { TypeCodec } from "../codec/type-codec.js";
 import { TypeRegistry } from "../codec/type-registry.js";
 import { LANGCHAIN_CODECS } from "./codecs.js";
 

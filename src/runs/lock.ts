@@ -1,129 +1,117 @@
-import { type Intent, readRunState, type RunContext, type RunState } from "../agent/run-state.js";
+import type { Locks } from "../backend/backend.js";
 import { backoffMs, sleep } from "../base/backoff.js";
 import { now, uniqueId } from "../base/clock.js";
-import { CheckpointError, throwIfAborted } from "../base/errors.js";
-import { settle } from "../codec/data.js";
-import type { Head } from "../threads/schema/head.js";
-import { leaseLeftMs, renewLease } from "../threads/schema/lease.js";
-import { readHead } from "../threads/session/snapshot.js";
-import type { Transaction } from "../threads/session/transaction.js";
-import { changeRun, RUN_GUARDS, type RunChange, type RunNote } from "./record.js";
+import { CheckpointError, hasCode, throwIfAborted } from "../base/errors.js";
+import { type Head, leaseLeftMs, renewLease, requireLease, type ThreadStore } from "../threads/index.js";
+import { changeRun, readRun, type RunChange, type RunHolder, type StoredRun } from "./record.js";
+import type { SupervisedLocks } from "./supervision.js";
 
 /** A page that is being replaced can hold its locks a moment longer than the new page takes to start. */
 const HANDOVER_MS = 250;
 
-/** What to do if another run holds the thread. `yield` is for recovery, which then has nothing to do. */
-export type Patience = "queue" | "reject" | "yield";
+/** What to do if another run holds the thread. `skip` is for recovery, which then has nothing to do. */
+export type BusyPolicy = "queue" | "reject" | "skip";
 
-/** A decision on a thread: to run it with this intent, or with `ends` only to close the books on its last run. */
-export interface Claim {
-  readonly intent?: Intent | undefined;
-  readonly note?: RunNote | undefined;
-  readonly ends?: boolean;
+/** What a caller makes of a thread that it could take. */
+export interface Claim extends RunChange {
+  /** Only records the change, and starts no run. */
+  readonly ends?: boolean | undefined;
 }
 
-/** The notice that tells a run, in any tab, to look whether it has been stopped. */
-function stopNotice(threadId: string): string {
-  return `stop ${threadId}`;
-}
-
-function commit<T>({ engine, writer, threadId }: RunContext, plan: (tx: Transaction) => T): Promise<T> {
-  return writer.queue.alone(threadId, () => engine.transact(threadId, plan));
-}
-
-async function storable({ values }: RunContext, intent: Intent | undefined): Promise<RunChange["intent"]> {
-  if (!intent) return undefined;
-  const empty = !intent.start && !intent.breakpoints && !intent.passed && intent.answers.length === 0;
-  return empty ? null : settle(values.dump(intent, "input"));
-}
-
-/** Takes the thread from its run, wherever that is: from now on its commits are refused. */
-export async function revoke(context: RunContext): Promise<void> {
-  const { engine, threadId } = context;
-  await commit(context, (tx) =>
-    tx.head.lease?.token === undefined ? tx.abandon() : changeRun(tx, { note: { outcome: "stopped" } }),
+/** Takes the thread from its run, wherever that is. From now on the run's commits are refused. */
+export function revokeRun(threads: ThreadStore, threadId: string): Promise<void> {
+  return threads.mutate(threadId, (tx) =>
+    tx.head.lease?.token === undefined ? tx.abandon() : changeRun(tx, undefined, { note: { outcome: "stopped" } }),
   );
-  engine.announce(stopNotice(threadId));
-  engine.announce(threadId);
 }
 
-/** One run's hold on a thread: its lock where the store has locks, and in any case its token in the head. */
+/**
+ * One run's exclusive hold on a thread. It is a fencing token in the head, backed by a lock where the store has locks,
+ * and otherwise by a lease that the run keeps renewing.
+ */
 export class RunLock {
   readonly token: string = uniqueId();
-  readonly #context: RunContext;
+  readonly #threads: ThreadStore;
+  readonly #threadId: string;
   readonly #leaseMs: number;
   readonly #abort: AbortController;
-  /** What must be undone at the end, last first. */
-  readonly #undo: (() => unknown)[] = [];
+  /** What `close` must undo, in reverse order. */
+  readonly #cleanups: (() => unknown)[] = [];
+  #stopWatching: (() => void) | undefined;
 
-  /** `abort` ends the wait for the thread, and is set off when the thread is lost. */
-  constructor(context: RunContext, leaseMs: number, abort: AbortController) {
-    this.#context = context;
+  /** Aborting `abort` ends the wait for the thread. The lock aborts it in turn when the run loses the thread. */
+  constructor(threads: ThreadStore, threadId: string, leaseMs: number, abort: AbortController) {
+    this.#threads = threads;
+    this.#threadId = threadId;
     this.#leaseMs = leaseMs;
     this.#abort = abort;
   }
 
   /** Waits for the thread, and asks `decide` what to do with it. Resolves to the claim if a run is to start. */
-  async take<C extends Claim>(
-    patience: Patience,
-    decide: (runState: RunState) => Promise<C | undefined>,
+  async acquire<C extends Claim>(
+    onBusy: BusyPolicy,
+    decide: (run: StoredRun | undefined) => Promise<C | undefined>,
   ): Promise<C | undefined> {
-    const context = this.#context;
-    const { engine, threadId } = context;
-    const { locks } = engine.records.backend;
+    const locks: SupervisedLocks | undefined = this.#threads.backend.locks;
     const { signal } = this.#abort;
-    if (locks && !(await this.#lock(patience))) return this.#busy(patience);
-    const guard = locks && RUN_GUARDS.get(locks);
-    if (guard) this.#undo.push(await guard());
+    if (locks && !(await this.#lock(locks, onBusy))) return refuseBusy(onBusy);
+    const supervisor = locks?.supervisor;
+    if (supervisor) this.#cleanups.push(await supervisor.beforeRun());
+    const holder = { token: this.token, ttlMs: locks ? 0 : this.#leaseMs, indexed: supervisor !== undefined };
 
     for (let waits = 0; ; ) {
-      const runState = await readRunState(context, { locked: locks !== undefined });
-      const { head, status } = runState;
+      const run = await readRun(this.#threads, this.#threadId, { locked: locks !== undefined });
       throwIfAborted(signal);
-      if (head && status.state === "running") {
-        if (patience !== "queue") return this.#busy(patience);
-        await sleep(Math.min(leaseLeftMs(head) + 1, backoffMs(waits++, 25, 1000)), signal);
+      if (run?.busy) {
+        if (onBusy !== "queue") return refuseBusy(onBusy);
+        await sleep(Math.min(leaseLeftMs(run.head) + 1, backoffMs(waits++, 25, 1000)), signal);
         continue;
       }
-      const claim = await decide(runState);
+      const claim = await decide(run);
+      throwIfAborted(signal);
       if (!claim) return undefined;
-      const holder = { token: this.token, ttlMs: locks ? 0 : this.#leaseMs, indexed: guard !== undefined };
-      const change = { holder: claim.ends ? undefined : holder, note: claim.note };
-      if (!(await this.#claim(head, { ...change, intent: await storable(context, claim.intent) }))) continue;
-      engine.announce(threadId);
+      if (!(await this.#commit(run?.head, claim.ends ? undefined : holder, claim))) continue;
       if (claim.ends) return undefined;
-      this.#keep(holder.ttlMs);
+      this.#watch(holder.ttlMs);
       return claim;
     }
   }
 
-  /** Resolves to `false` if the thread is no longer as it was seen. */
-  #claim(seen: Head | undefined, change: RunChange): Promise<boolean> {
-    return commit(this.#context, (tx) => {
+  /** Gives up the thread, and records how the run ended. A run that has lost the thread changes nothing. */
+  async release(change: RunChange): Promise<void> {
+    this.#stopWatching?.();
+    await this.#threads.mutate(this.#threadId, (tx) =>
+      tx.head.lease?.token === this.token ? changeRun(tx, undefined, change) : tx.abandon(),
+    );
+  }
+
+  /** Frees the backend's lock, and the timer and listener. */
+  async close(): Promise<void> {
+    this.#stopWatching?.();
+    for (const cleanup of this.#cleanups.splice(0).reverse()) await cleanup();
+  }
+
+  /** Resolves to `false` if the thread has changed since `seen`. */
+  #commit(seen: Head | undefined, holder: RunHolder | undefined, change: RunChange): Promise<boolean> {
+    return this.#threads.mutate(this.#threadId, (tx) => {
       const found = tx.snapshot?.head;
       const unchanged = found?.commits === seen?.commits && found?.incarnation === seen?.incarnation;
-      if (unchanged) changeRun(tx, change);
+      if (unchanged) changeRun(tx, holder, change);
       else tx.abandon();
-      // The commit may have landed on an attempt that seemed to fail.
+      // An earlier attempt may have taken effect, although it seemed to fail.
       return unchanged || found?.lease?.token === this.token;
     });
   }
 
-  #busy(patience: Patience): undefined {
-    if (patience === "yield") return undefined;
-    throw new CheckpointError("thread_busy", 'Another run holds it. Wait for that, or use onBusy: "queue".');
-  }
-
-  async #lock(patience: Patience): Promise<boolean> {
-    const { engine, threadId } = this.#context;
+  async #lock(locks: Locks, onBusy: BusyPolicy): Promise<boolean> {
     const { signal } = this.#abort;
-    const acquire = async (): Promise<(() => void) | undefined> =>
-      engine.records.backend.locks?.acquire(threadId, { wait: patience === "queue", signal });
+    const acquire = (): Promise<(() => void) | undefined> =>
+      locks.acquire(this.#threadId, { wait: onBusy === "queue", signal });
     try {
-      // Not one request with a time limit: a page that is busy loading would reach the limit on a free lock.
+      // Two tries, not one with a timeout: a page that is busy loading would time out even on a free lock.
       const unlock =
-        (await acquire()) ?? (patience === "yield" ? await sleep(HANDOVER_MS, signal).then(acquire) : undefined);
-      if (unlock) this.#undo.push(unlock);
+        (await acquire()) ?? (onBusy === "skip" ? await sleep(HANDOVER_MS, signal).then(acquire) : undefined);
+      if (unlock) this.#cleanups.push(unlock);
       return unlock !== undefined;
     } catch (cause) {
       throwIfAborted(signal);
@@ -132,40 +120,35 @@ export class RunLock {
   }
 
   /** Renews a stored lease, and aborts the run as soon as it is known to have lost the thread. */
-  #keep(ttlMs: number): void {
-    const { engine, threadId } = this.#context;
-    const lose = (error: unknown): void => {
-      // Any other failure may pass, and the run's own commits will meet it if it does not.
-      if (error instanceof CheckpointError && error.code === "lease_lost") this.#abort.abort(error);
+  #watch(ttlMs: number): void {
+    const threads = this.#threads;
+    const threadId = this.#threadId;
+    let watching = true;
+    let renewedAt = now();
+    const onError = (error: unknown): void => {
+      // Any other failure may be transient. If it is not, the run's own commits will meet it.
+      if (watching && hasCode(error, "lease_lost")) this.#abort.abort(error);
     };
-    const check = async (): Promise<void> => {
-      const { head } = await readHead(engine.records, engine.cache.of(threadId));
-      renewLease({ lease: head?.lease }, this.token);
+    const check = async (head: Head | null | undefined): Promise<void> => {
+      ({ renewedAt } = requireLease(head === undefined ? await threads.readHead(threadId) : head, this.token));
     };
-    const unlisten = engine.records.backend.notices?.listen((notice) => {
-      if (notice === stopNotice(threadId)) check().catch(lose);
-    });
-    if (unlisten) this.#undo.push(unlisten);
-    if (ttlMs === 0) return;
-    const timer = setInterval(() => {
-      // Each of the run's commits renews the lease, so a busy run needs no other.
-      const lease = engine.cache.of(threadId).head?.lease;
-      if (lease?.token === this.token && Math.abs(now() - lease.renewedAt) < ttlMs / 4) return;
-      commit(this.#context, (tx) => renewLease(tx.head, this.token)).catch(lose);
-    }, ttlMs / 4);
-    this.#undo.push(() => clearInterval(timer));
+    const renew = (): void => {
+      // Each of the run's commits renews the lease, so only a quiet run needs this.
+      if (Math.abs(now() - renewedAt) < ttlMs / 4) return;
+      threads.mutate(threadId, (tx) => renewLease(tx.head, this.token)).catch(onError);
+    };
+    const unsubscribe = threads.subscribe(threadId, (head) => void check(head).catch(onError));
+    const timer = ttlMs > 0 ? setInterval(renew, ttlMs / 4) : undefined;
+    this.#stopWatching = () => {
+      this.#stopWatching = undefined;
+      watching = false;
+      unsubscribe();
+      if (timer !== undefined) clearInterval(timer);
+    };
   }
+}
 
-  /** Gives the thread up, and says how the run ended. A run that has lost it changes nothing. */
-  async release({ note, intent }: Claim): Promise<void> {
-    const context = this.#context;
-    const change = { note, intent: await storable(context, intent) };
-    await commit(context, (tx) => (tx.head.lease?.token === this.token ? changeRun(tx, change) : tx.abandon()));
-    context.engine.announce(context.threadId);
-  }
-
-  /** Lets go of the lock, the timer and the listener. */
-  async close(): Promise<void> {
-    for (const undo of this.#undo.splice(0).reverse()) await undo();
-  }
+function refuseBusy(onBusy: BusyPolicy): undefined {
+  if (onBusy === "skip") return undefined;
+  throw new CheckpointError("thread_busy", 'Another run holds it. Wait for that, or use onBusy: "queue".');
 }

@@ -1,21 +1,26 @@
 import { prefixRange } from "../backend/keys.js";
 import { now } from "../base/clock.js";
+import { StaleError } from "../base/conflict.js";
 import { DamageError, MISSING } from "../base/errors.js";
-import type { Wire } from "../codec/cbor-encoder.js";
-import { asCount, asList, asText, optional } from "../codec/cbor.js";
+import { asCount, asList, asText, optional, type Wire } from "../codec/cbor.js";
 import type { Data } from "../codec/data.js";
 import { fromWire, toWire } from "../codec/wire.js";
 import { decodeAll } from "../storage/chunks.js";
-import { pagesOf, parseRecord, plainRow, type Records } from "../storage/storage.js";
-import { readTuple, type Tuple } from "../threads/checkpoints/read.js";
-import type { Head } from "../threads/schema/head.js";
-import { ACTIVE_RUNS, activeRunKey, headKey, threadOfKey } from "../threads/schema/keys.js";
-import { isRunning, leaseLeftMs } from "../threads/schema/lease.js";
-import type { Engine } from "../threads/session/session.js";
-import { type Snapshot, StaleError } from "../threads/session/snapshot.js";
-import type { Transaction } from "../threads/session/transaction.js";
+import { parseRecord, plainRow } from "../storage/rows.js";
+import {
+  activeRunKey,
+  type Head,
+  headKey,
+  isRunning,
+  leaseLeftMs,
+  readTuple,
+  type Snapshot,
+  ThreadStore,
+  type Transaction,
+  type Tuple,
+} from "../threads/index.js";
 
-/** What the head keeps about a run that has not ended well. */
+/** What the head records about a run that has not finished. */
 export interface RunNote {
   /** Absent while it runs, after a crash, and when it waits for a person. */
   readonly outcome?: "stopped" | "failed" | undefined;
@@ -33,7 +38,7 @@ interface StoredNote extends RunNote {
 }
 
 /** A thread and its run at one moment. */
-export interface RunView {
+export interface StoredRun {
   readonly head: Head;
   /** Whether another run holds the thread and is alive. Then nothing below is read. */
   readonly busy: boolean;
@@ -43,7 +48,7 @@ export interface RunView {
   readonly intent: Data;
 }
 
-export function noteOf(threadId: string, { lease }: Head): StoredNote {
+function noteOf(threadId: string, { lease }: Head): StoredNote {
   return parseRecord(headKey(threadId), () => {
     const [outcome, error, at, crashes, progress, intent] = asList(lease?.note ?? []);
     return {
@@ -74,41 +79,47 @@ async function readIntent(snapshot: Snapshot): Promise<Data> {
   }
 }
 
-/** The one who asks may hold the thread's lock, or its lease too, and is then not in their own way. */
-export function viewRun(
-  engine: Engine,
+/** Reads a thread's run. `self` names the lock or token that the caller holds, which does not make the thread busy. */
+export function readRun(
+  threads: ThreadStore,
   threadId: string,
   self: { locked?: boolean; token?: string } = {},
-): Promise<RunView | undefined> {
-  return engine.view(threadId, async (snapshot) => {
+): Promise<StoredRun | undefined> {
+  return threads.read(threadId, async (snapshot) => {
     const held = snapshot.head.lease?.token;
     if (held !== undefined && held !== self.token) {
       await snapshot.read([]);
       const { head } = snapshot;
-      const busy = self.locked ? leaseLeftMs(head) > 0 : await isRunning(engine.records, threadId, head);
+      const busy = self.locked ? leaseLeftMs(head) > 0 : await isRunning(threads.backend.locks, threadId, head);
       if (busy) return { head, busy, note: {}, tuple: undefined, intent: undefined };
     }
     const { head } = snapshot;
     const note = noteOf(threadId, head);
     const tuple = await readTuple(snapshot, "", undefined);
     const intent = note.intent && (await readIntent(snapshot));
-    // A run that seemed dead may just have ended. Without any run, a caller's claim notices the change.
+    // A run that seemed dead may just have ended. With no run at all, the caller's claim will notice the change.
     const after = snapshot.head;
     if (after.commits !== head.commits && (head.lease ?? after.lease) !== undefined) throw new StaleError();
     return { head, busy: false, note, tuple, intent };
   });
 }
 
+/** The run that holds a thread. */
+export interface RunHolder {
+  readonly token: string;
+  readonly ttlMs: number;
+  /** Whether to list the thread for a supervisor. */
+  readonly indexed: boolean;
+}
+
 export interface RunChange {
-  /** The run that holds the thread from now on, if any. `indexed` lists it for `activeRuns`. */
-  readonly holder?: { readonly token: string; readonly ttlMs: number; readonly indexed: boolean } | undefined;
   readonly note?: RunNote | undefined;
-  /** Replaces the intent; `null` removes it. */
+  /** Replaces the intent. `null` removes it, and `undefined` keeps it. */
   readonly intent?: Data;
 }
 
-/** Sets who holds the thread, and what is known of its run. */
-export function changeRun(tx: Transaction, { holder, note, intent }: RunChange): void {
+/** Sets who holds the thread, if anyone, and the state of its run. */
+export function changeRun(tx: Transaction, holder: RunHolder | undefined, { note, intent }: RunChange): void {
   const { head, keys, threadId } = tx;
   let stored = noteOf(threadId, head).intent;
   if (stored && intent !== undefined) {
@@ -117,10 +128,10 @@ export function changeRun(tx: Transaction, { holder, note, intent }: RunChange):
     stored = undefined;
   }
   if (intent !== undefined && intent !== null) {
-    // It shares no blobs, so that it can come and go without a prune having to know.
-    const start = head.next;
+    // The intent refers to no blobs, so garbage collection need not know of it.
+    const start = head.blobs.next;
     tx.put(keys.intent, toWire(intent));
-    stored = [start, head.next];
+    stored = [start, head.blobs.next];
   }
   if (holder?.indexed) tx.putRow(plainRow(activeRunKey(threadId), null));
   else if (head.lease?.ttlMs === 0) tx.delete(activeRunKey(threadId));
@@ -130,19 +141,8 @@ export function changeRun(tx: Transaction, { holder, note, intent }: RunChange):
           token: holder?.token,
           ttlMs: holder?.ttlMs ?? 0,
           renewedAt: now(),
-          note: noteToWire({ ...note, at: head.latest, intent: stored }),
+          note: noteToWire({ ...note, at: head.history.latest, intent: stored }),
         }
       : undefined;
-  tx.touch(false);
+  tx.touch("write");
 }
-
-/** The threads whose indexed run has not ended, dead or alive. */
-export async function* activeRuns(records: Records): AsyncGenerator<string> {
-  for await (const page of pagesOf(records, ACTIVE_RUNS)) yield* page.map(({ key }) => threadOfKey(key));
-}
-
-/** Is told before a run takes a thread. What it returns is called once that run has ended, or failed to start. */
-export type RunGuard = () => Promise<() => Promise<void>>;
-
-/** By a store's locks, which all its savers share. */
-export const RUN_GUARDS: WeakMap<object, RunGuard> = new WeakMap();

@@ -1,7 +1,7 @@
 import { requireCount } from "../base/arguments.js";
 import { backoffMs } from "../base/backoff.js";
 
-/** How a run goes on after a passing error. */
+/** How a run goes on after a transient error. */
 export interface RetryOptions {
   /** How often one step is tried, the first time included. Default: 6. */
   readonly maxAttempts?: number | undefined;
@@ -16,11 +16,11 @@ export interface RetryOptions {
 /** A server that asks for a longer wait has run out of quota, and the thread should not be held for it. */
 const MAX_RETRY_AFTER_MS = 600_000;
 
-const PASSING_NAME = /Timeout|RateLimit|APIConnection|NetworkError/;
-const PASSING_CODE =
+const TRANSIENT_NAME = /Timeout|RateLimit|APIConnection|NetworkError/;
+const TRANSIENT_CODE =
   /^(ECONN(RESET|REFUSED|ABORTED)|ETIMEDOUT|EPIPE|EAI_AGAIN|E(NET|HOST)UNREACH|UND_ERR_(SOCKET|.*TIMEOUT))$/;
 /** What `fetch` says in each runtime and model clients make of it. "Abort" is LangGraph's `stepTimeout`. */
-const PASSING_MESSAGE =
+const TRANSIENT_MESSAGE =
   /^Abort$|^terminated$|^Load failed$|fetch failed|failed to fetch|network ?error|connection (error|lost)|socket hang up|timed out/i;
 
 type Headers = { get?(name: string): unknown } & Record<string, unknown>;
@@ -58,13 +58,13 @@ export function isSchemaError(error: unknown): boolean {
   return errorsOf(error).some((each) => chainOf(each).some(({ issues }) => Array.isArray(issues)));
 }
 
-function isPassing(error: unknown): boolean {
+function isTransient(error: unknown): boolean {
   for (const { name, message, code, status, statusCode, response, issues } of chainOf(error)) {
     if (code === "insufficient_quota" || Array.isArray(issues)) return false;
     const http = Number(status ?? statusCode ?? response?.status);
     if (http >= 400) return http === 408 || http === 429 || http >= 500;
-    if (PASSING_NAME.test(String(name)) || PASSING_CODE.test(String(code))) return true;
-    if (PASSING_MESSAGE.test(String(message))) return true;
+    if (TRANSIENT_NAME.test(String(name)) || TRANSIENT_CODE.test(String(code))) return true;
+    if (TRANSIENT_MESSAGE.test(String(message))) return true;
   }
   return false;
 }
@@ -89,10 +89,10 @@ export function retryPolicy(retry: RetryOptions | boolean | undefined): RetryPol
   const maxAttempts = requireCount(options.maxAttempts ?? 6, "retry.maxAttempts", 1);
   const firstMs = requireCount(options.initialDelayMs ?? 500, "retry.initialDelayMs", 0);
   const maxMs = requireCount(options.maxDelayMs ?? 30_000, "retry.maxDelayMs", 0);
-  const { retryOn = (_, passing) => passing } = options;
+  const { retryOn = (_, transient) => transient } = options;
   return (error) => {
     const errors = errorsOf(error);
-    if (!errors.every((each) => retryOn(each, isPassing(each)))) return undefined;
+    if (!errors.every((each) => retryOn(each, isTransient(each)))) return undefined;
     const askedMs = Math.max(0, ...errors.flatMap(chainOf).map(retryAfterMs));
     if (askedMs > MAX_RETRY_AFTER_MS) return undefined;
     // Added, not compared, so that runs which were all told the same time do not all come back at once.

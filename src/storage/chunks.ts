@@ -2,10 +2,11 @@ import type { BackendLimits, Row } from "../backend/backend.js";
 import { encodeKey, ordinal } from "../backend/keys.js";
 import { concatBytes } from "../base/bytes.js";
 import { DamageError, MISSING } from "../base/errors.js";
-import { encodeCbor, type Wire } from "../codec/cbor-encoder.js";
-import { asCount, decodeCbor, malformed } from "../codec/cbor.js";
+import { asCount, decodeCbor, encodeCbor, malformed, type Wire } from "../codec/cbor.js";
 import { ENVELOPE_BYTES } from "./envelope.js";
-import { parseRecord, plainRow, type Reader, type Records, sizeOfRows } from "./storage.js";
+import type { Reader } from "./paging.js";
+import type { RecordStore } from "./record-store.js";
+import { parseRecord, plainRow, sizeOfRows } from "./rows.js";
 
 // A large record is a stub, `[CHUNKED, position, count]`, and that many chunks. No other record starts with -1.
 const CHUNKED = -1;
@@ -16,7 +17,7 @@ const CHUNK_BYTES = 60_000;
 /** The chunks in one read. */
 export const PAGE_CHUNKS: number = 64;
 
-/** Says under which key the chunks of each position stand. */
+/** Gives the key prefix of the chunks at each position. */
 export interface ChunkKeys {
   chunks(position: number): string;
 }
@@ -54,7 +55,7 @@ export function splitRecord(
 }
 
 export interface Source extends Reader {
-  readonly records: Records;
+  readonly records: RecordStore;
   readonly keys: ChunkKeys;
 }
 
@@ -117,6 +118,23 @@ export async function* decodeEach<T>(
     }
   }
   yield group;
+}
+
+/** As `decodeEach`, but row by row, so that a damaged record is reported and skipped. */
+export async function* decodeSound<T>(
+  source: Source,
+  rows: readonly Row[],
+  parse: (wire: Wire, key: string) => T,
+  onDamage: (recordKey: string, error: DamageError) => void,
+): AsyncGenerator<Decoded<T>[]> {
+  for (const row of rows) {
+    try {
+      yield* decodeEach(source, [row], parse);
+    } catch (error) {
+      if (!(error instanceof DamageError)) throw error;
+      onDamage(row.key, error);
+    }
+  }
 }
 
 export async function decodeAll<T>(

@@ -2,8 +2,7 @@
 // Checksums are made right after each mutation, or nothing would get past them.
 import { CheckpointError, EdgeSaver } from "langgraph-checkpoint-edge";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
-import { encodeCbor } from "../../src/codec/cbor-encoder.js";
-import { decodeCbor } from "../../src/codec/cbor.js";
+import { decodeCbor, encodeCbor } from "../../src/codec/cbor.js";
 import { openRows, sealRows } from "../../src/storage/envelope.js";
 import { readArchive, writeArchive } from "../../src/threads/transfer/archive.js";
 import { allKeys, allRows, commit } from "../support/backends.js";

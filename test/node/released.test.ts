@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { InMemorySaver, MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { expect, it } from "vitest";
-import { FORMAT_VERSION } from "../../src/threads/schema/keys.js";
+import { FORMAT_VERSION } from "../../src/storage/format.js";
 import { expectSpecimen, fillAndDump } from "../released/contents.js";
 import { FOLDER, FREEZING, releasedStores, rowsFromLines, rowsToLines } from "../released/stores.js";
 import { allRows, commit } from "../support/backends.js";

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
-import { encodeCbor } from "../../src/codec/cbor-encoder.js";
+import { encodeCbor } from "../../src/codec/cbor.js";
 import { sealRows } from "../../src/storage/envelope.js";
-import { FORMAT_KEY, FORMAT_VERSION } from "../../src/threads/schema/keys.js";
+import { FORMAT_KEY, FORMAT_VERSION } from "../../src/storage/format.js";
 import { commit } from "../support/backends.js";
 import {
   at,

@@ -2,7 +2,7 @@ import { migrate } from "langgraph-checkpoint-edge";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { expect, it } from "vitest";
 import { asciiBytes, crc32, writeUint32 } from "../../src/base/bytes.js";
-import { encodeCbor } from "../../src/codec/cbor-encoder.js";
+import { encodeCbor } from "../../src/codec/cbor.js";
 import { sealRows } from "../../src/storage/envelope.js";
 import { allRows, commit } from "../support/backends.js";
 import { at, contentsOf, expectError, exportBytes, put, putChain, text, threadIds } from "../support/checkpoints.js";

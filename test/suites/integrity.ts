@@ -1,5 +1,6 @@
 import { expect, it } from "vitest";
-import { FORMAT_KEY, headKey } from "../../src/threads/schema/keys.js";
+import { FORMAT_KEY } from "../../src/storage/format.js";
+import { headKey } from "../../src/threads/schema/keys.js";
 import { allKeys, allRows, commit } from "../support/backends.js";
 import {
   at,

@@ -1,6 +1,6 @@
 import { newThreadId } from "langgraph-checkpoint-edge";
 import { expect, it } from "vitest";
-import { FORMAT_KEY } from "../../src/threads/schema/keys.js";
+import { FORMAT_KEY } from "../../src/storage/format.js";
 import { allKeys } from "../support/backends.js";
 import { at, collect, contentsOf, put, putChain, stopClock, text, threadIds } from "../support/checkpoints.js";
 import { counter, remembering, run } from "../support/graphs.js";

@@ -3,7 +3,7 @@ import { Annotation, START, StateGraph } from "@langchain/langgraph/web";
 import { type Backend, EdgeSaver } from "langgraph-checkpoint-edge";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { expect } from "vitest";
-import { internalsOf } from "../../src/langgraph/internals.js";
+import { coreOf } from "../../src/langgraph/core.js";
 import { wrapBackend } from "./backends.js";
 import type { TestStore } from "./harness.js";
 
@@ -75,7 +75,7 @@ export function withoutLocks(backend: Backend): EdgeSaver {
 
 /** Spares a test the wait for a stored lease to run out. */
 export async function expireLease(saver: EdgeSaver): Promise<void> {
-  await internalsOf(saver, "saver").engine.transact(THREAD, (tx) => {
+  await coreOf(saver, "saver").threads.mutate(THREAD, (tx) => {
     if (tx.head.lease?.token && tx.head.lease.ttlMs > 0) tx.head.lease = { ...tx.head.lease, renewedAt: 0 };
     else tx.abandon();
   });

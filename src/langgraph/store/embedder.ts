@@ -1,6 +1,6 @@
 import { requireCount } from "../../base/arguments.js";
 import { CheckpointError, invalidArgument, messageOf } from "../../base/errors.js";
-import { unitVector } from "../../items/vectors.js";
+import { unitVector } from "../../items/index.js";
 import type { StoreIndex } from "./options.js";
 import { type Selector, selectorsOf } from "./texts.js";
 

@@ -1,8 +1,7 @@
 import { invalidArgument } from "../../base/errors.js";
 import { equalData, fieldOf, Node } from "../../codec/data.js";
 import { RECORD } from "../../codec/tags.js";
-import type { Item } from "../../items/items.js";
-import type { Query } from "../../items/search.js";
+import type { Item, Query } from "../../items/index.js";
 import type { Values } from "../values.js";
 
 type Test = (field: unknown) => boolean;

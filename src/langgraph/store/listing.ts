@@ -2,8 +2,7 @@ import type { ListNamespacesOperation, MatchCondition } from "@langchain/langgra
 import { encodeKey } from "../../backend/keys.js";
 import { requireCount } from "../../base/arguments.js";
 import { invalidArgument } from "../../base/errors.js";
-import { liveNamespaces } from "../../items/namespaces.js";
-import type { Records } from "../../storage/storage.js";
+import { ItemStore } from "../../items/index.js";
 
 /** A `listNamespaces` call, checked and copied. */
 export interface Listing {
@@ -32,11 +31,11 @@ function meets(labels: readonly string[], { matchType, path }: MatchCondition): 
   return path.length <= labels.length && path.every((label, i) => label === "*" || label === labels[start + i]);
 }
 
-export async function listNamespaces(records: Records, listing: Listing): Promise<string[][]> {
+export async function listNamespaces(items: ItemStore, listing: Listing): Promise<string[][]> {
   const { conditions, maxDepth, offset, limit } = listing;
   const pattern = conditions.find(({ matchType }) => matchType === "prefix")?.path ?? [];
   const prefix = pattern.includes("*") ? pattern.slice(0, pattern.indexOf("*")) : pattern;
-  const live = await liveNamespaces(records, prefix, (labels) => conditions.every((one) => meets(labels, one)));
+  const live = await items.namespaces(prefix, (labels) => conditions.every((one) => meets(labels, one)));
   const cut = new Map(live.map((labels) => labels.slice(0, maxDepth)).map((labels) => [encodeKey(...labels), labels]));
   // InMemoryStore's order. The locale is fixed, so that pages from two machines fit together.
   const collator = new Intl.Collator("en");

@@ -7,8 +7,7 @@ import {
 import { requireCount, toId } from "../../base/arguments.js";
 import { invalidArgument } from "../../base/errors.js";
 import type { Data } from "../../codec/data.js";
-import { pathOf } from "../../items/keys.js";
-import type { Query } from "../../items/search.js";
+import { pathOf, type Query } from "../../items/index.js";
 import type { Values } from "../values.js";
 import { filterOf } from "./filter.js";
 import { type Listing, listingOf } from "./listing.js";

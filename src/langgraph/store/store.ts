@@ -10,18 +10,9 @@ import { requireCount } from "../../base/arguments.js";
 import { now } from "../../base/clock.js";
 import { CheckpointError, DamageError, invalidArgument, quote } from "../../base/errors.js";
 import { ticker } from "../../base/progress.js";
-import { Queue } from "../../base/queue.js";
 import { settle } from "../../codec/data.js";
-import { ItemCache } from "../../items/cache.js";
-import { type Change, needsRefresh } from "../../items/changes.js";
-import { isExpired, type Item, readItems } from "../../items/items.js";
-import { nameOf } from "../../items/keys.js";
-import { searchByVector, searchInOrder } from "../../items/search.js";
-import { sweep, type Swept } from "../../items/sweep.js";
-import { applyChanges } from "../../items/write.js";
-import type { Records } from "../../storage/storage.js";
-import { isRefusal } from "../../threads/session/session.js";
-import { internalsOf } from "../internals.js";
+import { type Change, type Item, ItemStore, nameOf, type Swept } from "../../items/index.js";
+import { coreOf } from "../core.js";
 import type { EdgeSaver } from "../saver.js";
 import { Embedder } from "./embedder.js";
 import { listNamespaces } from "./listing.js";
@@ -30,7 +21,7 @@ import { type Request, requestOf, type Settings } from "./requests.js";
 
 const CACHE_BYTES = 32 * 1024 * 1024;
 
-/** The engine's advice on damage is about threads. */
+/** The default message for damage gives advice about threads, which does not apply to items. */
 function rethrow(error: unknown): never {
   if (!(error instanceof DamageError)) throw error;
   const message = `The record ${quote(error.key)} ${error.problem}. Put its item again, or delete it.`;
@@ -46,32 +37,20 @@ function rethrow(error: unknown): never {
  * const graph = builder.compile({ checkpointer: saver, store });
  */
 export class EdgeStore extends BaseStore {
-  readonly #records: Records;
+  readonly #items: ItemStore;
   readonly #settings: Settings;
   readonly #embedder: Embedder | undefined;
   readonly #refreshOnRead: boolean;
-  readonly #cache: ItemCache;
-  /** Calls that overlap share commits, where they would otherwise race for one namespace. */
-  readonly #writes: Queue<readonly Change[]>;
 
   constructor(saver: EdgeSaver, options: EdgeStoreOptions = {}) {
     super();
-    const { engine, values } = internalsOf(saver, "EdgeStore's first argument");
+    const { records, values } = coreOf(saver, "EdgeStore's first argument");
     const { index, ttl = {}, cacheBytes = CACHE_BYTES } = options;
     if (typeof ttl !== "object") throw invalidArgument("ttl must be an object, such as { defaultTtl: 60 }.");
-    this.#records = engine.records;
     this.#embedder = index ? new Embedder(index) : undefined;
     this.#settings = { values, fields: this.#embedder?.fields, ttlMs: ttlMsOf(ttl?.defaultTtl, "ttl.defaultTtl") };
     this.#refreshOnRead = ttl?.refreshOnRead ?? true;
-    this.#cache = new ItemCache(requireCount(cacheBytes, "cacheBytes", 0));
-    this.#writes = new Queue({
-      joins: () => true,
-      expectsMore: () => false,
-      run: async (_, calls) => {
-        await applyChanges(this.#records, this.#cache, calls.flat());
-      },
-      splits: isRefusal,
-    });
+    this.#items = new ItemStore(records, requireCount(cacheBytes, "cacheBytes", 0));
   }
 
   /**
@@ -113,14 +92,14 @@ export class EdgeStore extends BaseStore {
    */
   async sweepExpiredItems(options: SweepOptions = {}): Promise<Swept> {
     const limit = requireCount(options.limit ?? 1000, "limit", 1);
-    return sweep(this.#records, this.#cache, limit, ticker(options)).catch(rethrow);
+    return this.#items.sweep(limit, ticker(options)).catch(rethrow);
   }
 
   async #run(requests: readonly Request[]): Promise<unknown[]> {
     const [changes, vectors] = await Promise.all([this.#changesOf(requests), this.#queryVectors(requests)]);
     const time = now();
     const paths = new Set(requests.flatMap((request) => (request.kind === "get" ? request.path : [])));
-    const gotten = (await readItems(this.#records, [...paths])).filter((item) => !isExpired(item, time));
+    const gotten = await this.#items.get([...paths]);
     const byPath = new Map(gotten.map((item) => [item.path, item]));
     const shown = [...gotten];
     const results: unknown[] = [];
@@ -129,20 +108,17 @@ export class EdgeStore extends BaseStore {
         const item = byPath.get(request.path);
         results.push(item ? await this.#present(item) : null);
       } else if (request.kind === "search") {
-        const vector = vectors.get(request.text);
-        const hits = await (vector
-          ? searchByVector(this.#records, this.#cache, request.query, vector)
-          : searchInOrder(this.#records, request.query));
+        const hits = await this.#items.search(request.query, vectors.get(request.text));
         const found: SearchItem[] = [];
         for (const { item, score } of hits) {
           shown.push(item);
           found.push({ ...(await this.#present(item)), score: score === -Infinity ? undefined : score });
         }
         results.push(found);
-      } else results.push(request.kind === "list" ? await listNamespaces(this.#records, request.listing) : null);
+      } else results.push(request.kind === "list" ? await listNamespaces(this.#items, request.listing) : null);
     }
-    if (this.#refreshOnRead) await this.#refresh(shown.filter((item) => needsRefresh(item, time)));
-    if (changes.length > 0) await this.#writes.push("", changes);
+    if (this.#refreshOnRead) await this.#items.refresh(shown, time);
+    await this.#items.apply(changes);
     return results;
   }
 
@@ -169,14 +145,5 @@ export class EdgeStore extends BaseStore {
   async #present({ path, content, createdAt, updatedAt }: Item): Promise<SearchItem> {
     const [value] = (await this.#settings.values.load([content.value])) as [SearchItem["value"]];
     return { value, ...nameOf(path), createdAt: new Date(createdAt), updatedAt: new Date(updatedAt) };
-  }
-
-  async #refresh(items: readonly Item[]): Promise<void> {
-    const changes = [...new Set(items.map(({ path }) => path))].map((path): Change => ({ kind: "refresh", path }));
-    if (changes.length === 0) return;
-    await this.#writes.push("", changes).catch((error: unknown) => {
-      // A full store must stay readable.
-      if (!(error instanceof CheckpointError && error.code === "storage_full")) throw error;
-    });
   }
 }

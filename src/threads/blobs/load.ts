@@ -1,17 +1,18 @@
 import type { Row, Scan } from "../../backend/backend.js";
 import { DamageError, MISSING } from "../../base/errors.js";
-import type { Wire } from "../../codec/cbor-encoder.js";
+import type { Wire } from "../../codec/cbor.js";
 import type { Data } from "../../codec/data.js";
 import { fromWire, visitReferences } from "../../codec/wire.js";
 import { decodeAll } from "../../storage/chunks.js";
-import { PAGE_ROWS, parseRecord, rowsOf } from "../../storage/storage.js";
+import { PAGE_ROWS } from "../../storage/paging.js";
+import { parseRecord, rowsOf } from "../../storage/rows.js";
 import { positionOfKey } from "../schema/keys.js";
 import type { Snapshot } from "../session/snapshot.js";
 
 /** Fewer neighbours than this are read by key. */
 const MIN_SCAN = 4;
 
-/** The positions that some wires refer to. Many checkpoints repeat one run with other ends, which costs nothing more. */
+/** Visits the positions that wires refer to. Many checkpoints repeat one run, so it skips the part already visited. */
 export class References {
   readonly #visit: (position: number) => void;
   readonly #longest = new Map<number, number>();
@@ -21,7 +22,7 @@ export class References {
     this.#visit = visit;
   }
 
-  /** The wire stands in the record `key`, and may refer only to positions below `limit`. */
+  /** The wire is part of the record `key`, and may refer only to positions below `limit`. */
   add(key: string, wire: Wire, limit: number): void {
     parseRecord(key, () =>
       visitReferences(wire, limit, (start, count) => {
@@ -33,7 +34,7 @@ export class References {
   }
 }
 
-/** Values on the wire, with the record that they stand in. */
+/** Values on the wire, with the key of the record that holds them. */
 export type Wanted = readonly [key: string, wires: readonly Wire[]];
 
 /** Turns a wire that was asked for into its value. */
@@ -49,7 +50,7 @@ export async function loadBlobs(snapshot: Snapshot, wanted: readonly Wanted[]): 
   const references = new References((position) => {
     if (!blobs.has(position) && !wires.has(position)) missing.add(position);
   });
-  for (const [key, values] of wanted) for (const wire of values) references.add(key, wire, snapshot.head.next);
+  for (const [key, values] of wanted) for (const wire of values) references.add(key, wire, snapshot.head.blobs.next);
 
   while (missing.size > 0) {
     const level = [...missing].sort((a, b) => a - b);
@@ -73,7 +74,8 @@ export async function loadBlobs(snapshot: Snapshot, wanted: readonly Wanted[]): 
     });
   }
 
-  const build: Build = (key, wire) => parseRecord(key, () => fromWire(wire, blobs.at, snapshot.head.largest));
+  const build: Build = (key, wire) =>
+    parseRecord(key, () => fromWire(wire, blobs.at, snapshot.head.blobs.largestValue));
   // A blob refers only to lower ones, so in this order each finds its parts built.
   for (const [position, wire] of [...wires].sort(([a], [b]) => a - b)) {
     if (!blobs.has(position)) blobs.add(position, build(keys.blob(position), wire), wire);
@@ -81,7 +83,7 @@ export async function loadBlobs(snapshot: Snapshot, wanted: readonly Wanted[]): 
   return build;
 }
 
-/** Reads neighbours as one range, across gaps of one blob: that is often the lender of the next one's text. */
+/** Reads neighbours as one range, across gaps of one blob: such a blob often holds the text that the next one refers to. */
 async function readBlobRows(snapshot: Snapshot, positions: readonly number[]): Promise<Row[]> {
   const keys: string[] = [];
   const scans: Scan[] = [];

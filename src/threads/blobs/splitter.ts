@@ -1,12 +1,12 @@
-import type { Wire } from "../../codec/cbor-encoder.js";
+import type { Wire } from "../../codec/cbor.js";
 import { type Data, hashOf, Node, sizeOf } from "../../codec/data.js";
 import { BLOB, GROUP, LIST, RECORD, RUN, TEXT } from "../../codec/tags.js";
 import { MAX_RUN, nameToWire, toWire } from "../../codec/wire.js";
 import { type BlobTable, MIN_SHARED_TEXT, weigh } from "./table.js";
 
-// Which parts of a value become blobs. These sizes only decide how well values share; any reader reads any choice.
+// Which parts of a value become blobs. These sizes affect only how much is shared: readers do not depend on them.
 
-/** A smaller value stands in place, since a row for it would cost more than repeating it. */
+/** A smaller value is stored inline, since a row for it would cost more than repeating it. */
 const MIN_BLOB = MIN_SHARED_TEXT;
 /** List items are repeated far more often, so they get a blob sooner. */
 const MIN_ITEM = 48;
@@ -16,7 +16,7 @@ const MAX_WHOLE = 2048;
 const MIN_PART = 24;
 const GROUP_BYTES = { min: 128, mean: 256, max: 1024 };
 
-/** Some items of a list or entries of an object, up to the index `end`, as they stand on the wire. */
+/** Some items of a list or entries of an object, up to the index `end`, in wire form. */
 interface Part {
   end: number;
   readonly wire: Wire[];
@@ -38,7 +38,7 @@ export class BlobSplitter {
 
   share(data: Data): Wire {
     if (typeof data === "string" && data.length >= MIN_BLOB) {
-      return [TEXT, this.#table.findLender(data) ?? this.#blob(data)];
+      return [TEXT, this.#table.findByText(data) ?? this.#blob(data)];
     }
     if (!(data instanceof Node) || data.size < (data.keys ? MIN_BLOB : MIN_ITEM)) return toWire(data);
     const known = this.#table.find(data);
@@ -54,9 +54,9 @@ export class BlobSplitter {
     if (typeof data !== "string" && isHeavy(data)) return this.#add(data, this.#byPart(data));
     // A message that only gained an id, or had a field edited, borrows its text from the earlier form.
     const longest = typeof data === "string" ? data : data.text;
-    const lender = this.#table.findLender(longest);
+    const source = this.#table.findByText(longest);
     const borrow =
-      lender === undefined ? undefined : (text: string): Wire => (text === longest ? [TEXT, lender] : text);
+      source === undefined ? undefined : (text: string): Wire => (text === longest ? [TEXT, source] : text);
     return this.#add(data, toWire(data, borrow));
   }
 
@@ -102,8 +102,8 @@ export class BlobSplitter {
   }
 
   /**
-   * Moves many parts into blobs, and many references to those into blobs again. A change then costs one group on
-   * each level, where the whole list of parts would grow with the thread.
+   * Builds a tree over a long list of parts, with a blob for each group. A change then rewrites one group on each
+   * level, and not a list of parts that grows with the thread.
    */
   #grouped(node: Node, parts: Part[]): Part[] {
     if (parts.length <= 4 || parts.reduce((sum, part) => sum + part.weight, 0) < 2 * GROUP_BYTES.mean) return parts;
@@ -132,7 +132,7 @@ function isHeavy(node: Node): boolean {
   return node.size - node.text.length > MAX_WHOLE;
 }
 
-/** As `{ messages }` does, whose items will turn up again in a channel. */
+/** Whether an object is little more than a list, like `{ messages }`, whose items will turn up again in a channel. */
 function wrapsList(node: Node): boolean {
   return node.values.some(
     (value) => value instanceof Node && node.size - value.size < MIN_BLOB && (!value.keys || wrapsList(value)),

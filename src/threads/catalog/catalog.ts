@@ -1,16 +1,18 @@
 import type { Row } from "../../backend/backend.js";
 import { prefixRange } from "../../backend/keys.js";
 import { CheckpointError, DamageError, inThread, MISSING } from "../../base/errors.js";
-import type { Wire } from "../../codec/cbor-encoder.js";
-import { malformed } from "../../codec/cbor.js";
-import { type Data, Node } from "../../codec/data.js";
+import { malformed, type Wire } from "../../codec/cbor.js";
+import { type Data, Node, settle } from "../../codec/data.js";
 import { RECORD } from "../../codec/tags.js";
 import { fromWire, toWire } from "../../codec/wire.js";
 import { ENVELOPE_BYTES } from "../../storage/envelope.js";
-import { pagesOf, plainRow, type Records } from "../../storage/storage.js";
-import { parseHead, parsePointer, type StoredHead, type ThreadPointer } from "../schema/head.js";
+import { pagesOf } from "../../storage/paging.js";
+import type { RecordStore } from "../../storage/record-store.js";
+import { plainRow } from "../../storage/rows.js";
+import { decodeHead, type StoredHead } from "../schema/head.js";
 import { headKey, HEADS, metadataKey, RECENCY, recencyKey, threadOfKey } from "../schema/keys.js";
-import type { Engine } from "../session/session.js";
+import { decodeRecency, type RecencyEntry } from "../schema/recency.js";
+import type { Session } from "../session/session.js";
 import { readHead } from "../session/snapshot.js";
 
 /** Metadata is for titles and owners, and a page of threads reads all of it. */
@@ -23,40 +25,43 @@ export interface ThreadEntry {
   readonly metadata: Data;
 }
 
+/** A thread as it was when it was listed. */
+export interface ThreadCursor {
+  readonly threadId: string;
+  readonly usedAt: number;
+}
+
 /** Every thread's id, in an order that use does not change. */
-export async function* threadIds(records: Records): AsyncGenerator<string> {
+export async function* threadIds(records: RecordStore): AsyncGenerator<string> {
   for await (const page of pagesOf(records, HEADS, { limit: 256 })) yield* page.map(({ key }) => threadOfKey(key));
 }
 
-export function pointersOf(records: Records, entries: readonly Row[]): Promise<ThreadPointer[]> {
-  return Promise.all(entries.map(({ key, value }) => records.decode(key, value, parsePointer)));
+function decodeEntries(records: RecordStore, rows: readonly Row[]): Promise<RecencyEntry[]> {
+  return Promise.all(rows.map((row) => decodeRecency(records, row)));
 }
 
 /** The recency entry of a thread whose head is lost. It reads them all. */
-export async function findRecencyEntry(
-  records: Records,
-  threadId: string,
-): Promise<(ThreadPointer & { key: string }) | undefined> {
+export async function findRecencyEntry(records: RecordStore, threadId: string): Promise<RecencyEntry | undefined> {
   for await (const page of pagesOf(records, RECENCY)) {
-    for (const { key, value } of page) {
-      const pointer = await records.decode(key, value, parsePointer).catch(() => undefined);
-      if (pointer?.threadId === threadId) return { ...pointer, key };
+    for (const row of page) {
+      const entry = await decodeRecency(records, row).catch(() => undefined);
+      if (entry?.threadId === threadId) return entry;
     }
   }
   return undefined;
 }
 
 /** The threads that a page of recency entries points at, less those deleted since. */
-export async function threadsOf(records: Records, entries: readonly Row[]): Promise<ThreadEntry[]> {
-  const pointers = await pointersOf(records, entries);
-  const keys = pointers.flatMap(({ threadId }, i) => [headKey(threadId), metadataKey(threadId), entries[i]?.key ?? ""]);
+export async function threadsOf(records: RecordStore, entries: readonly Row[]): Promise<ThreadEntry[]> {
+  const pointers = await decodeEntries(records, entries);
+  const keys = pointers.flatMap(({ threadId, key }) => [headKey(threadId), metadataKey(threadId), key]);
   const { values } = await records.read(keys);
   const threads = pointers.map(async ({ threadId, incarnation }, i): Promise<ThreadEntry[]> => {
     const [bytes, metadata, stillListed] = values.slice(3 * i);
     try {
       if (!bytes && stillListed) throw new DamageError(headKey(threadId), MISSING);
       if (!bytes) return [];
-      const head = { ...(await records.decode(headKey(threadId), bytes, parseHead)), bytes };
+      const head = await decodeHead(records, threadId, bytes);
       if (head.incarnation !== incarnation) return [];
       return [{ threadId, head, metadata: await decodeMetadata(records, threadId, metadata) }];
     } catch (error) {
@@ -71,60 +76,60 @@ export function parseMetadata(wire: Wire): Node {
   return fields instanceof Node && fields.tag === RECORD ? fields : malformed();
 }
 
-async function decodeMetadata(records: Records, threadId: string, bytes: Uint8Array | undefined): Promise<Node> {
+async function decodeMetadata(records: RecordStore, threadId: string, bytes: Uint8Array | undefined): Promise<Node> {
   if (!bytes) throw new DamageError(metadataKey(threadId), MISSING);
   return records.decode(metadataKey(threadId), bytes, parseMetadata);
 }
 
-export function readThread(engine: Engine, threadId: string): Promise<ThreadEntry | undefined> {
-  return engine.attempt(threadId, async (cache) => {
-    const { head, values } = await readHead(engine.records, cache, [metadataKey(threadId)]);
+export function readThread(session: Session, threadId: string): Promise<ThreadEntry | undefined> {
+  return session.retrying(threadId, async (cache) => {
+    const { head, values } = await readHead(session.records, cache, [metadataKey(threadId)]);
     return head?.commits
-      ? { threadId, head, metadata: await decodeMetadata(engine.records, threadId, values[0]) }
+      ? { threadId, head, metadata: await decodeMetadata(session.records, threadId, values[0]) }
       : undefined;
   });
 }
 
-/** Threads from the last used to the first. `after` goes on behind a thread, as it stood when it was listed. */
+/** Threads from the most recently used to the least, starting after the cursor. */
 export async function* recentThreads(
-  records: Records,
-  after: { threadId: string; usedAt: number } | undefined,
+  records: RecordStore,
+  after: ThreadCursor | undefined,
 ): AsyncGenerator<ThreadEntry> {
   let end = RECENCY.end;
   if (after) {
     const ties = prefixRange(recencyKey(after.usedAt));
-    // If it has moved on, its ties come again: better twice than never.
+    // If that thread has since moved, all threads of the same millisecond are listed again, so that none is skipped.
     end = ties.end;
     for await (const page of pagesOf(records, ties)) {
-      const place = (await pointersOf(records, page)).findIndex(({ threadId }) => threadId === after.threadId);
+      const place = (await decodeEntries(records, page)).findIndex(({ threadId }) => threadId === after.threadId);
       end = page[place]?.key ?? end;
     }
   }
   for await (const page of pagesOf(records, { start: RECENCY.start, end }, { limit: PAGE_THREADS, reverse: true })) {
-    // Without a complete commit, a thread is only the start of a large put.
+    // A head without a complete commit only reserves positions for a large put.
     yield* (await threadsOf(records, page)).filter(({ head }) => head.commits > 0);
   }
 }
 
-export function metadataRow({ backend }: Records, threadId: string, metadata: Wire): Row {
+export function metadataRow({ backend }: RecordStore, threadId: string, metadata: Wire): Row {
   const row = plainRow(metadataKey(threadId), metadata);
   const limit = Math.min(MAX_METADATA_BYTES, backend.limits.valueBytes - ENVELOPE_BYTES);
   if (row.value.length <= limit) return row;
   throw new CheckpointError("limit_exceeded", `Its metadata is over ${limit} bytes. Keep large values in the state.`);
 }
 
-/** Merges fields into a thread's metadata; one that is `undefined` goes. A new thread is created, an old one not moved. */
-export async function updateMetadata(engine: Engine, threadId: string, patch: Node): Promise<void> {
-  await engine.transact(threadId, async (tx) => {
+/** Merges fields into a thread's metadata, and removes those that are `undefined`. It creates a missing thread. */
+export async function updateMetadata(session: Session, threadId: string, patch: Node): Promise<void> {
+  await session.mutate(threadId, async (tx) => {
+    const settled = (await settle(patch)) as Node;
     const read = await tx.snapshot?.read([metadataKey(threadId)]);
-    const stored = read ? [await decodeMetadata(engine.records, threadId, read.values[0])] : [];
+    const stored = read ? [await decodeMetadata(session.records, threadId, read.values[0])] : [];
     const fields = new Map<string, Data>();
-    for (const { keys = [], values } of [...stored, patch]) {
+    for (const { keys = [], values } of [...stored, settled]) {
       keys.forEach((key, i) => (values[i] === undefined ? fields.delete(key) : fields.set(key, values[i])));
     }
     tx.putRow(
-      metadataRow(engine.records, threadId, toWire(new Node(RECORD, [...fields.keys()], [...fields.values()]))),
+      metadataRow(session.records, threadId, toWire(new Node(RECORD, [...fields.keys()], [...fields.values()]))),
     );
   });
-  engine.announce(threadId);
 }

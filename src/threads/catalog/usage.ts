@@ -2,10 +2,13 @@ import type { KeyRange } from "../../backend/backend.js";
 import { keyAfter } from "../../backend/keys.js";
 import type { Tick } from "../../base/progress.js";
 import { PAGE_CHUNKS } from "../../storage/chunks.js";
-import { PAGE_ROWS, pagesOf, type Reader, rowsOf, sizeOfRows } from "../../storage/storage.js";
-import { recencyKeyOf } from "../schema/head.js";
-import { activeRunKey, CHUNKS, FORMAT_KEY, headKey, isCheckpointKey, metadataKey } from "../schema/keys.js";
-import type { Engine } from "../session/session.js";
+import { FORMAT_KEY } from "../../storage/format.js";
+import { PAGE_ROWS, pagesOf, type Reader } from "../../storage/paging.js";
+import { RecordStore } from "../../storage/record-store.js";
+import { rowsOf, sizeOfRows } from "../../storage/rows.js";
+import { activeRunKey, CHUNKS, headKey, isCheckpointKey, metadataKey } from "../schema/keys.js";
+import { recencyKeyOf } from "../schema/recency.js";
+import type { Session } from "../session/session.js";
 
 /** What a thread or a store holds. */
 export interface Usage {
@@ -28,7 +31,7 @@ async function measure(reader: Reader, records: readonly KeyRange[], chunks: Key
 }
 
 /** All but the format record, so that a store whose threads were all deleted measures zero. */
-export function storeUsage({ records }: Engine, tick: Tick): Promise<Usage> {
+export function storeUsage(records: RecordStore, tick: Tick): Promise<Usage> {
   const ranges = [
     { start: "a", end: CHUNKS.start },
     { start: keyAfter(FORMAT_KEY), end: "~" },
@@ -36,8 +39,8 @@ export function storeUsage({ records }: Engine, tick: Tick): Promise<Usage> {
   return measure(records, ranges, CHUNKS, tick);
 }
 
-export async function threadUsage(engine: Engine, threadId: string, tick: Tick): Promise<Usage> {
-  const usage = await engine.view(threadId, async (snapshot) => {
+export async function threadUsage(session: Session, threadId: string, tick: Tick): Promise<Usage> {
+  const usage = await session.read(threadId, async (snapshot) => {
     const [records, chunks] = snapshot.keys.ranges;
     const inner = await measure(snapshot, [records], chunks, tick);
     const keys = [headKey(threadId), metadataKey(threadId), activeRunKey(threadId), recencyKeyOf(snapshot.head)];

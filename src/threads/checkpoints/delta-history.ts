@@ -1,10 +1,10 @@
 import type { Row } from "../../backend/backend.js";
 import { keyAfter } from "../../backend/keys.js";
 import { DamageError } from "../../base/errors.js";
-import type { Wire } from "../../codec/cbor-encoder.js";
+import type { Wire } from "../../codec/cbor.js";
 import type { Data } from "../../codec/data.js";
-import { decodeAll } from "../../storage/chunks.js";
-import { PAGE_ROWS } from "../../storage/storage.js";
+import { decodeAll, decodeSound } from "../../storage/chunks.js";
+import { PAGE_ROWS } from "../../storage/paging.js";
 import { loadBlobs, type Wanted } from "../blobs/load.js";
 import { naturalRank, type Rank } from "../schema/order.js";
 import { type CheckpointRecord, parseCheckpoint, type Write } from "../schema/records.js";
@@ -21,20 +21,22 @@ export interface ChannelHistory {
   readonly steps: readonly (readonly Write<Data>[])[];
 }
 
-/** The records among these that are not damaged. One that is needed is then read by itself, and fails there. */
+/** Skips damaged records, which may belong to other branches. One that is needed is then read by id, and fails there. */
 async function soundOf(snapshot: Snapshot, rows: readonly Row[]): Promise<CheckpointRecord[]> {
   try {
     return await decodeAll(snapshot, rows, parseCheckpoint);
   } catch (error) {
     if (!(error instanceof DamageError)) throw error;
-    if (rows.length === 1) return [];
-    const half = rows.length >> 1;
-    return [...(await soundOf(snapshot, rows.slice(0, half))), ...(await soundOf(snapshot, rows.slice(half)))];
+    const sound: CheckpointRecord[] = [];
+    for await (const group of decodeSound(snapshot, rows, parseCheckpoint, () => {})) {
+      sound.push(...group.map(({ value }) => value));
+    }
+    return sound;
   }
 }
 
 /**
- * The ancestors of a checkpoint, nearest first, each with its child. They mostly stand just below it, so they are
+ * The ancestors of a checkpoint, nearest first, each with its child. They are mostly stored just before it, so they are
  * read by the page.
  */
 async function* ancestorsOf(
@@ -66,7 +68,7 @@ async function* ancestorsOf(
 }
 
 /** What rebuilds each of these channels at a checkpoint, in a few round trips however long the history is. */
-export async function readHistory(
+export async function readDeltaHistory(
   snapshot: Snapshot,
   ns: string,
   id: string | undefined,

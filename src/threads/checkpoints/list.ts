@@ -2,12 +2,12 @@ import type { KeyRange, Row } from "../../backend/backend.js";
 import { compareKeys, prefixRange } from "../../backend/keys.js";
 import type { Data } from "../../codec/data.js";
 import { decodeAll } from "../../storage/chunks.js";
-import { pagesOf, rowsOf } from "../../storage/storage.js";
-import { parseRank } from "../schema/head.js";
+import { pagesOf } from "../../storage/paging.js";
+import { rowsOf } from "../../storage/rows.js";
 import { rankKey } from "../schema/keys.js";
-import { naturalRank } from "../schema/order.js";
+import { naturalRank, parseRank } from "../schema/order.js";
 import { type Address, addressOf, type CheckpointRecord, parseCheckpoint } from "../schema/records.js";
-import type { Engine } from "../session/session.js";
+import type { Session } from "../session/session.js";
 import type { Snapshot } from "../session/snapshot.js";
 import { findCheckpoint, findCheckpoints, missingCheckpoint, readField, toTuples, type Tuple } from "./read.js";
 
@@ -23,7 +23,7 @@ export interface ListQuery {
   readonly filter: ((metadata: Data) => Promise<boolean>) | undefined;
 }
 
-/** Where a listing stands. A page makes a new one, so a page that must start again has changed nothing. */
+/** The position of a listing. It is immutable, so a page that must start again has changed nothing. */
 interface Cursor {
   readonly incarnation: string;
   /** What is left of the namespace that is read page by page. */
@@ -88,7 +88,7 @@ async function select(snapshot: Snapshot, all: CheckpointRecord[], query: ListQu
   return records.filter((_, i) => passed[i]);
 }
 
-/** Throws if a checkpoint whose parent the listing never reached still says that it is stored. */
+/** Throws if a listed checkpoint's parent should be stored, but is not. */
 async function checkParents(snapshot: Snapshot, orphans: Iterable<CheckpointRecord>): Promise<void> {
   for (const child of orphans) {
     const parent: Address = { ns: child.ns, id: child.parent as string };
@@ -98,17 +98,17 @@ async function checkParents(snapshot: Snapshot, orphans: Iterable<CheckpointReco
 }
 
 /** The checkpoints of a thread, last first. Each page is read when it is asked for. */
-export async function* listThread(engine: Engine, threadId: string, query: ListQuery): AsyncGenerator<Tuple> {
+export async function* listCheckpoints(session: Session, threadId: string, query: ListQuery): AsyncGenerator<Tuple> {
   const orphans = new Map<string, CheckpointRecord>();
   let cursor: Cursor | undefined;
   let left = query.limit;
   for (let size = FIRST_PAGE; left > 0; size = Math.min(LAST_PAGE, size * 2)) {
-    const page = await engine.view(threadId, async (snapshot) => {
+    const page = await session.read(threadId, async (snapshot) => {
       const from = cursor ?? (await openCursor(snapshot, query));
       if (from.incarnation !== snapshot.head.incarnation) return undefined;
       const sparse = query.filter ?? query.id;
       const [rows, next] = await nextRows(snapshot, from, sparse === undefined ? Math.min(size, left) : size);
-      const { latest } = snapshot.head;
+      const { latest } = snapshot.head.history;
       const records = await decodeAll(snapshot, rows, parseCheckpoint);
       const startsAtLatest = !cursor && !query.ns && query.before === undefined && query.id === undefined;
       if (startsAtLatest && !records.some(({ id }) => id === latest)) await findCheckpoint(snapshot, "", undefined);
@@ -126,6 +126,6 @@ export async function* listThread(engine: Engine, threadId: string, query: ListQ
     if (!cursor.range && cursor.others.length === 0) break;
   }
   if (left > 0 && orphans.size > 0 && query.id === undefined) {
-    await engine.view(threadId, (snapshot) => checkParents(snapshot, orphans.values()));
+    await session.read(threadId, (snapshot) => checkParents(snapshot, orphans.values()));
   }
 }

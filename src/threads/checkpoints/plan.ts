@@ -1,11 +1,10 @@
 import { prefixRange } from "../../backend/keys.js";
 import { CheckpointError, quote } from "../../base/errors.js";
-import type { Wire } from "../../codec/cbor-encoder.js";
+import type { Wire } from "../../codec/cbor.js";
 import { type Data, fieldOf, sizeOf } from "../../codec/data.js";
-import { toWire } from "../../codec/wire.js";
 import { decodeAll } from "../../storage/chunks.js";
-import { pagesOf, plainRow } from "../../storage/storage.js";
-import { type Head, rankToWire } from "../schema/head.js";
+import { pagesOf } from "../../storage/paging.js";
+import type { Head } from "../schema/head.js";
 import { placeCheckpoint, type Rank, sortsAfter } from "../schema/order.js";
 import {
   type Address,
@@ -14,6 +13,7 @@ import {
   type CheckpointRecord,
   checkpointToWire,
   inherits,
+  orderRow,
   parseCheckpoint,
   type TaskWrites,
   writesToWire,
@@ -48,20 +48,29 @@ export function planWrites(tx: Transaction, puts: readonly WritesPut[]): void {
     records.set(key, [...(records.get(key) ?? []), { taskId, taskPath, writes: shared }]);
   }
   for (const [key, calls] of records) tx.put(key, writesToWire(calls));
+  tx.afterCommit(() => {
+    const { epochCache, head } = tx;
+    for (const address of new Set(puts.map(({ ns, id }) => addressOf(ns, id)))) {
+      epochCache.setWriteCommits(address, [...epochCache.writeCommits(address), head.commits]);
+    }
+  });
 }
 
-interface Survey {
+interface Neighbours {
   readonly existing?: CheckpointRecord | undefined;
   readonly parentStored: boolean;
   readonly namespaceTop?: Rank | undefined;
 }
 
-/** What the store holds around a checkpoint. For the next step of a run, the head and the cache say it all. */
-async function survey({ snapshot, head, epochCache }: Transaction, { ns, id, parent }: CheckpointPut): Promise<Survey> {
-  if (!snapshot || !head.top) return { parentStored: false };
-  if (id > head.top.anchor) {
+/** What the store holds around a checkpoint. For the next step of a run, the head and the cache answer with no read. */
+async function readNeighbours(
+  { snapshot, head, epochCache }: Transaction,
+  { ns, id, parent }: CheckpointPut,
+): Promise<Neighbours> {
+  if (!snapshot || !head.history.topRank) return { parentStored: false };
+  if (id > head.history.topRank.anchor) {
     if (parent === undefined) return { parentStored: false };
-    if (epochCache.knows(addressOf(ns, parent))) return { parentStored: true };
+    if (epochCache.hasCheckpoint(addressOf(ns, parent))) return { parentStored: true };
   }
   const addresses = [id, ...(parent === undefined ? [] : [parent])].map((each) => ({ ns, id: each }));
   const { found, scans } = await findCheckpoints(snapshot, addresses, [lastOfNamespace(snapshot, ns)]);
@@ -70,8 +79,8 @@ async function survey({ snapshot, head, epochCache }: Transaction, { ns, id, par
 }
 
 /**
- * The values are the truth, whatever the caller says has changed, with one exception that LangGraph's validation
- * suite demands: a first checkpoint leaves out an unchanged channel whose version the namespace has no value for.
+ * All values are stored, whatever the caller says has changed. LangGraph's validation suite demands one exception:
+ * a checkpoint with no parent drops an unchanged channel, unless the namespace holds a value for that version.
  */
 async function valuesToStore({ snapshot }: Transaction, put: CheckpointPut): Promise<CheckpointPut["values"]> {
   if (put.parent !== undefined) return put.values;
@@ -94,42 +103,42 @@ async function valuesToStore({ snapshot }: Transaction, put: CheckpointPut): Pro
   return put.values.filter(([channel]) => !doubtful.has(channel));
 }
 
-/** Whether a checkpoint goes on from anywhere but the thread's tip, and so may need what a prune is removing. */
-function branchesOff({ ns, parent, root, cause }: CheckpointPut, { latest, top }: Head): boolean {
+/** Whether a checkpoint continues from anywhere but the thread's tip, and so may need what a prune is removing. */
+function isFork({ ns, parent, root, cause }: CheckpointPut, { history }: Head): boolean {
+  const { latest, topRank } = history;
   if (cause === "edit") return true;
   if (ns === "") return parent !== latest;
-  // A subgraph's memory outlasts its calls, and a replay goes back in it while the root stands still.
-  if (!ns.includes(":") && parent !== undefined && parent !== top?.anchor) return true;
-  // A root above the latest is one that the subgraph has overtaken, unless a slow clock makes ids tell nothing.
-  return root !== latest && (root === undefined || root < (latest ?? "") || top?.offset !== 0);
+  // A subgraph with memory keeps one namespace across calls, and a replay can fork it while the root stays put.
+  if (!ns.includes(":") && parent !== undefined && parent !== topRank?.anchor) return true;
+  // With async durability a subgraph can save before its root, so root > latest is not a fork. Under clock skew,
+  // assume a fork.
+  return root !== latest && (root === undefined || root < (latest ?? "") || topRank?.offset !== 0);
 }
 
 /** The commits that hold writes to a checkpoint's parent, as far as this saver knows. */
 async function sourcesOf(tx: Transaction, put: CheckpointPut, beside: readonly Address[]): Promise<number[]> {
   const { ns, parent: id = "" } = put;
-  // A prune in a full store may have taken an old checkpoint's writes, with no change of epoch to say so.
-  if (tx.snapshot && branchesOff(put, tx.head)) await readWrites(tx.snapshot, [{ ns, id }], []);
+  // A prune in a full store can delete an old checkpoint's writes without changing the epoch, so reread them.
+  if (tx.snapshot && isFork(put, tx.head)) await readWrites(tx.snapshot, [{ ns, id }], []);
   const own = beside.some((writes) => writes.ns === ns && writes.id === id) ? [tx.head.commits] : [];
-  return [...tx.epochCache.writesTo(addressOf(ns, id)), ...own];
+  return [...tx.epochCache.writeCommits(addressOf(ns, id)), ...own];
 }
 
-/** `beside` are the writes that the same commit carries. */
+/** Adds a checkpoint to the transaction. `beside` are the writes that the same commit carries. */
 export async function planCheckpoint(tx: Transaction, put: CheckpointPut, beside: readonly Address[]): Promise<void> {
   const { ns, id, parent, enclosing } = put;
   const { head } = tx;
-  const { existing, parentStored, namespaceTop } = await survey(tx, put);
-  if (parent !== undefined && !parentStored && !existing && put.replayed.length > 0 && head.pruned > 0) {
+  const { existing, parentStored, namespaceTop } = await readNeighbours(tx, put);
+  if (parent !== undefined && !parentStored && !existing && put.replayed.length > 0 && head.history.pruned > 0) {
     const message = `The checkpoint ${quote(parent)} was pruned, and a DeltaChannel needs it. Go on from a kept one.`;
     throw new CheckpointError("conflict", message);
   }
   const values = await valuesToStore(tx, put);
-  const { top: threadTop, announced } = head;
-  const rank = existing?.rank ?? placeCheckpoint(id, { parentStored, threadTop, namespaceTop, announced });
+  const { history } = head;
+  const { topRank, topEnclosing } = history;
+  const rank = existing?.rank ?? placeCheckpoint(id, { parentStored, topRank, namespaceTop, topEnclosing });
 
-  const unshared = (data: Data): Wire => {
-    tx.admit(data);
-    return sizeOf(data) <= MAX_UNSHARED ? toWire(data) : tx.share(data);
-  };
+  const inlineIfSmall = (data: Data): Wire => (sizeOf(data) <= MAX_UNSHARED ? tx.inline(data) : tx.share(data));
   // Spelled out, since V8 is many times slower to add fields to a spread.
   const record: CheckpointRecord = {
     ns,
@@ -142,21 +151,22 @@ export async function planCheckpoint(tx: Transaction, put: CheckpointPut, beside
     commit: head.commits,
     parentStored,
     sources: parentStored && inherits(put) ? await sourcesOf(tx, put, beside) : [],
-    checkpointFields: unshared(put.checkpointFields),
-    metadata: unshared(put.metadata),
+    checkpointFields: inlineIfSmall(put.checkpointFields),
+    metadata: inlineIfSmall(put.metadata),
     values: values.map(([channel, value]) => [channel, tx.share(value)]),
   };
   tx.put(tx.keys.checkpoint(ns, rank), checkpointToWire(record));
-  // The old record's blobs may now be garbage, which a prune that is under way must not be surprised by.
+  tx.afterCommit(() => tx.epochCache.addCheckpoint(addressOf(ns, id)));
+  // Replacing a record changes which blobs are garbage, so a prune that is under way must start again.
   if (existing) head.epoch++;
-  else if (rank.offset > 0) tx.putRow(plainRow(tx.keys.order(id, ns), rankToWire(rank)));
+  else if (rank.offset > 0) tx.putRow(orderRow(tx.keys, record));
 
-  if (!existing) head.checkpoints++;
-  if (branchesOff(put, head)) head.forks++;
+  if (!existing) history.count++;
+  if (isFork(put, head)) history.forks++;
   if (ns === "" && !existing) {
-    head.unpruned++;
-    if (sortsAfter(rank, namespaceTop)) head.latest = id;
+    history.sincePrune++;
+    if (sortsAfter(rank, namespaceTop)) history.latest = id;
   }
-  if (sortsAfter(rank, threadTop)) head.top = rank;
-  if (enclosing !== undefined && enclosing > (announced ?? "")) head.announced = enclosing;
+  if (sortsAfter(rank, topRank)) history.topRank = rank;
+  if (enclosing !== undefined && enclosing > (topEnclosing ?? "")) history.topEnclosing = enclosing;
 }

@@ -1,14 +1,14 @@
 import type { Row, Scan } from "../../backend/backend.js";
 import { prefixRange } from "../../backend/keys.js";
 import { DamageError, MISSING } from "../../base/errors.js";
-import type { Wire } from "../../codec/cbor-encoder.js";
+import type { Wire } from "../../codec/cbor.js";
 import type { Data } from "../../codec/data.js";
 import { decodeAll } from "../../storage/chunks.js";
-import { PAGE_ROWS, readAll, rowsOf } from "../../storage/storage.js";
+import { PAGE_ROWS, readAll } from "../../storage/paging.js";
+import { rowsOf } from "../../storage/rows.js";
 import { type Build, loadBlobs, type Wanted } from "../blobs/load.js";
-import { parseRank } from "../schema/head.js";
 import { pathOfKey } from "../schema/keys.js";
-import { naturalRank } from "../schema/order.js";
+import { naturalRank, parseRank } from "../schema/order.js";
 import {
   type Address,
   addressOf,
@@ -62,7 +62,7 @@ export async function findCheckpoints(
   return { found, scans: result.scans };
 }
 
-/** One checkpoint, or the last of its namespace. `scans` ride along. */
+/** One checkpoint, or the last of its namespace. `scans` are read in the same round trip. */
 export async function findCheckpoint(
   snapshot: Snapshot,
   ns: string,
@@ -73,7 +73,7 @@ export async function findCheckpoint(
     id === undefined
       ? await findCheckpoints(snapshot, [], [...scans, lastOfNamespace(snapshot, ns)])
       : await findCheckpoints(snapshot, [{ ns, id }], scans);
-  const { latest } = snapshot.head;
+  const { latest } = snapshot.head.history;
   const [record] =
     id === undefined ? await decodeAll(snapshot, result.scans.at(-1) ?? [], parseCheckpoint) : result.found;
   if (ns === "" && latest !== undefined && (id ?? latest) === latest && record?.id !== latest) {
@@ -84,7 +84,7 @@ export async function findCheckpoint(
 
 export async function readTuple(snapshot: Snapshot, ns: string, id: string | undefined): Promise<Tuple | undefined> {
   // The cached head says which checkpoint is likely the last, so its writes come in the same round trip.
-  const guess = id ?? (ns === "" ? snapshot.head.latest : undefined);
+  const guess = id ?? (ns === "" ? snapshot.head.history.latest : undefined);
   const scans = guess === undefined ? [] : [{ ...prefixRange(snapshot.keys.writes(ns, guess)), limit: PAGE_ROWS }];
   const [record, [rows = []]] = await findCheckpoint(snapshot, ns, id, scans);
   if (!record) return undefined;
@@ -93,7 +93,7 @@ export async function readTuple(snapshot: Snapshot, ns: string, id: string | und
 }
 
 /**
- * The standing writes of some checkpoints, by address. Those of one namespace are read as one range. `children` are
+ * The merged writes of some checkpoints, by address. Those of one namespace are read as one range. `children` are
  * the checkpoints that will be rebuilt from them.
  */
 export async function readWrites(
@@ -118,7 +118,7 @@ export async function readWrites(
     records.get(addressOf(record.ns, record.id))?.push(record);
   }
   for (const [address, own] of records) {
-    snapshot.epochCache.learnWrites(
+    snapshot.epochCache.setWriteCommits(
       address,
       own.map(({ commit }) => commit),
     );
@@ -158,7 +158,7 @@ export async function toTuples(
     ]),
   );
   return entries.map(({ record, key, writesKey, writes, parentWrites }): Tuple => {
-    snapshot.epochCache.learn(addressOf(record.ns, record.id));
+    snapshot.epochCache.addCheckpoint(addressOf(record.ns, record.id));
     return {
       ...record,
       checkpointFields: build(key, record.checkpointFields),

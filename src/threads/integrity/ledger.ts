@@ -1,10 +1,8 @@
-import { DamageError, MISSING } from "../../base/errors.js";
-import type { Wire } from "../../codec/cbor-encoder.js";
-import { asCount, malformed } from "../../codec/cbor.js";
-import { parseRecord } from "../../storage/storage.js";
+import { asCount, malformed, type Wire } from "../../codec/cbor.js";
+import { parseRecord } from "../../storage/rows.js";
 import { References } from "../blobs/load.js";
 import type { Head } from "../schema/head.js";
-import { positionOfKey, type ThreadKeys } from "../schema/keys.js";
+import { positionOfKey, ThreadKeys } from "../schema/keys.js";
 import { naturalRank, type Rank, sortsAfter } from "../schema/order.js";
 import {
   type Address,
@@ -15,29 +13,37 @@ import {
   sourceKeys,
   valuesOf,
   valuesOfWrites,
+  type WritesRecord,
 } from "../schema/records.js";
 
+/** A record that the ledger has accepted. */
+export interface LedgerEntry {
+  readonly key: string;
+  /** The values in it, which may refer to blobs. */
+  readonly values: readonly Wire[];
+  readonly checkpoint?: CheckpointRecord;
+}
+
 /**
- * Follows a thread's records as they go by: checkpoints, then writes, then each blob after one that needs it. It
- * knows which blobs are still needed, and at the end whether the thread is whole. It does no I/O.
+ * The rules for a whole thread, shared by verify, export, import and garbage collection. It is given the records in
+ * order: checkpoints, then writes, then each blob after a record that needs it. It does no I/O.
  */
 export class Ledger {
-  /** The highest rank so far. */
-  top: Rank | undefined;
+  topRank: Rank | undefined;
   readonly #keys: ThreadKeys;
-  readonly #head: Pick<Head, "commits" | "next" | "latest">;
-  readonly #needed = new Set<number>();
-  readonly #found = new Set<number>();
+  readonly #head: Head;
+  readonly #neededBlobs = new Set<number>();
+  readonly #foundBlobs = new Set<number>();
   readonly #references = new References((position) => {
-    if (!this.#found.has(position)) this.#needed.add(position);
+    if (!this.#foundBlobs.has(position)) this.#neededBlobs.add(position);
   });
   readonly #checkpoints = new Set<string>();
-  readonly #parents: Address[] = [];
-  readonly #sources = new Set<string>();
+  readonly #neededParents: Address[] = [];
+  readonly #neededWrites = new Set<string>();
   #lastKey = "";
   #latest: string | undefined;
 
-  constructor(keys: ThreadKeys, head: Pick<Head, "commits" | "next" | "latest">) {
+  constructor(keys: ThreadKeys, head: Head) {
     this.#keys = keys;
     this.#head = head;
   }
@@ -46,63 +52,68 @@ export class Ledger {
     return this.#checkpoints.size;
   }
 
-  needs(position: number): boolean {
-    return this.#needed.has(position);
+  needsBlob(position: number): boolean {
+    return this.#neededBlobs.has(position);
   }
 
-  /** Whether a commit later than the head made this checkpoint or these writes. */
+  /** Whether this checkpoint or writes record was committed after the ledger's head. */
   isNewer(key: string, wire: Wire): boolean {
     const isCheckpoint = key.startsWith(this.#keys.checkpoint());
     return (isCheckpoint ? parseCheckpoint(wire, key) : parseWrites(wire, key)).commit > this.#head.commits;
   }
 
-  /** Throws if the record does not belong here. Returns it parsed, if it is a checkpoint. */
-  add(key: string, wire: Wire): CheckpointRecord | undefined {
+  /** Throws `DamageError` if the record is malformed or out of place. */
+  add(key: string, wire: Wire): LedgerEntry {
     return parseRecord(key, () => {
       if (key.startsWith(this.#keys.checkpoint())) return this.#addCheckpoint(key, parseCheckpoint(wire, key));
-      if (key.startsWith(this.#keys.writes())) {
-        const record = parseWrites(wire, key);
-        this.#sources.delete(key);
-        this.#addRecord(key, this.#keys.writesAt(record.ns, record.id, record.commit), record, valuesOfWrites(record));
-      } else {
-        const position = asCount(positionOfKey(key));
-        if (key !== this.#keys.blob(position) || !this.#needed.delete(position)) malformed();
-        this.#found.add(position);
-        this.#references.add(key, wire, position);
-      }
-      return undefined;
+      if (key.startsWith(this.#keys.writes())) return this.#addWrites(key, parseWrites(wire, key));
+      return this.#addBlob(key, wire);
     });
   }
 
-  /** Throws if a record that another names has not come. */
-  close(): void {
-    const { latest } = this.#head;
-    const [blob] = this.#needed;
-    if (blob !== undefined) throw new DamageError(this.#keys.blob(blob), MISSING);
-    const [source] = this.#sources;
-    if (source !== undefined) throw new DamageError(source, MISSING);
-    const lost =
-      latest === this.#latest
-        ? this.#parents.find(({ ns, id }) => !this.#checkpoints.has(addressOf(ns, id)))
-        : { ns: "", id: latest ?? "" };
-    if (lost) throw new DamageError(this.#keys.checkpoint(lost.ns, naturalRank(lost.id)), MISSING);
+  /** The keys of records that another record or the head refers to, but that were never added. */
+  *missing(): Generator<string> {
+    const keys = this.#keys;
+    const { latest } = this.#head.history;
+    for (const position of this.#neededBlobs) yield keys.blob(position);
+    yield* this.#neededWrites;
+    if (latest !== this.#latest) yield keys.checkpoint("", naturalRank(latest ?? ""));
+    for (const { ns, id } of this.#neededParents) {
+      if (!this.#checkpoints.has(addressOf(ns, id))) yield keys.checkpoint(ns, naturalRank(id));
+    }
   }
 
-  #addCheckpoint(key: string, record: CheckpointRecord): CheckpointRecord {
-    const { ns, id, parent, rank } = record;
+  #addCheckpoint(key: string, checkpoint: CheckpointRecord): LedgerEntry {
+    const { ns, id, parent, rank } = checkpoint;
+    const values = valuesOf(checkpoint);
     if (this.#checkpoints.has(addressOf(ns, id)) || id > rank.anchor) malformed();
-    this.#addRecord(key, this.#keys.checkpoint(ns, rank), record, valuesOf(record));
+    this.#addRecord(key, this.#keys.checkpoint(ns, rank), checkpoint.commit, values);
     this.#checkpoints.add(addressOf(ns, id));
-    if (record.parentStored) this.#parents.push({ ns, id: parent ?? malformed() });
-    for (const source of sourceKeys(this.#keys, record)) this.#sources.add(source);
-    if (sortsAfter(rank, this.top)) this.top = rank;
+    if (checkpoint.parentStored) this.#neededParents.push({ ns, id: parent ?? malformed() });
+    for (const source of sourceKeys(this.#keys, checkpoint)) this.#neededWrites.add(source);
+    if (sortsAfter(rank, this.topRank)) this.topRank = rank;
     if (ns === "") this.#latest = id;
-    return record;
+    return { key, values, checkpoint };
   }
 
-  #addRecord(key: string, expectedKey: string, { commit }: { commit: number }, values: readonly Wire[]): void {
+  #addWrites(key: string, record: WritesRecord): LedgerEntry {
+    const values = valuesOfWrites(record);
+    this.#addRecord(key, this.#keys.writesAt(record.ns, record.id, record.commit), record.commit, values);
+    this.#neededWrites.delete(key);
+    return { key, values };
+  }
+
+  #addBlob(key: string, wire: Wire): LedgerEntry {
+    const position = asCount(positionOfKey(key));
+    if (key !== this.#keys.blob(position) || !this.#neededBlobs.delete(position)) malformed();
+    this.#foundBlobs.add(position);
+    this.#references.add(key, wire, position);
+    return { key, values: [wire] };
+  }
+
+  #addRecord(key: string, expectedKey: string, commit: number, values: readonly Wire[]): void {
     if (key !== expectedKey || key <= this.#lastKey || commit > this.#head.commits) malformed();
     this.#lastKey = key;
-    for (const value of values) this.#references.add(key, value, this.#head.next);
+    for (const value of values) this.#references.add(key, value, this.#head.blobs.next);
   }
 }

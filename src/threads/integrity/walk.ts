@@ -1,46 +1,62 @@
 import type { Row } from "../../backend/backend.js";
 import { prefixRange } from "../../backend/keys.js";
-import type { Wire } from "../../codec/cbor-encoder.js";
-import { type Decoded, decodeEach } from "../../storage/chunks.js";
-import { pagesOf } from "../../storage/storage.js";
+import { DamageError, MISSING } from "../../base/errors.js";
+import type { Wire } from "../../codec/cbor.js";
+import { type Decoded, decodeEach, decodeSound } from "../../storage/chunks.js";
+import { pagesOf } from "../../storage/paging.js";
 import type { Head } from "../schema/head.js";
 import { positionOfKey } from "../schema/keys.js";
-import type { Snapshot } from "../session/snapshot.js";
-import { Ledger } from "./ledger.js";
+import { Snapshot } from "../session/snapshot.js";
+import { Ledger, type LedgerEntry } from "./ledger.js";
 
-/**
- * Every record that a thread needed as of `head`, in a ledger's order and a page at a time. Others may append
- * meanwhile. `onBlobs` hears of each page of blobs, highest first, and of which among them are needed.
- */
+export interface WalkOptions {
+  /** Gets each page of blobs, highest first, and those among them that the thread needs. */
+  readonly onBlobs?: (page: readonly Row[], needed: ReadonlySet<Row>) => void;
+  /** Gets each damaged or missing record, in place of an error that would end the walk. */
+  readonly onDamage?: (recordKey: string, error: DamageError) => void;
+}
+
+export interface WalkedRecord extends LedgerEntry {
+  readonly wire: Wire;
+}
+
+/** Every record that a thread needed as of `head`, in the ledger's order and in groups. Others may append meanwhile. */
 export async function* walkThread(
   snapshot: Snapshot,
   head: Head,
-  onBlobs?: (page: readonly Row[], needed: ReadonlySet<Row>) => void,
-): AsyncGenerator<Decoded<Wire>[]> {
+  { onBlobs, onDamage }: WalkOptions = {},
+): AsyncGenerator<Decoded<WalkedRecord>[]> {
   const { keys } = snapshot;
   const ledger = new Ledger(keys, head);
-  const enter = (group: Decoded<Wire>[]): Decoded<Wire>[] => {
-    for (const { key, value } of group) ledger.add(key, value);
-    return group;
-  };
+  const add = (wire: Wire, key: string): WalkedRecord => ({ wire, ...ledger.add(key, wire) });
+  const addUnlessNewer = (wire: Wire, key: string): WalkedRecord | undefined =>
+    ledger.isNewer(key, wire) ? undefined : add(wire, key);
+  const decode = <T>(rows: readonly Row[], parse: (wire: Wire, key: string) => T): AsyncGenerator<Decoded<T>[]> =>
+    onDamage ? decodeSound(snapshot, rows, parse, onDamage) : decodeEach(snapshot, rows, parse);
 
   for (const compartment of [keys.checkpoint(), keys.writes()]) {
     for await (const page of pagesOf(snapshot, prefixRange(compartment))) {
-      const parse = (wire: Wire, key: string): Wire => (ledger.isNewer(key, wire) ? undefined : wire);
-      for await (const group of decodeEach(snapshot, page, parse)) yield enter(group.filter(({ value }) => value));
+      for await (const group of decode(page, addUnlessNewer)) {
+        yield group.filter((record): record is Decoded<WalkedRecord> => record.value !== undefined);
+      }
     }
   }
 
-  for await (const page of pagesOf(snapshot, { start: keys.blob(0), end: keys.blob(head.next) }, { reverse: true })) {
+  const blobs = { start: keys.blob(0), end: keys.blob(head.blobs.next) };
+  for await (const page of pagesOf(snapshot, blobs, { reverse: true })) {
     const needed = new Set<Row>();
-    // A blob can need others on its own page, so the page is gone through until nothing more turns up.
+    // A blob can need others on its own page, so repeat until no more turn up.
     for (;;) {
-      const rows = page.filter(({ key }) => ledger.needs(positionOfKey(key)));
+      const rows = page.filter((row) => !needed.has(row) && ledger.needsBlob(positionOfKey(row.key)));
       if (rows.length === 0) break;
       for (const row of rows) needed.add(row);
-      for await (const group of decodeEach(snapshot, rows, (wire) => wire)) yield enter(group);
+      yield* decode(rows, add);
     }
     onBlobs?.(page, needed);
   }
-  ledger.close();
+
+  for (const key of ledger.missing()) {
+    if (!onDamage) throw new DamageError(key, MISSING);
+    onDamage(key, new DamageError(key, MISSING));
+  }
 }

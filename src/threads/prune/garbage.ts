@@ -1,13 +1,15 @@
 import type { KeyRange, Row } from "../../backend/backend.js";
 import { keyAfter } from "../../backend/keys.js";
+import { StaleError } from "../../base/conflict.js";
 import type { Tick } from "../../base/progress.js";
 import { decodeEach, PAGE_CHUNKS } from "../../storage/chunks.js";
-import { pagesOf, rowsOf, sizeOfRows } from "../../storage/storage.js";
+import { pagesOf } from "../../storage/paging.js";
+import { rowsOf, sizeOfRows } from "../../storage/rows.js";
 import { walkThread } from "../integrity/walk.js";
 import type { Head } from "../schema/head.js";
 import { positionOfKey } from "../schema/keys.js";
-import type { Engine } from "../session/session.js";
-import { type Snapshot, StaleError } from "../session/snapshot.js";
+import type { Session } from "../session/session.js";
+import type { Snapshot } from "../session/snapshot.js";
 
 /** Rows to delete, with neighbours joined into ranges. */
 class Garbage {
@@ -30,20 +32,20 @@ class Garbage {
   }
 }
 
-async function findGarbage(snapshot: Snapshot, fence: Head, tick: Tick): Promise<Garbage> {
+async function findGarbage(snapshot: Snapshot, epochStart: Head, tick: Tick): Promise<Garbage> {
   const { keys } = snapshot;
   const garbage = new Garbage();
   const chunked = new Set<number | undefined>();
-  const sortOut = (page: readonly Row[], needed: ReadonlySet<Row>): void =>
+  const onBlobs = (page: readonly Row[], needed: ReadonlySet<Row>): void =>
     garbage.add(page.toReversed(), (row) => !needed.has(row));
-  for await (const group of walkThread(snapshot, fence, sortOut)) {
+  for await (const group of walkThread(snapshot, epochStart, { onBlobs })) {
     for (const { chunks } of group) chunked.add(chunks);
     tick(group.length);
   }
   const intent = rowsOf([keys.intent], (await snapshot.read([keys.intent])).values);
   for await (const group of decodeEach(snapshot, intent, () => undefined)) chunked.add(group[0]?.chunks);
 
-  const range = { start: keys.chunks(0), end: keys.chunks(fence.next) };
+  const range = { start: keys.chunks(0), end: keys.chunks(epochStart.blobs.next) };
   for await (const page of pagesOf(snapshot, range, { limit: PAGE_CHUNKS })) {
     garbage.add(page, ({ key }) => !chunked.has(positionOfKey(key)));
     tick(page.length);
@@ -52,20 +54,27 @@ async function findGarbage(snapshot: Snapshot, fence: Head, tick: Tick): Promise
 }
 
 /**
- * Deletes the blobs and chunks that no record needs, and resolves to their size. `fence` is the head that began the
- * present epoch. Since then a writer can refer only to what it has read from a record or written above the fence,
- * so what is unreachable below it stays so, and can be deleted with no condition.
+ * Deletes the blobs and chunks that no record needs, and resolves to their size. `epochStart` is the head that began
+ * the current epoch. A later writer can refer only to blobs that are reachable or that it wrote itself, so an older
+ * blob that is unreachable stays so, and can be deleted without a compare-and-swap.
  */
-export async function collectGarbage(engine: Engine, threadId: string, fence: Head, tick: Tick): Promise<number> {
-  const garbage = await engine.view(threadId, async (snapshot) => {
+export async function collectGarbage(
+  session: Session,
+  threadId: string,
+  epochStart: Head,
+  tick: Tick,
+): Promise<number> {
+  const garbage = await session.read(threadId, async (snapshot) => {
     await snapshot.read([]);
     const { incarnation, epoch } = snapshot.head;
-    return incarnation === fence.incarnation && epoch === fence.epoch ? findGarbage(snapshot, fence, tick) : undefined;
+    return incarnation === epochStart.incarnation && epoch === epochStart.epoch
+      ? findGarbage(snapshot, epochStart, tick)
+      : undefined;
   });
   if (!garbage) throw new StaleError();
-  const { batchRows } = engine.records.backend.limits;
+  const { batchRows } = session.records.backend.limits;
   for (let i = 0; i < garbage.ranges.length; i += batchRows) {
-    await engine.records.commit({ deleteRanges: garbage.ranges.slice(i, i + batchRows) });
+    await session.records.commit({ deleteRanges: garbage.ranges.slice(i, i + batchRows) });
   }
   return garbage.bytes;
 }

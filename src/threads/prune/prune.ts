@@ -1,17 +1,19 @@
 import { parseOrdinal, prefixRange } from "../../backend/keys.js";
 import { backoffMs, sleep } from "../../base/backoff.js";
-import { CheckpointError } from "../../base/errors.js";
+import { StaleError } from "../../base/conflict.js";
+import { hasCode } from "../../base/errors.js";
 import type { Tick } from "../../base/progress.js";
+import { countPerCommit } from "../../storage/budget.js";
 import { decodeAll } from "../../storage/chunks.js";
-import { pagesOf, rowsOf, sizeOfRows } from "../../storage/storage.js";
+import { pagesOf } from "../../storage/paging.js";
+import { rowsOf, sizeOfRows } from "../../storage/rows.js";
 import { versionOf } from "../checkpoints/plan.js";
 import { readField } from "../checkpoints/read.js";
-import type { Writer } from "../checkpoints/writer.js";
 import type { Head, StoredHead } from "../schema/head.js";
 import { headKey, pathOfKey } from "../schema/keys.js";
 import { type Address, addressOf, checkpointToWire, inherits, parseCheckpoint } from "../schema/records.js";
-import type { Engine } from "../session/session.js";
-import { type Snapshot, StaleError } from "../session/snapshot.js";
+import type { Session } from "../session/session.js";
+import type { Snapshot } from "../session/snapshot.js";
 import type { Transaction } from "../session/transaction.js";
 import { collectGarbage } from "./garbage.js";
 import { checkpointsToKeep, type Outline } from "./keep.js";
@@ -20,6 +22,8 @@ import { checkpointsToKeep, type Outline } from "./keep.js";
 const ORPHAN_COMMITS = 1000;
 /** Records are rewritten this many at a time, which fits any backend's commit. */
 const REWRITE_ROWS = 2;
+/** A checkpoint, its order record and the range of its writes. */
+const ROWS_PER_VICTIM = 3;
 /** A browser can take a moment to notice room that was made. */
 const FULL_ATTEMPTS = 4;
 
@@ -120,8 +124,8 @@ function remove(tx: Transaction, victims: readonly Victim[]): void {
     if (!checkpoint) continue;
     tx.delete(tx.keys.checkpoint(ns, checkpoint.rank));
     if (checkpoint.rank.offset > 0) tx.delete(tx.keys.order(id, ns));
-    tx.head.checkpoints--;
-    tx.head.pruned++;
+    tx.head.history.count--;
+    tx.head.history.pruned++;
   }
 }
 
@@ -145,40 +149,36 @@ async function makeRoom({ records, keys }: Snapshot, threadId: string, { head, v
  * Removes old checkpoints, and then the blobs that nothing needs. Each step leaves a thread that reads right, and
  * changes the epoch, so that no saver goes on trusting what it knew.
  */
-export async function pruneThread(
-  engine: Engine,
-  writer: Writer,
-  threadId: string,
-  keepLast: number,
-  tick: Tick,
-): Promise<Pruned> {
+export async function pruneThread(session: Session, threadId: string, keepLast: number, tick: Tick): Promise<Pruned> {
   const pruned: Pruned = { checkpoints: 0, bytes: 0 };
-  const stepSize = Math.floor((engine.records.backend.limits.batchRows - REWRITE_ROWS - 1) / 3);
-  await engine.view(threadId, async (snapshot) => {
+  const stepSize = countPerCommit(session.records.backend.limits, ROWS_PER_VICTIM, REWRITE_ROWS);
+  await session.read(threadId, async (snapshot) => {
     const plan = await planPrune(snapshot, keepLast, tick);
     const { victims, heirs } = plan;
     let head: Head = plan.head;
     const commit = (change: Change): Promise<Head | void> =>
-      writer.queue.alone(threadId, () =>
-        engine.transact(threadId, async (tx) => {
-          // A run's next step needs nothing that the plan removes. A fork may, and so may anything after another prune.
-          const { incarnation, epoch, forks } = tx.head;
-          if (!tx.snapshot || incarnation !== head.incarnation || epoch !== head.epoch || forks !== head.forks) {
-            return tx.abandon();
-          }
-          await change(tx, tx.snapshot);
-          tx.head.epoch++;
-          return tx.head;
-        }),
-      );
+      session.mutate(threadId, async (tx) => {
+        // A run's next step needs nothing that the plan removes. A fork may, and so may anything after another prune.
+        const { incarnation, epoch, history } = tx.head;
+        if (
+          !tx.snapshot ||
+          incarnation !== head.incarnation ||
+          epoch !== head.epoch ||
+          history.forks !== head.history.forks
+        ) {
+          return tx.abandon();
+        }
+        await change(tx, tx.snapshot);
+        tx.head.epoch++;
+        return tx.head;
+      });
     const step = async (change: Change, attempt = 1): Promise<void> => {
       try {
         const next = await commit(change);
         if (!next) throw new StaleError();
         head = next;
       } catch (error) {
-        if (!(error instanceof CheckpointError && error.code === "storage_full") || attempt === FULL_ATTEMPTS)
-          throw error;
+        if (!hasCode(error, "storage_full") || attempt === FULL_ATTEMPTS) throw error;
         await makeRoom(snapshot, threadId, plan);
         await sleep(backoffMs(attempt, 50, 1000));
         await step(change, attempt + 1);
@@ -196,7 +196,7 @@ export async function pruneThread(
         if (i === 0 && heirs.length > 0) await detachFromParent(tx, now, heirs);
         remove(tx, batch);
         // Until the last step, retention must still find the thread due.
-        if (i + stepSize >= victims.length) tx.head.unpruned = 0;
+        if (i + stepSize >= victims.length) tx.head.history.sincePrune = 0;
       });
       for (const { checkpoint, bytes } of batch) {
         pruned.checkpoints += Number(checkpoint !== undefined);
@@ -204,8 +204,7 @@ export async function pruneThread(
       }
       tick(batch.length);
     }
-    engine.announce(threadId);
-    pruned.bytes += await collectGarbage(engine, threadId, head, tick);
+    pruned.bytes += await collectGarbage(session, threadId, head, tick);
   });
   return pruned;
 }

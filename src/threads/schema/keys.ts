@@ -1,44 +1,32 @@
 import type { KeyRange } from "../../backend/backend.js";
 import { decodeKey, encodeKey, ordinal, parseOrdinal, prefixRange } from "../../backend/keys.js";
+import { PREFIX } from "../../storage/keyspace.js";
 import type { Rank } from "./order.js";
 
-// The keys of threads. Those of an EdgeStore are in store/keys.ts. docs/format.md describes the records.
+// The keys of threads. docs/format.md describes the records.
 
-export const FORMAT_VERSION: number = 1;
-export const FORMAT_KEY: string = encodeKey("f");
-
-/** In a Durable Object, who wants its one alarm for when. */
-export const ALARM_KEY: string = encodeKey("k");
-
-export const HEADS: KeyRange = prefixRange(encodeKey("h"));
-export const RECENCY: KeyRange = prefixRange(encodeKey("r"));
-export const ACTIVE_RUNS: KeyRange = prefixRange(encodeKey("a"));
-export const STAGING: KeyRange = prefixRange(encodeKey("g"));
-export const CHUNKS: KeyRange = prefixRange(encodeKey("c"));
-/** The first part of every key of an `EdgeStore`. Its chunks stand under this in place of an incarnation. */
-export const STORE: string = "s";
+export const HEADS: KeyRange = prefixRange(encodeKey(PREFIX.head));
+export const RECENCY: KeyRange = prefixRange(encodeKey(PREFIX.recency));
+export const ACTIVE_RUNS: KeyRange = prefixRange(encodeKey(PREFIX.activeRun));
+export const CHUNKS: KeyRange = prefixRange(encodeKey(PREFIX.chunk));
 
 export function headKey(threadId: string): string {
-  return encodeKey("h", threadId);
+  return encodeKey(PREFIX.head, threadId);
 }
 
 export function metadataKey(threadId: string): string {
-  return encodeKey("m", threadId);
+  return encodeKey(PREFIX.metadata, threadId);
 }
 
 export function activeRunKey(threadId: string): string {
-  return encodeKey("a", threadId);
+  return encodeKey(PREFIX.activeRun, threadId);
 }
 
 export function recencyKey(usedAt: number, ...tie: [] | [string]): string {
-  return encodeKey("r", ordinal(usedAt), ...tie);
+  return encodeKey(PREFIX.recency, ordinal(usedAt), ...tie);
 }
 
-export function stagingKey(threadId: string, ...incarnation: [] | [string]): string {
-  return encodeKey("g", threadId, ...incarnation);
-}
-
-/** The thread that a head, an active run or a staging marker belongs to. */
+/** The thread that a head or an active run belongs to. */
 export function threadOfKey(key: string): string {
   return decodeKey(key)[1] as string;
 }
@@ -47,27 +35,27 @@ export function isCheckpointKey(key: string): boolean {
   return /^t \S+ s /.test(key);
 }
 
-/** The keys of one incarnation of a thread. They hold neither its id, which may be long, nor an earlier life's rows. */
+/** The keys of one incarnation of a thread. They leave out its id, which may be long. */
 export class ThreadKeys {
   readonly #prefix: string;
   readonly #chunks: string;
 
   constructor(incarnation: string) {
-    this.#prefix = encodeKey("t", incarnation);
-    this.#chunks = encodeKey("c", incarnation);
+    this.#prefix = encodeKey(PREFIX.thread, incarnation);
+    this.#chunks = encodeKey(PREFIX.chunk, incarnation);
   }
 
-  /** Chunks are far larger than other rows, so they stand apart and are read in smaller pages. */
+  /** Chunks are far larger than other rows, so they have their own prefix and are read in smaller pages. */
   get ranges(): [records: KeyRange, chunks: KeyRange] {
     return [prefixRange(this.#prefix), prefixRange(this.#chunks)];
   }
 
-  /** Without a rank, the prefix of a namespace; without that too, of the compartment. */
+  /** The key of a checkpoint. Without a rank it is the prefix of a namespace, and without arguments of all checkpoints. */
   checkpoint(ns?: string, rank?: Rank): string {
     return `${this.#prefix}s ${ns === undefined ? "" : encodeKey(ns)}${rank ? rankKey(rank) : ""}`;
   }
 
-  /** Where a checkpoint that does not sort by its id notes its rank. */
+  /** The record that maps a checkpoint's id to its rank, for one that does not sort by its id. */
   order(...idAndNs: [] | [id: string] | [id: string, ns: string]): string {
     return `${this.#prefix}o ${encodeKey(...idAndNs)}`;
   }
@@ -82,6 +70,10 @@ export class ThreadKeys {
 
   blob(position: number): string {
     return `${this.#prefix}b ${ordinal(position)} `;
+  }
+
+  isBlob(key: string): boolean {
+    return key.startsWith(`${this.#prefix}b `);
   }
 
   chunks(position: number): string {
@@ -103,7 +95,7 @@ export class ThreadKeys {
   }
 }
 
-/** Sorts as the ranks do. */
+/** A key part that sorts as the ranks do. */
 export function rankKey({ anchor, offset }: Rank): string {
   return offset === 0 ? encodeKey(anchor) : encodeKey(anchor, ordinal(offset));
 }
@@ -115,5 +107,5 @@ export function pathOfKey(key: string): string[] {
 
 export function positionOfKey(key: string): number {
   const parts = key.split(" ");
-  return parseOrdinal(parts[parts[0] === "c" ? 2 : 3] ?? "");
+  return parseOrdinal(parts[parts[0] === PREFIX.chunk ? 2 : 3] ?? "");
 }

@@ -1,27 +1,29 @@
+import type { Locks } from "../../backend/backend.js";
 import { now } from "../../base/clock.js";
 import { CheckpointError } from "../../base/errors.js";
-import type { Records } from "../../storage/storage.js";
-import type { Head } from "./head.js";
+import type { Head, Lease } from "./head.js";
 
-/** Refuses a run that no longer holds the thread. One that does renews its lease with the same commit. */
-export function renewLease(head: Pick<Head, "lease">, token: string): void {
-  if (head.lease?.token !== token) {
-    const message = "This run was stopped or taken over, or the thread was deleted, so it may no longer write.";
-    throw new CheckpointError("lease_lost", message);
-  }
-  head.lease = { ...head.lease, renewedAt: now() };
+/** Fencing: throws unless the run with this token still holds the thread. */
+export function requireLease(head: Head | null, token: string): Lease {
+  if (head?.lease?.token === token) return head.lease;
+  const message = "This run was stopped or taken over, or the thread was deleted, so it may no longer write.";
+  throw new CheckpointError("lease_lost", message);
 }
 
-/** How long a stored lease has left. One that a lock backs has none. */
+export function renewLease(head: Head, token: string): void {
+  head.lease = { ...requireLease(head, token), renewedAt: now() };
+}
+
+/** How long a stored lease has left. A lease that a lock backs has no time of its own. */
 export function leaseLeftMs({ lease }: Head): number {
   if (lease?.token === undefined) return 0;
   const age = now() - lease.renewedAt;
-  // One from far in the future predates a clock that was set back. Had its holder lived, it would have renewed it.
+  // A lease from far in the future predates a clock that was set back. A live holder would have renewed it since.
   return Math.abs(age) >= lease.ttlMs ? 0 : lease.ttlMs - age;
 }
 
-/** Whether a run holds the thread, and is alive. */
-export async function isRunning({ backend }: Records, threadId: string, head: Head): Promise<boolean> {
+/** Whether a run holds the thread and is alive. */
+export async function isRunning(locks: Locks | undefined, threadId: string, head: Head): Promise<boolean> {
   if (head.lease?.token === undefined) return false;
-  return head.lease.ttlMs === 0 ? ((await backend.locks?.isHeld(threadId)) ?? false) : leaseLeftMs(head) > 0;
+  return head.lease.ttlMs === 0 ? ((await locks?.isHeld(threadId)) ?? false) : leaseLeftMs(head) > 0;
 }

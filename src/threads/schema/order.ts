@@ -1,6 +1,8 @@
+import { asCount, asList, asText, type Wire } from "../../codec/cbor.js";
+
 /**
- * A checkpoint's place in its thread. Nearly always that is its own id, with offset 0. One that was made under a
- * slower clock stands at an offset behind the highest id that the thread held.
+ * A checkpoint's place in its thread. Nearly always that is its own id, with offset 0. A checkpoint made under a
+ * slower clock is anchored to the highest id that the thread held, at an offset after it.
  */
 export interface Rank {
   readonly anchor: string;
@@ -15,21 +17,30 @@ export function sortsAfter(a: Rank, b: Rank | undefined): boolean {
   return !b || a.anchor > b.anchor || (a.anchor === b.anchor && a.offset > b.offset);
 }
 
-export interface Surroundings {
-  readonly parentStored: boolean;
-  /** The highest rank in the thread, and in the checkpoint's namespace. */
-  readonly threadTop: Rank | undefined;
-  readonly namespaceTop: Rank | undefined;
-  /** The highest id that a subgraph's checkpoint has named as the step that it runs in. */
-  readonly announced: string | undefined;
+export function rankToWire({ anchor, offset }: Rank): Wire {
+  return [anchor, offset];
 }
 
-/** Where a new checkpoint goes: by its id, except that one whose parent is stored follows all that the thread holds. */
-export function placeCheckpoint(id: string, { parentStored, threadTop, namespaceTop, announced }: Surroundings): Rank {
+export function parseRank(wire: Wire): Rank {
+  const [anchor, offset] = asList(wire);
+  return { anchor: asText(anchor), offset: asCount(offset) };
+}
+
+export interface Placement {
+  readonly parentStored: boolean;
+  /** The highest rank in the thread, and in the checkpoint's namespace. */
+  readonly topRank: Rank | undefined;
+  readonly namespaceTop: Rank | undefined;
+  /** The highest id that a subgraph's checkpoint has named as its enclosing checkpoint. */
+  readonly topEnclosing: string | undefined;
+}
+
+/** Ranks a new checkpoint by its id, except that one whose parent is stored goes after all that the thread holds. */
+export function placeCheckpoint(id: string, { parentStored, topRank, namespaceTop, topEnclosing }: Placement): Rank {
   const natural = naturalRank(id);
-  if (!parentStored || !threadTop || sortsAfter(natural, threadTop)) return natural;
-  // Under durability "async" a subgraph's checkpoints can overtake the one that started it. That one is late, not
-  // from a slow clock. Behind them, a replay from it would find the subgraph already under way.
-  if (announced !== undefined && id <= announced && sortsAfter(natural, namespaceTop)) return natural;
-  return { anchor: threadTop.anchor, offset: threadTop.offset + 1 };
+  if (!parentStored || !topRank || sortsAfter(natural, topRank)) return natural;
+  // With async durability a subgraph can save before the checkpoint that started it. That one is late, not skewed,
+  // and keeps its place: ranked last, a replay from it would find the subgraph already under way.
+  if (topEnclosing !== undefined && id <= topEnclosing && sortsAfter(natural, namespaceTop)) return natural;
+  return { anchor: topRank.anchor, offset: topRank.offset + 1 };
 }

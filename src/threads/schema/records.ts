@@ -1,9 +1,10 @@
+import type { Row } from "../../backend/backend.js";
 import { parseOrdinal } from "../../backend/keys.js";
-import type { Wire } from "../../codec/cbor-encoder.js";
-import { asCount, asList, asText, malformed, optional } from "../../codec/cbor.js";
+import { asCount, asList, asText, malformed, optional, type Wire } from "../../codec/cbor.js";
 import { nameFromWire, nameToWire } from "../../codec/wire.js";
+import { plainRow } from "../../storage/rows.js";
 import { pathOfKey, type ThreadKeys } from "./keys.js";
-import type { Rank } from "./order.js";
+import { type Rank, rankToWire } from "./order.js";
 
 // The records of the storage and writes compartments. `V` is the form of their values: `Data` on the way in and
 // out, `Wire` in a record.
@@ -26,7 +27,7 @@ export interface CheckpointEntry<V> extends Address {
   readonly replayed: readonly string[];
   /** Whether it is read together with its parent's writes, as checkpoints before version 4 are. */
   readonly legacy: boolean;
-  /** The checkpoint without its id and its values. */
+  /** The checkpoint's other fields, such as its channel versions. */
   readonly checkpointFields: V;
   readonly metadata: V;
   readonly values: readonly (readonly [channel: string, value: V])[];
@@ -35,18 +36,18 @@ export interface CheckpointEntry<V> extends Address {
 export interface CheckpointRecord extends CheckpointEntry<Wire> {
   readonly rank: Rank;
   readonly commit: number;
-  /** Whether the parent must be there, so that its absence is damage, and not the start of the history. */
+  /** If set, a missing parent is damage. Otherwise the history starts here, as it does after a prune. */
   readonly parentStored: boolean;
-  /** The commits whose writes to the parent it is rebuilt from. It may leave out some that another saver made. */
+  /** The commits that hold the parent's writes, if its state is rebuilt from them. Another saver's may be left out. */
   readonly sources: readonly number[];
 }
 
-/** Whether its state rests on its parent's writes. */
+/** Whether its state is rebuilt from its parent's writes. */
 export function inherits({ legacy, replayed }: CheckpointEntry<unknown>): boolean {
   return legacy || replayed.length > 0;
 }
 
-/** The keys of the writes that a checkpoint names. Without one of them, its state would come out wrong. */
+/** The keys of the writes that a checkpoint is rebuilt from. If one were lost, its state would come out wrong. */
 export function sourceKeys(keys: ThreadKeys, { ns, parent = "", sources }: CheckpointRecord): string[] {
   return sources.map((commit) => keys.writesAt(ns, parent, commit));
 }
@@ -64,6 +65,11 @@ export function checkpointToWire(record: CheckpointRecord): Wire {
     record.values.map(([channel, value]) => [nameToWire(channel), value]),
     record.sources,
   ];
+}
+
+/** The order record of a checkpoint whose rank has an offset. */
+export function orderRow(keys: ThreadKeys, { ns, id, rank }: CheckpointRecord): Row {
+  return plainRow(keys.order(id, ns), rankToWire(rank));
 }
 
 export function parseCheckpoint(wire: Wire, key: string): CheckpointRecord {
@@ -136,14 +142,14 @@ export interface Write<V> {
   readonly value: V;
 }
 
-/** What stands of a checkpoint's calls, given oldest first: an ordinary write's first value, a special one's last. */
+/** Merges a checkpoint's calls, given oldest first. An ordinary write keeps its first value, a special one its last. */
 export function foldWrites(calls: readonly TaskWrites<Wire>[]): Write<Wire>[] {
-  const standing = new Map<string, Write<Wire>>();
+  const merged = new Map<string, Write<Wire>>();
   for (const { taskId, taskPath, writes } of calls) {
     for (const [index, channel, value] of writes) {
       const slot = `${index} ${taskId}`;
-      if (index < 0 || !standing.has(slot)) standing.set(slot, { taskId, taskPath, index, channel, value });
+      if (index < 0 || !merged.has(slot)) merged.set(slot, { taskId, taskPath, index, channel, value });
     }
   }
-  return [...standing.values()];
+  return [...merged.values()];
 }

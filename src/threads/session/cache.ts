@@ -5,48 +5,50 @@ import type { Head, StoredHead } from "../schema/head.js";
 const MAX_THREADS = 256;
 const MAX_KNOWN_CHECKPOINTS = 256;
 
-/** What a saver has learned of one epoch of a thread. */
+/** The cached contents of one epoch of a thread. Within an epoch nothing is removed, so none of it can go stale. */
 export class EpochCache {
   readonly blobs: BlobTable = new BlobTable();
   readonly #checkpoints = new Set<string>();
   readonly #writes = new Map<string, readonly number[]>();
 
-  /** Whether this checkpoint is stored, and its blobs are in the table. Without an address, whether any is. */
-  knows(address?: string): boolean {
-    return address === undefined ? this.#checkpoints.size > 0 : this.#checkpoints.has(address);
+  /** Whether this checkpoint is stored, and its blobs are in the table. */
+  hasCheckpoint(address: string): boolean {
+    return this.#checkpoints.has(address);
   }
 
-  learn(address: string): void {
+  get isEmpty(): boolean {
+    return this.#checkpoints.size === 0;
+  }
+
+  addCheckpoint(address: string): void {
     this.#checkpoints.delete(address);
     this.#checkpoints.add(address);
     if (this.#checkpoints.size > MAX_KNOWN_CHECKPOINTS) dropOldest(this.#checkpoints);
   }
 
   /** The commits that are known to hold writes to this checkpoint. */
-  writesTo(address: string): readonly number[] {
+  writeCommits(address: string): readonly number[] {
     return this.#writes.get(address) ?? [];
   }
 
-  learnWrites(address: string, commits: Iterable<number>): void {
+  setWriteCommits(address: string, commits: Iterable<number>): void {
     this.#writes.delete(address);
     this.#writes.set(address, [...new Set(commits)]);
     if (this.#writes.size > MAX_KNOWN_CHECKPOINTS) dropOldest(this.#writes);
   }
 }
 
-/** What a saver remembers of a thread. None of it is trusted until a read or a commit confirms the head. */
+/** A saver's cache of one thread. None of it is trusted until a read or a commit confirms the head. */
 export class ThreadCache {
   readonly threadId: string;
   hints: Hints = new Hints();
   /** The last head seen, which a failed commit does not clear. */
   lastSeen: StoredHead | undefined;
-  /** Whether the last thing that this saver did with the thread was to put a checkpoint. */
-  midRun = false;
   /** About the heap that it held when its last call ended. */
   weight = 0;
   #head: StoredHead | null | undefined;
   #epochCache = new EpochCache();
-  #scope = "";
+  #epochId = "";
   /** The most that one call has added, which is about what the thread's present state needs. */
   #largestStep = 0;
 
@@ -65,10 +67,10 @@ export class ThreadCache {
   }
 
   epochOf({ incarnation, epoch }: Head): EpochCache {
-    const scope = `${incarnation} ${epoch}`;
-    if (scope !== this.#scope) {
+    const epochId = `${incarnation} ${epoch}`;
+    if (epochId !== this.#epochId) {
       this.#epochCache = new EpochCache();
-      this.#scope = scope;
+      this.#epochId = epochId;
     }
     return this.#epochCache;
   }
@@ -80,7 +82,7 @@ export class ThreadCache {
     this.#largestStep = 0;
   }
 
-  /** A state that is larger than the budget stays, or every put would read it again. Old values do not. */
+  /** Evicts old values. The current state may exceed the budget, since otherwise every put would read it again. */
   trim(budget: number): void {
     const weight = Math.max(this.#epochCache.blobs.weight, this.hints.size);
     this.#largestStep = Math.max(this.#largestStep, weight - this.weight);
@@ -89,8 +91,8 @@ export class ThreadCache {
   }
 }
 
-/** The threads that a saver used last, within a budget of bytes. */
-export class Cache {
+/** The least-recently-used cache of a saver's threads, within a budget of bytes. */
+export class SessionCache {
   readonly #budget: number;
   readonly #threads = new Map<string, ThreadCache>();
 
@@ -107,8 +109,9 @@ export class Cache {
   }
 
   /** Call it when work on a thread ends. */
-  trim(used: ThreadCache): void {
-    used.trim(this.#budget);
+  trim(threadId: string): void {
+    const used = this.#threads.get(threadId);
+    used?.trim(this.#budget);
     let weight = 0;
     for (const thread of this.#threads.values()) weight += thread.weight;
     for (const thread of this.#threads.values()) {
@@ -120,6 +123,9 @@ export class Cache {
   }
 
   drop(threadId: string): void {
+    const thread = this.#threads.get(threadId);
+    // A call in flight may still hold it.
+    if (thread) thread.head = undefined;
     this.#threads.delete(threadId);
   }
 

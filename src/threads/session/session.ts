@@ -1,43 +1,109 @@
-import { backoffMs, sleep } from "../../base/backoff.js";
-import { CheckpointError, inThread } from "../../base/errors.js";
-import type { Records } from "../../storage/storage.js";
-import { Cache, type ThreadCache } from "./cache.js";
-import { readHead, Snapshot, StaleError } from "./snapshot.js";
+import { isRefusal, retryIfStale, StaleError } from "../../base/conflict.js";
+import { inThread } from "../../base/errors.js";
+import { type BatchPolicy, Queue } from "../../base/queue.js";
+import { RecordStore } from "../../storage/record-store.js";
+import type { StoredHead } from "../schema/head.js";
+import { SessionCache, ThreadCache } from "./cache.js";
+import { ChangeNotifier } from "./notifier.js";
+import { RecencyTracker } from "./recency.js";
+import { readHead, Snapshot } from "./snapshot.js";
+import { type HeadChange, swapHeads } from "./swap.js";
 import { Transaction } from "./transaction.js";
 
-/** A lost race means that another writer has won, so only a crowd on one thread comes near this. */
-const MAX_ATTEMPTS = 200;
+/** Describes a change by calling the transaction's methods. It runs again if another writer commits first. */
+export type Plan<T> = (tx: Transaction) => Promise<T> | T;
 
-/** The two ways to work on a thread: view it, or change it. Both start again when others get in the way. */
-export class Engine {
-  readonly records: Records;
-  readonly cache: Cache;
-  /** The size of the largest value that this saver takes. */
+/**
+ * One saver's access to threads: `read` for a consistent view, `mutate` for a change. Both start again when another
+ * writer gets in the way.
+ */
+export class Session {
+  readonly records: RecordStore;
+  readonly cache: SessionCache;
+  readonly recency: RecencyTracker = new RecencyTracker();
+  readonly notifier: ChangeNotifier;
+  /** The size of the largest value that this saver accepts. */
   readonly maxSize: number;
+  readonly #queue = new Queue();
 
-  constructor(records: Records, options: { cacheBytes: number; maxSize: number }) {
+  constructor(records: RecordStore, options: { readonly cacheBytes: number; readonly maxSize: number }) {
     this.records = records;
-    this.cache = new Cache(options.cacheBytes);
+    this.cache = new SessionCache(options.cacheBytes);
+    this.notifier = new ChangeNotifier(records.backend.notices);
     this.maxSize = options.maxSize;
   }
 
-  /** Resolves to `undefined` if there is no such thread. `look` must read at least once, to confirm the head. */
-  view<T>(threadId: string, look: (snapshot: Snapshot) => Promise<T>): Promise<T | undefined> {
-    return this.attempt(threadId, async (cache) => {
+  /** Resolves to `undefined` if there is no such thread. `look` must read at least once, to confirm a cached head. */
+  read<T>(threadId: string, look: (snapshot: Snapshot) => Promise<T>): Promise<T | undefined> {
+    return this.retrying(threadId, async (cache) => {
       const head = cache.head ?? (await readHead(this.records, cache)).head;
       return head ? look(new Snapshot(this.records, cache, head)) : undefined;
     });
   }
 
-  /** Plans a change and commits it, creating the thread if need be. With a warm cache that is one round trip. */
-  transact<T>(threadId: string, plan: (tx: Transaction) => Promise<T> | T): Promise<T> {
-    return this.attempt(threadId, async (cache) => {
-      const guess = cache.head;
-      const base = guess === undefined ? (await readHead(this.records, cache)).head : guess;
-      const tx = new Transaction(this.records, cache, base);
+  /**
+   * Changes a thread, creating it if need be: waits for this saver's earlier changes to it, plans against its head,
+   * and commits. With a warm cache that is one round trip.
+   */
+  mutate<T>(threadId: string, plan: Plan<T>): Promise<T> {
+    return this.#queue.alone(threadId, () => this.#transact(threadId, plan));
+  }
+
+  /** As `mutate`, but jobs that wait together share one transaction. */
+  mutateInBatch<Job>(
+    threadId: string,
+    job: Job,
+    policy: BatchPolicy<Job>,
+    plan: (tx: Transaction, jobs: readonly Job[]) => Promise<void>,
+  ): Promise<void> {
+    return this.#queue.batch(threadId, job, policy, (jobs) => this.#transact(threadId, (tx) => plan(tx, jobs)));
+  }
+
+  /**
+   * Swaps the heads of some threads in one atomic commit, or throws `StaleError`. No head is written anywhere else,
+   * so whatever must follow every change to a thread belongs at the end of this method.
+   */
+  async commit(changes: readonly HeadChange[]): Promise<(StoredHead | null)[]> {
+    const heads = await swapHeads(this.records, changes);
+    if (!heads) {
+      for (const { threadId } of changes) this.cache.of(threadId).head = undefined;
+      throw new StaleError();
+    }
+    changes.forEach((change, i) => {
+      const { threadId } = change;
+      const head = heads[i] ?? null;
+      if (head) this.cache.of(threadId).head = head;
+      else this.cache.drop(threadId);
+      this.recency.committed(change);
+      this.notifier.committed(threadId, head);
+    });
+    return heads;
+  }
+
+  /** Runs `work` until it does not throw `StaleError`, and names the thread in any other error. */
+  async retrying<T>(threadId: string, work: (cache: ThreadCache) => Promise<T>): Promise<T> {
+    try {
+      return await retryIfStale(() => work(this.cache.of(threadId)));
+    } catch (error) {
+      throw inThread(error, threadId);
+    } finally {
+      this.cache.trim(threadId);
+    }
+  }
+
+  /** Resolves when the changes that this saver has begun have ended: those to one thread, or else all. */
+  settled(threadId?: string): Promise<void> {
+    return this.#queue.drained(threadId);
+  }
+
+  #transact<T>(threadId: string, plan: Plan<T>): Promise<T> {
+    return this.retrying(threadId, async (cache) => {
+      const cached = cache.head;
+      const base = cached === undefined ? (await readHead(this.records, cache)).head : cached;
+      const tx = new Transaction(this, cache, base);
       // A commit confirms the cached head. A decision not to commit must confirm it by a read.
       const confirm = async (): Promise<void> => {
-        if (guess !== undefined && (await readHead(this.records, cache)).head !== guess) throw new StaleError();
+        if (cached !== undefined && (await readHead(this.records, cache)).head !== cached) throw new StaleError();
       };
       let result: T;
       try {
@@ -50,32 +116,4 @@ export class Engine {
       return result;
     });
   }
-
-  /** Runs `work` until it does not throw `StaleError`, and names the thread in any other error. */
-  async attempt<T>(threadId: string, work: (cache: ThreadCache) => Promise<T>): Promise<T> {
-    const cache = this.cache.of(threadId);
-    try {
-      for (let attempt = 1; ; attempt++) {
-        try {
-          return await work(cache);
-        } catch (error) {
-          if (!(error instanceof StaleError) || attempt === MAX_ATTEMPTS) throw inThread(error, threadId);
-          if (attempt > 3) await sleep(backoffMs(attempt - 4, 2, 100));
-        }
-      }
-    } finally {
-      this.cache.trim(cache);
-    }
-  }
-
-  /** Tells subscribers, in any tab, that the thread has changed. */
-  announce(threadId: string): void {
-    this.records.backend.notices?.send(threadId);
-  }
-}
-
-/** Whether a plan turned the change down, as against the store failing it. */
-export function isRefusal(error: unknown): boolean {
-  if (error instanceof StaleError) return false;
-  return !(error instanceof CheckpointError && (error.code === "storage_failed" || error.code === "storage_full"));
 }

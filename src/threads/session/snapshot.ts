@@ -1,18 +1,12 @@
 import type { ReadResult, Scan } from "../../backend/backend.js";
 import { equalBytes } from "../../base/bytes.js";
-import { CheckpointError, DamageError, MISSING } from "../../base/errors.js";
+import { StaleError } from "../../base/conflict.js";
+import { DamageError, MISSING } from "../../base/errors.js";
 import type { Source } from "../../storage/chunks.js";
-import type { Records } from "../../storage/storage.js";
-import { parseHead, type StoredHead } from "../schema/head.js";
+import type { RecordStore } from "../../storage/record-store.js";
+import { decodeHead, type StoredHead } from "../schema/head.js";
 import { headKey, metadataKey, ThreadKeys } from "../schema/keys.js";
 import type { EpochCache, ThreadCache } from "./cache.js";
-
-/** The thread changed under a call, which must start again. Callers that cannot pass it on as it is. */
-export class StaleError extends CheckpointError {
-  constructor() {
-    super("conflict", "It was changed by others throughout the call. Try again.");
-  }
-}
 
 export interface HeadAndRows extends ReadResult {
   readonly head: StoredHead | null;
@@ -20,7 +14,7 @@ export interface HeadAndRows extends ReadResult {
 
 /** Reads a thread's head, with anything else from the same moment, and brings the cache up to date. */
 export async function readHead(
-  records: Records,
+  records: RecordStore,
   cache: ThreadCache,
   keys: readonly string[] = [],
   scans: readonly Scan[] = [],
@@ -37,10 +31,10 @@ export async function readHead(
   if (!before && values.pop() && !bytes) throw new DamageError(key, MISSING);
   let head: StoredHead | null = null;
   if (before && equalBytes(bytes, before.bytes)) head = before;
-  else if (bytes) head = { ...(await records.decode(key, bytes, parseHead)), bytes };
-  // A store that was restored from a backup hands out the same positions again.
+  else if (bytes) head = await decodeHead(records, cache.threadId, bytes);
+  // Counters that went back mean a restored backup, which will reuse the cached positions for other blobs.
   if (head && head.incarnation === lastSeen?.incarnation) {
-    if (head.commits < lastSeen.commits || head.next < lastSeen.next) cache.forget();
+    if (head.commits < lastSeen.commits || head.blobs.next < lastSeen.blobs.next) cache.forget();
   }
   // If a commit of ours resolved meanwhile, the cache is ahead of this read.
   if (cache.head === before) cache.head = head;
@@ -48,11 +42,11 @@ export async function readHead(
 }
 
 /**
- * A thread as several reads see it. Each read brings the head along, and throws `StaleError` if anything was removed
- * since the last. So a record that another names, and that is not found, is truly lost.
+ * A consistent view of a thread across several reads. Each read also fetches the head, and throws `StaleError` if
+ * anything was removed since the last. So a record that is referred to but not found is really lost.
  */
 export class Snapshot implements Source {
-  readonly records: Records;
+  readonly records: RecordStore;
   readonly keys: ThreadKeys;
   readonly epochCache: EpochCache;
   /** As of the last read. Before the first it may be a guess from the cache. */
@@ -60,9 +54,9 @@ export class Snapshot implements Source {
   readonly #cache: ThreadCache;
   readonly #pinned: boolean;
 
-  /** A pinned snapshot tolerates no change at all, so a commit can rest on what it read. */
+  /** A pinned snapshot tolerates no change at all, so that a commit can rely on what it read. */
   constructor(
-    records: Records,
+    records: RecordStore,
     cache: ThreadCache,
     head: StoredHead,
     pinned = false,
@@ -76,7 +70,7 @@ export class Snapshot implements Source {
     this.#pinned = pinned;
   }
 
-  /** A snapshot that lets others append meanwhile. What it loads, this one knows too. */
+  /** A snapshot that lets others append meanwhile, and shares this one's cache. */
   unpinned(): Snapshot {
     return new Snapshot(this.records, this.#cache, this.head, false, this.epochCache);
   }

@@ -1,21 +1,31 @@
 import type { Commit, KeyRange, Row } from "../../backend/backend.js";
-import { now, uniqueId } from "../../base/clock.js";
-import type { Wire } from "../../codec/cbor-encoder.js";
+import { StaleError } from "../../base/conflict.js";
+import type { Wire } from "../../codec/cbor.js";
 import { type Data, sizeOf } from "../../codec/data.js";
-import { RECORD } from "../../codec/tags.js";
+import { toWire } from "../../codec/wire.js";
+import { batchesOf } from "../../storage/budget.js";
 import { splitRecord } from "../../storage/chunks.js";
-import { batchesOf, plainRow, type Records } from "../../storage/storage.js";
+import { RecordStore } from "../../storage/record-store.js";
 import { BlobSplitter } from "../blobs/splitter.js";
 import { BlobTable } from "../blobs/table.js";
-import { type Head, headRow, newHead, recencyKeyOf, recencyRow, type StoredHead } from "../schema/head.js";
-import { headKey, metadataKey, ThreadKeys } from "../schema/keys.js";
-import type { EpochCache, ThreadCache } from "./cache.js";
-import { readHead, Snapshot, StaleError } from "./snapshot.js";
+import { copyHead, type Head, newHead, type StoredHead } from "../schema/head.js";
+import { headKey, ThreadKeys } from "../schema/keys.js";
+import { EpochCache, ThreadCache } from "./cache.js";
+import { RecencyTracker, type Use } from "./recency.js";
+import { readHead, Snapshot } from "./snapshot.js";
+import { HEAD_ROWS, type HeadChange, storedThread } from "./swap.js";
 
-/** Stands in for the head or the recency entry when a commit is measured. */
-const HEAD_ROOM: Row = { key: "", value: new Uint8Array(1024) };
+/** Stand-ins for the head and the recency entry, when a commit is measured. */
+const HEAD_ROOM: readonly Row[] = Array.from({ length: HEAD_ROWS }, () => ({ key: "", value: new Uint8Array(1024) }));
 
-/** A change to one thread, planned against one head. It lands whole or not at all. */
+/** What a transaction needs of its session. */
+interface Committer {
+  readonly records: RecordStore;
+  readonly recency: RecencyTracker;
+  commit(changes: readonly HeadChange[]): Promise<(StoredHead | null)[]>;
+}
+
+/** A change to one thread, planned against one head. It takes effect whole or not at all. */
 export class Transaction {
   /** The head as it will be. */
   readonly head: Head;
@@ -23,30 +33,32 @@ export class Transaction {
   /** The thread as it is, unless it is new. */
   readonly snapshot: Snapshot | undefined;
   readonly epochCache: EpochCache;
-  readonly #records: Records;
+  readonly #session: Committer;
   readonly #cache: ThreadCache;
   readonly #base: StoredHead | null;
   readonly #draft: BlobTable;
-  readonly #sharer: BlobSplitter;
-  /** Blobs and chunks, which no reader finds until a record names them. */
+  readonly #splitter: BlobSplitter;
+  /** Blobs and chunks, which no reader finds until a record refers to them. */
   readonly #hidden: Row[] = [];
+  readonly #expect: Commit["expect"][number][] = [];
   readonly #puts: Row[] = [];
   readonly #deletes: string[] = [];
   readonly #deleteRanges: KeyRange[] = [];
-  #abandoned = false;
+  readonly #afterCommit: (() => void)[] = [];
+  #outcome: "update" | "delete" | "abandon" = "update";
 
-  constructor(records: Records, cache: ThreadCache, base: StoredHead | null) {
-    this.head = base ? { ...base } : newHead();
+  constructor(session: Committer, cache: ThreadCache, base: StoredHead | null) {
+    this.head = base ? copyHead(base) : newHead();
     this.head.commits++;
-    this.snapshot = base ? new Snapshot(records, cache, base, true) : undefined;
+    this.snapshot = base ? new Snapshot(session.records, cache, base, true) : undefined;
     this.keys = this.snapshot?.keys ?? new ThreadKeys(this.head.incarnation);
     this.epochCache = cache.epochOf(this.head);
-    this.#records = records;
+    this.#session = session;
     this.#cache = cache;
     this.#base = base;
     this.#draft = new BlobTable(this.epochCache.blobs);
-    this.#sharer = new BlobSplitter(this.#draft, (wire) => {
-      const position = this.head.next++;
+    this.#splitter = new BlobSplitter(this.#draft, (wire) => {
+      const position = this.head.blobs.next++;
       for (const row of this.#split(this.keys.blob(position), wire, () => position)) this.#hidden.push(row);
       return position;
     });
@@ -57,41 +69,55 @@ export class Transaction {
   }
 
   get abandoned(): boolean {
-    return this.#abandoned;
+    return this.#outcome === "abandon";
   }
 
-  /** Whether its records, which must land together, are more than one commit takes. */
+  /** Whether its records, which must be committed together, are more than one commit takes. */
   get overflows(): boolean {
-    return batchesOf(this.#puts, this.#records.backend, [HEAD_ROOM, HEAD_ROOM]).length > 1;
+    return batchesOf(this.#puts, this.#session.records.backend.limits, HEAD_ROOM).length > 1;
   }
 
   /** Ends the transaction with nothing written. */
   abandon(): void {
-    this.#abandoned = true;
+    this.#outcome = "abandon";
   }
 
-  /** Notes the size of a value that is about to be stored, so that readers will build one as large. */
-  admit(data: Data): void {
-    this.head.largest = Math.max(this.head.largest, sizeOf(data));
+  /** Ends the transaction by deleting the thread, if it exists. */
+  deleteThread(): void {
+    this.#outcome = this.#base ? "delete" : "abandon";
   }
 
-  /** The wire for a value. The blobs that it needs, and that the store lacks, join the transaction. */
+  /** Encodes a value in full, with no reference to blobs. */
+  inline(data: Data): Wire {
+    this.#noteSize(data);
+    return toWire(data);
+  }
+
+  /** Encodes a value with references to blobs. Those that the store lacks join the transaction. */
   share(data: Data): Wire {
-    // A read since this head has brought blobs at the positions that it would hand out.
-    if (this.epochCache.blobs.end > (this.#base?.next ?? 0)) this.#overtaken();
-    this.admit(data);
-    return this.#sharer.share(data);
+    // A concurrent read has cached newer blobs, at the very positions that this transaction would hand out.
+    if (this.epochCache.blobs.end > (this.#base?.blobs.next ?? 0)) {
+      this.#cache.head = undefined;
+      throw new StaleError();
+    }
+    this.#noteSize(data);
+    return this.#splitter.share(data);
   }
 
   put(key: string, wire: Wire): void {
-    const rows = this.#split(key, wire, () => this.head.next++);
+    const rows = this.#split(key, wire, () => this.head.blobs.next++);
     this.putRow(rows.pop() as Row);
     for (const row of rows) this.#hidden.push(row);
   }
 
-  /** For a record that is never chunked. */
+  /** Puts a record that is never chunked. */
   putRow(row: Row): void {
     this.#puts.push(row);
+  }
+
+  /** Makes the commit conditional on another row, besides the head. */
+  expect(key: string, value: Uint8Array | undefined): void {
+    this.#expect.push({ key, value });
   }
 
   delete(key: string): void {
@@ -102,36 +128,41 @@ export class Transaction {
     this.#deleteRanges.push(range);
   }
 
-  /** Notes that the thread is in use, and with `recency` moves it to the front of the list of threads. */
-  touch(recency: boolean): void {
-    this.head.updatedAt = now();
-    if (!recency) return;
-    this.head.usedAt = this.head.updatedAt;
-    this.head.usedTie = uniqueId();
+  /** Marks the thread as used. */
+  touch(use: Use): void {
+    this.#session.recency.touch(this.threadId, this.head, use);
   }
 
-  /** Throws `StaleError` if the head has moved. */
+  /** Registers an update of the cache, which must wait until the store has accepted the transaction. */
+  afterCommit(callback: () => void): void {
+    this.#afterCommit.push(callback);
+  }
+
+  /** Throws `StaleError` if the stored head has changed. */
   async commit(): Promise<void> {
-    const batches = batchesOf(this.#hidden, this.#records.backend, [HEAD_ROOM, HEAD_ROOM, ...this.#puts]);
+    const batches = batchesOf(this.#hidden, this.#session.records.backend.limits, [...HEAD_ROOM, ...this.#puts]);
     const fits = batches.length <= 1;
-    await this.#advance(fits ? this.#base : await this.#writeAhead(batches), this.head, {
+    const from = fits ? this.#base : await this.#writeAhead(batches);
+    await this.#swap(from, this.#outcome === "delete" ? null : this.head, {
+      expect: this.#expect,
       deleteRanges: this.#deleteRanges,
       deletes: this.#deletes,
       puts: fits ? [...this.#hidden, ...this.#puts] : this.#puts,
     });
     if (fits) this.epochCache.blobs.adopt(this.#draft);
+    for (const callback of this.#afterCommit) callback();
   }
 
   /**
-   * Writes blobs that do not fit one commit ahead of their records. Their positions are reserved first, so other
-   * writers can go on meanwhile without starving this one: if it must plan again, it finds its blobs stored.
+   * Writes blobs that do not fit one commit ahead of their records. It reserves their positions first, so other
+   * writers can go on without starving this one: if it must plan again, it finds its blobs already stored.
    */
   async #writeAhead(batches: readonly Row[][]): Promise<StoredHead> {
-    const records = this.#records;
-    // If the last commit fails, later values can still refer to these blobs, so their size counts from now on.
-    const { incarnation, next, largest } = this.head;
-    const before = this.#base ?? { ...newHead(), incarnation };
-    const reserved = await this.#advance(this.#base, { ...before, next, largest });
+    const { records } = this.#session;
+    const { incarnation, blobs } = this.head;
+    // This also records the largest value, since later values may refer to these blobs even if the last commit fails.
+    const reservation = { ...(this.#base ?? newHead(incarnation)), blobs: { ...blobs } };
+    const reserved = (await this.#swap(this.#base, reservation)) as StoredHead;
     let current: StoredHead | null = reserved;
     for (const batch of batches) {
       const puts = await records.seal(batch);
@@ -145,29 +176,16 @@ export class Transaction {
     return reserved;
   }
 
-  /** Commits a change together with the head that follows `from`, and keeps the recency entry in step. */
-  async #advance(from: StoredHead | null, to: Head, change: Partial<Commit> = {}): Promise<StoredHead> {
-    const { threadId } = this;
-    const moved = to.usedTie !== from?.usedTie;
-    const rows = [headRow(threadId, to), ...(moved ? [recencyRow(threadId, to)] : []), ...(change.puts ?? [])];
-    const metadata = metadataKey(threadId);
-    if (!from && !rows.some(({ key }) => key === metadata)) rows.push(plainRow(metadata, [RECORD]));
-    const puts = await this.#records.seal(rows);
-    const { key, value: bytes } = puts[0] as Row;
-    const deletes = [...(change.deletes ?? []), ...(from && moved ? [recencyKeyOf(from)] : [])];
-    const commit = { expect: [{ key, value: from?.bytes }], deleteRanges: change.deleteRanges, deletes, puts };
-    if (!(await this.#records.commitInFormat(commit))) this.#overtaken();
-    const stored = Object.assign({}, to, { bytes });
-    this.#cache.head = stored;
-    return stored;
+  async #swap(from: StoredHead | null, to: Head | null, edits?: Partial<Commit>): Promise<StoredHead | null> {
+    const change = { threadId: this.threadId, from: from && storedThread(from), to, edits };
+    return (await this.#session.commit([change]))[0] ?? null;
   }
 
-  #overtaken(): never {
-    this.#cache.head = undefined;
-    throw new StaleError();
+  #noteSize(data: Data): void {
+    this.head.blobs.largestValue = Math.max(this.head.blobs.largestValue, sizeOf(data));
   }
 
   #split(key: string, wire: Wire, position: () => number): Row[] {
-    return splitRecord(key, wire, { limits: this.#records.backend.limits, keys: this.keys, position });
+    return splitRecord(key, wire, { limits: this.#session.records.backend.limits, keys: this.keys, position });
   }
 }

@@ -1,7 +1,6 @@
 import { asciiBytes, concatBytes, crc32, equalBytes, readUint32, writeUint32 } from "../../base/bytes.js";
 import { CheckpointError, messageOf } from "../../base/errors.js";
-import { encodeCbor, type Wire } from "../../codec/cbor-encoder.js";
-import { asList, decodeCbor } from "../../codec/cbor.js";
+import { asList, decodeCbor, encodeCbor, type Wire } from "../../codec/cbor.js";
 
 // An export file is a signature, a version byte, and frames. A frame is the length of its body, a checksum, the body
 // (a CBOR list of items) and a checksum. Each checksum covers all lengths and bodies so far. An empty list ends it.

@@ -2,9 +2,9 @@ import { requireId } from "../../base/arguments.js";
 import { now } from "../../base/clock.js";
 import { DamageError, inThread, invalidArgument, throwIfAborted } from "../../base/errors.js";
 import { type LongOptions, type Tick, ticker } from "../../base/progress.js";
-import type { Wire } from "../../codec/cbor-encoder.js";
-import { parseRecord } from "../../storage/storage.js";
-import type { Engine } from "../session/session.js";
+import type { Wire } from "../../codec/cbor.js";
+import { parseRecord } from "../../storage/rows.js";
+import type { Session } from "../session/session.js";
 import { invalidExport, readArchive, writeArchive } from "./archive.js";
 import { type DumpHeader, dumpThread, parseDumpHeader } from "./dump.js";
 import { restoreThread } from "./restore.js";
@@ -18,29 +18,30 @@ async function headerOf(pages: AsyncGenerator<readonly Wire[]>): Promise<DumpHea
 }
 
 /** Copies a thread within a store or to another, and resolves to the number of its checkpoints. */
-export function copyThread(source: Engine, from: string, target: Engine, to: string, tick: Tick): Promise<number> {
+export function copyThread(source: Session, from: string, target: Session, to: string, tick: Tick): Promise<number> {
   // A prune of the source makes the dump stale, and the copy then starts again.
-  return target.attempt(to, async () => {
+  return target.retrying(to, async () => {
     const pages = dumpThread(source, from);
     const header = await headerOf(pages);
-    // In another store it is the same thread, and in its own a new one.
-    const createdAt = source === target ? now() : header.head.createdAt;
-    return restoreThread(target, to, { ...header, head: { ...header.head, createdAt } }, pages, tick);
+    // A copy within one store is a new thread. In another store it is the same thread, and keeps its age.
+    if (source === target) header.head.activity.createdAt = now();
+    return restoreThread(target, to, header, pages, tick);
   });
 }
 
-/** `ready` says which thread, once the calls before this one have ended. Its errors, as all others, end the stream. */
+/** Any error fails the stream. */
 export function exportThread(
-  engine: Engine,
-  ready: () => Promise<string>,
+  session: Session,
+  threadIdOf: () => string,
   options: LongOptions,
 ): ReadableStream<Uint8Array> {
   const file = writeArchive(
     (async function* (): AsyncGenerator<readonly Wire[]> {
-      const threadId = await ready();
+      const threadId = threadIdOf();
+      await session.settled(threadId);
       try {
         const tick = ticker(options);
-        for await (const page of dumpThread(engine, threadId)) {
+        for await (const page of dumpThread(session, threadId)) {
           tick(page.length);
           yield page;
         }
@@ -71,7 +72,7 @@ function streamOf(source: ExportSource): ReadableStream<Uint8Array> {
 
 /** Resolves to the id of the new thread. */
 export async function importThread(
-  engine: Engine,
+  session: Session,
   source: ExportSource,
   target: string | undefined,
   options: LongOptions,
@@ -90,7 +91,7 @@ export async function importThread(
   try {
     const header = await headerOf(pages);
     threadId ??= requireId(header.threadId, "The file's thread id");
-    await restoreThread(engine, threadId, header, pages, tick);
+    await restoreThread(session, threadId, header, pages, tick);
     return threadId;
   } catch (error) {
     const inFile = error instanceof DamageError && !isStoreKey(error.key);

@@ -1,0 +1,11 @@
+import { SupervisorState } from "../runs/supervision.js";
+import { coreOf } from "./core.js";
+
+// All that an adapter needs to supervise the runs of a saver.
+
+export type { AlarmClaims, RunSupervisor, SupervisedLocks, SupervisorState } from "../runs/supervision.js";
+
+/** `what` names the argument in the error. */
+export function supervisorStateOf(saver: unknown, what: string): SupervisorState {
+  return new SupervisorState(coreOf(saver, what).records);
+}

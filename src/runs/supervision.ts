@@ -1,0 +1,62 @@
+import type { Backend, Locks } from "../backend/backend.js";
+import { encodeKey } from "../backend/keys.js";
+import { asCount, asList, optional } from "../codec/cbor.js";
+import { PREFIX } from "../storage/keyspace.js";
+import { pagesOf } from "../storage/paging.js";
+import { RecordStore } from "../storage/record-store.js";
+import { plainRow } from "../storage/rows.js";
+import { ACTIVE_RUNS, threadOfKey } from "../threads/index.js";
+
+const ALARM_KEY = encodeKey(PREFIX.alarm);
+
+/** Finishes crashed runs with no request arriving, as a Durable Object's alarm does. */
+export interface RunSupervisor {
+  /** Called before a run takes a thread. What it resolves to is called once that run has ended, or failed to start. */
+  beforeRun(): Promise<() => Promise<void>>;
+}
+
+/** All savers of a store share its locks, so that is where an adapter attaches its supervisor. */
+export interface SupervisedLocks extends Locks {
+  supervisor?: RunSupervisor | undefined;
+}
+
+/** The times for which a supervisor and the application want the platform's one alarm. */
+export interface AlarmClaims {
+  readonly recovery: number | undefined;
+  readonly application: number | undefined;
+}
+
+/** What a supervisor keeps in the store. */
+export class SupervisorState {
+  readonly backend: Backend;
+  readonly #records: RecordStore;
+
+  constructor(records: RecordStore) {
+    this.backend = records.backend;
+    this.#records = records;
+  }
+
+  /** The threads with a supervised run that has not ended, whether it is alive or not. */
+  async *activeThreads(): AsyncGenerator<string> {
+    for await (const page of pagesOf(this.#records, ACTIVE_RUNS)) yield* page.map(({ key }) => threadOfKey(key));
+  }
+
+  async readClaims(): Promise<AlarmClaims | undefined> {
+    const [value] = (await this.#records.read([ALARM_KEY])).values;
+    if (!value) return undefined;
+    return this.#records.decode(ALARM_KEY, value, (wire) => {
+      const [recovery, application] = asList(wire);
+      return { recovery: asCount(recovery), application: optional(application, asCount) };
+    });
+  }
+
+  async writeClaims({ recovery, application }: AlarmClaims): Promise<void> {
+    const records = this.#records;
+    const puts = await records.seal([plainRow(ALARM_KEY, [recovery, application])]);
+    while (!(await records.commitInFormat({ puts }))) await records.read([]);
+  }
+
+  async deleteClaims(): Promise<void> {
+    await this.#records.commit({ deletes: [ALARM_KEY] });
+  }
+}

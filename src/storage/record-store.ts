@@ -1,0 +1,99 @@
+import type { Backend, Commit, ReadResult, Row, Scan } from "../backend/backend.js";
+import { backoffMs, sleep } from "../base/backoff.js";
+import { equalBytes } from "../base/bytes.js";
+import { CheckpointError, messageOf } from "../base/errors.js";
+import { decodeCbor, type Wire } from "../codec/cbor.js";
+import type { Cipher } from "./cipher.js";
+import { openRows, sealRows } from "./envelope.js";
+import { checkFormat, FORMAT_KEY, newFormatRow } from "./format.js";
+import type { Reader } from "./paging.js";
+import { parseRecord } from "./rows.js";
+
+const MAX_ATTEMPTS = 5;
+
+/** The only caller of the backend's `read` and `commit`. It retries, names failures, seals rows and checks the format. */
+export class RecordStore implements Reader {
+  readonly backend: Backend;
+  readonly #cipher: Cipher | undefined;
+  /** The format record as it was last read and checked. */
+  #format: Uint8Array | undefined;
+
+  constructor(backend: Backend, cipher?: Cipher) {
+    this.backend = backend;
+    this.#cipher = cipher;
+  }
+
+  /** Every read carries the format check, so that it costs no round trip of its own. */
+  async read(keys: readonly string[], scans: readonly Scan[] = []): Promise<ReadResult> {
+    const result = await this.#call(() => this.backend.read({ keys: [...keys, FORMAT_KEY], scans }));
+    const format = result.values[keys.length];
+    if (format && !equalBytes(format, this.#format)) await checkFormat(format, this.#cipher);
+    this.#format = format;
+    return { values: result.values.slice(0, -1), scans: result.scans };
+  }
+
+  /** Takes sealed rows. Resolves to `false` if an expectation failed. */
+  async commit({ expect = [], deleteRanges = [], deletes = [], puts = [] }: Partial<Commit>): Promise<boolean> {
+    let attempts = 0;
+    const accepted = await this.#call(() => {
+      attempts++;
+      return this.backend.commit({ expect, deleteRanges, deletes, puts });
+    });
+    if (accepted || attempts === 1) return accepted;
+    // An earlier attempt may have taken effect before it failed, and so have broken the expectation itself.
+    const witnesses = puts.filter(({ key }) => key !== FORMAT_KEY && expect.some((expected) => expected.key === key));
+    const { values } = await this.read(witnesses.map(({ key }) => key));
+    return witnesses.length > 0 && witnesses.every(({ value }, i) => equalBytes(value, values[i]));
+  }
+
+  /** Commits new records. It also expects the format record as last read, or creates it in an empty store. */
+  async commitInFormat(commit: Partial<Commit>): Promise<boolean> {
+    const format = this.#format;
+    const created = format ? undefined : await newFormatRow(this.#cipher);
+    const accepted = await this.commit({
+      deleteRanges: commit.deleteRanges,
+      deletes: commit.deletes,
+      expect: [...(commit.expect ?? []), { key: FORMAT_KEY, value: format }],
+      puts: [...(commit.puts ?? []), ...(created ? [created] : [])],
+    });
+    if (accepted && created) this.#format = created.value;
+    return accepted;
+  }
+
+  seal(rows: readonly Row[]): Promise<Row[]> {
+    return sealRows(rows, this.#cipher);
+  }
+
+  open(rows: readonly Row[]): Promise<Uint8Array[]> {
+    return openRows(rows, this.#cipher);
+  }
+
+  /** Reads a record that is never chunked. */
+  async decode<T>(key: string, value: Uint8Array, parse: (wire: Wire) => T): Promise<T> {
+    const [body] = await this.open([{ key, value }]);
+    return parseRecord(key, () => parse(decodeCbor(body as Uint8Array)));
+  }
+
+  async #call<T>(call: () => Promise<T>): Promise<T> {
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return await call();
+      } catch (cause) {
+        if (cause instanceof CheckpointError) throw cause;
+        const kind = this.backend.classify?.(cause);
+        if (kind === "full") {
+          throw new CheckpointError(
+            "storage_full",
+            "The store is full. Prune or delete threads; deleting needs no room.",
+            { cause },
+          );
+        }
+        if (kind !== "passing" || attempt + 1 === MAX_ATTEMPTS) {
+          const message = `The store failed (${messageOf(cause)}). The call is safe to repeat.`;
+          throw new CheckpointError("storage_failed", message, { cause });
+        }
+        await sleep(backoffMs(attempt, 20, 1000));
+      }
+    }
+  }
+}

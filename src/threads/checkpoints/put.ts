@@ -1,0 +1,98 @@
+import { isRefusal } from "../../base/conflict.js";
+import { CheckpointError, hasCode, messageOf } from "../../base/errors.js";
+import type { BatchPolicy } from "../../base/queue.js";
+import { tooLarge } from "../../codec/capture.js";
+import { type Data, isPending, settle, sizeOf } from "../../codec/data.js";
+import { countPerCommit } from "../../storage/budget.js";
+import { renewLease } from "../schema/lease.js";
+import { addressOf, valuesOf } from "../schema/records.js";
+import type { Session } from "../session/session.js";
+import { HEAD_ROWS } from "../session/swap.js";
+import { Transaction } from "../session/transaction.js";
+import { type CheckpointPut, planCheckpoint, planWrites, type WritesPut } from "./plan.js";
+import { readTuple } from "./read.js";
+
+const MAX_CALLS_PER_COMMIT = 64;
+/** Beside one row for each call, a commit needs room for the head's rows, an order record and at least one blob. */
+const RESERVED_ROWS = HEAD_ROWS + 2;
+
+/** One call to `put` or `putWrites`, with the fencing token of the run that made it, if any. */
+export type PutCall = { readonly token: string | undefined } & (
+  | { readonly checkpoint: CheckpointPut; readonly writes?: undefined }
+  | { readonly writes: WritesPut; readonly checkpoint?: undefined }
+);
+
+/** Stores checkpoints and writes. Calls that are in flight together, such as a step's, share one commit. */
+export class CheckpointWriter {
+  readonly #session: Session;
+  readonly #policy: BatchPolicy<PutCall>;
+
+  constructor(session: Session) {
+    const maxCalls = Math.min(MAX_CALLS_PER_COMMIT, countPerCommit(session.records.backend.limits, 1, RESERVED_ROWS));
+    const hasCheckpoint = (calls: readonly PutCall[]): boolean => calls.some((call) => call.checkpoint);
+    this.#session = session;
+    this.#policy = {
+      joins: (calls, call) => calls.length < maxCalls && !(call.checkpoint && hasCheckpoint(calls)),
+      expectsMore: (calls) => !hasCheckpoint(calls),
+      splits: (error) => isRefusal(error) || hasCode(error, "storage_full"),
+    };
+  }
+
+  put(threadId: string, call: PutCall): Promise<void> {
+    const { maxSize } = this.#session;
+    return this.#session.mutateInBatch(threadId, call, this.#policy, async (tx, calls) =>
+      planCalls(tx, calls.some(hasPending) ? await Promise.all(calls.map((each) => settleCall(each, maxSize))) : calls),
+    );
+  }
+}
+
+async function planCalls(tx: Transaction, calls: readonly PutCall[]): Promise<void> {
+  const checkpoint = calls.find((call) => call.checkpoint)?.checkpoint;
+  const writes = calls.flatMap((call) => call.writes ?? []);
+  for (const { token } of calls) if (token !== undefined) renewLease(tx.head, token);
+  await warmCache(tx, checkpoint);
+  planWrites(tx, writes);
+  if (checkpoint) await planCheckpoint(tx, checkpoint, writes);
+  // After this refusal the queue tries the calls one by one.
+  if (calls.length > 1 && tx.overflows) throw new CheckpointError("limit_exceeded", "Too much for one commit.");
+  if (!checkpoint) tx.touch("write");
+  else tx.touch(checkpoint.cause === "step" || checkpoint.ns !== "" ? "step" : "start");
+}
+
+/** New values can share only blobs that are in the cache, so on a miss this reads the state that they follow. */
+async function warmCache({ snapshot, epochCache }: Transaction, checkpoint: CheckpointPut | undefined): Promise<void> {
+  if (!snapshot?.head.history.topRank) return;
+  // Read unpinned: otherwise any concurrent commit restarts the read before it fills the cache.
+  if (checkpoint?.parent !== undefined && !epochCache.hasCheckpoint(addressOf(checkpoint.ns, checkpoint.parent))) {
+    await readTuple(snapshot.unpinned(), checkpoint.ns, checkpoint.parent);
+  }
+  if (epochCache.isEmpty && snapshot.head.history.latest !== undefined) {
+    await readTuple(snapshot.unpinned(), "", undefined);
+  }
+}
+
+function hasPending({ checkpoint, writes }: PutCall): boolean {
+  return checkpoint ? valuesOf(checkpoint).some(isPending) : writes.writes.some(([, , value]) => isPending(value));
+}
+
+/** Waits for Blobs to be read, and for a user's serializer. */
+async function settleCall({ token, checkpoint, writes: call }: PutCall, maxSize: number): Promise<PutCall> {
+  const one = async (name: string, data: Data): Promise<Data> => {
+    const settled = await settle(data).catch((cause: unknown) => {
+      const message = `The value at ${name} could not be read or serialized: ${messageOf(cause)}`;
+      throw new CheckpointError("unsupported_value", message, { cause });
+    });
+    if (sizeOf(settled) > maxSize) throw tooLarge(`The value at ${name}`, maxSize);
+    return settled;
+  };
+  if (call) {
+    const writes = call.writes.map(async ([index, name, data]) => [index, name, await one(name, data)] as const);
+    return { token, writes: { ...call, writes: await Promise.all(writes) } };
+  }
+  const [checkpointFields, metadata, values] = await Promise.all([
+    one("checkpoint", checkpoint.checkpointFields),
+    one("metadata", checkpoint.metadata),
+    Promise.all(checkpoint.values.map(async ([name, data]) => [name, await one(name, data)] as const)),
+  ]);
+  return { token, checkpoint: { ...checkpoint, checkpointFields, metadata, values } };
+}

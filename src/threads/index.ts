@@ -1,0 +1,21 @@
+// The facade of this folder. Code outside it imports from here and from nowhere below.
+
+export type { ThreadEntry } from "./catalog/catalog.js";
+export type { Expiry } from "./catalog/delete.js";
+export type { Usage } from "./catalog/usage.js";
+export type { CheckpointPut, WritesPut } from "./checkpoints/plan.js";
+export type { Tuple } from "./checkpoints/read.js";
+export type { Verification } from "./integrity/verify.js";
+export type { Pruned } from "./prune/prune.js";
+export type { Retention } from "./prune/retention.js";
+export { type Address, addressOf, type Write } from "./schema/records.js";
+export { ThreadStore } from "./thread-store.js";
+export type { ExportSource } from "./transfer/transfer.js";
+
+// For a layer that keeps records of its own in a thread, through `ThreadStore.read` and `ThreadStore.mutate`.
+export { readTuple } from "./checkpoints/read.js";
+export type { Head } from "./schema/head.js";
+export { ACTIVE_RUNS, activeRunKey, headKey, threadOfKey } from "./schema/keys.js";
+export { isRunning, leaseLeftMs, renewLease, requireLease } from "./schema/lease.js";
+export type { Snapshot } from "./session/snapshot.js";
+export type { Transaction } from "./session/transaction.js";

@@ -1,0 +1,75 @@
+import type { Commit, KeyRange, Row } from "../../backend/backend.js";
+import { RECORD } from "../../codec/tags.js";
+import { RecordStore } from "../../storage/record-store.js";
+import { plainRow } from "../../storage/rows.js";
+import { type Head, headRow, type StoredHead } from "../schema/head.js";
+import { activeRunKey, headKey, metadataKey, ThreadKeys } from "../schema/keys.js";
+import { recencyKeyOf, recencyRow } from "../schema/recency.js";
+
+/** The head and the recency entry, which a change puts beside its own rows. */
+export const HEAD_ROWS: number = 2;
+/** Two ranges, the head, the metadata, the active run and the recency entry. */
+export const DELETION_ROWS: number = 6;
+
+/** What a change must know of the stored thread. Only the deletion of a damaged thread lacks a part. */
+export interface StoredThread {
+  readonly head: Uint8Array | undefined;
+  readonly incarnation: string | undefined;
+  readonly recencyKey: string | undefined;
+}
+
+/** One thread's part of a commit. */
+export interface HeadChange {
+  readonly threadId: string;
+  /** `null` if the thread does not exist. */
+  readonly from: StoredThread | null;
+  /** `null` deletes the thread. A head of another incarnation replaces it. */
+  readonly to: Head | null;
+  /** Its other rows, unsealed. */
+  readonly edits?: Partial<Commit>;
+}
+
+export function storedThread(head: StoredHead): StoredThread {
+  return { head: head.bytes, incarnation: head.incarnation, recencyKey: recencyKeyOf(head) };
+}
+
+/**
+ * Commits changes with the rows that go with a head: its recency entry, a new thread's metadata, and the removal of
+ * an old incarnation. Resolves to the new heads, or to `undefined` if any old head is no longer the stored one.
+ */
+export async function swapHeads(
+  records: RecordStore,
+  changes: readonly HeadChange[],
+): Promise<(StoredHead | null)[] | undefined> {
+  const expect: Commit["expect"][number][] = [];
+  const deleteRanges: KeyRange[] = [];
+  const deletes: string[] = [];
+  const rows: Row[] = [];
+  for (const { threadId, from, to, edits = {} } of changes) {
+    expect.push({ key: headKey(threadId), value: from?.head }, ...(edits.expect ?? []));
+    deleteRanges.push(...(edits.deleteRanges ?? []));
+    deletes.push(...(edits.deletes ?? []));
+    if (to) rows.push(headRow(threadId, to));
+    if (from?.recencyKey !== (to ? recencyKeyOf(to) : undefined)) {
+      if (from?.recencyKey) deletes.push(from.recencyKey);
+      if (to) rows.push(recencyRow(threadId, to));
+    }
+    rows.push(...(edits.puts ?? []));
+    if (to && to.incarnation === from?.incarnation) continue;
+
+    // One commit removes all of a thread, so that none is ever seen half deleted.
+    const metadata = metadataKey(threadId);
+    if (from?.incarnation) deleteRanges.push(...new ThreadKeys(from.incarnation).ranges);
+    if (from) deletes.push(headKey(threadId), metadata, activeRunKey(threadId));
+    if (to && !edits.puts?.some(({ key }) => key === metadata)) rows.push(plainRow(metadata, [RECORD]));
+  }
+
+  const puts = await records.seal(rows);
+  const commit = { expect, deleteRanges, deletes, puts };
+  // A deletion must work in a full store, so it never creates the format record.
+  if (!(await (puts.length > 0 ? records.commitInFormat(commit) : records.commit(commit)))) return undefined;
+  return changes.map(({ threadId, to }) => {
+    const key = headKey(threadId);
+    return to && Object.assign({}, to, { bytes: (puts.find((row) => row.key === key) as Row).value });
+  });
+}

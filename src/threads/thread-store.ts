@@ -1,0 +1,184 @@
+import type { Backend } from "../backend/backend.js";
+import type { LongOptions, Tick } from "../base/progress.js";
+import { Hints } from "../codec/capture.js";
+import type { Node } from "../codec/data.js";
+import { RecordStore } from "../storage/record-store.js";
+import {
+  readThread,
+  recentThreads,
+  type ThreadCursor,
+  type ThreadEntry,
+  threadIds,
+  updateMetadata,
+} from "./catalog/catalog.js";
+import { deleteIdleThreads, deleteThread, type Expiry } from "./catalog/delete.js";
+import { storeUsage, threadUsage, type Usage } from "./catalog/usage.js";
+import { type ChannelHistory, readDeltaHistory } from "./checkpoints/delta-history.js";
+import { listCheckpoints, type ListQuery } from "./checkpoints/list.js";
+import type { CheckpointPut, WritesPut } from "./checkpoints/plan.js";
+import { CheckpointWriter } from "./checkpoints/put.js";
+import { readTuple, type Tuple } from "./checkpoints/read.js";
+import { type Verification, verifyThread } from "./integrity/verify.js";
+import { type Pruned, pruneThread } from "./prune/prune.js";
+import { applyRetention, type Retention } from "./prune/retention.js";
+import type { Head } from "./schema/head.js";
+import type { Address } from "./schema/records.js";
+import type { ChangeListener } from "./session/notifier.js";
+import { type Plan, Session } from "./session/session.js";
+import { readHead, Snapshot } from "./session/snapshot.js";
+import { copyThread, type ExportSource, exportThread, importThread } from "./transfer/transfer.js";
+
+export interface ThreadStoreOptions {
+  readonly cacheBytes: number;
+  readonly maxSize: number;
+  readonly retention: Retention | undefined;
+}
+
+/**
+ * Every operation on threads, with checked arguments and values as `Data`. It knows nothing of LangChain. Operations
+ * on a whole thread first wait for the changes that this instance has begun on it.
+ */
+export class ThreadStore {
+  readonly backend: Backend;
+  readonly #session: Session;
+  readonly #writer: CheckpointWriter;
+  readonly #retention: Retention | undefined;
+
+  constructor(records: RecordStore, options: ThreadStoreOptions) {
+    this.backend = records.backend;
+    this.#session = new Session(records, options);
+    this.#writer = new CheckpointWriter(this.#session);
+    this.#retention = options.retention;
+  }
+
+  // Checkpoints
+
+  /** The checkpoint with this id, or the last one of the namespace. */
+  async getCheckpoint(threadId: string, ns: string, id: string | undefined): Promise<Tuple | undefined> {
+    const tuple = await this.read(threadId, (snapshot) => readTuple(snapshot, ns, id));
+    if (ns === "") this.#session.recency.stateWasRead(threadId);
+    // A run reads the state that it continues from, so its first put will be much like this.
+    const { hints } = this.#session.cache.of(threadId);
+    for (const [channel, data] of tuple?.values ?? []) hints.set(channel, data);
+    return tuple;
+  }
+
+  listCheckpoints(threadId: string, query: ListQuery): AsyncGenerator<Tuple> {
+    return listCheckpoints(this.#session, threadId, query);
+  }
+
+  deltaHistory(
+    threadId: string,
+    ns: string,
+    id: string | undefined,
+    channels: readonly string[],
+  ): Promise<Map<string, ChannelHistory> | undefined> {
+    return this.read(threadId, (snapshot) => readDeltaHistory(snapshot, ns, id, channels));
+  }
+
+  /** `capture` is called at once, with what the thread last held, so that it can skip copying what is unchanged. */
+  async putCheckpoint(
+    threadId: string,
+    token: string | undefined,
+    capture: (hints: Hints) => CheckpointPut,
+  ): Promise<Address> {
+    const checkpoint = capture(this.#session.cache.of(threadId).hints);
+    await this.#writer.put(threadId, { token, checkpoint });
+    if (this.#retention && checkpoint.ns === "") await applyRetention(this.#session, threadId, this.#retention);
+    return checkpoint;
+  }
+
+  async putWrites(threadId: string, token: string | undefined, capture: (hints: Hints) => WritesPut): Promise<void> {
+    const writes = capture(this.#session.cache.of(threadId).hints);
+    if (writes.writes.length > 0) await this.#writer.put(threadId, { token, writes });
+  }
+
+  // The catalog
+
+  threadIds(): AsyncGenerator<string> {
+    return threadIds(this.#session.records);
+  }
+
+  listThreads(after: ThreadCursor | undefined): AsyncGenerator<ThreadEntry> {
+    return recentThreads(this.#session.records, after);
+  }
+
+  async getThread(threadId: string): Promise<ThreadEntry | undefined> {
+    return readThread(await this.#settled(threadId), threadId);
+  }
+
+  updateMetadata(threadId: string, patch: Node): Promise<void> {
+    return updateMetadata(this.#session, threadId, patch);
+  }
+
+  delete(threadId: string): Promise<void> {
+    return deleteThread(this.#session, threadId);
+  }
+
+  deleteIdle(idleMs: number, limit: number, tick: Tick): Promise<Expiry> {
+    return deleteIdleThreads(this.#session, idleMs, limit, tick);
+  }
+
+  /** Measures one thread, or without an id the whole store. */
+  async usage(threadId: string | undefined, tick: Tick): Promise<Usage> {
+    if (threadId === undefined) return storeUsage(this.#session.records, tick);
+    return threadUsage(await this.#settled(threadId), threadId, tick);
+  }
+
+  // Whole threads
+
+  async prune(threadId: string, keepLast: number, tick: Tick): Promise<Pruned> {
+    return pruneThread(await this.#settled(threadId), threadId, keepLast, tick);
+  }
+
+  async verify(threadId: string, tick: Tick): Promise<Verification> {
+    return verifyThread(await this.#settled(threadId), threadId, tick);
+  }
+
+  /** Copies a thread to a free id in this store or another, and resolves to the number of its checkpoints. */
+  async copy(from: string, target: ThreadStore, to: string, tick: Tick): Promise<number> {
+    return copyThread(await this.#settled(from), from, target.#session, to, tick);
+  }
+
+  /** `threadId` is a function so that a bad id, like every other error, fails the stream. */
+  export(threadId: () => string, options: LongOptions): ReadableStream<Uint8Array> {
+    return exportThread(this.#session, threadId, options);
+  }
+
+  /** Resolves to the id of the new thread. */
+  import(source: ExportSource, threadId: string | undefined, options: LongOptions): Promise<string> {
+    return importThread(this.#session, source, threadId, options);
+  }
+
+  async close(): Promise<void> {
+    await this.#session.settled();
+    this.#session.cache.clear();
+    await this.backend.close?.();
+  }
+
+  // For layers that keep records of their own in a thread
+
+  /** Resolves to `undefined` if there is no such thread. `look` must read at least once, to confirm a cached head. */
+  read<T>(threadId: string, look: (snapshot: Snapshot) => Promise<T>): Promise<T | undefined> {
+    return this.#session.read(threadId, look);
+  }
+
+  mutate<T>(threadId: string, plan: Plan<T>): Promise<T> {
+    return this.#session.mutate(threadId, plan);
+  }
+
+  /** The thread's head as it is stored now, or `null` if it has none. */
+  async readHead(threadId: string): Promise<Head | null> {
+    return (await readHead(this.#session.records, this.#session.cache.of(threadId))).head;
+  }
+
+  /** Reports changes to a thread. Those of other savers arrive only where the backend has notices. */
+  subscribe(threadId: string, listener: ChangeListener): () => void {
+    return this.#session.notifier.subscribe(threadId, listener);
+  }
+
+  async #settled(threadId: string): Promise<Session> {
+    await this.#session.settled(threadId);
+    return this.#session;
+  }
+}

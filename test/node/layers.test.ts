@@ -1,0 +1,60 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { dirname, join, relative, sep } from "node:path";
+import { describe, expect, it } from "vitest";
+import { ROOT } from "../../scripts/entries.js";
+
+/** A layer may import only from itself and from those before it. docs/architecture.md describes them. */
+const LAYERS = ["base", "backend", "codec", "storage", "threads", "items", "runs", "langgraph", "agent"];
+const FACADES = ["threads", "items"];
+const ADAPTER_API = /^src\/(base\/|backend\/|langgraph\/(saver|options|supervision)\.js)/;
+
+const posix = (path) => path.split(sep).join("/");
+const layerOf = (path) => /^src\/([^/]+)\//.exec(path)?.[1];
+
+function importsIn(folder) {
+  return readdirSync(join(ROOT, folder), { recursive: true })
+    .filter((name) => name.endsWith(".ts"))
+    .flatMap((name) => {
+      const path = join(ROOT, folder, name);
+      return [...readFileSync(path, "utf8").matchAll(/(?:from |import ?\(?)"([^"]+)"/g)].map(([, specifier]) => ({
+        file: posix(relative(ROOT, path)),
+        target: specifier.startsWith(".") ? posix(relative(ROOT, join(dirname(path), specifier))) : specifier,
+      }));
+    });
+}
+
+const core = importsIn("src");
+const rank = (path) => (layerOf(path) ? LAYERS.indexOf(layerOf(path)) : LAYERS.length);
+
+describe("the imports", () => {
+  it("are found in every layer, and in no other folder", () => {
+    expect(new Set(core.flatMap(({ file }) => layerOf(file) ?? []))).toEqual(new Set(LAYERS));
+  });
+
+  it("point only to the same layer or an earlier one", () => {
+    expect(core.filter(({ file, target }) => target.startsWith("src/") && rank(target) > rank(file))).toEqual([]);
+  });
+
+  it("reach threads and items only through their facades", () => {
+    const bypasses = ({ file, target }) =>
+      FACADES.includes(layerOf(target)) &&
+      layerOf(file) !== layerOf(target) &&
+      target !== `src/${layerOf(target)}/index.js`;
+    expect(core.filter(bypasses)).toEqual([]);
+  });
+
+  it("keep LangChain out of the layers before langgraph", () => {
+    const lower = core.filter(({ file }) => rank(file) < LAYERS.indexOf("langgraph"));
+    expect(lower.filter(({ target }) => /^(@langchain\/|langchain)/.test(target))).toEqual([]);
+  });
+
+  it("keep runtimes and adapters out of the core", () => {
+    expect(core.filter(({ target }) => /^(node:|cloudflare:|idb$|adapters\/)/.test(target))).toEqual([]);
+  });
+
+  it("keep the core's internals out of the adapters", () => {
+    const intoCore = importsIn("adapters").filter(({ target }) => target.startsWith("src/"));
+    expect(intoCore.length).toBeGreaterThan(0);
+    expect(intoCore.filter(({ target }) => !ADAPTER_API.test(target))).toEqual([]);
+  });
+});
