@@ -1,7 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { isCommand } from "@langchain/langgraph/web";
 import { CheckpointError, invalidArgument, quote } from "../base/errors.js";
-import { settle } from "../codec/data.js";
+import { resolvePending } from "../codec/data.js";
 import { checkpointIdOf, configOf, namespaceOf } from "../langgraph/tuples.js";
 import { addressAnswers, currentTuples } from "./answers.js";
 import { breakpointsIn } from "./breakpoints.js";
@@ -27,7 +27,7 @@ const NEXT_STEP: Partial<Record<ThreadState, string>> = {
 
 /** A private copy, since the run may wait long for its turn. It also refuses at once what cannot be stored. */
 function copyOf({ values }: RunContext, value: unknown, name: string): Promise<unknown[]> {
-  const copy = settle(values.dump(value, name)).then((data) => values.load([data]));
+  const copy = resolvePending(values.dump(value, name)).then((data) => values.load([data]));
   // The call may be refused before anything awaits this.
   copy.catch(() => {});
   return copy;

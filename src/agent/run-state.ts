@@ -1,5 +1,5 @@
 import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
-import { hashOf, settle } from "../codec/data.js";
+import { hashOf, resolvePending } from "../codec/data.js";
 import type { SaverCore } from "../langgraph/core.js";
 import { loadTuple } from "../langgraph/tuples.js";
 import { readRun, type RunChange, type RunNote, type StoredRun } from "../runs/record.js";
@@ -50,7 +50,7 @@ export interface Outcome {
 export async function encodeOutcome({ values }: RunContext, { intent, note }: Outcome): Promise<RunChange> {
   if (!intent) return { note };
   const empty = !intent.start && !intent.breakpoints && !intent.passed && intent.answers.length === 0;
-  return { note, intent: empty ? null : await settle(values.dump(intent, "input")) };
+  return { note, intent: empty ? null : await resolvePending(values.dump(intent, "input")) };
 }
 
 /** Everything that is known of a thread at one moment. */

@@ -23,13 +23,6 @@ export function concatBytes(parts: readonly Uint8Array[]): Uint8Array<ArrayBuffe
   return whole;
 }
 
-/** The bytes of a string that is known to be ASCII, such as a key. */
-export function asciiBytes(text: string): Uint8Array<ArrayBuffer> {
-  const bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return bytes;
-}
-
 export function readUint32(bytes: Uint8Array, at: number): number {
   return createView(bytes).getUint32(at);
 }

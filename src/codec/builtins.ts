@@ -92,7 +92,7 @@ const error: TypeCodec<Error> = {
 
 export const BUILTIN_CODECS: readonly TypeCodec[] = [
   {
-    tag: tags.BARE_RECORD,
+    tag: tags.NULL_PROTOTYPE_RECORD,
     prototype: null,
     test: () => false,
     fields: (value) => value as Fields,

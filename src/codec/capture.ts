@@ -13,7 +13,7 @@ const MAX_CACHED_VALUES = 64;
  * The last captured value of each channel and long list of a thread, by name. `capture` reuses the nodes of the parts
  * that are unchanged. This affects only its speed, never its result.
  */
-export class Hints {
+export class CaptureCache {
   readonly #nodes = new Map<string, Node>();
 
   get(name: string): Node | undefined {
@@ -36,7 +36,7 @@ export class Hints {
 export interface CaptureOptions {
   readonly types: TypeRegistry;
   readonly maxSize: number;
-  readonly hints?: Hints | undefined;
+  readonly cache?: CaptureCache | undefined;
 }
 
 /** Copies a live value synchronously. `name` is its key in the cache, and starts the path in an error message. */
@@ -62,20 +62,20 @@ function hasGetter(prototype: object | null): boolean {
 class Capture {
   readonly #types: TypeRegistry;
   readonly #maxSize: number;
-  readonly #hints: Hints | undefined;
+  readonly #cache: CaptureCache | undefined;
   readonly #path: (string | number)[];
   readonly #ancestors: object[] = [];
 
-  constructor(name: string, { types, maxSize, hints }: CaptureOptions) {
+  constructor(name: string, { types, maxSize, cache }: CaptureOptions) {
     this.#types = types;
     this.#maxSize = maxSize;
-    this.#hints = hints;
+    this.#cache = cache;
     this.#path = [name];
   }
 
   run(value: unknown): Data {
     try {
-      const data = this.#value(value, this.#hints?.get(this.#path[0] as string));
+      const data = this.#value(value, this.#cache?.get(this.#path[0] as string));
       this.#checkSize(sizeOf(data));
       if (data instanceof Node && data.depth > MAX_DEPTH) this.#tooDeep();
       return data;
@@ -116,7 +116,7 @@ class Capture {
     this.#checkSize(list.length);
     const name = list.length >= LONG_LIST ? this.#path.at(-1) : undefined;
     // A subgraph's input or a Send holds the same list at another path, so a long list is also looked up by name.
-    const cached = previous?.tag === LIST ? previous : typeof name === "string" ? this.#hints?.get(name) : undefined;
+    const cached = previous?.tag === LIST ? previous : typeof name === "string" ? this.#cache?.get(name) : undefined;
     const before = cached?.tag === LIST ? cached.values : [];
     const { matches } = this.#types;
     let same = 0;
@@ -147,7 +147,7 @@ class Capture {
     }
     const node = prefix && same === list.length ? prefix : new Node(LIST, undefined, values, prefix);
     // A task's write of a few new items must not evict the cached list that they will be appended to.
-    if (typeof name === "string" && values.length * 2 > before.length) this.#hints?.set(name, node);
+    if (typeof name === "string" && values.length * 2 > before.length) this.#cache?.set(name, node);
     return node;
   }
 

@@ -87,10 +87,10 @@ export function isPending(data: Data): boolean {
 }
 
 /** The same data with every `PendingValue` replaced by its result. */
-export async function settle(data: Data): Promise<Data> {
+export async function resolvePending(data: Data): Promise<Data> {
   if (data instanceof PendingValue) return data.promise;
   if (!(data instanceof Node && data.pending)) return data;
-  return new Node(data.tag, data.keys, await Promise.all(data.values.map(settle)));
+  return new Node(data.tag, data.keys, await Promise.all(data.values.map(resolvePending)));
 }
 
 export function sizeOf(data: Data): number {

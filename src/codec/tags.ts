@@ -14,7 +14,7 @@ export const RUN = 4;
 /** `[GROUP, position]`, in a list or as a key: the items or entries in that blob. */
 export const GROUP = 5;
 
-export const BARE_RECORD = 8;
+export const NULL_PROTOTYPE_RECORD = 8;
 export const DATE = 9;
 export const REGEXP = 10;
 export const WEB_URL = 11;

@@ -1,14 +1,14 @@
 import { invalidArgument } from "../base/errors.js";
 import { RecordStore } from "../storage/record-store.js";
 import type { ThreadStore } from "../threads/index.js";
-import { Values } from "./values.js";
+import { ValueCodec } from "./values.js";
 
 /** What the rest of this package builds on, given a saver. It is not public. */
 export interface SaverCore {
   readonly threads: ThreadStore;
   /** For data that lives beside the threads, such as an `EdgeStore`'s items. */
   readonly records: RecordStore;
-  readonly values: Values;
+  readonly values: ValueCodec;
 }
 
 const cores = new WeakMap<object, SaverCore>();

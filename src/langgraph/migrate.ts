@@ -95,7 +95,7 @@ async function migrateMetadata(source: Saver, target: Saver, threadId: string): 
  */
 async function copyRecords(source: Saver, target: Saver, threadId: string, tick: Tick): Promise<number | undefined> {
   const [from, to] = [findCore(source), findCore(target)];
-  if (!from || !to?.values.storesLike(from.values)) return undefined;
+  if (!from || !to?.values.canRead(from.values)) return undefined;
   let checkpoints: number;
   try {
     checkpoints = await from.threads.copy(threadId, to.threads, threadId, () => tick(0));

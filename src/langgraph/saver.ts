@@ -14,7 +14,7 @@ import { optionalId, requireCount, requireId, toId } from "../base/arguments.js"
 import { inThread, invalidArgument, throwIfAborted } from "../base/errors.js";
 import { type LongOptions, ticker } from "../base/progress.js";
 import { type Data, Node } from "../codec/data.js";
-import { BARE_RECORD, RECORD } from "../codec/tags.js";
+import { NULL_PROTOTYPE_RECORD, RECORD } from "../codec/tags.js";
 import { Cipher } from "../storage/cipher.js";
 import { RecordStore } from "../storage/record-store.js";
 import {
@@ -47,7 +47,7 @@ import {
   THREAD_ID,
   tokenOf,
 } from "./tuples.js";
-import { Values } from "./values.js";
+import { ValueCodec } from "./values.js";
 
 const MIB = 1024 * 1024;
 
@@ -69,7 +69,7 @@ async function about<T>(threadId: string, work: () => Promise<T>): Promise<T> {
  */
 export class EdgeSaver extends BaseCheckpointSaver {
   readonly #threads: ThreadStore;
-  readonly #values: Values;
+  readonly #values: ValueCodec;
 
   constructor(backend: Backend, options: EdgeSaverOptions = {}) {
     super(options.serde);
@@ -82,7 +82,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
     const cipher = options.encryption ? new Cipher(options.encryption.key) : undefined;
     const records = new RecordStore(backend, cipher);
     this.#threads = new ThreadStore(records, { cacheBytes, maxSize, retention: options.retention });
-    this.#values = new Values(maxSize, options.types, options.serde);
+    this.#values = new ValueCodec(maxSize, options.types, options.serde);
     attachCore(this, { threads: this.#threads, records, values: this.#values });
   }
 
@@ -126,8 +126,8 @@ export class EdgeSaver extends BaseCheckpointSaver {
   ): Promise<RunnableConfig> {
     const threadId = requireId(config?.configurable?.thread_id, THREAD_ID);
     return about(threadId, async () => {
-      const { ns, id } = await this.#threads.putCheckpoint(threadId, tokenOf(config, threadId), (hints) =>
-        captureCheckpoint(this.#values, hints, config, checkpoint, metadata, newVersions),
+      const { ns, id } = await this.#threads.putCheckpoint(threadId, tokenOf(config, threadId), (captureCache) =>
+        captureCheckpoint(this.#values, captureCache, config, checkpoint, metadata, newVersions),
       );
       return configOf(threadId, ns, id);
     });
@@ -137,8 +137,8 @@ export class EdgeSaver extends BaseCheckpointSaver {
   async putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, taskPath?: string): Promise<void> {
     const threadId = requireId(config?.configurable?.thread_id, THREAD_ID);
     return about(threadId, () =>
-      this.#threads.putWrites(threadId, tokenOf(config, threadId), (hints) =>
-        captureWrites(this.#values, hints, config, writes, taskId, taskPath),
+      this.#threads.putWrites(threadId, tokenOf(config, threadId), (captureCache) =>
+        captureWrites(this.#values, captureCache, config, writes, taskId, taskPath),
       ),
     );
   }
@@ -207,7 +207,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
     const id = requireId(threadId, "threadId");
     return about(id, async () => {
       const patch = this.#values.capture(metadata, "metadata");
-      if (!(patch instanceof Node && (patch.tag === RECORD || patch.tag === BARE_RECORD))) {
+      if (!(patch instanceof Node && (patch.tag === RECORD || patch.tag === NULL_PROTOTYPE_RECORD))) {
         throw invalidArgument("metadata must be a plain object.");
       }
       await this.#threads.updateMetadata(id, patch);

@@ -13,11 +13,11 @@ import {
 } from "@langchain/langgraph-checkpoint";
 import { optionalId, requireId, toId } from "../base/arguments.js";
 import { invalidArgument } from "../base/errors.js";
-import type { Hints } from "../codec/capture.js";
+import type { CaptureCache } from "../codec/capture.js";
 import type { Data } from "../codec/data.js";
 import type { CheckpointPut, ThreadEntry, Tuple, Write, WritesPut } from "../threads/index.js";
 import type { ThreadInfo } from "./options.js";
-import type { Values } from "./values.js";
+import type { ValueCodec } from "./values.js";
 
 // Converts between LangGraph's types and those of `ThreadStore`. Nothing here touches storage.
 
@@ -51,8 +51,8 @@ export function configOf(threadId: string, ns: string, id: string): RunnableConf
 }
 
 export function captureCheckpoint(
-  values: Values,
-  hints: Hints,
+  values: ValueCodec,
+  captureCache: CaptureCache,
   config: RunnableConfig,
   checkpoint: Checkpoint,
   metadata: CheckpointMetadata | undefined,
@@ -87,16 +87,16 @@ export function captureCheckpoint(
     checkpointFields: values.capture(checkpointFields, "checkpoint"),
     metadata: values.dump(metadata, "metadata"),
     values: Object.entries(channels).map(([channel, value]) => {
-      const data = values.dump(value, channel, hints);
-      hints.set(channel, data);
+      const data = values.dump(value, channel, captureCache);
+      captureCache.set(channel, data);
       return [channel, data];
     }),
   };
 }
 
 export function captureWrites(
-  values: Values,
-  hints: Hints,
+  values: ValueCodec,
+  captureCache: CaptureCache,
   config: RunnableConfig,
   writes: readonly PendingWrite[],
   taskId: string,
@@ -113,7 +113,7 @@ export function captureWrites(
     writes: writes.map(([channel, value]: PendingWrite, index) => [
       Object.hasOwn(WRITES_IDX_MAP, channel) ? (WRITES_IDX_MAP[channel] as number) : index,
       channel,
-      values.dump(value, channel, hints),
+      values.dump(value, channel, captureCache),
     ]),
   };
 }
@@ -125,12 +125,15 @@ export function inOrder(writes: readonly Write<Data>[]): Write<Data>[] {
   );
 }
 
-export async function loadWrites(values: Values, writes: readonly Write<Data>[]): Promise<CheckpointPendingWrite[]> {
+export async function loadWrites(
+  values: ValueCodec,
+  writes: readonly Write<Data>[],
+): Promise<CheckpointPendingWrite[]> {
   const loaded = await values.load(writes.map(({ value }) => value));
   return writes.map(({ taskId, channel }, i) => [taskId, channel, loaded[i]]);
 }
 
-export async function loadTuple(values: Values, threadId: string, tuple: Tuple): Promise<CheckpointTuple> {
+export async function loadTuple(values: ValueCodec, threadId: string, tuple: Tuple): Promise<CheckpointTuple> {
   const { ns, id, parent } = tuple;
   const [metadata, ...loaded] = await values.load([tuple.metadata, ...tuple.values.map(([, value]) => value)]);
   const checkpoint: Checkpoint = {
@@ -158,7 +161,7 @@ export async function loadTuple(values: Values, threadId: string, tuple: Tuple):
   };
 }
 
-export function loadThread(values: Values, { threadId, head, metadata }: ThreadEntry): ThreadInfo {
+export function loadThread(values: ValueCodec, { threadId, head, metadata }: ThreadEntry): ThreadInfo {
   return {
     threadId,
     createdAt: new Date(head.activity.createdAt),

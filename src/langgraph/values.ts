@@ -1,6 +1,6 @@
 import type { SerializerProtocol } from "@langchain/langgraph-checkpoint";
 import { CheckpointError, invalidArgument, messageOf, quote } from "../base/errors.js";
-import { capture, type Hints } from "../codec/capture.js";
+import { capture, type CaptureCache } from "../codec/capture.js";
 import { asBytes } from "../codec/cbor.js";
 import { type Data, equalData, fieldOf, Node, PendingValue } from "../codec/data.js";
 import { SERIALIZED } from "../codec/tags.js";
@@ -55,7 +55,7 @@ const serialized: TypeCodec = {
 };
 
 /** Converts live values to `Data` and back, with the built-in codecs or the user's serializer. */
-export class Values {
+export class ValueCodec {
   readonly #types: TypeRegistry;
   readonly #maxSize: number;
   readonly #serde: SerializerProtocol | undefined;
@@ -69,13 +69,13 @@ export class Values {
   }
 
   /** Whether this has the serializer and all the custom types of `other`, and so can read what `other` stored. */
-  storesLike(other: Values): boolean {
+  canRead(other: ValueCodec): boolean {
     return this.#serde === other.#serde && other.#custom.every((type) => this.#custom.includes(type));
   }
 
   /** Copies a value synchronously, without the user's serializer. */
-  capture(value: unknown, name: string, hints?: Hints): Data {
-    return capture(value, name, { types: this.#types, maxSize: this.#maxSize, hints });
+  capture(value: unknown, name: string, cache?: CaptureCache): Data {
+    return capture(value, name, { types: this.#types, maxSize: this.#maxSize, cache });
   }
 
   revive(data: Data): unknown {
@@ -83,9 +83,9 @@ export class Values {
   }
 
   /** Like `capture`, but with the user's serializer, if any. For channel values, writes and checkpoint metadata. */
-  dump(value: unknown, name: string, hints?: Hints): Data {
+  dump(value: unknown, name: string, cache?: CaptureCache): Data {
     const serde = this.#serde;
-    if (!serde) return this.capture(value, name, hints);
+    if (!serde) return this.capture(value, name, cache);
     const serialize = async (): Promise<Data> => {
       // Bytes are copied first: a serializer may return the same array, after the caller has changed it.
       const [type, bytes] = await serde.dumpsTyped(value instanceof Uint8Array ? new Uint8Array(value) : value);

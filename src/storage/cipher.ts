@@ -1,4 +1,4 @@
-import { asciiBytes, concatBytes } from "../base/bytes.js";
+import { concatBytes } from "../base/bytes.js";
 import { CheckpointError } from "../base/errors.js";
 
 /** A WebCrypto `CryptoKey`, described by its shape so that these types need no DOM. */
@@ -13,6 +13,7 @@ export type EncryptionKey = WebCryptoKey | Uint8Array;
 type NativeKey = Awaited<ReturnType<typeof crypto.subtle.importKey>>;
 
 const IV_BYTES = 12;
+const utf8 = /* @__PURE__ */ new TextEncoder();
 
 /** AES-GCM with a random IV. A row's key is its additional data, so a value opens under no other key. */
 export class Cipher {
@@ -44,14 +45,14 @@ export class Cipher {
 
   async encrypt(rowKey: string, plain: Uint8Array): Promise<Uint8Array> {
     const iv = crypto.getRandomValues(new Uint8Array(IV_BYTES));
-    const algorithm = { name: "AES-GCM", iv, additionalData: asciiBytes(rowKey) };
+    const algorithm = { name: "AES-GCM", iv, additionalData: utf8.encode(rowKey) };
     const sealed = await crypto.subtle.encrypt(algorithm, await this.#native(), plain as Uint8Array<ArrayBuffer>);
     return concatBytes([iv, new Uint8Array(sealed)]);
   }
 
   async decrypt(rowKey: string, sealed: Uint8Array): Promise<Uint8Array> {
     const bytes = sealed as Uint8Array<ArrayBuffer>;
-    const algorithm = { name: "AES-GCM", iv: bytes.subarray(0, IV_BYTES), additionalData: asciiBytes(rowKey) };
+    const algorithm = { name: "AES-GCM", iv: bytes.subarray(0, IV_BYTES), additionalData: utf8.encode(rowKey) };
     return new Uint8Array(await crypto.subtle.decrypt(algorithm, await this.#native(), bytes.subarray(IV_BYTES)));
   }
 }

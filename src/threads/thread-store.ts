@@ -1,6 +1,6 @@
 import type { Backend } from "../backend/backend.js";
 import type { LongOptions, Tick } from "../base/progress.js";
-import { Hints } from "../codec/capture.js";
+import { CaptureCache } from "../codec/capture.js";
 import type { Node } from "../codec/data.js";
 import { RecordStore } from "../storage/record-store.js";
 import {
@@ -58,8 +58,8 @@ export class ThreadStore {
     const tuple = await this.read(threadId, (snapshot) => readTuple(snapshot, ns, id));
     if (ns === "") this.#session.recency.stateWasRead(threadId);
     // A run reads the state that it continues from, so its first put will be much like this.
-    const { hints } = this.#session.cache.of(threadId);
-    for (const [channel, data] of tuple?.values ?? []) hints.set(channel, data);
+    const { captureCache } = this.#session.cache.of(threadId);
+    for (const [channel, data] of tuple?.values ?? []) captureCache.set(channel, data);
     return tuple;
   }
 
@@ -80,16 +80,20 @@ export class ThreadStore {
   async putCheckpoint(
     threadId: string,
     token: string | undefined,
-    capture: (hints: Hints) => CheckpointPut,
+    capture: (captureCache: CaptureCache) => CheckpointPut,
   ): Promise<Address> {
-    const checkpoint = capture(this.#session.cache.of(threadId).hints);
+    const checkpoint = capture(this.#session.cache.of(threadId).captureCache);
     await this.#writer.put(threadId, { token, checkpoint });
     if (this.#retention && checkpoint.ns === "") await applyRetention(this.#session, threadId, this.#retention);
     return checkpoint;
   }
 
-  async putWrites(threadId: string, token: string | undefined, capture: (hints: Hints) => WritesPut): Promise<void> {
-    const writes = capture(this.#session.cache.of(threadId).hints);
+  async putWrites(
+    threadId: string,
+    token: string | undefined,
+    capture: (captureCache: CaptureCache) => WritesPut,
+  ): Promise<void> {
+    const writes = capture(this.#session.cache.of(threadId).captureCache);
     if (writes.writes.length > 0) await this.#writer.put(threadId, { token, writes });
   }
 

@@ -2,7 +2,7 @@ import { invalidArgument } from "../../base/errors.js";
 import { equalData, fieldOf, Node } from "../../codec/data.js";
 import { RECORD } from "../../codec/tags.js";
 import type { Item, Query } from "../../items/index.js";
-import type { Values } from "../values.js";
+import type { ValueCodec } from "../values.js";
 
 type Test = (field: unknown) => boolean;
 
@@ -15,13 +15,13 @@ function toNumber(value: unknown): number {
   }
 }
 
-function equalTo(values: Values, wanted: unknown): Test {
+function equalTo(values: ValueCodec, wanted: unknown): Test {
   const data = values.capture(wanted, "filter");
   if (typeof wanted !== "object" || wanted === null) return (field) => field === wanted;
   return (field) => typeof field === "object" && equalData(data, values.capture(field, "value"), true);
 }
 
-function oneOf(values: Values, list: unknown): Test {
+function oneOf(values: ValueCodec, list: unknown): Test {
   const tests = Array.isArray(list) ? list.map((wanted) => equalTo(values, wanted)) : [];
   return (field) => tests.some((test) => test(field));
 }
@@ -30,7 +30,7 @@ function not(test: Test): Test {
   return (field) => !test(field);
 }
 
-function operatorTest(values: Values, operator: string, operand: unknown): Test {
+function operatorTest(values: ValueCodec, operator: string, operand: unknown): Test {
   const bound = toNumber(operand);
   switch (operator) {
     case "$eq":
@@ -56,14 +56,14 @@ function operatorTest(values: Values, operator: string, operand: unknown): Test 
   }
 }
 
-function testsOf(values: Values, condition: unknown): Test[] {
+function testsOf(values: ValueCodec, condition: unknown): Test[] {
   const parts = typeof condition === "object" && condition !== null ? Object.entries(condition) : [];
   if (!parts.some(([key]) => key.startsWith("$"))) return [equalTo(values, condition)];
   return parts.map(([operator, operand]) => operatorTest(values, operator, operand));
 }
 
 /** Copies a search's filter now, and gives the function that applies it. */
-export function filterOf(values: Values, filter: unknown): Query["filter"] {
+export function filterOf(values: ValueCodec, filter: unknown): Query["filter"] {
   if (filter === undefined || filter === null) return undefined;
   if (typeof filter !== "object" || Array.isArray(filter)) throw invalidArgument("filter must be an object.");
   const conditions = Object.entries(filter).map(([name, condition]) => ({ name, tests: testsOf(values, condition) }));

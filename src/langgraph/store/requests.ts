@@ -8,7 +8,7 @@ import { requireCount, toId } from "../../base/arguments.js";
 import { invalidArgument } from "../../base/errors.js";
 import type { Data } from "../../codec/data.js";
 import { pathOf, type Query } from "../../items/index.js";
-import type { Values } from "../values.js";
+import type { ValueCodec } from "../values.js";
 import { filterOf } from "./filter.js";
 import { type Listing, listingOf } from "./listing.js";
 import { type PutOptions, ttlMsOf } from "./options.js";
@@ -31,7 +31,7 @@ export type Request =
   | { readonly kind: "list"; readonly listing: Listing };
 
 export interface Settings {
-  readonly values: Values;
+  readonly values: ValueCodec;
   /** The fields to embed by default, if the store has an index. */
   readonly fields: readonly Selector[] | undefined;
   readonly ttlMs: number | undefined;
@@ -59,7 +59,10 @@ function putOf(path: string, operation: PutOperation & { options?: PutOptions },
   };
 }
 
-function searchOf({ namespacePrefix, filter, offset, limit, query: text }: SearchOperation, values: Values): Request {
+function searchOf(
+  { namespacePrefix, filter, offset, limit, query: text }: SearchOperation,
+  values: ValueCodec,
+): Request {
   if (typeof (text ?? "") !== "string") throw invalidArgument("query must be a string.");
   const query = {
     prefix: labelsOf(namespacePrefix, true),

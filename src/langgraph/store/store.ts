@@ -10,7 +10,7 @@ import { requireCount } from "../../base/arguments.js";
 import { now } from "../../base/clock.js";
 import { CheckpointError, DamageError, invalidArgument, quote } from "../../base/errors.js";
 import { ticker } from "../../base/progress.js";
-import { settle } from "../../codec/data.js";
+import { resolvePending } from "../../codec/data.js";
 import { type Change, type Item, ItemStore, nameOf, type Swept } from "../../items/index.js";
 import { coreOf } from "../core.js";
 import type { EdgeSaver } from "../saver.js";
@@ -125,7 +125,9 @@ export class EdgeStore extends BaseStore {
   async #changesOf(requests: readonly Request[]): Promise<Change[]> {
     const writes = requests.filter((request) => request.kind === "put" || request.kind === "delete");
     const last = [...new Map(writes.map((write) => [write.path, write])).values()];
-    const values = await Promise.all(last.map(async (write) => (write.kind === "put" ? settle(write.value) : null)));
+    const values = await Promise.all(
+      last.map(async (write) => (write.kind === "put" ? resolvePending(write.value) : null)),
+    );
     const embedded = await this.#embedder?.documents(last.map((write) => (write.kind === "put" ? write.texts : [])));
     return last.map((write, i) => {
       if (write.kind === "delete") return write;

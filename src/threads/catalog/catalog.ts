@@ -2,7 +2,7 @@ import type { Row } from "../../backend/backend.js";
 import { prefixRange } from "../../backend/keys.js";
 import { CheckpointError, DamageError, inThread, MISSING } from "../../base/errors.js";
 import { malformed, type Wire } from "../../codec/cbor.js";
-import { type Data, Node, settle } from "../../codec/data.js";
+import { type Data, Node, resolvePending } from "../../codec/data.js";
 import { RECORD } from "../../codec/tags.js";
 import { fromWire, toWire } from "../../codec/wire.js";
 import { ENVELOPE_BYTES } from "../../storage/envelope.js";
@@ -121,7 +121,7 @@ export function metadataRow({ backend }: RecordStore, threadId: string, metadata
 /** Merges fields into a thread's metadata, and removes those that are `undefined`. It creates a missing thread. */
 export async function updateMetadata(session: Session, threadId: string, patch: Node): Promise<void> {
   await session.mutate(threadId, async (tx) => {
-    const settled = (await settle(patch)) as Node;
+    const settled = (await resolvePending(patch)) as Node;
     const read = await tx.snapshot?.read([metadataKey(threadId)]);
     const stored = read ? [await decodeMetadata(session.records, threadId, read.values[0])] : [];
     const fields = new Map<string, Data>();

@@ -2,7 +2,7 @@ import { isRefusal } from "../../base/conflict.js";
 import { CheckpointError, hasCode, messageOf } from "../../base/errors.js";
 import type { BatchPolicy } from "../../base/queue.js";
 import { tooLarge } from "../../codec/capture.js";
-import { type Data, isPending, settle, sizeOf } from "../../codec/data.js";
+import { type Data, isPending, resolvePending, sizeOf } from "../../codec/data.js";
 import { countPerCommit } from "../../storage/budget.js";
 import { renewLease } from "../schema/lease.js";
 import { addressOf, valuesOf } from "../schema/records.js";
@@ -78,7 +78,7 @@ function hasPending({ checkpoint, writes }: PutCall): boolean {
 /** Waits for Blobs to be read, and for a user's serializer. */
 async function settleCall({ token, checkpoint, writes: call }: PutCall, maxSize: number): Promise<PutCall> {
   const one = async (name: string, data: Data): Promise<Data> => {
-    const settled = await settle(data).catch((cause: unknown) => {
+    const settled = await resolvePending(data).catch((cause: unknown) => {
       const message = `The value at ${name} could not be read or serialized: ${messageOf(cause)}`;
       throw new CheckpointError("unsupported_value", message, { cause });
     });

@@ -1,4 +1,4 @@
-import { Hints } from "../../codec/capture.js";
+import { CaptureCache } from "../../codec/capture.js";
 import { BlobTable } from "../blobs/table.js";
 import type { Head, StoredHead } from "../schema/head.js";
 
@@ -41,7 +41,7 @@ export class EpochCache {
 /** A saver's cache of one thread. None of it is trusted until a read or a commit confirms the head. */
 export class ThreadCache {
   readonly threadId: string;
-  hints: Hints = new Hints();
+  captureCache: CaptureCache = new CaptureCache();
   /** The last head seen, which a failed commit does not clear. */
   lastSeen: StoredHead | undefined;
   /** About the heap that it held when its last call ended. */
@@ -77,14 +77,14 @@ export class ThreadCache {
 
   forget(): void {
     this.#epochCache = new EpochCache();
-    this.hints = new Hints();
+    this.captureCache = new CaptureCache();
     this.weight = 0;
     this.#largestStep = 0;
   }
 
   /** Evicts old values. The current state may exceed the budget, since otherwise every put would read it again. */
   trim(budget: number): void {
-    const weight = Math.max(this.#epochCache.blobs.weight, this.hints.size);
+    const weight = Math.max(this.#epochCache.blobs.weight, this.captureCache.size);
     this.#largestStep = Math.max(this.#largestStep, weight - this.weight);
     this.weight = weight;
     if (weight > budget + 2 * this.#largestStep) this.forget();

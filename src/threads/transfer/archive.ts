@@ -1,4 +1,4 @@
-import { asciiBytes, concatBytes, crc32, equalBytes, readUint32, writeUint32 } from "../../base/bytes.js";
+import { concatBytes, crc32, equalBytes, readUint32, writeUint32 } from "../../base/bytes.js";
 import { CheckpointError, messageOf } from "../../base/errors.js";
 import { asList, decodeCbor, encodeCbor, type Wire } from "../../codec/cbor.js";
 
@@ -6,7 +6,7 @@ import { asList, decodeCbor, encodeCbor, type Wire } from "../../codec/cbor.js";
 // (a CBOR list of items) and a checksum. Each checksum covers all lengths and bodies so far. An empty list ends it.
 
 /** As in PNG, a transfer that changes line ends or drops the high bit breaks the signature. */
-const SIGNATURE = asciiBytes("\x89LGCE\r\n\x1a\n");
+const SIGNATURE = Uint8Array.of(0x89, ...new TextEncoder().encode("LGCE\r\n\x1a\n"));
 const VERSION = 1;
 
 export function invalidExport(problem: string, cause?: unknown): CheckpointError {

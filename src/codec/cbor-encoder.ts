@@ -1,1 +1,0 @@
-export { encodeCbor, type Wire } from "./cbor.js";
