@@ -1,4 +1,4 @@
 import { indexedDBHarness } from "../support/indexeddb.js";
-import { runSuites } from "../support/run-suites.js";
+import { runQuickSuites } from "../support/run-suites.js";
 
-runSuites(indexedDBHarness);
+runQuickSuites(indexedDBHarness);

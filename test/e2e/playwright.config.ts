@@ -9,9 +9,12 @@ export default defineConfig({
   reporter: "list",
   use: { launchOptions: chromiumLaunchOptions() },
   projects: [
-    { name: "runs", testDir: "runs" },
-    { name: "crashes", testDir: "crashes" },
+    // `npm test` runs these two. The longest test starts first, so that the others run beside it.
     { name: "start", testDir: "demo", testMatch: "start.spec.ts" },
+    { name: "runs", testDir: "runs", testIgnore: "load.spec.ts" },
+    // `npm run test:full` runs the rest.
+    { name: "crashes", testDir: "crashes" },
+    { name: "load", testDir: "runs", testMatch: "load.spec.ts" },
     { name: "demo", testDir: "demo", testIgnore: "start.spec.ts" },
   ].map((project) => ({ ...project, outputDir: `../../test-results/${project.name}` })),
 });

@@ -1,4 +1,4 @@
-// Each export is a function of a Harness, and runs on all four adapters.
+// Each export is a function of a Harness, and runs on all four adapters. support/run-suites.ts says in which command.
 export { backendSuite } from "./backend.js";
 export { badInputSuite } from "./bad-input.js";
 export { budgetSuite } from "./budgets.js";

@@ -1,4 +1,4 @@
 import { d1Harness } from "../support/cloudflare.js";
-import { runSuites } from "../support/run-suites.js";
+import { runQuickSuites } from "../support/run-suites.js";
 
-runSuites(d1Harness);
+runQuickSuites(d1Harness);

@@ -1,4 +1,4 @@
 import { durableObjectHarness } from "../support/cloudflare.js";
-import { runSuites } from "../support/run-suites.js";
+import { runQuickSuites } from "../support/run-suites.js";
 
-runSuites(durableObjectHarness());
+runQuickSuites(durableObjectHarness());
