@@ -1,3 +1,4 @@
+import { CheckpointError } from "../base/errors.js";
 import { asBytes, malformed } from "./cbor.js";
 import { PendingValue } from "./data.js";
 import { brandOf, type Fields, RawBytes, setOwn, type TypeCodec } from "./type-codec.js";
@@ -12,6 +13,22 @@ function builtin<T extends object>(
   return { tag, test: (value) => brandOf(value) === brand, fields, build };
 }
 
+function asString(value: unknown): string {
+  return typeof value === "string" ? value : malformed();
+}
+
+function asNumber(value: unknown): number {
+  return typeof value === "number" ? value : malformed();
+}
+
+function asArray(value: unknown): unknown[] {
+  return Array.isArray(value) ? value : malformed();
+}
+
+function asFields(value: unknown): Fields {
+  return typeof value === "object" && value !== null ? (value as Fields) : malformed();
+}
+
 function copyBuffer(bytes: unknown): ArrayBuffer {
   return new Uint8Array(asBytes(bytes)).buffer;
 }
@@ -22,10 +39,12 @@ const VIEW_NAMES = ["Uint8", "Int8", "Uint8Clamped", "Uint16", "Int16", "Uint32"
   .map((name) => `${name}Array`)
   .concat("DataView");
 
-function globalClass<Argument, T>(name: string): new (argument: Argument) => T {
-  return (globalThis as Fields)[name] as new (
-    argument: Argument,
-  ) => T;
+type ViewClass = (new (buffer: ArrayBuffer) => ArrayBufferView) & { readonly BYTES_PER_ELEMENT?: number };
+
+function buildView(name: string, buffer: ArrayBuffer): ArrayBufferView {
+  const View = (globalThis as Fields)[name] as ViewClass | undefined;
+  if (!View) throw new CheckpointError("unsupported_value", `A stored value is a ${name}, which this runtime lacks.`);
+  return buffer.byteLength % (View.BYTES_PER_ELEMENT ?? 1) === 0 ? new View(buffer) : malformed();
 }
 
 const views = VIEW_NAMES.map((name, index) =>
@@ -33,7 +52,7 @@ const views = VIEW_NAMES.map((name, index) =>
     tags.FIRST_VIEW + index,
     name,
     (view) => ({ bytes: new RawBytes(new Uint8Array(view.buffer, view.byteOffset, view.byteLength)) }),
-    ({ bytes }) => new (globalClass<ArrayBuffer, ArrayBufferView>(name))(copyBuffer(bytes)),
+    ({ bytes }) => buildView(name, copyBuffer(bytes)),
   ),
 );
 
@@ -78,14 +97,14 @@ const error: TypeCodec<Error> = {
     return { hidden, own: { ...(value as object) } };
   },
   build(fields) {
-    const hidden = fields.hidden as Fields;
+    const hidden = asFields(fields.hidden);
     const Class = ERROR_CLASSES.find((type) => type.name === hidden.name) ?? Error;
     const revived = hidden.name === AggregateError.name ? new AggregateError([]) : new Class();
     delete revived.stack;
     for (const [key, value] of Object.entries(hidden)) {
       Object.defineProperty(revived, key, { value, writable: true, configurable: true });
     }
-    for (const [key, value] of Object.entries(fields.own as Fields)) setOwn(revived, key, value);
+    for (const [key, value] of Object.entries(asFields(fields.own))) setOwn(revived, key, value);
     return revived;
   },
 };
@@ -103,31 +122,31 @@ export const BUILTIN_CODECS: readonly TypeCodec[] = [
     tags.DATE,
     "Date",
     (date) => ({ value: date.getTime() }),
-    ({ value }) => new Date(value as number),
+    ({ value }) => new Date(asNumber(value)),
   ),
   builtin<RegExp>(
     tags.REGEXP,
     "RegExp",
     ({ source, flags, lastIndex }) => ({ source, flags, lastIndex }),
-    ({ source, flags, lastIndex }) => Object.assign(new RegExp(source as string, flags as string), { lastIndex }),
+    ({ source, flags, lastIndex }) => Object.assign(new RegExp(asString(source), asString(flags)), { lastIndex }),
   ),
   builtin<URL>(
     tags.WEB_URL,
     "URL",
     (url) => ({ value: url.href }),
-    ({ value }) => new URL(value as string),
+    ({ value }) => new URL(asString(value)),
   ),
   builtin<Map<unknown, unknown>>(
     tags.MAP,
     "Map",
     (map) => ({ value: [...map] }),
-    ({ value }) => new Map(Array.isArray(value) ? value : malformed()),
+    ({ value }) => new Map(asArray(value).map((entry) => asArray(entry) as [unknown, unknown])),
   ),
   builtin<Set<unknown>>(
     tags.SET,
     "Set",
     (set) => ({ value: [...set] }),
-    ({ value }) => new Set(Array.isArray(value) ? value : malformed()),
+    ({ value }) => new Set(asArray(value)),
   ),
   builtin<ArrayBuffer>(
     tags.ARRAY_BUFFER,
@@ -139,7 +158,7 @@ export const BUILTIN_CODECS: readonly TypeCodec[] = [
     tags.WEB_BLOB,
     "Blob",
     (blob) => ({ type: blob.type, bytes: contentOf(blob) }),
-    ({ type, bytes }) => withContent(bytes, (parts) => new Blob(parts, { type: type as string })),
+    ({ type, bytes }) => withContent(bytes, (parts) => new Blob(parts, { type: asString(type) })),
   ),
   builtin<File>(
     tags.WEB_FILE,
@@ -148,7 +167,7 @@ export const BUILTIN_CODECS: readonly TypeCodec[] = [
     ({ name, type, lastModified, bytes }) =>
       withContent(
         bytes,
-        (parts) => new File(parts, name as string, { type: type as string, lastModified: lastModified as number }),
+        (parts) => new File(parts, asString(name), { type: asString(type), lastModified: asNumber(lastModified) }),
       ),
   ),
   ...views,
