@@ -1,4 +1,4 @@
-// Run as a program, so that its caller can cap its time and its heap: fuzz <records|files> <seed> <rounds>.
+// Run as a program, so that its caller can cap its time and its heap: fuzz <records|files|values> <seed> <rounds>.
 // Checksums are made right after each mutation, or nothing would get past them.
 import { CheckpointError, EdgeSaver } from "langgraph-checkpoint-edge";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
@@ -8,7 +8,8 @@ import { readArchive, writeArchive } from "../../src/threads/transfer/archive.js
 import { allKeys, allRows, commit } from "../support/backends.js";
 import { at, collect, exportBytes, put } from "../support/checkpoints.js";
 import { seeded } from "../support/seeded.js";
-import { SPECIMEN, specimenReads, writeSpecimen } from "../support/specimen.js";
+import { everyType, SPECIMEN, specimenReads, writeSpecimen } from "../support/specimen.js";
+import { watchForAccidents } from "./accidents.js";
 
 const [target, seed, rounds] = process.argv.slice(2);
 const { below, pick, bytes } = seeded(Number(seed));
@@ -49,6 +50,7 @@ function mutateBytes(body) {
 }
 
 const outcomes = {};
+const accidents = watchForAccidents();
 
 /** Resolves to whether the call worked. */
 async function survive(name, call) {
@@ -59,6 +61,7 @@ async function survive(name, call) {
       throw new Error(`${name} threw something else than a CheckpointError`, { cause: error });
     },
   );
+  if (accidents.length > 0) throw new Error(`${name} hid an accidental exception`, { cause: accidents[0] });
   outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
   return outcome === "ok";
 }
@@ -102,11 +105,31 @@ async function fuzzFile() {
   else if ((await allKeys(backend)).some((key) => key !== "f ")) throw new Error("A refused import left rows behind");
 }
 
+const MARKER = "the next item is mutated";
+const samples = Object.values(everyType()).flat();
+
+function mutateMarked(wire) {
+  if (!Array.isArray(wire)) return wire;
+  return wire.map((part, i) => (wire[i - 1] === MARKER ? mutateWire(part) : mutateMarked(part)));
+}
+
+/** The stored form of one typed value, which a mutation of the whole specimen seldom hits. */
+async function fuzzValue() {
+  const backend = new MemoryBackend();
+  await put(new EdgeSaver(backend), at("t"), "a", { value: [MARKER, pick(samples)] });
+  const stored = await allRows(backend);
+  const bodies = await openRows(stored);
+  const mutated = stored.map(({ key }, i) => ({ key, value: encodeCbor(mutateMarked(decodeCbor(bodies[i]))) }));
+  await commit(backend, { puts: await sealRows(mutated) });
+  await survive("read", () => new EdgeSaver(backend).getTuple(at("t")));
+}
+
+const fuzzOnce = { records: fuzzRecord, files: fuzzFile, values: fuzzValue }[target];
 const prototypes = () =>
   JSON.stringify([Object, Array, Error, Function].map(({ prototype }) => Reflect.ownKeys(prototype).map(String)));
 const pristine = prototypes();
 for (let round = 0; round < Number(rounds); round++) {
-  await (target === "records" ? fuzzRecord() : fuzzFile()).catch((cause) => {
+  await fuzzOnce().catch((cause) => {
     throw new Error(`Seed ${seed} fails in round ${round}`, { cause });
   });
   if (prototypes() !== pristine) throw new Error(`Seed ${seed} changes a prototype in round ${round}`);

@@ -4,7 +4,7 @@ import { build } from "esbuild";
 import { expect } from "vitest";
 
 /** Fuzzes in a process of its own, which is ended if it hangs or outgrows its heap. Resolves to a count of outcomes. */
-export async function fuzz(target: "records" | "files", seed: number, rounds: number) {
+export async function fuzz(target: "records" | "files" | "values", seed: number, rounds: number) {
   // Below node_modules, so that it finds the packages that it leaves out.
   const outfile = `node_modules/.cache/fuzz/${target}-${seed}.mjs`;
   const name = "langgraph-checkpoint-edge";
