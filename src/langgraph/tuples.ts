@@ -79,7 +79,7 @@ export function captureCheckpoint(
     id,
     parent,
     root: ns === "" ? undefined : optionalId(metadata?.parents?.[""], "metadata.parents"),
-    enclosing: ns === "" ? undefined : optionalId(around.sort().at(-1), "metadata.parents"),
+    enclosing: ns === "" ? [] : around.flatMap((each) => optionalId(each, "metadata.parents") ?? []),
     replayed,
     legacy: checkpoint.v < 4,
     cause: source === "update" || source === "fork" ? "edit" : source === "loop" && parent ? "step" : "input",

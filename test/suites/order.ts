@@ -52,6 +52,23 @@ export function orderSuite(harness: Harness): void {
     expect(await listIds(store.saver(), whole("t"))).toEqual(["b", "a", "o", "n", "m"]);
   });
 
+  it.each([
+    ["above", "m"],
+    ["below", "c"],
+  ])(
+    "lists a subgraph's memory after its step under a slow clock, when the step's id is %s its own",
+    async (_, step) => {
+      const saver = (await harness.open()).saver();
+      const memory = await put(saver, at("t", undefined, "sub"), "b", {}, { parents: { "": "a" } });
+      const root = await put(saver, at("t"), "m");
+      await put(saver, at("t", undefined, "other:1"), "n", {}, { parents: { "": "m" } });
+      if (step !== "m") await put(saver, root, step);
+      await put(saver, memory, "d", {}, { parents: { "": step } });
+      // This is how a replay from that step finds the memory.
+      expect(await listIds(saver, at("t", undefined, "sub"), { before: at("t", step) })).toEqual(["b"]);
+    },
+  );
+
   it("lists a thread in one order across namespaces and pages", async () => {
     const saver = (await harness.open()).saver();
     const tips = new Map();

@@ -5,7 +5,7 @@ import { type Data, fieldOf, sizeOf } from "../../codec/data.js";
 import { decodeAll } from "../../storage/chunks.js";
 import { pagesOf } from "../../storage/paging.js";
 import type { Head } from "../schema/head.js";
-import { placeCheckpoint, type Rank, sortsAfter } from "../schema/order.js";
+import { naturalRank, parseRank, placeCheckpoint, type Rank, sortsAfter } from "../schema/order.js";
 import {
   type Address,
   addressOf,
@@ -27,8 +27,8 @@ const MAX_UNSHARED = 4096;
 export interface CheckpointPut extends CheckpointEntry<Data> {
   /** The channels that the caller says have changed. */
   readonly changed: readonly string[];
-  /** In a subgraph, the highest id among the checkpoints of the graphs around it. */
-  readonly enclosing: string | undefined;
+  /** In a subgraph, the ids of the checkpoints that the graphs around it are at. */
+  readonly enclosing: readonly string[];
   /** How it came about: as the next step of a run, from new input, or by a deliberate edit or fork. */
   readonly cause: "step" | "input" | "edit";
 }
@@ -60,12 +60,13 @@ interface Neighbours {
   readonly existing?: CheckpointRecord | undefined;
   readonly parentStored: boolean;
   readonly namespaceTop?: Rank | undefined;
+  readonly enclosingRanks?: readonly Rank[];
 }
 
 /** What the store holds around a checkpoint. For the next step of a run, the head and the cache answer with no read. */
 async function readNeighbours(
   { snapshot, head, epochCache }: Transaction,
-  { ns, id, parent }: CheckpointPut,
+  { ns, id, parent, enclosing }: CheckpointPut,
 ): Promise<Neighbours> {
   if (!snapshot || !head.history.topRank) return { parentStored: false };
   if (id > head.history.topRank.anchor) {
@@ -73,9 +74,12 @@ async function readNeighbours(
     if (epochCache.hasCheckpoint(addressOf(ns, parent))) return { parentStored: true };
   }
   const addresses = [id, ...(parent === undefined ? [] : [parent])].map((each) => ({ ns, id: each }));
-  const { found, scans } = await findCheckpoints(snapshot, addresses, [lastOfNamespace(snapshot, ns)]);
+  const orders = enclosing.map((step) => ({ ...prefixRange(snapshot.keys.order(step)), limit: 1 }));
+  const { found, scans } = await findCheckpoints(snapshot, addresses, [lastOfNamespace(snapshot, ns), ...orders]);
   const [last] = await decodeAll(snapshot, scans[0] ?? [], parseCheckpoint);
-  return { existing: found[0], parentStored: found[1] !== undefined, namespaceTop: last?.rank };
+  const skewed = await decodeAll(snapshot, scans.slice(1).flat(), parseRank);
+  const enclosingRanks = [...enclosing.map(naturalRank), ...skewed];
+  return { existing: found[0], parentStored: found[1] !== undefined, namespaceTop: last?.rank, enclosingRanks };
 }
 
 /**
@@ -128,7 +132,7 @@ async function sourcesOf(tx: Transaction, put: CheckpointPut, beside: readonly A
 export async function planCheckpoint(tx: Transaction, put: CheckpointPut, beside: readonly Address[]): Promise<void> {
   const { ns, id, parent, enclosing } = put;
   const { head } = tx;
-  const { existing, parentStored, namespaceTop } = await readNeighbours(tx, put);
+  const { existing, parentStored, namespaceTop, enclosingRanks = [] } = await readNeighbours(tx, put);
   if (parent !== undefined && !parentStored && !existing && put.replayed.length > 0 && head.history.pruned > 0) {
     const message = `The checkpoint ${quote(parent)} was pruned, and a DeltaChannel needs it. Go on from a kept one.`;
     throw new CheckpointError("conflict", message);
@@ -136,7 +140,8 @@ export async function planCheckpoint(tx: Transaction, put: CheckpointPut, beside
   const values = await valuesToStore(tx, put);
   const { history } = head;
   const { topRank, topEnclosing } = history;
-  const rank = existing?.rank ?? placeCheckpoint(id, { parentStored, topRank, namespaceTop, topEnclosing });
+  const rank =
+    existing?.rank ?? placeCheckpoint(id, { parentStored, topRank, namespaceTop, enclosingRanks, topEnclosing });
 
   const inlineIfSmall = (data: Data): Wire => (sizeOf(data) <= MAX_UNSHARED ? tx.inline(data) : tx.share(data));
   // Spelled out, since V8 is many times slower to add fields to a spread.
@@ -168,5 +173,5 @@ export async function planCheckpoint(tx: Transaction, put: CheckpointPut, beside
     if (sortsAfter(rank, namespaceTop)) history.latest = id;
   }
   if (sortsAfter(rank, topRank)) history.topRank = rank;
-  if (enclosing !== undefined && enclosing > (topEnclosing ?? "")) history.topEnclosing = enclosing;
+  for (const step of enclosing) if (step > (history.topEnclosing ?? "")) history.topEnclosing = step;
 }
