@@ -156,6 +156,28 @@ export function pruneSuite(harness: Harness): void {
     expect(await valuesAt(store.saver(), branch)).toEqual(ns ? undefined : values);
   });
 
+  it("keeps the memory that a replay reads, though the subgraph has since been run in an older step", async () => {
+    const store = await harness.open();
+    const saver = store.saver();
+    const first = await put(saver, at("t"), "a");
+    const memory = await put(saver, at("t", undefined, "sub"), "b", {}, { parents: { "": "a" } });
+    const kept = await put(saver, first, "c");
+    await put(saver, memory, "d", {}, { parents: { "": "a" }, source: "update" });
+    await prune(store, 1);
+    expect(await listIds(saver, at("t", undefined, "sub"), { before: kept })).toEqual(["b"]);
+  });
+
+  it("keeps a subgraph that overtook two root checkpoints under a slow clock", async () => {
+    const store = await harness.open();
+    const saver = store.saver();
+    const first = await put(saver, at("t"), "m");
+    await put(saver, at("t", undefined, "sub:1"), "c", {}, { parents: { "": "b" } });
+    const second = await put(saver, first, "a");
+    await prune(store, 1);
+    await put(saver, second, "b");
+    expect(await listIds(saver, at("t", undefined, "sub:1"))).toEqual(["c"]);
+  });
+
   it("refuses to go on from a pruned checkpoint that a DeltaChannel needs", async () => {
     const store = await harness.open();
     const saver = store.saver();

@@ -24,20 +24,21 @@ export function checkpointsToKeep<T extends Outline>(all: readonly T[], keepLast
   const kept = new Set(roots.slice(-keepLast));
   const oldest = roots.at(-kept.size) as T;
   const rootIsKept = new Map<string | undefined, boolean>(roots.map((root) => [root.id, kept.has(root)]));
-  // A subgraph can be under way before the checkpoint that started it is stored. Its age must then decide.
-  const isCurrent = ({ root, rank, commit }: T): boolean =>
-    rootIsKept.get(root) ?? (commit > oldest.commit || sortsAfter(rank, oldest.rank));
+  // A subgraph can be under way before the checkpoint that started it is stored. Its age must then decide, or
+  // its root's id, since under a slow clock a late root is ranked after the subgraphs that overtook it.
+  const isCurrent = ({ root = "", rank, commit }: T): boolean =>
+    rootIsKept.get(root) ?? (commit > oldest.commit || sortsAfter(rank, oldest.rank) || root > oldest.id);
 
   for (const [ns, checkpoints] of namespaces) {
     if (ns === "") continue;
-    const current = checkpoints.filter(isCurrent);
-    // A namespace with a task id serves one call. One without is a subgraph's memory from call to call.
-    const keep = ns.includes(":")
-      ? current.length > 0
-        ? checkpoints
-        : []
-      : [...checkpoints.filter((checkpoint) => !isCurrent(checkpoint)).slice(-1), ...checkpoints.slice(-1), ...current];
-    for (const checkpoint of keep) kept.add(checkpoint);
+    // A namespace with a task id serves one call, and is kept whole or not at all.
+    if (ns.includes(":")) {
+      if (checkpoints.some(isCurrent)) for (const checkpoint of checkpoints) kept.add(checkpoint);
+      continue;
+    }
+    // One without is a subgraph's memory. A replay reads the last checkpoint that is listed before its own.
+    const first = checkpoints.findLastIndex(({ rank }) => !sortsAfter(rank, oldest.rank));
+    for (const [i, checkpoint] of checkpoints.entries()) if (i >= first || isCurrent(checkpoint)) kept.add(checkpoint);
   }
 
   const byAddress = new Map(all.map((checkpoint) => [addressOf(checkpoint.ns, checkpoint.id), checkpoint]));
