@@ -1,16 +1,19 @@
-import { AIMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
-import { DeltaSnapshot, WRITES_IDX_MAP } from "@langchain/langgraph-checkpoint";
-import { expect } from "vitest";
 import { seeded } from "../support/seeded.js";
-import { print, printCheckpoint } from "./model.js";
+import { Client } from "./client.js";
+import { Run, text } from "./run.js";
 
-/** One saver, called as LangGraph would call it. What the store acknowledges goes into the world's log. */
+const namespaceOf = (tuple) => tuple.config.configurable.checkpoint_ns;
+
+/** One saver, and the actions that a scenario can give it. What the store acknowledges goes into the world's log. */
 export class Actor {
   /** The number of this saver's last commit. */
   lastCommit = 0;
+  /** The thread and the `keepLast` of a prune that is under way. */
+  pruning;
   saver;
   #world;
   #random;
+  #client;
 
   constructor(world) {
     this.#world = world;
@@ -18,65 +21,77 @@ export class Actor {
 
   async act(action, threadId) {
     this.#random = seeded(action.seed);
+    this.#client = new Client(this.#world, this, threadId);
     try {
       await this[action.kind](threadId);
     } catch (error) {
-      // The only refusals that are right: the parent that a DeltaChannel needs was pruned, or the source is gone.
-      const pruned = error.code === "conflict" && /was pruned/.test(error.message);
-      if (!pruned && !(action.kind === "copy" && error.code === "thread_not_found")) throw error;
-      this.#world.log({ threadId, refused: error.code, commit: 0 });
+      // The only refusals that can be right: the parent that a DeltaChannel needs was pruned, or the source is gone.
+      if (error.code === "conflict" && /was pruned/.test(error.message)) return;
+      if (action.kind !== "copy" || error.code !== "thread_not_found") throw error;
+      this.#world.log({ threadId, refused: "source", commit: 0 });
     }
   }
 
-  turn(threadId) {
-    return this.#run(threadId, undefined, 1 + this.#random.below(5), (values) => this.#newMessages(values));
+  turn() {
+    return this.#run().turn(1 + this.#random.below(5));
   }
 
-  async fork(threadId) {
-    const tuples = await this.read(threadId);
-    await this.#run(threadId, this.#random.pick(tuples)?.checkpoint.id, 1, (values) => this.#newMessages(values));
+  async fork() {
+    const tuple = this.#random.pick((await this.#client.list()).filter((each) => namespaceOf(each) === ""));
+    if (tuple) await this.#run().replay(tuple);
+  }
+
+  /** Resumes the subgraph that ran last, or replays or updates any checkpoint of a subgraph. */
+  async enterSubgraph() {
+    const tuples = await this.#client.list();
+    const inSubgraphs = tuples.filter((each) => namespaceOf(each) !== "");
+    const source = this.#random.pick(["loop", "loop", "fork", "update"]);
+    const tuple = source === "loop" && this.#random.below(3) ? inSubgraphs[0] : this.#random.pick(inSubgraphs);
+    if (!tuple) return;
+    const around = Object.values(tuple.metadata.parents).map((id) => tuples.find((each) => each.checkpoint.id === id));
+    if (around.every(Boolean)) await this.#run().resume([...around, tuple], source);
   }
 
   /** In place, as middleware does it. */
-  edit(threadId) {
-    return this.#run(threadId, undefined, 1, ({ messages, files }) => {
-      const message = this.#random.pick(messages);
-      if (message && this.#random.below(2)) message.content = this.#text();
-      else if (message) message.additional_kwargs.seen = this.#random.below(3);
-      files[`file-${this.#random.below(40)}`] = this.#text();
+  edit() {
+    const random = this.#random;
+    return this.#run().turn(1, ({ messages, files }) => {
+      const message = random.pick(messages);
+      if (message && random.below(2)) message.content = text(random);
+      else if (message) message.additional_kwargs.seen = random.below(3);
+      files[`file-${random.below(40)}`] = text(random);
       return [];
     });
   }
 
-  removal(threadId) {
-    return this.#run(threadId, undefined, 1, ({ messages, files }) => {
-      messages.splice(this.#random.below(2) && this.#random.below(messages.length), 1 + this.#random.below(8));
-      delete files[`file-${this.#random.below(40)}`];
+  removal() {
+    const random = this.#random;
+    return this.#run().turn(1, ({ messages, files }) => {
+      messages.splice(random.below(2) && random.below(messages.length), 1 + random.below(8));
+      delete files[`file-${random.below(40)}`];
       return [];
     });
   }
 
   /** All savers use one task id here, as two runs from one checkpoint do. */
-  async interrupt(threadId) {
-    const tuple = await this.#get(threadId, undefined);
+  async interrupt() {
+    const tuple = await this.#client.get("");
     if (!tuple) return;
     const channels = this.#random.some(3, () => this.#random.pick(["__interrupt__", "__resume__", "__error__", "out"]));
-    const writes = channels.map((channel) => [channel, { value: this.#text() }]);
-    await this.#putWrites(threadId, tuple.checkpoint.id, "asker", writes);
+    const writes = channels.map((channel) => [channel, { value: text(this.#random) }]);
+    await this.#client.putWrites("", tuple.checkpoint.id, "asker", writes);
   }
 
-  async read(threadId) {
-    const tuples = [];
-    this.#world.operations++;
-    for await (const tuple of this.saver.list({ configurable: { thread_id: threadId } }))
-      tuples.push(this.#seen(tuple));
-    return tuples;
+  read() {
+    return this.#client.list();
   }
 
   async prune(threadId) {
     const keepLast = 1 + this.#random.below(4);
-    this.#world.log({ threadId, keepLast, commit: 0 });
+    this.pruning = { threadId, keepLast };
     await this.saver.pruneThread(threadId, { keepLast });
+    this.pruning = undefined;
+    this.#world.log({ threadId, pruned: keepLast, commit: this.lastCommit });
   }
 
   async copy(threadId) {
@@ -89,7 +104,7 @@ export class Actor {
         .catch((error) => {
           if (error.code !== "conflict") throw error;
         });
-      if (!imported) return this.#world.log({ threadId, refused: "conflict", commit: 0 });
+      if (!imported) return this.#world.log({ threadId, refused: "export", commit: 0 });
     }
     this.#world.log({ threadId, target, commit: 0 });
   }
@@ -104,102 +119,7 @@ export class Actor {
     this.#world.clock += this.#random.pick([-3_600_000, -50, 50, 3_600_000]);
   }
 
-  async #run(threadId, from, steps, node) {
-    const tuple = await this.#get(threadId, from);
-    const { messages = [], files = {} } = tuple?.checkpoint.channel_values ?? {};
-    let parent = tuple?.checkpoint.id;
-    for (let step = 0; step < steps; step++) {
-      const added = node({ messages, files });
-      const writes = [
-        ["messages", this.#random.below(4) ? added : [...messages, ...added]],
-        ["log", this.#text()],
-      ];
-      const written = parent && this.#putWrites(threadId, parent, `task-${this.#world.nextId()}`, writes);
-      if (this.#random.below(2)) await written;
-      // As the reducer does, after the write has been handed over.
-      for (const message of added) message.id ??= `m-${this.#world.nextId()}`;
-      messages.push(...added);
-      const id = this.#world.nextId();
-      const [wrote, put] = await Promise.allSettled([written, this.#put(threadId, id, parent, { messages, files })]);
-      if (wrote.reason ?? put.reason) throw wrote.reason ?? put.reason;
-      parent = id;
-    }
-  }
-
-  async #get(threadId, id) {
-    this.#world.operations++;
-    const tuple = await this.saver.getTuple({ configurable: { thread_id: threadId, checkpoint_id: id } });
-    return tuple && this.#seen(tuple);
-  }
-
-  /** Whatever else is going on, a checkpoint reads as it was put. */
-  #seen(tuple) {
-    const { checkpoint, metadata, parentConfig } = tuple;
-    const text = printCheckpoint(checkpoint, metadata, parentConfig?.configurable.checkpoint_id);
-    if (text !== this.#world.texts.get(checkpoint.id)) expect(text).toBe(this.#world.texts.get(checkpoint.id));
-    return tuple;
-  }
-
-  async #put(threadId, id, parent, values) {
-    const snapshot = !parent || this.#random.below(3) === 0 ? new DeltaSnapshot([this.#text()]) : undefined;
-    const versions = { messages: 1, files: 1, log: 1 };
-    const checkpoint = {
-      v: 4,
-      id,
-      channel_values: { ...values, ...(snapshot && { log: snapshot }) },
-      channel_versions: versions,
-    };
-    const metadata = { source: "loop", ...(!snapshot && { counters_since_delta_snapshot: { log: [1, 1] } }) };
-    this.#world.texts.set(id, printCheckpoint(checkpoint, metadata, parent));
-    await this.saver.put(
-      { configurable: { thread_id: threadId, checkpoint_id: parent } },
-      checkpoint,
-      metadata,
-      versions,
-    );
-    this.#world.log({
-      threadId,
-      checkpoint: { id, parent, seed: snapshot && print(snapshot) },
-      commit: this.lastCommit,
-    });
-  }
-
-  async #putWrites(threadId, checkpointId, taskId, pairs) {
-    const writes = pairs.map(([channel, value], index) => {
-      return {
-        checkpointId,
-        taskId,
-        channel,
-        index: WRITES_IDX_MAP[channel] ?? index,
-        text: print([taskId, channel, value]),
-      };
-    });
-    await this.saver.putWrites(
-      { configurable: { thread_id: threadId, checkpoint_id: checkpointId } },
-      pairs,
-      taskId,
-      taskId,
-    );
-    this.#world.log({ threadId, writes, commit: this.lastCommit });
-  }
-
-  #newMessages({ messages }) {
-    const random = this.#random;
-    const count = random.below(12) === 0 && messages.length < 60 ? 30 : 1 + random.below(2);
-    return Array.from({ length: count }, () => {
-      const id = random.below(2) ? `m-${this.#world.nextId()}` : undefined;
-      return new (random.pick([HumanMessage, AIMessage, ToolMessage]))({
-        content: this.#text(),
-        id,
-        tool_call_id: "call",
-      });
-    });
-  }
-
-  /** From few enough texts that old ones come back, and of sizes on each side of every threshold. */
-  #text() {
-    const random = this.#random;
-    const length = random.below(100) === 0 ? 5000 * (1 + random.below(4)) : random.pick([4, 40, 150, 150, 400]);
-    return String(random.below(30)).padEnd(length, "~");
+  #run() {
+    return new Run(this.#world, this.#client, this.#random);
   }
 }

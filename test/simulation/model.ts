@@ -1,4 +1,5 @@
-// The reference: a thread as plain lists, with whole values as text. It shares no code with the engine.
+// The reference: a thread as plain lists, with whole values as text. It follows docs/guarantees.md, and shares no code
+// with the engine.
 
 /** A value as text, so that the model holds no object that a saver has seen. */
 export function print(value) {
@@ -18,6 +19,8 @@ export class ThreadModel {
   /** Oldest first. A pruned checkpoint stays as `gone`, since a DeltaChannel must read as if it were there. */
   checkpoints = [];
   writes = [];
+  /** The highest place that the thread has given out. */
+  end = "";
 
   with(changes) {
     return Object.assign(new ThreadModel(), this, changes);
@@ -27,14 +30,36 @@ export class ThreadModel {
     return this.checkpoints.filter(({ gone }) => !gone);
   }
 
-  /** By id, unless its parent is stored: then after everything. */
-  put(checkpoint, parentStored) {
-    const last = this.stored.at(-1);
-    const anchor = parentStored && last.anchor > checkpoint.id ? last.anchor : checkpoint.id;
-    const checkpoints = [...this.checkpoints, { ...checkpoint, anchor }];
-    return this.with({
-      checkpoints: checkpoints.sort((a, b) => Number(a.anchor > b.anchor) - Number(a.anchor < b.anchor)),
-    });
+  storedIn(ns) {
+    return this.stored.filter((each) => each.ns === ns);
+  }
+
+  /** The last checkpoint of a namespace that is listed before this one, which is where a replay finds a subgraph. */
+  lastBefore(ns, checkpoint) {
+    return this.stored.slice(0, this.stored.indexOf(checkpoint)).findLast((each) => each.ns === ns);
+  }
+
+  /** The list is sorted by `place`, which is an id. Those that share a place stay in the order that they were put. */
+  put(checkpoint) {
+    const { id, parent } = checkpoint;
+    const byId = !this.stored.some((each) => each.id === parent) || this.#wasOvertaken(checkpoint);
+    const end = id > this.end ? id : this.end;
+    const placed = { ...checkpoint, place: byId ? id : end, serial: this.checkpoints.length };
+    const index = this.checkpoints.findLastIndex(({ place }) => place <= placed.place) + 1;
+    return this.with({ checkpoints: this.checkpoints.toSpliced(index, 0, placed), end });
+  }
+
+  /**
+   * A subgraph has already run in this step or a later one. The place by id must still follow the rest of the
+   * namespace, and the steps that the checkpoint itself runs in.
+   */
+  #wasOvertaken({ id, ns, parents }) {
+    const predecessors = this.stored.filter((each) => each.ns === ns || parents[each.ns] === each.id);
+    return (
+      this.checkpoints.some((each) => Object.values(each.parents).some((step) => step >= id)) &&
+      Object.values(parents).every((step) => step < id) &&
+      predecessors.every(({ place }) => place < id)
+    );
   }
 
   putWrites(writes) {
@@ -64,13 +89,16 @@ export class ThreadModel {
     return { seed: ancestors[0]?.seed, writes: writes.map(({ text }) => text) };
   }
 
-  /** The ids that a prune must keep. */
-  keptBy(keepLast) {
-    const last = this.stored.slice(-keepLast);
-    return new Set([...last, ...last.flatMap((each) => this.ancestorsReplayed(each))].map(({ id }) => id));
+  copied() {
+    return this.with({ end: this.stored.at(-1)?.place ?? "" });
   }
 
   keepOnly(ids) {
     return this.with({ checkpoints: this.checkpoints.map((each) => ({ ...each, gone: !ids.has(each.id) })) });
   }
+}
+
+/** A namespace with a task id serves one call. One without belongs to a subgraph with `checkpointer: true`. */
+export function hasMemory(ns) {
+  return ns !== "" && !ns.includes(":");
 }

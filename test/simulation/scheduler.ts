@@ -15,24 +15,27 @@ export class Scheduler {
     this.#random = seeded(seed);
   }
 
-  /** `onCommit` hears the number of each commit of this backend, as its result comes back. */
-  gate(backend, limits, onCommit) {
-    const gated = (call, after) => (request) =>
+  /**
+   * `applied` hears of each accepted commit and its number as it takes effect, and all else waits for it.
+   * `acknowledged` hears the number as the result comes back.
+   */
+  gate(backend, limits, { applied, acknowledged }) {
+    const gated = (call) => (request) =>
       new Promise((resolve, reject) => {
-        this.#events.push(() =>
-          call(request).then((result) => {
-            const number = result === true ? ++this.commits : undefined;
-            this.#events.push(() => {
-              if (number) after(number);
-              resolve(result);
-            });
-          }, reject),
-        );
+        this.#events.push(async () => {
+          const result = await call(request).catch(reject);
+          const number = result === true ? ++this.commits : undefined;
+          if (number) await applied(request, number);
+          this.#events.push(() => {
+            if (number) acknowledged(number);
+            resolve(result);
+          });
+        });
       });
     return wrapBackend(backend, {
       limits,
-      read: gated((request) => backend.read(request), undefined),
-      commit: gated((commit) => backend.commit(commit), onCommit),
+      read: gated((request) => backend.read(request)),
+      commit: gated((commit) => backend.commit(commit)),
     });
   }
 
