@@ -6,6 +6,8 @@ import { commit, read } from "./transactions.js";
 import { WebLocks } from "./web-locks.js";
 
 const DURABILITIES: readonly unknown[] = ["default", "relaxed", "strict"];
+/** No row has this key. Chromium takes a commit without puts however full the store is. */
+const EMPTY_COMMIT: Commit = { expect: [], deleteRanges: [], deletes: [""], puts: [] };
 
 /** One object store in an IndexedDB database. Every call is one transaction. */
 export class IndexedDBBackend implements Backend {
@@ -33,11 +35,17 @@ export class IndexedDBBackend implements Backend {
     return this.#connection.use((database) => read(database.transaction(STORE).objectStore(STORE), request));
   }
 
-  commit(change: Commit): Promise<boolean> {
-    return this.#connection.use((database) => {
-      const transaction = database.transaction(STORE, "readwrite", { durability: this.#durability });
-      return commit(transaction.objectStore(STORE), change);
-    });
+  async commit(change: Commit): Promise<boolean> {
+    try {
+      return await this.#commit(change);
+    } catch (error) {
+      if (this.classify(error) !== "full") throw error;
+      // Chromium judges a commit by the usage that it measured last, which can include a refused put, and measures
+      // again only after a commit has succeeded. It then does so inside the next transaction, whose deletes count.
+      // Firefox lifts the quota for one transaction of deletes after a refusal, which an empty one would use up.
+      if (change.puts.length > 0) await this.#commit(EMPTY_COMMIT);
+      return this.#commit(change);
+    }
   }
 
   classify(error: unknown): "passing" | "full" | "permanent" {
@@ -48,5 +56,12 @@ export class IndexedDBBackend implements Backend {
   async close(): Promise<void> {
     this.notices?.close();
     await this.#connection.close();
+  }
+
+  #commit(change: Commit): Promise<boolean> {
+    return this.#connection.use((database) => {
+      const transaction = database.transaction(STORE, "readwrite", { durability: this.#durability });
+      return commit(transaction.objectStore(STORE), change);
+    });
   }
 }

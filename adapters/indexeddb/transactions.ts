@@ -68,25 +68,35 @@ export function commit(store: IDBObjectStore, { expect, deleteRanges, deletes, p
     // Over quota a put may succeed and its transaction still abort, so only `complete` counts.
     transaction.oncomplete = () => resolve(true);
     transaction.onabort = () => (conflict ? resolve(false) : reject(errorOf(transaction)));
-    try {
-      const gets: IDBRequest<Uint8Array | undefined>[] = expect.map(({ key }) => store.get(key));
-      for (const range of deleteRanges) store.delete(toQuery(range));
-      for (const key of deletes) store.delete(key);
-      for (const { key, value } of puts) store.put(withOwnBuffer(value), key);
+    const abortOnError = (step: () => void): void => {
+      try {
+        step();
+      } catch (error) {
+        reject(error);
+        // Left alone, the transaction would commit the requests made before the one that threw.
+        transaction.abort();
+      }
+    };
 
+    abortOnError(() => {
+      const gets: IDBRequest<Uint8Array | undefined>[] = expect.map(({ key }) => store.get(key));
+      const removals = [...deleteRanges.map(toQuery), ...deletes].map((query) => store.delete(query));
+      // Chromium measures its usage when a put arrives, so deletes make room for the puts only if they have run by then.
+      const deletesFirst = deleteRanges.length > 0 && puts.length > 0;
+      const sendPuts = (): void => {
+        for (const { key, value } of puts) store.put(withOwnBuffer(value), key);
+      };
       const decide = (): void => {
         conflict = !expect.every(({ value }, index) => equalBytes(gets[index]?.result, value));
-        if (conflict) transaction.abort();
-        else transaction.commit();
+        if (conflict) return transaction.abort();
+        if (deletesFirst) sendPuts();
+        transaction.commit();
       };
-      const lastGet = gets.at(-1);
-      if (lastGet) lastGet.onsuccess = decide;
+      if (!deletesFirst) sendPuts();
+      const last = (deletesFirst ? removals : gets).at(-1);
+      if (last) last.onsuccess = () => abortOnError(decide);
       else decide();
-    } catch (error) {
-      reject(error);
-      // Left alone, the transaction would commit the requests made before the one that threw.
-      transaction.abort();
-    }
+    });
   });
 }
 

@@ -84,7 +84,8 @@ export class RecordStore implements Reader {
         if (kind === "full") {
           throw new CheckpointError(
             "storage_full",
-            "The store is full. Prune or delete threads; deleting needs no room.",
+            "The store is full. Prune or delete threads; deleting needs no room, so it works where a prune frees too " +
+              "little. If a browser still has no room, export the threads, clear the site's data and import them.",
             { cause },
           );
         }

@@ -5,6 +5,7 @@ export { budgetSuite } from "./budgets.js";
 export { coordinationSuite } from "./coordination.js";
 export { encryptionSuite } from "./encryption.js";
 export { failingStoreSuite } from "./failing-store.js";
+export { fullStoreSuite } from "./full-store.js";
 export { graphsSuite } from "./graphs.js";
 export { integritySuite } from "./integrity.js";
 export { knownFaultsSuite } from "./known-faults.js";

@@ -14,6 +14,8 @@ export interface WalkOptions {
   readonly onBlobs?: (page: readonly Row[], needed: ReadonlySet<Row>) => void;
   /** Gets each damaged or missing record, in place of an error that would end the walk. */
   readonly onDamage?: (recordKey: string, error: DamageError) => void;
+  /** Changes to checkpoints and writes that are not committed yet: the new record by key, or `undefined` if deleted. */
+  readonly overlay?: ReadonlyMap<string, Wire> | undefined;
 }
 
 export interface WalkedRecord extends LedgerEntry {
@@ -24,19 +26,20 @@ export interface WalkedRecord extends LedgerEntry {
 export async function* walkThread(
   snapshot: Snapshot,
   head: Head,
-  { onBlobs, onDamage }: WalkOptions = {},
+  { onBlobs, onDamage, overlay }: WalkOptions = {},
 ): AsyncGenerator<Decoded<WalkedRecord>[]> {
   const { keys } = snapshot;
   const ledger = new Ledger(keys, head);
   const add = (wire: Wire, key: string): WalkedRecord => ({ wire, ...ledger.add(key, wire) });
   const addUnlessNewer = (wire: Wire, key: string): WalkedRecord | undefined =>
-    ledger.isNewer(key, wire) ? undefined : add(wire, key);
+    ledger.isNewer(key, wire) ? undefined : add(overlay?.get(key) ?? wire, key);
   const decode = <T>(rows: readonly Row[], parse: (wire: Wire, key: string) => T): AsyncGenerator<Decoded<T>[]> =>
     onDamage ? decodeSound(snapshot, rows, parse, onDamage) : decodeEach(snapshot, rows, parse);
 
   for (const compartment of [keys.checkpoint(), keys.writes()]) {
     for await (const page of pagesOf(snapshot, prefixRange(compartment))) {
-      for await (const group of decode(page, addUnlessNewer)) {
+      const rows = overlay ? page.filter(({ key }) => !overlay.has(key) || overlay.get(key)) : page;
+      for await (const group of decode(rows, addUnlessNewer)) {
         yield group.filter((record): record is Decoded<WalkedRecord> => record.value !== undefined);
       }
     }

@@ -5,47 +5,54 @@ import type { Tick } from "../../base/progress.js";
 import { decodeEach, PAGE_CHUNKS } from "../../storage/chunks.js";
 import { pagesOf } from "../../storage/paging.js";
 import { rowsOf, sizeOfRows } from "../../storage/rows.js";
-import { walkThread } from "../integrity/walk.js";
+import { type WalkOptions, walkThread } from "../integrity/walk.js";
 import type { Head } from "../schema/head.js";
 import { positionOfKey } from "../schema/keys.js";
 import type { Session } from "../session/session.js";
 import type { Snapshot } from "../session/snapshot.js";
 
 /** Rows to delete, with neighbours joined into ranges. */
-class Garbage {
-  readonly ranges: KeyRange[] = [];
-  bytes = 0;
+export class Garbage {
+  readonly ranges: (KeyRange & { readonly bytes: number })[] = [];
 
   /** Takes a page of rows that lie side by side, lowest first. */
   add(page: readonly Row[], isDead: (row: Row) => boolean): void {
-    let start: string | undefined;
+    let adjacent = false;
     for (const row of page) {
-      if (!isDead(row)) {
-        start = undefined;
-        continue;
+      const dead = isDead(row);
+      if (dead) {
+        const { start = row.key, bytes = 0 } = (adjacent && this.ranges.pop()) || {};
+        this.ranges.push({ start, end: keyAfter(row.key), bytes: bytes + sizeOfRows([row]) });
       }
-      if (start !== undefined) this.ranges.pop();
-      start ??= row.key;
-      this.ranges.push({ start, end: keyAfter(row.key) });
-      this.bytes += sizeOfRows([row]);
+      adjacent = dead;
     }
   }
 }
 
-async function findGarbage(snapshot: Snapshot, epochStart: Head, tick: Tick): Promise<Garbage> {
+export function sumBytes(items: readonly { bytes: number }[]): number {
+  return items.reduce((sum, { bytes }) => sum + bytes, 0);
+}
+
+/** The blobs and chunks that no record needs as of `head`, or will need once `overlay` is committed. */
+export async function findGarbage(
+  snapshot: Snapshot,
+  head: Head,
+  tick: Tick,
+  overlay?: WalkOptions["overlay"],
+): Promise<Garbage> {
   const { keys } = snapshot;
   const garbage = new Garbage();
   const chunked = new Set<number | undefined>();
   const onBlobs = (page: readonly Row[], needed: ReadonlySet<Row>): void =>
     garbage.add(page.toReversed(), (row) => !needed.has(row));
-  for await (const group of walkThread(snapshot, epochStart, { onBlobs })) {
+  for await (const group of walkThread(snapshot, head, { onBlobs, overlay })) {
     for (const { chunks } of group) chunked.add(chunks);
     tick(group.length);
   }
   const intent = rowsOf([keys.intent], (await snapshot.read([keys.intent])).values);
   for await (const group of decodeEach(snapshot, intent, () => undefined)) chunked.add(group[0]?.chunks);
 
-  const range = { start: keys.chunks(0), end: keys.chunks(epochStart.blobs.next) };
+  const range = { start: keys.chunks(0), end: keys.chunks(head.blobs.next) };
   for await (const page of pagesOf(snapshot, range, { limit: PAGE_CHUNKS })) {
     garbage.add(page, ({ key }) => !chunked.has(positionOfKey(key)));
     tick(page.length);
@@ -76,5 +83,5 @@ export async function collectGarbage(
   for (let i = 0; i < garbage.ranges.length; i += batchRows) {
     await session.records.commit({ deleteRanges: garbage.ranges.slice(i, i + batchRows) });
   }
-  return garbage.bytes;
+  return sumBytes(garbage.ranges);
 }

@@ -3,7 +3,7 @@ import type { AddressInfo } from "node:net";
 
 /**
  * A loopback server that outlives the process under test. Nodes report to `/visit/<name>`, where a test can hold them.
- * With a script, it also serves a page that loads it.
+ * With a script, it also serves a page that loads it. `/clear` clears the site's storage.
  */
 export async function startWitness(script = "") {
   const visits: string[] = [];
@@ -14,6 +14,7 @@ export async function startWitness(script = "") {
     const send = (type: string, body: string) =>
       response.writeHead(200, { "content-type": type, "cache-control": "no-store" }).end(body);
     if (route === "page.js") return send("text/javascript; charset=utf-8", script);
+    if (route === "clear") return response.writeHead(200, { "clear-site-data": '"storage"' }).end();
     if (route !== "visit") return send("text/html", '<!doctype html><script type="module" src="/page.js"></script>');
     visits.push(name);
     onVisit();
