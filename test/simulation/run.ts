@@ -17,6 +17,8 @@ export class Run {
   #id;
   /** Under durability "async" a graph goes on before its checkpoints are put, so its subgraphs can overtake them. */
   #async;
+  /** In some such runs, a graph puts nothing until its subgraph has ended. */
+  #lagging;
   /** The root graph, and the subgraphs that are running inside it. */
   #stack = [];
   /** In a replay, the root checkpoint that it started from, and the subgraphs that have gone back to that point. */
@@ -29,6 +31,7 @@ export class Run {
     this.#random = random;
     this.#id = world.nextId();
     this.#async = random.below(2) === 0;
+    this.#lagging = this.#async && random.below(2) === 0;
   }
 
   /** Goes on from the latest checkpoint. `node` may change the values in place, and returns the messages to add. */
@@ -84,7 +87,7 @@ export class Run {
       const outcome = random.below(8);
       if (this.#stopped) return;
       if (outcome === 0) await this.#interrupt();
-      else if (outcome === 1) await this.#crash(graph);
+      else if (outcome < (outer.unsaved.length > 0 ? 5 : 2)) await this.#crash(graph);
     });
   }
 
@@ -124,7 +127,7 @@ export class Run {
   }
 
   async #saveSome() {
-    for (const graph of this.#stack.toReversed()) {
+    for (const graph of this.#lagging ? this.#stack.slice(-1) : this.#stack.toReversed()) {
       await this.#save(graph, this.#async ? this.#random.pick([0, 0, 1, 2]) : Infinity);
     }
   }
