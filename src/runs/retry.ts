@@ -19,9 +19,14 @@ const MAX_RETRY_AFTER_MS = 600_000;
 const TRANSIENT_NAME = /Timeout|RateLimit|APIConnection|NetworkError/;
 const TRANSIENT_CODE =
   /^(ECONN(RESET|REFUSED|ABORTED)|ETIMEDOUT|EPIPE|EAI_AGAIN|E(NET|HOST)UNREACH|UND_ERR_(SOCKET|.*TIMEOUT))$/;
+/** What providers call a transient error inside a stream, whose HTTP status was already 200. */
+const TRANSIENT_KIND =
+  /^((server|api|overloaded|rate_limit|timeout|service_unavailable)_error|rate_limit_exceeded|server_is_overloaded)$/;
+/** The mark that `getRetryable` of @langchain/core reads. This layer does not import LangChain. */
+const RETRYABLE: unique symbol = Symbol.for("langchain.errors.retryable");
 /** What `fetch` says in each runtime and model clients make of it. "Abort" is LangGraph's `stepTimeout`. */
 const TRANSIENT_MESSAGE =
-  /^Abort$|^terminated$|^Load failed$|fetch failed|failed to fetch|network ?error|connection (error|lost)|socket hang up|timed out/i;
+  /^Abort$|^terminated$|^Load failed$|^Error in (input|body) stream|fetch failed|failed to fetch|network ?error|connection (error|lost)|socket hang up|timed out/i;
 
 type Headers = { get?(name: string): unknown } & Record<string, unknown>;
 
@@ -30,6 +35,13 @@ interface Failure {
   name?: unknown;
   message?: unknown;
   code?: unknown;
+  type?: unknown;
+  /** The provider's own description, from the body of its reply. */
+  error?: { code?: unknown; type?: unknown } | null;
+  /** Cloudflare sets these two. */
+  retryable?: unknown;
+  overloaded?: unknown;
+  [RETRYABLE]?: unknown;
   status?: unknown;
   statusCode?: unknown;
   headers?: Headers;
@@ -58,15 +70,30 @@ export function isSchemaError(error: unknown): boolean {
   return errorsOf(error).some((each) => chainOf(each).some(({ issues }) => Array.isArray(issues)));
 }
 
+/** Whether one error, leaving its cause aside, is transient. `undefined` if it does not say. */
+function classify(failure: Failure): boolean | undefined {
+  const { name, message, code, type, error, status, statusCode, response, issues } = failure;
+  const kinds = [code, type, error?.code, error?.type]
+    .filter((kind) => typeof kind === "string" || typeof kind === "number")
+    .map(String);
+  if (kinds.includes("insufficient_quota") || Array.isArray(issues)) return false;
+  if (typeof failure[RETRYABLE] === "boolean") return failure[RETRYABLE];
+  // Cloudflare asks that an overloaded object is not called again, even if the error is retryable.
+  if (failure.retryable === true) return failure.overloaded !== true;
+  // Inside a stream, a gateway gives the upstream status as the code.
+  const statuses = [status, statusCode, response?.status, ...kinds].map(Number);
+  const http = statuses.find((each) => each >= 400 && each < 600);
+  if (http) return http === 408 || http === 429 || http >= 500;
+  if (kinds.some((kind) => TRANSIENT_KIND.test(kind) || TRANSIENT_CODE.test(kind))) return true;
+  return TRANSIENT_NAME.test(String(name)) || TRANSIENT_MESSAGE.test(String(message)) || undefined;
+}
+
 function isTransient(error: unknown): boolean {
-  for (const { name, message, code, status, statusCode, response, issues } of chainOf(error)) {
-    if (code === "insufficient_quota" || Array.isArray(issues)) return false;
-    const http = Number(status ?? statusCode ?? response?.status);
-    if (http >= 400) return http === 408 || http === 429 || http >= 500;
-    if (TRANSIENT_NAME.test(String(name)) || TRANSIENT_CODE.test(String(code))) return true;
-    if (TRANSIENT_MESSAGE.test(String(message))) return true;
-  }
-  return false;
+  return (
+    chainOf(error)
+      .map(classify)
+      .find((verdict) => verdict !== undefined) ?? false
+  );
 }
 
 function retryAfterMs({ headers, response, retryAfterMs: given }: Failure): number {

@@ -1,5 +1,10 @@
 import { createServer } from "node:http";
+import { ChatAnthropic } from "@langchain/anthropic";
+import { stampRetryable } from "@langchain/core/errors";
+import { MessagesAnnotation, START, StateGraph } from "@langchain/langgraph/web";
 import { ChatOpenAI } from "@langchain/openai";
+import { durableThread } from "langgraph-checkpoint-edge/agent";
+import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod/v4";
 import { retryPolicy } from "../../src/runs/retry.js";
@@ -8,6 +13,19 @@ const failure = (fields, message = "failed") => Object.assign(new Error(message)
 const passes = (error) => retryPolicy(true)(error) !== undefined;
 /** The wait with no backoff added. */
 const asked = (error) => retryPolicy({ initialDelayMs: 0 })(error)?.(1);
+
+/** Starts a stand-in for a provider, and resolves to its address. */
+async function serve(reply) {
+  const server = createServer((_, response) => reply(response));
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  onTestFinished(() => void server.close());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+const openai = (baseURL, fields = {}) =>
+  new ChatOpenAI({ model: "any", apiKey: "none", maxRetries: 0, configuration: { baseURL }, ...fields });
+const anthropic = (anthropicApiUrl, fields = {}) =>
+  new ChatAnthropic({ model: "any", apiKey: "none", maxRetries: 0, anthropicApiUrl, ...fields });
 
 describe("the classifier", () => {
   it.each([
@@ -19,6 +37,9 @@ describe("the classifier", () => {
       (m) => new TypeError(m),
     ),
     new Error("Network connection lost."),
+    new TypeError("Error in input stream"),
+    failure({ retryable: true }),
+    stampRetryable(new Error("marked"), true),
     new Error("wrapped", { cause: failure({ code: "ECONNRESET" }) }),
     new AggregateError([failure({ status: 429 }), failure({ status: 500 })]),
   ])("passes %o", (error) => expect(passes(error)).toBe(true));
@@ -27,6 +48,11 @@ describe("the classifier", () => {
     ...[400, 401, 403, 404, 422].map((status) => failure({ status }, "timed out")),
     failure({ status: 429, code: "insufficient_quota" }),
     z.object({ timeout: z.string("timed out") }).safeParse({}).error,
+    failure({ status: 429, error: { type: "insufficient_quota" } }),
+    failure({ status: 400, type: "server_error" }),
+    failure({ code: 11_000 }),
+    failure({ retryable: true, overloaded: true }),
+    stampRetryable(failure({ status: 503 }), false),
     new TypeError("x is not a function"),
     new DOMException("aborted", "AbortError"),
     new AggregateError([failure({ status: 429 }), new Error("bug")]),
@@ -40,15 +66,62 @@ describe("the classifier", () => {
       (response) => response.writeHead(401).end("{}"),
       (response) => response.destroy(),
     ];
-    const server = createServer((_, response) => replies.shift()(response));
-    await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-    onTestFinished(() => void server.close());
-    const baseURL = `http://127.0.0.1:${server.address().port}`;
-    const model = new ChatOpenAI({ model: "any", apiKey: "none", maxRetries: 0, configuration: { baseURL } });
+    const model = openai(await serve((response) => replies.shift()(response)));
     const waits = [];
     while (replies.length > 0) waits.push(await model.invoke("Hello").catch(asked));
     expect(waits).toEqual([7000, undefined, 0]);
   });
+});
+
+describe("a run with a real model client", () => {
+  /** How many requests a run of three attempts makes to a provider that always gives this reply. */
+  async function requestsOf(client, reply, fields) {
+    let requests = 0;
+    const model = client(await serve((response) => (requests++, reply(response))), fields);
+    const graph = new StateGraph(MessagesAnnotation)
+      .addNode("reply", async ({ messages }) => ({ messages: [await model.invoke(messages)] }))
+      .addEdge(START, "reply")
+      .compile({ checkpointer: new InMemorySaver() });
+    const thread = durableThread(graph, "chat", { retry: { maxAttempts: 3, initialDelayMs: 0 } });
+    await expect(thread.invoke({ messages: "Hello" })).rejects.toThrow("Sorry");
+    return requests;
+  }
+  const body = (error) => JSON.stringify({ type: "error", error: { message: "Sorry", ...error } });
+  const status = (code, error) => (response) =>
+    response.writeHead(code, { "content-type": "application/json" }).end(body(error));
+
+  it.each([
+    ["OpenAI", { type: "server_error", code: null }, 3],
+    ["OpenAI", { type: "tokens", code: "rate_limit_exceeded" }, 3],
+    ["OpenAI", { code: 502 }, 3],
+    ["OpenAI", { code: "429" }, 3],
+    ["OpenAI", { code: 402 }, 1],
+    ["OpenAI", { type: "insufficient_quota" }, 1],
+    ["OpenAI", { type: "invalid_request_error" }, 1],
+    ["Anthropic", { type: "overloaded_error" }, 3],
+    ["Anthropic", { type: "api_error" }, 3],
+    ["Anthropic", { type: "rate_limit_error" }, 3],
+    ["Anthropic", { type: "invalid_request_error" }, 1],
+  ])("meets %s's %o inside a stream, and makes %i requests", async (provider, error, requests) => {
+    const [client, event] = provider === "OpenAI" ? [openai, ""] : [anthropic, "event: error\n"];
+    const reply = (response) =>
+      response.writeHead(200, { "content-type": "text/event-stream" }).end(`${event}data: ${body(error)}\n\n`);
+    expect(await requestsOf(client, reply, { streaming: true })).toBe(requests);
+  });
+
+  it.each([
+    [{ type: "insufficient_quota", code: "credit_balance_exhausted" }, 1],
+    [{ message: "Sorry, you exceeded your current quota." }, 1],
+    [{ type: "tokens", code: "rate_limit_exceeded" }, 3],
+  ])("meets a 429 with %o, and makes %i requests", async (error, requests) => {
+    expect(await requestsOf(openai, status(429, error))).toBe(requests);
+  });
+
+  it("multiplies its attempts by the client's own, unless those are off", async () => {
+    expect(await requestsOf(openai, status(503))).toBe(3);
+    expect(await requestsOf(anthropic, status(529))).toBe(3);
+    expect(await requestsOf(openai, status(503), { maxRetries: 1 })).toBe(6);
+  }, 30_000);
 });
 
 describe("the wait", () => {
