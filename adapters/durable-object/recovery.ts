@@ -13,13 +13,15 @@ const WATCH_MS = 1000;
 export interface RecoveryAlarmOptions {
   /** How often the object wakes while a run is unfinished, and so the longest that a crashed one waits. Default: 10,000. */
   readonly intervalMs?: number | undefined;
-  /** Another scheduler, in place of the alarm. It must call `run()` at the time that it is given. */
+  /** Another scheduler, in place of the alarm. It must call `start()` at the time that it is given. */
   readonly schedule?: ((time: Date) => unknown) | undefined;
 }
 
 export interface RecoveryAlarm {
   /** Call it from the object's `alarm(info)`. It calls `own` if the application's alarm is due. */
   alarm(info?: { readonly scheduledTime?: number }, own?: () => unknown): Promise<void>;
+  /** Starts to recover every crashed run, and does not wait for the runs. Call it from another scheduler. */
+  start(): Promise<void>;
   /** Recovers every crashed run now, and resolves when they have ended. */
   run(): Promise<void>;
   /** The application's alarm, as `ctx.storage` would have it if it were the only one. */
@@ -107,9 +109,13 @@ class Recovery implements RecoveryAlarm, RunSupervisor {
     }
   }
 
+  async start(): Promise<void> {
+    await this.#renewWakeUp();
+    this.#recoverAll().catch(console.error);
+  }
+
   async run(): Promise<void> {
-    this.#scheduled = 0;
-    await this.#update();
+    await this.#renewWakeUp();
     await this.#recoverAll();
   }
 
@@ -127,6 +133,12 @@ class Recovery implements RecoveryAlarm, RunSupervisor {
 
   deleteAlarm(): Promise<void> {
     return this.#update(() => undefined);
+  }
+
+  /** The other scheduler's request is used up by the call that it makes. */
+  #renewWakeUp(): Promise<void> {
+    this.#scheduled = 0;
+    return this.#update();
   }
 
   async #reclaim(): Promise<void> {

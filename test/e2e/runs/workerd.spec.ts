@@ -246,3 +246,16 @@ test("another scheduler is asked before the run starts, and the alarm is left al
   await call("wake");
   expect(witness.visits).toEqual([]);
 });
+
+test("another scheduler's callback returns while the run that it recovered goes on", async () => {
+  const { call, sendUntil } = newThread("SCHEDULED");
+  await sendUntil("pay");
+  await call("abort");
+  witness.visits.length = 0;
+  const held = witness.hold("pay");
+  await call("start");
+  await held.reached;
+  expect([(await call("status")).state, witness.visits]).toEqual(["running", ["schedule", "pay"]]);
+  held.open();
+  await expect.poll(() => call("transcript")).toEqual(turns("hi"));
+});
