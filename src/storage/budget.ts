@@ -2,8 +2,8 @@ import type { BackendLimits, Row } from "../backend/backend.js";
 import { ENVELOPE_BYTES } from "./envelope.js";
 import { sizeOfRows } from "./rows.js";
 
-/** Rows that any commit may carry beside those that its caller counts: the format record and up to three deletes. */
-const SPARE_ROWS = 4;
+/** Rows that any commit may carry beside those that its caller counts: the format record and up to four deletes. */
+const SPARE_ROWS = 5;
 
 /** How many things of `rowsEach` rows fit in one commit, beside `reservedRows` other rows. */
 export function countPerCommit(limits: BackendLimits, rowsEach: number, reservedRows = 0): number {

@@ -7,6 +7,7 @@ export const PREFIX = {
   head: "h",
   alarm: "k",
   metadata: "m",
+  priority: "p",
   recency: "r",
   item: "s",
   thread: "t",

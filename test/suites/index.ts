@@ -13,6 +13,7 @@ export { longOperationsSuite } from "./long-operations.js";
 export { migrateSuite } from "./migrate.js";
 export { officialSuite } from "./official.js";
 export { orderSuite } from "./order.js";
+export { prioritySuite } from "./priority.js";
 export { pruneSuite } from "./prune.js";
 export { runContextSuite } from "./run-context.js";
 export { runCrashesSuite } from "./run-crashes.js";

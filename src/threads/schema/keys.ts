@@ -22,6 +22,10 @@ export function activeRunKey(threadId: string): string {
   return encodeKey(PREFIX.activeRun, threadId);
 }
 
+export function priorityKey(threadId: string): string {
+  return encodeKey(PREFIX.priority, threadId);
+}
+
 export function recencyKey(usedAt: number, ...tie: [] | [string]): string {
   return encodeKey(PREFIX.recency, ordinal(usedAt), ...tie);
 }

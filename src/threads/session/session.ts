@@ -5,6 +5,7 @@ import { RecordStore } from "../../storage/record-store.js";
 import type { StoredHead } from "../schema/head.js";
 import { SessionCache, ThreadCache } from "./cache.js";
 import { ChangeNotifier } from "./notifier.js";
+import { Priority } from "./priority.js";
 import { RecencyTracker } from "./recency.js";
 import { readHead, Snapshot } from "./snapshot.js";
 import { type HeadChange, swapHeads } from "./swap.js";
@@ -96,24 +97,45 @@ export class Session {
     return this.#queue.drained(threadId);
   }
 
-  #transact<T>(threadId: string, plan: Plan<T>): Promise<T> {
-    return this.retrying(threadId, async (cache) => {
-      const cached = cache.head;
-      const base = cached === undefined ? (await readHead(this.records, cache)).head : cached;
-      const tx = new Transaction(this, cache, base);
-      // A commit confirms the cached head. A decision not to commit must confirm it by a read.
-      const confirm = async (): Promise<void> => {
-        if (cached !== undefined && (await readHead(this.records, cache)).head !== cached) throw new StaleError();
-      };
-      let result: T;
-      try {
-        result = await plan(tx);
-      } catch (error) {
-        if (isRefusal(error)) await confirm();
-        throw error;
-      }
-      await (tx.abandoned ? confirm() : tx.commit());
-      return result;
-    });
+  async #transact<T>(threadId: string, plan: Plan<T>): Promise<T> {
+    const priority = new Priority(this.records, threadId);
+    let attempts = 0;
+    try {
+      return await this.retrying(threadId, async (cache) => {
+        const first = attempts++ === 0;
+        const cached = first ? cache.head : undefined;
+        if (cached !== undefined) return this.#attempt(cache, cached, plan, priority, true);
+        const base = first ? (await readHead(this.records, cache)).head : await priority.afterLostRace(cache);
+        return this.#attempt(cache, base, plan, priority, false);
+      });
+    } finally {
+      await priority.release();
+    }
+  }
+
+  async #attempt<T>(
+    cache: ThreadCache,
+    base: StoredHead | null,
+    plan: Plan<T>,
+    priority: Priority,
+    fromCache: boolean,
+  ): Promise<T> {
+    const { records, recency } = this;
+    const commit = (change: HeadChange): Promise<(StoredHead | null)[]> =>
+      priority.guard(change, (guarded) => this.commit([guarded]));
+    const tx = new Transaction({ records, recency, commit }, cache, base);
+    // A commit confirms the cached head. A decision not to commit must confirm it by a read.
+    const confirm = async (): Promise<void> => {
+      if (fromCache && (await readHead(records, cache)).head !== base) throw new StaleError();
+    };
+    let result: T;
+    try {
+      result = await plan(tx);
+    } catch (error) {
+      if (isRefusal(error)) await confirm();
+      throw error;
+    }
+    await (tx.abandoned ? confirm() : tx.commit());
+    return result;
   }
 }

@@ -3,13 +3,13 @@ import { RECORD } from "../../codec/tags.js";
 import { RecordStore } from "../../storage/record-store.js";
 import { plainRow } from "../../storage/rows.js";
 import { type Head, headRow, type StoredHead } from "../schema/head.js";
-import { activeRunKey, headKey, metadataKey, ThreadKeys } from "../schema/keys.js";
+import { activeRunKey, headKey, metadataKey, priorityKey, ThreadKeys } from "../schema/keys.js";
 import { recencyKeyOf, recencyRow } from "../schema/recency.js";
 
 /** The head and the recency entry, which a change puts beside its own rows. */
 export const HEAD_ROWS: number = 2;
-/** Two ranges, the head, the metadata, the active run and the recency entry. */
-export const DELETION_ROWS: number = 6;
+/** Two ranges, the head, the metadata, the active run, the priority row and the recency entry. */
+export const DELETION_ROWS: number = 7;
 
 /** What a change must know of the stored thread. Only the deletion of a damaged thread lacks a part. */
 export interface StoredThread {
@@ -60,7 +60,7 @@ export async function swapHeads(
     // One commit removes all of a thread, so that none is ever seen half deleted.
     const metadata = metadataKey(threadId);
     if (from?.incarnation) deleteRanges.push(...new ThreadKeys(from.incarnation).ranges);
-    if (from) deletes.push(headKey(threadId), metadata, activeRunKey(threadId));
+    if (from) deletes.push(headKey(threadId), metadata, activeRunKey(threadId), priorityKey(threadId));
     if (to && !edits.puts?.some(({ key }) => key === metadata)) rows.push(plainRow(metadata, [RECORD]));
   }
 

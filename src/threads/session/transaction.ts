@@ -22,7 +22,7 @@ const HEAD_ROOM: readonly Row[] = Array.from({ length: HEAD_ROWS }, () => ({ key
 interface Committer {
   readonly records: RecordStore;
   readonly recency: RecencyTracker;
-  commit(changes: readonly HeadChange[]): Promise<(StoredHead | null)[]>;
+  commit(change: HeadChange): Promise<(StoredHead | null)[]>;
 }
 
 /** A change to one thread, planned against one head. It takes effect whole or not at all. */
@@ -178,7 +178,7 @@ export class Transaction {
 
   async #swap(from: StoredHead | null, to: Head | null, edits?: Partial<Commit>): Promise<StoredHead | null> {
     const change = { threadId: this.threadId, from: from && storedThread(from), to, edits };
-    return (await this.#session.commit([change]))[0] ?? null;
+    return (await this.#session.commit(change))[0] ?? null;
   }
 
   #noteSize(data: Data): void {
