@@ -1,16 +1,11 @@
-import {
-  type BaseCheckpointSaver,
-  type CheckpointPendingWrite,
-  type CheckpointTuple,
-  type PendingWrite,
-  WRITES_IDX_MAP,
-} from "@langchain/langgraph-checkpoint";
+import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
 import { compareKeys } from "../backend/keys.js";
 import { requireId } from "../base/arguments.js";
 import { CheckpointError, hasCode, invalidArgument, messageOf, quote } from "../base/errors.js";
 import { type LongOptions, type Tick, ticker } from "../base/progress.js";
 import { type Address, addressOf } from "../threads/index.js";
 import { findCore } from "./core.js";
+import { callsOf, progressOf } from "./migrate-writes.js";
 import { EdgeSaver } from "./saver.js";
 import { checkpointIdOf, configOf, namespaceOf } from "./tuples.js";
 
@@ -29,7 +24,8 @@ type Saver = BaseCheckpointSaver<string | number>;
 
 /**
  * Brings whole histories from any checkpoint saver to any other: forks, subgraphs and pending writes too. It leaves
- * the source as it is, can be run again at any time, and never overrides what the target has gained since.
+ * the source as it is. Run again, it adds what the target lacks, including threads that were deleted there, and never
+ * overrides what the target has gained since.
  *
  * @example
  * await migrate(SqliteSaver.fromConnString("chat.db"), saver, { onProgress: ({ done }) => console.log(done) });
@@ -38,6 +34,7 @@ export async function migrate(source: Saver, target: Saver, options: MigrateOpti
   if (source === target || [source, target].some((saver) => typeof saver?.getTuple !== "function")) {
     throw invalidArgument("migrate takes two different checkpoint savers.");
   }
+  options ??= {};
   if (options.threadIds && !Array.isArray(options.threadIds)) throw invalidArgument("threadIds must be a list.");
   const tick = ticker(options);
   const migration: Migration = { threads: 0, checkpoints: 0 };
@@ -109,15 +106,19 @@ async function copyRecords(source: Saver, target: Saver, threadId: string, tick:
 
 interface Listed extends Address {
   readonly address: string;
-  readonly hasParent: boolean;
+  readonly parent: string | undefined;
+  readonly progress: ReadonlySet<string>;
 }
 
-/** Oldest first. Only the addresses are kept, since the tuples of a long thread are far larger than its store. */
+/** Oldest first. The values are not kept, since the tuples of a long thread are far larger than its store. */
 async function addressesOf(saver: Saver, threadId: string, tick: Tick): Promise<Listed[]> {
   const addresses: Listed[] = [];
-  for await (const { config, checkpoint, parentConfig } of saver.list({ configurable: { thread_id: threadId } })) {
-    const [ns, id] = [namespaceOf(config), checkpoint.id];
-    addresses.push({ ns, id, address: addressOf(ns, id), hasParent: checkpointIdOf(parentConfig) !== undefined });
+  for await (const tuple of saver.list({ configurable: { thread_id: threadId } })) {
+    const [ns, id, parentId] = [namespaceOf(tuple.config), tuple.checkpoint.id, checkpointIdOf(tuple.parentConfig)];
+    const parent = parentId === undefined ? undefined : addressOf(ns, parentId);
+    // Some savers list checkpoints without their writes.
+    const writes = tuple.pendingWrites ?? (await saver.getTuple(configOf(threadId, ns, id)))?.pendingWrites;
+    addresses.push({ ns, id, address: addressOf(ns, id), parent, progress: progressOf(writes ?? []) });
     tick(0);
   }
   // Our own order holds whatever the clocks said. Any other saver's is that of its ids.
@@ -133,46 +134,61 @@ function checkpointsToBring(offered: Listed[], held: Listed[], present: Readonly
   if (!lastOffered || !lastHeld) return offered;
   const oldest = held.find(({ ns }) => ns === "");
   const reached = offered.findIndex(({ address }) => address === lastHeld.address);
-  if (reached >= 0)
-    return offered.filter(({ address }, i) => i > reached || present.has(address) || !oldest?.hasParent);
-  const wentOnFromIt = present.has(lastOffered.address) || (oldest?.hasParent && oldest.id > lastOffered.id);
+  if (reached >= 0) return offered.filter(({ address }, i) => i > reached || present.has(address) || !oldest?.parent);
+  const wentOnFromIt = present.has(lastOffered.address) || (oldest?.parent && oldest.id > lastOffered.id);
   return wentOnFromIt ? [] : undefined;
+}
+
+/** Whether `one` has a checkpoint, a write or an answer that `other` lacks. */
+function isAhead(one: Listed, other: Listed | undefined): boolean {
+  return !other || [...one.progress].some((mark) => !other.progress.has(mark));
 }
 
 /** Resolves to the number of the thread's checkpoints, or to `undefined` if the target has another history. */
 async function migrateThread(source: Saver, target: Saver, threadId: string, tick: Tick): Promise<number | undefined> {
   const inTarget = await addressesOf(target, threadId, tick);
-  const present = new Set(inTarget.map(({ address }) => address));
+  const held = new Map(inTarget.map((listed) => [listed.address, listed]));
   const addresses = await addressesOf(source, threadId, tick);
-  const wanted = checkpointsToBring(addresses, inTarget, present);
+  const wanted = checkpointsToBring(addresses, inTarget, new Set(held.keys()));
   if (!wanted) return undefined;
-  for (const { ns, id, address } of wanted) {
-    const config = configOf(threadId, ns, id);
-    const tuple = await source.getTuple(config);
-    if (!tuple) {
-      const message = `The checkpoint ${quote(id)} left the source during the migration. Run it again.`;
-      throw new CheckpointError("conflict", message, { threadId });
-    }
-    const held = present.has(address) ? await target.getTuple(config) : undefined;
-    if (!held) {
-      const { checkpoint, metadata, parentConfig } = tuple;
-      const parent = { thread_id: threadId, checkpoint_ns: ns, checkpoint_id: checkpointIdOf(parentConfig) };
-      await target.put({ configurable: parent }, checkpoint, metadata as never, checkpoint.channel_versions);
-    }
-    if ((held?.pendingWrites?.length ?? 0) < (tuple.pendingWrites?.length ?? 0)) {
-      for (const { writes, taskId, path } of callsOf(tuple)) await target.putWrites(config, writes, taskId, path);
+  const sourceAhead = wanted.some((listed) => isAhead(listed, held.get(listed.address)));
+  const targetAhead = wanted.some((listed) => isAhead(held.get(listed.address) ?? listed, listed));
+  if (sourceAhead && targetAhead) return undefined;
+  const parents = new Set(inTarget.map(({ parent }) => parent));
+  for (const listed of wanted) {
+    const { address } = listed;
+    // When a subgraph goes on, the interrupt of the unfinished step around it is replaced, with no other change there.
+    const mayBeStale = sourceAhead && !parents.has(address);
+    if (mayBeStale || isAhead(listed, held.get(address))) {
+      await bringCheckpoint(source, target, threadId, listed, held.has(address));
     }
     tick(1);
   }
   return addresses.length;
 }
 
-/** Tuples omit task paths, so each task gets one made up that keeps its place. */
-function callsOf({ pendingWrites = [] }: CheckpointTuple): { taskId: string; path: string; writes: PendingWrite[] }[] {
-  const tasks = new Map<string, PendingWrite[]>(pendingWrites.map(([taskId]) => [taskId, []]));
-  // An ordinary write's index is its place in the call, which the special ones must not shift.
-  const specialLast = (a: CheckpointPendingWrite, b: CheckpointPendingWrite): number =>
-    Number(Object.hasOwn(WRITES_IDX_MAP, a[1])) - Number(Object.hasOwn(WRITES_IDX_MAP, b[1]));
-  for (const [taskId, channel, value] of pendingWrites.toSorted(specialLast)) tasks.get(taskId)?.push([channel, value]);
-  return [...tasks].map(([taskId, writes], index) => ({ taskId, path: String(index).padStart(10, "0"), writes }));
+async function bringCheckpoint(
+  source: Saver,
+  target: Saver,
+  threadId: string,
+  { ns, id }: Address,
+  onlyWrites: boolean,
+): Promise<void> {
+  const config = configOf(threadId, ns, id);
+  const tuple = await source.getTuple(config);
+  if (!tuple) {
+    const message = `The checkpoint ${quote(id)} left the source during the migration. Run it again.`;
+    throw new CheckpointError("conflict", message, { threadId });
+  }
+  const { checkpoint, metadata, parentConfig, pendingWrites = [] } = tuple;
+  if (!onlyWrites) {
+    const parent = { thread_id: threadId, checkpoint_ns: ns, checkpoint_id: checkpointIdOf(parentConfig) };
+    await target.put({ configurable: parent }, checkpoint, metadata as never, checkpoint.channel_versions);
+  }
+  if (pendingWrites.length === 0) return;
+  const stored = await findCore(source)?.threads.getCheckpoint(threadId, ns, id);
+  const paths = new Map(stored?.writes.map(({ taskId, taskPath }) => [taskId, taskPath]));
+  for (const { writes, taskId, path } of callsOf(pendingWrites)) {
+    await target.putWrites(config, writes, taskId, paths.get(taskId) ?? path);
+  }
 }
