@@ -19,9 +19,12 @@ import { readHead } from "../session/snapshot.js";
 const MAX_METADATA_BYTES = 16_384;
 const PAGE_THREADS = 64;
 
-export interface ThreadEntry {
+export interface ListedHead {
   readonly threadId: string;
   readonly head: StoredHead;
+}
+
+export interface ThreadEntry extends ListedHead {
   readonly metadata: Data;
 }
 
@@ -51,21 +54,34 @@ export async function findRecencyEntry(records: RecordStore, threadId: string): 
   return undefined;
 }
 
+/** Decodes the head of a recency entry, unless its thread was deleted. `stillListed` is the entry, read with the head. */
+export async function listedHead(
+  records: RecordStore,
+  { threadId, incarnation }: RecencyEntry,
+  bytes: Uint8Array | undefined,
+  stillListed: Uint8Array | undefined,
+): Promise<ListedHead | undefined> {
+  try {
+    if (!bytes && stillListed) throw new DamageError(headKey(threadId), MISSING);
+    const head = bytes && (await decodeHead(records, threadId, bytes));
+    return head?.incarnation === incarnation ? { threadId, head } : undefined;
+  } catch (error) {
+    throw inThread(error, threadId);
+  }
+}
+
 /** The threads that a page of recency entries points at, less those deleted since. */
-export async function threadsOf(records: RecordStore, entries: readonly Row[]): Promise<ThreadEntry[]> {
+async function threadsOf(records: RecordStore, entries: readonly Row[]): Promise<ThreadEntry[]> {
   const pointers = await decodeEntries(records, entries);
   const keys = pointers.flatMap(({ threadId, key }) => [headKey(threadId), metadataKey(threadId), key]);
   const { values } = await records.read(keys);
-  const threads = pointers.map(async ({ threadId, incarnation }, i): Promise<ThreadEntry[]> => {
+  const threads = pointers.map(async (entry, i): Promise<ThreadEntry[]> => {
     const [bytes, metadata, stillListed] = values.slice(3 * i);
+    const listed = await listedHead(records, entry, bytes, stillListed);
     try {
-      if (!bytes && stillListed) throw new DamageError(headKey(threadId), MISSING);
-      if (!bytes) return [];
-      const head = await decodeHead(records, threadId, bytes);
-      if (head.incarnation !== incarnation) return [];
-      return [{ threadId, head, metadata: await decodeMetadata(records, threadId, metadata) }];
+      return listed ? [{ ...listed, metadata: await decodeMetadata(records, entry.threadId, metadata) }] : [];
     } catch (error) {
-      throw inThread(error, threadId);
+      throw inThread(error, entry.threadId);
     }
   });
   return (await Promise.all(threads)).flat();

@@ -1,18 +1,21 @@
+import type { Row } from "../../backend/backend.js";
 import { prefixRange } from "../../backend/keys.js";
 import { equalBytes } from "../../base/bytes.js";
 import { now } from "../../base/clock.js";
 import { StaleError } from "../../base/conflict.js";
-import { hasCode } from "../../base/errors.js";
+import { type CheckpointError, hasCode } from "../../base/errors.js";
 import type { Tick } from "../../base/progress.js";
 import { countPerCommit } from "../../storage/budget.js";
 import { pagesOf } from "../../storage/paging.js";
+import type { RecordStore } from "../../storage/record-store.js";
 import { discardDeadUploads, discardUpload } from "../../storage/staging.js";
 import { headKey, RECENCY, recencyKey } from "../schema/keys.js";
 import { isRunning } from "../schema/lease.js";
+import { decodeRecency } from "../schema/recency.js";
 import { readStagingMarkers, THREAD_STAGING } from "../schema/staging.js";
 import type { Session } from "../session/session.js";
 import { DELETION_ROWS, storedThread } from "../session/swap.js";
-import { findRecencyEntry, type ThreadEntry, threadsOf } from "./catalog.js";
+import { findRecencyEntry, type ListedHead, listedHead } from "./catalog.js";
 
 const PAGE_THREADS = 100;
 /** About how many rows one commit may remove, unless a single thread has more. */
@@ -49,11 +52,30 @@ export interface Expiry {
   readonly deleted: string[];
   /** False if it stopped at its limit, and should be called again. */
   readonly done: boolean;
+  /** Present if damage hid whether some threads are idle: the error for each. Those threads stay. */
+  readonly damaged?: CheckpointError[];
+}
+
+/** The heads that a page of recency entries points at. Damage goes to `damaged`, so that it stops no other thread. */
+async function readHeads(
+  records: RecordStore,
+  page: readonly Row[],
+  damaged: CheckpointError[],
+): Promise<ListedHead[]> {
+  const skip = (error: unknown): [] => {
+    if (!hasCode(error, "damaged")) throw error;
+    damaged.push(error);
+    return [];
+  };
+  const entries = (await Promise.all(page.map((row) => decodeRecency(records, row).catch(skip)))).flat();
+  const { values } = await records.read(entries.flatMap(({ threadId, key }) => [headKey(threadId), key]));
+  const heads = entries.map((entry, i) => listedHead(records, entry, values[2 * i], values[2 * i + 1]).catch(skip));
+  return (await Promise.all(heads)).flatMap((head) => head ?? []);
 }
 
 /** Groups threads into commits. */
-function* stepsOf(threads: readonly ThreadEntry[], maxThreads: number): Generator<ThreadEntry[]> {
-  let step: ThreadEntry[] = [];
+function* stepsOf(threads: readonly ListedHead[], maxThreads: number): Generator<ListedHead[]> {
+  let step: ListedHead[] = [];
   let rows = 0;
   for (const thread of threads) {
     // A commit adds at most a checkpoint and a writes record, as a rule.
@@ -69,7 +91,7 @@ function* stepsOf(threads: readonly ThreadEntry[], maxThreads: number): Generato
 }
 
 /** Resolves to the threads that are gone. One that was used after it was read stays. */
-async function deleteUnchanged(session: Session, threads: readonly ThreadEntry[]): Promise<readonly ThreadEntry[]> {
+async function deleteUnchanged(session: Session, threads: readonly ListedHead[]): Promise<readonly ListedHead[]> {
   try {
     await session.commit(threads.map(({ threadId, head }) => ({ threadId, from: storedThread(head), to: null })));
     return threads;
@@ -90,11 +112,13 @@ export async function deleteIdleThreads(session: Session, idleMs: number, limit:
 
   const cutoff = Math.floor(now() - idleMs);
   const deleted: string[] = [];
-  if (cutoff < 0) return { deleted, done: true };
+  const damaged: CheckpointError[] = [];
+  const result = (done: boolean): Expiry => ({ deleted, done, ...(damaged.length > 0 && { damaged }) });
+  if (cutoff < 0) return result(true);
   const range = { start: RECENCY.start, end: prefixRange(recencyKey(cutoff)).end };
   for await (const page of pagesOf(records, range, { limit: PAGE_THREADS })) {
-    const idle: ThreadEntry[] = [];
-    for (const thread of await threadsOf(records, page)) {
+    const idle: ListedHead[] = [];
+    for (const thread of await readHeads(records, page, damaged)) {
       const { threadId, head } = thread;
       if (head.activity.updatedAt <= cutoff && !(await isRunning(locks, threadId, head))) idle.push(thread);
     }
@@ -104,7 +128,7 @@ export async function deleteIdleThreads(session: Session, idleMs: number, limit:
       deleted.push(...gone.map(({ threadId }) => threadId));
       tick(gone.length);
     }
-    if (idle.length > room) return { deleted, done: false };
+    if (idle.length > room) return result(false);
   }
-  return { deleted, done: true };
+  return result(true);
 }

@@ -1,3 +1,4 @@
+import { hasCode } from "../../base/errors.js";
 import type { Session } from "../session/session.js";
 import { pruneThread } from "./prune.js";
 
@@ -13,9 +14,26 @@ export interface Retention {
 
 /** Prunes a thread if enough checkpoints have piled up. Call it after a put, which leaves the head in the cache. */
 export async function applyRetention(session: Session, threadId: string, retention: Retention): Promise<void> {
-  const { keepLast, onError = console.warn } = retention;
+  const { keepLast, onError } = retention;
   const piledUp = session.cache.of(threadId).head?.history.sincePrune ?? 0;
-  if (piledUp < Math.max(keepLast, MIN_PRUNE_INTERVAL)) return;
+  const interval = Math.max(keepLast, MIN_PRUNE_INTERVAL);
+  if (piledUp < interval) return;
   await session.settled(threadId);
-  await pruneThread(session, threadId, keepLast, () => {}).catch(onError);
+  try {
+    await pruneThread(session, threadId, keepLast, () => {});
+  } catch (error) {
+    // A failure of the store may be transient, so it gets a second try at the next put.
+    if (piledUp > interval || !hasCode(error, "storage_failed")) await postpone(session, threadId);
+    (onError ?? console.warn)(error);
+  }
+}
+
+/** Starts the count again. It is kept in the head, since a Worker makes a new saver for each request. */
+async function postpone(session: Session, threadId: string): Promise<void> {
+  const postponed = session.mutate(threadId, (tx) => {
+    if (tx.snapshot) tx.head.history.sincePrune = 0;
+    else tx.abandon();
+  });
+  // If the store refuses this too, the next put tries the prune again.
+  await postponed.catch(() => {});
 }
