@@ -20,6 +20,8 @@ export interface D1DatabaseLike {
 /** The errors that Cloudflare documents as safe to retry. Overload and timeouts are not: a retry makes them worse. */
 const TRANSIENT_ERRORS = [
   "Network connection lost",
+  "Replica disconnected from primary",
+  "read from request stream because client disconnected",
   "storage caused object to be reset",
   "reset because its code was updated",
   "Cannot resolve D1 DB due to transient issue",

@@ -203,7 +203,7 @@ export function recoveryAlarm(
   if (!(backend instanceof DurableObjectBackend) || typeof recover !== "function") {
     throw invalidArgument("recoveryAlarm takes a DurableObjectSaver, and a function that recovers a thread by its id.");
   }
-  const recovery = new Recovery(state, backend.storage, recover, options);
+  const recovery = new Recovery(state, backend.storage, recover, options ?? {});
   backend.locks.supervisor = recovery;
   return recovery;
 }

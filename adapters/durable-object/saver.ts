@@ -22,7 +22,8 @@ export interface DurableObjectSaverOptions extends EdgeSaverOptions {
  * }
  */
 export class DurableObjectSaver extends EdgeSaver {
-  constructor(storage: DurableObjectStorageLike, { tablePrefix, ...options }: DurableObjectSaverOptions = {}) {
-    super(new DurableObjectBackend(storage, tablePrefix), options);
+  constructor(storage: DurableObjectStorageLike, { tablePrefix, ...options }?: DurableObjectSaverOptions);
+  constructor(storage: DurableObjectStorageLike, options?: DurableObjectSaverOptions | null) {
+    super(new DurableObjectBackend(storage, options?.tablePrefix ?? undefined), options ?? {});
   }
 }

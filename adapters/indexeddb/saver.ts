@@ -24,11 +24,10 @@ export interface IndexedDBSaverOptions extends EdgeSaverOptions {
  */
 export class IndexedDBSaver extends EdgeSaver {
   constructor(options: IndexedDBSaverOptions = {}) {
-    if (typeof options !== "object" || options === null) {
+    if (typeof options !== "object") {
       throw new CheckpointError("invalid_argument", 'Pass options, as in new IndexedDBSaver({ name: "my-app" }).');
     }
-    const { name, durability, ...rest } = options;
-    super(new IndexedDBBackend(name, durability), rest);
+    super(new IndexedDBBackend(options?.name ?? undefined, options?.durability ?? undefined), options);
   }
 
   /**

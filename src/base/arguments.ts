@@ -24,6 +24,11 @@ export function requireId(value: unknown, name: string): string {
   return toId(value, name);
 }
 
+/** For an id that may be left out, but not empty. */
+export function idIfGiven(value: unknown, name: string): string | undefined {
+  return value === undefined || value === null ? undefined : requireId(value, name);
+}
+
 /** For an id that may be left out, which LangGraph also writes as `null` or "". */
 export function optionalId(value: unknown, name: string): string | undefined {
   return value === undefined || value === null || value === "" ? undefined : toId(value, name);

@@ -1,4 +1,4 @@
-import { throwIfAborted } from "./errors.js";
+import { invalidArgument, throwIfAborted } from "./errors.js";
 
 /** How far a long operation has come. */
 export interface Progress {
@@ -16,7 +16,9 @@ export interface LongOptions {
 /** Reports that some more is done, and throws if the operation is to stop. */
 export type Tick = (count: number) => void;
 
-export function ticker({ signal, onProgress }: LongOptions): Tick {
+export function ticker(options: LongOptions | null): Tick {
+  const { signal, onProgress } = options ?? {};
+  if (onProgress && typeof onProgress !== "function") throw invalidArgument("onProgress must be a function.");
   throwIfAborted(signal);
   let done = 0;
   return (count) => {

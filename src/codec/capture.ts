@@ -49,13 +49,17 @@ export function tooLarge(what: string, maxSize: number): CheckpointError {
   return new CheckpointError("limit_exceeded", message);
 }
 
-/** If an instance has no own keys, a getter on its class suggests that its data is in private fields. */
-function hasGetter(prototype: object | null): boolean {
+/** A `#field` in the source of a class, or the helper that esbuild, TypeScript or Babel compiles one to. */
+const PRIVATE_FIELD = /[\s.;{}]#[\p{L}_$]|__privateAdd|classPrivateField/u;
+
+/** Whether a class has getters or private fields, which is where an instance without own keys keeps its data. */
+function hidesData(prototype: object | null): boolean {
   const parent: object | null = prototype && Object.getPrototypeOf(prototype);
   if (!parent) return false;
   return (
     Object.values(Object.getOwnPropertyDescriptors(prototype)).some((each) => each.get !== undefined) ||
-    hasGetter(parent)
+    PRIVATE_FIELD.test(String(prototype?.constructor)) ||
+    hidesData(parent)
   );
 }
 
@@ -167,7 +171,7 @@ class Capture {
     }
     const brand = brandOf(value);
     if (/^(Number|String|Boolean|BigInt)$/.test(brand)) return value.valueOf() as Data;
-    if (Object.keys(value).length === 0 && (brand !== "Object" || hasGetter(prototype))) {
+    if (Object.keys(value).length === 0 && (brand !== "Object" || hidesData(prototype))) {
       const type = brand === "Object" ? value.constructor.name : brand;
       this.#refuse("unsupported_value", `is a ${type}, whose data is hidden. Convert it, or add it to types.`);
     }

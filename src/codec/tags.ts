@@ -30,9 +30,10 @@ export const SEND = 19;
 export const OVERWRITE = 20;
 export const DELTA_SNAPSHOT = 21;
 export const COMMAND = 22;
-/** Message classes count up from here, and views on an ArrayBuffer from `FIRST_VIEW`. */
+/** Message classes count up from here, views on an ArrayBuffer from `FIRST_VIEW`, and prompts from `FIRST_PROMPT`. */
 export const FIRST_MESSAGE = 32;
 export const FIRST_VIEW = 64;
+export const FIRST_PROMPT = 96;
 
 /** Keys and channel names that nearly every record repeats, stored as their index here. */
 export const COMMON_NAMES: readonly string[] = (

@@ -1,7 +1,19 @@
 import type { Serializable } from "@langchain/core/load/serializable";
+import { ChatPromptValue, ImagePromptValue, StringPromptValue } from "@langchain/core/prompt_values";
+import {
+  AIMessagePromptTemplate,
+  ChatMessagePromptTemplate,
+  ChatPromptTemplate,
+  DictPromptTemplate,
+  HumanMessagePromptTemplate,
+  ImagePromptTemplate,
+  MessagesPlaceholder,
+  PromptTemplate,
+  SystemMessagePromptTemplate,
+} from "@langchain/core/prompts";
 import { COMMAND_SYMBOL, Command, Overwrite, Send } from "@langchain/langgraph/web";
 import { DeltaSnapshot } from "@langchain/langgraph-checkpoint";
-import { type Fields, setOwn, type TypeCodec } from "../codec/type-codec.js";
+import { defineOwn, type Fields, setOwn, type TypeCodec } from "../codec/type-codec.js";
 import { MESSAGE_CODECS } from "./messages.js";
 import * as tags from "../codec/tags.js";
 
@@ -46,6 +58,37 @@ function omitPaths(fields: Fields, paths: readonly string[][]): Fields {
   return kept;
 }
 
+/** In the order of their tags. They add nothing to a bundle, since LangGraph's own serializer imports them. */
+const PROMPT_CLASSES: readonly { new (fields: never): object; lc_name(): string }[] = [
+  StringPromptValue,
+  ChatPromptValue,
+  ImagePromptValue,
+  PromptTemplate,
+  ChatPromptTemplate,
+  MessagesPlaceholder,
+  HumanMessagePromptTemplate,
+  AIMessagePromptTemplate,
+  SystemMessagePromptTemplate,
+  ChatMessagePromptTemplate,
+  ImagePromptTemplate,
+  DictPromptTemplate,
+];
+
+/** Recognized by `lc_name`, which survives minification and is the same in every copy of @langchain/core. */
+const promptCodecs = PROMPT_CLASSES.map(
+  (Class, index): TypeCodec<Serializable> => ({
+    tag: tags.FIRST_PROMPT + index,
+    test: (value) => serializable.test(value) && (value.constructor as typeof Class).lc_name?.() === Class.lc_name(),
+    fields: (value) => serializable.fields(value),
+    build(fields) {
+      // Constructors check and transform their arguments, so the fields are assigned afterwards.
+      const prompt = new Class({ ...fields, validateTemplate: false } as never);
+      for (const [key, value] of Object.entries({ ...fields, lc_kwargs: fields })) defineOwn(prompt, key, value);
+      return prompt;
+    },
+  }),
+);
+
 export const LANGCHAIN_CODECS: readonly TypeCodec[] = [
   ...MESSAGE_CODECS,
   graphCodec(tags.SEND, "Send", ["node", "args", "timeout"], () => new Send("", undefined)),
@@ -54,5 +97,6 @@ export const LANGCHAIN_CODECS: readonly TypeCodec[] = [
   graphCodec(tags.COMMAND, "Command", ["graph", "update", "resume", "goto"], (fields) =>
     Object.assign(new Command({}), { [COMMAND_SYMBOL]: fields }),
   ),
+  ...promptCodecs,
   serializable,
 ];

@@ -10,7 +10,7 @@ import {
   type PendingWrite,
 } from "@langchain/langgraph-checkpoint";
 import type { Backend } from "../backend/backend.js";
-import { optionalId, requireCount, requireId, toId } from "../base/arguments.js";
+import { idIfGiven, optionalId, requireCount, requireId, toId } from "../base/arguments.js";
 import { inThread, invalidArgument, throwIfAborted } from "../base/errors.js";
 import { type LongOptions, ticker } from "../base/progress.js";
 import { type Data, Node } from "../codec/data.js";
@@ -48,6 +48,7 @@ import {
   tokenOf,
 } from "./tuples.js";
 import { ValueCodec } from "./values.js";
+import { nextTextVersion } from "./versions.js";
 
 const MIB = 1024 * 1024;
 
@@ -72,6 +73,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
   readonly #values: ValueCodec;
 
   constructor(backend: Backend, options: EdgeSaverOptions = {}) {
+    options ??= {};
     super(options.serde);
     if (typeof backend?.read !== "function" || typeof backend.commit !== "function" || !backend.limits) {
       throw invalidArgument("EdgeSaver needs a Backend: an object with read, commit and limits.");
@@ -82,7 +84,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
     const cipher = options.encryption ? new Cipher(options.encryption.key) : undefined;
     const records = new RecordStore(backend, cipher);
     this.#threads = new ThreadStore(records, { cacheBytes, maxSize, retention: options.retention });
-    this.#values = new ValueCodec(maxSize, options.types, options.serde);
+    this.#values = new ValueCodec(maxSize, options.types ?? [], options.serde ?? undefined);
     attachCore(this, { threads: this.#threads, records, values: this.#values });
   }
 
@@ -100,6 +102,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
   async *list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
     const { thread_id, checkpoint_ns } = config?.configurable ?? {};
     const only = optionalId(thread_id, THREAD_ID);
+    options ??= {};
     const matches = options.filter && Object.keys(options.filter).length > 0 && this.#values.matcher(options.filter);
     const query = {
       ns: checkpoint_ns === undefined || checkpoint_ns === null ? undefined : namespaceOf(config),
@@ -148,7 +151,8 @@ export class EdgeSaver extends BaseCheckpointSaver {
     config: RunnableConfig;
     channels: string[];
   }): Promise<Record<string, DeltaChannelHistory>> {
-    const { config, channels } = options;
+    const { config, channels } = options ?? {};
+    if (!Array.isArray(channels)) throw invalidArgument("channels must be a list of names.");
     const threadId = optionalId(config?.configurable?.thread_id, THREAD_ID);
     const histories = new Map(channels.map((channel): [string, DeltaChannelHistory] => [channel, { writes: [] }]));
     if (threadId === undefined || channels.length === 0) return Object.fromEntries(histories);
@@ -160,6 +164,11 @@ export class EdgeSaver extends BaseCheckpointSaver {
       }
       return Object.fromEntries(histories);
     });
+  }
+
+  /** Versions are numbers, but a thread that came from a saver with text versions goes on with text. */
+  override getNextVersion(current: number | undefined): number {
+    return typeof current === "string" ? (nextTextVersion(current) as never) : super.getNextVersion(current);
   }
 
   /** Removes a thread and all its bytes, in one commit. An unknown thread is no error. */
@@ -174,6 +183,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * for await (const thread of saver.listThreads({ filter: { owner }, limit: 50 })) show(thread.metadata.title);
    */
   async *listThreads(options: ListThreadsOptions = {}): AsyncGenerator<ThreadInfo> {
+    options ??= {};
     const matches = this.#values.matcher(options.filter ?? {});
     let left = requireCount(options.limit ?? Infinity, "limit", 0);
     if (left === 0) return;
@@ -264,8 +274,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * const threadId = await saver.importThread(file, { threadId: newThreadId() });
    */
   async importThread(source: ExportSource, options: ImportOptions = {}): Promise<string> {
-    const target = options.threadId === undefined ? undefined : requireId(options.threadId, "threadId");
-    return this.#threads.import(source, target, options);
+    return this.#threads.import(source, idIfGiven(options?.threadId, "threadId"), options ?? {});
   }
 
   /**
@@ -275,7 +284,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * const { bytes, checkpoints } = await saver.usage(threadId);
    */
   async usage(threadId?: string, options: LongOptions = {}): Promise<Usage> {
-    return this.#threads.usage(threadId === undefined ? undefined : requireId(threadId, "threadId"), ticker(options));
+    return this.#threads.usage(idIfGiven(threadId, "threadId"), ticker(options));
   }
 
   /**

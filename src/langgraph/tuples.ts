@@ -83,11 +83,12 @@ export function captureCheckpoint(
     replayed,
     legacy: checkpoint.v < 4,
     cause: source === "update" || source === "fork" ? "edit" : source === "loop" && parent ? "step" : "input",
-    changed: Object.keys(newVersions ?? {}),
+    changed: Object.keys(newVersions ?? channels),
     checkpointFields: values.capture(checkpointFields, "checkpoint"),
     metadata: values.dump(metadata, "metadata"),
     values: Object.entries(channels).map(([channel, value]) => {
-      const data = values.dump(value, channel, captureCache);
+      const data =
+        channel === TASKS ? values.dumpSends(value, channel, captureCache) : values.dump(value, channel, captureCache);
       captureCache.set(channel, data);
       return [channel, data];
     }),

@@ -3,10 +3,12 @@ import { CheckpointError, invalidArgument, messageOf, quote } from "../base/erro
 import { capture, type CaptureCache } from "../codec/capture.js";
 import { asBytes } from "../codec/cbor.js";
 import { type Data, equalData, fieldOf, Node, PendingValue } from "../codec/data.js";
+import { captureFanOut } from "../codec/fan-out.js";
 import { SERIALIZED } from "../codec/tags.js";
 import type { TypeCodec } from "../codec/type-codec.js";
 import { TypeRegistry } from "../codec/type-registry.js";
 import { LANGCHAIN_CODECS } from "./codecs.js";
+import { refuseOperators } from "./filters.js";
 
 /**
  * A class of your own that should come back as itself.
@@ -95,6 +97,12 @@ export class ValueCodec {
     return new PendingValue(serialize());
   }
 
+  /** Like `dump`, for the list of a step's Sends, which often all carry the same state. */
+  dumpSends(sends: unknown, name: string, cache: CaptureCache): Data {
+    if (this.#serde || !Array.isArray(sends)) return this.dump(sends, name, cache);
+    return captureFanOut(sends, name, { types: this.#types, maxSize: this.#maxSize, cache });
+  }
+
   /** The reverse of `dump`. It returns a list, so that a value with a `then` method is not awaited. */
   async load(list: readonly Data[]): Promise<unknown[]> {
     const serde = this.#serde;
@@ -119,6 +127,9 @@ export class ValueCodec {
 
   /** A predicate for objects that have every field of the filter, by deep equality. A dotted key is not a path. */
   matcher(filter: Record<string, unknown>): (fields: unknown) => boolean {
+    for (const part of [filter, ...Object.values(filter)]) {
+      if (typeof part === "object" && part !== null) refuseOperators(part, "It only tests fields for equality.");
+    }
     const wanted = Object.entries(filter).map(([key, value]) => [key, this.capture(value, "filter")] as const);
     return (fields) =>
       wanted.every(([key, data]) => {

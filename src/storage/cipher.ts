@@ -38,7 +38,11 @@ export class Cipher {
   async #native(): Promise<NativeKey> {
     if (this.#key instanceof Uint8Array) {
       const raw = new Uint8Array(this.#key);
-      this.#key = await crypto.subtle.importKey("raw", raw, "AES-GCM", false, ["encrypt", "decrypt"]);
+      this.#key = await crypto.subtle.importKey("raw", raw, "AES-GCM", false, ["encrypt", "decrypt"]).catch((cause) => {
+        // Chromium has no AES-192.
+        const message = `This runtime cannot use an encryption.key of ${raw.length} bytes. Use one of 32.`;
+        throw new CheckpointError("unavailable", message, { cause });
+      });
     }
     return this.#key as NativeKey;
   }

@@ -30,6 +30,6 @@ export async function checkFormat(value: Uint8Array, cipher: Cipher | undefined)
   if (!keyCheck !== !cipher) throw wrongKey(`The store is ${keyCheck ? "" : "not "}encrypted`);
   if (!keyCheck) return;
   await cipher?.decrypt(FORMAT_KEY, keyCheck).catch((cause: unknown) => {
-    throw wrongKey("The store is encrypted with another key", cause);
+    throw cause instanceof CheckpointError ? cause : wrongKey("The store is encrypted with another key", cause);
   });
 }

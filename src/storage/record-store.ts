@@ -9,7 +9,8 @@ import { checkFormat, FORMAT_KEY, newFormatRow } from "./format.js";
 import type { Reader } from "./paging.js";
 import { parseRecord } from "./rows.js";
 
-const MAX_ATTEMPTS = 5;
+/** The waits between them add up to 2 to 5 seconds, to outlast a restart of the database. */
+const MAX_ATTEMPTS = 9;
 
 /** The only caller of the backend's `read` and `commit`. It retries, names failures, seals rows and checks the format. */
 export class RecordStore implements Reader {
@@ -93,7 +94,7 @@ export class RecordStore implements Reader {
           const message = `The store failed (${messageOf(cause)}). The call is safe to repeat.`;
           throw new CheckpointError("storage_failed", message, { cause });
         }
-        await sleep(backoffMs(attempt, 20, 1000));
+        await sleep(backoffMs(attempt, 20, 2000));
       }
     }
   }

@@ -96,7 +96,13 @@ describe("IndexedDBSaver", () => {
     expect(new Set(writes.map((transaction) => transaction.durability))).toEqual(new Set([durability ?? "default"]));
   });
 
-  it.each([{ durability: "sync" }, { name: "" }, { name: 7 }, "my-app", null])("refuses the options %j", (options) => {
+  it.each([null, { name: null, durability: null }])("takes %j as no options", async (options) => {
+    name = "langgraph-checkpoints";
+    await notebook(new IndexedDBSaver(options)).add("a");
+    expect(await notebook(new IndexedDBSaver()).read()).toEqual(["a"]);
+  });
+
+  it.each([{ durability: "sync" }, { name: "" }, { name: 7 }, "my-app"])("refuses the options %j", (options) => {
     expect(() => new IndexedDBSaver(options)).toThrow(expect.objectContaining({ code: "invalid_argument" }));
   });
 

@@ -24,6 +24,13 @@ class Purse {
   }
 }
 
+class Vault {
+  #cents = 5;
+  open() {
+    return this.#cents;
+  }
+}
+
 function nested(depth: number) {
   let value = [text(1)];
   for (let level = 1; level < depth; level++) value = level % 2 ? { value } : [value];
@@ -48,6 +55,8 @@ const BAD_VALUES = [
   ["a symbol", () => ({ "a b": Symbol("s") }), "unsupported_value", 'bad["a b"] is a symbol'],
   ["a cycle", cyclic, "unsupported_value", "bad.children[0] is part of a cycle"],
   ["private fields", () => new Purse(), "unsupported_value", "bad is a Purse, whose data is hidden"],
+  ["private fields and no getter", () => new Vault(), "unsupported_value", "bad is a Vault, whose data is hidden"],
+  ["inherited private fields", () => new (class Safe extends Vault {})(), "unsupported_value", "bad is a Safe"],
   ["a promise", () => [Promise.resolve()], "unsupported_value", "bad[0] is a Promise"],
   ["nesting of 257", () => nested(257), "limit_exceeded", "256"],
   ["nesting of 100,000", () => nested(100_000), "limit_exceeded", "256"],

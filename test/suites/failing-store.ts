@@ -73,7 +73,7 @@ export function failingStoreSuite(harness: Harness): void {
     ];
     const errors = await Promise.all(calls.map((call) => expectError(call, "storage_failed", 'Thread "t"')));
     for (const error of errors) expect(error.cause).toBe(cause);
-    expect(reads / calls.length).toBe(kind === "passing" ? 5 : 1);
+    expect(reads / calls.length).toBe(kind === "passing" ? 9 : 1);
   });
 
   it("shows nothing of a checkpoint that takes several commits until the last", async () => {

@@ -1,4 +1,5 @@
 // Each export is a function of a Harness, and runs on all four adapters. support/run-suites.ts says in which command.
+export { absentOptionsSuite } from "./absent-options.js";
 export { backendSuite } from "./backend.js";
 export { badInputSuite } from "./bad-input.js";
 export { budgetSuite } from "./budgets.js";
@@ -6,10 +7,12 @@ export { coordinationSuite } from "./coordination.js";
 export { encryptionSuite } from "./encryption.js";
 export { failingStoreSuite } from "./failing-store.js";
 export { fullStoreSuite } from "./full-store.js";
+export { fanOutSuite } from "./fan-out.js";
 export { graphsSuite } from "./graphs.js";
 export { integritySuite } from "./integrity.js";
 export { knownFaultsSuite } from "./known-faults.js";
 export { longOperationsSuite } from "./long-operations.js";
+export { migrateAgainSuite } from "./migrate-again.js";
 export { migrateSuite } from "./migrate.js";
 export { officialSuite } from "./official.js";
 export { orderSuite } from "./order.js";
@@ -26,6 +29,8 @@ export { sharedStoreSuite } from "./shared-store.js";
 export { simulationSuite } from "./simulation.js";
 export { staleKnowledgeSuite } from "./stale-knowledge.js";
 export { storeSuite } from "./store.js";
+export { switchingSuite } from "./switching.js";
 export { threadsSuite } from "./threads.js";
 export { copySuite, exportSuite } from "./transfer.js";
+export { upkeepSuite } from "./upkeep.js";
 export { valuesSuite } from "./values.js";

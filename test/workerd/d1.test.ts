@@ -121,9 +121,21 @@ describe("D1Saver", () => {
     expect(await notebook(new D1Saver(env.DB.withSession(), options)).read()).toEqual(["a", "b"]);
   });
 
+  it("outlasts an outage of two seconds", async () => {
+    const end = Date.now() + 2000;
+    const down = intercepted((send) =>
+      Date.now() < end ? Promise.reject(new Error("Network connection lost.")) : send(),
+    );
+    const notes = notebook(new D1Saver(down, { tablePrefix: newPrefix() }));
+    await notes.add("a");
+    expect(await notes.read()).toEqual(["a"]);
+  });
+
   describe.each(["before", "after"])("when every third batch fails %s it takes effect", (when) => {
     it.each([
       "D1_ERROR: Network connection lost.",
+      "D1_ERROR: Replica disconnected from primary.",
+      "D1_ERROR: Can't read from request stream because client disconnected.",
       "D1_ERROR: Internal error in D1 DB storage caused object to be reset.",
       "D1_ERROR: D1 DB reset because its code was updated.",
       "D1_ERROR: Cannot resolve D1 DB due to transient issue on remote node.",

@@ -2,6 +2,7 @@ import { invalidArgument } from "../../base/errors.js";
 import { equalData, fieldOf, Node } from "../../codec/data.js";
 import { RECORD } from "../../codec/tags.js";
 import type { Item, Query } from "../../items/index.js";
+import { refuseOperators } from "../filters.js";
 import type { ValueCodec } from "../values.js";
 
 type Test = (field: unknown) => boolean;
@@ -66,6 +67,10 @@ function testsOf(values: ValueCodec, condition: unknown): Test[] {
 export function filterOf(values: ValueCodec, filter: unknown): Query["filter"] {
   if (filter === undefined || filter === null) return undefined;
   if (typeof filter !== "object" || Array.isArray(filter)) throw invalidArgument("filter must be an object.");
+  refuseOperators(
+    filter,
+    "Its keys name fields, all of which must match. For alternatives, use $in or several searches.",
+  );
   const conditions = Object.entries(filter).map(([name, condition]) => ({ name, tests: testsOf(values, condition) }));
   if (conditions.length === 0) return undefined;
   const matches = (read: (name: string) => unknown): boolean =>

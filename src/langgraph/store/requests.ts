@@ -37,7 +37,7 @@ export interface Settings {
   readonly ttlMs: number | undefined;
 }
 
-function labelsOf(namespace: string[], allowEmpty: boolean): string[] {
+export function labelsOf(namespace: string[], allowEmpty: boolean): string[] {
   if (!Array.isArray(namespace)) throw invalidArgument('A namespace must be a list of labels, such as ["users", id].');
   validateNamespace(namespace, { allowEmpty, allowReservedRoot: true });
   toId(namespace.join("."), "The namespace");

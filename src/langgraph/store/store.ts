@@ -17,7 +17,7 @@ import type { EdgeSaver } from "../saver.js";
 import { Embedder } from "./embedder.js";
 import { listNamespaces } from "./listing.js";
 import { type EdgeStoreOptions, type PutOptions, type SweepOptions, ttlMsOf } from "./options.js";
-import { type Request, requestOf, type Settings } from "./requests.js";
+import { labelsOf, type Request, requestOf, type Settings } from "./requests.js";
 
 const CACHE_BYTES = 32 * 1024 * 1024;
 
@@ -45,12 +45,12 @@ export class EdgeStore extends BaseStore {
   constructor(saver: EdgeSaver, options: EdgeStoreOptions = {}) {
     super();
     const { records, values } = coreOf(saver, "EdgeStore's first argument");
-    const { index, ttl = {}, cacheBytes = CACHE_BYTES } = options;
+    const { index, ttl = {}, cacheBytes } = options ?? {};
     if (typeof ttl !== "object") throw invalidArgument("ttl must be an object, such as { defaultTtl: 60 }.");
     this.#embedder = index ? new Embedder(index) : undefined;
     this.#settings = { values, fields: this.#embedder?.fields, ttlMs: ttlMsOf(ttl?.defaultTtl, "ttl.defaultTtl") };
     this.#refreshOnRead = ttl?.refreshOnRead ?? true;
-    this.#items = new ItemStore(records, requireCount(cacheBytes, "cacheBytes", 0));
+    this.#items = new ItemStore(records, requireCount(cacheBytes ?? CACHE_BYTES, "cacheBytes", 0));
   }
 
   /**
@@ -84,6 +84,29 @@ export class EdgeStore extends BaseStore {
     await this.batch([operation]);
   }
 
+  /** The item, or `null` if there is none. */
+  override async get(namespace: string[], key: string): ReturnType<BaseStore["get"]> {
+    return super.get(labelsOf(namespace, false), key);
+  }
+
+  /** Removes an item. An unknown one is no error. */
+  override async delete(namespace: string[], key: string): Promise<void> {
+    return super.delete(labelsOf(namespace, false), key);
+  }
+
+  /** Finds the items in a namespace and below it, by `filter` or by the meaning of `query`. */
+  override async search(
+    namespacePrefix: string[],
+    options?: Parameters<BaseStore["search"]>[1],
+  ): Promise<SearchItem[]> {
+    return super.search(labelsOf(namespacePrefix, true), options ?? {});
+  }
+
+  /** Lists the namespaces that hold items. */
+  override async listNamespaces(options?: Parameters<BaseStore["listNamespaces"]>[0]): Promise<string[][]> {
+    return super.listNamespaces({ ...options, limit: options?.limit ?? undefined });
+  }
+
   /**
    * Frees the space of expired items, which no read shows in any case, and of large puts that a crash cut short.
    *
@@ -91,7 +114,7 @@ export class EdgeStore extends BaseStore {
    * const { deleted, done } = await store.sweepExpiredItems({ signal: AbortSignal.timeout(10_000) });
    */
   async sweepExpiredItems(options: SweepOptions = {}): Promise<Swept> {
-    const limit = requireCount(options.limit ?? 1000, "limit", 1);
+    const limit = requireCount(options?.limit ?? 1000, "limit", 1);
     return this.#items.sweep(limit, ticker(options)).catch(rethrow);
   }
 

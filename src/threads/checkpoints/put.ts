@@ -78,6 +78,7 @@ function hasPending({ checkpoint, writes }: PutCall): boolean {
 /** Waits for Blobs to be read, and for a user's serializer. */
 async function settleCall({ token, checkpoint, writes: call }: PutCall, maxSize: number): Promise<PutCall> {
   const one = async (name: string, data: Data): Promise<Data> => {
+    if (!isPending(data)) return data;
     const settled = await resolvePending(data).catch((cause: unknown) => {
       const message = `The value at ${name} could not be read or serialized: ${messageOf(cause)}`;
       throw new CheckpointError("unsupported_value", message, { cause });

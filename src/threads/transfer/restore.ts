@@ -3,6 +3,7 @@ import { CheckpointError, DamageError, MISSING } from "../../base/errors.js";
 import type { Tick } from "../../base/progress.js";
 import { tooLarge } from "../../codec/capture.js";
 import { asList, asText, type Wire } from "../../codec/cbor.js";
+import { MAX_FAN_OUT } from "../../codec/fan-out.js";
 import { splitRecord } from "../../storage/chunks.js";
 import { parseRecord } from "../../storage/rows.js";
 import { discardUpload, StagedUpload } from "../../storage/staging.js";
@@ -15,6 +16,7 @@ import { readStagingMarkers, stagingKey, THREAD_STAGING } from "../schema/stagin
 import { Session } from "../session/session.js";
 import { readHead } from "../session/snapshot.js";
 import type { DumpHeader } from "./dump.js";
+import { SizeCheck } from "./sizes.js";
 
 function cancelled(): CheckpointError {
   return new CheckpointError("conflict", "It was deleted or created by another call while this one wrote it.");
@@ -36,18 +38,22 @@ export async function restoreThread(
   tick: Tick,
 ): Promise<number> {
   const { records, maxSize } = session;
-  if (header.head.blobs.largestValue > maxSize) throw tooLarge("One of its values", maxSize);
+  const { largestValue } = header.head.blobs;
+  if (largestValue > MAX_FAN_OUT * maxSize) throw tooLarge("One of its values", maxSize);
   const metadata = metadataRow(records, threadId, header.metadata);
   if ((await readHead(records, session.cache.of(threadId))).head?.commits) throw exists();
 
   const head = copyHead(header.head);
   const keys = new ThreadKeys(head.incarnation);
   const ledger = new Ledger(keys, header.head);
+  const sizes = largestValue > maxSize ? new SizeCheck(keys) : undefined;
   const upload = new StagedUpload(records, THREAD_STAGING, stagingKey(threadId, head.incarnation));
   const place = { limits: records.backend.limits, keys, position: () => head.blobs.next++ };
   const rowsOfItem = (item: Wire): Row[] => {
     const [key, wire] = parseRecord("", () => [keys.absolute(asText(asList(item)[0])), asList(item)[1]] as const);
-    const { checkpoint } = ledger.add(key, wire);
+    const entry = ledger.add(key, wire);
+    sizes?.add(entry);
+    const { checkpoint } = entry;
     const rows = splitRecord(key, wire, place);
     return checkpoint?.rank.offset ? [...rows, orderRow(keys, checkpoint)] : rows;
   };
@@ -57,6 +63,7 @@ export async function restoreThread(
       tick(page.length);
     }
     for (const key of ledger.missing()) throw new DamageError(key, MISSING);
+    sizes?.check(maxSize);
     if (!(await upload.write([], true))) throw cancelled();
     head.commits++;
     head.history.topRank = ledger.topRank;
