@@ -1,6 +1,5 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton as provider } from "@langchain/core/singletons";
-import { interrupt as ambientInterrupt } from "@langchain/langgraph/web";
 import { CheckpointError, invalidArgument } from "../base/errors.js";
 
 /** Where LangChain looks for its AsyncLocalStorage. */
@@ -63,19 +62,4 @@ export function withConfig<T>(config: NodeConfig, fn: () => T): T {
 export function outsideGraph<T>(fn: () => T): T {
   const ambient = provider.getRunnableConfig() as RunnableConfig | undefined;
   return ambient?.configurable?.checkpoint_ns === undefined ? fn() : provider.runWithConfig({}, fn, true);
-}
-
-/**
- * Pauses the graph until a person answers, in any runtime. The node then runs again from its start, and this
- * returns the answer. `options` are those of LangGraph's `interrupt()`.
- *
- * @example
- * const approved = interrupt<boolean>(config, { question: "Send the email?" });
- */
-export function interrupt<Answer = unknown>(
-  config: NodeConfig,
-  value: unknown,
-  options?: Parameters<typeof ambientInterrupt>[1],
-): Answer {
-  return withConfig(config, () => ambientInterrupt(value, options) as Answer);
 }

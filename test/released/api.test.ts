@@ -15,8 +15,9 @@ async function parse(file) {
     const declared = /^(?:export )?(?:declare )?(?:abstract )?(?:class|interface|type|function|const) (\w+)/.exec(
       statement,
     )?.[1];
-    if (declared)
-      declarations.set(declared, statement.replace(/^(export )?(declare )?/, "").replace(/\n *#private;/, ""));
+    const text = statement.replace(/^(export )?(declare )?/, "").replace(/\n *#private;/, "");
+    // Each overload of a function is a statement of its own.
+    if (declared) declarations.set(declared, [declarations.get(declared) ?? [], text].flat().join("\n"));
     const listed =
       names?.split(",").map((name) =>
         name

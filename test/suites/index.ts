@@ -1,5 +1,6 @@
 // Each export is a function of a Harness, and runs on all four adapters. support/run-suites.ts says in which command.
 export { absentOptionsSuite } from "./absent-options.js";
+export { approvalsSuite } from "./approvals.js";
 export { backendSuite } from "./backend.js";
 export { badInputSuite } from "./bad-input.js";
 export { budgetSuite } from "./budgets.js";
@@ -10,6 +11,7 @@ export { fullStoreSuite } from "./full-store.js";
 export { fanOutSuite } from "./fan-out.js";
 export { graphsSuite } from "./graphs.js";
 export { integritySuite } from "./integrity.js";
+export { interruptOrderSuite } from "./interrupt-order.js";
 export { knownFaultsSuite } from "./known-faults.js";
 export { longOperationsSuite } from "./long-operations.js";
 export { migrateAgainSuite } from "./migrate-again.js";

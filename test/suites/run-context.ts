@@ -3,26 +3,17 @@ import { interrupt as ambientInterrupt, entrypoint, getConfig, task } from "@lan
 import { createAgent, createMiddleware } from "langchain";
 import { durableThread, interrupt, withConfig } from "langgraph-checkpoint-edge/agent";
 import { approvalMiddleware } from "langgraph-checkpoint-edge/middleware";
-import { beforeEach, describe, expect, it, onTestFinished, vi } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { STORAGE, withoutAsyncContext } from "../support/approvals.js";
 import type { Harness } from "../support/harness.js";
 import { GRAPHS } from "../support/run-graphs.js";
 import { chain, opener, stateOf, THREAD, trap } from "../support/runs.js";
 import { payTool, ScriptedModel } from "../support/scripted-model.js";
 import { seeded } from "../support/seeded.js";
 
-const STORAGE = Symbol.for("ls:tracing_async_local_storage");
-
 /** Pausing for a person where there is no AsyncLocalStorage. */
 export function runContextSuite(harness: Harness): void {
-  // Only Node has one, and there it is put aside.
-  beforeEach(() => {
-    const installed = globalThis[STORAGE];
-    delete globalThis[STORAGE];
-    return () => {
-      expect(STORAGE in globalThis).toBe(false);
-      if (installed) globalThis[STORAGE] = installed;
-    };
-  });
+  withoutAsyncContext();
 
   it("is needed: LangGraph's own interrupt() throws here", async () => {
     const thread = opener(await harness.open(), chain({ a: () => ambientInterrupt("?") }))();

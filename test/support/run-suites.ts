@@ -7,6 +7,7 @@ const ALL = [...SUITES.keys()];
 
 /** The suites that `npm test` runs on every adapter. The others run in memory there, and elsewhere in `test:full`. */
 const QUICK = [
+  "approvalsSuite",
   "backendSuite",
   "coordinationSuite",
   "encryptionSuite",

@@ -6,7 +6,7 @@ import { useSyncExternalStore } from "react";
 import { expectTypeOf } from "vitest";
 import { InMemorySaver } from "../../adapters/memory/index.js";
 import { type DurableThread, durableThread, interrupt, type ThreadSnapshot } from "../../src/agent/index.js";
-import { approvalMiddleware } from "../../src/agent/middleware.js";
+import { approvalMiddleware } from "../../src/agent/middleware/index.js";
 
 const checkpointer = new InMemorySaver();
 

@@ -1,9 +1,11 @@
-import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
-import { getCurrentTaskInput, isGraphBubbleUp } from "@langchain/langgraph/web";
-import { type AgentMiddleware, createMiddleware, MiddlewareError, ToolInvocationError } from "langchain";
+import { AIMessage, type BaseMessage } from "@langchain/core/messages";
+import { getCurrentTaskInput } from "@langchain/langgraph/web";
+import { type AgentMiddleware, createMiddleware } from "langchain";
 import { z } from "zod/v4";
-import { invalidArgument } from "../base/errors.js";
-import { interrupt, type NodeConfig } from "./context.js";
+import { invalidArgument } from "../../base/errors.js";
+import type { NodeConfig } from "../context.js";
+import { interrupt } from "../interrupt.js";
+import { callTool, editNotice, errorResult, withNotice } from "./results.js";
 
 /** The value of the interrupt that asks about one tool call. */
 export interface ApprovalRequest {
@@ -30,18 +32,6 @@ const DECISION = z.discriminatedUnion("type", [
   z.object({ type: z.literal("reject"), message: z.string().optional() }),
 ]);
 
-/**
- * An agent hands a tool's error to its model, but throws it once any middleware wraps tool calls. Asking for
- * approval must not change that. What other middleware has thrown, and bad arguments, are left to the agent.
- */
-function isToolError(error: unknown): boolean {
-  return !(
-    isGraphBubbleUp(error as Error) ||
-    MiddlewareError.isInstance(error) ||
-    ToolInvocationError.isInstance(error)
-  );
-}
-
 /** Calls that share a task all run again after each answer, those already made too. */
 function requireOwnTask(config: NodeConfig, messages: readonly BaseMessage[]): void {
   const calls = messages.findLast((message) => AIMessage.isInstance(message))?.tool_calls ?? [];
@@ -52,6 +42,9 @@ function requireOwnTask(config: NodeConfig, messages: readonly BaseMessage[]): v
 /**
  * Makes a `createAgent` agent ask a person before it calls some tools, in any runtime. Each call is a question of
  * its own, and an answer that is not a decision leaves it open.
+ *
+ * It guards this agent alone. A subagent that is given the same tool, as in deepagents, calls it without asking:
+ * use `withApproval` there.
  *
  * @example
  * const agent = createAgent({ model, tools, checkpointer, middleware: [approvalMiddleware({ tools: ["pay"] })] });
@@ -70,33 +63,17 @@ export function approvalMiddleware(options: ApprovalOptions): AgentMiddleware<un
     async wrapToolCall(request, handler) {
       const { toolCall, runtime } = request;
       const { id, name, args } = toolCall;
-      const failed = (content: string): ToolMessage =>
-        new ToolMessage({ content, name, tool_call_id: id ?? "", status: "error" });
-      const call = async (approved: typeof args): Promise<Awaited<ReturnType<typeof handler>>> => {
-        try {
-          return await handler({ ...request, toolCall: { ...toolCall, args: approved } });
-        } catch (error) {
-          if (runtime.signal?.aborted || !isToolError(error)) throw error;
-          return failed(`${String(error)}\n Please fix your mistakes.`);
-        }
-      };
       const rule = rules.get(name);
-      if (!(typeof rule === "function" ? rule(args) : rule)) return call(args);
+      if (!(typeof rule === "function" ? rule(args) : rule)) return callTool(request, handler, args);
 
       requireOwnTask(runtime, request.state.messages);
       const question: ApprovalRequest = { type: "approval", toolCallId: id, name, args };
       const decision = interrupt<ApprovalDecision>(runtime, question, { responseSchema: DECISION });
-      if (decision.type === "approve") return call(args);
-      if (decision.type === "reject")
-        return failed(decision.message ?? "The user rejected this call, and it was not made.");
-      const result = await call(decision.args);
-      // The history still shows the call as the model made it, so the result must say what really ran.
-      if (ToolMessage.isInstance(result)) {
-        const text = `The user changed the arguments to ${JSON.stringify(decision.args)}.\n\n`;
-        result.content =
-          typeof result.content === "string" ? text + result.content : [{ type: "text", text }, ...result.content];
+      if (decision.type === "approve") return callTool(request, handler, args);
+      if (decision.type === "reject") {
+        return errorResult(toolCall, decision.message ?? "The user rejected this call, and it was not made.");
       }
-      return result;
+      return withNotice(await callTool(request, handler, decision.args), id, editNotice(decision.args));
     },
   });
 }

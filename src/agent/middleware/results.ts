@@ -1,0 +1,52 @@
+import { type ToolCall, ToolMessage } from "@langchain/core/messages";
+import { type Command, isCommand, isGraphBubbleUp } from "@langchain/langgraph/web";
+import { MiddlewareError, type ToolCallRequest, ToolInvocationError } from "langchain";
+
+type ToolResult = ToolMessage | Command;
+
+export function errorResult({ id, name }: ToolCall, content: string): ToolMessage {
+  return new ToolMessage({ content, name, tool_call_id: id ?? "", status: "error" });
+}
+
+/**
+ * An agent hands a tool's error to its model, but throws it once any middleware wraps tool calls. Asking for
+ * approval must not change that. What other middleware has thrown, and bad arguments, are left to the agent.
+ */
+export async function callTool<
+  Request extends Pick<ToolCallRequest, "toolCall"> & { runtime: { signal?: AbortSignal } },
+>(
+  request: Request,
+  handler: (request: Request) => ToolResult | Promise<ToolResult>,
+  args: ToolCall["args"],
+): Promise<ToolResult> {
+  try {
+    return await handler({ ...request, toolCall: { ...request.toolCall, args } });
+  } catch (error) {
+    const isForAgent =
+      isGraphBubbleUp(error as Error) || MiddlewareError.isInstance(error) || ToolInvocationError.isInstance(error);
+    if (isForAgent || request.runtime.signal?.aborted) throw error;
+    return errorResult(request.toolCall, `${String(error)}\n Please fix your mistakes.`);
+  }
+}
+
+/** The history still shows an edited call as the model made it, so the result must say what really ran. */
+export function editNotice(args: ToolCall["args"], custom?: string | null): string {
+  if (custom === null || custom === "") return "";
+  return `${custom === undefined ? "" : `${custom} `}The user changed the arguments to ${JSON.stringify(args)}.\n\n`;
+}
+
+/** Puts `text` before the result of a call, whether the tool returned it as a message or inside a Command. */
+export function withNotice<Result>(result: Result, callId: string | undefined, text: string): Result {
+  if (text === "") return result;
+  const update: unknown = isCommand(result) ? result.update : undefined;
+  // An update is an object, or a list of [channel, value].
+  const inCommand = Object.values(update ?? {})
+    .flat(2)
+    .filter((message) => ToolMessage.isInstance(message) && message.tool_call_id === callId);
+  for (const message of [result, ...inCommand]) {
+    if (!ToolMessage.isInstance(message)) continue;
+    const { content } = message;
+    message.content = typeof content === "string" ? text + content : [{ type: "text", text }, ...content];
+  }
+  return result;
+}
