@@ -1,6 +1,14 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { StateSnapshot } from "@langchain/langgraph/web";
-import type { CheckpointTuple } from "@langchain/langgraph-checkpoint";
+import type { StateSnapshot, StreamTransformer } from "@langchain/langgraph/web";
+import type {
+  BaseCheckpointSaver,
+  CheckpointPendingWrite,
+  CheckpointTuple,
+  PendingWrite,
+} from "@langchain/langgraph-checkpoint";
+import type { SaverCore } from "../langgraph/core.js";
+
+// What this package reads of LangGraph's graphs, beyond calling them.
 
 /** What `durableThread` needs of a compiled graph, an agent or an entrypoint. */
 export interface Graph {
@@ -11,9 +19,72 @@ export interface Graph {
   getSubgraphsAsync?(namespace?: string, recurse?: boolean): AsyncIterable<[string, unknown]>;
 }
 
-/** The tasks that follow a checkpoint. The graph is handed the tuple, and DeltaChannels stay empty, to spare reads. */
-export async function tasksAfter(graph: Graph, tuple: CheckpointTuple): Promise<StateSnapshot["tasks"]> {
-  const reader = { getTuple: async () => tuple, getDeltaChannelHistory: async () => ({}) };
+/** A graph on one thread of its saver. */
+export interface RunContext extends SaverCore {
+  readonly graph: Graph;
+  readonly saver: BaseCheckpointSaver;
+  readonly threadId: string;
+}
+
+/** The parts of LangGraph's `Pregel` that only some features need. */
+interface Pregel {
+  readonly channels?: Record<string, { readonly lc_graph_name?: string }>;
+  readonly builder?: { readonly _inputDefinition?: object };
+  readonly streamTransformers?: readonly (() => StreamTransformer<never>)[];
+  streamEvents(input: unknown, config: object, filters?: object): AsyncIterable<unknown>;
+  updateState(config: RunnableConfig, values: unknown, asNode: string): Promise<unknown>;
+  _validateInput?(input: unknown): Promise<unknown>;
+}
+
+export type Task = StateSnapshot["tasks"][number];
+
+/** The task id of writes that come from the caller. LangGraph applies them whenever it loads their checkpoint. */
+export const CALLER_TASK: string = "00000000-0000-0000-0000-000000000000";
+
+/** An agent wraps its compiled graph. */
+export function pregelOf(graph: Graph): Pregel {
+  return ((graph as { graph?: unknown }).graph ?? graph) as Pregel;
+}
+
+/** The class of a channel, such as "LastValue", or `undefined` if the graph has no such channel. */
+export function channelType(graph: Graph, channel: string): string | undefined {
+  const { channels = {} } = pregelOf(graph);
+  return Object.hasOwn(channels, channel) ? channels[channel]?.lc_graph_name : undefined;
+}
+
+/** The writes to the state that an input stands for. */
+export function inputWrites(graph: Graph, input: unknown): PendingWrite[] {
+  const accepted = pregelOf(graph).builder?._inputDefinition ?? {};
+  if ("__root__" in accepted) return [["__root__", input]];
+  return Object.entries(input ?? {}).filter(([key]) => Object.hasOwn(accepted, key));
+}
+
+export function asCallerWrites(writes: readonly PendingWrite[]): CheckpointPendingWrite[] {
+  return writes.map(([channel, value]) => [CALLER_TASK, channel, value]);
+}
+
+/** The graph and the subgraphs that it can list, by the names of the nodes that lead to each. */
+export async function graphsIn(root: Graph): Promise<Map<string, Graph>> {
+  const graphs = new Map([["", root]]);
+  for await (const [path, graph] of root.getSubgraphsAsync?.(undefined, true) ?? []) graphs.set(path, graph as Graph);
+  return graphs;
+}
+
+/**
+ * The tasks that follow a checkpoint. It throws if a reducer refuses one of the caller's writes. The graph is handed
+ * the tuple, and DeltaChannels stay empty, to spare reads.
+ */
+export async function tasksAfter(graph: Graph, tuple: CheckpointTuple): Promise<Task[]> {
+  const { checkpoint, pendingWrites = [] } = tuple;
+  // A run gives the caller's writes a new version, which is what triggers the node of a `goto`. `getState` does not.
+  const versions = { ...checkpoint.channel_versions };
+  for (const [taskId, channel] of pendingWrites) {
+    if (taskId === CALLER_TASK && channel.startsWith("branch:to:")) versions[channel] = Number.MAX_SAFE_INTEGER;
+  }
+  const reader = {
+    getTuple: async () => ({ ...tuple, checkpoint: { ...checkpoint, channel_versions: versions } }),
+    getDeltaChannelHistory: async () => ({}),
+  };
   // With a namespace, the graph would look for a subgraph of its own.
   const configurable = { ...tuple.config.configurable, checkpoint_ns: "", __pregel_checkpointer: reader };
   return ((await graph.getState({ configurable })) as StateSnapshot).tasks;

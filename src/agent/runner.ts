@@ -1,15 +1,25 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { toId } from "../base/arguments.js";
+import { untilAborted } from "../base/backoff.js";
 import { inThread, invalidArgument, quote } from "../base/errors.js";
 import { type BusyPolicy, revokeRun, RunLock } from "../runs/lock.js";
 import type { RetryPolicy } from "../runs/retry.js";
-import type { Decide } from "./decisions.js";
-import { Relay } from "./relay.js";
-import { encodeOutcome, readRunState, type RunContext, runStateOf } from "./run-state.js";
-import { type Drive, execute } from "./run.js";
+import type { RunContext } from "./graph.js";
+import type { Drive } from "./run/attempts.js";
+import type { Decide } from "./run/decisions.js";
+import { execute } from "./run/execute.js";
+import { encodeOutcome } from "./state/intent.js";
+import { runStateOf } from "./state/run-state.js";
+import type { StreamFormat } from "./streams/formats.js";
+import { Relay } from "./streams/relay.js";
 
-/** What one method of a durable thread wants. It is made at the call, and may throw. */
-export type Request = (config: RunnableConfig) => { readonly onBusy: BusyPolicy; readonly decide: Decide };
+/** What one method of a durable thread wants. */
+export interface RunRequest {
+  readonly kind: "start" | "continue" | "recover";
+  readonly onBusy: BusyPolicy;
+  /** Called at once, so that it can copy its arguments. It may throw. */
+  readonly prepare: (config: RunnableConfig) => Decide;
+}
 
 export interface RunnerOptions {
   readonly leaseMs: number;
@@ -18,104 +28,137 @@ export interface RunnerOptions {
   readonly onChange: () => void;
 }
 
-interface Call {
+export interface RunStream {
+  readonly chunks: AsyncIterable<unknown>;
+  /** Resolves once the run has the thread or turns out to have nothing to do, and rejects if it is refused. */
+  readonly started: Promise<void>;
   readonly abort: AbortController;
-  readonly ended: Promise<unknown>;
+}
+
+interface Call<T> {
+  readonly request: RunRequest;
+  readonly config: RunnableConfig;
+  readonly abort: AbortController;
+  readonly drive: Drive<T>;
+  readonly onStart?: () => void;
 }
 
 /** Takes each call on a durable thread from its wait for the thread to its end. */
 export class Runner {
   readonly #context: RunContext;
   readonly #options: RunnerOptions;
-  readonly #calls = new Set<Call>();
+  /** The calls in progress, each with a promise of its end. */
+  readonly #calls = new Map<AbortController, Promise<unknown>>();
+  /** A recovery that found the thread busy. A dead run looks so until its lease expires, so new input tries again. */
+  #deferredRecovery: (() => Promise<unknown>) | undefined;
 
   constructor(context: RunContext, options: RunnerOptions) {
     this.#context = context;
     this.#options = options;
   }
 
-  invoke(request: Request, config: RunnableConfig = {}): Promise<unknown> {
-    const { graph } = this.#context;
-    return this.#call(request, config, new AbortController(), (input, full) => graph.invoke(input, full));
+  invoke(request: RunRequest, config: RunnableConfig): Promise<unknown> {
+    const drive: Drive<unknown> = (input, full) => this.#context.graph.invoke(input, full);
+    return this.#call({ request, config, abort: new AbortController(), drive });
   }
 
-  /** Resolves once the run has the thread. Cancelling the stream stops the run, as it does in LangGraph. */
-  stream(request: Request, config: RunnableConfig = {}): Promise<AsyncIterable<unknown>> {
-    const { graph } = this.#context;
+  /** Cancelling the stream stops the run, as it does in LangGraph. */
+  stream(request: RunRequest, format: StreamFormat, config: RunnableConfig): RunStream {
     const abort = new AbortController();
-    return new Promise((resolve, reject) => {
-      const relay = new Relay<unknown>(async (reason) => {
-        abort.abort(reason);
-        await ended;
-      });
-      const drive: Drive<void> = async (input, full) => {
-        resolve(relay.stream);
-        for await (const chunk of await graph.stream(input, full)) relay.push(chunk);
-      };
-      const ended = this.#call(request, config, abort, drive).then(
-        () => {
-          relay.close();
-          resolve(relay.stream);
-        },
-        (error: unknown) => {
-          relay.fail(error);
-          reject(error);
-        },
-      );
+    const relay = new Relay<unknown>(async (reason) => {
+      abort.abort(reason);
+      await this.#calls.get(abort);
     });
+    const drive: Drive<void> = async (input, full) => {
+      for await (const chunk of format.open(input, full)) relay.push(chunk);
+    };
+    const started = new Promise<void>((onStart, refuse) => {
+      const fail = (error: unknown): void => {
+        refuse(error);
+        if (!format.errorChunk) return relay.fail(error);
+        relay.push(format.errorChunk(error));
+        relay.close();
+      };
+      this.#call({ request, config, abort, drive, onStart }).then(() => {
+        relay.close();
+        onStart();
+      }, fail);
+    });
+    // The stream carries the same error.
+    started.catch(() => {});
+    return { chunks: relay.stream, started, abort };
   }
 
   /** Stops the thread's run wherever it is, and the calls that wait here. */
   async stop(): Promise<void> {
     const calls = [...this.#calls];
-    for (const { abort } of calls) abort.abort();
+    for (const [abort] of calls) abort.abort();
     await revokeRun(this.#context.threads, this.#context.threadId);
-    await Promise.all(calls.map(({ ended }) => ended));
+    await Promise.all(calls.map(([, ended]) => ended));
     this.#options.onChange();
   }
 
-  #call<T>(request: Request, config: RunnableConfig, abort: AbortController, drive: Drive<T>): Promise<T | undefined> {
+  #call<T>(call: Call<T>): Promise<T | undefined> {
+    const { abort, config } = call;
     const forward = (): void => abort.abort(config.signal?.reason);
     if (config.signal?.aborted) forward();
     config.signal?.addEventListener("abort", forward);
-    const result = this.#run(request, config, abort, drive).finally(() => {
+    const result = this.#run(call).finally(() => {
       config.signal?.removeEventListener("abort", forward);
-      this.#calls.delete(call);
+      this.#calls.delete(abort);
       this.#options.onChange();
     });
-    const call = { abort, ended: result.catch(() => {}) };
-    this.#calls.add(call);
+    this.#calls.set(
+      abort,
+      result.catch(() => {}),
+    );
     return result;
   }
 
-  async #run<T>(
-    request: Request,
-    config: RunnableConfig,
-    abort: AbortController,
-    drive: Drive<T>,
-  ): Promise<T | undefined> {
+  async #run<T>({ request, config, abort, drive, onStart }: Call<T>): Promise<T | undefined> {
     const context = this.#context;
-    const { threadId } = context;
+    const { threads, threadId } = context;
     const { leaseMs, retry, onChange } = this.#options;
-    const lock = new RunLock(context.threads, threadId, leaseMs, abort);
+    const { signal } = abort;
+    const lock = new RunLock(threads, threadId, leaseMs, abort);
     try {
       const named = toId(config.configurable?.thread_id ?? threadId, "configurable.thread_id");
       if (named !== threadId)
         throw invalidArgument(`The config names another thread, ${quote(named)}. Leave that out.`);
-      const { onBusy, decide } = request(config);
+      const decide = request.prepare(config);
       // With nothing to recover, no lock is taken, which would make the thread look busy.
-      if (onBusy === "skip" && (await readRunState(context)).head?.lease?.token === undefined) return undefined;
-      const claim = await lock.acquire(onBusy, async (run) => {
-        const decision = await decide(await runStateOf(context, run));
+      if (request.kind === "recover" && (await threads.readHead(threadId))?.lease?.token === undefined)
+        return undefined;
+      if (request.kind === "start" && request.onBusy === "queue" && this.#deferredRecovery) {
+        await untilAborted(this.#deferredRecovery(), signal);
+      }
+
+      let wasBusy = true;
+      const claim = await lock.acquire(request.onBusy, async (run) => {
+        wasBusy = false;
+        const decision = await decide(await runStateOf(context, run), lock.interrupted);
         return decision && { ...(await encodeOutcome(context, decision)), ends: decision.ends, decision };
       });
+      if (wasBusy) this.#deferRecovery(request, config);
       if (!claim) return undefined;
       onChange();
-      return await execute({ context, lock, config, signal: abort.signal, retry, drive }, claim.decision.intent);
+      onStart?.();
+      const { intent, untracked } = claim.decision;
+      return await execute({ context, lock, config, signal, retry, drive, untracked }, intent);
     } catch (error) {
       throw inThread(error, threadId);
     } finally {
       await lock.close();
     }
+  }
+
+  #deferRecovery(request: RunRequest, config: RunnableConfig): void {
+    let recovery: Promise<unknown> | undefined;
+    const forget = (): void => {
+      this.#deferredRecovery = undefined;
+    };
+    // If it fails, the thread's state says so, and the new input is refused or supersedes it.
+    this.#deferredRecovery = () =>
+      (recovery ??= this.invoke({ ...request, onBusy: "queue" }, config).then(forget, forget));
   }
 }

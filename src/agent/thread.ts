@@ -1,22 +1,29 @@
-import type { RunnableConfig } from "@langchain/core/runnables";
 import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
-import { requireCount, requireDelay, requireId } from "../base/arguments.js";
-import { invalidArgument } from "../base/errors.js";
+import { oneOf, requireCount, requireDelay, requireId } from "../base/arguments.js";
 import { coreOf } from "../langgraph/core.js";
 import { type RetryOptions, retryPolicy } from "../runs/retry.js";
-import { toAnswer, toRecover, toResume, toStart } from "./decisions.js";
-import type { Graph } from "./graph.js";
-import { readRunState, type RunContext, type ThreadStatus } from "./run-state.js";
-import { type Request, Runner } from "./runner.js";
-import type { Output, StreamMethod } from "./stream-types.js";
+import type { Graph, RunContext } from "./graph.js";
+import { toAnswer, toRecover, toResume, toStart } from "./run/decisions.js";
+import type { StateChange } from "./run/state-change.js";
+import { Runner, type RunRequest } from "./runner.js";
+import { readRunState, type ThreadStatus } from "./state/run-state.js";
+import { type EventOptions, streamEvents } from "./streams/events.js";
+import { chunkFormat, eventStreamFormat } from "./streams/formats.js";
+import type { Output, StreamMethod } from "./streams/types.js";
 import { type Listener, type ThreadSnapshot, Watcher } from "./watcher.js";
 
 export interface DurableThreadOptions {
-  /** What a call does while another run holds the thread. Default: `"queue"`. */
-  readonly onBusy?: "queue" | "reject" | undefined;
-  /** What new input does to a run that has not come to its end. Default: `"reject"`. */
-  readonly onUnfinished?: "reject" | "abandon" | undefined;
-  /** Goes on from the last checkpoint after a transient error. Default: off. */
+  /**
+   * What a call does while another run holds the thread. With `"interrupt"`, new input stops that run and supersedes
+   * it, and other calls wait. Default: `"queue"`.
+   */
+  readonly onBusy?: "queue" | "reject" | "interrupt" | undefined;
+  /**
+   * What new input does to a run that has not come to its end. A chat should use `"supersede"`, which finishes a
+   * crashed run and closes any other, giving its open tool calls an error result. Default: `"reject"`.
+   */
+  readonly onUnfinished?: "reject" | "abandon" | "supersede" | undefined;
+  /** Continues from the last checkpoint after a transient error. Default: off. */
   readonly retry?: RetryOptions | boolean | undefined;
   /** How often `recover()` continues one step before the run fails. Default: 5. */
   readonly maxRecoveries?: number | undefined;
@@ -26,6 +33,8 @@ export interface DurableThreadOptions {
   readonly pollMs?: number | undefined;
 }
 
+type Answers = Record<string, unknown>;
+type Config = EventOptions | null | undefined;
 type InvokeConfig<G extends Graph> = Parameters<G["invoke"]>[1];
 
 /** One thread of a graph. Its methods need no `this`, so they can be passed around. */
@@ -35,14 +44,20 @@ export interface DurableThread<G extends Graph = Graph> {
   readonly invoke: G["invoke"];
   /** The graph's own `stream`, on this thread. Cancelling the stream stops the run. */
   readonly stream: G["stream"];
+  /** The graph's own `streamEvents`, on this thread, under the same lock, retry and recovery as `stream`. */
+  readonly streamEvents: G extends { streamEvents: infer Method } ? Method : never;
   readonly status: () => Promise<ThreadStatus>;
-  /** Stores answers to open questions, by their ids, and runs on. Any other id is refused. */
-  readonly answer: (answers: Record<string, unknown>, config?: InvokeConfig<G>) => Promise<Output<G>>;
+  /** Stores answers to open interrupts, by their ids, with any change to the state, and continues the run. */
+  readonly answer: (
+    answers: Record<string, unknown>,
+    config?: InvokeConfig<G>,
+    change?: StateChange,
+  ) => Promise<Output<G>>;
   /** Continues a crashed run. In any other state it resolves to `undefined`, so call it on every page load. */
   readonly recover: (config?: InvokeConfig<G>) => Promise<Output<G> | undefined>;
   /** Continues a paused, stopped, failed or crashed run. With none, it resolves to `undefined`. */
   readonly resume: (config?: InvokeConfig<G>) => Promise<Output<G> | undefined>;
-  readonly streamAnswer: StreamMethod<G, [answers: Record<string, unknown>]>;
+  readonly streamAnswer: StreamMethod<G, [answers: Record<string, unknown>], [change?: StateChange]>;
   readonly streamRecover: StreamMethod<G>;
   readonly streamResume: StreamMethod<G>;
   /** Aborts the run, also in another tab or isolate. Once this resolves, that run can write no more. */
@@ -53,17 +68,12 @@ export interface DurableThread<G extends Graph = Graph> {
   readonly getSnapshot: () => ThreadSnapshot | undefined;
 }
 
-function oneOf<T extends string>(value: T | undefined, name: string, ...allowed: [T, T]): T {
-  if (value === undefined || allowed.includes(value)) return value ?? allowed[0];
-  throw invalidArgument(`${name} must be "${allowed[0]}" or "${allowed[1]}".`);
-}
-
 /**
  * Runs a graph on one thread so that the run survives a reload or an eviction, one run at a time. It takes a compiled
  * graph, an agent or an entrypoint whose checkpointer is from this package, and does no I/O until it is used.
  *
  * @example
- * const thread = durableThread(graph, threadId, { retry: true });
+ * const thread = durableThread(graph, threadId, { retry: true, onUnfinished: "supersede", onBusy: "interrupt" });
  * await thread.recover();
  * await thread.invoke({ messages: "Hello" });
  */
@@ -78,40 +88,56 @@ export function durableThread<G extends Graph>(
     saver: graph.checkpointer as BaseCheckpointSaver,
     threadId: requireId(threadId, "threadId"),
   };
-  const onBusy = oneOf(options.onBusy, "onBusy", "queue", "reject");
-  const abandons = oneOf(options.onUnfinished, "onUnfinished", "reject", "abandon") === "abandon";
-  const maxRecoveries = requireCount(options.maxRecoveries ?? 5, "maxRecoveries", 0);
-  const watcher = new Watcher(context, requireDelay(options.pollMs ?? 1000, "pollMs"));
+  const given = options ?? {};
+  const onBusy = oneOf(given.onBusy, "onBusy", "queue", "reject", "interrupt");
+  const onUnfinished = oneOf(given.onUnfinished, "onUnfinished", "reject", "abandon", "supersede");
+  const maxRecoveries = requireCount(given.maxRecoveries ?? 5, "maxRecoveries", 0);
+  const watcher = new Watcher(context, requireDelay(given.pollMs ?? 1000, "pollMs"));
   const runner = new Runner(context, {
-    leaseMs: requireDelay(options.leaseMs ?? 15_000, "leaseMs"),
-    retry: retryPolicy(options.retry),
+    leaseMs: requireDelay(given.leaseMs ?? 15_000, "leaseMs"),
+    retry: retryPolicy(given.retry),
     onChange: () => watcher.refresh(),
   });
 
-  const start =
-    (input: unknown): Request =>
-    (config) => ({ onBusy, decide: toStart(context, input, config, abandons) });
-  const answer =
-    (answers: Record<string, unknown>): Request =>
-    (config) => ({ onBusy, decide: toAnswer(context, answers, config) });
-  const recover: Request = () => ({ onBusy: "skip", decide: toRecover(maxRecoveries) });
-  const resume: Request = (config) => ({ onBusy, decide: toResume(context, config) });
+  const start = (input: unknown): RunRequest => ({
+    kind: "start",
+    onBusy,
+    prepare: (config) => toStart(context, input, config, { onUnfinished, maxRecoveries }),
+  });
+  // A second click on Approve must not stop the run that the first one started.
+  const continuing = { kind: "continue", onBusy: onBusy === "interrupt" ? "queue" : onBusy } as const;
+  const answer = (answers: Answers, change: StateChange | undefined): RunRequest => ({
+    ...continuing,
+    prepare: (config) => toAnswer(context, answers, change ?? {}, config),
+  });
+  const resume: RunRequest = { ...continuing, prepare: (config) => toResume(context, config) };
+  const recover: RunRequest = { kind: "recover", onBusy: "skip", prepare: () => toRecover(maxRecoveries) };
+
+  const invoke = (request: RunRequest, config: Config): Promise<unknown> => runner.invoke(request, config ?? {});
+  const stream = async (request: RunRequest, config: Config): Promise<unknown> => {
+    const format = config?.encoding === "text/event-stream" ? eventStreamFormat(graph) : chunkFormat(graph);
+    const { chunks, started } = runner.stream(request, format, config ?? {});
+    await started;
+    return chunks;
+  };
 
   const thread = {
     threadId: context.threadId,
-    invoke: (input: unknown, config?: RunnableConfig) => runner.invoke(start(input), config),
-    stream: (input: unknown, config?: RunnableConfig) => runner.stream(start(input), config),
+    invoke: (input: unknown, config: Config) => invoke(start(input), config),
+    stream: (input: unknown, config: Config) => stream(start(input), config),
+    streamEvents: (input: unknown, config: Config, filters?: object) =>
+      streamEvents(graph, (format, full) => runner.stream(start(input), format, full), config ?? {}, filters),
     status: async () => (await readRunState(context)).status,
-    answer: (answers: Record<string, unknown>, config?: RunnableConfig) => runner.invoke(answer(answers), config),
-    recover: (config?: RunnableConfig) => runner.invoke(recover, config),
-    resume: (config?: RunnableConfig) => runner.invoke(resume, config),
-    streamAnswer: (answers: Record<string, unknown>, config?: RunnableConfig) => runner.stream(answer(answers), config),
-    streamRecover: (config?: RunnableConfig) => runner.stream(recover, config),
-    streamResume: (config?: RunnableConfig) => runner.stream(resume, config),
+    answer: (answers: Answers, config: Config, change?: StateChange) => invoke(answer(answers, change), config),
+    recover: (config: Config) => invoke(recover, config),
+    resume: (config: Config) => invoke(resume, config),
+    streamAnswer: (answers: Answers, config: Config, change?: StateChange) => stream(answer(answers, change), config),
+    streamRecover: (config: Config) => stream(recover, config),
+    streamResume: (config: Config) => stream(resume, config),
     stop: () => runner.stop(),
     subscribe: (listener: Listener) => watcher.subscribe(listener),
     getSnapshot: () => watcher.snapshot,
   } satisfies Record<keyof DurableThread, unknown>;
-  // Input, config and output pass through untouched, so the graph's own types lock.
+  // Input, config and output pass through untouched, so the graph's own types still apply.
   return thread as unknown as DurableThread<G>;
 }

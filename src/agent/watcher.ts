@@ -1,4 +1,5 @@
-import { readRunState, type RunContext, type ThreadStatus } from "./run-state.js";
+import type { RunContext } from "./graph.js";
+import { readRunState, type ThreadStatus } from "./state/run-state.js";
 
 /** A status, and the last checkpoint that it goes with. */
 export interface ThreadSnapshot extends ThreadStatus {

@@ -44,3 +44,10 @@ export function requireDelay(ms: number, name: string): number {
   if (Number.isInteger(ms) && ms >= 1 && ms < 2 ** 31) return ms;
   throw invalidArgument(`${name} must be a whole number of milliseconds, from 1 to about 24 days; got ${ms}.`);
 }
+
+/** Checks an option that is one of some words. The first is its default. */
+export function oneOf<T extends string>(value: T | null | undefined, name: string, ...allowed: [T, ...T[]]): T {
+  if (value === undefined || value === null || allowed.includes(value)) return value ?? allowed[0];
+  const words = allowed.map((word) => `"${word}"`);
+  throw invalidArgument(`${name} must be ${words.slice(0, -1).join(", ")} or ${words.at(-1)}.`);
+}

@@ -19,3 +19,15 @@ export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
 export function backoffMs(attempt: number, firstMs: number, maxMs: number): number {
   return (Math.min(maxMs, firstMs * 2 ** attempt) * (1 + Math.random())) / 2;
 }
+
+/** Waits for a promise, but rejects as soon as `signal` aborts. */
+export async function untilAborted(promise: Promise<unknown>, signal: AbortSignal): Promise<void> {
+  throwIfAborted(signal);
+  let wake = (): void => {};
+  const aborted = new Promise<void>((resolve) => {
+    wake = resolve;
+    signal.addEventListener("abort", wake);
+  });
+  await Promise.race([promise, aborted]).finally(() => signal.removeEventListener("abort", wake));
+  throwIfAborted(signal);
+}

@@ -34,6 +34,7 @@ import type {
   PruneOptions,
   ThreadInfo,
 } from "./options.js";
+import { correctResumption, resumesSubgraph } from "./subgraph-memory.js";
 import {
   captureCheckpoint,
   captureWrites,
@@ -94,7 +95,9 @@ export class EdgeSaver extends BaseCheckpointSaver {
     if (threadId === undefined) return undefined;
     return about(threadId, async () => {
       const tuple = await this.#threads.getCheckpoint(threadId, namespaceOf(config), checkpointIdOf(config));
-      return tuple && loadTuple(this.#values, threadId, tuple);
+      const loaded = tuple && (await loadTuple(this.#values, threadId, tuple));
+      if (loaded && resumesSubgraph(config)) await correctResumption(this, config, loaded);
+      return loaded;
     });
   }
 

@@ -17,6 +17,7 @@ import type { CaptureCache } from "../codec/capture.js";
 import type { Data } from "../codec/data.js";
 import type { CheckpointPut, ThreadEntry, Tuple, Write, WritesPut } from "../threads/index.js";
 import type { ThreadInfo } from "./options.js";
+import { dumpChannel } from "./untracked.js";
 import type { ValueCodec } from "./values.js";
 
 // Converts between LangGraph's types and those of `ThreadStore`. Nothing here touches storage.
@@ -87,8 +88,7 @@ export function captureCheckpoint(
     checkpointFields: values.capture(checkpointFields, "checkpoint"),
     metadata: values.dump(metadata, "metadata"),
     values: Object.entries(channels).map(([channel, value]) => {
-      const data =
-        channel === TASKS ? values.dumpSends(value, channel, captureCache) : values.dump(value, channel, captureCache);
+      const data = dumpChannel(values, value, channel, captureCache);
       captureCache.set(channel, data);
       return [channel, data];
     }),

@@ -3,14 +3,14 @@ import { backoffMs, sleep } from "../base/backoff.js";
 import { now, uniqueId } from "../base/clock.js";
 import { CheckpointError, hasCode, throwIfAborted } from "../base/errors.js";
 import { type Head, leaseLeftMs, renewLease, requireLease, type ThreadStore } from "../threads/index.js";
-import { changeRun, readRun, type RunChange, type RunHolder, type StoredRun } from "./record.js";
+import { changeRun, readRun, type RunChange, type RunHolder, type StoredRun, wasStopped } from "./record.js";
 import type { SupervisedLocks } from "./supervision.js";
 
 /** A page that is being replaced can hold its locks a moment longer than the new page takes to start. */
 const HANDOVER_MS = 250;
 
 /** What to do if another run holds the thread. `skip` is for recovery, which then has nothing to do. */
-export type BusyPolicy = "queue" | "reject" | "skip";
+export type BusyPolicy = "queue" | "interrupt" | "reject" | "skip";
 
 /** What a caller makes of a thread that it could take. */
 export interface Claim extends RunChange {
@@ -18,11 +18,14 @@ export interface Claim extends RunChange {
   readonly ends?: boolean | undefined;
 }
 
-/** Takes the thread from its run, wherever that is. From now on the run's commits are refused. */
-export function revokeRun(threads: ThreadStore, threadId: string): Promise<void> {
-  return threads.mutate(threadId, (tx) =>
-    tx.head.lease?.token === undefined ? tx.abandon() : changeRun(tx, undefined, { note: { outcome: "stopped" } }),
-  );
+/** Takes the thread from its run, wherever that is, so that its commits are refused. Resolves to whether there was one. */
+export function revokeRun(threads: ThreadStore, threadId: string): Promise<boolean> {
+  return threads.mutate(threadId, async (tx) => {
+    const held = tx.head.lease?.token !== undefined;
+    if (held) await changeRun(tx, undefined, { note: { outcome: "stopped" } });
+    else tx.abandon();
+    return held;
+  });
 }
 
 /**
@@ -31,12 +34,15 @@ export function revokeRun(threads: ThreadStore, threadId: string): Promise<void>
  */
 export class RunLock {
   readonly token: string = uniqueId();
+  /** Whether it has stopped another run to get the thread. */
+  interrupted = false;
   readonly #threads: ThreadStore;
   readonly #threadId: string;
   readonly #leaseMs: number;
   readonly #abort: AbortController;
   /** What `close` must undo, in reverse order. */
   readonly #cleanups: (() => unknown)[] = [];
+  #holder: RunHolder | undefined;
   #stopWatching: (() => void) | undefined;
 
   /** Aborting `abort` ends the wait for the thread. The lock aborts it in turn when the run loses the thread. */
@@ -63,8 +69,9 @@ export class RunLock {
       const run = await readRun(this.#threads, this.#threadId, { locked: locks !== undefined });
       throwIfAborted(signal);
       if (run?.busy) {
-        if (onBusy !== "queue") return refuseBusy(onBusy);
-        await sleep(Math.min(leaseLeftMs(run.head) + 1, backoffMs(waits++, 25, 1000)), signal);
+        if (onBusy === "interrupt") await this.#interrupt();
+        else if (onBusy !== "queue") return refuseBusy(onBusy);
+        else await sleep(Math.min(leaseLeftMs(run.head) + 1, backoffMs(waits++, 25, 1000)), signal);
         continue;
       }
       const claim = await decide(run);
@@ -72,9 +79,18 @@ export class RunLock {
       if (!claim) return undefined;
       if (!(await this.#commit(run?.head, claim.ends ? undefined : holder, claim))) continue;
       if (claim.ends) return undefined;
+      this.#holder = holder;
       this.#watch(holder.ttlMs);
       return claim;
     }
+  }
+
+  /** Changes the state of the run, which keeps the thread. Throws if it has lost it. */
+  update(change: RunChange): Promise<void> {
+    return this.#threads.mutate(this.#threadId, (tx) => {
+      requireLease(tx.head, this.token);
+      return changeRun(tx, this.#holder, change);
+    });
   }
 
   /** Gives up the thread, and records how the run ended. A run that has lost the thread changes nothing. */
@@ -85,6 +101,12 @@ export class RunLock {
     );
   }
 
+  /** Whether a run that has lost the thread was stopped, as opposed to taken over after a crash or deleted. */
+  async wasRevoked(): Promise<boolean> {
+    const head = await this.#threads.readHead(this.#threadId).catch(() => null);
+    return head !== null && wasStopped(this.#threadId, head, this.token);
+  }
+
   /** Frees the backend's lock, and the timer and listener. */
   async close(): Promise<void> {
     this.#stopWatching?.();
@@ -93,10 +115,10 @@ export class RunLock {
 
   /** Resolves to `false` if the thread has changed since `seen`. */
   #commit(seen: Head | undefined, holder: RunHolder | undefined, change: RunChange): Promise<boolean> {
-    return this.#threads.mutate(this.#threadId, (tx) => {
+    return this.#threads.mutate(this.#threadId, async (tx) => {
       const found = tx.snapshot?.head;
       const unchanged = found?.commits === seen?.commits && found?.incarnation === seen?.incarnation;
-      if (unchanged) changeRun(tx, holder, change);
+      if (unchanged) await changeRun(tx, holder, change);
       else tx.abandon();
       // An earlier attempt may have taken effect, although it seemed to fail.
       return unchanged || found?.lease?.token === this.token;
@@ -105,18 +127,36 @@ export class RunLock {
 
   async #lock(locks: Locks, onBusy: BusyPolicy): Promise<boolean> {
     const { signal } = this.#abort;
-    const acquire = (): Promise<(() => void) | undefined> =>
-      locks.acquire(this.#threadId, { wait: onBusy === "queue", signal });
-    try {
-      // Two tries, not one with a timeout: a page that is busy loading would time out even on a free lock.
-      const unlock =
-        (await acquire()) ?? (onBusy === "skip" ? await sleep(HANDOVER_MS, signal).then(acquire) : undefined);
+    const acquire = async (wait: boolean): Promise<boolean> => {
+      const unlock = await locks.acquire(this.#threadId, { wait, signal }).catch((cause: unknown) => {
+        throwIfAborted(signal);
+        throw new CheckpointError("unavailable", "Its lock could not be taken.", { cause });
+      });
       if (unlock) this.#cleanups.push(unlock);
       return unlock !== undefined;
-    } catch (cause) {
-      throwIfAborted(signal);
-      throw new CheckpointError("unavailable", "Its lock could not be taken.", { cause });
+    };
+    if (await acquire(onBusy === "queue")) return true;
+    // Two tries, not one with a timeout: a page that is busy loading would time out even on a free lock.
+    if (onBusy === "skip") return sleep(HANDOVER_MS, signal).then(() => acquire(false));
+    if (onBusy !== "interrupt") return false;
+
+    const granted = acquire(true);
+    granted.catch(() => {});
+    try {
+      // Calls that were already waiting get the lock first, and each of their runs is stopped in turn.
+      for (let waits = 0; ; waits++) {
+        await this.#interrupt();
+        if (await Promise.race([granted, sleep(backoffMs(waits, 10, 100), signal)])) return true;
+      }
+    } catch (error) {
+      this.#abort.abort(error);
+      await granted.catch(() => {});
+      throw error;
     }
+  }
+
+  async #interrupt(): Promise<void> {
+    if (await revokeRun(this.#threads, this.#threadId)) this.interrupted = true;
   }
 
   /** Renews a stored lease, and aborts the run as soon as it is known to have lost the thread. */

@@ -35,6 +35,8 @@ export interface RunNote {
 interface StoredNote extends RunNote {
   /** With an intent, the positions that its chunks have taken. */
   readonly intent: readonly [start: number, end: number] | undefined;
+  /** The token of the last run that was stopped. It outlasts the note, so that this run can learn why it ended. */
+  readonly stoppedToken: string | undefined;
 }
 
 /** A thread and its run at one moment. */
@@ -50,7 +52,7 @@ export interface StoredRun {
 
 function noteOf(threadId: string, { lease }: Head): StoredNote {
   return parseRecord(headKey(threadId), () => {
-    const [outcome, error, at, crashes, progress, intent] = asList(lease?.note ?? []);
+    const [outcome, error, at, crashes, progress, intent, stoppedToken] = asList(lease?.note ?? []);
     return {
       outcome: optional(outcome, asText) as RunNote["outcome"],
       error: optional(error, (pair) => ({ name: asText(asList(pair)[0]), message: asText(asList(pair)[1]) })),
@@ -58,12 +60,27 @@ function noteOf(threadId: string, { lease }: Head): StoredNote {
       crashes: optional(crashes, asCount),
       progress: optional(progress, asCount),
       intent: optional(intent, (pair) => [asCount(asList(pair)[0]), asCount(asList(pair)[1])] as const),
+      stoppedToken: optional(stoppedToken, asText),
     };
   });
 }
 
-function noteToWire({ outcome, error, at, crashes, progress, intent }: StoredNote): Wire {
-  return [outcome, error && [error.name.slice(0, 100), error.message.slice(0, 500)], at, crashes, progress, intent];
+function noteToWire({ outcome, error, at, crashes, progress, intent, stoppedToken }: StoredNote): Wire {
+  return [
+    outcome,
+    error && [error.name.slice(0, 100), error.message.slice(0, 500)],
+    at,
+    crashes,
+    progress,
+    intent,
+    stoppedToken,
+  ];
+}
+
+/** Whether the run with this token was stopped. New input may have started another run since. */
+export function wasStopped(threadId: string, head: Head, token: string): boolean {
+  const { outcome, stoppedToken } = noteOf(threadId, head);
+  return outcome === "stopped" || stoppedToken === token;
 }
 
 async function readIntent(snapshot: Snapshot): Promise<Data> {
@@ -116,12 +133,20 @@ export interface RunChange {
   readonly note?: RunNote | undefined;
   /** Replaces the intent. `null` removes it, and `undefined` keeps it. */
   readonly intent?: Data;
+  /** Goes with a new intent. The lease describes it. */
+  readonly pendingInput?: true | string | undefined;
+  /** Further changes to the thread, which take effect together with this one. */
+  readonly plan?: ((tx: Transaction) => Promise<void> | void) | undefined;
 }
 
 /** Sets who holds the thread, if anyone, and the state of its run. */
-export function changeRun(tx: Transaction, holder: RunHolder | undefined, { note, intent }: RunChange): void {
+export async function changeRun(tx: Transaction, holder: RunHolder | undefined, change: RunChange): Promise<void> {
   const { head, keys, threadId } = tx;
-  let stored = noteOf(threadId, head).intent;
+  const { note, intent } = change;
+  await change.plan?.(tx);
+  const before = noteOf(threadId, head);
+  const stoppedToken = note?.outcome === "stopped" ? head.lease?.token : before.stoppedToken;
+  let stored = before.intent;
   if (stored && intent !== undefined) {
     tx.delete(keys.intent);
     if (stored[0] < stored[1]) tx.deleteRange(prefixRange(keys.chunks(stored[0])));
@@ -141,7 +166,8 @@ export function changeRun(tx: Transaction, holder: RunHolder | undefined, { note
           token: holder?.token,
           ttlMs: holder?.ttlMs ?? 0,
           renewedAt: now(),
-          note: noteToWire({ ...note, at: head.history.latest, intent: stored }),
+          note: noteToWire({ ...note, at: head.history.latest, intent: stored, stoppedToken }),
+          pendingInput: intent === undefined ? head.lease?.pendingInput : change.pendingInput,
         }
       : undefined;
   tx.touch("write");

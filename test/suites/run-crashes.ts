@@ -3,7 +3,17 @@ import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it } from "vitest";
 import type { Harness, TestStore } from "../support/harness.js";
 import { askTwice, GRAPHS } from "../support/run-graphs.js";
-import { CONFIG, chain, collect, expireLease, mortal, opener, stateOf, THREAD } from "../support/runs.js";
+import {
+  atEveryCommit,
+  CONFIG,
+  chain,
+  collect,
+  expireLease,
+  mortal,
+  opener,
+  stateOf,
+  THREAD,
+} from "../support/runs.js";
 
 const NOT_OUTPUT = ["__error__", "__interrupt__", "__resume__"];
 
@@ -14,32 +24,6 @@ async function savedTasks(store: TestStore): Promise<string[]> {
 
 /** A process that dies at each commit in turn, before and after that takes effect. */
 export function runCrashesSuite(harness: Harness): void {
-  /** `play` is given a store, and a function that makes a call on the saver that dies. */
-  async function atEveryCommit(play): Promise<void> {
-    for (let at = 1, died = true; died; at++) {
-      // A commit that landed leaves the store as the next one does that did not, but for what was under way.
-      for (const landed of [false, true]) {
-        const store = await harness.create();
-        try {
-          await play(store, async (call) => {
-            const victim = mortal(store, { at, landed });
-            await call(victim.saver).catch((error) => expect(victim.isDead(), String(error)).toBe(true));
-            died = victim.isDead();
-            await expireLease(store.saver());
-            return { stored: at > 1 || landed };
-          });
-          expect((await store.saver().verify(THREAD)).problems).toEqual([]);
-        } catch (error) {
-          error.message = `Dying ${landed ? "after" : "before"} commit ${at}: ${error.message}`;
-          throw error;
-        } finally {
-          await store.dispose();
-        }
-      }
-      if (!died) expect(at).toBeGreaterThan(3);
-    }
-  }
-
   describe.each(Object.entries(GRAPHS))("%s", (_, { input, build, result }) => {
     const read = async (graph) => result((await graph.getState(CONFIG)).values);
 
@@ -49,7 +33,7 @@ export function runCrashesSuite(harness: Harness): void {
       const graph = (saver) => build(saver, (config) => visit(config) ?? "done", visit);
       const expected = result(await graph((await harness.open()).saver()).invoke(input, CONFIG));
 
-      await atEveryCommit(async (store, crash) => {
+      await atEveryCommit(harness, async (store, crash) => {
         const { stored } = await crash((saver) => durableThread(graph(saver), THREAD).invoke(input));
         const saved = await savedTasks(store);
         visits = [];
@@ -71,7 +55,7 @@ export function runCrashesSuite(harness: Harness): void {
       );
       const expected = result(await plain.invoke(input, CONFIG));
 
-      await atEveryCommit(async (store, crash) => {
+      await atEveryCommit(harness, async (store, crash) => {
         const thread = durableThread(graph(store.saver()), THREAD);
         await thread.invoke(input);
         for (const [i, [question, reply]] of [
@@ -99,7 +83,7 @@ export function runCrashesSuite(harness: Harness): void {
     ["in a subgraph", (b) => [chain({ sub: steps(b).compile({ interruptBefore: ["b"] }) })]],
     ["that came with the call", (b) => [steps(b), {}, { interruptBefore: ["b"] }]],
   ])("never recovers past a breakpoint %s", async (_, make) => {
-    await atEveryCommit(async (store, crash) => {
+    await atEveryCommit(harness, async (store, crash) => {
       let calls = 0;
       const [builder, compile, config] = make(() => (calls++, "b"));
       const open = opener(store, builder, compile);
@@ -111,7 +95,7 @@ export function runCrashesSuite(harness: Harness): void {
   });
 
   it("recovers past a breakpoint that resume() has passed", async () => {
-    await atEveryCommit(async (store, crash) => {
+    await atEveryCommit(harness, async (store, crash) => {
       const open = opener(store, steps(null), { interruptBefore: ["b"] });
       await open().invoke({ log: [] });
       const { stored } = await crash((saver) => open({}, saver).resume());
@@ -125,7 +109,7 @@ export function runCrashesSuite(harness: Harness): void {
     ["a regeneration", null, 1, ["hi", "a", "b"]],
     ["a Command", new Command({ update: { log: ["jump"] }, goto: "b" }), 2, ["hi", "a", "b", "jump", "b"]],
   ])("makes one branch for %s", async (_, input, step, log) => {
-    await atEveryCommit(async (store, crash) => {
+    await atEveryCommit(harness, async (store, crash) => {
       const builder = chain({ a: null, b: null });
       const graph = builder.compile({ checkpointer: store.saver() });
       const open = opener(store, builder);

@@ -5,7 +5,7 @@ import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { expect } from "vitest";
 import { coreOf } from "../../src/langgraph/core.js";
 import { wrapBackend } from "./backends.js";
-import type { TestStore } from "./harness.js";
+import type { Harness, TestStore } from "./harness.js";
 
 export const THREAD = "thread";
 export const CONFIG = { configurable: { thread_id: THREAD } };
@@ -137,4 +137,30 @@ export function trap(store: TestStore, options = {}) {
       await expireLease(store.saver(options));
     },
   };
+}
+
+/** Dies at each commit in turn. `play` is given a store, and a function that makes a call on the saver that dies. */
+export async function atEveryCommit(harness: Harness, play): Promise<void> {
+  for (let at = 1, died = true; died; at++) {
+    // A commit that landed leaves the store as the next one does that did not, but for what was under way.
+    for (const landed of [false, true]) {
+      const store = await harness.create();
+      try {
+        await play(store, async (call) => {
+          const victim = mortal(store, { at, landed });
+          await call(victim.saver).catch((error) => expect(victim.isDead(), String(error)).toBe(true));
+          died = victim.isDead();
+          await expireLease(store.saver());
+          return { stored: at > 1 || landed };
+        });
+        expect((await store.saver().verify(THREAD)).problems).toEqual([]);
+      } catch (error) {
+        error.message = `Dying ${landed ? "after" : "before"} commit ${at}: ${error.message}`;
+        throw error;
+      } finally {
+        await store.dispose();
+      }
+    }
+    if (!died) expect(at).toBeGreaterThan(3);
+  }
 }

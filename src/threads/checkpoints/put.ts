@@ -4,7 +4,7 @@ import type { BatchPolicy } from "../../base/queue.js";
 import { tooLarge } from "../../codec/capture.js";
 import { type Data, isPending, resolvePending, sizeOf } from "../../codec/data.js";
 import { countPerCommit } from "../../storage/budget.js";
-import { renewLease } from "../schema/lease.js";
+import { advanceInput, renewLease } from "../schema/lease.js";
 import { addressOf, valuesOf } from "../schema/records.js";
 import type { Session } from "../session/session.js";
 import { HEAD_ROWS } from "../session/swap.js";
@@ -49,7 +49,11 @@ export class CheckpointWriter {
 async function planCalls(tx: Transaction, calls: readonly PutCall[]): Promise<void> {
   const checkpoint = calls.find((call) => call.checkpoint)?.checkpoint;
   const writes = calls.flatMap((call) => call.writes ?? []);
-  for (const { token } of calls) if (token !== undefined) renewLease(tx.head, token);
+  for (const { token, checkpoint: put } of calls) {
+    if (token === undefined) continue;
+    renewLease(tx.head, token);
+    if (put?.ns === "") advanceInput(tx.head, put.id, put.cause === "input");
+  }
   await warmCache(tx, checkpoint);
   planWrites(tx, writes);
   if (checkpoint) await planCheckpoint(tx, checkpoint, writes);

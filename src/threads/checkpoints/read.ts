@@ -8,7 +8,7 @@ import { PAGE_ROWS, readAll } from "../../storage/paging.js";
 import { rowsOf } from "../../storage/rows.js";
 import { type Build, loadBlobs, type Wanted } from "../blobs/load.js";
 import { pathOfKey } from "../schema/keys.js";
-import { naturalRank, parseRank } from "../schema/order.js";
+import { naturalRank, parseRank, type Rank } from "../schema/order.js";
 import {
   type Address,
   addressOf,
@@ -26,6 +26,7 @@ import type { Snapshot } from "../session/snapshot.js";
 
 /** A checkpoint with its values and its writes, in no particular order. */
 export interface Tuple extends CheckpointEntry<Data> {
+  readonly rank: Rank;
   readonly writes: readonly Write<Data>[];
   /** Empty unless the checkpoint is `legacy`. */
   readonly parentWrites: readonly Write<Data>[];

@@ -15,6 +15,11 @@ export interface Lease {
   readonly renewedAt: number;
   /** The state of the run, which `src/runs` encodes. */
   readonly note: Wire;
+  /**
+   * How far the run's input has come: `true` until the run puts a checkpoint, then the id of that checkpoint if it
+   * only holds the input, and absent once a step has used it.
+   */
+  readonly pendingInput: true | string | undefined;
 }
 
 export interface BlobCounters {
@@ -129,7 +134,7 @@ export function headRow(threadId: string, head: Head): Row {
     history.latest,
     history.topRank && rankToWire(history.topRank),
     history.topEnclosing,
-    lease && [lease.token, lease.ttlMs, lease.renewedAt, lease.note],
+    lease && [lease.token, lease.ttlMs, lease.renewedAt, lease.note, lease.pendingInput],
     stampPrefix + (stampCount++).toString(36),
   ]);
 }
@@ -166,6 +171,12 @@ export function decodeHead(records: RecordStore, threadId: string, bytes: Uint8A
 }
 
 function parseLease(wire: Wire): Lease {
-  const [token, ttlMs, renewedAt, note] = asList(wire);
-  return { token: optional(token, asText), ttlMs: asCount(ttlMs), renewedAt: asCount(renewedAt), note };
+  const [token, ttlMs, renewedAt, note, input] = asList(wire);
+  return {
+    token: optional(token, asText),
+    ttlMs: asCount(ttlMs),
+    renewedAt: asCount(renewedAt),
+    note,
+    pendingInput: input === true || optional(input, asText),
+  };
 }

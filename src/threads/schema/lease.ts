@@ -27,3 +27,10 @@ export async function isRunning(locks: Locks | undefined, threadId: string, head
   if (head.lease?.token === undefined) return false;
   return head.lease.ttlMs === 0 ? ((await locks?.isHeld(threadId)) ?? false) : leaseLeftMs(head) > 0;
 }
+
+/** Records that the lease's run has put a root checkpoint. Only the run's own commits can show that it took its input. */
+export function advanceInput(head: Head, checkpointId: string, holdsInput: boolean): void {
+  const { lease } = head;
+  if (lease?.pendingInput === undefined || lease.pendingInput === checkpointId) return;
+  head.lease = { ...lease, pendingInput: lease.pendingInput === true && holdsInput ? checkpointId : undefined };
+}

@@ -8,7 +8,7 @@ import { type Head, newHead } from "../schema/head.js";
 import type { Session } from "../session/session.js";
 import { Snapshot } from "../session/snapshot.js";
 
-// A dump is a thread in a form that is independent of any store: a header, then `[key, record]` for each record that it needs. RecordStore
+// A dump is a thread in a form that is independent of any store: a header, then `[key, record]` for each record that it needs. Records
 // are whole, not chunked or encrypted, and their keys lack the incarnation. Copies and export files are made of it.
 
 /** Far above any real count, and far enough below 2^53 to go on counting. */

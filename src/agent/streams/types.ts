@@ -1,6 +1,6 @@
 import type { IterableReadableStream } from "@langchain/core/utils/stream";
 import type { StreamMode, StreamOutputMap } from "@langchain/langgraph/web";
-import type { Graph } from "./graph.js";
+import type { Graph } from "../graph.js";
 
 // A graph's `stream` is generic in its options, and that is lost on a method which takes other arguments.
 
@@ -26,8 +26,8 @@ type Chunk<G extends Graph, Mode, Subgraphs> = Mode extends StreamMode
     ? Labelled<G, Each, Subgraphs extends true ? [string[]] : []>
     : never;
 
-/** Takes `Args` and then the options of the graph's `stream`, which decide the type of the chunks. */
-export type StreamMethod<G extends Graph, Args extends unknown[] = []> = <
+/** Takes `Args`, the options of the graph's `stream`, which decide the type of the chunks, and `Rest`. */
+export type StreamMethod<G extends Graph, Args extends unknown[] = [], Rest extends unknown[] = []> = <
   Mode extends StreamMode | StreamMode[] = "updates",
   Subgraphs extends boolean = false,
   Encoding extends "text/event-stream" | undefined = undefined,
@@ -35,5 +35,6 @@ export type StreamMethod<G extends Graph, Args extends unknown[] = []> = <
   ...args: [
     ...Args,
     config?: Parameters<G["stream"]>[1] & { streamMode?: Mode; subgraphs?: Subgraphs; encoding?: Encoding },
+    ...Rest,
   ]
 ) => Promise<IterableReadableStream<Encoding extends string ? Uint8Array : Chunk<G, Mode, Subgraphs>>>;

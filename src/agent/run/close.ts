@@ -1,0 +1,167 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { BaseMessage } from "@langchain/core/messages";
+import { END, messagesDeltaReducer, START } from "@langchain/langgraph/web";
+import {
+  type Checkpoint,
+  type CheckpointMetadata,
+  type CheckpointPendingWrite,
+  type CheckpointTuple,
+  copyCheckpoint,
+  DeltaSnapshot,
+  maxChannelVersion,
+  TASKS,
+  uuid6,
+} from "@langchain/langgraph-checkpoint";
+import { isStoreFailure } from "../../base/errors.js";
+import { checkpointIdOf, configOf, loadTuple, namespaceOf } from "../../langgraph/tuples.js";
+import { listNamespaces, readLastOf } from "../../threads/index.js";
+import { asCallerWrites, inputWrites, pregelOf, type RunContext } from "../graph.js";
+import type { Step } from "../state/steps.js";
+import { fenced, isStopped, type Run } from "./attempts.js";
+import { type CallResults, closeToolCalls, toolResultsIn } from "./tool-calls.js";
+
+// Closing a graph is one `put`: a checkpoint that triggers no node, and in which every tool call has a result.
+
+export type Closing = Partial<CallResults>;
+
+/** A checkpoint that has yet to be stored. */
+interface Draft {
+  /** The checkpoint that it was made from, whose DeltaChannels it shares unless it has a snapshot. */
+  readonly source: CheckpointTuple;
+  readonly parent: string | undefined;
+  readonly checkpoint: Checkpoint;
+  readonly metadata: CheckpointMetadata;
+}
+
+function isTrigger(channel: string): boolean {
+  return channel === START || channel === TASKS || /^(branch|join):/.test(channel);
+}
+
+/** A copy beside the checkpoint, and not after it, so that a DeltaChannel does not replay its pending writes. */
+function siblingOf(source: CheckpointTuple): Draft {
+  const metadata = { step: -1, parents: {}, ...source.metadata, source: "update" } as const;
+  const checkpoint = { ...copyCheckpoint(source.checkpoint), id: uuid6(metadata.step), ts: new Date().toISOString() };
+  return { source, parent: checkpointIdOf(source.parentConfig), checkpoint, metadata };
+}
+
+/** A child of the root's checkpoint, in which the graph's reducers have applied these writes. */
+async function childOf(
+  { graph, saver }: RunContext,
+  source: CheckpointTuple,
+  pendingWrites: CheckpointPendingWrite[],
+): Promise<Draft> {
+  let draft: Draft | undefined;
+  const recorder = {
+    getTuple: async () => ({ ...source, pendingWrites }),
+    getDeltaChannelHistory: saver.getDeltaChannelHistory.bind(saver),
+    getNextVersion: saver.getNextVersion.bind(saver),
+    async put(config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata) {
+      draft = { source, parent: source.checkpoint.id, checkpoint, metadata };
+      return config;
+    },
+  };
+  const configurable = { thread_id: source.config.configurable?.thread_id, __pregel_checkpointer: recorder };
+  await pregelOf(graph).updateState({ configurable }, null, END);
+  return draft as Draft;
+}
+
+/** The draft's channels that hold lists. Of DeltaChannels without a snapshot, only lists of messages are rebuilt. */
+async function listsOf(
+  { saver }: RunContext,
+  { source, checkpoint, metadata }: Draft,
+): Promise<Map<string, { list: unknown[]; isDelta: boolean }>> {
+  const lists = new Map<string, { list: unknown[]; isDelta: boolean }>();
+  const unwrap = (value: unknown): unknown => (value instanceof DeltaSnapshot ? value.value : value);
+  for (const [channel, value] of Object.entries(checkpoint.channel_values)) {
+    const list = unwrap(value);
+    if (Array.isArray(list) && !isTrigger(channel)) lists.set(channel, { list, isDelta: list !== value });
+  }
+  const channels = Object.keys(metadata.counters_since_delta_snapshot ?? {}).filter((channel) => !lists.has(channel));
+  for (const [channel, history] of Object.entries(
+    await saver.getDeltaChannelHistory({ config: source.config, channels }),
+  )) {
+    const writes = history.writes.map(([, , value]) => value);
+    if (![unwrap(history.seed), ...writes].flat().some((item) => BaseMessage.isInstance(item))) continue;
+    lists.set(channel, {
+      list: messagesDeltaReducer((unwrap(history.seed) ?? []) as never, writes as never),
+      isDelta: true,
+    });
+  }
+  return lists;
+}
+
+/** Gives each open tool call in the draft a result, and resolves to the channels that it has changed. */
+async function closeCalls(context: RunContext, draft: Draft, closing: Closing): Promise<string[]> {
+  const { source, checkpoint, metadata } = draft;
+  const returned = toolResultsIn(source.pendingWrites?.filter(([, channel]) => !isTrigger(channel)));
+  const changed: string[] = [];
+  for (const [channel, { list, isDelta }] of await listsOf(context, draft)) {
+    const closed = closeToolCalls(list, { reason: "cut short", ...closing, returned });
+    if (closed === list) continue;
+    checkpoint.channel_values[channel] = isDelta ? new DeltaSnapshot(closed) : closed;
+    delete metadata.counters_since_delta_snapshot?.[channel];
+    changed.push(channel);
+  }
+  return changed;
+}
+
+async function store(run: Run<unknown>, draft: Draft, changed: readonly string[]): Promise<void> {
+  const { saver } = run.context;
+  const { source, parent, checkpoint, metadata } = draft;
+  const { channel_values: values, channel_versions: versions } = checkpoint;
+  const triggers = Object.keys(values).filter(isTrigger);
+  for (const channel of triggers) delete values[channel];
+  const version = saver.getNextVersion(maxChannelVersion(0, ...Object.values(versions)) as number);
+  for (const channel of [...triggers, ...changed]) versions[channel] = version;
+  const configurable = { ...fenced(run), checkpoint_ns: namespaceOf(source.config), checkpoint_id: parent };
+  await saver.put({ configurable }, checkpoint, metadata, versions);
+}
+
+/** Closes the root graph. The results of its finished tasks are kept, and so is input that no step has used yet. */
+export async function closeRoot(run: Run<unknown>, root: Step, closing: Closing): Promise<void> {
+  const { context } = run;
+  const { graph, values, threadId } = context;
+  if (root.tasks.length === 0 && root.stored.writes.length === 0) return;
+  const close = async (draft: Draft): Promise<void> => store(run, draft, await closeCalls(context, draft, closing));
+  try {
+    // Reducers may change their arguments, so each draft starts from a new copy.
+    const tuple = await loadTuple(values, threadId, root.stored);
+    const unused = root.tasks.some(({ id, name }) => name === START && !root.finished.has(id));
+    const input = unused ? inputWrites(graph, tuple.checkpoint.channel_values[START]) : [];
+    await close(await childOf(context, tuple, [...(tuple.pendingWrites ?? []), ...asCallerWrites(input)]));
+  } catch (error) {
+    if (isStopped(run, error) || isStoreFailure(error)) throw error;
+    // A reducer or a size limit refuses the writes, which is likely why the run failed. Close it without them.
+    await close(siblingOf(await loadTuple(values, threadId, root.stored)));
+  }
+}
+
+/** Closes the unfinished subgraphs that have memory of their own, which their next call would continue from. */
+export async function closeSubgraphs(run: Run<unknown>, closing: Closing): Promise<void> {
+  const { context } = run;
+  const { threads, values, threadId } = context;
+  const last = await threads.read(threadId, async (snapshot) =>
+    readLastOf(snapshot, (await listNamespaces(snapshot)).persistent),
+  );
+  for (const stored of last ?? []) {
+    const draft = siblingOf(await loadTuple(values, threadId, stored));
+    const triggers = Object.entries(draft.checkpoint.channel_values).filter(([channel]) => isTrigger(channel));
+    // A channel that has been emptied can still be stored, as empty lists.
+    if (triggers.every(([, value]) => [value].flat(2).length === 0)) continue;
+    const changed = await closeCalls(context, draft, closing);
+    if (changed.length > 0) await store(run, draft, changed);
+  }
+}
+
+/** Resolves to where a fork with new input should start: at a closed copy, if its checkpoint has open tool calls. */
+export async function closeFork(run: Run<unknown>, from: object, closing: Closing): Promise<object> {
+  const { context } = run;
+  const id = checkpointIdOf({ configurable: from as Record<string, unknown> });
+  const tuple = id === undefined ? undefined : await context.saver.getTuple(configOf(context.threadId, "", id));
+  if (!tuple) return from;
+  const draft = siblingOf(tuple);
+  const changed = await closeCalls(context, draft, closing);
+  if (changed.length === 0) return from;
+  await store(run, draft, changed);
+  return { checkpoint_id: draft.checkpoint.id };
+}

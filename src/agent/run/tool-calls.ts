@@ -1,0 +1,67 @@
+import { ToolMessage } from "@langchain/core/messages";
+import { uniqueId } from "../../base/clock.js";
+
+// OpenAI and Anthropic refuse a history unless each tool call is directly followed by its result.
+
+/** Why a call has no result. */
+export type CloseReason = "unanswered" | "cut short";
+
+const RESULT_TEXT: Record<CloseReason, string> = {
+  unanswered: "This call was cancelled. It was waiting for the user, who moved on without answering.",
+  "cut short": "This call was cancelled before it returned a result. It may or may not have taken effect.",
+};
+
+/** A reducer may keep messages as the plain objects that it was given. */
+interface MessageLike {
+  readonly tool_calls?: readonly { readonly id?: string; readonly name?: string }[];
+  readonly tool_call_id?: string;
+}
+
+function callIdOf(message: unknown): string | undefined {
+  return (message as MessageLike | null | undefined)?.tool_call_id;
+}
+
+/** The tool results in a value, such as an input or a write, by the id of their call. */
+export function toolResultsIn(value: unknown, depth = 4): Map<string, unknown> {
+  const id = callIdOf(value);
+  if (id !== undefined) return new Map([[id, value]]);
+  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value) || depth === 0) return new Map();
+  return new Map(Object.values(value).flatMap((each) => [...toolResultsIn(each, depth - 1)]));
+}
+
+export interface CallResults {
+  readonly reason: CloseReason;
+  /** Results that tools have returned, but that are not in the history yet. */
+  readonly returned?: ReadonlyMap<string, unknown> | undefined;
+  /** Results that the next input brings. Their calls are left open if they are at the end of the history. */
+  readonly answered?: ReadonlyMap<string, unknown> | undefined;
+}
+
+/** A history with a result for each tool call, or the same array if none was missing. */
+export function closeToolCalls(
+  messages: readonly unknown[],
+  { reason, returned, answered }: CallResults,
+): readonly unknown[] {
+  const closed: unknown[] = [];
+  let open: NonNullable<MessageLike["tool_calls"]> = [];
+  const close = (): void => {
+    for (const { id, name } of open) {
+      if (id === undefined) continue;
+      const fields = { id: uniqueId(), tool_call_id: id, name, content: RESULT_TEXT[reason], status: "error" } as const;
+      closed.push(returned?.get(id) ?? new ToolMessage(fields));
+    }
+  };
+  for (const message of messages) {
+    const answers = callIdOf(message);
+    if (answers !== undefined) open = open.filter(({ id }) => id !== answers);
+    else {
+      close();
+      const calls = (message as MessageLike | null | undefined)?.tool_calls;
+      open = Array.isArray(calls) ? calls : [];
+    }
+    closed.push(message);
+  }
+  open = open.filter(({ id }) => !answered?.has(id ?? ""));
+  close();
+  return closed.length === messages.length ? messages : closed;
+}

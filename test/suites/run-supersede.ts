@@ -1,0 +1,233 @@
+import { HumanMessage, ToolMessage } from "@langchain/core/messages";
+import {
+  Annotation,
+  Command,
+  MessagesAnnotation,
+  MessagesDeltaValue,
+  START,
+  StateGraph,
+  StateSchema,
+} from "@langchain/langgraph/web";
+import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
+import { describe, expect, it } from "vitest";
+import type { Harness } from "../support/harness.js";
+import {
+  atEveryCommit,
+  CONFIG,
+  collect,
+  expectState,
+  failureOf,
+  gate,
+  mortal,
+  expireLease,
+  opener,
+  stateOf,
+  THREAD,
+  trap,
+  withoutLocks,
+} from "../support/runs.js";
+import { toolChat, transcript } from "../support/tool-chat.js";
+
+const CHAT = { onUnfinished: "supersede", onBusy: "interrupt" };
+const STATES = { "a reducer": MessagesAnnotation, "a DeltaChannel": new StateSchema({ messages: MessagesDeltaValue }) };
+const say = (text) => ({ messages: [new HumanMessage(text)] });
+const TOOLS = { look: () => "seen", ask: (config) => interrupt(config, "sure?") };
+
+export function runSupersedeSuite(harness: Harness): void {
+  describe.each(Object.entries(STATES))("with messages in %s", (_, state) => {
+    it("closes an interrupted run, and keeps the result of the tool that finished", async () => {
+      const store = await harness.open();
+      const builder = toolChat(TOOLS, { state });
+      const open = opener(store, builder);
+      await open(CHAT).invoke(say("use ask look"));
+      const expected = ["use ask look", "calling", "seen", "(cancelled)", "never mind", "re never mind"];
+      const result = await open(CHAT).invoke(say("never mind"));
+      expect(transcript(result)).toEqual(expected);
+      expect(result.messages[3].text).toContain("without answering");
+      expect(await open().status()).toEqual({ state: "idle", interrupts: [] });
+      expect(transcript((await builder.compile({ checkpointer: store.saver() }).getState(CONFIG)).values)).toEqual(
+        expected,
+      );
+    });
+
+    it("closes a subgraph that has memory of its own", async () => {
+      const inner = toolChat(TOOLS, { state }).compile({ checkpointer: true });
+      let memory;
+      const outer = new StateGraph(Annotation.Root({ text: Annotation() }))
+        .addNode("expert", async ({ text }, config) => void (memory = await inner.invoke(say(text), config)))
+        .addEdge(START, "expert");
+      const open = opener(await harness.open(), outer);
+      await open(CHAT).invoke({ text: "use look ask" });
+      await open(CHAT).invoke({ text: "never mind" });
+      expect(transcript(memory)).toEqual([
+        "use look ask",
+        "calling",
+        "seen",
+        "(cancelled)",
+        "never mind",
+        "re never mind",
+      ]);
+    });
+
+    it("repairs a history that an abandoned run has left broken", async () => {
+      const open = opener(await harness.open(), toolChat(TOOLS, { state }));
+      await open().invoke(say("use ask"));
+      await expect(open({ onUnfinished: "abandon" }).invoke(say("no"))).rejects.toThrow("400");
+      const result = await open(CHAT).invoke(say("hello"));
+      expect(transcript(result)).toEqual(["use ask", "calling", "(cancelled)", "no", "hello", "re hello"]);
+    });
+
+    it("loses and repeats nothing, wherever it dies", async () => {
+      await atEveryCommit(harness, async (store, dying) => {
+        const open = opener(store, toolChat(TOOLS, { state }));
+        await open().invoke(say("use ask look"));
+        const { stored } = await dying((saver) => open(CHAT, saver).invoke(say("two")));
+        expect(transcript(await open(CHAT).invoke(say("three")))).toEqual([
+          ...["use ask look", "calling", "seen", "(cancelled)"],
+          ...(stored ? ["two", "re two"] : []),
+          "three",
+          "re three",
+        ]);
+      });
+    });
+  });
+
+  it.each(["locks", "leases"])("stops a live run elsewhere, and keeps its message, on %s", async (kind) => {
+    const store = await harness.open();
+    const slow = gate();
+    const open = opener(store, toolChat({ slow: slow.pass }));
+    const saver = () => (kind === "locks" ? store.saver() : withoutLocks(store.backend()));
+    const first = failureOf(open({ ...CHAT, leaseMs: 60_000 }, saver()).invoke(say("use slow")));
+    await slow.reached;
+    const result = await open({ onBusy: "interrupt" }, saver()).invoke(say("now"));
+    expect(transcript(result)).toEqual(["use slow", "calling", "(cancelled)", "now", "re now"]);
+    expect(result.messages[2].text).toContain("may or may not");
+    slow.open();
+    expect(await first).toMatchObject({ code: "aborted" });
+    expect(await stateOf(open())).toBe("idle");
+  });
+
+  it("keeps each message once when several interrupt each other", async () => {
+    const store = await harness.open();
+    const builder = toolChat({}, { onModel: () => new Promise((resolve) => setTimeout(resolve, 30)) });
+    const texts = ["a", "b", "c", "d"];
+    const ends = await Promise.all(texts.map((text) => failureOf(opener(store, builder)(CHAT).invoke(say(text)))));
+    for (const end of ends) expect(end.code ?? "aborted").toBe("aborted");
+    const { values } = await builder.compile({ checkpointer: store.saver() }).getState(CONFIG);
+    expect(
+      transcript(values)
+        .filter((text) => texts.includes(text))
+        .sort(),
+    ).toEqual(texts);
+    expect(transcript(values).at(-1)).toMatch(/^re /);
+  });
+
+  it("lets a second answer wait, and does not stop the run of the first", async () => {
+    const slow = gate();
+    const open = opener(
+      await harness.open(),
+      toolChat({ ask: async (config) => (interrupt(config, "?"), await slow.pass(), "done") }),
+    );
+    const { __interrupt__ } = await open().invoke(say("use ask"));
+    const answers = { [__interrupt__[0].id]: true };
+    const first = open(CHAT).answer(answers);
+    await slow.reached;
+    const second = failureOf(open(CHAT).answer(answers));
+    slow.open();
+    expect(transcript(await first).at(-1)).toBe("re done");
+    expect(await second).toMatchObject({ code: "unknown_interrupt" });
+  });
+
+  it("finishes a crashed run first, and streams only the new one", async () => {
+    const store = await harness.open();
+    const { spring, crash } = trap(store);
+    const open = opener(store, toolChat({ work: () => (spring(), "worked") }));
+    await crash((saver) => open({}, saver).invoke(say("use work")));
+    const chunks = await collect(open(CHAT).stream(say("next"), { streamMode: "values" }));
+    const earlier = ["use work", "calling", "worked", "re worked"];
+    expect(chunks.map(transcript)).toEqual([
+      [...earlier, "next"],
+      [...earlier, "next", "re next"],
+    ]);
+  });
+
+  it("closes a run that keeps crashing, and keeps the messages that waited for it", async () => {
+    const store = await harness.open();
+    const { spring, crash } = trap(store);
+    let calls = 0;
+    const open = opener(store, toolChat({ work: () => (calls++, spring()) }));
+    const options = { ...CHAT, maxRecoveries: 1 };
+    await crash((saver) => open(options, saver).invoke(say("use work")));
+    await crash((saver) => open(options, saver).invoke(say("hello?")));
+    const result = await open(options).invoke(say("again"));
+    expect(transcript(result)).toEqual(["use work", "calling", "(cancelled)", "hello?", "again", "re again"]);
+    expect(calls).toBe(2);
+  });
+
+  it.each([
+    ["before its checkpoint", 1, say("one")],
+    ["before its first step", 2, say("one")],
+    ["in a Command", 1, new Command({ update: say("one"), goto: "model" })],
+  ])("keeps input that was stopped %s, and runs no node for it", async (_, at, input) => {
+    const store = await harness.open();
+    const seen = [];
+    const open = opener(store, toolChat({}, { onModel: (_, messages) => seen.push(messages.at(-1).text) }));
+    await failureOf(open({}, mortal(store, { at, landed: true }).saver).invoke(input));
+    await expireLease(store.saver());
+    seen.length = 0;
+    await open().stop();
+    expect(await stateOf(open())).toBe("stopped");
+    expect(transcript(await open(CHAT).invoke(say("two")))).toEqual(["one", "two", "re two"]);
+    expect(seen).toEqual(["two"]);
+  });
+
+  it("closes a failed run, and one at a breakpoint, without running their tools", async () => {
+    let calls = 0;
+    const open = opener(await harness.open(), toolChat({ bad: () => Promise.reject(new Error(`broken ${++calls}`)) }));
+    await expect(open().invoke(say("use bad"))).rejects.toThrow("broken");
+    await open(CHAT).invoke(say("use bad"), { interruptBefore: ["tool"] });
+    await expectState(open(), "paused");
+    const closed = ["use bad", "calling", "(cancelled)"];
+    expect(transcript(await open(CHAT).invoke(say("ok")))).toEqual([...closed, ...closed, "ok", "re ok"]);
+    expect(calls).toBe(1);
+  });
+
+  it("closes a run whose node wrote what the reducer refuses", async () => {
+    const builder = new StateGraph(MessagesAnnotation)
+      .addNode("reply", ({ messages }) => ({
+        messages: [messages.length === 1 ? { txt: "x" } : { role: "ai", content: "fine" }],
+      }))
+      .addEdge(START, "reply");
+    const open = opener(await harness.open(), builder);
+    await expect(open().invoke(say("one"))).rejects.toThrow("coerce");
+    expect(transcript(await open(CHAT).invoke(say("two")))).toEqual(["one", "two", "fine"]);
+  });
+
+  it("leaves a call open for the result that the input brings", async () => {
+    const open = opener(await harness.open(), toolChat(TOOLS));
+    await open().invoke(say("use ask"));
+    const messages = [new ToolMessage({ content: "declined", tool_call_id: "ask-1" }), new HumanMessage("no")];
+    expect(transcript(await open(CHAT).invoke({ messages }))).toEqual([
+      "use ask",
+      "calling",
+      "declined",
+      "no",
+      "re no",
+    ]);
+  });
+
+  it("forks with new input from the middle of an earlier run", async () => {
+    const graph = toolChat(TOOLS).compile({ checkpointer: (await harness.open()).saver() });
+    const thread = durableThread(graph, THREAD, CHAT);
+    await thread.invoke(say("use look"));
+    const { config } = (await collect(graph.getStateHistory(CONFIG))).find(({ next }) => next.includes("tool"));
+    expect(transcript(await thread.invoke(say("instead"), config))).toEqual([
+      "use look",
+      "calling",
+      "seen",
+      "instead",
+      "re instead",
+    ]);
+    expect(transcript(await thread.invoke(null, config))).toEqual(["use look", "calling", "seen", "re seen"]);
+  });
+}
