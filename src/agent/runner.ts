@@ -2,8 +2,10 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { toId } from "../base/arguments.js";
 import { untilAborted } from "../base/backoff.js";
 import { inThread, invalidArgument, quote } from "../base/errors.js";
-import { type BusyPolicy, revokeRun, RunLock } from "../runs/lock.js";
+import { type BusyPolicy, revokeRun, RunLock, untilLeaseChanges } from "../runs/lock.js";
+import { readRun } from "../runs/record.js";
 import type { RetryPolicy } from "../runs/retry.js";
+import type { Head } from "../threads/index.js";
 import type { RunContext } from "./graph.js";
 import type { Drive } from "./run/attempts.js";
 import type { Decide } from "./run/decisions.js";
@@ -35,6 +37,13 @@ export interface RunStream {
   readonly abort: AbortController;
 }
 
+interface DeferredRecovery {
+  readonly request: RunRequest;
+  readonly config: RunnableConfig;
+  readonly head: Head;
+  done?: Promise<void>;
+}
+
 interface Call<T> {
   readonly request: RunRequest;
   readonly config: RunnableConfig;
@@ -50,7 +59,7 @@ export class Runner {
   /** The calls in progress, each with a promise of its end. */
   readonly #calls = new Map<AbortController, Promise<unknown>>();
   /** A recovery that found the thread busy. A dead run looks so until its lease expires, so new input tries again. */
-  #deferredRecovery: (() => Promise<unknown>) | undefined;
+  #deferred: DeferredRecovery | undefined;
 
   constructor(context: RunContext, options: RunnerOptions) {
     this.#context = context;
@@ -127,10 +136,11 @@ export class Runner {
         throw invalidArgument(`The config names another thread, ${quote(named)}. Leave that out.`);
       const decide = request.prepare(config);
       // With nothing to recover, no lock is taken, which would make the thread look busy.
-      if (request.kind === "recover" && (await threads.readHead(threadId))?.lease?.token === undefined)
-        return undefined;
-      if (request.kind === "start" && request.onBusy === "queue" && this.#deferredRecovery) {
-        await untilAborted(this.#deferredRecovery(), signal);
+      const head = request.kind === "recover" ? await threads.readHead(threadId) : undefined;
+      if (request.kind === "recover" && head?.lease?.token === undefined) return undefined;
+      if (request.kind === "start" && request.onBusy !== "reject" && this.#deferred) {
+        this.#deferred.done ??= this.#recoverNow(this.#deferred, request.onBusy, signal);
+        await untilAborted(this.#deferred.done, signal);
       }
 
       let wasBusy = true;
@@ -139,7 +149,7 @@ export class Runner {
         const decision = await decide(await runStateOf(context, run), lock.interrupted);
         return decision && { ...(await encodeOutcome(context, decision)), ends: decision.ends, decision };
       });
-      if (wasBusy) this.#deferRecovery(request, config);
+      if (wasBusy && head) this.#deferred = { request, config, head };
       if (!claim) return undefined;
       onChange();
       onStart?.();
@@ -152,13 +162,21 @@ export class Runner {
     }
   }
 
-  #deferRecovery(request: RunRequest, config: RunnableConfig): void {
-    let recovery: Promise<unknown> | undefined;
-    const forget = (): void => {
-      this.#deferredRecovery = undefined;
-    };
-    // If it fails, the thread's state says so, and the new input is refused or supersedes it.
-    this.#deferredRecovery = () =>
-      (recovery ??= this.invoke({ ...request, onBusy: "queue" }, config).then(forget, forget));
+  async #recoverNow(
+    { request, config, head }: DeferredRecovery,
+    onBusy: BusyPolicy,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { threads, threadId } = this.#context;
+    try {
+      // Input that interrupts must not wait for a live run, so it only finds out whether the run is alive.
+      if (onBusy === "interrupt") await untilLeaseChanges(threads, threadId, head, signal);
+      if (onBusy === "interrupt" && (await readRun(threads, threadId))?.busy) return;
+      await this.invoke({ ...request, onBusy: "queue" }, config);
+    } catch {
+      // The thread's state now tells of the failure, and the new input is refused or supersedes it.
+    } finally {
+      this.#deferred = undefined;
+    }
   }
 }

@@ -28,6 +28,19 @@ export function revokeRun(threads: ThreadStore, threadId: string): Promise<boole
   });
 }
 
+/** Resolves when the lease in this head has expired or been renewed, which shows whether its run is dead or alive. */
+export async function untilLeaseChanges(
+  threads: ThreadStore,
+  threadId: string,
+  seen: Head,
+  signal: AbortSignal,
+): Promise<void> {
+  for (let waits = 0; leaseLeftMs(seen) > 0; waits++) {
+    if ((await threads.readHead(threadId))?.lease?.renewedAt !== seen.lease?.renewedAt) return;
+    await sleep(Math.min(leaseLeftMs(seen) + 1, backoffMs(waits, 25, 1000)), signal);
+  }
+}
+
 /**
  * One run's exclusive hold on a thread. It is a fencing token in the head, backed by a lock where the store has locks,
  * and otherwise by a lease that the run keeps renewing.

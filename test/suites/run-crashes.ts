@@ -3,17 +3,7 @@ import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it } from "vitest";
 import type { Harness, TestStore } from "../support/harness.js";
 import { askTwice, GRAPHS } from "../support/run-graphs.js";
-import {
-  atEveryCommit,
-  CONFIG,
-  chain,
-  collect,
-  expireLease,
-  mortal,
-  opener,
-  stateOf,
-  THREAD,
-} from "../support/runs.js";
+import { atEveryCommit, CONFIG, chain, collect, opener, stateOf, THREAD } from "../support/runs.js";
 
 const NOT_OUTPUT = ["__error__", "__interrupt__", "__resume__"];
 

@@ -109,19 +109,23 @@ export function runInputSuite(harness: Harness): void {
     });
   });
 
-  it("finishes a dead run before new input, when recover() came while its lease was still running", async () => {
-    const store = await harness.open();
-    const victim = mortal({ ...store, backend: () => wrapBackend(store.backend(), { locks: undefined }) });
-    let dies = true;
-    const open = opener(store, chain({ a: () => void (dies && victim.die()) }));
-    await failureOf(open({ leaseMs: 600_000 }, victim.saver).invoke({ log: ["one"] }));
-    dies = false;
-    const thread = open({ retry: true }, withoutLocks(store.backend()));
-    expect(await thread.recover()).toBeUndefined();
-    const second = thread.invoke({ log: ["two"] });
-    await expireLease(store.saver());
-    expect((await second).log).toEqual(["one", "a", "two", "a"]);
-  });
+  it.each([{}, { onUnfinished: "supersede", onBusy: "interrupt" }])(
+    "finishes a dead run before new input, if recover() came before its lease expired: %o",
+    async (options) => {
+      const store = await harness.open();
+      const victim = mortal({ ...store, backend: () => wrapBackend(store.backend(), { locks: undefined }) });
+      let dies = true;
+      const open = opener(store, chain({ a: () => (dies ? victim.die() : undefined) }));
+      await failureOf(open({ leaseMs: 600_000 }, victim.saver).invoke({ log: ["one"] }));
+      dies = false;
+      const thread = open(options, withoutLocks(store.backend()));
+      expect(await thread.recover()).toBeUndefined();
+      const second = thread.invoke({ log: ["two"] });
+      await new Promise((resolve) => setTimeout(resolve, 50));
+      await expireLease(store.saver());
+      expect((await second).log).toEqual(["one", "a", "two", "a"]);
+    },
+  );
 
   describe.each([
     ["a message", { messages: [{ txt: "x" }] }],

@@ -8,7 +8,7 @@ import { toolChat, transcript } from "../support/tool-chat.js";
 
 const State = Annotation.Root({ ...Log.spec, mode: Annotation() });
 
-function asking(ask = (config): unknown => interrupt(config, "?")) {
+function asking(ask = (config): string | boolean => interrupt(config, "?")) {
   return new StateGraph(State)
     .addNode("ask", ({ mode }, config) => ({ log: [`${ask(config)} in ${mode}`] }), { ends: ["extra"] })
     .addNode("extra", ({ mode }, config) => ({
@@ -40,7 +40,7 @@ export function runStateChangeSuite(harness: Harness): void {
   it("keeps the changes of several answers in one step", async () => {
     const open = opener(
       await harness.open(),
-      asking((config) => `${interrupt(config, 1)}${interrupt(config, 2)}`),
+      asking((config) => interrupt<string>(config, 1) + interrupt<string>(config, 2)),
     );
     await open().invoke({ mode: "old" });
     await answer(open(), "a", { update: { log: ["first"], mode: "one" } });

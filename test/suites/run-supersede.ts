@@ -83,7 +83,10 @@ export function runSupersedeSuite(harness: Harness): void {
         await open().invoke(say("use ask look"));
         const { stored } = await dying((saver) => open(CHAT, saver).invoke(say("two")));
         expect(transcript(await open(CHAT).invoke(say("three")))).toEqual([
-          ...["use ask look", "calling", "seen", "(cancelled)"],
+          "use ask look",
+          "calling",
+          "seen",
+          "(cancelled)",
           ...(stored ? ["two", "re two"] : []),
           "three",
           "re three",

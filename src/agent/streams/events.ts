@@ -38,8 +38,9 @@ async function streamProtocolEvents(graph: Graph, open: OpenStream, options: Eve
   let cancelled = false;
   return new IterableReadableStream<Uint8Array>({
     async start(controller: ReadableStreamDefaultController<Uint8Array>) {
-      const send = (event: string, data: unknown): void =>
-        void (cancelled || controller.enqueue(eventFrame(event, data)));
+      const send = (event: string, data: unknown): void => {
+        if (!cancelled) controller.enqueue(eventFrame(event, data));
+      };
       try {
         for await (const { method, params } of run) send([method, ...params.namespace].join("|"), params.data ?? {});
       } catch (error) {
