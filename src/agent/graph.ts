@@ -1,10 +1,13 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StateSnapshot, StreamTransformer } from "@langchain/langgraph/web";
-import type {
-  BaseCheckpointSaver,
-  CheckpointPendingWrite,
-  CheckpointTuple,
-  PendingWrite,
+import {
+  type BaseCheckpointSaver,
+  type Checkpoint,
+  type CheckpointPendingWrite,
+  type CheckpointTuple,
+  copyCheckpoint,
+  maxChannelVersion,
+  type PendingWrite,
 } from "@langchain/langgraph-checkpoint";
 import type { SaverCore } from "../langgraph/core.js";
 
@@ -41,6 +44,14 @@ export type Task = StateSnapshot["tasks"][number];
 /** The task id of writes that come from the caller. LangGraph applies them whenever it loads their checkpoint. */
 export const CALLER_TASK: string = "00000000-0000-0000-0000-000000000000";
 
+/** A write to this channel, followed by a node's name, triggers that node. */
+export const GOTO_PREFIX: string = "branch:to:";
+
+export function highestVersion({ channel_versions }: Checkpoint): number | string | undefined {
+  const versions = Object.values(channel_versions);
+  return versions.length > 0 ? maxChannelVersion(...versions) : undefined;
+}
+
 /** An agent wraps its compiled graph. */
 export function pregelOf(graph: Graph): Pregel {
   return ((graph as { graph?: unknown }).graph ?? graph) as Pregel;
@@ -75,14 +86,15 @@ export async function graphsIn(root: Graph): Promise<Map<string, Graph>> {
  * the tuple, and DeltaChannels stay empty, to spare reads.
  */
 export async function tasksAfter(graph: Graph, tuple: CheckpointTuple): Promise<Task[]> {
-  const { checkpoint, pendingWrites = [] } = tuple;
+  const checkpoint = copyCheckpoint(tuple.checkpoint);
   // A run gives the caller's writes a new version, which is what triggers the node of a `goto`. `getState` does not.
-  const versions = { ...checkpoint.channel_versions };
-  for (const [taskId, channel] of pendingWrites) {
-    if (taskId === CALLER_TASK && channel.startsWith("branch:to:")) versions[channel] = Number.MAX_SAFE_INTEGER;
+  for (const [taskId, channel] of tuple.pendingWrites ?? []) {
+    if (taskId !== CALLER_TASK || !channel.startsWith(GOTO_PREFIX)) continue;
+    checkpoint.channel_versions[channel] = highestVersion(checkpoint) ?? 1;
+    delete checkpoint.versions_seen[channel.slice(GOTO_PREFIX.length)]?.[channel];
   }
   const reader = {
-    getTuple: async () => ({ ...tuple, checkpoint: { ...checkpoint, channel_versions: versions } }),
+    getTuple: async () => ({ ...tuple, checkpoint }),
     getDeltaChannelHistory: async () => ({}),
   };
   // With a namespace, the graph would look for a subgraph of its own.

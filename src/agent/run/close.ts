@@ -8,14 +8,13 @@ import {
   type CheckpointTuple,
   copyCheckpoint,
   DeltaSnapshot,
-  maxChannelVersion,
   TASKS,
   uuid6,
 } from "@langchain/langgraph-checkpoint";
 import { isStoreFailure } from "../../base/errors.js";
 import { checkpointIdOf, configOf, loadTuple, namespaceOf } from "../../langgraph/tuples.js";
 import { listNamespaces, readLastOf } from "../../threads/index.js";
-import { asCallerWrites, inputWrites, pregelOf, type RunContext } from "../graph.js";
+import { asCallerWrites, highestVersion, inputWrites, pregelOf, type RunContext } from "../graph.js";
 import type { Step } from "../state/steps.js";
 import { fenced, isStopped, type Run } from "./attempts.js";
 import { type CallResults, closeToolCalls, toolResultsIn } from "./tool-calls.js";
@@ -111,7 +110,7 @@ async function store(run: Run<unknown>, draft: Draft, changed: readonly string[]
   const { channel_values: values, channel_versions: versions } = checkpoint;
   const triggers = Object.keys(values).filter(isTrigger);
   for (const channel of triggers) delete values[channel];
-  const version = saver.getNextVersion(maxChannelVersion(0, ...Object.values(versions)) as number);
+  const version = saver.getNextVersion(highestVersion(checkpoint) as number);
   for (const channel of [...triggers, ...changed]) versions[channel] = version;
   const configurable = { ...fenced(run), checkpoint_ns: namespaceOf(source.config), checkpoint_id: parent };
   await saver.put({ configurable }, checkpoint, metadata, versions);

@@ -5,7 +5,15 @@ import { uniqueId } from "../../base/clock.js";
 import { invalidArgument, quote } from "../../base/errors.js";
 import { resolvePending } from "../../codec/data.js";
 import { configOf, inOrder, loadTuple } from "../../langgraph/tuples.js";
-import { asCallerWrites, CALLER_TASK, channelType, pregelOf, type RunContext, tasksAfter } from "../graph.js";
+import {
+  asCallerWrites,
+  CALLER_TASK,
+  channelType,
+  GOTO_PREFIX,
+  pregelOf,
+  type RunContext,
+  tasksAfter,
+} from "../graph.js";
 import type { CallerWrites } from "../state/intent.js";
 import type { Step } from "../state/steps.js";
 
@@ -53,9 +61,9 @@ async function writesOf({ graph }: RunContext, { update, goto }: StateChange): P
   for (const target of [goto ?? []].flat()) {
     const node = typeof target === "string" ? target : target?.node;
     if (node === END) continue;
-    if (!channelType(graph, `branch:to:${node}`))
+    if (!channelType(graph, GOTO_PREFIX + node))
       throw invalidArgument(`goto names ${quote(String(node))}, which is not a node.`);
-    writes.push(typeof target === "string" ? [`branch:to:${node}`, "__start__"] : [TASKS, target]);
+    writes.push(typeof target === "string" ? [GOTO_PREFIX + node, "__start__"] : [TASKS, target]);
   }
   return writes;
 }
