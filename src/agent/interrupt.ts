@@ -66,6 +66,18 @@ function labelOf(entry: unknown): string | undefined {
 
 const isLabel = (entry: unknown): boolean => labelOf(entry) !== undefined;
 
+/**
+ * Whether the error for an invalid answer must not be thrown here. A ToolNode would hand it to the model and go on,
+ * and a subgraph may be running inside a tool. A durable thread is told instead, and throws it when the run has ended.
+ */
+function reportInvalid(config: NodeConfig, error: unknown): boolean {
+  const report = config.configurable?.[ON_INVALID_ANSWER] as ((error: unknown) => void) | undefined;
+  const inSubgraph = String(config.configurable?.["checkpoint_ns"]).includes("|");
+  if (!("toolCall" in config || (report && inSubgraph))) return false;
+  report?.(error);
+  return true;
+}
+
 /** The position of a caller's answer, or -1. */
 function findAnswer(pad: Scratchpad, attempt: Attempt, label: string, hasKey: boolean): number {
   const list = pad.resume;
@@ -121,10 +133,9 @@ export function ask<Answer>(
       return { answer, position };
     } catch (error) {
       // An older answer was stored by another caller before this one could check it, so this one interrupts anew.
-      if (isNewest ? !("toolCall" in config) : !isLabel(list[position - 1])) throw error;
+      if (!(isNewest ? reportInvalid(config, error) : isLabel(list[position - 1]))) throw error;
       if (isNewest) {
-        // A ToolNode would hand the error to the model and go on. Repeat the interrupt, under the same id.
-        (config.configurable?.[ON_INVALID_ANSWER] as ((error: unknown) => void) | undefined)?.(error);
+        // Without the answer, the interrupt is repeated under the same id.
         list.pop();
         needsLabel = false;
       }

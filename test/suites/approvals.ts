@@ -18,7 +18,7 @@ import {
   withoutAsyncContext,
 } from "../support/approvals.js";
 import type { Harness } from "../support/harness.js";
-import { chain, opener, THREAD, trap } from "../support/runs.js";
+import { CONFIG, chain, opener, THREAD, trap } from "../support/runs.js";
 import { payTool, ScriptedModel } from "../support/scripted-model.js";
 
 const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -69,7 +69,7 @@ export function approvalsSuite(harness: Harness): void {
       expect(paid).toEqual(made);
     });
 
-    it.runIf(name !== "withApproval")("leaves the interrupt open after each invalid answer", async () => {
+    it("leaves the interrupt open after each invalid answer", async () => {
       const { open, paid, pending } = await setUp([5], { allowedDecisions: ["approve", "edit"] });
       const wrong = [decide(), decide(APPROVE, APPROVE), decide({ type: "reject" }), decide({ type: "edit" })];
       for (const answer of [true, null, APPROVE, ...wrong]) {
@@ -77,6 +77,20 @@ export function approvalsSuite(harness: Harness): void {
         expect([await open().status(), paid]).toEqual([{ state: "interrupted", interrupts: [pending] }, []]);
       }
       expect(resultsOf(await open().answer({ [pending.id]: decide(APPROVE) }))).toEqual(["paid 5"]);
+    });
+
+    it("does so in an agent that another agent's tool calls", async () => {
+      const clerk = createAgent({ model: new ScriptedModel(payments([5])), ...guard(payTool(() => "paid")) });
+      const delegate = async (_, config) => (await clerk.invoke({ messages: "Pay." }, config)).messages.at(-1).text;
+      const checkpointer = (await harness.open()).saver();
+      const agent = createAgent({ model: new ScriptedModel(payments([1])), tools: [payTool(delegate)], checkpointer });
+      const thread = durableThread(agent, THREAD);
+      await thread.invoke({ messages: "Pay." });
+      const before = await thread.status();
+      const [{ id }] = before.interrupts;
+      await expect(thread.answer({ [id]: "yes" })).rejects.toThrow("expected object");
+      expect(await thread.status()).toEqual(before);
+      expect(resultsOf(await thread.answer({ [id]: decide(APPROVE) }))).toEqual(["paid"]);
     });
 
     it("asks only about the calls that `when` picks", async () => {
@@ -172,6 +186,15 @@ export function approvalsSuite(harness: Harness): void {
       expect([shown.length, resultsOf(state)]).toEqual([3, [expect.stringContaining("JSON"), "1234"]]);
     });
 
+    it("leaves the interrupt open after an edit that the tool's schema refuses", async () => {
+      const open = opener(await harness.open(), toolNodeGraph([withApproval(payTool(({ amount }) => `${amount}`))]));
+      await open().invoke(callsTo(payments([1, 2])));
+      const before = await open().status();
+      await expect(open().answer({ [before.interrupts[0].id]: decide(editTo("two")) })).rejects.toThrow("number");
+      expect(await open().status()).toEqual(before);
+      expect(resultsOf((await answerAll(open, () => decide(APPROVE))).state)).toEqual(["1", "2"]);
+    });
+
     it("does not repeat a finished call after a crash later in its node", async () => {
       const store = await harness.open();
       const crashing = trap(store);
@@ -180,12 +203,11 @@ export function approvalsSuite(harness: Harness): void {
       const node = async (config) => {
         const result = await pay.invoke({ amount: 5 }, config);
         await expect
-          .poll(async () => (await store.saver().getTuple(saved)).pendingWrites.join())
+          .poll(async () => (await store.saver().getTuple(CONFIG)).pendingWrites.join())
           .toContain("__return__");
         crashing.spring();
         return result;
       };
-      const saved = { configurable: { thread_id: THREAD } };
       const open = opener(store, chain({ node }));
       const [{ id }] = (await open().invoke({ log: [] })).__interrupt__;
       await crashing.crash((saver) => open({}, saver).answer({ [id]: decide(APPROVE) }));
@@ -201,6 +223,15 @@ export function approvalsSuite(harness: Harness): void {
       const { state, shown } = await answerAll(open, () => decide(APPROVE));
       expect([shown.map(amountOf), state.log]).toEqual([[5, 500], ["paid 500"]]);
     });
+  });
+
+  it("repeats the interrupt of a guarded tool after an invalid answer on a plain graph", async () => {
+    const tools = [withApproval(payTool(() => "paid"))];
+    const checkpointer = (await harness.open()).saver();
+    const agent = createAgent({ model: new ScriptedModel(payments([5])), tools, checkpointer });
+    const { __interrupt__ } = await agent.invoke({ messages: "Pay." }, CONFIG);
+    expect((await agent.invoke(new Command({ resume: "yes" }), CONFIG)).__interrupt__).toEqual(__interrupt__);
+    expect(resultsOf(await agent.invoke(new Command({ resume: decide(APPROVE) }), CONFIG))).toEqual(["paid"]);
   });
 
   it("never runs a guarded tool outside a graph", async () => {

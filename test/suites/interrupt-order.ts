@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import { z } from "zod/v4";
 import { answerAll, callsTo, payments, resultsOf, toolNodeGraph, withoutAsyncContext } from "../support/approvals.js";
 import type { Harness } from "../support/harness.js";
-import { CONFIG, chain, expireLease, mortal, opener } from "../support/runs.js";
+import { CONFIG, chain, expireLease, gate, mortal, opener } from "../support/runs.js";
 import { payTool } from "../support/scripted-model.js";
 import { seeded } from "../support/seeded.js";
 
@@ -12,13 +12,15 @@ const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 const echo = (value) => `<${value}>`;
 const ownInterrupt = (config, value) => withConfig(config, () => langGraphInterrupt(value));
 
-/** A tool whose calls take turns to come first, and which returns what `ask` does. */
-function overtaking(ask, count = 2) {
-  const runs = new Map();
+/** A tool whose calls for 1 and 2 take turns to come first, and which returns what `ask` does. */
+function overtaking(ask) {
+  const gates = [];
+  let calls = 0;
   return payTool(async ({ amount }, config) => {
-    const run = runs.get(amount) ?? 0;
-    runs.set(amount, run + 1);
-    await sleep(((amount - 1 + run) % count) * 15);
+    const run = Math.floor(calls++ / 2);
+    const turn = (gates[run] ??= gate());
+    if (amount - 1 === run % 2) setTimeout(turn.open, 5);
+    else await turn.pass();
     return ask(config, amount);
   });
 }
