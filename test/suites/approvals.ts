@@ -178,12 +178,38 @@ export function approvalsSuite(harness: Harness): void {
       expect(ran).toEqual(["chart", "pay"]);
     });
 
-    it("hands an approved call's error to the model, and lets another call interrupt", async () => {
-      const pay = payTool(({ amount }, config) => (amount === 1 ? JSON.parse("{") : interrupt(config, "PIN?")));
+    it("does not repeat a call that threw while another call interrupts", async () => {
+      let failures = 0;
+      const fail = () => Promise.reject(new Error(`failure ${++failures}`));
+      const pay = payTool(({ amount }, config) => (amount === 1 ? fail() : interrupt(config, "PIN?")));
       const open = opener(await harness.open(), toolNodeGraph([withApproval(pay)]));
       await open().invoke(callsTo(payments([1, 2])));
       const { state, shown } = await answerAll(open, (value) => (value === "PIN?" ? "1234" : decide(APPROVE)));
-      expect([shown.length, resultsOf(state)]).toEqual([3, [expect.stringContaining("JSON"), "1234"]]);
+      expect([shown.length, resultsOf(state)]).toEqual([3, [expect.stringContaining("failure 1"), "1234"]]);
+    });
+
+    it("makes a call again, without asking, when its transient error has the node retried", async () => {
+      let tries = 0;
+      const busy = Object.assign(new Error("Busy."), { status: 503 });
+      const pay = withApproval(payTool(() => (++tries < 3 ? Promise.reject(busy) : `paid on try ${tries}`)));
+      const open = opener(await harness.open(), toolNodeGraph([pay], {}, { handleToolErrors: false }));
+      await open().invoke(callsTo(payments([1])));
+      const retry = { initialDelayMs: 1 };
+      const { state, shown } = await answerAll(
+        () => open({ retry }),
+        () => decide(APPROVE),
+      );
+      expect([shown.length, resultsOf(state)]).toEqual([1, ["paid on try 3"]]);
+    });
+
+    it("does so under the node's retry policy", async () => {
+      let tries = 0;
+      const pay = withApproval(payTool(() => (++tries < 3 ? JSON.parse("{") : `paid on try ${tries}`)));
+      const retryPolicy = { initialInterval: 1, jitter: false, logWarning: false };
+      const open = opener(await harness.open(), toolNodeGraph([pay], { retryPolicy }, { handleToolErrors: false }));
+      await open().invoke(callsTo(payments([1])));
+      const { state, shown } = await answerAll(open, () => decide(APPROVE));
+      expect([shown.length, resultsOf(state)]).toEqual([1, ["paid on try 3"]]);
     });
 
     it("leaves the interrupt open after an edit that the tool's schema refuses", async () => {

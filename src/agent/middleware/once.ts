@@ -1,13 +1,29 @@
-import { Command, isCommand, task } from "@langchain/langgraph/web";
+import { Command, isCommand, isGraphBubbleUp, task } from "@langchain/langgraph/web";
+import { messageOf } from "../../base/errors.js";
 import { type NodeConfig, withConfig } from "../context.js";
 import type { Scratchpad } from "../interrupt.js";
 
 /** LangGraph numbers the tasks that a node starts from 0. Each position of an answer gets a range far above those. */
 const RANGE = 1_000_000;
 
-/** Nested, so that a stream of messages does not take a saved message for a new one. Empty if the call threw. */
+/** Nested, so that a stream of messages does not take a saved message for a new one. Empty after an interrupt. */
 interface Saved {
   readonly result?: { readonly value?: unknown; readonly command?: ConstructorParameters<typeof Command>[0] };
+  /** `answers` is the length of the node's list of answers when the call threw. */
+  readonly failure?: { readonly message: string; readonly answers: number };
+}
+
+/** A task that throws fails the run, so the error is saved as a value. The caller may hand it to the model. */
+async function save(outcome: Promise<unknown>, pad: Scratchpad): Promise<Saved> {
+  try {
+    const value = await outcome;
+    if (!isCommand(value)) return { result: { value } };
+    return { result: { command: { update: value.update, goto: value.goto, graph: value.graph } } };
+  } catch (error) {
+    return isGraphBubbleUp(error as Error)
+      ? {}
+      : { failure: { message: messageOf(error), answers: pad.resume.length } };
+  }
 }
 
 /**
@@ -22,25 +38,22 @@ export async function once(
   call: () => Promise<unknown>,
 ): Promise<unknown> {
   let outcome: Promise<unknown> | undefined;
-  const run = task(name, async (): Promise<Saved> => {
-    try {
-      const value = await (outcome = call());
-      if (!isCommand(value)) return { result: { value } };
-      return { result: { command: { update: value.update, goto: value.goto, graph: value.graph } } };
-    } catch {
-      // A task that throws fails the run. The caller gets the error instead, and may hand it to the model.
-      return {};
-    }
+  let last: Saved = {};
+  const run = task(name, (): Promise<Saved> => {
+    const { failure } = last;
+    // A node that runs again for a new answer gets the same error. One that is retried makes the call again.
+    outcome = failure && failure.answers < pad.resume.length ? Promise.reject(new Error(failure.message)) : call();
+    return save(outcome, pad);
   });
-  // A call that threw or was interrupted has no result, and is made again as the next task of its range.
+  // A task without a result is followed by the next one of its range.
   for (let index = (position + 1) * RANGE; ; index++) {
     // A task's id comes from this counter, which would otherwise depend on the order of concurrent calls.
     const { callCounter } = pad;
     pad.callCounter = index;
     const saved = withConfig(config, run);
     pad.callCounter = callCounter;
-    const { result } = await saved;
+    last = await saved;
     if (outcome) return outcome;
-    if (result) return result.command ? new Command(result.command) : result.value;
+    if (last.result) return last.result.command ? new Command(last.result.command) : last.result.value;
   }
 }
