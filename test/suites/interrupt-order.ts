@@ -19,7 +19,7 @@ function overtaking(ask) {
   return payTool(async ({ amount }, config) => {
     const run = Math.floor(calls++ / 2);
     const turn = (gates[run] ??= gate());
-    if (amount - 1 === run % 2) setTimeout(turn.open, 5);
+    if (amount - 1 === run % 2) setTimeout(() => turn.open(), 5);
     else await turn.pass();
     return ask(config, amount);
   });

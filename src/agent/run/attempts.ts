@@ -7,6 +7,7 @@ import { RunLock } from "../../runs/lock.js";
 import type { RetryPolicy } from "../../runs/retry.js";
 import { outsideGraph } from "../context.js";
 import type { RunContext } from "../graph.js";
+import { ON_INVALID_ANSWER } from "../interrupt.js";
 import { untaken } from "../state/answers.js";
 import type { Intent } from "../state/intent.js";
 import { readRunState, type RunState } from "../state/run-state.js";
@@ -51,12 +52,16 @@ export async function attempt<T>(run: Run<T>, { start, answers, breakpoints }: I
   const continuation = resume.length > 0 ? new Command({ resume: Object.fromEntries(resume) }) : null;
   const input = !start ? continuation : untracked ? { ...(start.input as object), ...untracked } : start.input;
   const own = Object.entries(config.configurable ?? {}).filter(([key]) => !POSITION_KEYS.test(key));
-  const configurable = { ...Object.fromEntries(own), ...start?.from, ...fenced(run) };
+  const invalid: unknown[] = [];
+  const report = (error: unknown): void => void invalid.push(error);
+  const configurable = { ...Object.fromEntries(own), ...start?.from, ...fenced(run), [ON_INVALID_ANSWER]: report };
   // LangGraph refuses a durability beside its older form.
   const given = config as { durability?: string; checkpointDuring?: boolean };
   const durability = given.durability ?? (given.checkpointDuring === undefined ? "sync" : undefined);
   const full = { ...breakpoints, ...config, durability, signal, configurable };
-  return outsideGraph(() => drive(input as never, full as never));
+  const result = await outsideGraph(() => drive(input as never, full as never));
+  if (invalid.length > 0) throw invalid[0];
+  return result;
 }
 
 /** Calls the graph, and after a transient error continues from its last checkpoint. */
