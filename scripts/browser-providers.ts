@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { defineBrowserProvider } from "@vitest/browser";
-import puppeteer from "puppeteer-core";
+import puppeteer, { type Browser } from "puppeteer-core";
 import type { BrowserProviderOption } from "vitest/node";
 import { findProgram } from "./programs.js";
 
@@ -36,9 +36,13 @@ function required(names: string[], debianPackage: string, variable?: string): st
   throw new Error(`${names[0]} was not found. On Debian: apt-get install ${debianPackage}`);
 }
 
-export const firefox: BrowserProviderOption = provider("firefox", async (url, onClose) => {
+export function launchFirefox(): Promise<Browser> {
   const executablePath = required(["firefox-esr", "firefox"], "firefox-esr", "FIREFOX_PATH");
-  const browser = await puppeteer.launch({ browser: "firefox", executablePath });
+  return puppeteer.launch({ browser: "firefox", executablePath });
+}
+
+export const firefox: BrowserProviderOption = provider("firefox", async (url, onClose) => {
+  const browser = await launchFirefox();
   onClose(() => browser.close());
   await (await browser.newPage()).goto(url, { timeout: 0 });
 });

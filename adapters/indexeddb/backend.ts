@@ -3,6 +3,7 @@ import { CheckpointError } from "../../src/base/errors.js";
 import { BroadcastNotices } from "./broadcast.js";
 import { Connection, isConnectionLost, nameOf, STORE } from "./connection.js";
 import { commit, read } from "./transactions.js";
+import { onUnload } from "./unload.js";
 import { WebLocks } from "./web-locks.js";
 
 const DURABILITIES: readonly unknown[] = ["default", "relaxed", "strict"];
@@ -51,6 +52,10 @@ export class IndexedDBBackend implements Backend {
   classify(error: unknown): "passing" | "full" | "permanent" {
     if (nameOf(error) === "QuotaExceededError") return "full";
     return isConnectionLost(error) ? "passing" : "permanent";
+  }
+
+  onUnload(listener: () => void): () => void {
+    return onUnload(listener);
   }
 
   async close(): Promise<void> {

@@ -18,23 +18,16 @@ export class WebLocks implements Locks {
 
   async acquire(
     name: string,
-    { wait, signal }: { wait: boolean; signal?: AbortSignal },
+    { wait, signal, onLost }: { wait: boolean; signal?: AbortSignal; onLost?: () => void },
   ): Promise<(() => void) | undefined> {
     const id = this.#id(name);
     await releasing.get(id);
     signal?.throwIfAborted();
-    return new Promise((resolve, reject) => {
-      const onGranted = (lock: Lock | null): Promise<void> | void => {
-        if (!lock) return resolve(undefined);
-        return new Promise((release) => {
-          resolve(() => {
-            release();
-            trackRelease(id, ended);
-          });
-        });
-      };
-      const ended = navigator.locks.request(id, wait ? { signal } : { ifAvailable: true }, onGranted).catch(reject);
-    });
+    return request(id, wait ? { signal } : { ifAvailable: true }, onLost);
+  }
+
+  async steal(name: string, { onLost }: { onLost?: () => void }): Promise<() => void> {
+    return (await request(this.#id(name), { steal: true }, onLost)) as () => void;
   }
 
   async isHeld(name: string): Promise<boolean> {
@@ -48,6 +41,25 @@ export class WebLocks implements Locks {
   #id(name: string): string {
     return `langgraph-checkpoint-edge ${JSON.stringify([this.#database, name])}`;
   }
+}
+
+function request(id: string, options: LockOptions, onLost?: () => void): Promise<(() => void) | undefined> {
+  return new Promise((resolve, reject) => {
+    let held = false;
+    const onGranted = (lock: Lock | null): Promise<void> | void => {
+      if (!lock) return resolve(undefined);
+      held = true;
+      return new Promise((release) => {
+        resolve(() => {
+          held = false;
+          release();
+          trackRelease(id, ended);
+        });
+      });
+    };
+    // Once it is granted, a request rejects only if the lock is stolen.
+    const ended = navigator.locks.request(id, options, onGranted).catch((error: unknown) => (held ? onLost?.() : reject(error)));
+  });
 }
 
 function trackRelease(id: string, ended: Promise<unknown>): void {

@@ -50,9 +50,11 @@ export interface BackendLimits {
 export interface Locks {
   /**
    * Resolves to the function that releases the lock. Waiters are served in order, and reject when `signal` aborts.
-   * Without `wait`, a lock that is taken resolves to `undefined`.
+   * Without `wait`, a lock that is taken resolves to `undefined`. `onLost` is called if the lock is later stolen.
    */
-  acquire(name: string, options: { wait: boolean; signal?: AbortSignal }): Promise<(() => void) | undefined>;
+  acquire(name: string, options: { wait: boolean; signal?: AbortSignal; onLost?: () => void }): Promise<(() => void) | undefined>;
+  /** Takes the lock from its holder at once, ahead of any waiters. It is needed only where a holder can freeze. */
+  steal?(name: string, options: { onLost?: () => void }): Promise<() => void>;
   isHeld(name: string): Promise<boolean>;
 }
 
@@ -87,6 +89,11 @@ export interface Backend {
   readonly locks?: Locks | undefined;
   /** Without notices, subscribers poll. */
   readonly notices?: Notices | undefined;
+  /**
+   * Calls the listener when the page may be about to unload, so that a run does not record the failures that this
+   * causes. Returns the function that stops listening.
+   */
+  onUnload?(listener: () => void): () => void;
   /** Closes connections. A later call opens them again. */
   close?(): Promise<void>;
 }

@@ -11,10 +11,11 @@ export default defineConfig({
   projects: [
     // `npm test` runs these two. The longest test starts first, so that the others run beside it.
     { name: "start", testDir: "demo", testMatch: "start.spec.ts" },
-    { name: "runs", testDir: "runs", testIgnore: "load.spec.ts" },
+    { name: "runs", testDir: "runs", testIgnore: ["load.spec.ts", "lifecycle.spec.ts"] },
     // `npm run test:full` runs the rest.
     { name: "crashes", testDir: "crashes" },
     { name: "load", testDir: "runs", testMatch: "load.spec.ts" },
+    { name: "lifecycle", testDir: "runs", testMatch: "lifecycle.spec.ts" },
     { name: "demo", testDir: "demo", testIgnore: "start.spec.ts" },
   ].map((project) => ({ ...project, outputDir: `../../test-results/${project.name}` })),
 });

@@ -95,6 +95,23 @@ export function coordinationSuite(harness: Harness): void {
     });
   });
 
+  if (harness.name.startsWith("IndexedDB")) {
+    it("lets a lock be stolen ahead of its waiters, and tells only the holder that lost it", async () => {
+      const [a, b] = await twoUsers();
+      const events = [];
+      const first = await a.locks.acquire("x", { wait: true, onLost: () => events.push("first lost") });
+      const waiter = a.locks.acquire("x", WAIT).finally(() => events.push("waiter in"));
+      await a.locks.isHeld("x");
+      const thief = await b.locks.steal("x", { onLost: () => events.push("thief lost") });
+      await expect.poll(() => events).toEqual(["first lost"]);
+      first();
+      expect([await a.locks.isHeld("x"), events]).toEqual([true, ["first lost"]]);
+      thief();
+      (await waiter)();
+      expect(events).toEqual(["first lost", "waiter in"]);
+    });
+  }
+
   describe("notices", () => {
     function listen(backend) {
       const heard = [];

@@ -1,11 +1,14 @@
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 
+const PAGE = '<!doctype html><script type="module" src="/page.js"></script>';
+
 /**
  * A loopback server that outlives the process under test. Nodes report to `/visit/<name>`, where a test can hold them.
- * With a script, it also serves a page that loads it. `/clear` clears the site's storage.
+ * With a script, it also serves a page that loads it. With `streams`, a held visit has already had part of its reply.
+ * The page is also at `/slow/<ms>`, and `/nothing` is a navigation that leaves the current page in place. `/clear` clears the site's storage.
  */
-export async function startWitness(script = "") {
+export async function startWitness(script = "", { streams = false } = {}) {
   const visits: string[] = [];
   const holds = new Map<string, () => Promise<void>>();
   let onVisit = (): void => {};
@@ -15,12 +18,16 @@ export async function startWitness(script = "") {
       response.writeHead(200, { "content-type": type, "cache-control": "no-store" }).end(body);
     if (route === "page.js") return send("text/javascript; charset=utf-8", script);
     if (route === "clear") return response.writeHead(200, { "clear-site-data": '"storage"' }).end();
-    if (route !== "visit") return send("text/html", '<!doctype html><script type="module" src="/page.js"></script>');
+    if (route === "slow") return void setTimeout(() => send("text/html", PAGE), Number.parseInt(name));
+    if (route === "nothing") return void response.writeHead(204).end();
+    if (route !== "visit") return send("text/html", PAGE);
     visits.push(name);
     onVisit();
     const wait = holds.get(name)?.() ?? Promise.resolve();
     holds.delete(name);
-    return void wait.then(() => send("text/plain", "ok"));
+    if (!streams) return void wait.then(() => send("text/plain", "ok"));
+    response.writeHead(200, { "content-type": "text/event-stream", "cache-control": "no-store" }).write("o");
+    return void wait.then(() => response.end("k"));
   });
   await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
   return {
