@@ -32,6 +32,9 @@ export function read(store: ObjectStore, { keys, scans }: ReadRequest): Promise<
         settle();
       });
     }
+    // Chromium delivers a notice to a frozen tab, but not the answers to the read that follows. Left open, that read
+    // would block every other tab's writes. Only a cursor needs the transaction to stay open.
+    if (store.getAllRecords || !scans.some(({ reverse }) => reverse)) store.transaction.commit();
   });
 }
 
