@@ -58,7 +58,9 @@ function request(id: string, options: LockOptions, onLost?: () => void): Promise
       });
     };
     // Once it is granted, a request rejects only if the lock is stolen.
-    const ended = navigator.locks.request(id, options, onGranted).catch((error: unknown) => (held ? onLost?.() : reject(error)));
+    const ended = navigator.locks
+      .request(id, options, onGranted)
+      .catch((error: unknown) => (held ? onLost?.() : reject(error)));
   });
 }
 

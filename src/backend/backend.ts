@@ -52,7 +52,10 @@ export interface Locks {
    * Resolves to the function that releases the lock. Waiters are served in order, and reject when `signal` aborts.
    * Without `wait`, a lock that is taken resolves to `undefined`. `onLost` is called if the lock is later stolen.
    */
-  acquire(name: string, options: { wait: boolean; signal?: AbortSignal; onLost?: () => void }): Promise<(() => void) | undefined>;
+  acquire(
+    name: string,
+    options: { wait: boolean; signal?: AbortSignal; onLost?: () => void },
+  ): Promise<(() => void) | undefined>;
   /** Takes the lock from its holder at once, ahead of any waiters. It is needed only where a holder can freeze. */
   steal?(name: string, options: { onLost?: () => void }): Promise<() => void>;
   isHeld(name: string): Promise<boolean>;

@@ -1,13 +1,17 @@
-import type { Locks } from "../backend/backend.js";
 import { backoffMs, sleep } from "../base/backoff.js";
 import { now, uniqueId } from "../base/clock.js";
 import { CheckpointError, hasCode, throwIfAborted } from "../base/errors.js";
 import { type Head, leaseLeftMs, renewLease, requireLease, type ThreadStore } from "../threads/index.js";
+import { BackendLock, sameHead } from "./backend-lock.js";
 import { changeRun, readRun, type RunChange, type RunHolder, type StoredRun, wasStopped } from "./record.js";
 import type { SupervisedLocks } from "./supervision.js";
 
 /** A page that is being replaced can hold its locks a moment longer than the new page takes to start. */
 const HANDOVER_MS = 250;
+
+/** How long a page that may be unloading holds back its run's writes: this many pauses of `UNLOAD_PAUSE_MS`. */
+const UNLOAD_PAUSES = 10;
+const UNLOAD_PAUSE_MS = 500;
 
 /** What to do if another run holds the thread. `skip` is for recovery, which then has nothing to do. */
 export type BusyPolicy = "queue" | "interrupt" | "reject" | "skip";
@@ -49,6 +53,8 @@ export class RunLock {
   readonly token: string = uniqueId();
   /** Whether it has stopped another run to get the thread. */
   interrupted = false;
+  /** Whether the page has begun to unload during the run. A failure may then be the browser's doing. */
+  unloading = false;
   readonly #threads: ThreadStore;
   readonly #threadId: string;
   readonly #leaseMs: number;
@@ -73,7 +79,8 @@ export class RunLock {
   ): Promise<C | undefined> {
     const locks: SupervisedLocks | undefined = this.#threads.backend.locks;
     const { signal } = this.#abort;
-    if (locks && !(await this.#lock(locks, onBusy))) return refuseBusy(onBusy);
+    const lock = locks && new BackendLock(locks, this.#threads, this.#threadId, signal, () => this.#onLockLost());
+    if (lock && !(await this.#lock(lock, onBusy))) return refuseBusy(onBusy);
     const supervisor = locks?.supervisor;
     if (supervisor) this.#cleanups.push(await supervisor.beforeRun());
     const holder = { token: this.token, ttlMs: locks ? 0 : this.#leaseMs, indexed: supervisor !== undefined };
@@ -81,6 +88,11 @@ export class RunLock {
     for (let waits = 0; ; ) {
       const run = await readRun(this.#threads, this.#threadId, { locked: locks !== undefined });
       throwIfAborted(signal);
+      if (lock?.lost) {
+        // It was stolen before the run began, so the call asks for it again.
+        if (await this.#lock(lock, onBusy)) continue;
+        return refuseBusy(onBusy);
+      }
       if (run?.busy) {
         if (onBusy === "interrupt") await this.#interrupt();
         else if (onBusy !== "queue") return refuseBusy(onBusy);
@@ -130,7 +142,7 @@ export class RunLock {
   #commit(seen: Head | undefined, holder: RunHolder | undefined, change: RunChange): Promise<boolean> {
     return this.#threads.mutate(this.#threadId, async (tx) => {
       const found = tx.snapshot?.head;
-      const unchanged = found?.commits === seen?.commits && found?.incarnation === seen?.incarnation;
+      const unchanged = sameHead(found, seen);
       if (unchanged) await changeRun(tx, holder, change);
       else tx.abandon();
       // An earlier attempt may have taken effect, although it seemed to fail.
@@ -138,11 +150,12 @@ export class RunLock {
     });
   }
 
-  async #lock(locks: Locks, onBusy: BusyPolicy): Promise<boolean> {
+  async #lock(lock: BackendLock, onBusy: BusyPolicy): Promise<boolean> {
     const { signal } = this.#abort;
     const acquire = async (wait: boolean): Promise<boolean> => {
-      const unlock = await locks.acquire(this.#threadId, { wait, signal }).catch((cause: unknown) => {
+      const unlock = await lock.acquire(wait).catch((cause: unknown) => {
         throwIfAborted(signal);
+        if (cause instanceof CheckpointError) throw cause;
         throw new CheckpointError("unavailable", "Its lock could not be taken.", { cause });
       });
       if (unlock) this.#cleanups.push(unlock);
@@ -172,6 +185,22 @@ export class RunLock {
     if (await revokeRun(this.#threads, this.#threadId)) this.interrupted = true;
   }
 
+  #onLockLost(): void {
+    if (this.#stopWatching) this.#abort.abort(new CheckpointError("lease_lost", "Another call took this run's lock."));
+  }
+
+  /**
+   * A browser fails the requests of a page that is being left, and a node may turn that into a result. So the saver's
+   * queue for the thread is held up until the page is gone, or has evidently stayed.
+   */
+  async #holdWrites(): Promise<void> {
+    this.unloading = true;
+    await this.#threads.hold(this.#threadId, async () => {
+      // Several short pauses, because time in a "Leave this page?" dialog must not count.
+      for (let i = 0; i < UNLOAD_PAUSES; i++) await sleep(UNLOAD_PAUSE_MS);
+    });
+  }
+
   /** Renews a stored lease, and aborts the run as soon as it is known to have lost the thread. */
   #watch(ttlMs: number): void {
     const threads = this.#threads;
@@ -191,11 +220,16 @@ export class RunLock {
       threads.mutate(threadId, (tx) => renewLease(tx.head, this.token)).catch(onError);
     };
     const unsubscribe = threads.subscribe(threadId, (head) => void check(head).catch(onError));
+    let holding: Promise<unknown> | undefined;
+    const unlisten = threads.backend.onUnload?.(() => {
+      holding ??= this.#holdWrites().then(() => (holding = undefined));
+    });
     const timer = ttlMs > 0 ? setInterval(renew, ttlMs / 4) : undefined;
     this.#stopWatching = () => {
       this.#stopWatching = undefined;
       watching = false;
       unsubscribe();
+      unlisten?.();
       if (timer !== undefined) clearInterval(timer);
     };
   }

@@ -171,6 +171,10 @@ export class ThreadStore {
     return this.#session.mutate(threadId, plan);
   }
 
+  hold(threadId: string, pause: () => Promise<void>): Promise<void> {
+    return this.#session.hold(threadId, pause);
+  }
+
   /** The thread's head as it is stored now, or `null` if it has none. */
   async readHead(threadId: string): Promise<Head | null> {
     return (await readHead(this.#session.records, this.#session.cache.of(threadId))).head;

@@ -69,7 +69,8 @@ export async function execute<T>(run: Run<T>, first: Intent): Promise<T> {
     return result;
   } catch (error) {
     if (!isStopped(run, error)) {
-      await release(run, afterFailure(run, error));
+      // An unloading page records nothing, so the thread reads as crashed and the next page recovers it.
+      if (!run.lock.unloading) await release(run, afterFailure(run, error));
       throw error;
     }
     await release(run, { note: { outcome: "stopped" } });

@@ -92,6 +92,11 @@ export class Session {
     }
   }
 
+  /** Keeps this saver's later changes to a thread waiting until `pause` has ended. */
+  hold(threadId: string, pause: () => Promise<void>): Promise<void> {
+    return this.#queue.alone(threadId, pause);
+  }
+
   /** Resolves when the changes that this saver has begun have ended: those to one thread, or else all. */
   settled(threadId?: string): Promise<void> {
     return this.#queue.drained(threadId);

@@ -38,7 +38,9 @@ function useBrowser(launch: () => Promise<Browser>): void {
 
 async function openTab(options = {}): Promise<Page> {
   const page = await browser.newPage();
-  await page.goto(`${witness.url}/?${new URLSearchParams({ thread: "chat", options: JSON.stringify(options) }).toString()}`);
+  await page.goto(
+    `${witness.url}/?${new URLSearchParams({ thread: "chat", options: JSON.stringify(options) }).toString()}`,
+  );
   await page.evaluate(() => globalThis["recovered"]);
   return page;
 }
@@ -79,11 +81,17 @@ for (const [name, launch] of Object.entries({ Firefox: launchFirefox, Chromium: 
       }
     }
 
-    for (const [node, ms] of [["pay", 1000], ["plan", 7000]] as const) {
+    for (const [node, ms] of [
+      ["pay", 1000],
+      ["plan", 7000],
+    ] as const) {
       test(`is recovered in ${node} when the next page takes ${ms} ms to arrive`, async () => {
         const page = await openTab();
         await sendUntil(page, node);
-        await Promise.all([page.waitForNavigation(), page.evaluate((ms) => location.assign(`/slow/${ms}${location.search}`), ms)]);
+        await Promise.all([
+          page.waitForNavigation(),
+          page.evaluate((ms) => location.assign(`/slow/${ms}${location.search}`), ms),
+        ]);
         await expectRecovered(page, node);
       });
     }
@@ -127,7 +135,7 @@ test.describe("beside a frozen tab in Chromium", () => {
       await call(other, "stop");
       expect(await other.evaluate(async () => (await navigator.locks.query()).held?.length)).toBe(1);
       expect([await call(other, "recover"), await call(other, "resume")]).toEqual(["done", "done"]);
-      expect(await wake()).toBe("lease_lost");
+      expect(await wake()).toBe("aborted");
       expect([await call(other, "transcript"), witness.visits]).toEqual([turns("hi"), visitsAfterCrashIn("pay")]);
     });
   }
@@ -138,8 +146,16 @@ test.describe("beside a frozen tab in Chromium", () => {
     const sent = Promise.all(tabs.map((tab) => call(tab, "send", "again")));
     await call(await openTab(), "stop");
     expect(await sent).toEqual(["done", "done"]);
-    expect(await wake()).toBe("lease_lost");
+    expect(await wake()).toBe("aborted");
     expect((await call(tabs[0], "transcript")).slice(2)).toEqual(turns("again", "again"));
+  });
+
+  test("new input that interrupts gets its reply", async () => {
+    const wake = await freezeRun();
+    const other = await openTab({ onBusy: "interrupt", onUnfinished: "supersede" });
+    expect(await call(other, "send", "again")).toBe("done");
+    expect(await wake()).toBe("aborted");
+    expect((await call(other, "transcript")).slice(-4)).toEqual(turns("again"));
   });
 
   test("a run that nobody stops keeps the thread", async () => {
