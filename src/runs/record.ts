@@ -83,9 +83,9 @@ export function wasStopped(threadId: string, head: Head, token: string): boolean
   return outcome === "stopped" || stoppedToken === token;
 }
 
-async function readIntent(snapshot: Snapshot): Promise<Data> {
+/** Reads the intent that this head names. Any read since may have brought the snapshot a newer head. */
+async function readIntent(snapshot: Snapshot, { commits }: Head): Promise<Data> {
   const key = snapshot.keys.intent;
-  const { commits } = snapshot.head;
   const [value] = (await snapshot.read([key])).values;
   try {
     if (!value) throw new DamageError(key, MISSING);
@@ -113,7 +113,7 @@ export function readRun(
     const { head } = snapshot;
     const note = noteOf(threadId, head);
     const tuple = await readTuple(snapshot, "", undefined);
-    const intent = note.intent && (await readIntent(snapshot));
+    const intent = note.intent && (await readIntent(snapshot, head));
     // A run that seemed dead may just have ended. With no run at all, the caller's claim will notice the change.
     const after = snapshot.head;
     if (after.commits !== head.commits && (head.lease ?? after.lease) !== undefined) throw new StaleError();

@@ -25,6 +25,7 @@ export { runCrashesSuite } from "./run-crashes.js";
 export { runEventsSuite } from "./run-events.js";
 export { runHistorySuite } from "./run-history.js";
 export { runInputSuite } from "./run-input.js";
+export { runRacesSuite } from "./run-races.js";
 export { runRetrySuite } from "./run-retry.js";
 export { runRivalsSuite } from "./run-rivals.js";
 export { runStateChangeSuite } from "./run-state-change.js";
