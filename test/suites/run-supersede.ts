@@ -219,6 +219,13 @@ export function runSupersedeSuite(harness: Harness): void {
     ]);
   });
 
+  it("does not take an interrupt that names a call for that call's result", async () => {
+    const ask = (config) => interrupt(config, { type: "tool_approval", tool_call_id: "ask-1" });
+    const thread = opener(await harness.open(), toolChat({ ask }))(CHAT);
+    await thread.invoke(say("use ask"));
+    expect(transcript(await thread.invoke(say("no")))).toEqual(["use ask", "calling", "(cancelled)", "no", "re no"]);
+  });
+
   it("forks with new input from the middle of an earlier run", async () => {
     const graph = toolChat(TOOLS).compile({ checkpointer: (await harness.open()).saver() });
     const thread = durableThread(graph, THREAD, CHAT);

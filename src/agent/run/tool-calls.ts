@@ -15,10 +15,14 @@ const RESULT_TEXT: Record<CloseReason, string> = {
 interface MessageLike {
   readonly tool_calls?: readonly { readonly id?: string; readonly name?: string }[];
   readonly tool_call_id?: string;
+  readonly type?: string;
+  readonly role?: string;
 }
 
-function callIdOf(message: unknown): string | undefined {
-  return (message as MessageLike | null | undefined)?.tool_call_id;
+/** The call that a tool's message answers. Other values name calls too, such as a request for approval. */
+function callIdOf(value: unknown): string | undefined {
+  const message = value as MessageLike | null | undefined;
+  return message?.type === "tool" || message?.role === "tool" ? message.tool_call_id : undefined;
 }
 
 /** The tool results in a value, such as an input or a write, by the id of their call. */
