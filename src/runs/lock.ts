@@ -3,7 +3,7 @@ import { now, uniqueId } from "../base/clock.js";
 import { CheckpointError, hasCode, throwIfAborted } from "../base/errors.js";
 import { type Head, leaseLeftMs, renewLease, requireLease, type ThreadStore } from "../threads/index.js";
 import { BackendLock, sameHead } from "./backend-lock.js";
-import { changeRun, readRun, type RunChange, type RunHolder, type StoredRun, wasStopped } from "./record.js";
+import { changeRun, hasHeld, readRun, type RunChange, type RunHolder, type StoredRun, wasStopped } from "./record.js";
 import type { SupervisedLocks } from "./supervision.js";
 
 /** A page that is being replaced can hold its locks a moment longer than the new page takes to start. */
@@ -145,8 +145,12 @@ export class RunLock {
       const unchanged = sameHead(found, seen);
       if (unchanged) await changeRun(tx, holder, change);
       else tx.abandon();
-      // An earlier attempt may have taken effect, although it seemed to fail.
-      return unchanged || found?.lease?.token === this.token;
+      if (unchanged || !found || !hasHeld(this.#threadId, found, this.token)) return unchanged;
+      // An earlier attempt took effect, although it seemed to fail. Another would store the call's input twice.
+      if (found.lease?.token !== this.token) {
+        this.#abort.abort(new CheckpointError("lease_lost", "This run lost the thread as it began."));
+      }
+      return true;
     });
   }
 

@@ -37,6 +37,16 @@ interface StoredNote extends RunNote {
   readonly intent: readonly [start: number, end: number] | undefined;
   /** The token of the last run that was stopped. It outlasts the note, so that this run can learn why it ended. */
   readonly stoppedToken: string | undefined;
+  /** Marks of the last runs that held the thread, the newest first. */
+  readonly holders: readonly string[];
+}
+
+/** A commit whose reply was lost is checked within seconds, so few runs can have come since. */
+const REMEMBERED_HOLDERS = 8;
+
+/** The end of a token is its random part. */
+function markOf(token: string): string {
+  return token.slice(-8);
 }
 
 /** A thread and its run at one moment. */
@@ -52,7 +62,7 @@ export interface StoredRun {
 
 function noteOf(threadId: string, { lease }: Head): StoredNote {
   return parseRecord(headKey(threadId), () => {
-    const [outcome, error, at, crashes, progress, intent, stoppedToken] = asList(lease?.note ?? []);
+    const [outcome, error, at, crashes, progress, intent, stoppedToken, holders] = asList(lease?.note ?? []);
     return {
       outcome: optional(outcome, asText) as RunNote["outcome"],
       error: optional(error, (pair) => ({ name: asText(asList(pair)[0]), message: asText(asList(pair)[1]) })),
@@ -61,11 +71,12 @@ function noteOf(threadId: string, { lease }: Head): StoredNote {
       progress: optional(progress, asCount),
       intent: optional(intent, (pair) => [asCount(asList(pair)[0]), asCount(asList(pair)[1])] as const),
       stoppedToken: optional(stoppedToken, asText),
+      holders: asList(holders ?? []).map(asText),
     };
   });
 }
 
-function noteToWire({ outcome, error, at, crashes, progress, intent, stoppedToken }: StoredNote): Wire {
+function noteToWire({ outcome, error, at, crashes, progress, intent, stoppedToken, holders }: StoredNote): Wire {
   return [
     outcome,
     error && [error.name.slice(0, 100), error.message.slice(0, 500)],
@@ -74,7 +85,13 @@ function noteToWire({ outcome, error, at, crashes, progress, intent, stoppedToke
     progress,
     intent,
     stoppedToken,
+    holders,
   ];
+}
+
+/** Whether the run with this token holds the thread, or has lately. */
+export function hasHeld(threadId: string, head: Head, token: string): boolean {
+  return noteOf(threadId, head).holders.includes(markOf(token));
 }
 
 /** Whether the run with this token was stopped. New input may have started another run since. */
@@ -146,6 +163,7 @@ export async function changeRun(tx: Transaction, holder: RunHolder | undefined, 
   await change.plan?.(tx);
   const before = noteOf(threadId, head);
   const stoppedToken = note?.outcome === "stopped" ? head.lease?.token : before.stoppedToken;
+  const holders = holder ? [...new Set([markOf(holder.token), ...before.holders])] : before.holders;
   let stored = before.intent;
   if (stored && intent !== undefined) {
     tx.delete(keys.intent);
@@ -166,7 +184,13 @@ export async function changeRun(tx: Transaction, holder: RunHolder | undefined, 
           token: holder?.token,
           ttlMs: holder?.ttlMs ?? 0,
           renewedAt: now(),
-          note: noteToWire({ ...note, at: head.history.latest, intent: stored, stoppedToken }),
+          note: noteToWire({
+            ...note,
+            at: head.history.latest,
+            intent: stored,
+            stoppedToken,
+            holders: holders.slice(0, REMEMBERED_HOLDERS),
+          }),
           pendingInput: intent === undefined ? head.lease?.pendingInput : change.pendingInput,
         }
       : undefined;
