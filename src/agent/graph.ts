@@ -27,6 +27,8 @@ export interface RunContext extends SaverCore {
   readonly graph: Graph;
   readonly saver: BaseCheckpointSaver;
   readonly threadId: string;
+  /** Whether new input closes unfinished work. */
+  readonly supersedes?: boolean;
 }
 
 /** The parts of LangGraph's `Pregel` that only some features need. */

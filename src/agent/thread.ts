@@ -87,6 +87,7 @@ export function durableThread<G extends Graph>(
     graph,
     saver: graph.checkpointer as BaseCheckpointSaver,
     threadId: requireId(threadId, "threadId"),
+    supersedes: options?.onUnfinished === "supersede",
   };
   const given = options ?? {};
   const onBusy = oneOf(given.onBusy, "onBusy", "queue", "reject", "interrupt");

@@ -34,7 +34,7 @@ import type {
   PruneOptions,
   ThreadInfo,
 } from "./options.js";
-import { correctResumption, resumesSubgraph } from "./subgraph-memory.js";
+import { memoryFor, rewindsSubgraph, startingPoint } from "./subgraph-memory.js";
 import {
   captureCheckpoint,
   captureWrites,
@@ -95,9 +95,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
     if (threadId === undefined) return undefined;
     return about(threadId, async () => {
       const tuple = await this.#threads.getCheckpoint(threadId, namespaceOf(config), checkpointIdOf(config));
-      const loaded = tuple && (await loadTuple(this.#values, threadId, tuple));
-      if (loaded && resumesSubgraph(config)) await correctResumption(this, config, loaded);
-      return loaded;
+      return tuple && startingPoint(this, config, await loadTuple(this.#values, threadId, tuple));
     });
   }
 
@@ -118,7 +116,8 @@ export class EdgeSaver extends BaseCheckpointSaver {
       if (limit === 0) return;
       for await (const tuple of this.#threads.listCheckpoints(threadId, { ...query, limit })) {
         limit--;
-        yield await about(threadId, () => loadTuple(this.#values, threadId, tuple));
+        const loaded = await about(threadId, () => loadTuple(this.#values, threadId, tuple));
+        yield rewindsSubgraph(config, options) ? await memoryFor(config, loaded) : loaded;
       }
     }
   }

@@ -1,5 +1,5 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { BaseCheckpointSaver, CheckpointTuple } from "@langchain/langgraph-checkpoint";
+import type { BaseCheckpointSaver, CheckpointListOptions, CheckpointTuple } from "@langchain/langgraph-checkpoint";
 import { checkpointIdOf, configOf, namespaceOf } from "./tuples.js";
 
 // When a run is continued, LangGraph tells every subgraph of its first step to resume. A subgraph with memory of its
@@ -8,27 +8,39 @@ import { checkpointIdOf, configOf, namespaceOf } from "./tuples.js";
 
 const RESUMING = "__pregel_resuming";
 
-export function resumesSubgraph(config: RunnableConfig): boolean {
-  return config.configurable?.[RESUMING] === true && namespaceOf(config) !== "" && checkpointIdOf(config) === undefined;
+/** In `configurable`: a function that may replace the checkpoint from which a subgraph takes new input. */
+export const BEFORE_SUBGRAPH_INPUT = "__edge_before_subgraph_input";
+
+/** A subgraph's memory of its earlier calls, as the run wants it. */
+export async function memoryFor(config: RunnableConfig, last: CheckpointTuple): Promise<CheckpointTuple> {
+  return (await config.configurable?.[BEFORE_SUBGRAPH_INPUT]?.(last)) ?? last;
+}
+
+/** Whether a listing is LangGraph's search for a subgraph's memory, in a run that starts from a fork. */
+export function rewindsSubgraph(config: RunnableConfig, { before, limit }: CheckpointListOptions): boolean {
+  return config?.configurable?.["__pregel_replay_state"] !== undefined && before !== undefined && limit === 1;
 }
 
 /** Makes a subgraph take its input, unless `last` is a checkpoint of the very call that is being continued. */
-export async function correctResumption(
+export async function startingPoint(
   saver: Pick<BaseCheckpointSaver, "getTuple">,
   config: RunnableConfig,
   last: CheckpointTuple,
-): Promise<void> {
+): Promise<CheckpointTuple> {
+  if (namespaceOf(config) === "" || checkpointIdOf(config) !== undefined) return last;
   const { configurable = {} } = config;
   const callers = Object.entries<string>(configurable.checkpoint_map ?? {});
   // The map lists the enclosing graphs from the outermost in.
   const [ns, callerId] = callers.findLast(([each]) => each !== configurable.checkpoint_ns) ?? [];
-  if (ns === undefined) return;
+  if (ns === undefined) return last;
   const lastCallerId = last.metadata?.parents?.[ns];
+  if (configurable[RESUMING] !== true) return callerId === lastCallerId ? last : memoryFor(config, last);
   // After `updateState` the same call goes on under a new checkpoint.
   for (let id = callerId; id !== undefined; ) {
-    if (id === lastCallerId) return;
+    if (id === lastCallerId) return last;
     const caller = await saver.getTuple(configOf(configurable.thread_id, ns, id));
     id = caller?.metadata?.source === "update" ? checkpointIdOf(caller.parentConfig) : undefined;
   }
   configurable[RESUMING] = false;
+  return memoryFor(config, last);
 }

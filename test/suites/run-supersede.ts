@@ -69,6 +69,26 @@ export function runSupersedeSuite(harness: Harness): void {
       ]);
     });
 
+    it("closes a subgraph whose error its caller has caught, also for an edit", async () => {
+      const inner = toolChat({ boom: () => Promise.reject(new Error("boom")) }, { state }).compile({
+        checkpointer: true,
+      });
+      const graph = new StateGraph(Annotation.Root({ text: Annotation() }))
+        .addNode("expert", async ({ text }, config) => ({
+          text: await inner.invoke(say(text), config).then(transcript, String),
+        }))
+        .addEdge(START, "expert")
+        .compile({ checkpointer: (await harness.open()).saver() });
+      const thread = durableThread(graph, THREAD, CHAT);
+      expect(await thread.invoke({ text: "use boom" })).toEqual({ text: "Error: boom" });
+      const { config } = await graph.getState(CONFIG);
+      const closed = ["use boom", "calling", "(cancelled)"];
+      expect(await thread.invoke({ text: "hi" })).toEqual({ text: [...closed, "hi", "re hi"] });
+      await thread.invoke({ text: "use boom" });
+      const { text } = await thread.invoke({ text: "ho" }, config);
+      expect(text).toEqual([...closed, "hi", "re hi", ...closed, "ho", "re ho"]);
+    });
+
     it("repairs a history that an abandoned run has left broken", async () => {
       const open = opener(await harness.open(), toolChat(TOOLS, { state }));
       await open().invoke(say("use ask"));

@@ -12,6 +12,7 @@ import {
   uuid6,
 } from "@langchain/langgraph-checkpoint";
 import { isStoreFailure } from "../../base/errors.js";
+import { BEFORE_SUBGRAPH_INPUT } from "../../langgraph/subgraph-memory.js";
 import { checkpointIdOf, configOf, loadTuple, namespaceOf } from "../../langgraph/tuples.js";
 import { listNamespaces, readLastOf } from "../../threads/index.js";
 import { asCallerWrites, highestVersion, inputWrites, pregelOf, type RunContext } from "../graph.js";
@@ -135,21 +136,38 @@ export async function closeRoot(run: Run<unknown>, root: Step, closing: Closing)
   }
 }
 
+/** Closes a subgraph that was left with open tool calls, and resolves to the id of the checkpoint that does it. */
+async function closeSubgraph(run: Run<unknown>, last: CheckpointTuple, closing: Closing): Promise<string | undefined> {
+  const triggers = Object.entries(last.checkpoint.channel_values).filter(([channel]) => isTrigger(channel));
+  // A channel that has been emptied can still be stored, as empty lists.
+  if (triggers.every(([, value]) => [value].flat(2).length === 0)) return undefined;
+  const draft = siblingOf(last);
+  const changed = await closeCalls(run.context, draft, closing);
+  if (changed.length === 0) return undefined;
+  await store(run, draft, changed);
+  return draft.checkpoint.id;
+}
+
 /** Closes the unfinished subgraphs that have memory of their own, which their next call would continue from. */
 export async function closeSubgraphs(run: Run<unknown>, closing: Closing): Promise<void> {
-  const { context } = run;
-  const { threads, values, threadId } = context;
+  const { threads, values, threadId } = run.context;
   const last = await threads.read(threadId, async (snapshot) =>
     readLastOf(snapshot, (await listNamespaces(snapshot)).persistent),
   );
-  for (const stored of last ?? []) {
-    const draft = siblingOf(await loadTuple(values, threadId, stored));
-    const triggers = Object.entries(draft.checkpoint.channel_values).filter(([channel]) => isTrigger(channel));
-    // A channel that has been emptied can still be stored, as empty lists.
-    if (triggers.every(([, value]) => [value].flat(2).length === 0)) continue;
-    const changed = await closeCalls(context, draft, closing);
-    if (changed.length > 0) await store(run, draft, changed);
-  }
+  for (const stored of last ?? []) await closeSubgraph(run, await loadTuple(values, threadId, stored), closing);
+}
+
+/**
+ * Makes a run close a subgraph when it next calls it. A subgraph can be left unfinished by a run that ends well, since
+ * an agent hands a tool's error to its model.
+ */
+export function closingSubgraphs<T>(run: Run<T>): Run<T> {
+  const { context, config } = run;
+  const close = async (last: CheckpointTuple): Promise<CheckpointTuple | undefined> => {
+    const id = await closeSubgraph(run, last, {});
+    return id ? context.saver.getTuple(configOf(context.threadId, namespaceOf(last.config), id)) : undefined;
+  };
+  return { ...run, config: { ...config, configurable: { ...config.configurable, [BEFORE_SUBGRAPH_INPUT]: close } } };
 }
 
 /** Resolves to where a fork with new input should start: at a closed copy, if its checkpoint has open tool calls. */

@@ -6,6 +6,7 @@ import { untaken } from "../state/answers.js";
 import { encodeOutcome, type Intent, type Outcome } from "../state/intent.js";
 import type { RunState } from "../state/run-state.js";
 import { attemptWithRetry, isStopped, ownRunState, type Run } from "./attempts.js";
+import { closingSubgraphs } from "./close.js";
 import { checkWrites } from "./state-change.js";
 import { startNextInput } from "./supersede.js";
 
@@ -59,7 +60,8 @@ async function release({ context, lock }: Run<unknown>, outcome: Promise<Outcome
 }
 
 /** Runs the graph on a thread that is held, and then releases the thread. */
-export async function execute<T>(run: Run<T>, first: Intent): Promise<T> {
+export async function execute<T>(given: Run<T>, first: Intent): Promise<T> {
+  const run = given.context.supersedes ? closingSubgraphs(given) : given;
   const { signal, context } = run;
   try {
     let intent = first;
