@@ -2,6 +2,7 @@ import { defineConfig } from "vitest/config";
 import { chromiumProject, project, workerdProject } from "../../scripts/test-projects.js";
 
 const OPERATIONS = 1_000_000;
+const CHAT_OPERATIONS = 100_000;
 const firstSeed = Number(process.env.SOAK_SEED ?? 1000);
 
 const only = (name: string) => ({ include: [`test/soak/${name}.test.ts`], testTimeout: 0 });
@@ -16,6 +17,7 @@ export default defineConfig({
           provide: { simulation: { firstSeed: firstSeed + 10_000 * half, operations: OPERATIONS / 2 } },
         }),
       ),
+      project("chat", { ...only("chat"), provide: { chat: { firstSeed, operations: CHAT_OPERATIONS } } }),
       project("fuzz", only("fuzz")),
       project("growth", only("growth")),
       chromiumProject(only("browser")),
