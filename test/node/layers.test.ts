@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import { ROOT } from "../../scripts/entries.js";
 
 /** A layer may import only from itself and from those before it. docs/architecture.md describes them. */
-const LAYERS = ["base", "backend", "codec", "storage", "threads", "items", "runs", "langgraph", "agent"];
+const LAYERS = ["base", "backend", "codec", "storage", "threads", "items", "runs", "langgraph", "agent", "server"];
 const FACADES = ["threads", "items"];
 const ADAPTER_API = /^src\/(base\/|backend\/|langgraph\/(saver|options|supervision)\.js)/;
 
@@ -46,6 +46,11 @@ describe("the imports", () => {
   it("keep LangChain out of the layers before langgraph", () => {
     const lower = core.filter(({ file }) => rank(file) < LAYERS.indexOf("langgraph"));
     expect(lower.filter(({ target }) => /^(@langchain\/|langchain)/.test(target))).toEqual([]);
+  });
+
+  it("keep Hono in the server, so that a saver's bundle has none of it", () => {
+    const users = [...core, ...importsIn("adapters")].filter(({ target }) => /^hono(\/|$)/.test(target));
+    expect(new Set(users.map(({ file }) => layerOf(file)))).toEqual(new Set(["server"]));
   });
 
   it("keep runtimes and adapters out of the core", () => {

@@ -1,0 +1,49 @@
+import type { BaseStore } from "@langchain/langgraph-checkpoint";
+import { type Graph, pregelOf } from "../agent/graph.js";
+import { CheckpointError, invalidArgument, quote } from "../base/errors.js";
+import { coreOf } from "../langgraph/core.js";
+import type { ThreadInfo } from "../langgraph/options.js";
+import type { EdgeSaver } from "../langgraph/saver.js";
+import { HttpError } from "./http/errors.js";
+import type { Settings } from "./options.js";
+import { RunManager } from "./runs/manager.js";
+
+/** What every route works with. */
+export interface ServerContext {
+  /** By assistant id. There is at least one. */
+  readonly graphs: ReadonlyMap<string, Graph>;
+  readonly saver: EdgeSaver;
+  readonly store: BaseStore | undefined;
+  readonly runs: RunManager;
+  readonly settings: Settings;
+}
+
+export function serverContext(given: Readonly<Record<string, Graph>>, settings: Settings): ServerContext {
+  const graphs = new Map(Object.entries(given ?? {}));
+  const [first] = graphs.values();
+  if (graphs.size === 0 || typeof given.invoke === "function") {
+    throw invalidArgument("agentServer needs graphs by their assistant ids, such as { agent: graph }.");
+  }
+  let store: BaseStore | undefined;
+  for (const [id, graph] of graphs) {
+    coreOf(graph?.checkpointer, `The checkpointer of ${quote(id)}`);
+    const own = (pregelOf(graph) as { store?: BaseStore }).store;
+    store ??= own;
+    if (graph.checkpointer !== first?.checkpointer || (own && own !== store)) {
+      throw invalidArgument(`The graphs of a server must share one checkpointer and one store; ${quote(id)} does not.`);
+    }
+  }
+  return { graphs, saver: first?.checkpointer as EdgeSaver, store, runs: new RunManager(graphs, settings), settings };
+}
+
+export function requireGraph({ graphs }: ServerContext, assistantId: string): Graph {
+  const graph = graphs.get(assistantId);
+  if (graph) return graph;
+  throw new HttpError(404, "assistant_not_found", `There is no assistant ${quote(assistantId)}.`);
+}
+
+export async function requireThread({ saver }: ServerContext, threadId: string): Promise<ThreadInfo> {
+  const thread = await saver.getThread(threadId);
+  if (thread) return thread;
+  throw new CheckpointError("thread_not_found", "There is no such thread.", { threadId });
+}

@@ -1,0 +1,43 @@
+import type { z } from "zod/v4";
+import type { Settings } from "../options.js";
+import { HttpError } from "./errors.js";
+import { plainData } from "./plain-data.js";
+import { parse } from "./schema.js";
+
+/** A page on another site can send this type only after a CORS preflight, and a form cannot send it at all. */
+export function requireJsonType(request: Request): void {
+  if (/^application\/json\s*(;|$)/i.test(request.headers.get("content-type") ?? "")) return;
+  throw new HttpError(415, "invalid_argument", "The body must be JSON, with Content-Type: application/json.");
+}
+
+async function readText(request: Request, limit: number): Promise<string> {
+  const tooLarge = (): HttpError =>
+    new HttpError(413, "limit_exceeded", `The body is over the limit of ${limit} bytes.`);
+  if (Number(request.headers.get("content-length")) > limit) throw tooLarge();
+  // Firefox has no Request.body.
+  const reader = ((request.body ?? (await request.blob()).stream()) as ReadableStream<Uint8Array>).getReader();
+  const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
+  let text = "";
+  let size = 0;
+  for (let part = await reader.read(); !part.done; part = await reader.read()) {
+    size += part.value.length;
+    if (size > limit) {
+      reader.cancel().catch(() => {});
+      throw tooLarge();
+    }
+    text += decoder.decode(part.value, { stream: true });
+  }
+  return text + decoder.decode();
+}
+
+/** A request's JSON body, within the size limit, as plain data, and checked against a schema. */
+export async function readBody<T>(request: Request, schema: z.ZodType<T>, { maxBodyBytes }: Settings): Promise<T> {
+  requireJsonType(request);
+  let body: unknown;
+  try {
+    body = JSON.parse(await readText(request, maxBodyBytes));
+  } catch (error) {
+    throw error instanceof HttpError ? error : new HttpError(400, "invalid_argument", "The body is not valid JSON.");
+  }
+  return parse(schema, plainData(body));
+}

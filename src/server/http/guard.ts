@@ -1,0 +1,135 @@
+import { Send } from "@langchain/langgraph/web";
+import { z } from "zod/v4";
+import { quote } from "../../base/errors.js";
+import type { Settings } from "../options.js";
+import type { RunSpec } from "../runs/manager.js";
+import { badRequest, notSupported } from "./errors.js";
+import { isRecord } from "./plain-data.js";
+import { fields, parse } from "./schema.js";
+
+// What a client may say about a run. `readBody` has already made sure that it is plain data.
+
+type Fields = Record<string, unknown>;
+
+/** Keys that would give a client LangGraph's internals, or another identity. */
+const FORBIDDEN = /^(__(?!edge_)|langgraph_auth_)/;
+/** Keys that the server and LangGraph set. They are dropped, not refused, since RemoteGraph forwards its caller's. */
+const ASSIGNED = /^((thread|run|task|assistant|graph)_id$|thread_ts$|checkpoint_|langgraph_|__edge_)/;
+const INTERNAL_CHANNEL = /^(__(?!root__$)|branch:|join:|start:)/;
+
+const id = z.string().min(1);
+const target = z.union([id, z.strictObject({ node: id, input: z.unknown().optional(), args: z.unknown().optional() })]);
+const nodes = z.union([z.literal("*"), z.array(id)]).nullish();
+
+/** Where a checkpoint is. Clients send back its `thread_id` too, but only the path chooses the thread. */
+export const checkpointSchema = z.strictObject({
+  thread_id: z.string().nullish(),
+  checkpoint_id: id.nullish(),
+  checkpoint_ns: z.string().nullish(),
+  checkpoint_map: z.record(z.string(), z.string()).nullish(),
+});
+
+/** The fields that `safeRun` reads. Spread them into the schema of a route, or pass it the same fields by hand. */
+export const runFields = {
+  input: z.unknown().optional(),
+  command: z
+    .strictObject({
+      resume: z.unknown().optional(),
+      update: z.union([fields, z.array(z.tuple([z.string(), z.unknown()]))]).nullish(),
+      goto: z.union([target, z.array(target)]).nullish(),
+    })
+    .nullish(),
+  config: z
+    .strictObject({
+      configurable: fields.nullish(),
+      tags: z.array(z.string()).nullish(),
+      metadata: fields.nullish(),
+      recursion_limit: z.int().min(1).nullish(),
+      recursionLimit: z.int().min(1).nullish(),
+    })
+    .nullish(),
+  context: fields.nullish(),
+  metadata: fields.nullish(),
+  checkpoint: checkpointSchema.nullish(),
+  checkpoint_id: id.nullish(),
+  interrupt_before: nodes,
+  interrupt_after: nodes,
+  durability: z.enum(["sync", "async", "exit"]).nullish(),
+};
+
+const runSchema = z.object(runFields);
+type RunFields = z.infer<typeof runSchema>;
+
+/** Leaves out the fields that are null or undefined. */
+export function present<T extends object>(object: T): { [K in keyof T]?: NonNullable<T[K]> } {
+  return Object.fromEntries(Object.entries(object).filter(([, value]) => value != null)) as never;
+}
+
+function clientKeys(given: Fields | null | undefined, name: string): Fields | undefined {
+  if (!given) return undefined;
+  const forbidden = Object.keys(given).find((key) => FORBIDDEN.test(key));
+  if (forbidden) throw badRequest(`${quote(`${name}.${forbidden}`)} is internal, and a request cannot set it.`);
+  return Object.fromEntries(Object.entries(given).filter(([key]) => !ASSIGNED.test(key)));
+}
+
+/** The constructor of Send makes another Send of any `{ node, args }` in its input. */
+function holdsSend(value: unknown): boolean {
+  if (isRecord(value) && typeof value.node === "string" && "args" in value) return true;
+  return typeof value === "object" && value !== null && Object.values(value).some(holdsSend);
+}
+
+function safeCommand({ resume, update, goto }: NonNullable<RunFields["command"]>): RunSpec["command"] {
+  const channels = Array.isArray(update) ? update.map(([channel]) => channel) : Object.keys(update ?? {});
+  const internal = channels.find((channel) => INTERNAL_CHANNEL.test(channel));
+  if (internal) throw badRequest(`command.update names ${quote(internal)}, which is not in the state.`);
+  const targets = [goto ?? []].flat().map((to) => {
+    if (typeof to === "string") return to;
+    const input = to.input ?? to.args ?? null;
+    if (holdsSend(input))
+      throw badRequest("The input of command.goto has a Send ({ node, args }), which is not accepted.");
+    return new Send(to.node, input);
+  });
+  const command = { ...(resume !== undefined && { resume }), ...present({ update, goto: goto && targets }) };
+  return Object.keys(command).length > 0 ? command : undefined;
+}
+
+function safeCheckpoint({ checkpoint, checkpoint_id, config }: RunFields): RunSpec["checkpoint"] {
+  // Protocol v2 forks through the config.
+  const forked = parse(z.object({ checkpoint_id: id.nullish() }), config?.configurable ?? {});
+  const from = checkpoint?.checkpoint_id ?? checkpoint_id ?? forked.checkpoint_id;
+  if (from == null) {
+    if (checkpoint?.checkpoint_ns) throw notSupported('"checkpoint.checkpoint_ns" without a checkpoint_id');
+    return undefined;
+  }
+  const { checkpoint_ns, checkpoint_map } = checkpoint ?? {};
+  return { checkpoint_id: from, ...present({ checkpoint_ns, checkpoint_map }) };
+}
+
+/** Checks the `runFields` of a request, and turns them into their part of a run. It reads no other fields. */
+export function safeRun(
+  request: { readonly [K in keyof RunFields]?: unknown },
+  { maxRecursionLimit }: Settings,
+): Pick<RunSpec, "input" | "command" | "checkpoint" | "config" | "metadata"> {
+  const run = parse(runSchema, request);
+  const recursionLimit = run.config?.recursion_limit ?? run.config?.recursionLimit;
+  if (recursionLimit != null && recursionLimit > maxRecursionLimit) {
+    throw badRequest(`config.recursion_limit is over this server's limit of ${maxRecursionLimit}.`);
+  }
+  const config = present({
+    configurable: clientKeys(run.config?.configurable, "config.configurable"),
+    context: run.context,
+    tags: run.config?.tags,
+    metadata: clientKeys(run.config?.metadata, "config.metadata"),
+    recursionLimit,
+    interruptBefore: run.interrupt_before,
+    interruptAfter: run.interrupt_after,
+    durability: run.durability,
+  });
+  const parts = {
+    input: run.input,
+    command: run.command && safeCommand(run.command),
+    checkpoint: safeCheckpoint(run),
+    metadata: clientKeys(run.metadata, "metadata"),
+  };
+  return { ...present(parts), config };
+}

@@ -1,0 +1,67 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import type { StateSnapshot } from "@langchain/langgraph/web";
+import type { Checkpoint, ThreadState, ThreadTask } from "@langchain/langgraph-sdk";
+
+// The JSON that LangGraph's clients expect.
+
+interface Dictable {
+  toDict?(): { type: string; data: object };
+}
+
+function replacer(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  if (typeof value === "bigint") return value.toString();
+  // By now `toJSON` has made a message an `lc` record, so look at the original.
+  const original = this[key] as Dictable | null | undefined;
+  if (typeof original?.toDict !== "function") return value;
+  const { type, data } = original.toDict();
+  return { ...data, type };
+}
+
+/** JSON on one line, in which a message is `{ type, content, id, … }`. */
+export function toJson(value: unknown): string {
+  return JSON.stringify(value ?? null, replacer);
+}
+
+export function jsonResponse(value: unknown, headers: Record<string, string> = {}, status: number = 200): Response {
+  return new Response(toJson(value), { status, headers: { "Content-Type": "application/json", ...headers } });
+}
+
+/** An error of a run or a task, without its stack. */
+export function errorJson(error: unknown): { error: string; message: string } {
+  const { name, message } = (error ?? {}) as Partial<Error>;
+  return { error: name ?? "Error", message: message ?? toJson(error) };
+}
+
+/** Only the keys that locate a checkpoint, since the rest of a config may be private. */
+export function checkpointJson(config: RunnableConfig | undefined): Checkpoint | null {
+  const { thread_id, checkpoint_id, checkpoint_ns, checkpoint_map } = config?.configurable ?? {};
+  if (!thread_id || !checkpoint_id) return null;
+  return { thread_id, checkpoint_id, checkpoint_ns: checkpoint_ns ?? "", checkpoint_map: checkpoint_map ?? null };
+}
+
+function taskJson({ id, name, error, interrupts, path, state, result }: StateSnapshot["tasks"][number]): ThreadTask {
+  const snapshot = state && "values" in state ? state : undefined;
+  const { thread_id, checkpoint_ns } = (state as RunnableConfig | undefined)?.configurable ?? {};
+  return {
+    id,
+    name,
+    error: error == null ? null : errorJson(error).message,
+    interrupts,
+    path,
+    checkpoint: thread_id ? { thread_id, checkpoint_ns } : null,
+    state: snapshot ? stateJson(snapshot) : null,
+    result: result ?? null,
+  } as ThreadTask;
+}
+
+export function stateJson(state: StateSnapshot): ThreadState {
+  return {
+    values: state.values,
+    next: state.next,
+    tasks: state.tasks.map(taskJson),
+    metadata: state.metadata as ThreadState["metadata"],
+    created_at: state.createdAt ?? null,
+    checkpoint: checkpointJson(state.config) as Checkpoint,
+    parent_checkpoint: checkpointJson(state.parentConfig),
+  };
+}

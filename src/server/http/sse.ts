@@ -1,0 +1,80 @@
+import { publicError } from "./errors.js";
+import { toJson } from "./json.js";
+
+/** One server-sent event. Its data goes through `toJson`. */
+export interface Frame {
+  readonly id?: string | undefined;
+  readonly event?: string | undefined;
+  readonly data: unknown;
+}
+
+export interface EventStreamOptions {
+  readonly headers?: Record<string, string> | undefined;
+  /** The server's `onError`. If the source throws, the stream ends with an `error` frame. */
+  readonly onError: (error: unknown) => void;
+}
+
+/** Comments keep proxies from closing a quiet stream, and let the SDK notice a dead connection. */
+const HEARTBEAT_MS = 5000;
+
+function frameText({ id, event, data }: Frame): string {
+  // An event's name may hold a node's name, and a line break in that would start a field of its own.
+  const field = (name: string, value: string | undefined): string =>
+    value === undefined ? "" : `${name}: ${value.replace(/[\r\n]/g, encodeURIComponent)}\n`;
+  return `${field("event", event)}data: ${toJson(data)}\n${field("id", id)}\n`;
+}
+
+/** Streams frames as fast as the client reads them. The source's signal aborts if the client leaves before the end. */
+export function eventStream(
+  request: Request,
+  source: (signal: AbortSignal) => AsyncIterable<Frame>,
+  { headers, onError }: EventStreamOptions,
+): Response {
+  const encoder = new TextEncoder();
+  const left = new AbortController();
+  const frames = source(left.signal)[Symbol.asyncIterator]();
+  let heartbeat: ReturnType<typeof setInterval> | undefined;
+  let ended = false;
+  const end = (): void => {
+    ended = true;
+    clearInterval(heartbeat as never);
+    frames.return?.().catch(() => {});
+  };
+  const leave = (): void => {
+    if (ended) return;
+    left.abort(request.signal.reason);
+    end();
+  };
+
+  const body = new ReadableStream<Uint8Array>({
+    start(controller) {
+      const abort = (): void => {
+        leave();
+        controller.error(request.signal.reason);
+      };
+      if (request.signal.aborted) abort();
+      else request.signal.addEventListener("abort", abort);
+    },
+    async pull(controller) {
+      const send = (text: string): void => controller.enqueue(encoder.encode(text));
+      heartbeat = setInterval(() => (controller.desiredSize ?? 0) > 0 && send(": heartbeat\n\n"), HEARTBEAT_MS);
+      try {
+        const next = await frames.next();
+        if (ended) return;
+        if (!next.done) return send(frameText(next.value));
+      } catch (error) {
+        if (ended) return;
+        const { code, message } = publicError(error, onError);
+        send(frameText({ event: "error", data: { error: code, message } }));
+      } finally {
+        clearInterval(heartbeat as never);
+      }
+      end();
+      controller.close();
+    },
+    cancel: leave,
+  });
+  return new Response(body, {
+    headers: { "Content-Type": "text/event-stream", "Cache-Control": "no-store, no-transform", ...headers },
+  });
+}
