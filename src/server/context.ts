@@ -1,7 +1,7 @@
 import type { BaseStore } from "@langchain/langgraph-checkpoint";
 import { type Graph, pregelOf } from "../agent/graph.js";
 import { CheckpointError, invalidArgument, quote } from "../base/errors.js";
-import { coreOf } from "../langgraph/core.js";
+import { coreOf, type SaverCore } from "../langgraph/core.js";
 import type { ThreadInfo } from "../langgraph/options.js";
 import type { EdgeSaver } from "../langgraph/saver.js";
 import { HttpError } from "./http/errors.js";
@@ -13,6 +13,7 @@ export interface ServerContext {
   /** By assistant id. There is at least one. */
   readonly graphs: ReadonlyMap<string, Graph>;
   readonly saver: EdgeSaver;
+  readonly core: SaverCore;
   readonly store: BaseStore | undefined;
   readonly runs: RunManager;
   readonly settings: Settings;
@@ -33,7 +34,15 @@ export function serverContext(given: Readonly<Record<string, Graph>>, settings: 
       throw invalidArgument(`The graphs of a server must share one checkpointer and one store; ${quote(id)} does not.`);
     }
   }
-  return { graphs, saver: first?.checkpointer as EdgeSaver, store, runs: new RunManager(graphs, settings), settings };
+  const saver = first?.checkpointer as EdgeSaver;
+  return {
+    graphs,
+    saver,
+    core: coreOf(saver, "The checkpointer"),
+    store,
+    runs: new RunManager(graphs, settings),
+    settings,
+  };
 }
 
 export function requireGraph({ graphs }: ServerContext, assistantId: string): Graph {

@@ -9,6 +9,11 @@ import { type Connection, connectionTo } from "./http/connection.js";
 import { errorResponse, HttpError } from "./http/errors.js";
 import { type AgentServerOptions, settingsOf } from "./options.js";
 import { protocolRoutes } from "./protocol/index.js";
+import { assistantRoutes } from "./routes/assistants.js";
+import { refusedRoutes } from "./routes/refused.js";
+import { stateRoutes } from "./routes/state.js";
+import { storeRoutes } from "./routes/store.js";
+import { threadRoutes } from "./routes/threads.js";
 
 /** LangGraph's HTTP API for some graphs. Its members need no `this`, so they can be passed around. */
 export interface AgentServer {
@@ -35,6 +40,11 @@ function routerOf(server: ServerContext): Hono {
     await next().catch((error: unknown) => (c.res = errorResponse(error, onError)));
   });
   app.onError((error) => errorResponse(error, onError));
+  refusedRoutes(app);
+  assistantRoutes(app, server);
+  threadRoutes(app, server);
+  stateRoutes(app, server);
+  storeRoutes(app, server);
   classicRoutes(app, server);
   protocolRoutes(app, server);
   app.notFound(({ req }) => {

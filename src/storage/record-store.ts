@@ -7,6 +7,7 @@ import type { Cipher } from "./cipher.js";
 import { openRows, sealRows } from "./envelope.js";
 import { checkFormat, FORMAT_KEY, newFormatRow } from "./format.js";
 import type { Reader } from "./paging.js";
+import { ReadBatcher } from "./read-batcher.js";
 import { parseRecord } from "./rows.js";
 
 /** The waits between them add up to 2 to 5 seconds, to outlast a restart of the database. */
@@ -16,6 +17,7 @@ const MAX_ATTEMPTS = 9;
 export class RecordStore implements Reader {
   readonly backend: Backend;
   readonly #cipher: Cipher | undefined;
+  readonly #batcher = new ReadBatcher((request) => this.#call(() => this.backend.read(request)));
   /** The format record as it was last read and checked. */
   #format: Uint8Array | undefined;
 
@@ -26,11 +28,16 @@ export class RecordStore implements Reader {
 
   /** Every read carries the format check, so that it costs no round trip of its own. */
   async read(keys: readonly string[], scans: readonly Scan[] = []): Promise<ReadResult> {
-    const result = await this.#call(() => this.backend.read({ keys: [...keys, FORMAT_KEY], scans }));
+    const result = await this.#batcher.read({ keys: [...keys, FORMAT_KEY], scans });
     const format = result.values[keys.length];
     if (format && !equalBytes(format, this.#format)) await checkFormat(format, this.#cipher);
     this.#format = format;
     return { values: result.values.slice(0, -1), scans: result.scans };
+  }
+
+  /** For work on many threads at once: until it ends, concurrent reads share their round trips. */
+  batching<T>(work: () => Promise<T>): Promise<T> {
+    return this.#batcher.batching(work);
   }
 
   /** Takes sealed rows. Resolves to `false` if an expectation failed. */

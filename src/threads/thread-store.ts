@@ -4,6 +4,7 @@ import { CaptureCache } from "../codec/capture.js";
 import type { Node } from "../codec/data.js";
 import { RecordStore } from "../storage/record-store.js";
 import {
+  type Existence,
   readThread,
   recentThreads,
   type ThreadCursor,
@@ -111,8 +112,8 @@ export class ThreadStore {
     return readThread(await this.#settled(threadId), threadId);
   }
 
-  updateMetadata(threadId: string, patch: Node): Promise<void> {
-    return updateMetadata(this.#session, threadId, patch);
+  updateMetadata(threadId: string, patch: Node, only?: Existence): Promise<void> {
+    return updateMetadata(this.#session, threadId, patch, only);
   }
 
   delete(threadId: string): Promise<void> {

@@ -32,6 +32,7 @@ export { runStateChangeSuite } from "./run-state-change.js";
 export { runStatesSuite } from "./run-states.js";
 export { runSupersedeSuite } from "./run-supersede.js";
 export { runWatchingSuite } from "./run-watching.js";
+export { serverStoreSuite } from "./server-store.js";
 export { sharedStoreSuite } from "./shared-store.js";
 export { simulationSuite } from "./simulation.js";
 export { staleKnowledgeSuite } from "./stale-knowledge.js";

@@ -145,3 +145,10 @@ export function transcript(values): string[] {
   const textOf = (content) => (typeof content === "string" ? content : content.map(({ text }) => text ?? "").join(""));
   return (values?.messages ?? []).map(({ type, content }) => `${type}: ${textOf(content)}`);
 }
+
+/** The status and the body of the refusal that a call of the Client, or a request, ends with. */
+export async function refusal(call: Promise<unknown>) {
+  const outcome = await call.catch((error) => error);
+  if (outcome instanceof Response) return { status: outcome.status, ...(await outcome.json()) };
+  return outcome?.status >= 400 ? { status: outcome.status, ...JSON.parse(outcome.text) } : { unexpected: outcome };
+}

@@ -1,3 +1,4 @@
+import type { HonoRequest } from "hono";
 import type { z } from "zod/v4";
 import type { Settings } from "../options.js";
 import { HttpError } from "./errors.js";
@@ -28,6 +29,12 @@ async function readText(request: Request, limit: number): Promise<string> {
     text += decoder.decode(part.value, { stream: true });
   }
   return text + decoder.decode();
+}
+
+/** A request's query string, checked against a schema. The parameters named in `lists` may be repeated. */
+export function readQuery<T>(request: HonoRequest, schema: z.ZodType<T>, ...lists: string[]): T {
+  const entries = Object.entries(request.queries()).map(([name, all]) => [name, lists.includes(name) ? all : all[0]]);
+  return parse(schema, Object.fromEntries(entries));
 }
 
 /** A request's JSON body, within the size limit, as plain data, and checked against a schema. */

@@ -1,6 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StateSnapshot } from "@langchain/langgraph/web";
 import type { Checkpoint, ThreadState, ThreadTask } from "@langchain/langgraph-sdk";
+import { HttpError } from "./errors.js";
 
 // The JSON that LangGraph's clients expect.
 
@@ -24,6 +25,29 @@ export function toJson(value: unknown): string {
 
 export function jsonResponse(value: unknown, headers: Record<string, string> = {}, status: number = 200): Response {
   return new Response(toJson(value), { status, headers: { "Content-Type": "application/json", ...headers } });
+}
+
+/** A page of states repeats the transcript in each, and a Worker has 128 MB. */
+const MAX_PAGE_LENGTH = 32 * 1024 * 1024;
+
+/** A JSON array, built one item at a time so that an oversized page is refused before it fills the memory. */
+export async function pageResponse(items: AsyncIterable<unknown>): Promise<Response> {
+  const parts: string[] = [];
+  let length = 0;
+  for await (const item of items) {
+    if (length > MAX_PAGE_LENGTH) {
+      throw new HttpError(413, "limit_exceeded", "The page is over 32 MiB. Lower the limit, or select fewer fields.");
+    }
+    const part = toJson(item);
+    parts.push(part);
+    length += part.length;
+  }
+  return new Response(`[${parts.join(",")}]`, { headers: { "Content-Type": "application/json" } });
+}
+
+/** The fields that a request's `select` names, or all of them. */
+export function selected(object: object, select: readonly string[] | null | undefined): object {
+  return select?.length ? Object.fromEntries(Object.entries(object).filter(([key]) => select.includes(key))) : object;
 }
 
 /** An error of a run or a task, without its stack. */

@@ -134,9 +134,15 @@ export function metadataRow({ backend }: RecordStore, threadId: string, metadata
   throw new CheckpointError("limit_exceeded", `Its metadata is over ${limit} bytes. Keep large values in the state.`);
 }
 
+/** A condition that is checked in the same commit as the change. */
+export type Existence = "new" | "existing";
+
 /** Merges fields into a thread's metadata, and removes those that are `undefined`. It creates a missing thread. */
-export async function updateMetadata(session: Session, threadId: string, patch: Node): Promise<void> {
+export async function updateMetadata(session: Session, threadId: string, patch: Node, only?: Existence): Promise<void> {
   await session.mutate(threadId, async (tx) => {
+    const exists = Boolean(tx.snapshot?.head.commits);
+    if (only === "new" && exists) throw new CheckpointError("thread_exists", "It exists already.");
+    if (only === "existing" && !exists) throw new CheckpointError("thread_not_found", "There is no such thread.");
     const settled = (await resolvePending(patch)) as Node;
     const read = await tx.snapshot?.read([metadataKey(threadId)]);
     const stored = read ? [await decodeMetadata(session.records, threadId, read.values[0])] : [];

@@ -1,0 +1,113 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import type { StateSnapshot } from "@langchain/langgraph/web";
+import type { Hono } from "hono";
+import { z } from "zod/v4";
+import { CheckpointError, messageOf, quote } from "../../base/errors.js";
+import type { ServerContext } from "../context.js";
+import { readBody, readQuery } from "../http/body.js";
+import { badRequest, HttpError } from "../http/errors.js";
+import { checkpointSchema, present } from "../http/guard.js";
+import { jsonResponse, pageResponse, selected, stateJson } from "../http/json.js";
+import { isRecord } from "../http/plain-data.js";
+import { count, fields, flag, MAX_PAGE } from "../http/schema.js";
+import { openThread, readerOf, viewOf } from "./thread-view.js";
+
+type Location = z.infer<typeof checkpointSchema> | null | undefined;
+
+const FIELD = /^(values(\..+)?|next|tasks|checkpoint|metadata|created_at|parent_checkpoint|interrupts)$/s;
+const id = z.string().min(1);
+const select = z.array(z.string().regex(FIELD, "Not a field of a state")).nullish();
+const read = z.strictObject({ subgraphs: flag, select });
+const readAt = read.extend({ checkpoint: checkpointSchema.nullish() });
+const update = z.strictObject({
+  values: z.unknown().optional(),
+  checkpoint: checkpointSchema.nullish(),
+  checkpoint_id: id.nullish(),
+  as_node: id.nullish(),
+});
+const before = z.union([
+  id,
+  z.object({ checkpoint_id: id }).transform(({ checkpoint_id }) => checkpoint_id),
+  z
+    .object({ configurable: z.object({ checkpoint_id: id }) })
+    .transform(({ configurable }) => configurable.checkpoint_id),
+]);
+const history = z.strictObject({
+  limit: count(1, MAX_PAGE, 10),
+  before: before.nullish(),
+  metadata: fields.nullish(),
+  checkpoint: checkpointSchema.nullish(),
+  select,
+});
+
+function configAt(threadId: string, location: Location): RunnableConfig {
+  return { configurable: { ...present(location ?? {}), thread_id: threadId } };
+}
+
+function noCheckpoint(checkpointId: string): HttpError {
+  return new HttpError(404, "checkpoint_not_found", `The thread has no checkpoint ${quote(checkpointId)}.`);
+}
+
+function selectedState(state: StateSnapshot, names: readonly string[] | null | undefined): object {
+  const json = stateJson(state);
+  if (!names?.length) return json;
+  const keys = names.flatMap((name) => /^values\.(.+)/s.exec(name)?.[1] ?? []);
+  const part = keys.length > 0 && { values: isRecord(json.values) ? selected(json.values, keys) : {} };
+  return { ...part, ...selected({ ...json, interrupts: json.tasks.flatMap(({ interrupts }) => interrupts) }, names) };
+}
+
+export function stateRoutes(app: Hono, server: ServerContext): void {
+  const { settings } = server;
+
+  async function getState(threadId: string, { checkpoint, subgraphs, select }: z.infer<typeof readAt>) {
+    const thread = await openThread(server, threadId);
+    const view = await viewOf(server, thread);
+    const { checkpoint_id, checkpoint_ns } = checkpoint ?? {};
+    if (!checkpoint_id && !checkpoint_ns) return jsonResponse(selectedState(await view.latest(subgraphs), select));
+    const state = await readerOf(thread.graph).getState(configAt(threadId, checkpoint), { subgraphs });
+    if (checkpoint_id && !state.createdAt) throw noCheckpoint(checkpoint_id);
+    return jsonResponse(selectedState(view.correct(state), select));
+  }
+
+  async function* getHistory(threadId: string, query: z.infer<typeof history>): AsyncGenerator<object> {
+    const thread = await openThread(server, threadId);
+    const view = await viewOf(server, thread);
+    const states = readerOf(thread.graph).getStateHistory(configAt(threadId, query.checkpoint), {
+      limit: query.limit,
+      before: query.before ? { configurable: { checkpoint_id: query.before } } : undefined,
+      filter: query.metadata ?? undefined,
+    });
+    for await (const state of states) yield selectedState(view.correct(state), query.select);
+  }
+
+  app.get("/threads/:thread/state/:checkpoint?", ({ req }) => {
+    const checkpoint = { checkpoint_id: req.param("checkpoint") };
+    return getState(req.param("thread"), { ...readQuery(req, read, "select"), checkpoint });
+  });
+  app.post("/threads/:thread/state/checkpoint", async ({ req }) =>
+    getState(req.param("thread"), await readBody(req.raw, readAt, settings)),
+  );
+  app.get("/threads/:thread/history", ({ req }) =>
+    pageResponse(getHistory(req.param("thread"), readQuery(req, history, "select"))),
+  );
+  app.post("/threads/:thread/history", async ({ req }) =>
+    pageResponse(getHistory(req.param("thread"), await readBody(req.raw, history, settings))),
+  );
+
+  app.post("/threads/:thread/state", async ({ req }) => {
+    const { values, checkpoint, checkpoint_id, as_node } = await readBody(req.raw, update, settings);
+    const { info, assistantId } = await openThread(server, req.param("thread"));
+    const from = checkpoint?.checkpoint_id ?? checkpoint_id;
+    const config = configAt(info.threadId, { ...checkpoint, checkpoint_id: from });
+    // LangGraph would start from an empty state, and make that the thread's latest.
+    if (from && !(await server.saver.getTuple(config))) throw noCheckpoint(from);
+    const { configurable } = await server.runs
+      .updateState(info.threadId, assistantId, config, values, as_node ?? undefined)
+      .catch((error: unknown) => {
+        // Whatever is not the store's doing is the graph refusing the values or the node.
+        if (error instanceof CheckpointError || error instanceof HttpError) throw error;
+        throw badRequest(`The graph refused the update. ${messageOf(error)}`);
+      });
+    return jsonResponse({ checkpoint: selected(configurable ?? {}, Object.keys(checkpointSchema.shape)) });
+  });
+}

@@ -1,0 +1,102 @@
+import { z } from "zod/v4";
+import { CheckpointError } from "../../base/errors.js";
+import type { ThreadInfo } from "../../langgraph/options.js";
+import type { ServerContext } from "../context.js";
+import { notSupported } from "../http/errors.js";
+import { selected, toJson } from "../http/json.js";
+import { count, fields, MAX_PAGE, unsupported } from "../http/schema.js";
+import { detailJson, listedThread, summaryJson, viewOf } from "./thread-view.js";
+
+/** How many threads' states share their round trips. */
+const BATCH = 25;
+/** How many states a filter on `status` or `values` may read. Neither has an index. */
+const MAX_STATES = 1000;
+const TIMES = ["created_at", "updated_at", "state_updated_at"] as const;
+const DETAILS = ["status", "values", "interrupts"] as const;
+
+export const threadFilter = z.strictObject({
+  metadata: fields.nullish(),
+  values: fields.nullish(),
+  status: z.enum(["idle", "busy", "interrupted", "error"]).nullish(),
+});
+
+export const threadSearch = threadFilter.extend({
+  ids: z.array(z.string().min(1)).max(MAX_PAGE).nullish(),
+  limit: count(1, MAX_PAGE, 10),
+  offset: count(0, Number.MAX_SAFE_INTEGER, 0),
+  sort_by: z.enum(["thread_id", "status", ...TIMES]).nullish(),
+  sort_order: z.enum(["asc", "desc"]).nullish(),
+  select: z.array(z.enum(["thread_id", "metadata", "config", "context", ...TIMES, ...DETAILS])).nullish(),
+  extract: unsupported({}),
+});
+
+type Search = z.infer<typeof threadSearch>;
+
+async function withIds({ saver, core }: ServerContext, { ids, metadata }: Search): Promise<ThreadInfo[]> {
+  const matches = core.values.matcher(metadata ?? {});
+  const found = await core.records.batching(() => Promise.all([...new Set(ids)].map((id) => saver.getThread(id))));
+  return found.filter((thread): thread is ThreadInfo => thread !== undefined && matches(thread.metadata));
+}
+
+/** The first `wanted` threads that have the ids and the metadata, in order. It reads no checkpoints. */
+async function candidates(server: ServerContext, query: Search, wanted: number): Promise<ThreadInfo[]> {
+  const by = query.sort_by ?? "created_at";
+  if (by === "status") throw notSupported('"sort_by": "status"');
+  const keyOf = ({ threadId, createdAt, updatedAt }: ThreadInfo): string | number =>
+    by === "thread_id" ? threadId : (by === "created_at" ? createdAt : updatedAt).getTime();
+  const direction = query.sort_order === "asc" ? 1 : -1;
+  // Ids break ties, so that pages fit together.
+  const isBefore = (a: ThreadInfo, b: ThreadInfo): boolean =>
+    keyOf(a) === keyOf(b) ? a.threadId < b.threadId : keyOf(a) < keyOf(b);
+  const sorted = (threads: ThreadInfo[]): ThreadInfo[] =>
+    threads.sort((a, b) => (isBefore(a, b) ? -direction : direction)).slice(0, wanted);
+  if (query.ids?.length) return sorted(await withIds(server, query));
+
+  // Threads come last used first, and none was created after its last use. So a page of the newest can end early.
+  const isNewestFirst = direction === -1 && by !== "thread_id";
+  let best: ThreadInfo[] = [];
+  for await (const thread of server.saver.listThreads({ filter: query.metadata ?? undefined })) {
+    const last = best[wanted - 1];
+    if (last && isNewestFirst && thread.updatedAt.getTime() < (keyOf(last) as number)) break;
+    if (best.push(thread) >= wanted) best = sorted(best);
+  }
+  return sorted(best);
+}
+
+async function* withDetails(server: ServerContext, threads: readonly ThreadInfo[]) {
+  const load = async (info: ThreadInfo) => {
+    const view = await viewOf(server, await listedThread(server, info));
+    const thread = { ...summaryJson(info), ...(await detailJson(view)) };
+    if (view.run.status.state === "crashed") await server.runs.wake(info.threadId);
+    return thread;
+  };
+  for (let start = 0; start < threads.length; start += BATCH) {
+    yield* await server.core.records.batching(() => Promise.all(threads.slice(start, start + BATCH).map(load)));
+  }
+}
+
+async function* filteredByState(server: ServerContext, query: Search): AsyncGenerator<object> {
+  const matches = server.core.values.matcher(query.values ?? {});
+  const threads = await candidates(server, query, MAX_STATES + 1);
+  let found = 0;
+  for await (const thread of withDetails(server, threads.slice(0, MAX_STATES))) {
+    if (thread.status !== (query.status ?? thread.status) || !matches(JSON.parse(toJson(thread.values)))) continue;
+    if (++found > query.offset) yield thread;
+    if (found === query.offset + query.limit) return;
+  }
+  if (threads.length <= MAX_STATES) return;
+  const message = `A filter on status or values reads at most ${MAX_STATES} threads. Filter by metadata too.`;
+  throw new CheckpointError("limit_exceeded", message);
+}
+
+/** One page of threads. States are read only to filter by them, or for a page that selects them. */
+export async function* searchThreads(server: ServerContext, query: Search): AsyncGenerator<object> {
+  const { select, offset, limit } = query;
+  const page = async (): Promise<AsyncIterable<object> | object[]> => {
+    if (query.status || Object.keys(query.values ?? {}).length > 0) return filteredByState(server, query);
+    const threads = (await candidates(server, query, offset + limit)).slice(offset);
+    const needsState = !select?.length || DETAILS.some((field) => select.includes(field));
+    return needsState ? withDetails(server, threads) : threads.map(summaryJson);
+  };
+  for await (const thread of await page()) yield selected(thread, select);
+}

@@ -1,0 +1,81 @@
+import type { Hono } from "hono";
+import { uuidv7 } from "uuidv7";
+import { z } from "zod/v4";
+import { requireId } from "../../base/arguments.js";
+import { hasCode } from "../../base/errors.js";
+import type { Node } from "../../codec/data.js";
+import { requireThread, type ServerContext } from "../context.js";
+import { readBody, readQuery } from "../http/body.js";
+import { jsonResponse, pageResponse } from "../http/json.js";
+import { fields, unsupported } from "../http/schema.js";
+import { searchThreads, threadFilter, threadSearch } from "./thread-search.js";
+import { detailJson, openThread, summaryJson, viewOf } from "./thread-view.js";
+
+const patch = z.strictObject({ metadata: fields.nullish(), ttl: unsupported() });
+const create = patch.extend({
+  thread_id: z.string().nullish(),
+  if_exists: z.enum(["raise", "do_nothing"]).nullish(),
+  supersteps: unsupported([]),
+});
+
+export function threadRoutes(app: Hono, server: ServerContext): void {
+  const { saver, core, settings } = server;
+  const respond = async (threadId: string): Promise<Response> => {
+    const thread = await openThread(server, threadId);
+    return jsonResponse({ ...summaryJson(thread.info), ...(await detailJson(await viewOf(server, thread))) });
+  };
+  const write = (threadId: string, metadata: object | null | undefined, only: "new" | "existing"): Promise<void> =>
+    core.threads.updateMetadata(
+      requireId(threadId, "thread_id"),
+      core.values.capture(metadata ?? {}, "metadata") as Node,
+      only,
+    );
+
+  app.post("/threads", async ({ req }) => {
+    const { thread_id, metadata, if_exists } = await readBody(req.raw, create, settings);
+    const threadId = thread_id || uuidv7();
+    try {
+      await write(threadId, metadata, "new");
+    } catch (error) {
+      if (if_exists === "do_nothing" && hasCode(error, "thread_exists")) return respond(threadId);
+      throw error;
+    }
+    const summary = summaryJson(await requireThread(server, threadId));
+    return jsonResponse({ ...summary, status: "idle", values: {}, interrupts: {} });
+  });
+
+  app.post("/threads/search", async ({ req }) =>
+    pageResponse(searchThreads(server, await readBody(req.raw, threadSearch, settings))),
+  );
+
+  app.post("/threads/count", async ({ req }) => {
+    const filter = await readBody(req.raw, threadFilter, settings);
+    let count = 0;
+    for await (const _ of searchThreads(server, { ...filter, offset: 0, limit: Infinity, select: ["thread_id"] }))
+      count++;
+    return jsonResponse(count);
+  });
+
+  app.get("/threads/:thread", ({ req }) => {
+    readQuery(req, z.strictObject({}));
+    return respond(req.param("thread"));
+  });
+
+  app.patch("/threads/:thread", async ({ req }) => {
+    await write(req.param("thread"), (await readBody(req.raw, patch, settings)).metadata, "existing");
+    return req.header("prefer") === "return=minimal"
+      ? new Response(null, { status: 204 })
+      : respond(req.param("thread"));
+  });
+
+  app.delete("/threads/:thread", async ({ req }) => {
+    await saver.deleteThread((await requireThread(server, req.param("thread"))).threadId);
+    return new Response(null, { status: 204 });
+  });
+
+  app.post("/threads/:thread/copy", async ({ req }) => {
+    const threadId = uuidv7();
+    await saver.copyThread(req.param("thread"), threadId);
+    return respond(threadId);
+  });
+}
