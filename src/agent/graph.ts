@@ -34,10 +34,11 @@ export interface RunContext extends SaverCore {
 /** The parts of LangGraph's `Pregel` that only some features need. */
 interface Pregel {
   readonly channels?: Record<string, { readonly lc_graph_name?: string }>;
+  readonly outputChannels?: string | readonly string[];
   readonly builder?: { readonly _inputDefinition?: object };
   readonly streamTransformers?: readonly (() => StreamTransformer<never>)[];
   streamEvents(input: unknown, config: object, filters?: object): AsyncIterable<unknown>;
-  updateState(config: RunnableConfig, values: unknown, asNode: string): Promise<unknown>;
+  updateState(config: RunnableConfig, values: unknown, asNode?: string): Promise<unknown>;
   _validateInput?(input: unknown): Promise<unknown>;
 }
 
@@ -102,4 +103,9 @@ export async function tasksAfter(graph: Graph, tuple: CheckpointTuple): Promise<
   // With a namespace, the graph would look for a subgraph of its own.
   const configurable = { ...tuple.config.configurable, checkpoint_ns: "", __pregel_checkpointer: reader };
   return ((await graph.getState({ configurable })) as StateSnapshot).tasks;
+}
+
+/** A message, or a plain object that LangChain would make one of. */
+export function isMessageLike(value: unknown): value is object {
+  return typeof value === "object" && value !== null && "content" in value && ("role" in value || "type" in value);
 }

@@ -1,3 +1,4 @@
+export type { RunEvent } from "./background/events.js";
 export { withConfig } from "./context.js";
 export { interrupt } from "./interrupt.js";
 export type { Interrupt } from "./state/steps.js";

@@ -1,11 +1,15 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { uuidv7 } from "uuidv7";
 import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
 import { oneOf, requireCount, requireDelay, requireId } from "../base/arguments.js";
 import { coreOf } from "../langgraph/core.js";
 import { type RetryOptions, retryPolicy } from "../runs/retry.js";
+import type { RunEvent, StreamOptions } from "./background/events.js";
+import { join, type JoinOptions } from "./background/reader.js";
 import type { Graph, RunContext } from "./graph.js";
-import { toAnswer, toRecover, toResume, toStart } from "./run/decisions.js";
+import { continuesRun, inBackground, toAnswer, toRecover, toResume, toRunOn, toStart } from "./run/decisions.js";
 import type { StateChange } from "./run/state-change.js";
-import { Runner, type RunRequest } from "./runner.js";
+import { Runner, type RunRequest, type StopOptions } from "./runner.js";
 import { readRunState, type ThreadStatus } from "./state/run-state.js";
 import { type EventOptions, streamEvents } from "./streams/events.js";
 import { chunkFormat, eventStreamFormat } from "./streams/formats.js";
@@ -32,6 +36,13 @@ export interface DurableThreadOptions {
   /** How often a subscriber looks for changes that nothing tells it of. Default: 1,000. */
   readonly pollMs?: number | undefined;
 }
+
+export interface StartedRun {
+  readonly runId: string;
+  readonly done: Promise<void>;
+}
+
+const DEFAULT_MODES = ["messages", "custom"];
 
 type Answers = Record<string, unknown>;
 type Config = EventOptions | null | undefined;
@@ -60,8 +71,20 @@ export interface DurableThread<G extends Graph = Graph> {
   readonly streamAnswer: StreamMethod<G, [answers: Record<string, unknown>], [change?: StateChange]>;
   readonly streamRecover: StreamMethod<G>;
   readonly streamResume: StreamMethod<G>;
+  /**
+   * Starts a run that goes on whether or not anyone reads it, and resolves once its input is stored. The input may also
+   * be a `Command` with answers by id, or `null` to resume. `done` is for a Worker's `waitUntil`, and never rejects.
+   *
+   * @example
+   * await thread.start({ messages: "Hello" });
+   * for await (const { mode, data } of thread.join()) render(mode, data);
+   */
+  readonly start: (input: Parameters<G["invoke"]>[0], config?: InvokeConfig<G> & StreamOptions) => Promise<StartedRun>;
+  /** The events of the current run, or else of the last, in any tab, isolate or request. The last one is `end`. */
+  readonly join: (options?: JoinOptions) => AsyncIterable<RunEvent>;
   /** Aborts the run, also in another tab or isolate. Once this resolves, that run can write no more. */
-  readonly stop: () => Promise<void>;
+  // The second form lets it be passed as an event handler.
+  readonly stop: { (options?: StopOptions): Promise<void>; (): Promise<void> };
   /** Calls the listener whenever `getSnapshot` has changed, until the function that it returns is called. */
   readonly subscribe: (listener: Listener) => () => void;
   /** The same object until the thread changes; `undefined` until a subscriber's first read has ended. */
@@ -122,6 +145,26 @@ export function durableThread<G extends Graph>(
     return chunks;
   };
 
+  const startInBackground = async (input: unknown, config: Config): Promise<StartedRun> => {
+    const {
+      streamMode = DEFAULT_MODES,
+      subgraphs,
+      version,
+      ...rest
+    } = (config ?? {}) as RunnableConfig & StreamOptions;
+    const runId = uuidv7();
+    const stream = { streamMode, subgraphs, version };
+    const { started, ended } = runner.background(
+      {
+        ...(continuesRun(input, rest) ? continuing : start(input)),
+        prepare: (full) => inBackground(toRunOn(context, input, full, { onUnfinished, maxRecoveries }), runId, stream),
+      },
+      rest,
+    );
+    await started;
+    return { runId, done: ended.then(() => runner.cleanedUp()) };
+  };
+
   const thread = {
     threadId: context.threadId,
     invoke: (input: unknown, config: Config) => invoke(start(input), config),
@@ -135,7 +178,9 @@ export function durableThread<G extends Graph>(
     streamAnswer: (answers: Answers, config: Config, change?: StateChange) => stream(answer(answers, change), config),
     streamRecover: (config: Config) => stream(recover, config),
     streamResume: (config: Config) => stream(resume, config),
-    stop: () => runner.stop(),
+    start: startInBackground,
+    join: (joinOptions?: JoinOptions) => join(context, joinOptions ?? {}),
+    stop: (stopOptions?: StopOptions) => runner.stop(stopOptions ?? {}),
     subscribe: (listener: Listener) => watcher.subscribe(listener),
     getSnapshot: () => watcher.snapshot,
   } satisfies Record<keyof DurableThread, unknown>;

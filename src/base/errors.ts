@@ -94,3 +94,8 @@ export function unlessDamaged<T>(read: Promise<T>): Promise<T | undefined> {
     throw error;
   });
 }
+
+/** An error as plain data. */
+export function describeError(error: unknown): { name: string; message: string } {
+  return { name: error instanceof Error ? error.name : "Error", message: messageOf(error) };
+}

@@ -3,7 +3,8 @@ import { now, uniqueId } from "../base/clock.js";
 import { CheckpointError, hasCode, throwIfAborted } from "../base/errors.js";
 import { type Head, leaseLeftMs, renewLease, requireLease, type ThreadStore } from "../threads/index.js";
 import { BackendLock, sameHead } from "./backend-lock.js";
-import { changeRun, hasHeld, readRun, type RunChange, type RunHolder, type StoredRun, wasStopped } from "./record.js";
+import { hasHeld, noteOf, wasStopped } from "./note.js";
+import { changeRun, readRun, type RunChange, type RunHolder, type StoredRun } from "./record.js";
 import type { SupervisedLocks } from "./supervision.js";
 
 /** A page that is being replaced can hold its locks a moment longer than the new page takes to start. */
@@ -13,20 +14,35 @@ const HANDOVER_MS = 250;
 const UNLOAD_PAUSES = 10;
 const UNLOAD_PAUSE_MS = 500;
 
-/** What to do if another run holds the thread. `skip` is for recovery, which then has nothing to do. */
-export type BusyPolicy = "queue" | "interrupt" | "reject" | "skip";
+/**
+ * What to do if another run holds the thread. The last two give up without an error: `skip` is for recovery, and
+ * `ifFree` first waits for a run that has already ended to let go of its lock.
+ */
+export type BusyPolicy = "queue" | "interrupt" | "reject" | "skip" | "ifFree";
 
-/** What a caller makes of a thread that it could take. */
+/** The change to commit once the thread is free. */
 export interface Claim extends RunChange {
   /** Only records the change, and starts no run. */
   readonly ends?: boolean | undefined;
 }
 
+export interface Revocation {
+  /** Says that the caller will close the run next, so that its readers wait for that. */
+  readonly closing?: boolean | undefined;
+  /** The id of the run to stop. Any other is left alone. */
+  readonly only?: string | undefined;
+}
+
 /** Takes the thread from its run, wherever that is, so that its commits are refused. Resolves to whether there was one. */
-export function revokeRun(threads: ThreadStore, threadId: string): Promise<boolean> {
+export function revokeRun(
+  threads: ThreadStore,
+  threadId: string,
+  { closing, only }: Revocation = {},
+): Promise<boolean> {
   return threads.mutate(threadId, async (tx) => {
-    const held = tx.head.lease?.token !== undefined;
-    if (held) await changeRun(tx, undefined, { note: { outcome: "stopped" } });
+    const isMeant = only === undefined || noteOf(threadId, tx.head).logged.some(({ id }) => id === only);
+    const held = tx.head.lease?.token !== undefined && isMeant;
+    if (held) await changeRun(tx, undefined, { note: { outcome: "stopped", closing } });
     else tx.abandon();
     return held;
   });
@@ -55,6 +71,8 @@ export class RunLock {
   interrupted = false;
   /** Whether the page has begun to unload during the run. A failure may then be the browser's doing. */
   unloading = false;
+  /** The thread's head as the run last saw it. Read it only once the run has the thread. */
+  head!: Head;
   readonly #threads: ThreadStore;
   readonly #threadId: string;
   readonly #leaseMs: number;
@@ -121,9 +139,17 @@ export class RunLock {
   /** Gives up the thread, and records how the run ended. A run that has lost the thread changes nothing. */
   async release(change: RunChange): Promise<void> {
     this.#stopWatching?.();
-    await this.#threads.mutate(this.#threadId, (tx) =>
-      tx.head.lease?.token === this.token ? changeRun(tx, undefined, change) : tx.abandon(),
-    );
+    this.head = await this.#threads.mutate(this.#threadId, async (tx) => {
+      if (tx.head.lease?.token === this.token) await changeRun(tx, undefined, change);
+      else tx.abandon();
+      return tx.abandoned ? this.head : tx.head;
+    });
+  }
+
+  /** Aborts the run if a read or write beside it shows that it has lost the thread. */
+  noteFailure(error: unknown): void {
+    // Any other failure may be transient. If it is not, the run's own commits will meet it.
+    if (this.#stopWatching && hasCode(error, "lease_lost")) this.#abort.abort(error);
   }
 
   /** Whether a run that has lost the thread was stopped, as opposed to taken over after a crash or deleted. */
@@ -145,6 +171,7 @@ export class RunLock {
       const unchanged = sameHead(found, seen);
       if (unchanged) await changeRun(tx, holder, change);
       else tx.abandon();
+      this.head = unchanged ? tx.head : (found ?? tx.head);
       if (unchanged || !found || !hasHeld(this.#threadId, found, this.token)) return unchanged;
       // An earlier attempt took effect, although it seemed to fail. Another would store the call's input twice.
       if (found.lease?.token !== this.token) {
@@ -168,6 +195,11 @@ export class RunLock {
     if (await acquire(onBusy === "queue")) return true;
     // Two tries, not one with a timeout: a page that is busy loading would time out even on a free lock.
     if (onBusy === "skip") return sleep(HANDOVER_MS, signal).then(() => acquire(false));
+    for (let waits = 0; onBusy === "ifFree"; waits++) {
+      if ((await this.#threads.readHead(this.#threadId))?.lease?.token !== undefined) return false;
+      await sleep(backoffMs(waits, 2, 100), signal);
+      if (await acquire(false)) return true;
+    }
     if (onBusy !== "interrupt") return false;
 
     const granted = acquire(true);
@@ -186,11 +218,11 @@ export class RunLock {
   }
 
   async #interrupt(): Promise<void> {
-    if (await revokeRun(this.#threads, this.#threadId)) this.interrupted = true;
+    if (await revokeRun(this.#threads, this.#threadId, { closing: true })) this.interrupted = true;
   }
 
   #onLockLost(): void {
-    if (this.#stopWatching) this.#abort.abort(new CheckpointError("lease_lost", "Another call took this run's lock."));
+    this.noteFailure(new CheckpointError("lease_lost", "Another call took this run's lock."));
   }
 
   /**
@@ -209,14 +241,12 @@ export class RunLock {
   #watch(ttlMs: number): void {
     const threads = this.#threads;
     const threadId = this.#threadId;
-    let watching = true;
     let renewedAt = now();
-    const onError = (error: unknown): void => {
-      // Any other failure may be transient. If it is not, the run's own commits will meet it.
-      if (watching && hasCode(error, "lease_lost")) this.#abort.abort(error);
-    };
+    const onError = (error: unknown): void => this.noteFailure(error);
     const check = async (head: Head | null | undefined): Promise<void> => {
-      ({ renewedAt } = requireLease(head === undefined ? await threads.readHead(threadId) : head, this.token));
+      const current = head === undefined ? await threads.readHead(threadId) : head;
+      ({ renewedAt } = requireLease(current, this.token));
+      if (current && current.commits > this.head.commits) this.head = current;
     };
     const renew = (): void => {
       // Each of the run's commits renews the lease, so only a quiet run needs this.
@@ -231,7 +261,6 @@ export class RunLock {
     const timer = ttlMs > 0 ? setInterval(renew, ttlMs / 4) : undefined;
     this.#stopWatching = () => {
       this.#stopWatching = undefined;
-      watching = false;
       unsubscribe();
       unlisten?.();
       if (timer !== undefined) clearInterval(timer);
@@ -240,6 +269,6 @@ export class RunLock {
 }
 
 function refuseBusy(onBusy: BusyPolicy): undefined {
-  if (onBusy === "skip") return undefined;
+  if (onBusy === "skip" || onBusy === "ifFree") return undefined;
   throw new CheckpointError("thread_busy", 'Another run holds it. Wait for that, or use onBusy: "queue".');
 }

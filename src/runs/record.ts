@@ -1,53 +1,22 @@
 import { prefixRange } from "../backend/keys.js";
 import { now } from "../base/clock.js";
 import { StaleError } from "../base/conflict.js";
-import { DamageError, MISSING } from "../base/errors.js";
-import { asCount, asList, asText, optional, type Wire } from "../codec/cbor.js";
 import type { Data } from "../codec/data.js";
-import { fromWire, toWire } from "../codec/wire.js";
-import { decodeAll } from "../storage/chunks.js";
-import { parseRecord, plainRow } from "../storage/rows.js";
+import { toWire } from "../codec/wire.js";
+import { plainRow } from "../storage/rows.js";
 import {
   activeRunKey,
   type Head,
-  headKey,
   isRunning,
   leaseLeftMs,
   readTuple,
-  type Snapshot,
   ThreadStore,
   type Transaction,
   type Tuple,
 } from "../threads/index.js";
-
-/** What the head records about a run that has not finished. */
-export interface RunNote {
-  /** Absent while it runs, after a crash, and when it waits for a person. */
-  readonly outcome?: "stopped" | "failed" | undefined;
-  readonly error?: { readonly name: string; readonly message: string } | undefined;
-  /** The thread's last checkpoint when the note was made. An outcome holds only while it is the last. */
-  readonly at?: string | undefined;
-  /** How often it has been recovered with the same `progress`. */
-  readonly crashes?: number | undefined;
-  readonly progress?: number | undefined;
-}
-
-interface StoredNote extends RunNote {
-  /** With an intent, the positions that its chunks have taken. */
-  readonly intent: readonly [start: number, end: number] | undefined;
-  /** The token of the last run that was stopped. It outlasts the note, so that this run can learn why it ended. */
-  readonly stoppedToken: string | undefined;
-  /** Marks of the last runs that held the thread, the newest first. */
-  readonly holders: readonly string[];
-}
-
-/** A commit whose reply was lost is checked within seconds, so few runs can have come since. */
-const REMEMBERED_HOLDERS = 8;
-
-/** The end of a token is its random part. */
-function markOf(token: string): string {
-  return token.slice(-8);
-}
+import { readRecord } from "./attachments.js";
+import { deleteLogsBefore } from "./log/rows.js";
+import { type LoggedRun, noteOf, noteToWire, type RunNote, withHolder } from "./note.js";
 
 /** A thread and its run at one moment. */
 export interface StoredRun {
@@ -58,59 +27,6 @@ export interface StoredRun {
   readonly tuple: Tuple | undefined;
   /** What the run was asked to do. */
   readonly intent: Data;
-}
-
-function noteOf(threadId: string, { lease }: Head): StoredNote {
-  return parseRecord(headKey(threadId), () => {
-    const [outcome, error, at, crashes, progress, intent, stoppedToken, holders] = asList(lease?.note ?? []);
-    return {
-      outcome: optional(outcome, asText) as RunNote["outcome"],
-      error: optional(error, (pair) => ({ name: asText(asList(pair)[0]), message: asText(asList(pair)[1]) })),
-      at: optional(at, asText),
-      crashes: optional(crashes, asCount),
-      progress: optional(progress, asCount),
-      intent: optional(intent, (pair) => [asCount(asList(pair)[0]), asCount(asList(pair)[1])] as const),
-      stoppedToken: optional(stoppedToken, asText),
-      holders: asList(holders ?? []).map(asText),
-    };
-  });
-}
-
-function noteToWire({ outcome, error, at, crashes, progress, intent, stoppedToken, holders }: StoredNote): Wire {
-  return [
-    outcome,
-    error && [error.name.slice(0, 100), error.message.slice(0, 500)],
-    at,
-    crashes,
-    progress,
-    intent,
-    stoppedToken,
-    holders,
-  ];
-}
-
-/** Whether the run with this token holds the thread, or has lately. */
-export function hasHeld(threadId: string, head: Head, token: string): boolean {
-  return noteOf(threadId, head).holders.includes(markOf(token));
-}
-
-/** Whether the run with this token was stopped. New input may have started another run since. */
-export function wasStopped(threadId: string, head: Head, token: string): boolean {
-  const { outcome, stoppedToken } = noteOf(threadId, head);
-  return outcome === "stopped" || stoppedToken === token;
-}
-
-/** Reads the intent that this head names. Any read since may have brought the snapshot a newer head. */
-async function readIntent(snapshot: Snapshot, { commits }: Head): Promise<Data> {
-  const key = snapshot.keys.intent;
-  const [value] = (await snapshot.read([key])).values;
-  try {
-    if (!value) throw new DamageError(key, MISSING);
-    return (await decodeAll(snapshot, [{ key, value }], (wire) => fromWire(wire)))[0];
-  } catch (error) {
-    // An intent is removed without a change of epoch.
-    throw snapshot.head.commits === commits ? error : new StaleError();
-  }
 }
 
 /** Reads a thread's run. `self` names the lock or token that the caller holds, which does not make the thread busy. */
@@ -130,7 +46,7 @@ export function readRun(
     const { head } = snapshot;
     const note = noteOf(threadId, head);
     const tuple = await readTuple(snapshot, "", undefined);
-    const intent = note.intent && (await readIntent(snapshot, head));
+    const intent = note.intent && (await readRecord(snapshot, snapshot.keys.intent, head))?.value;
     // A run that seemed dead may just have ended. With no run at all, the caller's claim will notice the change.
     const after = snapshot.head;
     if (after.commits !== head.commits && (head.lease ?? after.lease) !== undefined) throw new StaleError();
@@ -152,6 +68,8 @@ export interface RunChange {
   readonly intent?: Data;
   /** Goes with a new intent. The lease describes it. */
   readonly pendingInput?: true | string | undefined;
+  /** Replaces the list of logged runs. */
+  readonly logged?: readonly LoggedRun[] | undefined;
   /** Further changes to the thread, which take effect together with this one. */
   readonly plan?: ((tx: Transaction) => Promise<void> | void) | undefined;
 }
@@ -163,7 +81,10 @@ export async function changeRun(tx: Transaction, holder: RunHolder | undefined, 
   await change.plan?.(tx);
   const before = noteOf(threadId, head);
   const stoppedToken = note?.outcome === "stopped" ? head.lease?.token : before.stoppedToken;
-  const holders = holder ? [...new Set([markOf(holder.token), ...before.holders])] : before.holders;
+  const holders = holder ? withHolder(before.holders, holder.token) : before.holders;
+  const logged = change.logged ?? before.logged;
+  // A log outlasts its run until the next one ends, for readers who are behind.
+  if (before.logged.length > 0 && (!holder || logged.length === 0)) deleteLogsBefore(tx, logged[0]?.log);
   let stored = before.intent;
   if (stored && intent !== undefined) {
     tx.delete(keys.intent);
@@ -177,9 +98,9 @@ export async function changeRun(tx: Transaction, holder: RunHolder | undefined, 
     stored = [start, head.blobs.next];
   }
   if (holder?.indexed) tx.putRow(plainRow(activeRunKey(threadId), null));
-  else if (head.lease?.ttlMs === 0) tx.delete(activeRunKey(threadId));
+  else if (head.lease?.ttlMs === 0 && !before.hasQueue) tx.delete(activeRunKey(threadId));
   head.lease =
-    holder || note || stored
+    holder || note || stored || before.hasQueue
       ? {
           token: holder?.token,
           ttlMs: holder?.ttlMs ?? 0,
@@ -189,10 +110,22 @@ export async function changeRun(tx: Transaction, holder: RunHolder | undefined, 
             at: head.history.latest,
             intent: stored,
             stoppedToken,
-            holders: holders.slice(0, REMEMBERED_HOLDERS),
+            holders,
+            logged,
+            hasQueue: before.hasQueue,
           }),
           pendingInput: intent === undefined ? head.lease?.pendingInput : change.pendingInput,
         }
       : undefined;
   tx.touch("write");
+}
+
+/** Records whether runs are queued on the thread. While some are, a supervisor keeps the thread on its list. */
+export function setHasQueue(tx: Transaction, hasQueue: boolean): void {
+  const { head, threadId } = tx;
+  const note = noteOf(threadId, head);
+  if (note.hasQueue === hasQueue) return;
+  const lease = head.lease ?? { token: undefined, ttlMs: 0, renewedAt: now(), pendingInput: undefined };
+  head.lease = { ...lease, note: noteToWire({ ...note, hasQueue }) };
+  if (!hasQueue && lease.token === undefined) tx.delete(activeRunKey(threadId));
 }

@@ -5,12 +5,12 @@ import type { Node } from "../codec/data.js";
 import { RecordStore } from "../storage/record-store.js";
 import {
   type Existence,
+  planMetadata,
   readThread,
   recentThreads,
   type ThreadCursor,
   type ThreadEntry,
   threadIds,
-  updateMetadata,
 } from "./catalog/catalog.js";
 import { deleteIdleThreads, deleteThread, type Expiry } from "./catalog/delete.js";
 import { storeUsage, threadUsage, type Usage } from "./catalog/usage.js";
@@ -41,6 +41,8 @@ export interface ThreadStoreOptions {
  */
 export class ThreadStore {
   readonly backend: Backend;
+  /** Work that was put off, and that `close` does at once. */
+  readonly beforeClose: Set<() => Promise<void>> = new Set();
   readonly #session: Session;
   readonly #writer: CheckpointWriter;
   readonly #retention: Retention | undefined;
@@ -113,7 +115,7 @@ export class ThreadStore {
   }
 
   updateMetadata(threadId: string, patch: Node, only?: Existence): Promise<void> {
-    return updateMetadata(this.#session, threadId, patch, only);
+    return this.mutate(threadId, (tx) => planMetadata(tx, this.#session.records, patch, only));
   }
 
   delete(threadId: string): Promise<void> {
@@ -156,6 +158,7 @@ export class ThreadStore {
   }
 
   async close(): Promise<void> {
+    await Promise.all([...this.beforeClose].map((finish) => finish()));
     await this.#session.settled();
     this.#session.cache.clear();
     await this.backend.close?.();

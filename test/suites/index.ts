@@ -20,6 +20,7 @@ export { officialSuite } from "./official.js";
 export { orderSuite } from "./order.js";
 export { prioritySuite } from "./priority.js";
 export { pruneSuite } from "./prune.js";
+export { runBackgroundSuite } from "./run-background.js";
 export { runContextSuite } from "./run-context.js";
 export { runCrashesSuite } from "./run-crashes.js";
 export { runEventsSuite } from "./run-events.js";

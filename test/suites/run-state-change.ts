@@ -10,9 +10,9 @@ const State = Annotation.Root({ ...Log.spec, mode: Annotation() });
 
 function asking(ask = (config): string | boolean => interrupt(config, "?")) {
   return new StateGraph(State)
-    .addNode("ask", ({ mode }, config) => ({ log: [`${ask(config)} in ${mode}`] }), { ends: ["extra"] })
+    .addNode("ask", ({ mode }, config) => ({ log: [`${ask(config)} in ${String(mode)}`] }), { ends: ["extra"] })
     .addNode("extra", ({ mode }, config) => ({
-      log: [mode === "curious" ? interrupt(config, "more?") : `extra ${mode}`],
+      log: [mode === "curious" ? interrupt(config, "more?") : `extra ${String(mode)}`],
     }))
     .addEdge(START, "ask");
 }

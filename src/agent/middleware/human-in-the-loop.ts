@@ -13,15 +13,15 @@ import { invalidArgument, quote } from "../../base/errors.js";
 import { interrupt } from "../interrupt.js";
 import { callTool, editNotice, withNotice } from "./results.js";
 import {
-  ALL_DECISIONS,
   actionSchema,
+  ALL_DECISIONS,
   checkDecisions,
   decisionSchema,
   defaultDescription,
-  type Review,
   requestFor,
   responseSchema,
   resultInstead,
+  type Review,
 } from "./review.js";
 
 type Options = HumanInTheLoopMiddlewareConfig;

@@ -7,8 +7,8 @@ import { ask, parallelCallId, scratchpadOf } from "../interrupt.js";
 import { once } from "./once.js";
 import { editNotice, withNotice } from "./results.js";
 import {
-  ALL_DECISIONS,
   actionSchema,
+  ALL_DECISIONS,
   checkDecisions,
   defaultDescription,
   requestFor,

@@ -5,15 +5,17 @@ import { hasCode } from "../../base/errors.js";
 import { type Fence, FENCE_KEY } from "../../langgraph/tuples.js";
 import { RunLock } from "../../runs/lock.js";
 import type { RetryPolicy } from "../../runs/retry.js";
+import { RunLogs } from "../background/logs.js";
 import { outsideGraph } from "../context.js";
 import type { RunContext } from "../graph.js";
 import { ON_INVALID_ANSWER } from "../interrupt.js";
 import { untaken } from "../state/answers.js";
 import type { Intent } from "../state/intent.js";
 import { readRunState, type RunState } from "../state/run-state.js";
+import type { Step } from "../state/steps.js";
 
 /** Calls the graph once, and resolves when that call has ended. */
-export type Drive<T> = (input: never, config: never) => Promise<T>;
+export type Drive<T> = (input: never, config: never, lock: RunLock) => Promise<T>;
 
 /** A call that holds its thread. */
 export interface Run<T> {
@@ -25,6 +27,8 @@ export interface Run<T> {
   readonly drive: Drive<T>;
   /** The fields of the input that are not stored. */
   readonly untracked?: object | undefined;
+  /** Absent if the caller reads the run's stream itself, so that nothing is logged. */
+  readonly logs?: RunLogs | undefined;
 }
 
 /** Keys that say where a run starts, and would take it back there, or that tie it to another graph's node. */
@@ -59,7 +63,7 @@ export async function attempt<T>(run: Run<T>, { start, answers, breakpoints }: I
   const given = config as { durability?: string; checkpointDuring?: boolean };
   const durability = given.durability ?? (given.checkpointDuring === undefined ? "sync" : undefined);
   const full = { ...breakpoints, ...config, durability, signal, configurable };
-  const result = await outsideGraph(() => drive(input as never, full as never));
+  const result = await outsideGraph(() => drive(input as never, full as never, run.lock));
   if (invalid.length > 0) throw invalid[0];
   return result;
 }
@@ -83,5 +87,21 @@ export async function attemptWithRetry<T>(run: Run<T>, first: Intent): Promise<T
       if (delayMs === undefined) throw error;
       await sleep(delayMs, run.signal);
     }
+  }
+}
+
+/** As `attemptWithRetry`, but a background run streams into its log. */
+export async function runToEnd(run: Run<unknown>, intent: Intent, root: Step | undefined): Promise<unknown> {
+  const writer = intent.run && (await run.logs?.open(intent.run, root?.stored));
+  if (!writer) return attemptWithRetry(run, intent);
+  try {
+    const output = await attemptWithRetry({ ...run, drive: (input, config) => writer.drive(input, config) }, intent);
+    // Without the last events, readers still get the outcome and the saved state.
+    await writer.finish().catch(() => {});
+    return output;
+  } catch (error) {
+    const hasEnded = !isStopped(run, error) && !run.lock.unloading;
+    await (hasEnded ? writer.finish({ error }) : writer.flush()).catch(() => {});
+    throw error;
   }
 }

@@ -1,5 +1,4 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { BaseMessage } from "@langchain/core/messages";
 import { END, messagesDeltaReducer, START } from "@langchain/langgraph/web";
 import {
   type Checkpoint,
@@ -15,17 +14,21 @@ import { isStoreFailure } from "../../base/errors.js";
 import { BEFORE_SUBGRAPH_INPUT } from "../../langgraph/subgraph-memory.js";
 import { checkpointIdOf, configOf, loadTuple, namespaceOf } from "../../langgraph/tuples.js";
 import { listNamespaces, readLastOf } from "../../threads/index.js";
-import { asCallerWrites, highestVersion, inputWrites, pregelOf, type RunContext } from "../graph.js";
+import { type Draft, stoppedReply } from "../background/drafts.js";
+import { asCallerWrites, highestVersion, inputWrites, isMessageLike, pregelOf, type RunContext } from "../graph.js";
 import type { Step } from "../state/steps.js";
 import { fenced, isStopped, type Run } from "./attempts.js";
 import { type CallResults, closeToolCalls, toolResultsIn } from "./tool-calls.js";
 
 // Closing a graph is one `put`: a checkpoint that triggers no node, and in which every tool call has a result.
 
-export type Closing = Partial<CallResults>;
+export interface Closing extends Partial<CallResults> {
+  /** The messages that were being streamed. Their words are saved as the reply. */
+  readonly drafts?: readonly Draft[];
+}
 
 /** A checkpoint that has yet to be stored. */
-interface Draft {
+interface ClosingCheckpoint {
   /** The checkpoint that it was made from, whose DeltaChannels it shares unless it has a snapshot. */
   readonly source: CheckpointTuple;
   readonly parent: string | undefined;
@@ -38,7 +41,7 @@ function isTrigger(channel: string): boolean {
 }
 
 /** A copy beside the checkpoint, and not after it, so that a DeltaChannel does not replay its pending writes. */
-function siblingOf(source: CheckpointTuple): Draft {
+function siblingOf(source: CheckpointTuple): ClosingCheckpoint {
   const metadata = { step: -1, parents: {}, ...source.metadata, source: "update" } as const;
   const checkpoint = { ...copyCheckpoint(source.checkpoint), id: uuid6(metadata.step), ts: new Date().toISOString() };
   return { source, parent: checkpointIdOf(source.parentConfig), checkpoint, metadata };
@@ -49,26 +52,26 @@ async function childOf(
   { graph, saver }: RunContext,
   source: CheckpointTuple,
   pendingWrites: CheckpointPendingWrite[],
-): Promise<Draft> {
-  let draft: Draft | undefined;
+): Promise<ClosingCheckpoint> {
+  let closed: ClosingCheckpoint | undefined;
   const recorder = {
     getTuple: async () => ({ ...source, pendingWrites }),
     getDeltaChannelHistory: saver.getDeltaChannelHistory.bind(saver),
     getNextVersion: saver.getNextVersion.bind(saver),
     async put(config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata) {
-      draft = { source, parent: source.checkpoint.id, checkpoint, metadata };
+      closed = { source, parent: source.checkpoint.id, checkpoint, metadata };
       return config;
     },
   };
   const configurable = { thread_id: source.config.configurable?.thread_id, __pregel_checkpointer: recorder };
   await pregelOf(graph).updateState({ configurable }, null, END);
-  return draft as Draft;
+  return closed as ClosingCheckpoint;
 }
 
-/** The draft's channels that hold lists. Of DeltaChannels without a snapshot, only lists of messages are rebuilt. */
+/** The channels that hold lists. Of DeltaChannels without a snapshot, only lists of messages are rebuilt. */
 async function listsOf(
   { saver }: RunContext,
-  { source, checkpoint, metadata }: Draft,
+  { source, checkpoint, metadata }: ClosingCheckpoint,
 ): Promise<Map<string, { list: unknown[]; isDelta: boolean }>> {
   const lists = new Map<string, { list: unknown[]; isDelta: boolean }>();
   const unwrap = (value: unknown): unknown => (value instanceof DeltaSnapshot ? value.value : value);
@@ -81,7 +84,7 @@ async function listsOf(
     await saver.getDeltaChannelHistory({ config: source.config, channels }),
   )) {
     const writes = history.writes.map(([, , value]) => value);
-    if (![unwrap(history.seed), ...writes].flat().some((item) => BaseMessage.isInstance(item))) continue;
+    if (![unwrap(history.seed), ...writes].flat().some(isMessageLike)) continue;
     lists.set(channel, {
       list: messagesDeltaReducer((unwrap(history.seed) ?? []) as never, writes as never),
       isDelta: true,
@@ -90,24 +93,37 @@ async function listsOf(
   return lists;
 }
 
-/** Gives each open tool call in the draft a result, and resolves to the channels that it has changed. */
-async function closeCalls(context: RunContext, draft: Draft, closing: Closing): Promise<string[]> {
-  const { source, checkpoint, metadata } = draft;
+/** Gives each open tool call a result, or adds the stopped reply. Resolves to the channels that it has changed. */
+async function closeCalls(context: RunContext, closed: ClosingCheckpoint, closing: Closing): Promise<string[]> {
+  const { source, checkpoint, metadata } = closed;
   const returned = toolResultsIn(source.pendingWrites?.filter(([, channel]) => !isTrigger(channel)));
-  const changed: string[] = [];
-  for (const [channel, { list, isDelta }] of await listsOf(context, draft)) {
-    const closed = closeToolCalls(list, { reason: "cut short", ...closing, returned });
-    if (closed === list) continue;
-    checkpoint.channel_values[channel] = isDelta ? new DeltaSnapshot(closed) : closed;
-    delete metadata.counters_since_delta_snapshot?.[channel];
-    changed.push(channel);
+  const lists = await listsOf(context, closed);
+  const repaired = new Map<string, readonly unknown[]>();
+  for (const [channel, { list }] of lists) {
+    const withResults = closeToolCalls(list, { reason: "cut short", ...closing, returned });
+    if (withResults !== list) repaired.set(channel, withResults);
   }
-  return changed;
+  // With tool calls open, whatever was being streamed came from inside a tool, and is not the reply.
+  const chat = repaired.size > 0 ? undefined : chatAmong(lists);
+  const reply = chat ? stoppedReply(chat.list, closing.drafts ?? []) : [];
+  if (chat && reply.length > 0) repaired.set(chat.channel, [...chat.list, ...reply]);
+
+  for (const [channel, list] of repaired) {
+    checkpoint.channel_values[channel] = lists.get(channel)?.isDelta ? new DeltaSnapshot(list) : list;
+    delete metadata.counters_since_delta_snapshot?.[channel];
+  }
+  return [...repaired.keys()];
 }
 
-async function store(run: Run<unknown>, draft: Draft, changed: readonly string[]): Promise<void> {
+/** The list that holds the conversation: `messages`, or else the first one with a message in it. */
+function chatAmong(lists: ReadonlyMap<string, { list: unknown[] }>): { channel: string; list: unknown[] } | undefined {
+  const all = [...lists].map(([channel, { list }]) => ({ channel, list }));
+  return all.find(({ channel }) => channel === "messages") ?? all.find(({ list }) => list.some(isMessageLike));
+}
+
+async function store(run: Run<unknown>, closed: ClosingCheckpoint, changed: readonly string[]): Promise<void> {
   const { saver } = run.context;
-  const { source, parent, checkpoint, metadata } = draft;
+  const { source, parent, checkpoint, metadata } = closed;
   const { channel_values: values, channel_versions: versions } = checkpoint;
   const triggers = Object.keys(values).filter(isTrigger);
   for (const channel of triggers) delete values[channel];
@@ -122,9 +138,10 @@ export async function closeRoot(run: Run<unknown>, root: Step, closing: Closing)
   const { context } = run;
   const { graph, values, threadId } = context;
   if (root.tasks.length === 0 && root.stored.writes.length === 0) return;
-  const close = async (draft: Draft): Promise<void> => store(run, draft, await closeCalls(context, draft, closing));
+  const close = async (closed: ClosingCheckpoint): Promise<void> =>
+    store(run, closed, await closeCalls(context, closed, closing));
   try {
-    // Reducers may change their arguments, so each draft starts from a new copy.
+    // Reducers may change their arguments, so each try starts from a new copy.
     const tuple = await loadTuple(values, threadId, root.stored);
     const unused = root.tasks.some(({ id, name }) => name === START && !root.finished.has(id));
     const input = unused ? inputWrites(graph, tuple.checkpoint.channel_values[START]) : [];
@@ -141,11 +158,11 @@ async function closeSubgraph(run: Run<unknown>, last: CheckpointTuple, closing: 
   const triggers = Object.entries(last.checkpoint.channel_values).filter(([channel]) => isTrigger(channel));
   // A channel that has been emptied can still be stored, as empty lists.
   if (triggers.every(([, value]) => [value].flat(2).length === 0)) return undefined;
-  const draft = siblingOf(last);
-  const changed = await closeCalls(run.context, draft, closing);
+  const closed = siblingOf(last);
+  const changed = await closeCalls(run.context, closed, closing);
   if (changed.length === 0) return undefined;
-  await store(run, draft, changed);
-  return draft.checkpoint.id;
+  await store(run, closed, changed);
+  return closed.checkpoint.id;
 }
 
 /** Closes the unfinished subgraphs that have memory of their own, which their next call would continue from. */
@@ -176,9 +193,9 @@ export async function closeFork(run: Run<unknown>, from: object, closing: Closin
   const id = checkpointIdOf({ configurable: from as Record<string, unknown> });
   const tuple = id === undefined ? undefined : await context.saver.getTuple(configOf(context.threadId, "", id));
   if (!tuple) return from;
-  const draft = siblingOf(tuple);
-  const changed = await closeCalls(context, draft, closing);
+  const closed = siblingOf(tuple);
+  const changed = await closeCalls(context, closed, closing);
   if (changed.length === 0) return from;
-  await store(run, draft, changed);
-  return { checkpoint_id: draft.checkpoint.id };
+  await store(run, closed, changed);
+  return { checkpoint_id: closed.checkpoint.id };
 }

@@ -4,6 +4,7 @@ import type { PendingWrite } from "@langchain/langgraph-checkpoint";
 import { CheckpointError, invalidArgument, quote } from "../../base/errors.js";
 import { resolvePending } from "../../codec/data.js";
 import { checkpointIdOf, configOf, namespaceOf } from "../../langgraph/tuples.js";
+import type { StreamOptions } from "../background/events.js";
 import { channelType, type RunContext } from "../graph.js";
 import { addressAnswers } from "../state/answers.js";
 import { breakpointsIn } from "../state/breakpoints.js";
@@ -68,7 +69,14 @@ async function continuation(
 ): Promise<Intent> {
   const steps = await currentSteps(context, root);
   const answers = [...intent.answers, ...addressAnswers(steps, values)];
-  return { ...intent, answers, passed: steps.map(({ stored }) => stored.id), breakpoints: breakpointsIn(config) };
+  // To its readers the earlier run has ended, so what continues it is a new run.
+  return {
+    ...intent,
+    run: undefined,
+    answers,
+    passed: steps.map(({ stored }) => stored.id),
+    breakpoints: breakpointsIn(config),
+  };
 }
 
 /** Queues new input behind the unfinished run. Only a crashed run is finished first: nobody chose to end it. */
@@ -155,6 +163,45 @@ export function toRecover(maxRecoveries: number): Decide {
     if (crashes <= maxRecoveries) return { intent, note: { crashes, progress } };
     const message = `The run crashed ${crashes} times in one step, and recover() gave up. resume() tries it again.`;
     return { intent, ends: true, note: { outcome: "failed", error: { name: "CrashLoop", message } } };
+  };
+}
+
+/** Closes a run that was stopped, and any input that was queued behind it. With `rollsBack`, they leave nothing. */
+export function toClose(rollsBack: boolean): Decide {
+  return async ({ head, note, intent }) => {
+    if (note.outcome !== "stopped" || note.at !== head?.history.latest) return undefined;
+    const closing = { superseded: true, rollsBack };
+    const queued = intent.queued?.map((each) => ({ ...each, ...closing }));
+    return { intent: { ...intent, ...closing, rollsBack: rollsBack && !queued?.length, queued }, note: {} };
+  };
+}
+
+/** Whether the input of `start` continues the thread's run, and is not new input. */
+export function continuesRun(input: unknown, config: RunnableConfig): boolean {
+  return isCommand(input) ? input.resume !== undefined : (input ?? checkpointIdOf(config) ?? null) === null;
+}
+
+/** `start` takes all that the other methods do: new input, a Command with answers by id, or `null` to resume. */
+export function toRunOn(context: RunContext, input: unknown, config: RunnableConfig, policy: StartPolicy): Decide {
+  if (isCommand(input) && input.resume !== undefined) {
+    return toAnswer(context, input.resume as Record<string, unknown>, input as StateChange, config);
+  }
+  const start = toStart(context, input, config, policy);
+  if (!continuesRun(input, config)) return start;
+  return (state, interrupted) =>
+    (NEXT_STEP[state.status.state] ? toResume(context, config) : start)(state, interrupted);
+}
+
+/** Makes the run that a decision starts a background run, with an event log. */
+export function inBackground(decide: Decide, id: string, stream: StreamOptions): Decide {
+  return async (state, interrupted) => {
+    const decision = await decide(state, interrupted);
+    if (!decision) return undefined;
+    const log = (state.head?.commits ?? 0) + 1;
+    const run = { id, log, since: log, stream };
+    const { intent } = decision;
+    const queued = intent.queued?.map((each, i, all) => (i === all.length - 1 ? { ...each, run } : each));
+    return { ...decision, intent: queued?.length ? { ...intent, queued } : { ...intent, run } };
   };
 }
 

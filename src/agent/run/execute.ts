@@ -1,14 +1,15 @@
 import { START } from "@langchain/langgraph/web";
-import { CheckpointError, hasCode, isStoreFailure, messageOf } from "../../base/errors.js";
+import { CheckpointError, describeError, hasCode, isStoreFailure } from "../../base/errors.js";
 import { isSchemaError } from "../../runs/retry.js";
 import { inputWrites } from "../graph.js";
 import { untaken } from "../state/answers.js";
 import { encodeOutcome, type Intent, type Outcome } from "../state/intent.js";
 import type { RunState } from "../state/run-state.js";
-import { attemptWithRetry, isStopped, ownRunState, type Run } from "./attempts.js";
+import type { Step } from "../state/steps.js";
+import { isStopped, ownRunState, type Run, runToEnd } from "./attempts.js";
 import { closingSubgraphs } from "./close.js";
 import { checkWrites } from "./state-change.js";
-import { startNextInput } from "./supersede.js";
+import { closeRun, startNextInput } from "./supersede.js";
 
 /** Whether the run failed because the graph refuses the input in its last checkpoint, so that it always would. */
 async function refusesInput({ context }: Run<unknown>, { root, intent }: RunState, error: unknown): Promise<boolean> {
@@ -25,14 +26,14 @@ async function refusesInput({ context }: Run<unknown>, { root, intent }: RunStat
 async function afterFailure(run: Run<unknown>, error: unknown): Promise<Outcome> {
   const state = await ownRunState(run);
   const { intent } = state;
-  const name = error instanceof Error ? error.name : "Error";
-  const failed = { intent, note: { outcome: "failed", error: { name, message: messageOf(error) } } } as const;
+  const note = { error: describeError(error) };
+  const failed = { intent, note: { ...note, outcome: "failed" } } as const;
   if (isStoreFailure(error) || intent.queued?.length) return failed;
 
   // Input that the graph refuses leaves no trace, or resume() would send it for ever.
-  if (intent.start) return { intent: { answers: intent.answers }, note: {} };
+  if (intent.start) return { intent: { answers: intent.answers }, note };
   if (await refusesInput(run, state, error)) {
-    return { intent: { answers: [] }, note: {}, discard: intent.checkpointed?.checkpointId };
+    return { intent: { answers: [] }, note, discard: intent.checkpointed?.checkpointId };
   }
   // Nor does an answer that did not fit its schema: its interrupt is open again.
   const refused = isSchemaError(error) ? await untaken(run.context, intent.answers) : [];
@@ -41,6 +42,7 @@ async function afterFailure(run: Run<unknown>, error: unknown): Promise<Outcome>
   const undoes = undo?.answerIds.every((id) => refused.some((answer) => answer.id === id));
   return {
     intent: { answers: intent.answers.filter((each) => !refused.includes(each)) },
+    note,
     writes: undoes ? undo : undefined,
   };
 }
@@ -60,13 +62,18 @@ async function release({ context, lock }: Run<unknown>, outcome: Promise<Outcome
 }
 
 /** Runs the graph on a thread that is held, and then releases the thread. */
-export async function execute<T>(given: Run<T>, first: Intent): Promise<T> {
+export async function execute(given: Run<unknown>, first: Intent, firstRoot: Step | undefined): Promise<unknown> {
   const run = given.context.supersedes ? closingSubgraphs(given) : given;
   const { signal, context } = run;
   try {
-    let intent = first;
-    while (intent.queued?.length) intent = await startNextInput(run);
-    const result = await attemptWithRetry(run, intent);
+    let [intent, root] = [first, firstRoot];
+    while (intent.queued?.length) [intent, root] = await startNextInput(run);
+    if (intent.superseded) {
+      const rolledBack = await closeRun(run, await ownRunState(run));
+      await release(run, { intent: { answers: [] }, note: rolledBack ? {} : { outcome: "stopped" } });
+      return undefined;
+    }
+    const result = await runToEnd(run, intent, root);
     await release(run, afterSuccess(run, intent));
     return result;
   } catch (error) {

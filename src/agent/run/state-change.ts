@@ -10,6 +10,7 @@ import {
   CALLER_TASK,
   channelType,
   GOTO_PREFIX,
+  isMessageLike,
   pregelOf,
   type RunContext,
   tasksAfter,
@@ -37,9 +38,7 @@ const ACCUMULATING = ["BinaryOperatorAggregate", "DeltaChannel", "Topic"];
 function withMessageIds(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withMessageIds);
   if (BaseMessage.isInstance(value)) return Object.assign(value, { id: value.id ?? uniqueId() });
-  const isMessage =
-    typeof value === "object" && value !== null && "content" in value && ("role" in value || "type" in value);
-  return isMessage ? { id: uniqueId(), ...value } : value;
+  return isMessageLike(value) ? { id: uniqueId(), ...value } : value;
 }
 
 async function writesOf({ graph }: RunContext, { update, goto }: StateChange): Promise<PendingWrite[]> {

@@ -1,10 +1,15 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { RunControl } from "@langchain/langgraph/web";
 import { isStoreFailure } from "../../base/errors.js";
-import { requireLease } from "../../threads/index.js";
-import { encodeOutcome, type Intent } from "../state/intent.js";
+import { noteOf } from "../../runs/note.js";
+import { requireLease, rollBack } from "../../threads/index.js";
+import type { Draft } from "../background/drafts.js";
+import { liveRunsOf } from "../background/live.js";
+import { StoredLog } from "../background/stored.js";
+import { encodeOutcome, type Intent, loggedRuns } from "../state/intent.js";
 import { onlyWaits, type RunState } from "../state/run-state.js";
-import { attempt, attemptWithRetry, type Drive, isStopped, ownRunState, type Run } from "./attempts.js";
+import type { Step } from "../state/steps.js";
+import { attempt, type Drive, isStopped, ownRunState, type Run, runToEnd } from "./attempts.js";
 import { closeFork, closeRoot, closeSubgraphs, type Closing } from "./close.js";
 import { toolResultsIn } from "./tool-calls.js";
 
@@ -27,9 +32,24 @@ async function forEarlierRun(
   }
 }
 
-/** Ends the thread's run where it stands, keeping its input. Every step of this is safe to repeat after a crash. */
-export async function closeRun(run: Run<unknown>, found: RunState, closing: Closing = {}): Promise<void> {
+/** The messages that a stopped run was streaming: from memory if it ran here, and otherwise from its log. */
+async function draftsOf({ context }: Run<unknown>, { head, intent }: RunState): Promise<Draft[]> {
+  const { threads, threadId } = context;
+  const inMemory = liveRunsOf(threads).drafts(threadId, noteOf(threadId, head).stoppedToken);
+  const drafts = inMemory ?? (intent.run && (await new StoredLog(context, intent.run.log).readDrafts()));
+  return drafts?.at(head?.history.latest) ?? [];
+}
+
+/**
+ * Ends the thread's run where it stands, keeping its input and the words that it has streamed, or else rolls it back.
+ * Resolves to whether it did the latter. Every step of this is safe to repeat after a crash.
+ */
+export async function closeRun(run: Run<unknown>, found: RunState, closing: Closing = {}): Promise<boolean> {
+  const { threads, threadId } = run.context;
+  const { rollsBack, run: background } = found.intent;
+  if (rollsBack && background && (await rollBack(threads, threadId, run.lock.token, background.since))) return true;
   let state = found;
+  const drafts = await draftsOf(run, state);
   if (state.intent.start) {
     // A drained graph validates and stores its input, and then runs no node.
     const control = new RunControl();
@@ -40,20 +60,21 @@ export async function closeRun(run: Run<unknown>, found: RunState, closing: Clos
   }
   const reason = onlyWaits(state.root, state.intent) ? "unanswered" : "cut short";
   await closeSubgraphs(run, { reason });
-  if (state.root) await closeRoot(run, state.root, { ...closing, reason });
+  if (state.root) await closeRoot(run, state.root, { ...closing, reason, drafts });
+  return false;
 }
 
-/** Finishes or closes the thread's run, and makes the first queued input the next run. Resolves to its intent. */
-export async function startNextInput(run: Run<unknown>): Promise<Intent> {
+/** Finishes or closes the thread's run, and makes the first queued input the next run. Resolves to where that starts. */
+export async function startNextInput(run: Run<unknown>): Promise<[Intent, root: Step | undefined]> {
   const { context, lock } = run;
   let state = await ownRunState(run);
   const { intent: earlier } = state;
   const [next, ...queued] = earlier.queued ?? [];
   // Without the lease, the queue that was read is another run's.
   requireLease(state.head ?? null, lock.token);
-  if (!next) return earlier;
+  if (!next) return [earlier, state.root];
   if (state.ownState === "crashed" && !earlier.superseded) {
-    await forEarlierRun(run, {}, (crashed) => attemptWithRetry(crashed, earlier));
+    await forEarlierRun(run, {}, (crashed) => runToEnd(crashed, earlier, state.root));
     state = await ownRunState(run);
   }
   const { input, breakpoints, superseded } = next;
@@ -61,8 +82,11 @@ export async function startNextInput(run: Run<unknown>): Promise<Intent> {
   await closeRun(run, state, closing);
 
   const from = input === null ? next.from : await closeFork(run, next.from, closing);
-  const after = (await context.threads.readHead(context.threadId))?.history.latest;
-  const intent = { start: { input, from, after }, answers: [], breakpoints, superseded, queued };
-  await lock.update(await encodeOutcome(context, { intent, note: {} }));
-  return intent;
+  const { head, root } = await ownRunState(run);
+  const start = { input, from, after: head?.history.latest };
+  const background = next.run && { ...next.run, since: (head?.commits ?? 0) + 1 };
+  const intent = { start, answers: [], breakpoints, superseded, rollsBack: next.rollsBack, queued, run: background };
+  await lock.update({ ...(await encodeOutcome(context, { intent, note: {} })), logged: loggedRuns(intent) });
+  run.logs?.close();
+  return [intent, root];
 }

@@ -1,7 +1,9 @@
 import { START } from "@langchain/langgraph/web";
 import { resolvePending } from "../../codec/data.js";
-import type { RunChange, RunNote, StoredRun } from "../../runs/record.js";
+import type { LoggedRun, RunNote } from "../../runs/note.js";
+import type { RunChange, StoredRun } from "../../runs/record.js";
 import { discardLatest, type Head, planWrites, type WritesPut } from "../../threads/index.js";
+import type { StreamOptions } from "../background/events.js";
 import { CALLER_TASK, type RunContext } from "../graph.js";
 import type { Answer } from "./answers.js";
 import type { Breakpoints, BreakpointState } from "./breakpoints.js";
@@ -18,10 +20,19 @@ export interface Start extends Input {
   readonly after: string | undefined;
 }
 
+/** A run that streams into an event log. */
+export interface BackgroundRun extends LoggedRun {
+  readonly stream: StreamOptions;
+  /** The first commit that is its own, and not part of closing the run before it. */
+  readonly since: number;
+}
+
 /** Input that waits until the run before it has been finished or closed. */
 export interface QueuedInput extends Input {
   readonly breakpoints?: Breakpoints | undefined;
+  readonly run?: BackgroundRun | undefined;
   readonly superseded?: boolean | undefined;
+  readonly rollsBack?: boolean | undefined;
 }
 
 /** Writes by the caller to a root checkpoint. A later write with the same index replaces an earlier one. */
@@ -39,8 +50,11 @@ export interface Intent extends BreakpointState {
   readonly answers: readonly Answer[];
   /** Takes back the state change that came with some answers, should they be refused. */
   readonly undo?: (CallerWrites & { readonly answerIds: readonly string[] }) | undefined;
-  /** Whether the run is to be closed, and not finished, to make way for the queued input. */
+  readonly run?: BackgroundRun | undefined;
+  /** Whether the run is to be closed and not finished, as when it must make way for the queued input. */
   readonly superseded?: boolean | undefined;
+  /** Whether closing it removes all that it has written. */
+  readonly rollsBack?: boolean | undefined;
   readonly queued?: readonly QueuedInput[] | undefined;
 }
 
@@ -52,6 +66,8 @@ export interface Outcome {
   readonly writes?: CallerWrites | undefined;
   /** The id of the latest checkpoint, if that is to be removed. */
   readonly discard?: string | undefined;
+  /** Any other change to the thread. */
+  readonly plan?: RunChange["plan"];
 }
 
 async function encodeWrites({ values }: RunContext, { checkpointId, writes }: CallerWrites): Promise<WritesPut> {
@@ -61,18 +77,24 @@ async function encodeWrites({ values }: RunContext, { checkpointId, writes }: Ca
   return { ns: "", id: checkpointId, taskId: CALLER_TASK, taskPath: "", writes: await Promise.all(encoded) };
 }
 
+/** The runs with a log among those that an intent holds, in the order in which they run. */
+export function loggedRuns({ run, queued = [] }: Intent): BackgroundRun[] {
+  return [run, ...queued.map((each) => each.run)].filter((each) => each !== undefined);
+}
+
 export async function encodeOutcome(context: RunContext, outcome: Outcome): Promise<RunChange> {
   const { note, discard } = outcome;
-  if (!outcome.intent) return { note };
+  if (!outcome.intent) return { note, plan: outcome.plan };
   const { checkpointed, ...rest } = outcome.intent;
   const intent = { ...rest, start: rest.start ?? checkpointed?.start };
-  const isEmpty = !(intent.start ?? intent.breakpoints ?? intent.passed ?? intent.queued?.[0] ?? intent.answers[0]);
+  const isEmpty = Object.values(intent).every((field) => !field || (Array.isArray(field) && field.length === 0));
   const writes = outcome.writes && (await encodeWrites(context, outcome.writes));
   return {
     note,
     intent: isEmpty ? null : await resolvePending(context.values.dump(intent, "input")),
     pendingInput: rest.start ? true : checkpointed?.checkpointId,
     async plan(tx) {
+      await outcome.plan?.(tx);
       if (writes) planWrites(tx, [writes]);
       if (discard !== undefined) await discardLatest(tx, discard);
     },

@@ -1,5 +1,6 @@
 import { hashOf } from "../../codec/data.js";
-import { readRun, type RunNote, type StoredRun } from "../../runs/record.js";
+import type { RunNote } from "../../runs/note.js";
+import { readRun, type StoredRun } from "../../runs/record.js";
 import type { Head } from "../../threads/index.js";
 import type { RunContext } from "../graph.js";
 import { atBreakpoint } from "./breakpoints.js";
@@ -69,7 +70,8 @@ export async function runStateOf(context: RunContext, run: StoredRun | undefined
   const { head, note } = run;
   const root = run.tuple && (await stepOf(context, run.tuple, context.graph));
   const intent = await decodeIntent(context, run, root);
-  const isQueued = intent.queued?.[0] !== undefined;
+  // A run that is being closed has work left, even if its graph has none.
+  const isQueued = intent.queued?.[0] !== undefined || intent.superseded === true;
   const isHeld = head.lease?.token !== undefined;
   // Input that has yet to be taken makes the interrupts obsolete.
   const raised = intent.start || isQueued ? [] : (root?.interrupts.map(({ interrupt }) => interrupt) ?? []);

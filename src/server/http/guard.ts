@@ -2,7 +2,7 @@ import { Send } from "@langchain/langgraph/web";
 import { z } from "zod/v4";
 import { quote } from "../../base/errors.js";
 import type { Settings } from "../options.js";
-import type { RunSpec } from "../runs/manager.js";
+import type { RunSpec } from "../runs/records.js";
 import { badRequest, notSupported } from "./errors.js";
 import { isRecord } from "./plain-data.js";
 import { fields, parse } from "./schema.js";

@@ -1,104 +1,318 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { Send } from "@langchain/langgraph/web";
-import type { Graph } from "../../agent/graph.js";
-import type { ThreadStatus } from "../../agent/state/run-state.js";
-import { durableThread } from "../../agent/thread.js";
-import { notSupported } from "../http/errors.js";
-import type { AgentServerOptions } from "../options.js";
+import { requireEventId, type RunEvent } from "../../agent/background/events.js";
+import { liveRunsOf } from "../../agent/background/live.js";
+import { isOver, type JoinOptions, readEvents, ThreadWaker } from "../../agent/background/reader.js";
+import { type Graph, pregelOf } from "../../agent/graph.js";
+import { readRunState, type ThreadStatus } from "../../agent/state/run-state.js";
+import { backoffMs, sleep } from "../../base/backoff.js";
+import { retryIfStale, StaleError } from "../../base/conflict.js";
+import { CheckpointError, describeError, hasCode, isStoreFailure } from "../../base/errors.js";
+import type { SaverCore } from "../../langgraph/core.js";
+import { type Fence, FENCE_KEY } from "../../langgraph/tuples.js";
+import { sameHead } from "../../runs/backend-lock.js";
+import { revokeRun } from "../../runs/lock.js";
+import { type LoggedRun, noteOf } from "../../runs/note.js";
+import { type Head, isRunning, NO_RUN } from "../../threads/index.js";
+import { hasAnswerIds, type Launched, Launcher, type RunOptions } from "./launcher.js";
+import {
+  changeRuns,
+  finished,
+  newEntry,
+  readRuns,
+  readSpec,
+  type RunEntry,
+  type RunRecord,
+  type RunSpec,
+  type RunStatus,
+} from "./records.js";
 
-type Fields = Record<string, unknown>;
+export type { RunEvent } from "../../agent/background/events.js";
+export type { RunRecord, RunSpec } from "./records.js";
 
-export interface RunSpec {
-  assistantId: string;
-  input?: unknown;
-  command?: { resume?: unknown; update?: unknown; goto?: string | Send | (string | Send)[] };
-  checkpoint?: { checkpoint_id: string; checkpoint_ns?: string; checkpoint_map?: Record<string, string> };
-  config: {
-    configurable?: Fields;
-    context?: Fields;
-    tags?: string[];
-    metadata?: Fields;
-    recursionLimit?: number;
-    interruptBefore?: "*" | string[];
-    interruptAfter?: "*" | string[];
-    durability?: "sync" | "async" | "exit";
-  };
-  stream: { streamMode?: string[]; subgraphs?: boolean; version?: "v3" };
-  strategy: "reject" | "interrupt" | "rollback" | "enqueue";
-  metadata?: Fields;
-  extra?: Fields;
-  threadMetadata?: Fields;
+/** How often a reader that waits for a run to start looks again, where nothing would tell it. */
+const IDLE_POLL_MS = 1000;
+/** How long an answer waits for a run that has shown its interrupt to let go of the thread. */
+const ANSWER_WAITS = 8;
+
+function busy(threadId: string): CheckpointError {
+  return new CheckpointError(
+    "thread_busy",
+    "It already has a run. Wait for that, or choose another multitask strategy.",
+    { threadId },
+  );
 }
 
-export interface RunRecord extends Pick<RunSpec, "assistantId" | "strategy" | "metadata" | "extra" | "stream"> {
-  runId: string;
-  threadId: string;
-  createdAt: Date;
-  updatedAt: Date;
-  status: "pending" | "running" | "success" | "error" | "interrupted";
-  error?: { name: string; message: string };
+function recordOf(threadId: string, entry: RunEntry): RunRecord {
+  const { log: _log, config: _config, answers: _answers, ...fields } = entry;
+  return { ...fields, threadId };
 }
 
-export interface RunEvent {
-  id: string;
-  runId: string | undefined;
-  namespace: string[];
-  mode: string;
-  data: unknown;
-  node?: string;
-}
-
-/** The interface that the routes use. It does not run anything yet. */
+/**
+ * The runs of a server's threads: their records, the queue, and what happens to a run on a busy thread. All of its
+ * state is in the store, so any number of managers can serve one store, and a Worker can make one for each request.
+ */
 export class RunManager {
-  readonly #graphs: ReadonlyMap<string, Graph>;
+  readonly #launcher: Launcher;
+  readonly #core: SaverCore;
 
-  constructor(graphs: ReadonlyMap<string, Graph>, _options: AgentServerOptions) {
-    this.#graphs = graphs;
+  constructor(graphs: ReadonlyMap<string, Graph>, options: RunOptions) {
+    this.#launcher = new Launcher(graphs, options);
+    this.#core = this.#launcher.core;
   }
 
-  create(_threadId: string, _spec: RunSpec): Promise<RunRecord> {
-    throw notSupported("runs");
+  /** Resolves once the run is stored. It creates the thread if need be, and the run goes on in the background. */
+  async create(threadId: string, spec: RunSpec): Promise<RunRecord> {
+    const entry = newEntry(this.#core, spec);
+    const launched =
+      (await this.#launcher.start(threadId, entry, spec, "direct")) ?? (await this.#startOnBusy(threadId, entry, spec));
+    if (launched) this.#launcher.keepAlive(this.#advanceAfter(threadId, launched));
+    return recordOf(threadId, launched ? { ...entry, status: "running" } : entry);
   }
 
-  list(_threadId: string): Promise<RunRecord[]> {
-    throw notSupported("runs");
+  /** Newest first: all unfinished runs, and the last few finished ones. */
+  async list(threadId: string): Promise<RunRecord[]> {
+    return (await this.#read(threadId)).runs.map((entry) => recordOf(threadId, entry)).reverse();
   }
 
-  get(_threadId: string, _runId: string): Promise<RunRecord | undefined> {
-    throw notSupported("runs");
+  async get(threadId: string, runId: string): Promise<RunRecord | undefined> {
+    return (await this.list(threadId)).find((run) => run.runId === runId);
   }
 
-  join(_threadId: string, _runId: string, _options: { after?: string; signal?: AbortSignal }): AsyncIterable<RunEvent> {
-    throw notSupported("runs");
+  /** The events of one run. It waits for a queued run, and recovers a crashed one. */
+  join(threadId: string, runId: string, { after, signal }: JoinOptions = {}): AsyncIterable<RunEvent> {
+    return this.#join(threadId, runId, {
+      after: after === undefined ? undefined : requireEventId(after, "Last-Event-ID"),
+      signal,
+    });
   }
 
-  follow(_threadId: string, _options: { signal?: AbortSignal }): AsyncIterable<RunEvent> {
-    throw notSupported("runs");
+  /** The events of the thread's live run, or else of its last, and then of every later one. Only `signal` ends it. */
+  async *follow(threadId: string, { signal }: Pick<JoinOptions, "signal">): AsyncGenerator<RunEvent> {
+    const waker = new ThreadWaker({ threads: this.#core.threads, threadId });
+    try {
+      for (let last: { incarnation: string; log: number } | undefined, isFirst = true; ; isFirst = false) {
+        const { head, runs } = await this.#read(threadId);
+        // A run that `durableThread` has started is only in the head.
+        const logged = [
+          ...runs.flatMap(({ runId, log }) => (log === undefined ? [] : { id: runId, log })),
+          ...noteOf(threadId, head).logged,
+        ];
+        const after = last && last.incarnation === head?.incarnation ? last.log : 0;
+        const later = logged.filter(({ log }) => log > after).sort((a, b) => a.log - b.log);
+        const next = isFirst ? later.at(-1) : later[0];
+        if (head && next) {
+          const assistantId = (runs.find(({ runId }) => runId === next.id) ?? runs.at(-1))?.assistantId;
+          yield* this.#events(threadId, next, assistantId, { signal });
+          last = { incarnation: head.incarnation, log: next.log };
+        } else
+          await waker.wait(
+            this.#core.threads.backend.notices && !needsRun(threadId, head) ? undefined : IDLE_POLL_MS,
+            signal,
+          );
+      }
+    } finally {
+      waker.close();
+    }
   }
 
-  cancel(_threadId: string, _runId: string, _action: "interrupt" | "rollback"): Promise<void> {
-    throw notSupported("runs");
+  /** Cancels a queued or live run. `interrupt` keeps its reply so far, and `rollback` removes the run and all it wrote. */
+  async cancel(threadId: string, runId: string, action: "interrupt" | "rollback"): Promise<void> {
+    const change = (status: RunStatus): Promise<RunEntry | undefined> =>
+      this.#core.threads.mutate(threadId, async (tx) => {
+        let found: RunEntry | undefined;
+        await changeRuns(this.#core, tx, (runs) => {
+          found = runs.find((entry) => entry.runId === runId);
+          return runs.flatMap((entry) =>
+            entry !== found ? entry : action === "rollback" ? [] : finished(entry, "interrupted"),
+          );
+        });
+        if (found?.status !== status) tx.abandon();
+        return found;
+      });
+    const entry = await change("pending");
+    if (entry?.status === "running") {
+      await this.#launcher.close(threadId, entry, action === "rollback");
+      if (action === "rollback") await change("success");
+    }
+    await this.wake(threadId);
   }
 
+  /** Continues a crashed or queued run in the background. Call it whenever a thread is asked for. */
   async wake(threadId: string): Promise<{ busy: boolean; assistantId?: string }> {
-    return { busy: ["running", "crashed"].includes((await this.status(threadId)).state) };
+    const { head, runs } = await this.#read(threadId);
+    const assistantId = runs.findLast(({ status }) => status !== "pending")?.assistantId;
+    return { busy: needsRun(threadId, head), ...(assistantId !== undefined && { assistantId }) };
   }
 
-  recover(_threadId: string): Promise<void> {
-    throw notSupported("runs");
+  /** Continues a crashed run, and then the queued ones. It resolves when they have ended, or at once beside a live run. */
+  async recover(threadId: string): Promise<void> {
+    for (;;) {
+      const { head, runs } = await readRuns(this.#core, threadId);
+      if (!head || !(await this.#isStalled(threadId, head))) return;
+      const launched =
+        head.lease?.token === undefined
+          ? await this.#startQueued(threadId, runs)
+          : await this.#launcher.recover(
+              threadId,
+              runs.find(({ status }) => status === "running"),
+            );
+      if (launched) await launched.ended;
+      // With nothing started and nothing changed, another process is about to take the thread.
+      else if (sameHead(head, await this.#core.threads.readHead(threadId))) return;
+    }
   }
 
-  status(threadId: string): Promise<ThreadStatus> {
-    return durableThread([...this.#graphs.values()][0] as Graph, threadId).status();
+  async status(threadId: string): Promise<ThreadStatus> {
+    const { assistantId } = await this.wake(threadId);
+    return (await readRunState(this.#launcher.contextOf(threadId, assistantId))).status;
   }
 
-  updateState(
-    _threadId: string,
-    _assistantId: string,
-    _config: RunnableConfig,
-    _values: unknown,
-    _asNode?: string,
+  /** The graph's `updateState`, refused with `thread_busy` if a run holds the thread at the moment of its commit. */
+  async updateState(
+    threadId: string,
+    assistantId: string | undefined,
+    config: RunnableConfig,
+    values: unknown,
+    asNode?: string,
   ): Promise<RunnableConfig> {
-    throw notSupported("runs");
+    const { graph } = this.#launcher.contextOf(threadId, assistantId);
+    const configurable = {
+      ...config.configurable,
+      thread_id: threadId,
+      [FENCE_KEY]: { threadId, token: NO_RUN } satisfies Fence,
+    };
+    return (await pregelOf(graph).updateState({ ...config, configurable }, values, asNode)) as RunnableConfig;
   }
+
+  /** Resolves to `undefined` if it has queued the run. */
+  async #startOnBusy(threadId: string, entry: RunEntry, spec: RunSpec): Promise<Launched | undefined> {
+    const launcher = this.#launcher;
+    if (entry.answers) return this.#answerWhenFree(threadId, entry, spec);
+    if (spec.strategy === "enqueue" || spec.strategy === "reject") {
+      // A repeated attempt must not add the run twice.
+      const add = (runs: RunEntry[]): RunEntry[] =>
+        runs.some(({ runId }) => runId === entry.runId) ? runs : [...runs, entry];
+      if (spec.strategy === "enqueue") {
+        await this.#core.threads.mutate(threadId, (tx) =>
+          changeRuns(this.#core, tx, add, { runId: entry.runId, spec }),
+        );
+      }
+      await this.wake(threadId);
+      if (spec.strategy === "reject") throw busy(threadId);
+      return undefined;
+    }
+    if (spec.strategy === "rollback") {
+      // The newest goes first, so that no queued run starts meanwhile.
+      for (const { runId, status } of (await readRuns(this.#core, threadId)).runs.reverse()) {
+        if (status === "pending" || status === "running") await this.cancel(threadId, runId, "rollback");
+      }
+    }
+    return retryIfStale(async () => {
+      // This also stops a crashed run, which the lock alone would not.
+      await liveRunsOf(this.#core.threads)
+        .log(threadId)
+        ?.flush()
+        .catch(() => {});
+      await revokeRun(this.#core.threads, threadId, { closing: true });
+      const launched = await launcher.start(threadId, entry, spec, "interrupting");
+      if (!launched) throw new StaleError();
+      return launched;
+    });
+  }
+
+  /**
+   * A stream shows an interrupt a moment before its run ends, so an answer waits for that run. It is never queued,
+   * and one without an id does not wait for another answer's run: sent twice, it would meet the next interrupt.
+   */
+  async #answerWhenFree(threadId: string, entry: RunEntry, spec: RunSpec): Promise<Launched> {
+    const { runs } = await this.#read(threadId);
+    const mayWait = hasAnswerIds(spec) || !runs.some(({ status, answers }) => status === "running" && answers);
+    for (let waits = 0; mayWait && waits < ANSWER_WAITS; waits++) {
+      await sleep(backoffMs(waits, 20, 1000));
+      const launched = await this.#launcher.start(threadId, entry, spec, "direct");
+      if (launched) return launched;
+    }
+    throw busy(threadId);
+  }
+
+  async #startQueued(threadId: string, runs: readonly RunEntry[]): Promise<Launched | undefined> {
+    const entry = runs.find(({ status }) => status === "pending");
+    try {
+      const spec = entry && (await readSpec(this.#core, threadId, entry.runId));
+      return entry && spec && (await this.#launcher.start(threadId, entry, spec, "queued"));
+    } catch (error) {
+      if (isStoreFailure(error)) throw error;
+      // Nobody waits for this refusal, so it goes into the run's record, and the queue moves on.
+      const fail = (each: RunEntry): RunEntry =>
+        each.runId === entry?.runId && each.status === "pending" ? finished(each, "error", describeError(error)) : each;
+      if (!hasCode(error, "conflict")) {
+        await this.#core.threads.mutate(threadId, (tx) => changeRuns(this.#core, tx, (all) => all.map(fail)));
+      }
+      return undefined;
+    }
+  }
+
+  async #advanceAfter(threadId: string, { ended }: Launched): Promise<void> {
+    const head = await ended;
+    if (head?.lease?.token === undefined && noteOf(threadId, head).hasQueue) await this.recover(threadId);
+  }
+
+  /** Whether the thread has a run to go on with, and no live process doing so. */
+  async #isStalled(threadId: string, head: Head): Promise<boolean> {
+    const { closing } = noteOf(threadId, head);
+    // The caller that has stopped a run closes it first, and then continues the queue.
+    if (closing && !isOver(threadId, head, { id: undefined, log: 0 })) return false;
+    return needsRun(threadId, head) && !(await isRunning(this.#core.threads.backend.locks, threadId, head));
+  }
+
+  async #wakeIfStalled(threadId: string, head: Head | undefined): Promise<void> {
+    if (head && (await this.#isStalled(threadId, head))) this.#launcher.keepAlive(this.recover(threadId));
+  }
+
+  async #read(threadId: string): ReturnType<typeof readRuns> {
+    const found = await readRuns(this.#core, threadId);
+    await this.#wakeIfStalled(threadId, found.head);
+    return found;
+  }
+
+  async *#join(threadId: string, runId: string, options: JoinOptions): AsyncGenerator<RunEvent> {
+    const waker = new ThreadWaker({ threads: this.#core.threads, threadId });
+    let found: { head: Head | undefined; entry: RunEntry | undefined };
+    try {
+      do {
+        const { head, runs } = await this.#read(threadId);
+        found = { head, entry: runs.find((each) => each.runId === runId) };
+        if (found.entry?.status === "pending") await waker.wait(IDLE_POLL_MS, options.signal);
+      } while (found.entry?.status === "pending");
+    } finally {
+      waker.close();
+    }
+    // A run that never started has no log, and no log has the number 0.
+    yield* this.#events(threadId, { id: runId, log: found.entry?.log ?? 0 }, found.entry?.assistantId, options);
+  }
+
+  #events(
+    threadId: string,
+    target: LoggedRun,
+    assistantId: string | undefined,
+    options: JoinOptions,
+  ): AsyncGenerator<RunEvent> {
+    return readEvents(this.#launcher.contextOf(threadId, assistantId), target, {
+      ...options,
+      onIdle: (head) => this.#wakeIfStalled(threadId, head),
+      end: async () => {
+        const { head, runs } = await readRuns(this.#core, threadId);
+        const entry = runs.find(({ runId }) => runId === target.id);
+        const isLast = noteOf(threadId, head).logged.some(({ id }) => id === target.id);
+        if (entry?.status === "error") return { state: "failed", interrupts: [], error: entry.error };
+        if (entry?.status === "success") return isLast ? undefined : { state: "idle", interrupts: [] };
+        return entry || !isLast ? { state: "stopped", interrupts: [] } : undefined;
+      },
+    });
+  }
+}
+
+/** Whether a run is live, crashed or queued. */
+function needsRun(threadId: string, head: Head | undefined): boolean {
+  return head?.lease?.token !== undefined || noteOf(threadId, head).hasQueue;
 }

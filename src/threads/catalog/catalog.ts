@@ -14,6 +14,7 @@ import { headKey, HEADS, metadataKey, RECENCY, recencyKey, threadOfKey } from ".
 import { decodeRecency, type RecencyEntry } from "../schema/recency.js";
 import type { Session } from "../session/session.js";
 import { readHead } from "../session/snapshot.js";
+import { Transaction } from "../session/transaction.js";
 
 /** Metadata is for titles and owners, and a page of threads reads all of it. */
 const MAX_METADATA_BYTES = 16_384;
@@ -137,21 +138,23 @@ export function metadataRow({ backend }: RecordStore, threadId: string, metadata
 /** A condition that is checked in the same commit as the change. */
 export type Existence = "new" | "existing";
 
-/** Merges fields into a thread's metadata, and removes those that are `undefined`. It creates a missing thread. */
-export async function updateMetadata(session: Session, threadId: string, patch: Node, only?: Existence): Promise<void> {
-  await session.mutate(threadId, async (tx) => {
-    const exists = Boolean(tx.snapshot?.head.commits);
-    if (only === "new" && exists) throw new CheckpointError("thread_exists", "It exists already.");
-    if (only === "existing" && !exists) throw new CheckpointError("thread_not_found", "There is no such thread.");
-    const settled = (await resolvePending(patch)) as Node;
-    const read = await tx.snapshot?.read([metadataKey(threadId)]);
-    const stored = read ? [await decodeMetadata(session.records, threadId, read.values[0])] : [];
-    const fields = new Map<string, Data>();
-    for (const { keys = [], values } of [...stored, settled]) {
-      keys.forEach((key, i) => (values[i] === undefined ? fields.delete(key) : fields.set(key, values[i])));
-    }
-    tx.putRow(
-      metadataRow(session.records, threadId, toWire(new Node(RECORD, [...fields.keys()], [...fields.values()]))),
-    );
-  });
+/** Merges fields into a thread's metadata, and removes those that are `undefined`. */
+export async function planMetadata(
+  tx: Transaction,
+  records: RecordStore,
+  patch: Node,
+  only?: Existence,
+): Promise<void> {
+  const { threadId } = tx;
+  const exists = Boolean(tx.snapshot?.head.commits);
+  if (only === "new" && exists) throw new CheckpointError("thread_exists", "It exists already.");
+  if (only === "existing" && !exists) throw new CheckpointError("thread_not_found", "There is no such thread.");
+  const settled = (await resolvePending(patch)) as Node;
+  const read = await tx.snapshot?.read([metadataKey(threadId)]);
+  const stored = read ? [await decodeMetadata(records, threadId, read.values[0])] : [];
+  const fields = new Map<string, Data>();
+  for (const { keys = [], values } of [...stored, settled]) {
+    keys.forEach((key, i) => (values[i] === undefined ? fields.delete(key) : fields.set(key, values[i])));
+  }
+  tx.putRow(metadataRow(records, threadId, toWire(new Node(RECORD, [...fields.keys()], [...fields.values()]))));
 }

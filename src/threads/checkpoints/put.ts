@@ -4,7 +4,7 @@ import type { BatchPolicy } from "../../base/queue.js";
 import { tooLarge } from "../../codec/capture.js";
 import { type Data, isPending, resolvePending, sizeOf } from "../../codec/data.js";
 import { countPerCommit } from "../../storage/budget.js";
-import { advanceInput, renewLease } from "../schema/lease.js";
+import { advanceInput, NO_RUN, renewLease } from "../schema/lease.js";
 import { addressOf, valuesOf } from "../schema/records.js";
 import type { Session } from "../session/session.js";
 import { HEAD_ROWS } from "../session/swap.js";
@@ -52,7 +52,7 @@ async function planCalls(tx: Transaction, calls: readonly PutCall[]): Promise<vo
   for (const { token, checkpoint: put } of calls) {
     if (token === undefined) continue;
     renewLease(tx.head, token);
-    if (put?.ns === "") advanceInput(tx.head, put.id, put.cause === "input");
+    if (put?.ns === "" && token !== NO_RUN) advanceInput(tx.head, put.id, put.cause === "input");
   }
   await warmCache(tx, checkpoint);
   planWrites(tx, writes);

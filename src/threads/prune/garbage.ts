@@ -1,5 +1,5 @@
 import type { KeyRange, Row } from "../../backend/backend.js";
-import { keyAfter } from "../../backend/keys.js";
+import { keyAfter, prefixRange } from "../../backend/keys.js";
 import { StaleError } from "../../base/conflict.js";
 import type { Tick } from "../../base/progress.js";
 import { decodeEach, PAGE_CHUNKS } from "../../storage/chunks.js";
@@ -51,6 +51,10 @@ export async function findGarbage(
   }
   const intent = rowsOf([keys.intent], (await snapshot.read([keys.intent])).values);
   for await (const group of decodeEach(snapshot, intent, () => undefined)) chunked.add(group[0]?.chunks);
+  for await (const page of pagesOf(snapshot, prefixRange(keys.attachment()))) {
+    for await (const group of decodeEach(snapshot, page, () => undefined))
+      for (const { chunks } of group) chunked.add(chunks);
+  }
 
   const range = { start: keys.chunks(0), end: keys.chunks(head.blobs.next) };
   for await (const page of pagesOf(snapshot, range, { limit: PAGE_CHUNKS })) {

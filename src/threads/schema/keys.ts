@@ -93,6 +93,16 @@ export class ThreadKeys {
     return this.#prefix + relative;
   }
 
+  /** A row of a run's event log. Without a row number it is the prefix of that log, and without arguments of all logs. */
+  log(...logAndRow: [] | [log: number] | [log: number, row: number]): string {
+    return `${this.#prefix}e ${encodeKey(...logAndRow.map(ordinal))}`;
+  }
+
+  /** A record that another layer keeps in the thread. Without a name, the prefix of all. */
+  attachment(...name: [] | [string]): string {
+    return `${this.#prefix}x ${encodeKey(...name)}`;
+  }
+
   /** What the thread's unfinished run was asked to do. */
   get intent(): string {
     return `${this.#prefix}i `;

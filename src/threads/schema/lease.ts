@@ -10,8 +10,13 @@ export function requireLease(head: Head | null, token: string): Lease {
   throw new CheckpointError("lease_lost", message);
 }
 
+/** The fencing token of a write that is no part of a run, and that must not come between the steps of one. */
+export const NO_RUN: string = "none";
+
 export function renewLease(head: Head, token: string): void {
-  head.lease = { ...requireLease(head, token), renewedAt: now() };
+  if (token !== NO_RUN) head.lease = { ...requireLease(head, token), renewedAt: now() };
+  else if (head.lease?.token !== undefined)
+    throw new CheckpointError("thread_busy", "A run holds it. Wait for that, or stop it.");
 }
 
 /** How long a stored lease has left. A lease that a lock backs has no time of its own. */

@@ -45,7 +45,7 @@ export class Transaction {
   readonly #deletes: string[] = [];
   readonly #deleteRanges: KeyRange[] = [];
   readonly #afterCommit: (() => void)[] = [];
-  #outcome: "update" | "delete" | "abandon" = "update";
+  #outcome: "update" | "keepHead" | "delete" | "abandon" = "update";
 
   constructor(session: Committer, cache: ThreadCache, base: StoredHead | null) {
     this.head = base ? copyHead(base) : newHead();
@@ -85,6 +85,11 @@ export class Transaction {
   /** Ends the transaction by deleting the thread, if it exists. */
   deleteThread(): void {
     this.#outcome = this.#base ? "delete" : "abandon";
+  }
+
+  /** Commits rows on the condition that the head is unchanged, but leaves it so. Other writers then need not plan again. */
+  keepHead(): void {
+    this.#outcome = this.#base ? "keepHead" : "abandon";
   }
 
   /** Encodes a value in full, with no reference to blobs. */
@@ -140,6 +145,7 @@ export class Transaction {
 
   /** Throws `StaleError` if the stored head has changed. */
   async commit(): Promise<void> {
+    if (this.#outcome === "keepHead") return this.#commitRows();
     const batches = batchesOf(this.#hidden, this.#session.records.backend.limits, [...HEAD_ROOM, ...this.#puts]);
     const fits = batches.length <= 1;
     const from = fits ? this.#base : await this.#writeAhead(batches);
@@ -151,6 +157,14 @@ export class Transaction {
     });
     if (fits) this.epochCache.blobs.adopt(this.#draft);
     for (const callback of this.#afterCommit) callback();
+  }
+
+  async #commitRows(): Promise<void> {
+    const { records } = this.#session;
+    const expect = [{ key: headKey(this.threadId), value: this.#base?.bytes }];
+    const puts = await records.seal(this.#puts);
+    if (!(await records.commit({ expect, deleteRanges: this.#deleteRanges, deletes: this.#deletes, puts })))
+      throw new StaleError();
   }
 
   /**

@@ -1,0 +1,112 @@
+import { asCount, type Wire } from "../../codec/cbor.js";
+import { type Data, equalData, Node, sizeOf } from "../../codec/data.js";
+import { LIST, type Tag } from "../../codec/tags.js";
+import { nameFromWire, nameToWire, toWire } from "../../codec/wire.js";
+
+// Many events carry the whole state, and each token repeats its metadata. So a field is stored as its difference from
+// the last field of the same name, starting from the channels of the checkpoint that the run began at.
+
+/** `[SAME]`: the field's last value. */
+const SAME = -2;
+/** `[EXTENDS, count, ...items]`: the first items of the field's last list, and then these. */
+const EXTENDS = -3;
+/** `[REMEMBER, wire]`: a value that later fields may refer to. */
+const REMEMBER = -4;
+
+const MIN_SIZE = 24;
+/** The items of a tuple count as fields, named by their position. */
+const MAX_TUPLE = 2;
+
+/** Stands for a value that refers to a checkpoint which has since been pruned. */
+export const UNAVAILABLE: unique symbol = Symbol("unavailable");
+type Decoded = Data | typeof UNAVAILABLE;
+
+export type BaseFields = Iterable<readonly [name: string, value: Data]>;
+
+function itemsOf(data: Decoded): readonly Data[] {
+  return data instanceof Node && data.tag === LIST ? data.values : [];
+}
+
+function tupleField(name: string, length: number, index: number): string | undefined {
+  // A list of one may just wrap the list of that name, as a model's batch of prompts does.
+  if (length === 1) return name;
+  return length <= MAX_TUPLE ? `${name}.${index}` : undefined;
+}
+
+export class DeltaEncoder {
+  readonly #last: Map<string, Data>;
+
+  constructor(base: BaseFields) {
+    this.#last = new Map(base);
+  }
+
+  encode(data: Data, name?: string): Wire {
+    if (sizeOf(data) < MIN_SIZE) return toWire(data);
+    if (name === undefined) return this.#parts(data, "");
+    const last = this.#last.get(name);
+    if (equalData(data, last)) return [SAME];
+    const [items, before] = [itemsOf(data), itemsOf(last)];
+    // A few new items, as a node returns them, must not displace the list that they are about to join.
+    if (items.length * 2 < before.length && before.length > MAX_TUPLE) return this.#parts(data, name);
+    let same = 0;
+    while (same < items.length && same < before.length && equalData(items[same], before[same])) same++;
+    const wire =
+      same > 0
+        ? [EXTENDS, same, ...items.slice(same).map((item) => this.encode(item))]
+        : [REMEMBER, this.#parts(data, name)];
+    this.#last.set(name, data);
+    return wire;
+  }
+
+  #parts(data: Data, name: string): Wire {
+    if (!(data instanceof Node)) return data as Wire;
+    const { tag, keys, values } = data;
+    if (keys)
+      return [tag, ...values.flatMap((value, i) => [nameToWire(keys[i] as string), this.encode(value, keys[i])])];
+    return [tag, ...values.map((value, i) => this.encode(value, tupleField(name, values.length, i)))];
+  }
+}
+
+export class DeltaDecoder {
+  readonly #last: Map<string, Decoded>;
+
+  constructor(base: BaseFields) {
+    this.#last = new Map(base);
+  }
+
+  decode(wire: Wire, name = ""): Decoded {
+    if (!Array.isArray(wire)) return wire as Data;
+    const [tag, ...parts] = wire as Wire[];
+    const last = this.#last.has(name) ? this.#last.get(name) : UNAVAILABLE;
+    if (tag === SAME) return last;
+    if (tag === REMEMBER) return this.#remember(name, this.decode(parts[0], name));
+    if (tag === EXTENDS) {
+      const kept: readonly Decoded[] = last === UNAVAILABLE ? [last] : itemsOf(last).slice(0, asCount(parts[0]));
+      return this.#remember(
+        name,
+        nodeOf(LIST, undefined, [...kept, ...parts.slice(1).map((part) => this.decode(part))]),
+      );
+    }
+    if (tag === LIST)
+      return nodeOf(
+        tag,
+        undefined,
+        parts.map((part, i) => this.decode(part, tupleField(name, parts.length, i))),
+      );
+    const keys = parts.filter((_, i) => i % 2 === 0).map(nameFromWire);
+    return nodeOf(
+      typeof tag === "string" ? tag : asCount(tag),
+      keys,
+      keys.map((key, i) => this.decode(parts[2 * i + 1], key)),
+    );
+  }
+
+  #remember(name: string, value: Decoded): Decoded {
+    this.#last.set(name, value);
+    return value;
+  }
+}
+
+function nodeOf(tag: Tag, keys: readonly string[] | undefined, values: readonly Decoded[]): Decoded {
+  return values.includes(UNAVAILABLE) ? UNAVAILABLE : new Node(tag, keys, values as Data[]);
+}

@@ -1,0 +1,46 @@
+import { sleep } from "../../base/backoff.js";
+import type { ThreadStore } from "../../threads/index.js";
+import { deleteLogsBefore } from "./rows.js";
+
+export interface LogTiming {
+  /** How long an event may wait in memory before it is stored. */
+  readonly flushMs: number;
+  /** How often a reader in another process looks for more. */
+  readonly pollMs: number;
+  /** How long a log outlasts its run, so that such a reader gets its last events. */
+  readonly graceMs: number;
+}
+
+/** A store without notices is a remote one, such as D1, where each round trip is slow and billed. */
+export function logTiming({ backend }: ThreadStore): LogTiming {
+  return backend.notices ? { flushMs: 100, pollMs: 100, graceMs: 1500 } : { flushMs: 1000, pollMs: 500, graceMs: 3000 };
+}
+
+/** Deletes a finished run's log, and any older one, after the grace period or when the saver closes. It never rejects. */
+export function deleteLogLater(
+  threads: ThreadStore,
+  threadId: string,
+  incarnation: string,
+  log: number,
+): Promise<void> {
+  const wait = new AbortController();
+  const remove = async (): Promise<void> => {
+    await sleep(logTiming(threads).graceMs, wait.signal).catch(() => {});
+    // If this fails, the end of the thread's next run deletes the log.
+    await threads
+      .mutate(threadId, (tx) => {
+        if (tx.head.incarnation !== incarnation) return tx.abandon();
+        deleteLogsBefore(tx, log + 1);
+        tx.keepHead();
+      })
+      .catch(() => {});
+    threads.beforeClose.delete(hurry);
+  };
+  const hurry = (): Promise<void> => {
+    wait.abort();
+    return removed;
+  };
+  threads.beforeClose.add(hurry);
+  const removed = remove();
+  return removed;
+}
