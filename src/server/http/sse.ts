@@ -24,11 +24,35 @@ function frameText({ id, event, data }: Frame): string {
   return `${field("event", event)}data: ${toJson(data)}\n${field("id", id)}\n`;
 }
 
+/** How the items of a long response are written. */
+export interface BodyFormat<T> {
+  readonly contentType: string;
+  /** Text that the client skips. */
+  readonly heartbeat: string;
+  readonly text: (item: T) => string;
+  readonly errorText: (error: { error: string; message: string }) => string;
+}
+
 /** Streams frames as fast as the client reads them. The source's signal aborts if the client leaves before the end. */
 export function eventStream(
   request: Request,
   source: (signal: AbortSignal) => AsyncIterable<Frame>,
+  options: EventStreamOptions,
+): Response {
+  return heldResponse(request, source, options, {
+    contentType: "text/event-stream",
+    heartbeat: ": heartbeat\n\n",
+    text: frameText,
+    errorText: (data) => frameText({ event: "error", data }),
+  });
+}
+
+/** As `eventStream`, in any format. */
+export function heldResponse<T>(
+  request: Request,
+  source: (signal: AbortSignal) => AsyncIterable<T>,
   { headers, onError }: EventStreamOptions,
+  format: BodyFormat<T>,
 ): Response {
   const encoder = new TextEncoder();
   const left = new AbortController();
@@ -57,15 +81,15 @@ export function eventStream(
     },
     async pull(controller) {
       const send = (text: string): void => controller.enqueue(encoder.encode(text));
-      heartbeat = setInterval(() => (controller.desiredSize ?? 0) > 0 && send(": heartbeat\n\n"), HEARTBEAT_MS);
+      heartbeat = setInterval(() => (controller.desiredSize ?? 0) > 0 && send(format.heartbeat), HEARTBEAT_MS);
       try {
         const next = await frames.next();
         if (ended) return;
-        if (!next.done) return send(frameText(next.value));
+        if (!next.done) return send(format.text(next.value));
       } catch (error) {
         if (ended) return;
         const { code, message } = publicError(error, onError);
-        send(frameText({ event: "error", data: { error: code, message } }));
+        send(format.errorText({ error: code, message }));
       } finally {
         clearInterval(heartbeat as never);
       }
@@ -75,6 +99,6 @@ export function eventStream(
     cancel: leave,
   });
   return new Response(body, {
-    headers: { "Content-Type": "text/event-stream", "Cache-Control": "no-store, no-transform", ...headers },
+    headers: { "Content-Type": format.contentType, "Cache-Control": "no-store, no-transform", ...headers },
   });
 }

@@ -60,7 +60,7 @@ export function stateRoutes(app: Hono, server: ServerContext): void {
   const { settings } = server;
 
   async function getState(threadId: string, { checkpoint, subgraphs, select }: z.infer<typeof readAt>) {
-    const thread = await openThread(server, threadId);
+    const thread = await openThread(server, threadId, true);
     const view = await viewOf(server, thread);
     const { checkpoint_id, checkpoint_ns } = checkpoint ?? {};
     if (!checkpoint_id && !checkpoint_ns) return jsonResponse(selectedState(await view.latest(subgraphs), select));
@@ -70,7 +70,7 @@ export function stateRoutes(app: Hono, server: ServerContext): void {
   }
 
   async function* getHistory(threadId: string, query: z.infer<typeof history>): AsyncGenerator<object> {
-    const thread = await openThread(server, threadId);
+    const thread = await openThread(server, threadId, true);
     const view = await viewOf(server, thread);
     const states = readerOf(thread.graph).getStateHistory(configAt(threadId, query.checkpoint), {
       limit: query.limit,

@@ -69,9 +69,13 @@ export async function listedThread(
 }
 
 /** Finds a thread that a request names, and continues any run of it that has crashed. */
-export async function openThread(server: ServerContext, threadId: string): Promise<OpenThread> {
+export async function openThread(
+  server: ServerContext,
+  threadId: string,
+  afterStop: boolean = false,
+): Promise<OpenThread> {
   const info = await requireThread(server, threadId);
-  return listedThread(server, info, await server.runs.wake(threadId));
+  return listedThread(server, info, await server.runs.wake(threadId, afterStop));
 }
 
 function withInterrupts(state: StateSnapshot, open: ReadonlySet<string | undefined>): StateSnapshot {

@@ -119,7 +119,7 @@ export class Launcher {
           );
         return decision && { ...decision, plan };
       };
-    const config = await this.#configOf(threadId, entry);
+    const config = await runConfig(this.#options, threadId, entry);
     const configurable = { ...config.configurable, ...spec.checkpoint };
     const onBusy = entrance === "interrupting" ? "interrupt" : "ifFree";
     return this.#launch(context, { kind: "start", onBusy, prepare: decide }, { ...config, configurable });
@@ -134,7 +134,7 @@ export class Launcher {
       await revokeRun(this.core.threads, threadId);
       return { ended: Promise.resolve(undefined) };
     }
-    const config = await this.#configOf(threadId, entry ?? { assistantId });
+    const config = await runConfig(this.#options, threadId, entry ?? { assistantId });
     // The run's breakpoints are stored with it, and those that it has passed must not stop it again.
     const { interruptBefore: _, interruptAfter: __, ...rest } = config as RunConfig;
     const request: RunRequest = { kind: "recover", onBusy: "skip", prepare: () => toRecover(this.#maxRecoveries) };
@@ -154,20 +154,20 @@ export class Launcher {
     this.keepAlive(ended.then(() => runner.cleanedUp()));
     return (await started) ? { ended } : undefined;
   }
+}
 
-  /** The server's context is added on each start and recovery, and so is never stored. */
-  async #configOf(
-    threadId: string,
-    { assistantId, runId, config = {} }: Pick<RunEntry, "assistantId"> & Partial<RunEntry>,
-  ): Promise<RunnableConfig> {
-    const { context } = this.#options;
-    const own = typeof context === "function" ? await context({ threadId, assistantId }) : context;
-    const merged = (own ?? config.context) && { ...config.context, ...own };
-    // LangGraph lets an option that is `undefined` replace the graph's own default.
-    return Object.fromEntries(
-      Object.entries({ ...config, context: merged, runId }).filter(([, value]) => value !== undefined),
-    );
-  }
+/** The server's context is added on each start and recovery, and so is never stored. */
+export async function runConfig(
+  { context }: RunOptions,
+  threadId: string,
+  { assistantId, runId, config = {} }: Pick<RunEntry, "assistantId"> & Partial<Pick<RunEntry, "runId" | "config">>,
+): Promise<RunnableConfig> {
+  const own = typeof context === "function" ? await context({ threadId, assistantId }) : context;
+  const merged = (own ?? config.context) && { ...config.context, ...own };
+  // LangGraph lets an option that is `undefined` replace the graph's own default.
+  return Object.fromEntries(
+    Object.entries({ ...config, context: merged, runId }).filter(([, value]) => value !== undefined),
+  );
 }
 
 function withRunning(runs: RunEntry[], running: RunEntry, entrance: Entrance): RunEntry[] {

@@ -25,6 +25,7 @@ import {
   type RunSpec,
   type RunStatus,
 } from "./records.js";
+import { awaitStop } from "./stopping.js";
 
 export type { RunEvent } from "../../agent/background/events.js";
 export type { RunRecord, RunSpec } from "./records.js";
@@ -54,6 +55,8 @@ function recordOf(threadId: string, entry: RunEntry): RunRecord {
 export class RunManager {
   readonly #launcher: Launcher;
   readonly #core: SaverCore;
+  /** The cancels in progress, by thread. */
+  readonly #cancels = new Map<string, Promise<unknown>>();
 
   constructor(graphs: ReadonlyMap<string, Graph>, options: RunOptions) {
     this.#launcher = new Launcher(graphs, options);
@@ -115,8 +118,25 @@ export class RunManager {
     }
   }
 
-  /** Cancels a queued or live run. `interrupt` keeps its reply so far, and `rollback` removes the run and all it wrote. */
-  async cancel(threadId: string, runId: string, action: "interrupt" | "rollback"): Promise<void> {
+  /** What a run was asked to do. It is kept only while the run is queued. */
+  queuedSpec(threadId: string, runId: string): Promise<RunSpec | undefined> {
+    return readSpec(this.#core, threadId, runId);
+  }
+
+  /**
+   * Cancels a queued or live run. `interrupt` keeps its reply so far, and `rollback` removes the run and all it wrote.
+   * Resolves to whether the thread had such a run, finished or not.
+   */
+  cancel(threadId: string, runId: string, action: "interrupt" | "rollback"): Promise<boolean> {
+    const cancelled = this.#cancel(threadId, runId, action);
+    const all: Promise<unknown> = Promise.allSettled([this.#cancels.get(threadId), cancelled]).then(
+      () => this.#cancels.get(threadId) === all && this.#cancels.delete(threadId),
+    );
+    this.#cancels.set(threadId, all);
+    return cancelled;
+  }
+
+  async #cancel(threadId: string, runId: string, action: "interrupt" | "rollback"): Promise<boolean> {
     const change = (status: RunStatus): Promise<RunEntry | undefined> =>
       this.#core.threads.mutate(threadId, async (tx) => {
         let found: RunEntry | undefined;
@@ -135,13 +155,24 @@ export class RunManager {
       if (action === "rollback") await change("success");
     }
     await this.wake(threadId);
+    return entry !== undefined;
   }
 
-  /** Continues a crashed or queued run in the background. Call it whenever a thread is asked for. */
-  async wake(threadId: string): Promise<{ busy: boolean; assistantId?: string }> {
+  /**
+   * Continues a crashed or queued run in the background. Call it whenever a thread is asked for. The classic
+   * `useStream` cancels a run and reads the state without waiting, so with `afterStop` such a cancel goes first.
+   */
+  async wake(threadId: string, afterStop: boolean = false): Promise<{ busy: boolean; assistantId?: string }> {
+    if (afterStop) await this.#cancels.get(threadId);
     const { head, runs } = await this.#read(threadId);
-    const assistantId = runs.findLast(({ status }) => status !== "pending")?.assistantId;
-    return { busy: needsRun(threadId, head), ...(assistantId !== undefined && { assistantId }) };
+    const last = runs.findLast(({ status }) => status !== "pending");
+    const isHeld = head && !isOver(threadId, head, { id: undefined, log: 0 });
+    if (afterStop && isHeld && last && last.stream.version === undefined) {
+      await awaitStop(this.#core.threads, threadId, head);
+      await this.#cancels.get(threadId);
+      return this.wake(threadId);
+    }
+    return { busy: needsRun(threadId, head), ...(last && { assistantId: last.assistantId }) };
   }
 
   /** Continues a crashed run, and then the queued ones. It resolves when they have ended, or at once beside a live run. */

@@ -1,0 +1,131 @@
+import { AIMessageChunk, type BaseMessage } from "@langchain/core/messages";
+import { INTERRUPT } from "@langchain/langgraph/web";
+import { type Chunk, requireEventId } from "../../agent/background/events.js";
+import type { ThreadStatus } from "../../agent/state/run-state.js";
+import { errorJson } from "../http/json.js";
+import type { Frame } from "../http/sse.js";
+import { fromProtocol } from "./from-protocol.js";
+import { payloadOf } from "./payloads.js";
+import type { StreamMode } from "./request.js";
+
+/** A stateless run's events have no ids, because its stream cannot be rejoined. */
+export type Event = Chunk & { readonly id?: string };
+
+/** The frames of one event. Each kind has a fixed place, so a frame's id does not depend on the modes asked for. */
+type Frames = (Frame | false | undefined)[];
+
+export interface FrameOptions {
+  readonly runId: string;
+  readonly modes: readonly StreamMode[];
+  /** Whether the events are those of protocol v2. */
+  readonly protocol?: boolean;
+  /** The id of the last frame that the client has. */
+  readonly after?: string | undefined;
+}
+
+export function holdsInterrupts(data: unknown): boolean {
+  return typeof data === "object" && data !== null && INTERRUPT in data;
+}
+
+/** Renders one run's events, which it must be given from the first. */
+class Renderer {
+  readonly #runId: string;
+  readonly #modes: ReadonlySet<string>;
+  #attempt = 1;
+  #sentInterrupts = false;
+  /** For the mode "messages": each message so far, until it is in the state, and the ids of those that are. */
+  readonly #partial = new Map<string, AIMessageChunk>();
+  readonly #complete = new Set<string>();
+
+  constructor({ runId, modes }: FrameOptions) {
+    this.#runId = runId;
+    this.#modes = new Set(modes);
+  }
+
+  metadata(): Frame {
+    return { event: "metadata", data: { run_id: this.#runId, attempt: this.#attempt } };
+  }
+
+  render({ mode, namespace, data }: Chunk): Frames {
+    if (mode === "restart") return this.#restart();
+    if (mode === "end") return this.#end(data as ThreadStatus);
+    const event = namespace.length > 0 ? [mode, ...namespace].join("|") : mode;
+    if (mode === "messages") {
+      return [
+        this.#modes.has("messages-tuple") && { event, data },
+        ...this.#accumulate(data as [BaseMessage, unknown]),
+      ];
+    }
+    const frame = this.#modes.has(mode) && { event, data: payloadOf(mode, data) };
+    if (event !== "values") return [frame];
+    this.#sentInterrupts ||= holdsInterrupts(data);
+    return [frame, this.#completed(data)];
+  }
+
+  /** At a second `metadata` frame, `useStream` drops the text that came after the last values. */
+  #restart(): Frames {
+    this.#attempt++;
+    this.#sentInterrupts = false;
+    this.#partial.clear();
+    return [this.metadata()];
+  }
+
+  #end({ state, interrupts, error }: ThreadStatus): Frames {
+    // Once a run's log is gone, only its end tells of its interrupts.
+    const missed = !this.#sentInterrupts && (state === "interrupted" || state === "paused");
+    const status = state === "failed" ? "error" : state === "stopped" ? "interrupted" : "success";
+    return [
+      missed && this.#modes.has("updates") && { event: "updates", data: { [INTERRUPT]: interrupts } },
+      missed && this.#modes.has("values") && { event: "values", data: { [INTERRUPT]: interrupts } },
+      state === "failed" && { event: "error", data: errorJson(error) },
+      { event: "end", data: { run_id: this.#runId, status } },
+    ];
+  }
+
+  #accumulate([chunk, metadata]: [BaseMessage, unknown]): Frames {
+    if (!this.#modes.has("messages") || !AIMessageChunk.isInstance(chunk) || chunk.id === undefined) return [];
+    const before = this.#partial.get(chunk.id);
+    const message = before?.concat(chunk) ?? chunk;
+    this.#partial.set(chunk.id, message);
+    return [
+      !before && { event: "messages/metadata", data: { [chunk.id]: { metadata } } },
+      { event: "messages/partial", data: [message] },
+    ];
+  }
+
+  #completed(values: unknown): Frame | false {
+    if (!this.#modes.has("messages")) return false;
+    const messages = [(values as { messages?: unknown } | null)?.messages ?? []].flat() as ({ id?: string } | null)[];
+    const added = messages.filter(
+      (message): message is { id: string } => !!message?.id && !this.#complete.has(message.id),
+    );
+    for (const { id } of added) {
+      this.#complete.add(id);
+      this.#partial.delete(id);
+    }
+    return added.length > 0 && { event: "messages/complete", data: added };
+  }
+}
+
+/** The id that a client sent to rejoin a stream, or `undefined` for the whole run. */
+export function lastFrameId(request: Request): string | undefined {
+  const id = request.headers.get("Last-Event-ID");
+  if (!id || id === "-1") return undefined;
+  requireEventId(id.replace(/-\d$/, ""), "Last-Event-ID");
+  return id;
+}
+
+/** A run as the frames of a classic stream. A frame can depend on earlier events, so a rejoin reads them all again. */
+export async function* framesOf(events: AsyncIterable<Event>, options: FrameOptions): AsyncGenerator<Frame> {
+  const { after = "" } = options;
+  const renderer = new Renderer(options);
+  const translate = options.protocol ? fromProtocol() : (event: Chunk) => event;
+  if (!after) yield renderer.metadata();
+  for await (const event of events) {
+    const chunk = translate(event);
+    for (const [place, frame] of (chunk ? renderer.render(chunk) : []).entries()) {
+      const id = event.id && place > 0 ? `${event.id}-${place}` : event.id;
+      if (frame && (id === undefined || id > after)) yield { ...frame, id };
+    }
+  }
+}
