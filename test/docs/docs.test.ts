@@ -32,42 +32,54 @@ it.each(EXAMPLES.filter(({ results }) => results.length > 0))(
 
 it.each([
   ["Workers", [], "@cloudflare/workers-types"],
-  ["a browser or Node", ["DOM"], "node"],
+  ["a browser or Node", ["DOM", "DOM.Iterable"], "node"],
 ])("has examples for %s that type-check", async (runtime, lib, types) => {
   const examples = EXAMPLES.filter(({ code }) => code.includes("cloudflare:workers") === (runtime === "Workers"));
   const paths = Object.fromEntries(entries.map(({ specifier, source }) => [specifier, [source]]));
   const options = { strict: true, noEmit: true, skipLibCheck: true, module: "NodeNext", lib: ["ES2023", ...lib] };
-  const config = { compilerOptions: { ...options, types: [types], paths }, files: examples.map(({ file }) => file) };
+  const config = {
+    compilerOptions: { ...options, jsx: "react-jsx", types: [types], paths },
+    files: examples.map(({ file }) => file),
+  };
   await writeFile(join(FOLDER, "tsconfig.json"), JSON.stringify(config));
   expect(await attempt(FOLDER, tool("tsc"), "--pretty", "false")).toEqual({ ok: true, output: "" });
 });
 
-it("has a page that goes on after a reload", async () => {
-  const script = await readFile(await bundleExample("page.ts", { platform: "browser" }), "utf8");
+/** A page at localhost whose scripts are the bundles of these examples. Nothing else is served. */
+async function pageWith(html, ...files) {
   const browser = await chromium.launch(chromiumLaunchOptions());
   onTestFinished(() => browser.close());
-  const page = await browser.newPage();
-  await page.route("**/page.js", (route) => route.fulfill({ contentType: "text/javascript", body: script }));
-  await page.route("**/", (route) =>
-    route.fulfill({ contentType: "text/html", body: '<script type="module" src="page.js"></script>' }),
-  );
-  const shown = () => expect.poll(() => page.textContent("body"), { timeout: 30_000 });
+  const context = await browser.newContext();
+  await context.route("**/*", (route) => route.abort());
+  await context.route("http://localhost/", (route) => route.fulfill({ contentType: "text/html", body: html }));
+  for (const file of files) {
+    const path = await bundleExample(file, { platform: "browser" });
+    await context.route(`http://localhost/${file.replace(/tsx?$/, "js")}`, (route) => route.fulfill({ path }));
+  }
+  const page = await context.newPage();
   await page.goto("http://localhost/");
+  return page;
+}
+
+async function workerOf(file, bindings) {
+  const options = { platform: "browser", conditions: ["workerd", "worker"], external: ["cloudflare:workers"] };
+  const modules = [{ type: "ESModule", path: await bundleExample(file, options) }];
+  const worker = new Miniflare({ modules, compatibilityDate: "2026-04-01", cf: false, ...bindings });
+  onTestFinished(() => worker.dispose());
+  return worker;
+}
+
+it("has a page that goes on after a reload", async () => {
+  const page = await pageWith('<script type="module" src="page.js"></script>', "page.ts");
+  const shown = () => expect.poll(() => page.textContent("body"), { timeout: 30_000 });
   await shown().toBe("Hello\nMessage 2");
   await page.reload();
   await shown().toBe("Hello\nMessage 2\nHello\nMessage 4");
 });
 
 it("has a Worker that keeps a chat on D1, and one in a Durable Object", async () => {
-  const options = { platform: "browser", conditions: ["workerd", "worker"], external: ["cloudflare:workers"] };
-  const worker = new Miniflare({
-    modules: [{ type: "ESModule", path: await bundleExample("worker.ts", options) }],
-    compatibilityDate: "2026-04-01",
-    cf: false,
-    d1Databases: ["DB"],
-    durableObjects: { CHAT: { className: "Chat", useSQLite: true } },
-  });
-  onTestFinished(() => worker.dispose());
+  const durableObjects = { CHAT: { className: "Chat", useSQLite: true } };
+  const worker = await workerOf("worker.ts", { d1Databases: ["DB"], durableObjects });
   for (const url of ["http://localhost/", "http://localhost/object"]) {
     const turn = async () =>
       (await (await worker.dispatchFetch(url, { method: "POST", body: "Hello" })).json()).messages;

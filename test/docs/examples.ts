@@ -17,9 +17,9 @@ export const PAGES = [
  */
 export const EXAMPLES = [];
 for (const page of PAGES) {
-  const blocks = [...(await readFile(join(ROOT, page), "utf8")).matchAll(/^```ts\n(.*?)^```/gms)];
+  const blocks = [...(await readFile(join(ROOT, page), "utf8")).matchAll(/^```tsx?\n(.*?)^```/gms)];
   for (const [i, [, code]] of blocks.entries()) {
-    const name = /^\/\/ ([\w-]+\.ts)\b/.exec(code)?.[1];
+    const name = /^\/\/ ([\w-]+\.tsx?)\b/.exec(code)?.[1];
     const results = [...code.matchAll(/\/\/ => (.*)/g)].map(([, result]) => result);
     if (name || results.length > 0)
       EXAMPLES.push({ file: name ?? `${page.replace(/\W/g, "-")}-${i + 1}.ts`, code, results });
@@ -35,7 +35,7 @@ export async function writeExamples() {
 
 /** Resolves to the path of the bundle. */
 export async function bundleExample(file, options) {
-  const outfile = join(FOLDER, file.replace(/ts$/, "bundle.js"));
+  const outfile = join(FOLDER, file.replace(/tsx?$/, "bundle.js"));
   const alias = Object.fromEntries(entries.map(({ specifier, source }) => [specifier, source]));
   await build({
     entryPoints: [join(FOLDER, file)],
@@ -43,6 +43,7 @@ export async function bundleExample(file, options) {
     bundle: true,
     format: "esm",
     target: "es2022",
+    jsx: "automatic",
     alias,
     ...options,
   });
