@@ -1,5 +1,5 @@
-// These use the plain API and not idb's promises. All requests of a call go out at once and share one wait, where a
-// promise and two listeners for each would cost more than the requests do.
+// All requests of a call go out at once and share one wait. A promise and two listeners for each would cost more than
+// the requests do.
 
 import type { Commit, KeyRange, ReadRequest, ReadResult, Row, Scan } from "../../src/backend/backend.js";
 import { equalBytes } from "../../src/base/bytes.js";
