@@ -33,7 +33,7 @@ export interface RecoveryAlarm {
 class Recovery implements RecoveryAlarm, RunSupervisor {
   readonly #state: SupervisorState;
   readonly #alarm: SharedAlarm;
-  readonly #recover: (threadId: string) => unknown;
+  readonly #recover: (threadId: string, scope?: string) => unknown;
   readonly #intervalMs: number;
   readonly #schedule: RecoveryAlarmOptions["schedule"];
   /** Calls in this instance that have a thread, or are about to take one. */
@@ -52,7 +52,7 @@ class Recovery implements RecoveryAlarm, RunSupervisor {
   constructor(
     state: SupervisorState,
     storage: AlarmStorage,
-    recover: (id: string) => unknown,
+    recover: (threadId: string, scope?: string) => unknown,
     options: RecoveryAlarmOptions,
   ) {
     this.#state = state;
@@ -147,9 +147,9 @@ class Recovery implements RecoveryAlarm, RunSupervisor {
 
   async #recoverAll(): Promise<void> {
     const runs: Promise<unknown>[] = [];
-    for await (const threadId of this.#state.activeThreads()) {
+    for await (const thread of this.#state.activeThreads()) {
       // A run's error is kept in its thread's status, and must not stop the others.
-      runs.push((async () => this.#recover(threadId))().catch(console.error));
+      runs.push((async () => this.#recover(...thread))().catch(console.error));
     }
     await Promise.all(runs);
   }
@@ -186,6 +186,7 @@ class Recovery implements RecoveryAlarm, RunSupervisor {
 /**
  * Finishes a Durable Object's crashed runs with no request arriving. Create it with the object, before any run, and
  * call its `alarm` from the object's. It shares the alarm with the application, and sets none while no run is open.
+ * One alarm serves all scopes: give it a saver without a scope, and `recover` gets the scope of each thread.
  *
  * @example
  * recovery = recoveryAlarm(this.saver, (threadId) => durableThread(this.graph, threadId).recover());
@@ -195,7 +196,17 @@ class Recovery implements RecoveryAlarm, RunSupervisor {
  */
 export function recoveryAlarm(
   saver: DurableObjectSaver,
+  recover: (threadId: string, scope?: string) => unknown,
+  options?: RecoveryAlarmOptions,
+): RecoveryAlarm;
+export function recoveryAlarm(
+  saver: DurableObjectSaver,
   recover: (threadId: string) => unknown,
+  options?: RecoveryAlarmOptions,
+): RecoveryAlarm;
+export function recoveryAlarm(
+  saver: DurableObjectSaver,
+  recover: (threadId: string, scope?: string) => unknown,
   options: RecoveryAlarmOptions = {},
 ): RecoveryAlarm {
   const state = supervisorStateOf(saver, "The first argument of recoveryAlarm");

@@ -1,11 +1,13 @@
 import { Miniflare } from "miniflare";
 import { BUILD, bundle } from "../build.js";
 import type { Player } from "../players/player.js";
-import { type Remote, type Reply, remote } from "./remote.js";
+import { type Methods, type Remote, type Reply, remote } from "./remote.js";
 import { scratch } from "./scratch.js";
 
 /** A workerd of its own, with its databases on disk. The player runs in the Worker, or inside a Durable Object. */
-export async function startWorkerd(place: "worker" | "object"): Promise<Remote<Player>> {
+export async function startWorkerd<T extends Methods = Player>(
+  place: "worker" | "object" | "users",
+): Promise<Remote<T>> {
   const miniflare = new Miniflare({
     modules: [{ type: "ESModule", path: await bundle("players/workerd", "workerd") }],
     modulesRoot: BUILD,

@@ -2,7 +2,8 @@ import { CloudflareD1Saver } from "langgraph-checkpoint-cloudflare-d1";
 import { D1Saver } from "langgraph-checkpoint-edge/d1";
 import { DurableObjectSaver } from "langgraph-checkpoint-edge/durable-object";
 import { type Database, metered } from "../../test/support/d1-meter.js";
-import { answer, type Call } from "../hosts/remote.js";
+import { costOfFirstThreads, fillUsers } from "../../test/support/many-users.js";
+import { answer, type Call, type Methods } from "../hosts/remote.js";
 import { createPlayer, type Player, type Store } from "./player.js";
 import { edgeStore, limitStore, PEER_BYTES_QUERY } from "./stores.js";
 
@@ -17,8 +18,8 @@ type Storage = ConstructorParameters<typeof DurableObjectSaver>[0] & {
   sync(): Promise<void>;
 };
 
-async function respond(player: Player, request: Request): Promise<Response> {
-  return Response.json(await answer(player, (await request.json()) as Call));
+async function respond(methods: Methods, request: Request): Promise<Response> {
+  return Response.json(await answer(methods, (await request.json()) as Call));
 }
 
 function onD1(env: Env, open: (database: Database) => Store) {
@@ -55,9 +56,19 @@ export class PlayerObject {
 
 let player: Player | undefined;
 
+const usersOn = (database: Database) => ({
+  async firstThreads(users: number) {
+    await fillUsers(database, "users_", users);
+    return costOfFirstThreads(database, "users_");
+  },
+});
+
+export type Users = ReturnType<typeof usersOn>;
+
 export default {
   fetch(request: Request, env: Env): Promise<Response> {
     if (new URL(request.url).pathname === "/object") return env.OBJECT.getByName("player").fetch(request);
+    if (new URL(request.url).pathname === "/users") return respond(usersOn(env.DB), request);
     player ??= createPlayer({
       edge: onD1(env, (database) => edgeStore(() => new D1Saver(database))),
       peer: onD1(env, (database) => ({

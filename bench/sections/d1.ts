@@ -1,5 +1,7 @@
 import type { D1Cost } from "../../test/support/d1-meter.js";
+import { withRemote } from "../hosts/remote.js";
 import { startWorkerd } from "../hosts/workerd.js";
+import type { Users } from "../players/workerd.js";
 import { Race, REACH } from "../race.js";
 import { type Findings, type Row, row, sizeRatio, timeRatio } from "../report/rows.js";
 
@@ -13,7 +15,21 @@ const CONTENDERS = {
 };
 type Name = keyof typeof CONTENDERS;
 
-export function d1(): Promise<Findings> {
+async function manyUsers(): Promise<Row> {
+  const cost = await withRemote(startWorkerd<Users>("users"), (users) => users.call("firstThreads", 10_000));
+  return row(
+    "round trips: a user's first 20 threads among 10,000 users",
+    `${cost.rowsRead} rows read`,
+    cost.roundTrips,
+    "",
+  );
+}
+
+export async function d1(): Promise<Findings> {
+  return { rows: [...(await turns()).rows, await manyUsers()] };
+}
+
+function turns(): Promise<Findings> {
   return Race.run(
     () => startWorkerd("worker"),
     CONTENDERS,

@@ -61,7 +61,10 @@ export interface Locks {
   isHeld(name: string): Promise<boolean>;
 }
 
-/** Change notifications for every user of the store, the sender included. A notice is a hint, and may be lost. */
+/**
+ * Change notifications for every user of the store, the sender included. A notice is a hint, and may be lost. It can be
+ * any string: the core adds the scope to a thread's id, and uses the empty id for the list of threads.
+ */
 export interface Notices {
   send(threadId: string): void;
   /** Returns the function that stops listening. */

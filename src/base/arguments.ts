@@ -34,6 +34,14 @@ export function optionalId(value: unknown, name: string): string | undefined {
   return value === undefined || value === null || value === "" ? undefined : toId(value, name);
 }
 
+/** A scope that is present but unusable is most likely a missing user id, and must not open the store without a scope. */
+export function scopeOf(options: { readonly scope?: unknown }): string | undefined {
+  if (!("scope" in Object(options))) return undefined;
+  if (typeof options.scope === "string") return requireId(options.scope, "scope");
+  const got = options.scope === null ? "null" : typeof options.scope;
+  throw invalidArgument(`scope must be a string; got ${got}. For a saver without a scope, leave the option out.`);
+}
+
 export function requireCount(value: unknown, name: string, min: number): number {
   if (value === Infinity || (Number.isSafeInteger(value) && (value as number) >= min)) return value as number;
   throw invalidArgument(`${name} must be a whole number, at least ${min}; got ${String(value)}.`);

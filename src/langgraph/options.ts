@@ -6,6 +6,8 @@ import type { CustomType } from "./values.js";
 
 /** What every saver takes. */
 export interface EdgeSaverOptions {
+  /** Makes it a store of its own inside the table or database, such as one user's. `undefined` and `""` are refused. */
+  readonly scope?: string;
   /** Classes of your own that should come back as themselves. */
   readonly types?: readonly CustomType[] | undefined;
   /** A serializer in place of the saver's own. It gets whole values, so lists are no longer shared by item. */
@@ -36,6 +38,17 @@ export interface ListThreadsOptions {
   /** The last thread of the page before. */
   readonly after?: { readonly threadId: string; readonly updatedAt: Date | string } | undefined;
   readonly signal?: AbortSignal | undefined;
+}
+
+export interface ListScopesOptions {
+  readonly limit?: number | undefined;
+  /** The last scope of the page before. */
+  readonly after?: string | undefined;
+}
+
+export interface SubscribeThreadsOptions {
+  /** How often it looks for other savers' changes where the store has no notices, as on D1. Default: 2,000. */
+  readonly pollMs?: number | undefined;
 }
 
 export interface PruneOptions extends LongOptions {

@@ -10,13 +10,15 @@ import {
   type PendingWrite,
 } from "@langchain/langgraph-checkpoint";
 import type { Backend } from "../backend/backend.js";
-import { idIfGiven, optionalId, requireCount, requireId, toId } from "../base/arguments.js";
+import { ScopedBackend } from "../backend/scoped.js";
+import { idIfGiven, optionalId, requireCount, requireDelay, requireId, scopeOf, toId } from "../base/arguments.js";
 import { inThread, invalidArgument, throwIfAborted } from "../base/errors.js";
 import { type LongOptions, ticker } from "../base/progress.js";
 import { type Data, Node } from "../codec/data.js";
 import { NULL_PROTOTYPE_RECORD, RECORD } from "../codec/tags.js";
 import { Cipher } from "../storage/cipher.js";
 import { RecordStore } from "../storage/record-store.js";
+import { listScopes } from "../storage/scopes.js";
 import {
   type Expiry,
   type ExportSource,
@@ -30,8 +32,10 @@ import type {
   DeleteIdleOptions,
   EdgeSaverOptions,
   ImportOptions,
+  ListScopesOptions,
   ListThreadsOptions,
   PruneOptions,
+  SubscribeThreadsOptions,
   ThreadInfo,
 } from "./options.js";
 import { memoryFor, rewindsSubgraph, startingPoint } from "./subgraph-memory.js";
@@ -71,6 +75,7 @@ async function about<T>(threadId: string, work: () => Promise<T>): Promise<T> {
  */
 export class EdgeSaver extends BaseCheckpointSaver {
   readonly #threads: ThreadStore;
+  readonly #records: RecordStore;
   readonly #values: ValueCodec;
 
   constructor(backend: Backend, options: EdgeSaverOptions = {}) {
@@ -82,8 +87,10 @@ export class EdgeSaver extends BaseCheckpointSaver {
     const maxSize = requireCount(options.maxValueBytes ?? 32 * MIB, "maxValueBytes", 1);
     const cacheBytes = requireCount(options.cacheBytes ?? 16 * MIB, "cacheBytes", 0);
     if (options.retention) requireCount(options.retention.keepLast, "retention.keepLast", 1);
-    const cipher = options.encryption ? new Cipher(options.encryption.key) : undefined;
-    const records = new RecordStore(backend, cipher);
+    const scoped = new ScopedBackend(backend, scopeOf(options));
+    const cipher = options.encryption ? new Cipher(options.encryption.key, scoped.storedKey) : undefined;
+    const records = new RecordStore(scoped, cipher);
+    this.#records = records;
     this.#threads = new ThreadStore(records, { cacheBytes, maxSize, retention: options.retention });
     this.#values = new ValueCodec(maxSize, options.types ?? [], options.serde ?? undefined);
     attachCore(this, { threads: this.#threads, records, values: this.#values });
@@ -202,6 +209,18 @@ export class EdgeSaver extends BaseCheckpointSaver {
     }
   }
 
+  /**
+   * Calls the listener once at the start, and then whenever a thread is created, moved, renamed or deleted, by any
+   * saver of this scope. Returns the function that unsubscribes.
+   *
+   * @example
+   * const unsubscribe = saver.subscribeThreads(() => showThreads(saver.listThreads({ limit: 50 })));
+   */
+  subscribeThreads(listener: () => void, options: SubscribeThreadsOptions = {}): () => void {
+    if (typeof listener !== "function") throw invalidArgument("subscribeThreads needs a function to call.");
+    return this.#threads.watchThreads(listener, requireDelay(options?.pollMs ?? 2000, "pollMs"));
+  }
+
   /** One thread as `listThreads` gives it, or `undefined` if there is none. */
   async getThread(threadId: string): Promise<ThreadInfo | undefined> {
     const entry = await this.#threads.getThread(requireId(threadId, "threadId"));
@@ -297,6 +316,27 @@ export class EdgeSaver extends BaseCheckpointSaver {
    */
   async verify(threadId: string, options: LongOptions = {}): Promise<Verification> {
     return this.#threads.verify(requireId(threadId, "threadId"), ticker(options));
+  }
+
+  /**
+   * Erases this saver's scope: its threads and its `EdgeStore` items. Without a scope, it erases only what has none.
+   *
+   * @example
+   * await new D1Saver(env.DB, { scope: userId }).clear();
+   */
+  async clear(options: LongOptions = {}): Promise<void> {
+    await this.#threads.clear(ticker(options));
+  }
+
+  /**
+   * The scopes that have been written to and not cleared, in order. Call it on a saver without a scope.
+   *
+   * @example
+   * for await (const scope of saver.listScopes()) await new D1Saver(env.DB, { scope }).deleteIdleThreads({ idleMs });
+   */
+  async *listScopes(options: ListScopesOptions = {}): AsyncGenerator<string> {
+    const limit = requireCount(options?.limit ?? Infinity, "limit", 0);
+    yield* listScopes(this.#records, optionalId(options?.after, "after"), limit);
   }
 
   /** Waits for the writes in flight, then closes the connection and empties the cache. A later call opens them again. */

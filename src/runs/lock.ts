@@ -95,11 +95,11 @@ export class RunLock {
     onBusy: BusyPolicy,
     decide: (run: StoredRun | undefined) => Promise<C | undefined>,
   ): Promise<C | undefined> {
-    const locks: SupervisedLocks | undefined = this.#threads.backend.locks;
+    const { locks, shared } = this.#threads.backend;
     const { signal } = this.#abort;
     const lock = locks && new BackendLock(locks, this.#threads, this.#threadId, signal, () => this.#onLockLost());
     if (lock && !(await this.#lock(lock, onBusy))) return refuseBusy(onBusy);
-    const supervisor = locks?.supervisor;
+    const supervisor = (shared.locks as SupervisedLocks | undefined)?.supervisor;
     if (supervisor) this.#cleanups.push(await supervisor.beforeRun());
     const holder = { token: this.token, ttlMs: locks ? 0 : this.#leaseMs, indexed: supervisor !== undefined };
 
@@ -255,14 +255,14 @@ export class RunLock {
     };
     const unsubscribe = threads.subscribe(threadId, (head) => void check(head).catch(onError));
     let holding: Promise<unknown> | undefined;
-    const unlisten = threads.backend.onUnload?.(() => {
+    const unlisten = threads.backend.onUnload(() => {
       holding ??= this.#holdWrites().then(() => (holding = undefined));
     });
     const timer = ttlMs > 0 ? setInterval(renew, ttlMs / 4) : undefined;
     this.#stopWatching = () => {
       this.#stopWatching = undefined;
       unsubscribe();
-      unlisten?.();
+      unlisten();
       if (timer !== undefined) clearInterval(timer);
     };
   }

@@ -1,11 +1,12 @@
 import type { Backend, Locks } from "../backend/backend.js";
-import { encodeKey } from "../backend/keys.js";
+import { decodeKey, encodeKey } from "../backend/keys.js";
 import { asCount, asList, optional } from "../codec/cbor.js";
 import { PREFIX } from "../storage/keyspace.js";
-import { pagesOf } from "../storage/paging.js";
+import { PAGE_ROWS, pagesOfAll } from "../storage/paging.js";
 import { RecordStore } from "../storage/record-store.js";
 import { plainRow } from "../storage/rows.js";
-import { ACTIVE_RUNS, threadOfKey } from "../threads/index.js";
+import { inAllScopes, requireUnscoped } from "../storage/scopes.js";
+import { ACTIVE_RUNS } from "../threads/index.js";
 
 const ALARM_KEY = encodeKey(PREFIX.alarm);
 
@@ -15,7 +16,7 @@ export interface RunSupervisor {
   beforeRun(): Promise<() => Promise<void>>;
 }
 
-/** All savers of a store share its locks, so that is where an adapter attaches its supervisor. */
+/** All savers of a backend share its locks, whatever their scopes, so that is where an adapter attaches its supervisor. */
 export interface SupervisedLocks extends Locks {
   supervisor?: RunSupervisor | undefined;
 }
@@ -32,13 +33,17 @@ export class SupervisorState {
   readonly #records: RecordStore;
 
   constructor(records: RecordStore) {
-    this.backend = records.backend;
+    requireUnscoped(records, "An object's one alarm");
+    this.backend = records.backend.shared;
     this.#records = records;
   }
 
-  /** The threads with a supervised run that has not ended, whether it is alive or not. */
-  async *activeThreads(): AsyncGenerator<string> {
-    for await (const page of pagesOf(this.#records, ACTIVE_RUNS)) yield* page.map(({ key }) => threadOfKey(key));
+  /** The threads of all scopes with a supervised run that has not ended, whether it is alive or not. */
+  async *activeThreads(): AsyncGenerator<[threadId: string, scope?: string]> {
+    const scans = [ACTIVE_RUNS, inAllScopes(PREFIX.activeRun)].map((range) => ({ ...range, limit: PAGE_ROWS }));
+    for await (const page of pagesOfAll(this.#records, scans)) {
+      for (const { key } of page) yield decodeKey(key).slice(1).reverse() as [string, string?];
+    }
   }
 
   async readClaims(): Promise<AlarmClaims | undefined> {

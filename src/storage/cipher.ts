@@ -15,11 +15,13 @@ type NativeKey = Awaited<ReturnType<typeof crypto.subtle.importKey>>;
 const IV_BYTES = 12;
 const utf8 = /* @__PURE__ */ new TextEncoder();
 
-/** AES-GCM with a random IV. A row's key is its additional data, so a value opens under no other key. */
+/** AES-GCM with a random IV. A row's stored key is its additional data, so a value opens under no other key or scope. */
 export class Cipher {
   #key: EncryptionKey;
+  readonly #storedKey: (rowKey: string) => string;
 
-  constructor(key: EncryptionKey) {
+  constructor(key: EncryptionKey, storedKey: (rowKey: string) => string) {
+    this.#storedKey = storedKey;
     const usable =
       key instanceof Uint8Array
         ? [16, 24, 32].includes(key.length)
@@ -49,14 +51,18 @@ export class Cipher {
 
   async encrypt(rowKey: string, plain: Uint8Array): Promise<Uint8Array> {
     const iv = crypto.getRandomValues(new Uint8Array(IV_BYTES));
-    const algorithm = { name: "AES-GCM", iv, additionalData: utf8.encode(rowKey) };
+    const algorithm = { name: "AES-GCM", iv, additionalData: utf8.encode(this.#storedKey(rowKey)) };
     const sealed = await crypto.subtle.encrypt(algorithm, await this.#native(), plain as Uint8Array<ArrayBuffer>);
     return concatBytes([iv, new Uint8Array(sealed)]);
   }
 
   async decrypt(rowKey: string, sealed: Uint8Array): Promise<Uint8Array> {
     const bytes = sealed as Uint8Array<ArrayBuffer>;
-    const algorithm = { name: "AES-GCM", iv: bytes.subarray(0, IV_BYTES), additionalData: utf8.encode(rowKey) };
+    const algorithm = {
+      name: "AES-GCM",
+      iv: bytes.subarray(0, IV_BYTES),
+      additionalData: utf8.encode(this.#storedKey(rowKey)),
+    };
     return new Uint8Array(await crypto.subtle.decrypt(algorithm, await this.#native(), bytes.subarray(IV_BYTES)));
   }
 }

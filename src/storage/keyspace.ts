@@ -1,4 +1,10 @@
-/** The first part of every key says who owns the record. These letters are stored: never change or reuse one. */
+import type { KeyRange } from "../backend/backend.js";
+import { encodeKey, prefixRange } from "../backend/keys.js";
+
+/**
+ * The first part of every key says who owns the record. These letters are stored: never change or reuse one. They are
+ * all lower case, since scopes store them in upper case.
+ */
 export const PREFIX = {
   activeRun: "a",
   chunk: "c",
@@ -12,3 +18,8 @@ export const PREFIX = {
   item: "s",
   thread: "t",
 } as const;
+
+/** A whole store but for some kinds of record, as one range for each kind. */
+export function rangesExcept(...prefixes: readonly string[]): KeyRange[] {
+  return Object.values(PREFIX).flatMap((prefix) => (prefixes.includes(prefix) ? [] : prefixRange(encodeKey(prefix))));
+}

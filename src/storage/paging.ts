@@ -32,17 +32,20 @@ export async function* pagesOf(
   }
 }
 
-/** All the rows of some scans, which are read side by side. */
-export async function readAll(reader: Reader, scans: readonly Scan[]): Promise<Row[]> {
-  const rows: Row[] = [];
+/** The pages of some scans, which are read side by side. */
+export async function* pagesOfAll(reader: Reader, scans: readonly Scan[]): AsyncGenerator<readonly Row[]> {
   for (const open = [...scans]; open.length > 0; ) {
     const batch = open.splice(0, SCANS_PER_READ);
-    const pages = (await reader.read([], batch)).scans;
-    pages.forEach((page, i) => {
-      for (const row of page) rows.push(row);
+    for (const [i, page] of (await reader.read([], batch)).scans.entries()) {
       const rest = restOf(batch[i] as Scan, page);
       if (rest) open.push(rest);
-    });
+      yield page;
+    }
   }
+}
+
+export async function readAll(reader: Reader, scans: readonly Scan[]): Promise<Row[]> {
+  const rows: Row[] = [];
+  for await (const page of pagesOfAll(reader, scans)) for (const row of page) rows.push(row);
   return rows;
 }

@@ -1,4 +1,5 @@
-import type { Backend, Commit, ReadResult, Row, Scan } from "../backend/backend.js";
+import type { Commit, ReadResult, Row, Scan } from "../backend/backend.js";
+import type { ScopedBackend } from "../backend/scoped.js";
 import { backoffMs, sleep } from "../base/backoff.js";
 import { equalBytes } from "../base/bytes.js";
 import { CheckpointError, messageOf } from "../base/errors.js";
@@ -15,13 +16,13 @@ const MAX_ATTEMPTS = 9;
 
 /** The only caller of the backend's `read` and `commit`. It retries, names failures, seals rows and checks the format. */
 export class RecordStore implements Reader {
-  readonly backend: Backend;
+  readonly backend: ScopedBackend;
   readonly #cipher: Cipher | undefined;
   readonly #batcher = new ReadBatcher((request) => this.#call(() => this.backend.read(request)));
   /** The format record as it was last read and checked. */
   #format: Uint8Array | undefined;
 
-  constructor(backend: Backend, cipher?: Cipher) {
+  constructor(backend: ScopedBackend, cipher?: Cipher) {
     this.backend = backend;
     this.#cipher = cipher;
   }
@@ -88,7 +89,7 @@ export class RecordStore implements Reader {
         return await call();
       } catch (cause) {
         if (cause instanceof CheckpointError) throw cause;
-        const kind = this.backend.classify?.(cause);
+        const kind = this.backend.classify(cause);
         if (kind === "full") {
           throw new CheckpointError(
             "storage_full",

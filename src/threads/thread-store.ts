@@ -1,4 +1,4 @@
-import type { Backend } from "../backend/backend.js";
+import type { ScopedBackend } from "../backend/scoped.js";
 import type { LongOptions, Tick } from "../base/progress.js";
 import { CaptureCache } from "../codec/capture.js";
 import type { Node } from "../codec/data.js";
@@ -12,8 +12,10 @@ import {
   type ThreadEntry,
   threadIds,
 } from "./catalog/catalog.js";
+import { clearStore } from "./catalog/clear.js";
 import { deleteIdleThreads, deleteThread, type Expiry } from "./catalog/delete.js";
 import { storeUsage, threadUsage, type Usage } from "./catalog/usage.js";
+import { watchThreads } from "./catalog/watch.js";
 import { type ChannelHistory, readDeltaHistory } from "./checkpoints/delta-history.js";
 import { listCheckpoints, type ListQuery } from "./checkpoints/list.js";
 import type { CheckpointPut, WritesPut } from "./checkpoints/plan.js";
@@ -40,7 +42,7 @@ export interface ThreadStoreOptions {
  * on a whole thread first wait for the changes that this instance has begun on it.
  */
 export class ThreadStore {
-  readonly backend: Backend;
+  readonly backend: ScopedBackend;
   /** Work that was put off, and that `close` does at once. */
   readonly beforeClose: Set<() => Promise<void>> = new Set();
   readonly #session: Session;
@@ -126,6 +128,15 @@ export class ThreadStore {
     return deleteIdleThreads(this.#session, idleMs, limit, tick);
   }
 
+  /** Erases the whole store, with the records that other layers keep in it. */
+  clear(tick: Tick): Promise<void> {
+    return clearStore(this.#session, tick);
+  }
+
+  watchThreads(listener: () => void, pollMs: number): () => void {
+    return watchThreads(this.#session, listener, pollMs);
+  }
+
   /** Measures one thread, or without an id the whole store. */
   async usage(threadId: string | undefined, tick: Tick): Promise<Usage> {
     if (threadId === undefined) return storeUsage(this.#session.records, tick);
@@ -161,7 +172,7 @@ export class ThreadStore {
     await Promise.all([...this.beforeClose].map((finish) => finish()));
     await this.#session.settled();
     this.#session.cache.clear();
-    await this.backend.close?.();
+    await this.backend.close();
   }
 
   // For layers that keep records of their own in a thread

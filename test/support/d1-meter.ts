@@ -7,7 +7,7 @@ interface Statement {
 
 interface Result {
   results: unknown[];
-  meta: { rows_written: number; size_after: number };
+  meta: { rows_read: number; rows_written: number; size_after: number };
 }
 
 /** The part of a D1 binding that savers use. */
@@ -19,18 +19,20 @@ export interface Database {
 
 export interface D1Cost {
   roundTrips: number;
+  rowsRead: number;
   rowsWritten: number;
 }
 
 /** A real binding that adds up what it is asked for. The rows are D1's own count, which is what it bills. */
 export function metered(real: Database): { database: Database; cost: D1Cost } {
-  const cost: D1Cost = { roundTrips: 0, rowsWritten: 0 };
+  const cost: D1Cost = { roundTrips: 0, rowsRead: 0, rowsWritten: 0 };
   const originals = new WeakMap<Statement, Statement>();
   const trip = <T>(request: Promise<T>): Promise<T> => {
     cost.roundTrips++;
     return request;
   };
   const bill = (result: Result): Result => {
+    cost.rowsRead += result.meta.rows_read;
     cost.rowsWritten += result.meta.rows_written;
     return result;
   };

@@ -18,6 +18,7 @@ const QUICK = [
   "runContextSuite",
   "runStatesSuite",
   "runWatchingSuite",
+  "scopesSuite",
   "sharedStoreSuite",
   "valuesSuite",
 ];

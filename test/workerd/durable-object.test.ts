@@ -1,9 +1,10 @@
 import { env } from "cloudflare:workers";
+import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { DurableObjectSaver, recoveryAlarm } from "langgraph-checkpoint-edge/durable-object";
 import { describe, expect, it } from "vitest";
 import { DurableObjectBackend } from "../../adapters/durable-object/backend.js";
-import { allRows, commit, EVERYTHING, row } from "../support/backends.js";
+import { allRows, commit, EVERYTHING, row, wrapBackend } from "../support/backends.js";
 import { inNewObject } from "../support/cloudflare.js";
 import { notebook } from "../support/notes.js";
 import { chain, THREAD } from "../support/runs.js";
@@ -67,6 +68,46 @@ describe("DurableObjectSaver", () => {
       await expect(thread.invoke({ log: ["wipe"] })).rejects.toMatchObject({ code: "lease_lost" });
       expect([(await thread.status()).state, await storage.getAlarm()]).toEqual(["empty", null]);
       expect(await thread.invoke({ log: ["new"] })).toEqual({ log: ["new", "a", "b"] });
+    }));
+});
+
+describe("recoveryAlarm with scopes", () => {
+  it("finishes the crashed runs of every scope, and keeps the application's time through a clear", () =>
+    inNewObject(async ({ storage }) => {
+      const root = new DurableObjectSaver(storage);
+      let crashing = true;
+      const open = (scope) => {
+        const backend = new DurableObjectBackend(storage);
+        let dead = false;
+        const dying = wrapBackend(backend, {
+          commit: (change) => (dead ? Promise.reject(new Error("The object has died.")) : backend.commit(change)),
+        });
+        const checkpointer = new EdgeSaver(dying, scope ? { scope } : {});
+        return durableThread(chain({ a: () => void (dead = crashing) }).compile({ checkpointer }), THREAD);
+      };
+      const recovered = [];
+      const recovery = recoveryAlarm(root, async (threadId, scope) => {
+        recovered.push([scope, threadId, (await open(scope).recover()) !== undefined]);
+      });
+      const own = Date.now() + 3_600_000;
+      await recovery.setAlarm(own);
+      for (const scope of ["ada", "a b", "gone", undefined]) {
+        await expect(open(scope).invoke({ log: ["hi"] })).rejects.toThrow("has died");
+        if (scope === "gone") await Promise.all([root.clear(), new DurableObjectSaver(storage, { scope }).clear()]);
+        expect(await storage.getAlarm()).toBeLessThan(own);
+      }
+      crashing = false;
+      await recovery.run();
+      expect(new Set(recovered)).toEqual(new Set(["ada", "a b", undefined].map((scope) => [scope, THREAD, true])));
+      expect([(await open("ada").status()).state, await storage.getAlarm()]).toEqual(["idle", own]);
+      await storage.deleteAlarm();
+    }));
+
+  it("refuses a saver with a scope, whose function would be given other scopes' threads", () =>
+    inNewObject(({ storage }) => {
+      expect(() => recoveryAlarm(new DurableObjectSaver(storage, { scope: "ada" }), () => {})).toThrow(
+        "without a scope",
+      );
     }));
 });
 

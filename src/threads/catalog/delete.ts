@@ -6,13 +6,13 @@ import { StaleError } from "../../base/conflict.js";
 import { type CheckpointError, hasCode } from "../../base/errors.js";
 import type { Tick } from "../../base/progress.js";
 import { countPerCommit } from "../../storage/budget.js";
-import { pagesOf } from "../../storage/paging.js";
+import { PAGE_ROWS, pagesOf } from "../../storage/paging.js";
 import type { RecordStore } from "../../storage/record-store.js";
 import { discardDeadUploads, discardUpload } from "../../storage/staging.js";
 import { headKey, RECENCY, recencyKey } from "../schema/keys.js";
 import { isRunning } from "../schema/lease.js";
 import { decodeRecency } from "../schema/recency.js";
-import { readStagingMarkers, THREAD_STAGING } from "../schema/staging.js";
+import { stagingScan, THREAD_STAGING } from "../schema/staging.js";
 import type { Session } from "../session/session.js";
 import { DELETION_ROWS, storedThread } from "../session/swap.js";
 import { findRecencyEntry, type ListedHead, listedHead } from "./catalog.js";
@@ -21,26 +21,35 @@ const PAGE_THREADS = 100;
 /** About how many rows one commit may remove, unless a single thread has more. */
 const STEP_ROWS = 50_000;
 
-export async function deleteThread(session: Session, threadId: string): Promise<void> {
-  const { records } = session;
-  try {
-    await session.mutate(threadId, (tx) => tx.deleteThread());
-  } catch (error) {
-    if (!hasCode(error, "damaged")) throw error;
-    await deleteDamagedThread(session, threadId);
-  }
-  // An unfinished copy or import to this id goes too.
-  await session.retrying(threadId, async () => {
-    for (const marker of await readStagingMarkers(records, threadId)) {
-      if (!(await discardUpload(records, THREAD_STAGING, marker))) throw new StaleError();
+export function deleteThread(session: Session, threadId: string): Promise<void> {
+  return session.hold(threadId, async () => {
+    try {
+      await session.transact(threadId, async (tx) => {
+        // A copy may have published since the head was found absent.
+        if ((await discardUploads(session.records, threadId)) && !tx.snapshot) throw new StaleError();
+        tx.deleteThread();
+      });
+    } catch (error) {
+      if (!hasCode(error, "damaged")) throw error;
+      await deleteDamagedThread(session, threadId);
     }
   });
+}
+
+/** Removes the unfinished copies and imports to this id. Resolves to the head that was stored beside them, if any. */
+async function discardUploads(records: RecordStore, threadId: string): Promise<Uint8Array | undefined> {
+  const { values, scans } = await records.read([headKey(threadId)], [stagingScan(threadId)]);
+  const markers = scans[0] ?? [];
+  for (const marker of markers) if (!(await discardUpload(records, THREAD_STAGING, marker))) throw new StaleError();
+  // A full page may not be the last.
+  if (markers.length === PAGE_ROWS) throw new StaleError();
+  return values[0];
 }
 
 /** A damaged or lost head stops every listing of threads, so such a thread must still be deletable. */
 function deleteDamagedThread(session: Session, threadId: string): Promise<unknown> {
   return session.retrying(threadId, async () => {
-    const [head] = (await session.records.read([headKey(threadId)])).values;
+    const head = await discardUploads(session.records, threadId);
     const entry = await findRecencyEntry(session.records, threadId);
     const from = { head, incarnation: entry?.incarnation, recencyKey: entry?.key };
     return session.commit([{ threadId, from, to: null }]);
@@ -74,7 +83,8 @@ async function readHeads(
 }
 
 /** Groups threads into commits. */
-function* stepsOf(threads: readonly ListedHead[], maxThreads: number): Generator<ListedHead[]> {
+export function* stepsOf({ records }: Session, threads: readonly ListedHead[]): Generator<ListedHead[]> {
+  const maxThreads = countPerCommit(records.backend.limits, DELETION_ROWS);
   let step: ListedHead[] = [];
   let rows = 0;
   for (const thread of threads) {
@@ -91,7 +101,10 @@ function* stepsOf(threads: readonly ListedHead[], maxThreads: number): Generator
 }
 
 /** Resolves to the threads that are gone. One that was used after it was read stays. */
-async function deleteUnchanged(session: Session, threads: readonly ListedHead[]): Promise<readonly ListedHead[]> {
+export async function deleteUnchanged(
+  session: Session,
+  threads: readonly ListedHead[],
+): Promise<readonly ListedHead[]> {
   try {
     await session.commit(threads.map(({ threadId, head }) => ({ threadId, from: storedThread(head), to: null })));
     return threads;
@@ -107,7 +120,7 @@ async function deleteUnchanged(session: Session, threads: readonly ListedHead[])
 
 export async function deleteIdleThreads(session: Session, idleMs: number, limit: number, tick: Tick): Promise<Expiry> {
   const { records } = session;
-  const { locks, limits } = records.backend;
+  const { locks } = records.backend;
   await discardDeadUploads(records, THREAD_STAGING);
 
   const cutoff = Math.floor(now() - idleMs);
@@ -123,7 +136,7 @@ export async function deleteIdleThreads(session: Session, idleMs: number, limit:
       if (head.activity.updatedAt <= cutoff && !(await isRunning(locks, threadId, head))) idle.push(thread);
     }
     const room = limit - deleted.length;
-    for (const step of stepsOf(idle.slice(0, room), countPerCommit(limits, DELETION_ROWS))) {
+    for (const step of stepsOf(session, idle.slice(0, room))) {
       const gone = await deleteUnchanged(session, step);
       deleted.push(...gone.map(({ threadId }) => threadId));
       tick(gone.length);

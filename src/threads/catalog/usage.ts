@@ -1,8 +1,7 @@
 import type { KeyRange } from "../../backend/backend.js";
-import { keyAfter } from "../../backend/keys.js";
 import type { Tick } from "../../base/progress.js";
 import { PAGE_CHUNKS } from "../../storage/chunks.js";
-import { FORMAT_KEY } from "../../storage/format.js";
+import { PREFIX, rangesExcept } from "../../storage/keyspace.js";
 import { PAGE_ROWS, pagesOf, type Reader } from "../../storage/paging.js";
 import { RecordStore } from "../../storage/record-store.js";
 import { rowsOf, sizeOfRows } from "../../storage/rows.js";
@@ -31,12 +30,19 @@ async function measure(reader: Reader, records: readonly KeyRange[], chunks: Key
 }
 
 /** All but the format record, so that a store whose threads were all deleted measures zero. */
-export function storeUsage(records: RecordStore, tick: Tick): Promise<Usage> {
-  const ranges = [
-    { start: "a", end: CHUNKS.start },
-    { start: keyAfter(FORMAT_KEY), end: "~" },
-  ];
-  return measure(records, ranges, CHUNKS, tick);
+export async function storeUsage(records: RecordStore, tick: Tick): Promise<Usage> {
+  const ranges = rangesExcept(PREFIX.format, PREFIX.chunk);
+  // Most kinds of record are absent, and one round trip finds which.
+  const { scans } = await records.read(
+    [],
+    ranges.map((range) => ({ ...range, limit: 1 })),
+  );
+  return measure(
+    records,
+    ranges.filter((_, i) => scans[i]?.length),
+    CHUNKS,
+    tick,
+  );
 }
 
 export async function threadUsage(session: Session, threadId: string, tick: Tick): Promise<Usage> {

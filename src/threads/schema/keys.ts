@@ -6,6 +6,7 @@ import type { Rank } from "./order.js";
 // The keys of threads. docs/format.md describes the records.
 
 export const HEADS: KeyRange = prefixRange(encodeKey(PREFIX.head));
+export const METADATA: KeyRange = prefixRange(encodeKey(PREFIX.metadata));
 export const RECENCY: KeyRange = prefixRange(encodeKey(PREFIX.recency));
 export const ACTIVE_RUNS: KeyRange = prefixRange(encodeKey(PREFIX.activeRun));
 export const CHUNKS: KeyRange = prefixRange(encodeKey(PREFIX.chunk));

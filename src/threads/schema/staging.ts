@@ -1,4 +1,4 @@
-import type { Row } from "../../backend/backend.js";
+import type { Row, Scan } from "../../backend/backend.js";
 import { decodeKey, encodeKey, prefixRange } from "../../backend/keys.js";
 import { PREFIX } from "../../storage/keyspace.js";
 import { PAGE_ROWS, readAll } from "../../storage/paging.js";
@@ -17,7 +17,11 @@ export function stagingKey(threadId: string, ...incarnation: [] | [string]): str
   return encodeKey(PREFIX.staging, threadId, ...incarnation);
 }
 
-/** The markers of all unfinished uploads to this thread id. */
+/** Finds the markers of unfinished uploads to this thread id. */
+export function stagingScan(threadId: string): Scan {
+  return { ...prefixRange(stagingKey(threadId)), limit: PAGE_ROWS };
+}
+
 export function readStagingMarkers(records: RecordStore, threadId: string): Promise<Row[]> {
-  return readAll(records, [{ ...prefixRange(stagingKey(threadId)), limit: PAGE_ROWS }]);
+  return readAll(records, [stagingScan(threadId)]);
 }

@@ -1,7 +1,13 @@
 import type { Notices } from "../../backend/backend.js";
 import type { StoredHead } from "../schema/head.js";
 
-/** Gets the new head for this saver's own commit (`null` for a deletion), and `undefined` for another saver's. */
+/** Stands for the list of threads where a thread's id is expected. No thread has the empty id. */
+export const THREAD_LIST: string = "";
+
+/** How long after a notice that was taken for an echo the listener hears of it anyway. */
+const RECHECK_MS = 250;
+
+/** Gets the new head for this saver's own commit (`null` for a deletion), and `undefined` if another may have committed. */
 export type ChangeListener = (head: StoredHead | null | undefined) => void;
 
 interface Subscription {
@@ -24,21 +30,30 @@ export class ChangeNotifier {
   subscribe(threadId: string, listener: ChangeListener): () => void {
     const subscription = { threadId, listener, echoes: 0 };
     this.#subscriptions.add(subscription);
+    let recheck: ReturnType<typeof setTimeout> | undefined;
     const unlisten = this.#notices?.listen((changed) => {
       if (changed !== threadId) return;
-      if (subscription.echoes > 0) subscription.echoes--;
-      else listener(undefined);
+      if (subscription.echoes === 0) return listener(undefined);
+      subscription.echoes--;
+      // If our echo was lost, this is another saver's notice. One late call covers all the steps of a run until then.
+      recheck ??= setTimeout(() => {
+        recheck = undefined;
+        subscription.echoes = 0;
+        listener(undefined);
+      }, RECHECK_MS);
     });
     return () => {
       this.#subscriptions.delete(subscription);
       unlisten?.();
+      if (recheck !== undefined) clearTimeout(recheck);
     };
   }
 
   committed(threadId: string, head: StoredHead | null): void {
     for (const subscription of this.#subscriptions) {
       if (subscription.threadId !== threadId) continue;
-      subscription.echoes++;
+      // The list's listener merges calls that come close together, and so needs no help with echoes.
+      if (threadId !== THREAD_LIST) subscription.echoes++;
       subscription.listener(head);
     }
     this.#notices?.send(threadId);

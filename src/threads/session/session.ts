@@ -4,11 +4,11 @@ import { type BatchPolicy, Queue } from "../../base/queue.js";
 import { RecordStore } from "../../storage/record-store.js";
 import type { StoredHead } from "../schema/head.js";
 import { SessionCache, ThreadCache } from "./cache.js";
-import { ChangeNotifier } from "./notifier.js";
+import { ChangeNotifier, THREAD_LIST } from "./notifier.js";
 import { Priority } from "./priority.js";
 import { RecencyTracker } from "./recency.js";
 import { readHead, Snapshot } from "./snapshot.js";
-import { type HeadChange, swapHeads } from "./swap.js";
+import { changesList, type HeadChange, swapHeads } from "./swap.js";
 import { Transaction } from "./transaction.js";
 
 /** Describes a change by calling the transaction's methods. It runs again if another writer commits first. */
@@ -47,7 +47,7 @@ export class Session {
    * and commits. With a warm cache that is one round trip.
    */
   mutate<T>(threadId: string, plan: Plan<T>): Promise<T> {
-    return this.#queue.alone(threadId, () => this.#transact(threadId, plan));
+    return this.#queue.alone(threadId, () => this.transact(threadId, plan));
   }
 
   /** As `mutate`, but jobs that wait together share one transaction. */
@@ -57,7 +57,7 @@ export class Session {
     policy: BatchPolicy<Job>,
     plan: (tx: Transaction, jobs: readonly Job[]) => Promise<void>,
   ): Promise<void> {
-    return this.#queue.batch(threadId, job, policy, (jobs) => this.#transact(threadId, (tx) => plan(tx, jobs)));
+    return this.#queue.batch(threadId, job, policy, (jobs) => this.transact(threadId, (tx) => plan(tx, jobs)));
   }
 
   /**
@@ -78,6 +78,7 @@ export class Session {
       this.recency.committed(change);
       this.notifier.committed(threadId, head);
     });
+    if (changes.some(changesList)) this.notifier.committed(THREAD_LIST, null);
     return heads;
   }
 
@@ -102,7 +103,8 @@ export class Session {
     return this.#queue.drained(threadId);
   }
 
-  async #transact<T>(threadId: string, plan: Plan<T>): Promise<T> {
+  /** As `mutate`, for a caller that is inside `hold`. */
+  async transact<T>(threadId: string, plan: Plan<T>): Promise<T> {
     const priority = new Priority(this.records, threadId);
     let attempts = 0;
     try {

@@ -33,6 +33,18 @@ export function storedThread(head: StoredHead): StoredThread {
   return { head: head.bytes, incarnation: head.incarnation, recencyKey: recencyKeyOf(head) };
 }
 
+/** Whether the change creates, moves, renames or deletes its thread. A thread is listed from its first complete commit. */
+export function changesList({ threadId, from, to, edits }: HeadChange): boolean {
+  if (!to || to.commits === 1 || recencyKeyOf(to) !== from?.recencyKey) return true;
+  const metadata = metadataKey(threadId);
+  return edits?.puts?.some(({ key }) => key === metadata) ?? false;
+}
+
+/** A long list that is spread into `push` overflows the stack. */
+function append<T>(list: T[], items: readonly T[] = []): void {
+  for (const item of items) list.push(item);
+}
+
 /**
  * Commits changes with the rows that go with a head: its recency entry, a new thread's metadata, and the removal of
  * an old incarnation. Resolves to the new heads, or to `undefined` if any old head is no longer the stored one.
@@ -46,15 +58,16 @@ export async function swapHeads(
   const deletes: string[] = [];
   const rows: Row[] = [];
   for (const { threadId, from, to, edits = {} } of changes) {
-    expect.push({ key: headKey(threadId), value: from?.head }, ...(edits.expect ?? []));
-    deleteRanges.push(...(edits.deleteRanges ?? []));
-    deletes.push(...(edits.deletes ?? []));
+    expect.push({ key: headKey(threadId), value: from?.head });
+    append(expect, edits.expect);
+    append(deleteRanges, edits.deleteRanges);
+    append(deletes, edits.deletes);
     if (to) rows.push(headRow(threadId, to));
     if (from?.recencyKey !== (to ? recencyKeyOf(to) : undefined)) {
       if (from?.recencyKey) deletes.push(from.recencyKey);
       if (to) rows.push(recencyRow(threadId, to));
     }
-    rows.push(...(edits.puts ?? []));
+    append(rows, edits.puts);
     if (to && to.incarnation === from?.incarnation) continue;
 
     // One commit removes all of a thread, so that none is ever seen half deleted.
