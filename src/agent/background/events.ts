@@ -1,5 +1,5 @@
 import type { StreamMode } from "@langchain/langgraph/web";
-import { ordinal } from "../../backend/keys.js";
+import { ordinal, parseOrdinal } from "../../backend/keys.js";
 import { invalidArgument } from "../../base/errors.js";
 import type { ThreadStatus } from "../state/run-state.js";
 
@@ -53,6 +53,10 @@ export function eventId(log: number, segment: number, index: number): string {
 /** The ids of the saved state that a reader may get at the end of a run, and of the `end` event. */
 export function lastEventIds(log: number): [values: string, end: string] {
   return [`${ordinal(log)}.z.${ordinal(0)}`, `${ordinal(log)}.z.${ordinal(1)}`];
+}
+
+export function logOfEventId(id: string): number {
+  return parseOrdinal(id.slice(0, id.indexOf(".")));
 }
 
 export function requireEventId(id: unknown, name: string): string {

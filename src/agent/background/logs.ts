@@ -40,6 +40,6 @@ export class RunLogs {
     liveRunsOf(threads).ended(threadId, token, stopped);
     // A run that is stopped, or that could not release the thread, still needs its log to be closed or recovered.
     if (!this.#last || stopped || head.lease?.token !== undefined) return;
-    await deleteLogLater(threads, threadId, head.incarnation, this.#last.log);
+    await deleteLogLater(threads, threadId, head.incarnation, this.#last.log - (this.#writer?.isNeededLater ? 1 : 0));
   }
 }

@@ -22,6 +22,8 @@ const RETAINED_EVENTS = 512;
 export class LogWriter implements LiveLog {
   readonly log: number;
   closed: LiveLog["closed"];
+  /** Whether a reader who comes back late still needs the log, to learn which version 3 messages were never saved. */
+  isNeededLater = false;
   #state: unknown;
   #interrupts: Interrupt[] | undefined;
   #end: ThreadStatus | undefined;
@@ -96,6 +98,7 @@ export class LogWriter implements LiveLog {
   async drive(input: never, config: RunnableConfig): Promise<unknown> {
     const { graph } = this.#context;
     if (this.#restarts) {
+      this.isNeededLater = this.#run.stream.version === "v3";
       const discarded = this.#drafts.at(this.#lock.head.history.latest).flatMap(({ id }) => id ?? []);
       await this.#emit({ namespace: [], mode: "restart", data: { discarded } });
     }
@@ -111,6 +114,7 @@ export class LogWriter implements LiveLog {
 
   /** Stores the rest of the log, with how the run ended. Without an error, it came to an end or a pause. */
   async finish(failure?: { readonly error: unknown }): Promise<void> {
+    if (failure) this.isNeededLater = this.#run.stream.version === "v3";
     const raised = this.#interrupts;
     const interrupts = [...new Map(raised?.map((interrupt) => [interrupt.id, interrupt])).values()];
     const end: ThreadStatus = failure
@@ -149,7 +153,10 @@ export class LogWriter implements LiveLog {
     if (surplus > RETAINED_EVENTS) this.#floor = (this.#events.splice(0, surplus).at(-1) as RunEvent).id;
     this.#live.notify(this.#context.threadId);
     const data = captureEvent(this.#context.values, entry, this.#cache);
-    return data instanceof Promise ? data.then((settled) => appender.append(settled)) : appender.append(data);
+    // A reader who outlives this process can be told to drop a message only if the log has its id.
+    const isUrgent = chunk.mode === "messages" && (chunk.data as { event?: string }).event === "message-start";
+    if (data instanceof Promise) return data.then((settled) => appender.append(settled, isUrgent));
+    return appender.append(data, isUrgent);
   }
 }
 

@@ -45,14 +45,16 @@ export class LogAppender {
     this.#row = start.row;
   }
 
-  /** Returns a promise if the caller should wait for the store to catch up. */
-  append(event: Data): Promise<void> | undefined {
+  /** Returns a promise if the caller should wait for the store to catch up. An urgent event starts a flush at once. */
+  append(event: Data, isUrgent: boolean = false): Promise<void> | undefined {
     const wire = this.#encoder.encode(event);
     this.#buffer.push(wire);
     this.count++;
     this.#bytes += weigh(wire, 1);
     if (this.#bytes > MAX_BUFFER_BYTES) return this.flush();
-    this.#timer ??= setTimeout(() => void this.flush().catch(this.#onError), logTiming(this.#threads).flushMs);
+    const flush = (): void => void this.flush().catch(this.#onError);
+    if (isUrgent) flush();
+    else this.#timer ??= setTimeout(flush, logTiming(this.#threads).flushMs);
     return undefined;
   }
 

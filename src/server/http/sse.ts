@@ -33,16 +33,19 @@ export interface BodyFormat<T> {
   readonly errorText: (error: { error: string; message: string }) => string;
 }
 
-/** Streams frames as fast as the client reads them. The source's signal aborts if the client leaves before the end. */
+/**
+ * Streams frames as fast as the client reads them, and a list of frames in one write. The source's signal aborts if the
+ * client leaves before the end.
+ */
 export function eventStream(
   request: Request,
-  source: (signal: AbortSignal) => AsyncIterable<Frame>,
+  source: (signal: AbortSignal) => AsyncIterable<Frame | readonly Frame[]>,
   options: EventStreamOptions,
 ): Response {
   return heldResponse(request, source, options, {
     contentType: "text/event-stream",
     heartbeat: ": heartbeat\n\n",
-    text: frameText,
+    text: (frames) => [frames].flat().map(frameText).join(""),
     errorText: (data) => frameText({ event: "error", data }),
   });
 }

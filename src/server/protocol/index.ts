@@ -1,4 +1,34 @@
+import { isSupportedChannel, matchesSubscription } from "@langchain/langgraph/stream";
 import type { Hono } from "hono";
+import { z } from "zod/v4";
 import type { ServerContext } from "../context.js";
+import { readBody } from "../http/body.js";
+import { eventStream, type Frame } from "../http/sse.js";
+import { answerCommand } from "./commands.js";
+import { threadEvents } from "./follow.js";
 
-export function protocolRoutes(_app: Hono, _server: ServerContext): void {}
+// Protocol v2, which `useStream` of @langchain/react and `client.threads.stream` speak. @langchain/protocol defines it.
+
+const filterSchema = z.strictObject({
+  channels: z.array(z.string().refine(isSupportedChannel, "There is no such channel")).min(1).max(100),
+  namespaces: z.array(z.array(z.string())).max(1000).optional(),
+  depth: z.int().min(0).optional(),
+  since: z.int().min(0).optional(),
+});
+
+export function protocolRoutes(app: Hono, server: ServerContext): void {
+  app.post("/threads/:thread/commands", (c) => answerCommand(server, c.req.param("thread"), c.req.raw));
+
+  app.post("/threads/:thread/stream/events", async (c) => {
+    const threadId = c.req.param("thread");
+    const filter = await readBody(c.req.raw, filterSchema, server.settings);
+    const earlier = await server.runs.list(threadId);
+    async function* frames(signal: AbortSignal): AsyncGenerator<Frame[]> {
+      for await (const events of threadEvents(server, threadId, earlier, signal)) {
+        const wanted = events.filter((event) => matchesSubscription(event as never, filter as never));
+        if (wanted.length > 0) yield wanted.map((data) => ({ id: data.event_id, event: data.method, data }));
+      }
+    }
+    return eventStream(c.req.raw, frames, { onError: server.settings.onError });
+  });
+}

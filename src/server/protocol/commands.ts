@@ -1,0 +1,124 @@
+import type { CommandResponse, ErrorCode, ErrorResponse } from "@langchain/protocol";
+import { z } from "zod/v4";
+import { quote } from "../../base/errors.js";
+import { requireGraph, requireThread, type ServerContext } from "../context.js";
+import { readBody } from "../http/body.js";
+import { badRequest, HttpError, notSupported, publicError } from "../http/errors.js";
+import { runFields, safeRun } from "../http/guard.js";
+import { jsonResponse } from "../http/json.js";
+import { fields, parse, unsupported } from "../http/schema.js";
+
+/** What a command leaves in its run's `extra`, for the run's readers. */
+export type RunNotes = {
+  /** The interrupts that the run answers. */
+  readonly answered?: readonly string[];
+  /** Whether the run starts from an earlier checkpoint. */
+  readonly forks?: boolean;
+};
+
+const commandSchema = z.strictObject({ id: z.int().min(0), method: z.string(), params: fields.default({}) });
+
+const strategy = z.enum(["reject", "interrupt", "rollback", "enqueue"]).nullish();
+const startSchema = z.strictObject({
+  assistant_id: z.string(),
+  input: runFields.input,
+  config: runFields.config,
+  context: runFields.context,
+  metadata: runFields.metadata,
+  multitask_strategy: strategy,
+  // The SDK sends this spelling.
+  multitaskStrategy: strategy,
+  langsmith_tracer: unsupported(),
+  // An answer to an interrupt that is not open is always refused, which is what this asks for.
+  strict_resume: z.boolean().nullish(),
+});
+
+/** An interrupt's id is unique in its thread, so its namespace is not needed. */
+const answerSchema = z.strictObject({
+  interrupt_id: z.string().min(1),
+  response: z.unknown().optional(),
+  namespace: z.array(z.string()).nullish(),
+});
+const respondFields = {
+  ...startSchema.pick({ config: true, context: true, metadata: true, strict_resume: true }).shape,
+  update: z.unknown().optional(),
+  goto: z.unknown().optional(),
+};
+const respondOneSchema = answerSchema.extend(respondFields);
+const respondManySchema = z.strictObject({ ...respondFields, responses: z.array(answerSchema).min(1) });
+
+type Handler = (
+  server: ServerContext,
+  threadId: string,
+  params: Record<string, unknown>,
+) => Promise<{ run_id: string }>;
+
+const start: Handler = async (server, threadId, params) => {
+  const request = parse(startSchema, params);
+  const assistantId = request.assistant_id;
+  requireGraph(server, assistantId);
+  const run = safeRun(request, server.settings);
+  const { runId } = await server.runs.create(threadId, {
+    ...run,
+    assistantId,
+    stream: { version: "v3" },
+    strategy: request.multitask_strategy ?? request.multitaskStrategy ?? "enqueue",
+    extra: { forks: run.checkpoint !== undefined } satisfies RunNotes,
+    threadMetadata: { ...run.metadata, graph_id: assistantId, assistant_id: assistantId },
+  });
+  return { run_id: runId };
+};
+
+const respond: Handler = async (server, threadId, params) => {
+  const request = "responses" in params ? parse(respondManySchema, params) : parse(respondOneSchema, params);
+  const answers = "responses" in request ? request.responses : [request];
+  const resume = Object.fromEntries(answers.map(({ interrupt_id, response }) => [interrupt_id, response ?? null]));
+  const answered = Object.keys(resume);
+  if (answered.length < answers.length) throw badRequest("input.respond answers the same interrupt twice.");
+  // LangGraph would take a map with any other key for one bare answer, and give it to whichever interrupt is open.
+  const unknown = answered.find((id) => !/^[0-9a-f]{32}$/.test(id));
+  if (unknown) throw new HttpError(409, "unknown_interrupt", `There is no open interrupt ${quote(unknown)}.`);
+  const { config, context, metadata, update, goto } = request;
+  const run = safeRun({ config, context, metadata, command: { resume, update, goto } }, server.settings);
+  const { runId } = await server.runs.create(threadId, {
+    ...run,
+    assistantId: await assistantOf(server, threadId),
+    stream: { version: "v3" },
+    strategy: "enqueue",
+    extra: { answered } satisfies RunNotes,
+  });
+  return { run_id: runId };
+};
+
+async function assistantOf(server: ServerContext, threadId: string): Promise<string> {
+  const [last] = await server.runs.list(threadId);
+  if (last) return last.assistantId;
+  const named = (await requireThread(server, threadId)).metadata?.graph_id;
+  return typeof named === "string" && server.graphs.has(named) ? named : ([...server.graphs.keys()][0] as string);
+}
+
+const HANDLERS = new Map([
+  ["run.start", start],
+  ["input.respond", respond],
+]);
+
+const ERROR_CODES: Readonly<Record<string, ErrorCode>> = {
+  unsupported: "not_supported",
+  unknown_interrupt: "no_such_interrupt",
+  thread_not_found: "no_such_run",
+};
+
+/** A refusal has the protocol's body and an HTTP status too, as on every other route. */
+export async function answerCommand(server: ServerContext, threadId: string, request: Request): Promise<Response> {
+  const { id, method, params } = await readBody(request, commandSchema, server.settings);
+  try {
+    const handler = HANDLERS.get(method);
+    if (!handler) throw notSupported(`the command ${quote(method)}`);
+    const result = await handler(server, threadId, params);
+    return jsonResponse({ type: "success", id, result, meta: { thread_id: threadId } } satisfies CommandResponse);
+  } catch (cause) {
+    const { status, code, message } = publicError(cause, server.settings.onError);
+    const error = ERROR_CODES[code] ?? (status < 500 ? "invalid_argument" : "unknown_error");
+    return jsonResponse({ type: "error", id, error, code, message } satisfies ErrorResponse, {}, status);
+  }
+}

@@ -1,0 +1,68 @@
+import { sleep } from "../../base/backoff.js";
+import type { ServerContext } from "../context.js";
+import type { RunRecord } from "../runs/manager.js";
+import type { RunNotes } from "./commands.js";
+import type { WireEvent } from "./event.js";
+import { RunRenderer, type RunView } from "./render.js";
+import { Transcript } from "./transcript.js";
+
+/**
+ * `useStream` of @langchain/react 1.1 takes any run's end for that of the run it has sent, and clears `isLoading` on a
+ * timer. A queued run must therefore not begin in the same tick.
+ */
+const QUEUE_GAP_MS = 25;
+
+function isFinished({ status }: RunRecord): boolean {
+  return status !== "pending" && status !== "running";
+}
+
+/** A replay must not make a client that has just read the state look busy, or ask what has been answered since. */
+async function viewOf(
+  { runs }: ServerContext,
+  threadId: string,
+  run: RunRecord | undefined,
+  earlier: RunRecord | undefined,
+): Promise<RunView> {
+  const isReplay = earlier !== undefined && isFinished(earlier);
+  const status = isReplay || !run ? await runs.status(threadId) : undefined;
+  const notes: RunNotes | undefined = run?.extra;
+  return {
+    graphName: run?.assistantId ?? "root",
+    // A client opens a stream on an idle thread only if it has just started a run.
+    announce: !status || status.state === "idle" || (!isReplay && ["running", "crashed"].includes(status.state)),
+    answered: earlier ? [] : (notes?.answered ?? []),
+    rewinds: run?.strategy === "rollback" || notes?.forks === true,
+    stillOpen: isReplay ? status?.interrupts : undefined,
+  };
+}
+
+/**
+ * The protocol events of a thread's current or last run, and then of every later one. Those of one list belong together.
+ * `earlier` has the runs that there were when the stream opened.
+ */
+export async function* threadEvents(
+  server: ServerContext,
+  threadId: string,
+  earlier: readonly RunRecord[],
+  signal: AbortSignal,
+): AsyncGenerator<WireEvent[]> {
+  const known = new Map(earlier.map((run) => [run.runId as string | undefined, run]));
+  const isBusy = !earlier.every(isFinished);
+  const transcript = new Transcript();
+  let renderer: RunRenderer | undefined;
+  let endedAt = 0;
+  for await (const event of server.runs.follow(threadId, { signal })) {
+    if (!renderer) {
+      const before = known.get(event.runId);
+      // The client waits for the run that is about to begin, and would take this one's end for it.
+      if (isBusy && before && isFinished(before)) continue;
+      const run = before ?? (event.runId === undefined ? undefined : await server.runs.get(threadId, event.runId));
+      if (run && run.createdAt.getTime() <= endedAt) await sleep(QUEUE_GAP_MS, signal);
+      renderer = new RunRenderer(await viewOf(server, threadId, run, before), transcript);
+    }
+    yield renderer.render(event);
+    if (event.mode !== "end") continue;
+    renderer = undefined;
+    endedAt = Date.now();
+  }
+}
