@@ -16,6 +16,7 @@ export default defineConfig({
     { name: "crashes", testDir: "crashes" },
     { name: "load", testDir: "runs", testMatch: "load.spec.ts" },
     { name: "lifecycle", testDir: "runs", testMatch: "lifecycle.spec.ts" },
+    { name: "server", testDir: "server" },
     { name: "demo", testDir: "demo", testIgnore: "start.spec.ts" },
   ].map((project) => ({ ...project, outputDir: `../../test-results/${project.name}` })),
 });

@@ -39,6 +39,8 @@ export { serverHttpSuite } from "./server-http.js";
 export { serverStoreSuite } from "./server-store.js";
 export { serverThreadsSuite } from "./server-threads.js";
 export { scopesSuite } from "./scopes.js";
+export { serverHookSuite } from "./server-hook.js";
+export { serverProtocolSuite } from "./server-protocol.js";
 export { sharedStoreSuite } from "./shared-store.js";
 export { simulationSuite } from "./simulation.js";
 export { staleKnowledgeSuite } from "./stale-knowledge.js";

@@ -10,11 +10,13 @@ export interface WorkerOptions {
   /** SQLite-backed classes, by the names of their bindings. The Worker also has a D1 database, `DB`. */
   readonly objects?: Record<string, string>;
   readonly vars?: Record<string, string>;
+  /** Starts again on the same port, so that a page can reconnect. */
+  readonly keepsPort?: boolean;
 }
 
 /** A real workerd on a free loopback port, which can be killed and started again on the same storage. */
 export class KillableWorkerd {
-  /** Changes with each start. */
+  /** Changes with each start, unless it keeps its port. */
   url = "";
   readonly #options: WorkerOptions;
   #directory: string | undefined;
@@ -25,7 +27,7 @@ export class KillableWorkerd {
   }
 
   async start(): Promise<void> {
-    const { script, objects = {}, vars } = this.#options;
+    const { script, objects = {}, vars, keepsPort } = this.#options;
     this.#directory ??= await mkdtemp(join(tmpdir(), "edge-workerd-"));
     // A killed Miniflare leaves its temporary files behind, so they go where dispose() finds them.
     const env = { ...process.env, TMPDIR: this.#directory };
@@ -36,7 +38,7 @@ export class KillableWorkerd {
       compatibilityDate: "2026-04-01",
       compatibilityFlags: ["nodejs_als"],
       host: "127.0.0.1",
-      port: 0,
+      port: keepsPort && this.url ? Number(new URL(this.url).port) : 0,
       cf: false,
       bindings: vars,
       d1Databases: ["DB"],

@@ -1,0 +1,162 @@
+// LangChain's two React hooks, unchanged, against a server in the page, in a Web Worker, in a Durable Object and on D1.
+import { randomUUID } from "node:crypto";
+import { join } from "node:path";
+import { test as base, expect, type Page } from "@playwright/test";
+import { bundle } from "../support/bundle.js";
+import { startWitness, type Witness } from "../support/witness.js";
+import { KillableWorkerd } from "../support/workerd.js";
+
+const fixture = (name: string) => join(import.meta.dirname, "fixture", name);
+
+const test = base.extend<{ errors: string[] }, { witness: Witness; workerd: KillableWorkerd }>({
+  witness: [
+    // oxlint-disable-next-line no-empty-pattern
+    async ({}, use) => {
+      const worker = JSON.stringify(await bundle(fixture("web-worker.ts"), "browser"));
+      const witness = await startWitness(
+        `const WORKER_SCRIPT = ${worker};${await bundle(fixture("page.ts"), "browser")}`,
+      );
+      await use(witness);
+      witness.close();
+    },
+    { scope: "worker" },
+  ],
+  workerd: [
+    async ({ witness }, use) => {
+      const script = await bundle(fixture("worker.ts"), "workerd");
+      const vars = { WITNESS: witness.url };
+      const workerd = new KillableWorkerd({ script, objects: { CHAT: "Chat" }, vars, keepsPort: true });
+      await workerd.start();
+      await use(workerd);
+      await workerd.dispose();
+    },
+    { scope: "worker" },
+  ],
+  errors: [
+    async ({ context }, use) => {
+      const errors: string[] = [];
+      context.on("console", (message) => message.type() === "error" && errors.push(message.text()));
+      context.on("weberror", (error) => errors.push(String(error.error())));
+      await use(errors);
+      expect(errors).toEqual([]);
+    },
+    { auto: true },
+  ],
+});
+
+const click = (page: Page, name: string) => page.getByRole("button", { name, exact: true }).click();
+
+async function send(page: Page, text: string, button = "Send") {
+  await page.getByRole("textbox").fill(text);
+  await click(page, button);
+}
+
+/** Waits until the page shows exactly this status and these messages. */
+async function shows(page: Page, status: "busy" | "ready", ...lines: string[]) {
+  await expect(page.locator("output, li")).toHaveText([status, ...lines]);
+}
+
+const turn = (text: string, said = text) => [`human: ${text}`, `ai: You said: ${said}`];
+const COUNT = "one two three four five";
+
+for (const hook of ["react", "classic"]) {
+  for (const place of ["page", "worker", "object", "d1"]) {
+    const isRemote = place === "object" || place === "d1";
+
+    test.describe(`${hook} hook, ${place}`, () => {
+      test.describe.configure({ mode: "parallel" });
+      test.beforeEach(async ({ page, witness, workerd }) => {
+        const api = isRemote ? `${workerd.url}/${place}/${randomUUID()}` : place;
+        await page.goto(`${witness.url}/?${new URLSearchParams({ hook, api })}`);
+      });
+
+      test("streams a reply, and finishes it after a reload", async ({ page, witness }) => {
+        const [three, five] = [witness.hold("three"), witness.hold("five")];
+        await send(page, COUNT);
+        await shows(page, "busy", ...turn(COUNT, "one two"));
+        await three.reached;
+        await page.reload();
+        if (isRemote) await shows(page, "busy", ...turn(COUNT, "one two"));
+        three.open();
+        await shows(page, "busy", ...turn(COUNT, "one two three four"));
+        five.open();
+        await shows(page, "ready", ...turn(COUNT));
+      });
+
+      test("shows a reply word by word in a second tab", async ({ page, context, witness }) => {
+        const gates = ["three", "four", "five"].map((word) => witness.hold(word));
+        await send(page, COUNT);
+        await shows(page, "busy", ...turn(COUNT, "one two"));
+        const second = await context.newPage();
+        await second.goto(page.url());
+        for (const [i, gate] of gates.entries()) {
+          await shows(second, "busy", ...turn(COUNT, COUNT.split(" ", i + 2).join(" ")));
+          gate.open();
+        }
+        await shows(second, "ready", ...turn(COUNT));
+        await shows(page, "ready", ...turn(COUNT));
+      });
+
+      test("stops a reply, keeps its words, and sends again", async ({ page, witness }) => {
+        const three = witness.hold("three");
+        await send(page, COUNT);
+        await shows(page, "busy", ...turn(COUNT, "one two"));
+        await three.reached;
+        await click(page, "Stop");
+        await shows(page, "ready", ...turn(COUNT, "one two"));
+        await send(page, "again");
+        await shows(page, "ready", ...turn(COUNT, "one two"), ...turn("again"));
+        three.open();
+        await page.reload();
+        await shows(page, "ready", ...turn(COUNT, "one two"), ...turn("again"));
+      });
+
+      test("answers an approval after a reload", async ({ page }) => {
+        const approval = page.getByRole("button", { name: "Pay 20?" });
+        await send(page, "pay");
+        await expect(approval).toBeVisible();
+        await shows(page, "ready", "human: pay", "ai:");
+        await page.reload();
+        await approval.click();
+        for (const reloads of [false, true]) {
+          if (reloads) await page.reload();
+          await shows(page, "ready", "human: pay", "ai:", "tool: approved", "ai: Result: approved");
+          await expect(approval).toBeHidden();
+        }
+      });
+
+      test("edits a message, and lists threads", async ({ page }) => {
+        await send(page, "first");
+        await shows(page, "ready", ...turn("first"));
+        for (const [text, button] of [["second"], ["better", "Edit"], ["best", "Edit"]]) {
+          await send(page, text, button);
+          await shows(page, "ready", ...turn("first"), ...turn(text));
+        }
+        await click(page, "New");
+        await shows(page, "ready");
+        await send(page, "other");
+        await shows(page, "ready", ...turn("other"));
+        await click(page, "List");
+        await expect(page.locator("nav button")).toHaveText(["other", "first"]);
+        await click(page, "first");
+        await shows(page, "ready", ...turn("first"), ...turn("best"));
+      });
+
+      if (!isRemote) return;
+
+      test("ends with the right transcript when workerd is killed", async ({ page, witness, workerd, errors }) => {
+        const three = witness.hold("three");
+        await send(page, COUNT);
+        await shows(page, "busy", ...turn(COUNT, "one two"));
+        await three.reached;
+        await workerd.kill();
+        await workerd.start();
+        await shows(page, "ready", ...turn(COUNT));
+        await page.reload();
+        await shows(page, "ready", ...turn(COUNT));
+        // Chromium itself logs each connection that broke or was refused.
+        errors.splice(0, Infinity, ...errors.filter((text) => !text.startsWith("Failed to load resource: net::ERR_")));
+      });
+    });
+  }
+}

@@ -1,0 +1,152 @@
+// What `useStream` of @langchain/react shows, by way of its controller. test/e2e/server has the hook itself.
+import { describe, expect, it } from "vitest";
+import type { Harness } from "../support/harness.js";
+import { CONTROLLERS, eventually, mount, wire } from "../support/protocol.js";
+import { clientOf, serve, transcript, userInput } from "../support/server.js";
+
+const turn = (text: string, said = text) => [`human: ${text}`, `ai: You said: ${said}`];
+
+/** A fetch whose event streams can be broken, and which then fails until it is mended. */
+function breakable(fetch) {
+  let line = new AbortController();
+  let mended = Promise.resolve();
+  return {
+    fetch: async (url, init) => {
+      await mended;
+      return fetch(url, { ...init, signal: AbortSignal.any([line.signal, ...(init?.signal ? [init.signal] : [])]) });
+    },
+    cut() {
+      line.abort(new TypeError("fetch failed"));
+      line = new AbortController();
+      let mend: () => void;
+      mended = new Promise((resolve) => (mend = resolve));
+      return mend;
+    },
+  };
+}
+
+export function serverHookSuite(harness: Harness): void {
+  describe.each(Object.entries(CONTROLLERS))("%s", (_, Controller) => {
+    async function setUp(options = {}) {
+      const served = serve((await harness.open()).saver(), options);
+      const { connection } = served.server;
+      const line = breakable(connection.fetch);
+      const open = () => mount(Controller, clientOf(served.server), line.fetch);
+      /** Resolves when a new reader gets only the saved state of the last run. */
+      const logGone = () =>
+        eventually(async () => {
+          const stream = await wire(connection).listen();
+          await stream.ended();
+          expect(stream.text()).toBe("");
+        });
+      return { ...served, ...(await open()), open, line, logGone };
+    }
+
+    /** A hook that fails once, with a transient error, before the word "two". */
+    function failsOnce() {
+      let failures = 0;
+      return (point: string) => {
+        if (point === "two" && failures++ === 0) throw new TypeError("fetch failed");
+      };
+    }
+
+    it("drops the words of an attempt that was retried", async () => {
+      const { chat, shows, hold } = await setUp({ hook: failsOnce(), retry: { initialDelayMs: 50 } });
+      const gate = hold("three");
+      void chat.submit(userInput("one two three"));
+      await shows(true, ...turn("one two three", "one two"));
+      gate.open();
+      await shows(false, ...turn("one two three"));
+    });
+
+    it.each([
+      ["ends", () => undefined],
+      ["is retried", failsOnce],
+    ])("catches up with a run that %s while the connection is down", async (_, hook) => {
+      const { chat, shows, hold, line, client } = await setUp({ hook: hook(), retry: { initialDelayMs: 1 } });
+      const gate = hold("one");
+      void chat.submit(userInput("one two"));
+      await shows(true, "human: one two", "ai: You said:");
+      const mend = line.cut();
+      gate.open();
+      await client.runs.join("t", (await client.runs.list("t"))[0].run_id);
+      // Longer than the store keeps a finished run's events, as a rule.
+      await new Promise((resolve) => setTimeout(resolve, harness.name.includes("D1") ? 3500 : 2000));
+      mend();
+      await shows(false, ...turn("one two"));
+    });
+
+    it("shows a stopped reply as it was saved", async () => {
+      const { chat, shows, now, hold } = await setUp();
+      hold("two");
+      void chat.submit(userInput("one two"));
+      await shows(true, ...turn("one two", "one"));
+      await chat.stop();
+      await eventually(() => expect(now().messages[1]?.response_metadata.stopped).toBe(true));
+      await chat.submit(userInput("again"));
+      await shows(false, ...turn("one two", "one"), ...turn("again"));
+    });
+
+    it("drops the words of a run that failed", async () => {
+      const hook = (point) => point === "two" && Promise.reject(new Error("No more words."));
+      const { chat, now } = await setUp({ hook });
+      await chat.submit(userInput("one two"));
+      await eventually(() =>
+        expect([now().error.message, transcript(now())]).toEqual(["No more words.", ["human: one two"]]),
+      );
+    });
+
+    it.each([
+      ["interrupt", turn("one two", "one")],
+      ["rollback", []],
+    ])("stays busy when input with the strategy %s replaces a run", async (multitaskStrategy, kept) => {
+      const { chat, shows, hold } = await setUp();
+      hold("two");
+      const gate = hold("four");
+      void chat.submit(userInput("one two"));
+      await shows(true, ...turn("one two", "one"));
+      void chat.submit(userInput("three four"), { multitaskStrategy });
+      await shows(true, ...kept, ...turn("three four", "three"));
+      gate.open();
+      await shows(false, ...kept, ...turn("three four"));
+    });
+
+    it.each([false, true])("reloads at an interrupt without a flicker, and finishes (log gone: %s)", async (late) => {
+      const { chat, open, logGone } = await setUp();
+      await chat.submit(userInput("first"));
+      await chat.submit(userInput("pay"));
+      await chat.dispose();
+      if (late) await logGone();
+      const again = await open();
+      const before = [...turn("first"), "human: pay", "ai: "];
+      await eventually(() => expect(again.chat.getThread().interrupted).toBe(true));
+      await again.shows(false, ...before);
+      expect(again.seen.filter((state) => state.isLoading || state.interrupts.length !== 1)).toEqual([]);
+      await again.chat.respond("yes");
+      await again.shows(false, ...before, "tool: yes", "ai: Result: yes");
+      expect(again.now().interrupts).toEqual([]);
+    });
+
+    it("forks twice, and shows only the new branch", async () => {
+      const { chat, shows, client } = await setUp();
+      await chat.submit(userInput("first"));
+      const forkFrom = (await client.threads.getState("t")).checkpoint.checkpoint_id;
+      for (const text of ["second", "third"]) await chat.submit(userInput(text));
+      for (const text of ["better", "best"]) {
+        await chat.submit(userInput(text), { forkFrom });
+        await shows(false, ...turn("first"), ...turn(text));
+      }
+    });
+
+    // The older SDK cancels only the runs that `submit` has started.
+    it.runIf(Controller === CONTROLLERS["SDK 1.17"])("stops a run that an answer started", async () => {
+      const { chat, shows, hold, client } = await setUp();
+      await chat.submit(userInput("pay"));
+      hold("yes");
+      await chat.respond("yes");
+      await shows(true, "human: pay", "ai: ", "tool: yes", "ai: Result:");
+      await chat.stop();
+      await eventually(async () => expect((await client.runs.list("t"))[0].status).toBe("interrupted"));
+    });
+  });
+}
