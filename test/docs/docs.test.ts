@@ -3,6 +3,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { formatWithOptions } from "node:util";
+import { Client } from "@langchain/langgraph-sdk";
 import { Miniflare } from "miniflare";
 import { chromium } from "playwright";
 import { beforeAll, expect, it, onTestFinished, vi } from "vitest";
@@ -75,6 +76,49 @@ it("has a page that goes on after a reload", async () => {
   await shown().toBe("Hello\nMessage 2");
   await page.reload();
   await shown().toBe("Hello\nMessage 2\nHello\nMessage 4");
+});
+
+it("has a React chat on a server in the page", async () => {
+  const page = await pageWith('<div id="root"></div><script type="module" src="chat.js"></script>', "chat.tsx");
+  const shown = () => expect.poll(() => page.locator("p").allTextContents(), { timeout: 30_000 });
+  await page.getByLabel("Message").fill("Hello");
+  await page.keyboard.press("Enter");
+  await shown().toEqual(["Hello", "Message 2"]);
+  await page.reload();
+  await shown().toEqual(["Hello", "Message 2"]);
+});
+
+it("has a server in a Web Worker", async () => {
+  const script = `
+    import { Client } from "@langchain/langgraph-sdk";
+    import { connection } from "./web-worker-connection.js";
+    const { threads, runs } = new Client(connection);
+    const { thread_id } = await threads.create();
+    for await (const { event, data } of runs.stream(thread_id, "agent", { input: { messages: "Hello" } })) {
+      if (event === "values") document.title = data.messages.at(-1).content;
+    }`;
+  await writeFile(join(FOLDER, "caller.ts"), script);
+  const page = await pageWith('<script type="module" src="caller.js"></script>', "caller.ts", "web-worker.ts");
+  await expect.poll(() => page.title(), { timeout: 30_000 }).toBe("Message 2");
+});
+
+it.each([
+  ["chat-worker.ts", { durableObjects: { CHATS: { className: "Chats", useSQLite: true } } }],
+  ["d1-worker.ts", { d1Databases: ["DB"] }],
+])("has a server in %s that keeps its users apart", async (file, bindings) => {
+  const worker = await workerOf(file, { ...bindings, kvNamespaces: ["SESSIONS"] });
+  const sessions = await worker.getKVNamespace("SESSIONS");
+  for (const user of ["one", "two"]) await sessions.put(`token-${user}`, user);
+  const apiUrl = new URL("/api", await worker.ready).href;
+  const [one, two, stranger] = ["one", "two", "none"].map(
+    (user) => new Client({ apiUrl, apiKey: null, defaultHeaders: { Authorization: `Bearer token-${user}` } }),
+  );
+  const { thread_id } = await one.threads.create();
+  await one.runs.wait(thread_id, "agent", { input: { messages: "Hello" } });
+  expect(await one.threads.search()).toMatchObject([{ values: { messages: [{}, { content: "Message 2" }] } }]);
+  expect(await two.threads.search()).toEqual([]);
+  await expect(two.threads.getState(thread_id)).rejects.toMatchObject({ status: 404 });
+  await expect(stranger.threads.search()).rejects.toMatchObject({ status: 401 });
 });
 
 it("has a Worker that keeps a chat on D1, and one in a Durable Object", async () => {

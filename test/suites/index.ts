@@ -35,6 +35,7 @@ export { runStateChangeSuite } from "./run-state-change.js";
 export { runStatesSuite } from "./run-states.js";
 export { runSupersedeSuite } from "./run-supersede.js";
 export { runWatchingSuite } from "./run-watching.js";
+export { serverGuardSuite } from "./server-guard.js";
 export { serverHttpSuite } from "./server-http.js";
 export { serverStoreSuite } from "./server-store.js";
 export { serverThreadsSuite } from "./server-threads.js";
