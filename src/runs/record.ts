@@ -16,7 +16,8 @@ import {
 } from "../threads/index.js";
 import { readRecord } from "./attachments.js";
 import { deleteLogsBefore } from "./log/rows.js";
-import { type LoggedRun, noteOf, noteToWire, type RunNote, withHolder } from "./note.js";
+import { MAX_GRACE_MS } from "./log/timing.js";
+import { type LoggedRun, noteOf, noteToWire, type RunNote, type StoredNote, withHolder } from "./note.js";
 
 /** A thread and its run at one moment. */
 export interface StoredRun {
@@ -74,6 +75,15 @@ export interface RunChange {
   readonly plan?: ((tx: Transaction) => Promise<void> | void) | undefined;
 }
 
+/** A run deletes its own log after a grace period. This deletes the logs of runs that were stopped or died first. */
+function deleteStaleLogs(tx: Transaction, before: StoredNote, kept: readonly LoggedRun[]): void {
+  const { lease } = tx.head;
+  if (!lease || before.logged.length === 0) return;
+  const isFree = lease.token === undefined;
+  const isInGrace = isFree && before.outcome !== "stopped" && Math.abs(now() - lease.renewedAt) < MAX_GRACE_MS;
+  if (!isInGrace && (isFree || kept.length === 0)) deleteLogsBefore(tx, kept[0]?.log);
+}
+
 /** Sets who holds the thread, if anyone, and the state of its run. */
 export async function changeRun(tx: Transaction, holder: RunHolder | undefined, change: RunChange): Promise<void> {
   const { head, keys, threadId } = tx;
@@ -83,8 +93,7 @@ export async function changeRun(tx: Transaction, holder: RunHolder | undefined, 
   const stoppedToken = note?.outcome === "stopped" ? head.lease?.token : before.stoppedToken;
   const holders = holder ? withHolder(before.holders, holder.token) : before.holders;
   const logged = change.logged ?? before.logged;
-  // A log outlasts its run until the next one ends, for readers who are behind.
-  if (before.logged.length > 0 && (!holder || logged.length === 0)) deleteLogsBefore(tx, logged[0]?.log);
+  if (change.logged) deleteStaleLogs(tx, before, change.logged);
   let stored = before.intent;
   if (stored && intent !== undefined) {
     tx.delete(keys.intent);

@@ -22,6 +22,8 @@ export { officialSuite } from "./official.js";
 export { orderSuite } from "./order.js";
 export { prioritySuite } from "./priority.js";
 export { pruneSuite } from "./prune.js";
+export { runBackgroundAgentsSuite } from "./run-background-agents.js";
+export { runBackgroundFaultsSuite } from "./run-background-faults.js";
 export { runBackgroundSuite } from "./run-background.js";
 export { runContextSuite } from "./run-context.js";
 export { runCrashesSuite } from "./run-crashes.js";

@@ -11,6 +11,7 @@ import { interrupt } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it } from "vitest";
 import { wrapBackend } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
+import { CHAT, HI, logRows, pausingChat, REPLY, reader, screenOf } from "../support/readers.js";
 import {
   atEveryCommit,
   CONFIG,
@@ -26,46 +27,10 @@ import {
   stateOf,
   THREAD,
 } from "../support/runs.js";
-import { streamingChat, WORDS, WordModel } from "../support/streaming-chat.js";
+import { streamingChat, WordModel } from "../support/streaming-chat.js";
 import { transcript } from "../support/tool-chat.js";
 
-const REPLY = WORDS.join("");
-const HI = { messages: [{ role: "user", content: "Hi" }] };
-const CHAT = { onUnfinished: "supersede", onBusy: "interrupt" };
 const STATES = { "a reducer": MessagesAnnotation, "a DeltaChannel": new StateSchema({ messages: MessagesDeltaValue }) };
-
-/** What a reader shows: the saved messages, and then the text that is streaming. */
-function screenOf(events): string[] {
-  let [saved, streaming] = [[], ""];
-  for (const { mode, data } of events) {
-    if (mode === "values" && data.messages) [saved, streaming] = [transcript(data), ""];
-    if (mode === "restart") streaming = "";
-    if (mode === "messages") streaming += data.delta?.text ?? data[0]?.text ?? "";
-  }
-  return streaming ? [...saved, streaming] : saved;
-}
-
-/** Reads in the background. */
-function reader(thread, options?) {
-  const events = [];
-  const done = (async () => {
-    for await (const event of thread.join(options)) events.push(event);
-    return events;
-  })();
-  return { events, done, shows: (screen) => expect.poll(() => screenOf(events), PATIENT).toEqual(screen) };
-}
-
-/** A chat that waits before its third word, the first time that it gets there. */
-function pausingChat(options?) {
-  const middle = gate();
-  let calls = 0;
-  return { middle, builder: streamingChat((index) => index === 2 && ++calls === 1 && middle.pass(), options) };
-}
-
-async function logRows(store) {
-  const { scans } = await store.backend().read({ keys: [], scans: [{ start: "t", end: "u", limit: 10_000 }] });
-  return scans[0].filter(({ key }) => /^t \S+ e /.test(key));
-}
 
 export function runBackgroundSuite(harness: Harness): void {
   it("runs on with no reader, and gives a late one the state and the outcome", async () => {

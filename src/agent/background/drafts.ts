@@ -5,6 +5,14 @@ import { uniqueId } from "../../base/clock.js";
 export interface Draft {
   readonly id: string | undefined;
   text: string;
+  /** Whether a tool called the model, so that its words are not the reply. */
+  readonly isInTool: boolean;
+}
+
+interface Metadata {
+  readonly langgraph_node?: unknown;
+  readonly langgraph_checkpoint_ns?: string;
+  readonly run_id?: string;
 }
 
 /** The parts of a version 3 message event, or of a version 2 callback event, that carry text. */
@@ -16,6 +24,12 @@ interface StreamedEvent {
   readonly tags?: readonly string[];
   readonly delta?: { readonly type?: string; readonly text?: string };
   readonly data?: { readonly chunk?: unknown };
+  readonly metadata?: Metadata;
+}
+
+/** `createAgent` and `createReactAgent` run their tools in a node of this name. */
+function isInTool(metadata: Metadata | undefined): boolean {
+  return /(^|\|)tools:/.test(metadata?.langgraph_checkpoint_ns ?? "");
 }
 
 /** Collects the messages that are streamed during a run's current step, from chunks in any of LangGraph's formats. */
@@ -25,10 +39,12 @@ export class Drafts {
   readonly #drafts = new Map<string | undefined, Draft>();
 
   /** `at` is the thread's latest checkpoint when the chunk was streamed. */
-  observe(chunk: unknown, at: string | undefined): void {
+  observe(chunk: unknown, at: string | undefined, namespace: readonly string[] = []): void {
     if (at !== this.#at) this.clear();
     this.#at = at;
-    this.#visit(chunk, 0);
+    const [payload, metadata] = messageIn(chunk) ?? [];
+    if (metadata) this.#addMessage(payload, metadata);
+    this.#addEvent(payload ?? chunk, metadata ?? { langgraph_checkpoint_ns: namespace.join("|") });
   }
 
   clear(): void {
@@ -40,28 +56,29 @@ export class Drafts {
     return checkpointId === this.#at ? [...this.#drafts.values()] : [];
   }
 
-  #visit(value: unknown, depth: number, runId?: string): void {
-    if (!Array.isArray(value)) return this.#add(value, runId);
-    const metadata = value[1] as { langgraph_node?: unknown; run_id?: string } | undefined;
-    if (metadata?.langgraph_node !== undefined) this.#add(value[0], metadata.run_id, true);
-    // The payload is last, after any namespace and mode.
-    else if (depth < 2 && value.length <= 3 && Array.isArray(value.at(-1))) this.#visit(value.at(-1), depth + 1);
+  #addMessage(message: unknown, metadata: Metadata | undefined): void {
+    if (!AIMessageChunk.isInstance(message) && !AIMessage.isInstance(message)) return;
+    const draft = this.#drafts.get(message.id) ?? { id: message.id, text: "", isInTool: isInTool(metadata) };
+    draft.text += message.text;
+    this.#drafts.set(message.id, draft);
   }
 
-  #add(value: unknown, runId: string | undefined, isMessage = false): void {
-    if (isMessage && (AIMessageChunk.isInstance(value) || AIMessage.isInstance(value))) {
-      const draft = this.#drafts.get(value.id) ?? { id: value.id, text: "" };
-      draft.text += value.text;
-      this.#drafts.set(value.id, draft);
-      return;
-    }
-    const { event, id, run_id = runId, role, tags, delta, data } = (value ?? {}) as StreamedEvent;
-    if (event === "message-start" && (role ?? "ai") === "ai") this.#drafts.set(run_id, { id, text: "" });
+  #addEvent(value: unknown, from: Metadata): void {
+    const { event, id, run_id = from.run_id, role, tags, delta, data, metadata } = (value ?? {}) as StreamedEvent;
+    if (event === "message-start" && (role ?? "ai") === "ai")
+      this.#drafts.set(run_id, { id, text: "", isInTool: isInTool(from) });
     const draft = delta?.type === "text-delta" ? this.#drafts.get(run_id) : undefined;
     if (draft) draft.text += delta?.text ?? "";
     if (event === "on_chat_model_stream" && !tags?.some((tag) => tag.endsWith("nostream")))
-      this.#add(data?.chunk, runId, true);
+      this.#addMessage(data?.chunk, metadata);
   }
+}
+
+/** Finds the payload of a chunk in the `messages` mode. It is last, after any namespace and mode. */
+function messageIn(chunk: unknown): [message: unknown, metadata: Metadata] | undefined {
+  const isPayload = (value: unknown): value is [unknown, Metadata] =>
+    Array.isArray(value) && (value[1] as Metadata | undefined)?.langgraph_node !== undefined;
+  return Array.isArray(chunk) ? [chunk, chunk.at(-1)].find(isPayload) : undefined;
 }
 
 /** The messages to add to a history for drafts that it lacks. A task that has finished has saved its own. */
@@ -77,7 +94,7 @@ export function stoppedReply(history: readonly unknown[], drafts: readonly Draft
       (message) => (id !== undefined && message?.id === id) || (message?.type === "ai" && message.text === text),
     );
   return drafts
-    .filter((draft) => draft.text.trim() !== "" && !isSaved(draft))
+    .filter((draft) => !draft.isInTool && draft.text.trim() !== "" && !isSaved(draft))
     .map(
       ({ id, text }) =>
         new AIMessage({

@@ -1,16 +1,15 @@
 import type { ThreadStore } from "../../threads/index.js";
 import type { ThreadStatus } from "../state/run-state.js";
 import { Drafts } from "./drafts.js";
-import type { RunEvent } from "./events.js";
+import type { RecentEvents } from "./recent.js";
 
 /** Stopped runs whose words are kept in memory, in case new input supersedes them. */
 const MAX_STOPPED = 64;
 
 /** A segment of a log that this process is writing, as its readers see it. */
 export interface LiveLog {
-  readonly log: number;
-  /** The events after this id, or `undefined` if some of them are only in the store by now. */
-  after(id: string): readonly RunEvent[] | undefined;
+  readonly runId: string;
+  readonly recent: RecentEvents;
   /** Set once the run has been released. `end` is absent if it was stopped. */
   readonly closed: { readonly end: ThreadStatus | undefined } | undefined;
   flush(): Promise<void>;

@@ -39,12 +39,13 @@ export class ThreadWaker {
   #wake: (() => void) | undefined;
   readonly #stops: (() => void)[];
 
-  constructor({ threads, threadId }: Pick<RunContext, "threads" | "threadId">) {
+  constructor({ threads, threadId }: Pick<RunContext, "threads" | "threadId">, watchesStore = true) {
     const notify = (): void => {
       this.#hasNews = true;
       this.#wake?.();
     };
-    this.#stops = [threads.subscribe(threadId, notify), liveRunsOf(threads).listen(threadId, notify)];
+    this.#stops = [liveRunsOf(threads).listen(threadId, notify)];
+    if (watchesStore) this.#stops.push(threads.subscribe(threadId, notify));
   }
 
   /** Resolves at once if there has been news since the last call. Without `pollMs` it sets no timer. */
@@ -69,6 +70,16 @@ export class ThreadWaker {
   }
 }
 
+/** It listens only while it waits, so that a reader who is dropped between two events leaves nothing behind. */
+async function untilNews(
+  context: RunContext,
+  pollMs: number | undefined,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  const waker = new ThreadWaker(context, pollMs !== undefined);
+  await waker.wait(pollMs, signal).finally(() => waker.close());
+}
+
 /** The state that the thread has saved. Writes that a reducer refuses are why a run fails, and are left out. */
 async function savedValues({ graph, threads, threadId }: RunContext): Promise<unknown> {
   const read = async (checkpoint_id?: string): Promise<unknown> =>
@@ -79,9 +90,10 @@ async function savedValues({ graph, threads, threadId }: RunContext): Promise<un
 /** How a run ended, if its log does not say. */
 async function inferEnd(context: RunContext, target: Target, logExists: boolean): Promise<ThreadStatus> {
   const { status, head } = await readRunState(context);
+  if (!head) return status;
   const { logged, outcome, error } = noteOf(context.threadId, head);
   const isLast =
-    head?.lease?.token === undefined && (target.id === undefined || logged.some(({ id }) => id === target.id));
+    head.lease?.token === undefined && (target.id === undefined || logged.some(({ id }) => id === target.id));
   if (!isLast) return { state: logExists ? "stopped" : "idle", interrupts: [] };
   if (outcome === "stopped" && target.id !== undefined) return { state: "stopped", interrupts: [] };
   return error && target.id !== undefined ? { state: "failed", interrupts: [], error } : status;
@@ -100,43 +112,39 @@ export async function* readEvents(context: RunContext, target: Target, options: 
   const { signal } = options;
   const runId = target.id;
   const stored = new StoredLog(context, target.log);
-  const waker = new ThreadWaker(context);
   let cursor = options.after ?? "";
   let live: LiveLog | undefined;
   let end: ThreadStatus | undefined;
-  try {
-    for (;;) {
-      throwIfAborted(signal);
-      const current = liveRunsOf(threads).log(threadId);
-      if (current?.log === target.log) live = current;
-      const inMemory = live?.after(cursor);
-      if (inMemory?.length) {
-        cursor = (inMemory.at(-1) as RunEvent).id;
-        yield* inMemory;
-      } else if (inMemory && !live?.closed) await waker.wait(undefined, signal);
-      else if (inMemory && live?.closed?.end) {
-        end = live.closed.end;
-        break;
-      } else {
-        const before = cursor;
-        for await (const [id, { at: _, ...chunk }] of stored.read(cursor)) {
-          if (chunk.mode === "end") end = chunk.data as ThreadStatus;
-          else {
-            // A run that crashed after it had logged its end can go on.
-            end = undefined;
-            cursor = id;
-            yield { id, runId, ...chunk } as RunEvent;
-          }
-        }
-        if (stored.lastId > cursor) cursor = stored.lastId;
-        if (live && !inMemory && cursor !== before) continue;
-        if (isOver(threadId, stored.head, target)) break;
-        if (cursor === before && stored.head) await options.onIdle?.(stored.head);
-        await waker.wait(logTiming(threads).pollMs, signal);
+  const findLive = (): LiveLog | undefined => {
+    const current = liveRunsOf(threads).log(threadId);
+    return current && current.runId === runId ? current : live;
+  };
+  for (;;) {
+    throwIfAborted(signal);
+    live = findLive();
+    const next = live?.recent.after(cursor);
+    if (next) {
+      cursor = next.id;
+      yield next;
+    } else if (next === null && !live?.closed) await untilNews(context, undefined, signal);
+    else if (next === null && live?.closed?.end) {
+      end = live.closed.end;
+      break;
+    } else {
+      const before = cursor;
+      for await (const [id, { at: _, ...chunk }] of stored.read(cursor)) {
+        throwIfAborted(signal);
+        // A run that crashed after it had logged its end can go on, so an end counts only if it is last.
+        end = chunk.mode === "end" ? (chunk.data as ThreadStatus) : undefined;
+        if (!end) yield { id, runId, ...chunk } as RunEvent;
       }
+      if (stored.lastId > cursor) cursor = stored.lastId;
+      const hasCaughtUp = live && next === undefined && cursor !== before;
+      if (hasCaughtUp || findLive() !== live) continue;
+      if (isOver(threadId, stored.head, target)) break;
+      if (cursor === before && stored.head) await options.onIdle?.(stored.head);
+      if (findLive() === live) await untilNews(context, logTiming(threads).pollMs, signal);
     }
-  } finally {
-    waker.close();
   }
 
   const [valuesId, endId] = lastEventIds(target.log);

@@ -67,6 +67,7 @@ export class StoredLog {
   lacksState = false;
   readonly #context: RunContext;
   readonly #log: number;
+  #incarnation: string | undefined;
   #segment: { readonly number: number; readonly decoder: DeltaDecoder } | undefined;
 
   constructor(context: RunContext, log: number) {
@@ -78,7 +79,10 @@ export class StoredLog {
   async *read(after = ""): AsyncGenerator<[id: string, entry: Entry]> {
     const { threads, threadId, values } = this.#context;
     for (let more = true; more; ) {
-      const page = await readBatches(threads, threadId, this.#log, this.row);
+      const found = await readBatches(threads, threadId, this.#log, this.row);
+      // A thread that was deleted and begun again numbers its logs from the start.
+      this.#incarnation ??= found?.head.incarnation;
+      const page = found?.head.incarnation === this.#incarnation ? found : undefined;
       for (const batch of page?.batches ?? []) {
         const decoder = await this.#decoderFor(batch);
         for (const [i, wire] of batch.events.entries()) {
@@ -112,7 +116,7 @@ export class StoredLog {
   }
 }
 
-export function observeEntry(drafts: Drafts, { mode, data, at }: Entry): void {
+export function observeEntry(drafts: Drafts, { namespace, mode, data, at }: Entry): void {
   if (mode === "restart" || mode === "end") drafts.clear();
-  else if (mode === "messages") drafts.observe(data, at);
+  else if (mode === "messages") drafts.observe(data, at, namespace);
 }

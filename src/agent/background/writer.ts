@@ -13,14 +13,13 @@ import { chunksOf } from "./chunks.js";
 import { Drafts } from "./drafts.js";
 import { type Chunk, eventId, type RunEvent } from "./events.js";
 import { type LiveLog, LiveRuns, liveRunsOf } from "./live.js";
+import { RecentEvents } from "./recent.js";
 import { baseFieldsOf, captureEvent, type Entry, observeEntry, StoredLog } from "./stored.js";
-
-/** How many stored events stay in memory. A reader who is further behind reads the store. */
-const RETAINED_EVENTS = 512;
 
 /** Streams a run into its log. Readers in this process get each event at once, and others when it has been flushed. */
 export class LogWriter implements LiveLog {
-  readonly log: number;
+  readonly runId: string;
+  readonly recent: RecentEvents;
   closed: LiveLog["closed"];
   /** Whether a reader who comes back late still needs the log, to learn which version 3 messages were never saved. */
   isNeededLater = false;
@@ -28,9 +27,6 @@ export class LogWriter implements LiveLog {
   #interrupts: Interrupt[] | undefined;
   #end: ThreadStatus | undefined;
   #restarts: boolean;
-  #events: RunEvent[] = [];
-  /** The id just before the first event in memory. */
-  #floor: string;
   readonly #context: RunContext;
   readonly #run: BackgroundRun;
   readonly #lock: RunLock;
@@ -70,12 +66,12 @@ export class LogWriter implements LiveLog {
     earlier: { readonly drafts: Drafts; readonly lastId: string; readonly isNew: boolean },
   ) {
     const { threads, threadId } = context;
-    this.log = run.log;
+    this.runId = run.id;
     this.#context = context;
     this.#run = run;
     this.#lock = lock;
     this.#segment = start.segment;
-    this.#floor = earlier.lastId;
+    this.recent = new RecentEvents(earlier.lastId);
     this.#restarts = !earlier.isNew;
     this.#appender = new LogAppender(threads, threadId, start, (error) => lock.noteFailure(error));
     for (const [channel, data] of start.baseFields) this.#cache.set(channel, data);
@@ -83,11 +79,6 @@ export class LogWriter implements LiveLog {
     this.#live = liveRunsOf(threads);
     this.#live.keepDrafts(threadId, lock.token, this.#drafts);
     this.#live.opened(threadId, this);
-  }
-
-  after(id: string): readonly RunEvent[] | undefined {
-    if (id < this.#floor) return undefined;
-    return this.#events.slice(this.#events.findLastIndex((event) => event.id <= id) + 1);
   }
 
   flush(): Promise<void> {
@@ -129,7 +120,7 @@ export class LogWriter implements LiveLog {
   /** Call it once the run no longer holds the thread, or has made way for the next. */
   close(): void {
     if (this.closed) return;
-    this.#appender.stopTimer();
+    this.#appender.close();
     this.closed = { end: this.#end };
     this.#live.closed(this.#context.threadId, this);
   }
@@ -144,13 +135,8 @@ export class LogWriter implements LiveLog {
     const appender = this.#appender;
     const entry = { ...chunk, at: this.#lock.head.history.latest };
     observeEntry(this.#drafts, entry);
-    this.#events.push({
-      id: eventId(this.log, this.#segment, appender.count),
-      runId: this.#run.id,
-      ...chunk,
-    } as RunEvent);
-    const surplus = this.#events.length - 1 - (appender.count - appender.stored) - RETAINED_EVENTS;
-    if (surplus > RETAINED_EVENTS) this.#floor = (this.#events.splice(0, surplus).at(-1) as RunEvent).id;
+    const id = eventId(this.#run.log, this.#segment, appender.count);
+    this.recent.add({ id, runId: this.runId, ...chunk } as RunEvent, appender.bytes, appender.count - appender.stored);
     this.#live.notify(this.#context.threadId);
     const data = captureEvent(this.#context.values, entry, this.#cache);
     // A reader who outlives this process can be told to drop a message only if the log has its id.

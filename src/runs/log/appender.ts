@@ -2,7 +2,7 @@ import type { Wire } from "../../codec/cbor.js";
 import type { Data } from "../../codec/data.js";
 import { ThreadStore, weigh } from "../../threads/index.js";
 import { type BaseFields, DeltaEncoder } from "./delta.js";
-import { appendBatch } from "./rows.js";
+import { appendBatch, type Batch } from "./rows.js";
 import { logTiming } from "./timing.js";
 
 /** With more than this waiting, a flush starts at once and the run waits for it. */
@@ -24,6 +24,8 @@ export class LogAppender {
   /** How many events it has been given, and how many of those are stored. */
   count = 0;
   stored = 0;
+  /** The approximate size of all those events, as encoded. */
+  bytes = 0;
   readonly #threads: ThreadStore;
   readonly #threadId: string;
   readonly #start: SegmentStart;
@@ -31,11 +33,14 @@ export class LogAppender {
   readonly #onError: (error: unknown) => void;
   #row: number;
   #buffer: Wire[] = [];
-  #bytes = 0;
+  #storedBytes = 0;
+  /** The batch that is being written, or whose write has failed, and the value of `bytes` at its end. */
+  #pending: { readonly batch: Batch; readonly bytes: number } | undefined;
+  #isClosed = false;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #flushing: Promise<unknown> = Promise.resolve();
 
-  /** `onError` gets the failure of a flush that nobody awaits. The next flush tries those events again. */
+  /** `onError` gets the failure of a flush that nobody awaits. Its events are tried again an interval later. */
   constructor(threads: ThreadStore, threadId: string, start: SegmentStart, onError: (error: unknown) => void) {
     this.#threads = threads;
     this.#threadId = threadId;
@@ -50,40 +55,53 @@ export class LogAppender {
     const wire = this.#encoder.encode(event);
     this.#buffer.push(wire);
     this.count++;
-    this.#bytes += weigh(wire, 1);
-    if (this.#bytes > MAX_BUFFER_BYTES) return this.flush();
-    const flush = (): void => void this.flush().catch(this.#onError);
-    if (isUrgent) flush();
-    else this.#timer ??= setTimeout(flush, logTiming(this.#threads).flushMs);
+    this.bytes += weigh(wire, 1);
+    if (this.bytes - this.#storedBytes > MAX_BUFFER_BYTES) return this.flush();
+    if (isUrgent) this.flush().catch(this.#onError);
+    else this.#flushLater();
     return undefined;
   }
 
   /** Resolves when all events so far are stored. */
   flush(): Promise<void> {
-    this.stopTimer();
-    const flushed = this.#flushing.then(() => this.#write());
-    this.#flushing = flushed.catch(() => {});
+    this.#stopTimer();
+    const flushed = this.#flushing.then(() => this.#writeAll());
+    this.#flushing = flushed.catch(() => this.#flushLater());
     return flushed;
   }
 
-  stopTimer(): void {
+  /** Stops flushing by the timer. */
+  close(): void {
+    this.#isClosed = true;
+    this.#stopTimer();
+  }
+
+  #flushLater(): void {
+    if (this.#isClosed) return;
+    this.#timer ??= setTimeout(() => void this.flush().catch(this.#onError), logTiming(this.#threads).flushMs);
+  }
+
+  #stopTimer(): void {
     if (this.#timer !== undefined) clearTimeout(this.#timer);
     this.#timer = undefined;
   }
 
-  async #write(): Promise<void> {
-    const events = this.#buffer.slice();
-    if (events.length === 0) return;
-    const bytes = this.#bytes;
+  async #writeAll(): Promise<void> {
+    // A write that failed may have taken effect, and a reader may have passed its rows. So it is repeated unchanged.
+    await this.#writePending();
+    if (this.#buffer.length === 0) return;
     const { segment, base } = this.#start;
-    this.#row = await appendBatch(this.#threads, this.#threadId, this.#start, this.#row, {
-      segment,
-      base,
-      first: this.stored,
-      events,
-    });
-    this.#buffer = this.#buffer.slice(events.length);
-    this.#bytes -= bytes;
-    this.stored += events.length;
+    this.#pending = { batch: { segment, base, first: this.stored, events: this.#buffer }, bytes: this.bytes };
+    this.#buffer = [];
+    await this.#writePending();
+  }
+
+  async #writePending(): Promise<void> {
+    if (!this.#pending) return;
+    const { batch, bytes } = this.#pending;
+    this.#row = await appendBatch(this.#threads, this.#threadId, this.#start, this.#row, batch);
+    this.#pending = undefined;
+    this.#storedBytes = bytes;
+    this.stored += batch.events.length;
   }
 }

@@ -13,7 +13,10 @@ const EXTENDS = -3;
 /** `[REMEMBER, wire]`: a value that later fields may refer to. */
 const REMEMBER = -4;
 
+/** A smaller value is stored as it is. */
 const MIN_SIZE = 24;
+/** How many names are remembered beside the base's. Events that are keyed by ids would otherwise all stay in memory. */
+const MAX_NAMES = 256;
 /** The items of a tuple count as fields, named by their position. */
 const MAX_TUPLE = 2;
 
@@ -35,15 +38,18 @@ function tupleField(name: string, length: number, index: number): string | undef
 
 export class DeltaEncoder {
   readonly #last: Map<string, Data>;
+  readonly #maxNames: number;
 
   constructor(base: BaseFields) {
     this.#last = new Map(base);
+    this.#maxNames = this.#last.size + MAX_NAMES;
   }
 
   encode(data: Data, name?: string): Wire {
     if (sizeOf(data) < MIN_SIZE) return toWire(data);
     if (name === undefined) return this.#parts(data, "");
     const last = this.#last.get(name);
+    if (last === undefined && this.#last.size >= this.#maxNames) return this.#parts(data, name);
     if (equalData(data, last)) return [SAME];
     const [items, before] = [itemsOf(data), itemsOf(last)];
     // A few new items, as a node returns them, must not displace the list that they are about to join.

@@ -43,7 +43,7 @@ export async function appendBatch(
     await threads.mutate(threadId, (tx) => {
       requireLease(tx.head, token);
       // A process that died while writing a large batch has left its first rows here.
-      if (start === 0 && first === 0 && next > 0) {
+      if (start === 0 && first === 0) {
         tx.deleteRange({ start: tx.keys.log(log, next), end: prefixRange(tx.keys.log(log)).end });
       }
       for (let i = start; i < Math.min(count, start + perCommit); i++) {

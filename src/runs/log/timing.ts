@@ -11,9 +11,14 @@ export interface LogTiming {
   readonly graceMs: number;
 }
 
+/** The longest grace period of any store. */
+export const MAX_GRACE_MS: number = 3000;
+
 /** A store without notices is a remote one, such as D1, where each round trip is slow and billed. */
 export function logTiming({ backend }: ThreadStore): LogTiming {
-  return backend.notices ? { flushMs: 100, pollMs: 100, graceMs: 1500 } : { flushMs: 1000, pollMs: 500, graceMs: 3000 };
+  return backend.notices
+    ? { flushMs: 100, pollMs: 100, graceMs: 1500 }
+    : { flushMs: 1000, pollMs: 500, graceMs: MAX_GRACE_MS };
 }
 
 /** Deletes a finished run's log, and any older one, after the grace period or when the saver closes. It never rejects. */
@@ -26,7 +31,7 @@ export function deleteLogLater(
   const wait = new AbortController();
   const remove = async (): Promise<void> => {
     await sleep(logTiming(threads).graceMs, wait.signal).catch(() => {});
-    // If this fails, the end of the thread's next run deletes the log.
+    // If this fails, a later run deletes the log.
     await threads
       .mutate(threadId, (tx) => {
         if (tx.head.incarnation !== incarnation) return tx.abandon();
