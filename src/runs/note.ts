@@ -26,10 +26,12 @@ export interface LoggedRun {
 export interface StoredNote extends RunNote {
   /** With an intent, the positions that its chunks have taken. */
   readonly intent: readonly [start: number, end: number] | undefined;
-  /** The token of the last run that was stopped. It outlasts the note, so that this run can learn why it ended. */
+  /** The token of the last run that was stopped. It outlasts the note, so that its words can be found in memory. */
   readonly stoppedToken: string | undefined;
   /** Marks of the last runs that held the thread, the newest first. */
   readonly holders: readonly string[];
+  /** Those among them that were stopped. */
+  readonly stoppedHolders: readonly string[];
   /** The logged runs of the call that holds the thread, or held it last, in the order in which they run. */
   readonly logged: readonly LoggedRun[];
   /** Whether a server has runs queued on the thread. */
@@ -45,7 +47,7 @@ function pairOf<A, B>(wire: Wire, first: (wire: Wire) => A, second: (wire: Wire)
 
 export function noteOf(threadId: string, head: Head | null | undefined): StoredNote {
   return parseRecord(headKey(threadId), () => {
-    const [outcome, error, at, crashes, progress, intent, stoppedToken, holders, logged, hasQueue, closing] = asList(
+    const [outcome, error, at, crashes, progress, intent, stoppedToken, holders, logged, hasQueue, closing, stopped] = asList(
       head?.lease?.note ?? [],
     );
     const [name, message] = optional(error, (pair) => pairOf(pair, asText, asText)) ?? [];
@@ -58,6 +60,7 @@ export function noteOf(threadId: string, head: Head | null | undefined): StoredN
       intent: optional(intent, (pair) => pairOf(pair, asCount, asCount)),
       stoppedToken: optional(stoppedToken, asText),
       holders: asList(holders ?? []).map(asText),
+      stoppedHolders: asList(stopped ?? []).map(asText),
       logged: asList(logged ?? [])
         .map((pair) => pairOf(pair, asText, asCount))
         .map(([id, log]) => ({ id, log })),
@@ -81,13 +84,14 @@ export function noteToWire(note: StoredNote): Wire {
     note.logged.map(({ id, log }) => [id, log]),
     note.hasQueue,
     note.closing,
+    note.stoppedHolders,
   ];
 }
 
-/** Whether the run with this token was stopped. New input may have started another run since. */
+/** Whether the run with this token was stopped. New input may have started and stopped other runs since. */
 export function wasStopped(threadId: string, head: Head, token: string): boolean {
-  const { outcome, stoppedToken } = noteOf(threadId, head);
-  return outcome === "stopped" || stoppedToken === token;
+  const { outcome, stoppedHolders } = noteOf(threadId, head);
+  return outcome === "stopped" || stoppedHolders.includes(markOf(token));
 }
 
 /** The end of a token is its random part. */

@@ -92,6 +92,7 @@ export async function changeRun(tx: Transaction, holder: RunHolder | undefined, 
   const before = noteOf(threadId, head);
   const stoppedToken = note?.outcome === "stopped" ? head.lease?.token : before.stoppedToken;
   const holders = holder ? withHolder(before.holders, holder.token) : before.holders;
+  const stopped = stoppedToken ? withHolder(before.stoppedHolders, stoppedToken) : before.stoppedHolders;
   const logged = change.logged ?? before.logged;
   if (change.logged) deleteStaleLogs(tx, before, change.logged);
   let stored = before.intent;
@@ -120,6 +121,7 @@ export async function changeRun(tx: Transaction, holder: RunHolder | undefined, 
             intent: stored,
             stoppedToken,
             holders,
+            stoppedHolders: stopped.filter((mark) => holders.includes(mark)),
             logged,
             hasQueue: before.hasQueue,
           }),
