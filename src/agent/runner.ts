@@ -6,7 +6,7 @@ import { type BusyPolicy, type Revocation, revokeRun, RunLock, untilLeaseChanges
 import { readRun } from "../runs/record.js";
 import type { RetryPolicy } from "../runs/retry.js";
 import type { Head } from "../threads/index.js";
-import { Drafts } from "./background/drafts.js";
+import { Drafts, stepCheckpoint } from "./background/drafts.js";
 import { liveRunsOf } from "./background/live.js";
 import { RunLogs } from "./background/logs.js";
 import type { RunContext } from "./graph.js";
@@ -123,7 +123,7 @@ export class Runner {
       const drafts = new Drafts();
       liveRunsOf(this.#context.threads).keepDrafts(this.#context.threadId, lock.token, drafts);
       for await (const chunk of format.open(input, full)) {
-        drafts.observe(chunk, lock.head.history.latest);
+        drafts.observe(chunk, stepCheckpoint(full, lock.head));
         relay.push(chunk);
       }
     };

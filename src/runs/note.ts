@@ -47,9 +47,8 @@ function pairOf<A, B>(wire: Wire, first: (wire: Wire) => A, second: (wire: Wire)
 
 export function noteOf(threadId: string, head: Head | null | undefined): StoredNote {
   return parseRecord(headKey(threadId), () => {
-    const [outcome, error, at, crashes, progress, intent, stoppedToken, holders, logged, hasQueue, closing, stopped] = asList(
-      head?.lease?.note ?? [],
-    );
+    const [outcome, error, at, crashes, progress, intent, stoppedToken, holders, logged, hasQueue, closing, stopped] =
+      asList(head?.lease?.note ?? []);
     const [name, message] = optional(error, (pair) => pairOf(pair, asText, asText)) ?? [];
     return {
       outcome: optional(outcome, asText) as RunNote["outcome"],

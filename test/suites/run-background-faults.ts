@@ -152,7 +152,7 @@ export function runBackgroundFaultsSuite(harness: Harness): void {
     ["a serde", { saver: { serde: new MemorySaver().serde } }],
     ["small limits", { backend: { limits: { valueBytes: 2048, batchBytes: 16_384, batchRows: 16 } } }],
     ["a slow store", { delayMs: 30 }],
-    ["async durability", { config: { durability: "async" } }],
+    ["async durability on a slow store", { delayMs: 30, config: { durability: "async" } }],
     ["exit durability", { config: { durability: "exit" } }],
   ])("streams, stops, resumes and leaves nothing behind with %s", async (_, { saver, backend, delayMs, config }) => {
     const store = await harness.open();

@@ -1,5 +1,6 @@
 import { AIMessage, AIMessageChunk, HumanMessage } from "@langchain/core/messages";
 import { uniqueId } from "../../base/clock.js";
+import type { Head } from "../../threads/index.js";
 
 /** The text that a model has streamed for one message. */
 export interface Draft {
@@ -32,13 +33,22 @@ function isInTool(metadata: Metadata | undefined): boolean {
   return /(^|\|)tools:/.test(metadata?.langgraph_checkpoint_ns ?? "");
 }
 
+/** Stands for the checkpoint of a step that does not wait for it to be stored. */
+export const ANY_CHECKPOINT: string = "*";
+
+/** The root checkpoint that a run's current step follows. With async durability, the store may not have it yet. */
+export function stepCheckpoint(config: object, head: Head): string | undefined {
+  const { durability, checkpointDuring } = config as { durability?: string; checkpointDuring?: boolean };
+  return durability === "async" || checkpointDuring ? ANY_CHECKPOINT : head.history.latest;
+}
+
 /** Collects the messages that are streamed during a run's current step, from chunks in any of LangGraph's formats. */
 export class Drafts {
   /** The root checkpoint that the step follows. */
   #at: string | undefined;
   readonly #drafts = new Map<string | undefined, Draft>();
 
-  /** `at` is the thread's latest checkpoint when the chunk was streamed. */
+  /** `at` is what `stepCheckpoint` gave when the chunk was streamed. */
   observe(chunk: unknown, at: string | undefined, namespace: readonly string[] = []): void {
     if (at !== this.#at) this.clear();
     this.#at = at;
@@ -53,7 +63,7 @@ export class Drafts {
 
   /** The drafts of the step that follows this checkpoint. Those of earlier steps were saved, or were never meant to be. */
   at(checkpointId: string | undefined): Draft[] {
-    return checkpointId === this.#at ? [...this.#drafts.values()] : [];
+    return checkpointId === this.#at || this.#at === ANY_CHECKPOINT ? [...this.#drafts.values()] : [];
   }
 
   #addMessage(message: unknown, metadata: Metadata | undefined): void {

@@ -9,12 +9,12 @@ import { type Batch, readBatches } from "../../runs/log/rows.js";
 import { parseRecord } from "../../storage/rows.js";
 import { type Head, readTuple, type Tuple } from "../../threads/index.js";
 import type { RunContext } from "../graph.js";
-import { Drafts } from "./drafts.js";
+import { ANY_CHECKPOINT, Drafts } from "./drafts.js";
 import { type Chunk, eventId } from "./events.js";
 
 /** What a log holds for each event. */
 export interface Entry extends Chunk {
-  /** The thread's latest checkpoint at the time. */
+  /** The root checkpoint that the event's step follows. */
   readonly at: string | undefined;
 }
 
@@ -117,6 +117,7 @@ export class StoredLog {
 }
 
 export function observeEntry(drafts: Drafts, { namespace, mode, data, at }: Entry): void {
-  if (mode === "restart" || mode === "end") drafts.clear();
+  const endsStep = at === ANY_CHECKPOINT && mode === "values" && namespace.length === 0;
+  if (mode === "restart" || mode === "end" || endsStep) drafts.clear();
   else if (mode === "messages") drafts.observe(data, at, namespace);
 }

@@ -10,7 +10,7 @@ import type { BackgroundRun } from "../state/intent.js";
 import type { ThreadStatus } from "../state/run-state.js";
 import type { Interrupt } from "../state/steps.js";
 import { chunksOf } from "./chunks.js";
-import { Drafts } from "./drafts.js";
+import { Drafts, stepCheckpoint } from "./drafts.js";
 import { type Chunk, eventId, type RunEvent } from "./events.js";
 import { type LiveLog, LiveRuns, liveRunsOf } from "./live.js";
 import { RecentEvents } from "./recent.js";
@@ -91,13 +91,13 @@ export class LogWriter implements LiveLog {
     if (this.#restarts) {
       this.isNeededLater = this.#run.stream.version === "v3";
       const discarded = this.#drafts.at(this.#lock.head.history.latest).flatMap(({ id }) => id ?? []);
-      await this.#emit({ namespace: [], mode: "restart", data: { discarded } });
+      await this.#emit({ namespace: [], mode: "restart", data: { discarded } }, config);
     }
     this.#restarts = true;
     this.#interrupts = undefined;
     for await (const chunk of chunksOf(graph, this.#run.stream, input, config)) {
       if (chunk.mode === "values" && chunk.namespace.length === 0) this.#noteValues(chunk.data);
-      const waiting = this.#emit(chunk);
+      const waiting = this.#emit(chunk, config);
       if (waiting) await waiting;
     }
     return outputOf(graph, this.#state, this.#interrupts);
@@ -131,9 +131,9 @@ export class LogWriter implements LiveLog {
     else this.#state = data;
   }
 
-  #emit(chunk: Chunk): Promise<void> | undefined {
+  #emit(chunk: Chunk, config: RunnableConfig): Promise<void> | undefined {
     const appender = this.#appender;
-    const entry = { ...chunk, at: this.#lock.head.history.latest };
+    const entry = { ...chunk, at: stepCheckpoint(config, this.#lock.head) };
     observeEntry(this.#drafts, entry);
     const id = eventId(this.#run.log, this.#segment, appender.count);
     this.recent.add({ id, runId: this.runId, ...chunk } as RunEvent, appender.bytes, appender.count - appender.stored);
