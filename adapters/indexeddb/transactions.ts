@@ -1,5 +1,5 @@
-// All requests of a call go out at once and share one wait. A promise and two listeners for each would cost more than
-// the requests do.
+// These use plain requests, which share one wait per call. With idb's promise per request, a chat turn takes 6 to 13%
+// more CPU time in Chromium.
 
 import type { Commit, KeyRange, ReadRequest, ReadResult, Row, Scan } from "../../src/backend/backend.js";
 import { equalBytes } from "../../src/base/bytes.js";

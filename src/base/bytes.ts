@@ -1,15 +1,16 @@
+import { crc32Final, crc32Update } from "@foxglove/crc";
 // Version 1 of @noble/ciphers is the last that CommonJS can load.
 import { createView, equalBytes as equal } from "@noble/ciphers/utils.js";
-import CRC32 from "crc-32";
+
+const encoder = /* @__PURE__ */ new TextEncoder();
 
 /** CRC-32, as in zip and PNG, as an unsigned number. Pass an earlier result to continue it. */
 export function crc32(bytes: Uint8Array, previous = 0): number {
-  return CRC32.buf(bytes, previous) >>> 0;
+  return crc32Final(crc32Update(~previous, bytes));
 }
 
-/** The CRC-32 of text that is known to be ASCII, such as a key. */
-export function crc32OfAscii(text: string): number {
-  return CRC32.bstr(text) >>> 0;
+export function crc32OfText(text: string): number {
+  return crc32(encoder.encode(text));
 }
 
 /** The `concatBytes` of @noble/ciphers takes the parts as arguments, and overflows the stack on 150,000 of them. */

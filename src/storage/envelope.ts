@@ -1,5 +1,5 @@
 import type { Row } from "../backend/backend.js";
-import { crc32, crc32OfAscii, readUint32, writeUint32 } from "../base/bytes.js";
+import { crc32, crc32OfText, readUint32, writeUint32 } from "../base/bytes.js";
 import { CheckpointError, DamageError, quote } from "../base/errors.js";
 import type { Cipher } from "./cipher.js";
 
@@ -12,7 +12,7 @@ const HEADER_BYTES = 5;
 export const ENVELOPE_BYTES: number = HEADER_BYTES + 12 + 16;
 
 function checksum(key: string, value: Uint8Array): number {
-  return crc32(value.subarray(4), crc32OfAscii(key));
+  return crc32(value.subarray(4), crc32OfText(key));
 }
 
 function wrap(key: string, encoding: number, body: Uint8Array): Row {

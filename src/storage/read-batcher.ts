@@ -1,34 +1,41 @@
 import type { ReadRequest, ReadResult } from "../backend/backend.js";
+import type { Read, RecordStore } from "./record-store.js";
 
-type Read = (request: ReadRequest) => Promise<ReadResult>;
+const batchers = /* @__PURE__ */ new WeakMap<RecordStore, ReadBatcher>();
 
-/** While `batching` is under way, reads that wait together share one round trip. At other times each has its own. */
-export class ReadBatcher {
-  readonly #read: Read;
-  #users = 0;
+/** For work on many threads at once: until it ends, the store's concurrent reads share their round trips. */
+export async function batchReads<T>(records: RecordStore, work: () => Promise<T>): Promise<T> {
+  const batcher = batchers.get(records) ?? new ReadBatcher(records.send);
+  batchers.set(records, batcher);
+  batcher.users++;
+  records.send = batcher.read;
+  try {
+    return await work();
+  } finally {
+    if (--batcher.users === 0) {
+      records.send = batcher.send;
+      batchers.delete(records);
+    }
+  }
+}
+
+/** Sends one request at a time, which joins all the reads that have waited for the one before. */
+class ReadBatcher {
+  readonly send: Read;
+  users = 0;
   #next: { readonly requests: ReadRequest[]; readonly result: Promise<ReadResult> } | undefined;
   #last: Promise<unknown> = Promise.resolve();
 
-  constructor(read: Read) {
-    this.#read = read;
+  constructor(send: Read) {
+    this.send = send;
   }
 
-  async batching<T>(work: () => Promise<T>): Promise<T> {
-    this.#users++;
-    try {
-      return await work();
-    } finally {
-      if (--this.#users === 0) this.#last = Promise.resolve();
-    }
-  }
-
-  read(request: ReadRequest): Promise<ReadResult> {
-    if (this.#users === 0) return this.#read(request);
+  readonly read: Read = (request) => {
     if (!this.#next) {
       const requests: ReadRequest[] = [];
       const result = this.#last.then(() => {
         this.#next = undefined;
-        return this.#read({
+        return this.send({
           keys: requests.flatMap(({ keys }) => keys),
           scans: requests.flatMap(({ scans }) => scans),
         });
@@ -43,5 +50,5 @@ export class ReadBatcher {
     };
     const place = requests.push(request) - 1;
     return result.then(({ values, scans }) => ({ values: part(values, "keys"), scans: part(scans, "scans") }));
-  }
+  };
 }

@@ -1,4 +1,4 @@
-import type { Commit, ReadResult, Row, Scan } from "../backend/backend.js";
+import type { Commit, ReadRequest, ReadResult, Row, Scan } from "../backend/backend.js";
 import type { ScopedBackend } from "../backend/scoped.js";
 import { backoffMs, sleep } from "../base/backoff.js";
 import { equalBytes } from "../base/bytes.js";
@@ -8,8 +8,9 @@ import type { Cipher } from "./cipher.js";
 import { openRows, sealRows } from "./envelope.js";
 import { checkFormat, FORMAT_KEY, newFormatRow } from "./format.js";
 import type { Reader } from "./paging.js";
-import { ReadBatcher } from "./read-batcher.js";
 import { parseRecord } from "./rows.js";
+
+export type Read = (request: ReadRequest) => Promise<ReadResult>;
 
 /** The waits between them add up to 2 to 5 seconds, to outlast a restart of the database. */
 const MAX_ATTEMPTS = 9;
@@ -17,8 +18,9 @@ const MAX_ATTEMPTS = 9;
 /** The only caller of the backend's `read` and `commit`. It retries, names failures, seals rows and checks the format. */
 export class RecordStore implements Reader {
   readonly backend: ScopedBackend;
+  /** One round trip to the backend. `batchReads` replaces it for a while. */
+  send: Read = (request) => this.#call(() => this.backend.read(request));
   readonly #cipher: Cipher | undefined;
-  readonly #batcher = new ReadBatcher((request) => this.#call(() => this.backend.read(request)));
   /** The format record as it was last read and checked. */
   #format: Uint8Array | undefined;
 
@@ -29,16 +31,11 @@ export class RecordStore implements Reader {
 
   /** Every read carries the format check, so that it costs no round trip of its own. */
   async read(keys: readonly string[], scans: readonly Scan[] = []): Promise<ReadResult> {
-    const result = await this.#batcher.read({ keys: [...keys, FORMAT_KEY], scans });
+    const result = await this.send({ keys: [...keys, FORMAT_KEY], scans });
     const format = result.values[keys.length];
     if (format && !equalBytes(format, this.#format)) await checkFormat(format, this.#cipher);
     this.#format = format;
     return { values: result.values.slice(0, -1), scans: result.scans };
-  }
-
-  /** For work on many threads at once: until it ends, concurrent reads share their round trips. */
-  batching<T>(work: () => Promise<T>): Promise<T> {
-    return this.#batcher.batching(work);
   }
 
   /** Takes sealed rows. Resolves to `false` if an expectation failed. */

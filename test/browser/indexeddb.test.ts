@@ -143,10 +143,8 @@ describe("IndexedDBBackend", () => {
   it("rejects a read that is aborted, and does not answer that nothing is there", async () => {
     const backend = new IndexedDBBackend(name);
     await commit(backend, { puts: [row("a", 1)] });
-    const spy = vi.spyOn(IDBObjectStore.prototype, "get").mockImplementationOnce(function (key) {
-      spy.mockRestore();
-      queueMicrotask(() => this.transaction.abort());
-      return this.get(key);
+    vi.spyOn(IDBTransaction.prototype, "commit").mockImplementationOnce(function () {
+      this.abort();
     });
     await expect(get(backend, "a")).rejects.toMatchObject({ name: "AbortError" });
   });

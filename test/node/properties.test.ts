@@ -12,7 +12,7 @@ import {
   parseOrdinal,
   prefixRange,
 } from "../../src/backend/keys.js";
-import { crc32, crc32OfAscii } from "../../src/base/bytes.js";
+import { crc32, crc32OfText } from "../../src/base/bytes.js";
 import { uniqueId } from "../../src/base/clock.js";
 import { decodeCbor, encodeCbor } from "../../src/codec/cbor.js";
 import { decodeAsReleased } from "../released/cbor-decoder.js";
@@ -66,10 +66,10 @@ it("sorts ordinals by value", () => {
 
 it("computes the standard CRC-32", () => {
   expect(crc32(new TextEncoder().encode("123456789"))).toBe(0xcbf43926);
-  expect(crc32OfAscii("123456789")).toBe(0xcbf43926);
+  expect(crc32OfText("123456789")).toBe(0xcbf43926);
   fc.assert(
     fc.property(fc.string(), fc.uint8Array({ maxLength: 100, size: "max" }), (key, bytes) => {
-      expect(crc32(bytes, crc32OfAscii(key))).toBe(crc32ByZlib(bytes, crc32ByZlib(key)));
+      expect(crc32(bytes, crc32OfText(key))).toBe(crc32ByZlib(bytes, crc32ByZlib(key)));
     }),
     RUNS,
   );

@@ -1,7 +1,7 @@
 import { migrate } from "langgraph-checkpoint-edge";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { expect, it } from "vitest";
-import { crc32, crc32OfAscii, writeUint32 } from "../../src/base/bytes.js";
+import { crc32, crc32OfText, writeUint32 } from "../../src/base/bytes.js";
 import { encodeCbor } from "../../src/codec/cbor.js";
 import { sealRows } from "../../src/storage/envelope.js";
 import { allRows, commit } from "../support/backends.js";
@@ -16,7 +16,7 @@ const withKey = (seed: number) => ({ encryption: { key: seeded(seed).bytes(32) }
 /** A value under another key, with a checksum that holds there, so that only the cipher can object. */
 function moved(value, key) {
   const copy = value.slice();
-  writeUint32(copy, 0, crc32(copy.subarray(4), crc32OfAscii(key)));
+  writeUint32(copy, 0, crc32(copy.subarray(4), crc32OfText(key)));
   return { key, value: copy };
 }
 

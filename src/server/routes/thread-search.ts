@@ -1,6 +1,7 @@
 import { z } from "zod/v4";
 import { CheckpointError } from "../../base/errors.js";
 import type { ThreadInfo } from "../../langgraph/options.js";
+import { batchReads } from "../../storage/read-batcher.js";
 import type { ServerContext } from "../context.js";
 import { notSupported } from "../http/errors.js";
 import { selected, toJson } from "../http/json.js";
@@ -34,7 +35,7 @@ type Search = z.infer<typeof threadSearch>;
 
 async function withIds({ saver, core }: ServerContext, { ids, metadata }: Search): Promise<ThreadInfo[]> {
   const matches = core.values.matcher(metadata ?? {});
-  const found = await core.records.batching(() => Promise.all([...new Set(ids)].map((id) => saver.getThread(id))));
+  const found = await batchReads(core.records, () => Promise.all([...new Set(ids)].map((id) => saver.getThread(id))));
   return found.filter((thread): thread is ThreadInfo => thread !== undefined && matches(thread.metadata));
 }
 
@@ -71,7 +72,7 @@ async function* withDetails(server: ServerContext, threads: readonly ThreadInfo[
     return thread;
   };
   for (let start = 0; start < threads.length; start += BATCH) {
-    yield* await server.core.records.batching(() => Promise.all(threads.slice(start, start + BATCH).map(load)));
+    yield* await batchReads(server.core.records, () => Promise.all(threads.slice(start, start + BATCH).map(load)));
   }
 }
 

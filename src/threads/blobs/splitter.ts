@@ -88,7 +88,7 @@ export class BlobSplitter {
         run = undefined;
         continue;
       }
-      const position = this.#blob(item);
+      const position = this.#table.findItem(item, i) ?? this.#blob(item);
       if (run && position === run.wire[1] + run.wire[2] && position % MAX_RUN !== 0) {
         run.wire[2]++;
         run.part.end++;

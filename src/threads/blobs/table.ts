@@ -29,6 +29,8 @@ export class BlobTable {
   readonly #nodes = new Map<number, [Node, number][]>();
   /** Nodes that were looked up before, which spares comparing a long chat item by item on every put. */
   readonly #positions = new WeakMap<Node, number>();
+  /** List items and their positions, by the index at which they were last found. */
+  readonly #items: [item: string | Node, position: number][] = [];
   /** Blobs that refer to no other, by their longest string. A reference to such a string costs one read. */
   readonly #byText = new Map<string, number>();
   /** Indexing hashes every byte, so it waits until a write needs it. */
@@ -72,6 +74,16 @@ export class BlobTable {
     if (known !== undefined) return known;
     const position = this.#nodes.get(hashOf(data))?.find(([node]) => equalData(node, data))?.[1];
     if (position !== undefined) this.#positions.set(data, position);
+    return position;
+  }
+
+  /** Like `find`, among acknowledged blobs. A chat grows at its end, so most items need only a pointer comparison. */
+  findItem(item: string | Node, index: number): number | undefined {
+    if (this.#base) return this.#base.findItem(item, index);
+    const last = this.#items[index];
+    if (last?.[0] === item) return last[1];
+    const position = this.find(item);
+    if (position !== undefined) this.#items[index] = [item, position];
     return position;
   }
 
