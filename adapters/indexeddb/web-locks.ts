@@ -1,7 +1,7 @@
 import type { Locks } from "../../src/backend/backend.js";
 
 // A browser releases a lock asynchronously. Callers wait for these pending releases, or they would find it still held.
-const releasing = new Map<string, Promise<unknown>>();
+let releasing: Promise<unknown> = Promise.resolve();
 
 /** Locks that all tabs and workers of an origin share, and that the browser frees when their holder closes. */
 export class WebLocks implements Locks {
@@ -20,10 +20,9 @@ export class WebLocks implements Locks {
     name: string,
     { wait, signal, onLost }: { wait: boolean; signal?: AbortSignal; onLost?: () => void },
   ): Promise<(() => void) | undefined> {
-    const id = this.#id(name);
-    await releasing.get(id);
+    await releasing;
     signal?.throwIfAborted();
-    return request(id, wait ? { signal } : { ifAvailable: true }, onLost);
+    return request(this.#id(name), wait ? { signal } : { ifAvailable: true }, onLost);
   }
 
   async steal(name: string, { onLost }: { onLost?: () => void }): Promise<() => void> {
@@ -31,10 +30,9 @@ export class WebLocks implements Locks {
   }
 
   async isHeld(name: string): Promise<boolean> {
-    const id = this.#id(name);
-    await releasing.get(id);
+    await releasing;
     const { held = [] } = await navigator.locks.query();
-    return held.some((lock) => lock.name === id);
+    return held.some((lock) => lock.name === this.#id(name));
   }
 
   /** JSON separates the parts, and escapes lone surrogates, which a browser would all replace with U+FFFD. */
@@ -53,7 +51,7 @@ function request(id: string, options: LockOptions, onLost?: () => void): Promise
         resolve(() => {
           held = false;
           release();
-          trackRelease(id, ended);
+          releasing = releasing.then(() => ended).catch(() => {});
         });
       });
     };
@@ -62,11 +60,4 @@ function request(id: string, options: LockOptions, onLost?: () => void): Promise
       .request(id, options, onGranted)
       .catch((error: unknown) => (held ? onLost?.() : reject(error)));
   });
-}
-
-function trackRelease(id: string, ended: Promise<unknown>): void {
-  const all = Promise.all([releasing.get(id), ended]).then(() => {
-    if (releasing.get(id) === all) releasing.delete(id);
-  });
-  releasing.set(id, all);
 }

@@ -73,10 +73,6 @@ export class ScopedBackend implements Backend {
     return this.shared.classify?.(error) ?? "permanent";
   }
 
-  onUnload(listener: () => void): () => void {
-    return this.shared.onUnload?.(listener) ?? (() => {});
-  }
-
   async close(): Promise<void> {
     await this.shared.close?.();
   }

@@ -1,6 +1,4 @@
 import { crc32Final, crc32Update } from "@foxglove/crc";
-// Version 1 of @noble/ciphers is the last that CommonJS can load.
-import { createView, equalBytes as equal } from "@noble/ciphers/utils.js";
 
 const encoder = /* @__PURE__ */ new TextEncoder();
 
@@ -13,7 +11,7 @@ export function crc32OfText(text: string): number {
   return crc32(encoder.encode(text));
 }
 
-/** The `concatBytes` of @noble/ciphers takes the parts as arguments, and overflows the stack on 150,000 of them. */
+/** Takes a list, since 150,000 parts passed as arguments overflow the stack. */
 export function concatBytes(parts: readonly Uint8Array[]): Uint8Array<ArrayBuffer> {
   const whole = new Uint8Array(parts.reduce((length, part) => length + part.length, 0));
   let at = 0;
@@ -25,14 +23,17 @@ export function concatBytes(parts: readonly Uint8Array[]): Uint8Array<ArrayBuffe
 }
 
 export function readUint32(bytes: Uint8Array, at: number): number {
-  return createView(bytes).getUint32(at);
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length).getUint32(at);
 }
 
 export function writeUint32(bytes: Uint8Array, at: number, value: number): void {
-  createView(bytes).setUint32(at, value);
+  new DataView(bytes.buffer, bytes.byteOffset, bytes.length).setUint32(at, value);
 }
 
 /** `undefined` stands for a missing value, and equals only itself. */
 export function equalBytes(a: Uint8Array | undefined, b: Uint8Array | undefined): boolean {
-  return a === b || (a !== undefined && b !== undefined && equal(a, b));
+  if (a === b) return true;
+  if (!a || !b || a.length !== b.length) return false;
+  for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return false;
+  return true;
 }

@@ -1,16 +1,6 @@
 import type { Serializable } from "@langchain/core/load/serializable";
 import { ChatPromptValue, ImagePromptValue, StringPromptValue } from "@langchain/core/prompt_values";
-import {
-  AIMessagePromptTemplate,
-  ChatMessagePromptTemplate,
-  ChatPromptTemplate,
-  DictPromptTemplate,
-  HumanMessagePromptTemplate,
-  ImagePromptTemplate,
-  MessagesPlaceholder,
-  PromptTemplate,
-  SystemMessagePromptTemplate,
-} from "@langchain/core/prompts";
+import * as prompts from "@langchain/core/prompts";
 import { COMMAND_SYMBOL, Command, Overwrite, Send } from "@langchain/langgraph/web";
 import { DeltaSnapshot } from "@langchain/langgraph-checkpoint";
 import { defineOwn, type Fields, setOwn, type TypeCodec } from "../codec/type-codec.js";
@@ -63,15 +53,15 @@ const PROMPT_CLASSES: readonly { new (fields: never): object; lc_name(): string 
   StringPromptValue,
   ChatPromptValue,
   ImagePromptValue,
-  PromptTemplate,
-  ChatPromptTemplate,
-  MessagesPlaceholder,
-  HumanMessagePromptTemplate,
-  AIMessagePromptTemplate,
-  SystemMessagePromptTemplate,
-  ChatMessagePromptTemplate,
-  ImagePromptTemplate,
-  DictPromptTemplate,
+  prompts.PromptTemplate,
+  prompts.ChatPromptTemplate,
+  prompts.MessagesPlaceholder,
+  prompts.HumanMessagePromptTemplate,
+  prompts.AIMessagePromptTemplate,
+  prompts.SystemMessagePromptTemplate,
+  prompts.ChatMessagePromptTemplate,
+  prompts.ImagePromptTemplate,
+  prompts.DictPromptTemplate,
 ];
 
 /** Recognized by `lc_name`, which survives minification and is the same in every copy of @langchain/core. */

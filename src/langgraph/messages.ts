@@ -1,19 +1,5 @@
-import {
-  AIMessage,
-  AIMessageChunk,
-  BaseMessage,
-  ChatMessage,
-  ChatMessageChunk,
-  FunctionMessage,
-  FunctionMessageChunk,
-  HumanMessage,
-  HumanMessageChunk,
-  RemoveMessage,
-  SystemMessage,
-  SystemMessageChunk,
-  ToolMessage,
-  ToolMessageChunk,
-} from "@langchain/core/messages";
+import type { BaseMessage } from "@langchain/core/messages";
+import * as messages from "@langchain/core/messages";
 import { FIRST_MESSAGE } from "../codec/tags.js";
 import { defineOwn, type Fields, setOwn, type TypeCodec } from "../codec/type-codec.js";
 
@@ -21,19 +7,19 @@ type MessageClass = new (fields: never) => BaseMessage;
 
 /** In the order of their tags: each class with its `type`, and whether it is a chunk. */
 const CLASSES: readonly (readonly [MessageClass, type: string, chunk?: true])[] = [
-  [HumanMessage, "human"],
-  [AIMessage, "ai"],
-  [ToolMessage, "tool"],
-  [SystemMessage, "system"],
-  [ChatMessage, "generic"],
-  [FunctionMessage, "function"],
-  [RemoveMessage, "remove"],
-  [HumanMessageChunk, "human", true],
-  [AIMessageChunk, "ai", true],
-  [ToolMessageChunk, "tool", true],
-  [SystemMessageChunk, "system", true],
-  [ChatMessageChunk, "generic", true],
-  [FunctionMessageChunk, "function", true],
+  [messages.HumanMessage, "human"],
+  [messages.AIMessage, "ai"],
+  [messages.ToolMessage, "tool"],
+  [messages.SystemMessage, "system"],
+  [messages.ChatMessage, "generic"],
+  [messages.FunctionMessage, "function"],
+  [messages.RemoveMessage, "remove"],
+  [messages.HumanMessageChunk, "human", true],
+  [messages.AIMessageChunk, "ai", true],
+  [messages.ToolMessageChunk, "tool", true],
+  [messages.SystemMessageChunk, "system", true],
+  [messages.ChatMessageChunk, "generic", true],
+  [messages.FunctionMessageChunk, "function", true],
 ];
 
 function isEmptyRecord(value: unknown): boolean {
@@ -80,7 +66,7 @@ function messageCodec(tag: number, Class: MessageClass, type: string, chunk: boo
     tag,
     prototype: Class.prototype,
     // For a subclass, or a message from another copy of @langchain/core.
-    test: (value) => BaseMessage.isInstance(value) && value.type === type && isChunk(value) === chunk,
+    test: (value) => messages.BaseMessage.isInstance(value) && value.type === type && isChunk(value) === chunk,
     fields(message) {
       const fields: Fields = {};
       for (const key in message) if (!isDefaultField(key, message[key], type, chunk)) setOwn(fields, key, message[key]);

@@ -255,14 +255,14 @@ export class RunLock {
     };
     const unsubscribe = threads.subscribe(threadId, (head) => void check(head).catch(onError));
     let holding: Promise<unknown> | undefined;
-    const unlisten = threads.backend.onUnload(() => {
+    const unlisten = threads.backend.shared.onUnload?.(() => {
       holding ??= this.#holdWrites().then(() => (holding = undefined));
     });
     const timer = ttlMs > 0 ? setInterval(renew, ttlMs / 4) : undefined;
     this.#stopWatching = () => {
       this.#stopWatching = undefined;
       unsubscribe();
-      unlisten();
+      unlisten?.();
       if (timer !== undefined) clearInterval(timer);
     };
   }

@@ -8,7 +8,7 @@ import type { Rank } from "./order.js";
 export const HEADS: KeyRange = prefixRange(encodeKey(PREFIX.head));
 export const METADATA: KeyRange = prefixRange(encodeKey(PREFIX.metadata));
 export const RECENCY: KeyRange = prefixRange(encodeKey(PREFIX.recency));
-export const ACTIVE_RUNS: KeyRange = prefixRange(encodeKey(PREFIX.activeRun));
+export const ACTIVE_RUNS: KeyRange = /* @__PURE__ */ prefixRange(/* @__PURE__ */ encodeKey(PREFIX.activeRun));
 export const CHUNKS: KeyRange = prefixRange(encodeKey(PREFIX.chunk));
 
 export function headKey(threadId: string): string {
