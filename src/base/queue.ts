@@ -5,7 +5,7 @@ export interface BatchPolicy<Job> {
   /** Whether another job for this batch is likely to follow at once. */
   expectsMore(batch: readonly Job[]): boolean;
   /** Whether a batch that failed with this error wrote nothing, so that its jobs should be tried one by one. */
-  splits(error: unknown): boolean;
+  retriesAlone(error: unknown): boolean;
 }
 
 interface Waiter {
@@ -16,7 +16,7 @@ interface Waiter {
   readonly reject: (error: unknown) => void;
 }
 
-const ALONE: BatchPolicy<unknown> = { joins: () => false, expectsMore: () => false, splits: () => false };
+const ALONE: BatchPolicy<unknown> = { joins: () => false, expectsMore: () => false, retriesAlone: () => false };
 
 /**
  * LangGraph puts a checkpoint some dozens of microtasks after the step's last write. Waiting that long takes
@@ -77,7 +77,7 @@ async function runBatch(waiters: readonly Waiter[]): Promise<void> {
     const result = await run(waiters.map(({ job }) => job as never));
     for (const { resolve } of waiters) resolve(result as never);
   } catch (error) {
-    if (waiters.length > 1 && policy.splits(error)) for (const waiter of waiters) await runBatch([waiter]);
+    if (waiters.length > 1 && policy.retriesAlone(error)) for (const waiter of waiters) await runBatch([waiter]);
     else for (const { reject } of waiters) reject(error);
   }
 }

@@ -22,7 +22,11 @@ export type { Swept } from "./sweep.js";
 export { unitVector } from "./vectors.js";
 
 /** Calls that overlap share commits, where they would otherwise race for one namespace. */
-const JOIN_ALL: BatchPolicy<readonly Change[]> = { joins: () => true, expectsMore: () => false, splits: isRefusal };
+const JOIN_ALL: BatchPolicy<readonly Change[]> = {
+  joins: () => true,
+  expectsMore: () => false,
+  retriesAlone: isRefusal,
+};
 
 export class ItemStore {
   readonly #records: RecordStore;

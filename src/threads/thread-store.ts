@@ -113,7 +113,7 @@ export class ThreadStore {
   }
 
   async getThread(threadId: string): Promise<ThreadEntry | undefined> {
-    return readThread(await this.#settled(threadId), threadId);
+    return readThread(await this.#drained(threadId), threadId);
   }
 
   updateMetadata(threadId: string, patch: Node, only?: Existence): Promise<void> {
@@ -140,22 +140,22 @@ export class ThreadStore {
   /** Measures one thread, or without an id the whole store. */
   async usage(threadId: string | undefined, tick: Tick): Promise<Usage> {
     if (threadId === undefined) return storeUsage(this.#session.records, tick);
-    return threadUsage(await this.#settled(threadId), threadId, tick);
+    return threadUsage(await this.#drained(threadId), threadId, tick);
   }
 
   // Whole threads
 
   async prune(threadId: string, keepLast: number, tick: Tick): Promise<Pruned> {
-    return pruneThread(await this.#settled(threadId), threadId, keepLast, tick);
+    return pruneThread(await this.#drained(threadId), threadId, keepLast, tick);
   }
 
   async verify(threadId: string, tick: Tick): Promise<Verification> {
-    return verifyThread(await this.#settled(threadId), threadId, tick);
+    return verifyThread(await this.#drained(threadId), threadId, tick);
   }
 
   /** Copies a thread to a free id in this store or another, and resolves to the number of its checkpoints. */
   async copy(from: string, target: ThreadStore, to: string, tick: Tick): Promise<number> {
-    return copyThread(await this.#settled(from), from, target.#session, to, tick);
+    return copyThread(await this.#drained(from), from, target.#session, to, tick);
   }
 
   /** `threadId` is a function so that a bad id, like every other error, fails the stream. */
@@ -170,7 +170,7 @@ export class ThreadStore {
 
   async close(): Promise<void> {
     await Promise.all([...this.beforeClose].map((finish) => finish()));
-    await this.#session.settled();
+    await this.#session.drained();
     this.#session.cache.clear();
     await this.backend.close();
   }
@@ -200,8 +200,8 @@ export class ThreadStore {
     return this.#session.notifier.subscribe(threadId, listener);
   }
 
-  async #settled(threadId: string): Promise<Session> {
-    await this.#session.settled(threadId);
+  async #drained(threadId: string): Promise<Session> {
+    await this.#session.drained(threadId);
     return this.#session;
   }
 }

@@ -19,7 +19,7 @@ export function weigh(wire: Wire, perArray: number): number {
  * during which garbage collection removes none of them.
  */
 export class BlobTable {
-  /** About the heap that it holds on to. */
+  /** An estimate of the bytes of heap that it holds. */
   weight = 0;
   /** The position after its highest blob. */
   end = 0;

@@ -11,7 +11,7 @@ import { deleteUnchanged, stepsOf } from "./delete.js";
 
 /** Erases a store. It only deletes, so it works in a full one, and wherever it stops, what is left is whole. */
 export function clearStore(session: Session, tick: Tick): Promise<void> {
-  const earlier = session.settled();
+  const earlier = session.drained();
   // In the queue, so that `close` waits for it.
   return session.hold(THREAD_LIST, async () => {
     await earlier;

@@ -34,14 +34,17 @@ export class CheckpointWriter {
     this.#policy = {
       joins: (calls, call) => calls.length < maxCalls && !(call.checkpoint && hasCheckpoint(calls)),
       expectsMore: (calls) => !hasCheckpoint(calls),
-      splits: (error) => isRefusal(error) || hasCode(error, "storage_full"),
+      retriesAlone: (error) => isRefusal(error) || hasCode(error, "storage_full"),
     };
   }
 
   put(threadId: string, call: PutCall): Promise<void> {
     const { maxSize } = this.#session;
     return this.#session.mutateInBatch(threadId, call, this.#policy, async (tx, calls) =>
-      planCalls(tx, calls.some(hasPending) ? await Promise.all(calls.map((each) => settleCall(each, maxSize))) : calls),
+      planCalls(
+        tx,
+        calls.some(hasPending) ? await Promise.all(calls.map((each) => awaitValues(each, maxSize))) : calls,
+      ),
     );
   }
 }
@@ -80,7 +83,7 @@ function hasPending({ checkpoint, writes }: PutCall): boolean {
 }
 
 /** Waits for Blobs to be read, and for a user's serializer. */
-async function settleCall({ token, checkpoint, writes: call }: PutCall, maxSize: number): Promise<PutCall> {
+async function awaitValues({ token, checkpoint, writes: call }: PutCall, maxSize: number): Promise<PutCall> {
   const one = async (name: string, data: Data): Promise<Data> => {
     if (!isPending(data)) return data;
     const settled = await resolvePending(data).catch((cause: unknown) => {

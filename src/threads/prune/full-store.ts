@@ -21,13 +21,17 @@ const REWRITE = { rows: 8, bytes: 32_768 };
 
 /** What it takes to remove some victims. */
 interface Removal {
-  readonly heirs: readonly Outline[];
+  readonly orphans: readonly Outline[];
   readonly ranges: readonly KeyRange[];
   /** The keys in those ranges. */
   readonly keys: readonly string[];
 }
 
-async function removalOf(snapshot: Snapshot, victims: readonly Victim[], heirs: readonly Outline[]): Promise<Removal> {
+async function removalOf(
+  snapshot: Snapshot,
+  victims: readonly Victim[],
+  orphans: readonly Outline[],
+): Promise<Removal> {
   const { keys } = snapshot;
   const addresses = new Set(victims.map(({ ns, id }) => addressOf(ns, id)));
   const records = new Set(
@@ -49,7 +53,7 @@ async function removalOf(snapshot: Snapshot, victims: readonly Victim[], heirs: 
     }
   }
   return {
-    heirs: heirs.filter(({ ns, parent = "" }) => addresses.has(addressOf(ns, parent))),
+    orphans: orphans.filter(({ ns, parent = "" }) => addresses.has(addressOf(ns, parent))),
     ranges: garbage.ranges,
     keys: found,
   };
@@ -63,19 +67,19 @@ async function removalOf(snapshot: Snapshot, victims: readonly Victim[], heirs: 
 export async function removeWithBlobs(
   tx: Transaction,
   snapshot: Snapshot,
-  { victims, heirs }: Pick<Plan, "victims" | "heirs">,
+  { victims, orphans }: Pick<Plan, "victims" | "orphans">,
   tick: Tick,
 ): Promise<{ count: number; blobBytes: number }> {
   const { batchRows, batchBytes } = snapshot.records.backend.limits;
-  const maxHeirs = Math.max(REWRITE_ROWS, Math.min(batchRows / REWRITE.rows, batchBytes / REWRITE.bytes));
+  const maxOrphans = Math.max(REWRITE_ROWS, Math.min(batchRows / REWRITE.rows, batchBytes / REWRITE.bytes));
   let count = victims.length;
-  let removal = await removalOf(snapshot, victims, heirs);
-  while (removal.heirs.length > maxHeirs || removal.ranges.length > batchRows / 4) {
+  let removal = await removalOf(snapshot, victims, orphans);
+  while (removal.orphans.length > maxOrphans || removal.ranges.length > batchRows / 4) {
     count >>= 1;
-    removal = await removalOf(snapshot, victims.slice(0, count), heirs);
+    removal = await removalOf(snapshot, victims.slice(0, count), orphans);
   }
 
-  const overlay: Map<string, Wire> = await detachFromParent(tx, snapshot, removal.heirs);
+  const overlay: Map<string, Wire> = await detachFromParent(tx, snapshot, removal.orphans);
   for (const key of removal.keys) overlay.set(key, undefined);
   const garbage = await findGarbage(snapshot, snapshot.head, tick, overlay);
   // What does not fit is left to the collection that ends the prune.

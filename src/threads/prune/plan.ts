@@ -26,7 +26,7 @@ export interface Plan {
   /** Newest first, so that whatever is left at any moment has its ancestors. */
   readonly victims: readonly Victim[];
   /** The kept checkpoints whose parent is removed. */
-  readonly heirs: readonly Outline[];
+  readonly orphans: readonly Outline[];
 }
 
 async function outlinesOf(snapshot: Snapshot, tick: Tick): Promise<(Outline & { bytes: number })[]> {
@@ -77,10 +77,10 @@ export async function planPrune(snapshot: Snapshot, keepLast: number, tick: Tick
     if (!kept.has(checkpoint)) victims.push({ ns, id, checkpoint, bytes });
   }
   const doomed = new Set(victims.map(({ ns, id }) => addressOf(ns, id)));
-  const heirs = [...kept].filter(({ ns, parent }) => parent !== undefined && doomed.has(addressOf(ns, parent)));
+  const orphans = [...kept].filter(({ ns, parent }) => parent !== undefined && doomed.has(addressOf(ns, parent)));
   const oldestId = [...kept].find(({ ns }) => ns === "")?.id ?? "";
   for (const orphan of writes.values()) {
     if (orphan.id < oldestId && orphan.commit + ORPHAN_COMMITS < head.commits) victims.push(orphan);
   }
-  return { head, victims, heirs };
+  return { head, victims, orphans };
 }

@@ -48,7 +48,7 @@ export async function pruneThread(session: Session, threadId: string, keepLast: 
   await session.read(threadId, async (snapshot) => {
     const plan = await planPrune(snapshot, keepLast, tick);
     const victims = [...plan.victims];
-    let heirs = plan.heirs;
+    let orphans = plan.orphans;
     let head: Head = plan.head;
 
     const commit = async (step: Step): Promise<number> => {
@@ -72,15 +72,15 @@ export async function pruneThread(session: Session, threadId: string, keepLast: 
     };
 
     const removeBatch = async (): Promise<void> => {
-      const detaching = heirs.slice(0, REWRITE_ROWS);
-      // No victim may go before all heirs are detached.
-      const batch = heirs.length > REWRITE_ROWS ? [] : victims.slice(0, stepSize);
+      const detaching = orphans.slice(0, REWRITE_ROWS);
+      // No victim may go before all orphans are detached.
+      const batch = orphans.length > REWRITE_ROWS ? [] : victims.slice(0, stepSize);
       await commit(async (tx, now) => {
         await detachFromParent(tx, now, detaching);
         deleteRecords(tx, batch);
         return { count: batch.length };
       });
-      heirs = heirs.slice(REWRITE_ROWS);
+      orphans = orphans.slice(REWRITE_ROWS);
     };
 
     const removeFromFullStore = async (refusal: unknown, attempt = 1): Promise<void> => {
@@ -90,7 +90,7 @@ export async function pruneThread(session: Session, threadId: string, keepLast: 
         await sleep(backoffMs(attempt, 50, 1000));
       }
       try {
-        const count = await commit((tx, now) => removeWithBlobs(tx, now, { victims, heirs }, tick));
+        const count = await commit((tx, now) => removeWithBlobs(tx, now, { victims, orphans }, tick));
         if (count === 0 && victims.length > 0) throw refusal;
       } catch (error) {
         await removeFromFullStore(error, attempt + 1);

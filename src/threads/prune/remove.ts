@@ -20,10 +20,10 @@ export const ROWS_PER_VICTIM: number = 3;
 export async function detachFromParent(
   tx: Transaction,
   snapshot: Snapshot,
-  heirs: readonly Outline[],
+  orphans: readonly Outline[],
 ): Promise<Map<string, Wire>> {
   const keyOf = ({ ns, rank }: Pick<Outline, "ns" | "rank">): string => tx.keys.checkpoint(ns, rank);
-  const keys = heirs.map(keyOf);
+  const keys = orphans.map(keyOf);
   const rows = keys.length > 0 ? rowsOf(keys, (await snapshot.read(keys)).values) : [];
   const detached = new Map<string, Wire>();
   for (const record of await decodeAll(snapshot, rows, parseCheckpoint)) {

@@ -18,7 +18,7 @@ export async function applyRetention(session: Session, threadId: string, retenti
   const piledUp = session.cache.of(threadId).head?.history.sincePrune ?? 0;
   const interval = Math.max(keepLast, MIN_PRUNE_INTERVAL);
   if (piledUp < interval) return;
-  await session.settled(threadId);
+  await session.drained(threadId);
   try {
     await pruneThread(session, threadId, keepLast, () => {});
   } catch (error) {

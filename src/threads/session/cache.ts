@@ -44,12 +44,12 @@ export class ThreadCache {
   captureCache: CaptureCache = new CaptureCache();
   /** The last head seen, which a failed commit does not clear. */
   lastSeen: StoredHead | undefined;
-  /** About the heap that it held when its last call ended. */
+  /** An estimate of the bytes of heap that it held when its last call ended. */
   weight = 0;
   #head: StoredHead | null | undefined;
   #epochCache = new EpochCache();
   #epochId = "";
-  /** The most that one call has added, which is about what the thread's present state needs. */
+  /** The most weight that one call has added. It estimates the weight of the thread's current state. */
   #largestStep = 0;
 
   constructor(threadId: string) {
@@ -82,7 +82,7 @@ export class ThreadCache {
     this.#largestStep = 0;
   }
 
-  /** Evicts old values. The current state may exceed the budget, since otherwise every put would read it again. */
+  /** Empties it once it is over budget. The current state does not count, or every put would have to read it again. */
   trim(budget: number): void {
     const weight = Math.max(this.#epochCache.blobs.weight, this.captureCache.size);
     this.#largestStep = Math.max(this.#largestStep, weight - this.weight);

@@ -99,7 +99,7 @@ export class Session {
   }
 
   /** Resolves when the changes that this saver has begun have ended: those to one thread, or else all. */
-  settled(threadId?: string): Promise<void> {
+  drained(threadId?: string): Promise<void> {
     return this.#queue.drained(threadId);
   }
 

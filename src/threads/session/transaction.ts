@@ -39,7 +39,7 @@ export class Transaction {
   readonly #draft: BlobTable;
   readonly #splitter: BlobSplitter;
   /** Blobs and chunks, which no reader finds until a record refers to them. */
-  readonly #hidden: Row[] = [];
+  readonly #blobRows: Row[] = [];
   readonly #expect: Commit["expect"][number][] = [];
   readonly #puts: Row[] = [];
   readonly #deletes: string[] = [];
@@ -59,7 +59,7 @@ export class Transaction {
     this.#draft = new BlobTable(this.epochCache.blobs);
     this.#splitter = new BlobSplitter(this.#draft, (wire) => {
       const position = this.head.blobs.next++;
-      for (const row of this.#split(this.keys.blob(position), wire, () => position)) this.#hidden.push(row);
+      for (const row of this.#split(this.keys.blob(position), wire, () => position)) this.#blobRows.push(row);
       return position;
     });
   }
@@ -112,7 +112,7 @@ export class Transaction {
   put(key: string, wire: Wire): void {
     const rows = this.#split(key, wire, () => this.head.blobs.next++);
     this.putRow(rows.pop() as Row);
-    for (const row of rows) this.#hidden.push(row);
+    for (const row of rows) this.#blobRows.push(row);
   }
 
   /** Puts a record that is never chunked. */
@@ -146,14 +146,14 @@ export class Transaction {
   /** Throws `StaleError` if the stored head has changed. */
   async commit(): Promise<void> {
     if (this.#outcome === "keepHead") return this.#commitRows();
-    const batches = batchesOf(this.#hidden, this.#session.records.backend.limits, [...HEAD_ROOM, ...this.#puts]);
+    const batches = batchesOf(this.#blobRows, this.#session.records.backend.limits, [...HEAD_ROOM, ...this.#puts]);
     const fits = batches.length <= 1;
     const from = fits ? this.#base : await this.#writeAhead(batches);
     await this.#swap(from, this.#outcome === "delete" ? null : this.head, {
       expect: this.#expect,
       deleteRanges: this.#deleteRanges,
       deletes: this.#deletes,
-      puts: fits ? [...this.#hidden, ...this.#puts] : this.#puts,
+      puts: fits ? [...this.#blobRows, ...this.#puts] : this.#puts,
     });
     if (fits) this.epochCache.blobs.adopt(this.#draft);
     for (const callback of this.#afterCommit) callback();

@@ -38,7 +38,7 @@ export function exportThread(
   const file = writeArchive(
     (async function* (): AsyncGenerator<readonly Wire[]> {
       const threadId = threadIdOf();
-      await session.settled(threadId);
+      await session.drained(threadId);
       try {
         const tick = ticker(options);
         for await (const page of dumpThread(session, threadId)) {
