@@ -9,6 +9,7 @@ import { growth } from "./sections/growth.js";
 import { indexeddb } from "./sections/indexeddb.js";
 import { memory } from "./sections/memory.js";
 import { migration } from "./sections/migration.js";
+import { server } from "./sections/server.js";
 import { shapes } from "./sections/shapes.js";
 import { store } from "./sections/store.js";
 
@@ -19,6 +20,7 @@ const SECTIONS: Record<string, [title: string, run: () => Promise<Findings>]> = 
   "durable-object": ["Durable Object", durableObject],
   growth: ["Growth, in memory", growth],
   shapes: ["Other shapes: bytes / budget", shapes],
+  server: ["agentServer", server],
   store: ["10,000 vectors of 384 dimensions", store],
   migrate: ["migrate, from SqliteSaver and back", migration],
   bundle: ["Browser bundle", bundleShare],
@@ -35,7 +37,8 @@ if (chosen.some((name) => !Object.hasOwn(SECTIONS, name)) || (write && chosen.le
 // An exit, unlike a signal, removes the stores on disk.
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
 
-installPeers();
+// The peers can take minutes to compile, and the server is compared with none of them.
+if (chosen.join() !== "server") installPeers();
 buildPackage();
 
 const findings: (Findings & { title: string })[] = [];

@@ -15,6 +15,8 @@ export interface RunNote {
   readonly progress?: number | undefined;
   /** Whether the caller that stopped the run is about to close it. */
   readonly closing?: boolean | undefined;
+  /** Whether the last run was rolled back, so that nothing of it is left. */
+  readonly rolledBack?: boolean | undefined;
 }
 
 /** A run that has an event log. Logs are numbered by the commit that stored the run, so their numbers rise. */
@@ -47,8 +49,21 @@ function pairOf<A, B>(wire: Wire, first: (wire: Wire) => A, second: (wire: Wire)
 
 export function noteOf(threadId: string, head: Head | null | undefined): StoredNote {
   return parseRecord(headKey(threadId), () => {
-    const [outcome, error, at, crashes, progress, intent, stoppedToken, holders, logged, hasQueue, closing, stopped] =
-      asList(head?.lease?.note ?? []);
+    const [
+      outcome,
+      error,
+      at,
+      crashes,
+      progress,
+      intent,
+      stoppedToken,
+      holders,
+      logged,
+      hasQueue,
+      closing,
+      stopped,
+      rolledBack,
+    ] = asList(head?.lease?.note ?? []);
     const [name, message] = optional(error, (pair) => pairOf(pair, asText, asText)) ?? [];
     return {
       outcome: optional(outcome, asText) as RunNote["outcome"],
@@ -65,6 +80,7 @@ export function noteOf(threadId: string, head: Head | null | undefined): StoredN
         .map(([id, log]) => ({ id, log })),
       hasQueue: hasQueue === true,
       closing: closing === true,
+      rolledBack: rolledBack === true,
     };
   });
 }
@@ -84,6 +100,7 @@ export function noteToWire(note: StoredNote): Wire {
     note.hasQueue,
     note.closing,
     note.stoppedHolders,
+    note.rolledBack,
   ];
 }
 

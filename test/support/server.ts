@@ -113,6 +113,17 @@ export function gates() {
   };
 }
 
+/** A `waitUntil`, and a way to wait for all the work that it is given. */
+export function backgroundWork() {
+  const work: Promise<unknown>[] = [];
+  return {
+    waitUntil: (promise: Promise<unknown>) => void work.push(promise),
+    settled: async (): Promise<void> => {
+      while (work.length > 0) await work.pop();
+    },
+  };
+}
+
 export function clientOf({ connection }): Client {
   return new Client({ ...connection, apiKey: null, callerOptions: { ...connection.callerOptions, maxRetries: 0 } });
 }

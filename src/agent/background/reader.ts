@@ -91,11 +91,11 @@ async function savedValues({ graph, threads, threadId }: RunContext): Promise<un
 async function inferEnd(context: RunContext, target: Target, logExists: boolean): Promise<ThreadStatus> {
   const { status, head } = await readRunState(context);
   if (!head) return status;
-  const { logged, outcome, error } = noteOf(context.threadId, head);
+  const { logged, outcome, error, rolledBack } = noteOf(context.threadId, head);
   const isLast =
     head.lease?.token === undefined && (target.id === undefined || logged.some(({ id }) => id === target.id));
   if (!isLast) return { state: logExists ? "stopped" : "idle", interrupts: [] };
-  if (outcome === "stopped" && target.id !== undefined) return { state: "stopped", interrupts: [] };
+  if ((outcome === "stopped" || rolledBack) && target.id !== undefined) return { state: "stopped", interrupts: [] };
   return error && target.id !== undefined ? { state: "failed", interrupts: [], error } : status;
 }
 

@@ -70,7 +70,7 @@ export async function execute(given: Run<unknown>, first: Intent, firstRoot: Ste
     while (intent.queued?.length) [intent, root] = await startNextInput(run);
     if (intent.superseded) {
       const rolledBack = await closeRun(run, await ownRunState(run));
-      await release(run, { intent: { answers: [] }, note: rolledBack ? {} : { outcome: "stopped" } });
+      await release(run, { intent: { answers: [] }, note: rolledBack ? { rolledBack } : { outcome: "stopped" } });
       return undefined;
     }
     const result = await runToEnd(run, intent, root);

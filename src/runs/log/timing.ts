@@ -18,7 +18,7 @@ export const MAX_GRACE_MS: number = 3000;
 export function logTiming({ backend }: ThreadStore): LogTiming {
   return backend.notices
     ? { flushMs: 100, pollMs: 100, graceMs: 1500 }
-    : { flushMs: 1000, pollMs: 500, graceMs: MAX_GRACE_MS };
+    : { flushMs: 1250, pollMs: 500, graceMs: MAX_GRACE_MS };
 }
 
 /** Deletes a finished run's log, and any older one, after the grace period or when the saver closes. It never rejects. */

@@ -17,6 +17,7 @@ type Frames = (Frame | false | undefined)[];
 export interface FrameOptions {
   readonly runId: string;
   readonly modes: readonly StreamMode[];
+  readonly subgraphs: boolean;
   /** Whether the events are those of protocol v2. */
   readonly protocol?: boolean;
   /** The id of the last frame that the client has. */
@@ -31,13 +32,15 @@ export function holdsInterrupts(data: unknown): boolean {
 class Renderer {
   readonly #runId: string;
   readonly #modes: ReadonlySet<string>;
+  readonly #subgraphs: boolean;
   #attempt = 1;
   #sentInterrupts = false;
   /** For the mode "messages": each message so far, until it is in the state, and the ids of those that are. */
   readonly #partial = new Map<string, AIMessageChunk>();
   readonly #complete = new Set<string>();
 
-  constructor({ runId, modes }: FrameOptions) {
+  constructor({ runId, modes, subgraphs }: FrameOptions) {
+    this.#subgraphs = subgraphs;
     this.#runId = runId;
     this.#modes = new Set(modes);
   }
@@ -50,13 +53,14 @@ class Renderer {
     if (mode === "restart") return this.#restart();
     if (mode === "end") return this.#end(data as ThreadStatus);
     const event = namespace.length > 0 ? [mode, ...namespace].join("|") : mode;
+    const isShown = this.#subgraphs || namespace.length === 0;
     if (mode === "messages") {
       return [
-        this.#modes.has("messages-tuple") && { event, data },
+        isShown && this.#modes.has("messages-tuple") && { event, data },
         ...this.#accumulate(data as [BaseMessage, unknown]),
       ];
     }
-    const frame = this.#modes.has(mode) && { event, data: payloadOf(mode, data) };
+    const frame = isShown && this.#modes.has(mode) && { event, data: payloadOf(mode, data) };
     if (event !== "values") return [frame];
     this.#sentInterrupts ||= holdsInterrupts(data);
     return [frame, this.#completed(data)];

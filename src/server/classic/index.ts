@@ -23,7 +23,7 @@ const RUN = `${RUNS}/:run_id` as const;
 
 /** The modes that a run was started with. A run of protocol v2 has none, and gets those that a chat needs. */
 function modesOf({ extra }: RunRecord): StreamMode[] {
-  return (extra?.modes as StreamMode[] | undefined) ?? ["values", "messages-tuple"];
+  return (extra.modes as StreamMode[] | undefined) ?? ["values", "messages-tuple"];
 }
 
 function runJson(run: RunRecord, spec: RunSpec | undefined): Record<string, unknown> {
@@ -34,8 +34,8 @@ function runJson(run: RunRecord, spec: RunSpec | undefined): Record<string, unkn
     created_at: run.createdAt,
     updated_at: run.updatedAt,
     status: run.status,
-    metadata: run.metadata ?? {},
-    kwargs: { input: spec?.input, stream_mode: modesOf(run), subgraphs: run.stream.subgraphs ?? false },
+    metadata: run.metadata,
+    kwargs: { input: spec?.input, stream_mode: modesOf(run), subgraphs: run.extra.subgraphs === true },
     multitask_strategy: run.strategy,
   };
 }
@@ -68,20 +68,25 @@ export function classicRoutes(app: Hono, server: ServerContext): void {
   const describe = async (run: RunRecord): Promise<Record<string, unknown>> =>
     runJson(run, run.status === "pending" ? await runs.queuedSpec(run.threadId, run.runId) : undefined);
 
-  const events = ({ threadId, runId }: RunRecord, signal: AbortSignal, cancels: boolean): AsyncIterable<RunEvent> => {
+  const events = (run: RunRecord, signal: AbortSignal, cancels: boolean): AsyncIterable<RunEvent> => {
     const cancel = (): void => {
-      const cancelled = runs.cancel(threadId, runId, "interrupt").catch(onError);
+      const cancelled = runs.cancel(run.threadId, run.runId, "interrupt").catch(onError);
       settings.waitUntil?.(cancelled);
     };
     if (cancels) signal.addEventListener("abort", cancel);
-    return runs.join(threadId, runId, { signal });
+    return runs.join(run, { signal });
   };
 
   type Reader = Pick<RunRequest, "modes" | "cancelOnDisconnect"> & { readonly after?: string | undefined };
 
   const stream = (request: Request, run: RunRecord, { modes, cancelOnDisconnect, after }: Reader): Response => {
-    const options = { runId: run.runId, modes, after, protocol: run.stream.version === "v3" };
-    // The SDK reconnects to this address, with the query of its first request.
+    const options = {
+      runId: run.runId,
+      modes,
+      subgraphs: run.extra.subgraphs === true,
+      after,
+      protocol: run.stream.version === "v3",
+    };
     const headers = { "Content-Location": pathOf(run), Location: `${pathOf(run)}/stream` };
     return eventStream(request, (signal) => framesOf(events(run, signal, cancelOnDisconnect), options), {
       headers,
@@ -137,6 +142,6 @@ export function classicRoutes(app: Hono, server: ServerContext): void {
     const options = { headers: { "Content-Location": `/runs/${runId}` }, onError };
     const run = await statelessRun(server, runId, request);
     if (req.param("reply") === "wait") return resultResponse(req.raw, run, options);
-    return eventStream(req.raw, (signal) => framesOf(run(signal), { runId, modes: request.modes }), options);
+    return eventStream(req.raw, (signal) => framesOf(run(signal), { ...request, runId }), options);
   });
 }

@@ -31,8 +31,8 @@ function taskPayload({ state, ...task }: Task): object {
 
 /** The rest of a config is left out, since a graph's own may hold secrets. */
 function locator(config: RunnableConfig | undefined): Fields | undefined {
-  const { thread_id, checkpoint_id, checkpoint_ns } = config?.configurable ?? {};
-  return config && { configurable: { thread_id, checkpoint_id, checkpoint_ns } };
+  const { thread_id, checkpoint_id, checkpoint_ns, checkpoint_map } = config?.configurable ?? {};
+  return config && { configurable: { thread_id, checkpoint_id, checkpoint_ns, checkpoint_map } };
 }
 
 function debugCheckpoint({ config, parentConfig, tasks, ...rest }: CheckpointPayload): Fields {

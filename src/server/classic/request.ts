@@ -54,6 +54,7 @@ const statelessBody = runBody.extend({
 export interface RunRequest {
   readonly spec: RunSpec;
   readonly modes: readonly StreamMode[];
+  readonly subgraphs: boolean;
   readonly cancelOnDisconnect: boolean;
   readonly createThread: boolean;
 }
@@ -69,6 +70,7 @@ export async function readRunRequest(
   requireGraph(server, assistantId);
   const run = safeRun(body, server.settings);
   const modes: StreamMode[] = body.stream_mode.length > 0 ? [...new Set(body.stream_mode)] : ["values"];
+  const subgraphs = body.stream_subgraphs ?? false;
   // Tokens are always logged: a stop keeps them as the reply, and another client may join to watch them.
   const streamMode = ["messages", ...modes.filter((mode) => !mode.startsWith("messages"))];
   return {
@@ -76,12 +78,14 @@ export async function readRunRequest(
       ...run,
       assistantId,
       config: { ...run.config, metadata: { ...run.config.metadata, ...run.metadata } },
-      stream: { streamMode, subgraphs: body.stream_subgraphs ?? false },
+      // The mode "messages" has the tokens of subgraphs, whether or not their other events are asked for.
+      stream: { streamMode, subgraphs: subgraphs || modes.includes("messages") },
       strategy: body.multitask_strategy ?? "enqueue",
-      extra: { modes },
+      extra: { modes, subgraphs },
       threadMetadata: { graph_id: assistantId, assistant_id: assistantId },
     },
     modes,
+    subgraphs,
     cancelOnDisconnect: body.on_disconnect === "cancel",
     createThread: body.if_not_exists === "create",
   };

@@ -7,11 +7,12 @@ import { chunksOf } from "../../agent/background/chunks.js";
 import type { Chunk } from "../../agent/background/events.js";
 import { outsideGraph } from "../../agent/context.js";
 import { sleep } from "../../base/backoff.js";
+import { uniqueId } from "../../base/clock.js";
 import { describeError } from "../../base/errors.js";
 import { retryPolicy } from "../../runs/retry.js";
 import { requireGraph, type ServerContext } from "../context.js";
 import { badRequest } from "../http/errors.js";
-import { runConfig } from "../runs/launcher.js";
+import { requireNodes, runConfig } from "../runs/launcher.js";
 import type { RunSpec } from "../runs/manager.js";
 import { holdsInterrupts } from "./frames.js";
 import type { RunRequest } from "./request.js";
@@ -55,9 +56,11 @@ export async function statelessRun(
 ): Promise<(left: AbortSignal) => AsyncIterable<Chunk>> {
   if (spec.command?.resume !== undefined) throw badRequest("A stateless run has no interrupt for command.resume.");
   if (spec.input === undefined && !spec.command) throw badRequest("A stateless run needs an input.");
-  const given = await runConfig(server.settings, runId, { ...spec, runId });
+  requireNodes(requireGraph(server, spec.assistantId), spec);
+  const threadId = uniqueId();
+  const given = await runConfig(server.settings, threadId, { ...spec, runId });
   // Interrupts and retries need a saver, so the run gets one that ends with it.
-  const configurable = { ...given.configurable, thread_id: runId, __pregel_checkpointer: new MemorySaver() };
+  const configurable = { ...given.configurable, thread_id: threadId, __pregel_checkpointer: new MemorySaver() };
   return (left) =>
     new IterableReadableStream<Chunk>({
       start(controller) {

@@ -63,13 +63,19 @@ export function checkpointJson(config: RunnableConfig | undefined): Checkpoint |
   return { thread_id, checkpoint_id, checkpoint_ns: checkpoint_ns ?? "", checkpoint_map: checkpoint_map ?? null };
 }
 
+/** A task's error is JSON in a string, which `useStream` makes an Error of. */
+function taskErrorJson(failure: unknown): string {
+  const { error: name, message } = errorJson(failure);
+  return toJson({ message, name });
+}
+
 function taskJson({ id, name, error, interrupts, path, state, result }: StateSnapshot["tasks"][number]): ThreadTask {
   const snapshot = state && "values" in state ? state : undefined;
   const { thread_id, checkpoint_ns } = (state as RunnableConfig | undefined)?.configurable ?? {};
   return {
     id,
     name,
-    error: error == null ? null : errorJson(error).message,
+    error: error == null ? null : taskErrorJson(error),
     interrupts,
     path,
     checkpoint: thread_id ? { thread_id, checkpoint_ns } : null,

@@ -5,6 +5,8 @@ type Fields = Record<string, unknown>;
 
 const MAX_DEPTH = 100;
 const MESSAGE_CLASS = /^langchain(?:_core)?\/(?:messages|schema)\/(Human|AI|System|Tool|Remove)Message(?:Chunk)?$/;
+/** RemoteGraph sends a command and its Sends with the names of their classes, which say nothing new in these places. */
+const TAGGED_PLACE = /^command(\.goto(\.\d+)?)?$/;
 
 export function isRecord(value: unknown): value is Fields {
   return typeof value === "object" && value !== null && !Array.isArray(value);
@@ -35,6 +37,8 @@ export function plainData(value: unknown, path: (string | number)[] = []): unkno
   };
   if (path.length >= MAX_DEPTH) refuse(`more than ${MAX_DEPTH} levels of nesting`);
   const data = (isRecord(value) ? (plainMessage(value) ?? value) : value) as Fields;
+  if (data.lg_name === (path.length === 1 ? "Command" : "Send") && TAGGED_PLACE.test(path.join(".")))
+    delete data.lg_name;
   const disguise = isRecord(data) && disguiseOf(data);
   if (disguise) refuse(disguise);
   for (const key of Array.isArray(data) ? data.keys() : Object.keys(data)) {

@@ -1,7 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { Command } from "@langchain/langgraph/web";
+import { Command, END } from "@langchain/langgraph/web";
 import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
-import type { Graph, RunContext } from "../../agent/graph.js";
+import { type Graph, pregelOf, type RunContext } from "../../agent/graph.js";
 import { type Decide, inBackground, toRecover, toRunOn } from "../../agent/run/decisions.js";
 import { Runner, type RunnerOptions, type RunRequest } from "../../agent/runner.js";
 import { loggedRuns } from "../../agent/state/intent.js";
@@ -35,6 +35,8 @@ export type Entrance = "direct" | "interrupting" | "queued";
 /** A run that has the thread. */
 export interface Launched {
   readonly ended: Promise<Head | undefined>;
+  /** The number of a new run's event log. */
+  readonly log?: number | undefined;
 }
 
 const INTERRUPT_ID = /^[0-9a-f]{32}$/;
@@ -46,6 +48,14 @@ function isById(resume: unknown): boolean {
 
 export function hasAnswerIds({ command }: RunSpec): boolean {
   return isById(command?.resume);
+}
+
+/** LangGraph would ignore a `goto` to a node that the graph lacks. */
+export function requireNodes(graph: Graph, { command }: RunSpec): void {
+  const { nodes = {} } = pregelOf(graph) as { nodes?: object };
+  const names = [command?.goto ?? []].flat().map((to) => (typeof to === "string" ? to : to.node));
+  const unknown = names.find((name) => name !== END && !Object.hasOwn(nodes, name));
+  if (unknown !== undefined) throw invalidArgument(`goto names ${quote(unknown)}, which is not a node of the graph.`);
 }
 
 /** An answer with no id is for the one interrupt that is open. */
@@ -99,6 +109,7 @@ export class Launcher {
     if (!this.#graphs.has(assistantId)) throw invalidArgument(`There is no assistant ${quote(assistantId)}.`);
     const context = this.contextOf(threadId, assistantId);
     const policy = { onUnfinished: "supersede", maxRecoveries: this.#maxRecoveries } as const;
+    let log: number | undefined;
     const decide =
       (config: RunnableConfig): Decide =>
       async (state, interrupted) => {
@@ -108,7 +119,7 @@ export class Launcher {
         if (status.state === "crashed" || waitsBehindQueue) return undefined;
         const run = toRunOn(context, inputOf(spec, status), config, policy);
         const decision = await inBackground(run, runId, spec.stream)(state, interrupted);
-        const log = decision && loggedRuns(decision.intent).at(-1)?.log;
+        log = decision && loggedRuns(decision.intent).at(-1)?.log;
         const running: RunEntry = { ...entry, status: "running", updatedAt: new Date(), log };
         const plan = (tx: Transaction): Promise<void> =>
           changeRuns(
@@ -122,7 +133,12 @@ export class Launcher {
     const config = await runConfig(this.#options, threadId, entry);
     const configurable = { ...config.configurable, ...spec.checkpoint };
     const onBusy = entrance === "interrupting" ? "interrupt" : "ifFree";
-    return this.#launch(context, { kind: "start", onBusy, prepare: decide }, { ...config, configurable });
+    const launched = await this.#launch(
+      context,
+      { kind: "start", onBusy, prepare: decide },
+      { ...config, configurable },
+    );
+    return launched && { ...launched, log };
   }
 
   /** Continues a crashed run. Resolves to `undefined` if it started nothing, as when another process was first. */
@@ -164,9 +180,10 @@ export async function runConfig(
 ): Promise<RunnableConfig> {
   const own = typeof context === "function" ? await context({ threadId, assistantId }) : context;
   const merged = (own ?? config.context) && { ...config.context, ...own };
+  const configurable = { ...config.configurable, graph_id: assistantId, run_id: runId };
   // LangGraph lets an option that is `undefined` replace the graph's own default.
   return Object.fromEntries(
-    Object.entries({ ...config, context: merged, runId }).filter(([, value]) => value !== undefined),
+    Object.entries({ ...config, configurable, context: merged, runId }).filter(([, value]) => value !== undefined),
   );
 }
 

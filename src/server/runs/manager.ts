@@ -1,5 +1,5 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { requireEventId, type RunEvent } from "../../agent/background/events.js";
+import type { RunEvent } from "../../agent/background/events.js";
 import { liveRunsOf } from "../../agent/background/live.js";
 import { isOver, type JoinOptions, readEvents, ThreadWaker } from "../../agent/background/reader.js";
 import { type Graph, pregelOf } from "../../agent/graph.js";
@@ -13,7 +13,7 @@ import { sameHead } from "../../runs/backend-lock.js";
 import { revokeRun } from "../../runs/lock.js";
 import { type LoggedRun, noteOf } from "../../runs/note.js";
 import { type Head, isRunning, NO_RUN } from "../../threads/index.js";
-import { hasAnswerIds, type Launched, Launcher, type RunOptions } from "./launcher.js";
+import { hasAnswerIds, type Launched, Launcher, type RunOptions, requireNodes } from "./launcher.js";
 import {
   changeRuns,
   finished,
@@ -23,7 +23,6 @@ import {
   type RunEntry,
   type RunRecord,
   type RunSpec,
-  type RunStatus,
 } from "./records.js";
 import { awaitStop } from "./stopping.js";
 
@@ -44,7 +43,7 @@ function busy(threadId: string): CheckpointError {
 }
 
 function recordOf(threadId: string, entry: RunEntry): RunRecord {
-  const { log: _log, config: _config, answers: _answers, ...fields } = entry;
+  const { config: _config, answers: _answers, ...fields } = entry;
   return { ...fields, threadId };
 }
 
@@ -65,16 +64,18 @@ export class RunManager {
 
   /** Resolves once the run is stored. It creates the thread if need be, and the run goes on in the background. */
   async create(threadId: string, spec: RunSpec): Promise<RunRecord> {
+    requireNodes(this.#launcher.contextOf(threadId, spec.assistantId).graph, spec);
     const entry = newEntry(this.#core, spec);
     const launched =
       (await this.#launcher.start(threadId, entry, spec, "direct")) ?? (await this.#startOnBusy(threadId, entry, spec));
     if (launched) this.#launcher.keepAlive(this.#advanceAfter(threadId, launched));
-    return recordOf(threadId, launched ? { ...entry, status: "running" } : entry);
+    return recordOf(threadId, launched ? { ...entry, status: "running", log: launched.log } : entry);
   }
 
   /** Newest first: all unfinished runs, and the last few finished ones. */
   async list(threadId: string): Promise<RunRecord[]> {
-    return (await this.#read(threadId)).runs.map((entry) => recordOf(threadId, entry)).reverse();
+    const records = (await this.#read(threadId)).runs.map((entry) => recordOf(threadId, entry));
+    return records.sort((a, b) => (a.runId < b.runId ? 1 : -1));
   }
 
   async get(threadId: string, runId: string): Promise<RunRecord | undefined> {
@@ -82,11 +83,11 @@ export class RunManager {
   }
 
   /** The events of one run. It waits for a queued run, and recovers a crashed one. */
-  join(threadId: string, runId: string, { after, signal }: JoinOptions = {}): AsyncIterable<RunEvent> {
-    return this.#join(threadId, runId, {
-      after: after === undefined ? undefined : requireEventId(after, "Last-Event-ID"),
-      signal,
-    });
+  async *join(run: RunRecord, { signal }: Pick<JoinOptions, "signal">): AsyncGenerator<RunEvent> {
+    const { threadId, runId, assistantId } = run;
+    const log = run.status === "pending" ? await this.#logOnceStarted(run, signal) : run.log;
+    // A run that never started has no log, and no log has the number 0.
+    yield* this.#events(threadId, { id: runId, log: log ?? 0 }, assistantId, { signal });
   }
 
   /** The events of the thread's live run, or else of its last, and then of every later one. Only `signal` ends it. */
@@ -137,23 +138,18 @@ export class RunManager {
   }
 
   async #cancel(threadId: string, runId: string, action: "interrupt" | "rollback"): Promise<boolean> {
-    const change = (status: RunStatus): Promise<RunEntry | undefined> =>
-      this.#core.threads.mutate(threadId, async (tx) => {
-        let found: RunEntry | undefined;
-        await changeRuns(this.#core, tx, (runs) => {
-          found = runs.find((entry) => entry.runId === runId);
-          return runs.flatMap((entry) =>
-            entry !== found ? entry : action === "rollback" ? [] : finished(entry, "interrupted"),
-          );
-        });
-        if (found?.status !== status) tx.abandon();
-        return found;
+    const entry = await this.#core.threads.mutate(threadId, async (tx) => {
+      let found: RunEntry | undefined;
+      await changeRuns(this.#core, tx, (runs) => {
+        found = runs.find((each) => each.runId === runId);
+        return runs.flatMap((each) =>
+          each !== found ? each : action === "rollback" ? [] : finished(each, "interrupted"),
+        );
       });
-    const entry = await change("pending");
-    if (entry?.status === "running") {
-      await this.#launcher.close(threadId, entry, action === "rollback");
-      if (action === "rollback") await change("success");
-    }
+      if (found?.status !== "pending") tx.abandon();
+      return found;
+    });
+    if (entry?.status === "running") await this.#launcher.close(threadId, entry, action === "rollback");
     await this.wake(threadId);
     return entry !== undefined;
   }
@@ -306,20 +302,17 @@ export class RunManager {
     return found;
   }
 
-  async *#join(threadId: string, runId: string, options: JoinOptions): AsyncGenerator<RunEvent> {
+  async #logOnceStarted({ threadId, runId }: RunRecord, signal: AbortSignal | undefined): Promise<number | undefined> {
     const waker = new ThreadWaker({ threads: this.#core.threads, threadId });
-    let found: { head: Head | undefined; entry: RunEntry | undefined };
     try {
-      do {
-        const { head, runs } = await this.#read(threadId);
-        found = { head, entry: runs.find((each) => each.runId === runId) };
-        if (found.entry?.status === "pending") await waker.wait(IDLE_POLL_MS, options.signal);
-      } while (found.entry?.status === "pending");
+      for (;;) {
+        const entry = (await this.#read(threadId)).runs.find((each) => each.runId === runId);
+        if (entry?.status !== "pending") return entry?.log;
+        await waker.wait(IDLE_POLL_MS, signal);
+      }
     } finally {
       waker.close();
     }
-    // A run that never started has no log, and no log has the number 0.
-    yield* this.#events(threadId, { id: runId, log: found.entry?.log ?? 0 }, found.entry?.assistantId, options);
   }
 
   #events(

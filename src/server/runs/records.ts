@@ -76,11 +76,11 @@ export interface RunRecord {
   readonly stream: StreamOptions;
   readonly status: RunStatus;
   readonly error?: ThreadStatus["error"];
+  /** The number of its event log, once it has started. */
+  readonly log?: number | undefined;
 }
 
 export interface RunEntry extends Omit<RunRecord, "threadId"> {
-  /** The number of its event log, once it has started. */
-  readonly log?: number | undefined;
   /** Whether it answers an interrupt. */
   readonly answers: boolean;
   /** Kept until it has ended, so that a recovery has the same. */
@@ -122,13 +122,14 @@ export function finished(entry: RunEntry, status: RunStatus, error?: ThreadStatu
 }
 
 /** The end of a run is recorded only in the head, which spares it a commit. The next change to the index copies it. */
-function settle(threadId: string, head: Head, entry: RunEntry): RunEntry {
+function settle(threadId: string, head: Head, entry: RunEntry): RunEntry | [] {
   if (entry.status !== "running") return entry;
-  const { logged, outcome, error } = noteOf(threadId, head);
+  const { logged, outcome, error, rolledBack } = noteOf(threadId, head);
   // A call that did not come through the server has taken the thread since, and how this run ended is not known.
   if (!head.lease || !logged.some(({ id }) => id === entry.runId))
     return finished(entry, "success", undefined, entry.updatedAt);
   if (head.lease.token !== undefined) return entry;
+  if (rolledBack) return [];
   return finished(
     entry,
     outcome === "stopped" ? "interrupted" : error ? "error" : "success",
@@ -145,7 +146,7 @@ function indexOf(
 ): RunIndex {
   if (!head || !stored) return { runs: [] };
   const index = values.revive(stored.value) as RunIndex;
-  return { ...index, runs: index.runs.map((entry) => settle(threadId, head, entry)) };
+  return { ...index, runs: index.runs.flatMap((entry) => settle(threadId, head, entry)) };
 }
 
 /** A thread's head and runs, in one round trip if the head is cached. */

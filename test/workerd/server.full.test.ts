@@ -1,0 +1,22 @@
+// What a streamed reply costs on D1.
+import { env } from "cloudflare:workers";
+import { expect, it, onTestFinished } from "vitest";
+import { tableName } from "../../adapters/sql/table.js";
+import { newPrefix } from "../support/cloudflare.js";
+import { costOfLongReply } from "../support/server-costs.js";
+
+function costOf(how) {
+  const prefix = newPrefix();
+  onTestFinished(async () => {
+    await env.DB.exec(`DROP TABLE IF EXISTS ${tableName(prefix)}`);
+  });
+  return costOfLongReply(env.DB, prefix, how);
+}
+
+it("adds at most 15 round trips and 30 rows written to a 10-second reply of 500 tokens", async () => {
+  const [served, plain] = await Promise.all([costOf("served"), costOf("plain")]);
+  // A meter that saw nothing would meet every budget.
+  expect(Math.min(plain.roundTrips, plain.rowsWritten)).toBeGreaterThan(0);
+  expect(served.roundTrips - plain.roundTrips).toBeLessThanOrEqual(15);
+  expect(served.rowsWritten - plain.rowsWritten).toBeLessThanOrEqual(30);
+});
