@@ -12,10 +12,8 @@ const test = base.extend<{ errors: string[] }, { witness: Witness; workerd: Kill
   witness: [
     // oxlint-disable-next-line no-empty-pattern
     async ({}, use) => {
-      const worker = JSON.stringify(await bundle(fixture("web-worker.ts"), "browser"));
-      const witness = await startWitness(
-        `const WORKER_SCRIPT = ${worker};${await bundle(fixture("page.ts"), "browser")}`,
-      );
+      const worker = await bundle(fixture("web-worker.ts"), "browser");
+      const witness = await startWitness(await bundle(fixture("page.ts"), "browser"), { worker });
       await use(witness);
       witness.close();
     },
@@ -82,6 +80,9 @@ for (const hook of ["react", "classic"]) {
         five.open();
         await shows(page, "ready", ...turn(COUNT));
       });
+
+      // A Web Worker has the page's store, so it is enough to show that requests and streams get across.
+      if (place === "worker") return;
 
       test("shows a reply word by word in a second tab", async ({ page, context, witness }) => {
         const gates = ["three", "four", "five"].map((word) => witness.hold(word));

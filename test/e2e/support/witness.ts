@@ -7,8 +7,9 @@ const PAGE = '<!doctype html><script type="module" src="/page.js"></script>';
  * A loopback server that outlives the process under test. Nodes report to `/visit/<name>`, where a test can hold them.
  * With a script, it also serves a page that loads it. With `streams`, a held visit has already had part of its reply.
  * The page is also at `/slow/<ms>`, and `/nothing` is a navigation that leaves the current page in place. `/clear` clears the site's storage.
+ * `worker` is a script for a Web Worker, at `/worker.js`.
  */
-export async function startWitness(script = "", { streams = false } = {}) {
+export async function startWitness(script = "", { streams = false, worker = "" } = {}) {
   const visits: string[] = [];
   const holds = new Map<string, () => Promise<void>>();
   let onVisit = (): void => {};
@@ -17,6 +18,7 @@ export async function startWitness(script = "", { streams = false } = {}) {
     const send = (type: string, body: string) =>
       response.writeHead(200, { "content-type": type, "cache-control": "no-store" }).end(body);
     if (route === "page.js") return send("text/javascript; charset=utf-8", script);
+    if (route === "worker.js") return send("text/javascript; charset=utf-8", worker);
     if (route === "clear") return response.writeHead(200, { "clear-site-data": '"storage"' }).end();
     if (route === "slow") return void setTimeout(() => send("text/html", PAGE), Number.parseInt(name));
     if (route === "nothing") return void response.writeHead(204).end();
