@@ -127,6 +127,16 @@ export function serverHookSuite(harness: Harness): void {
       expect(again.now().interrupts).toEqual([]);
     });
 
+    it("does not stay busy on a thread that a plain graph has left at a breakpoint", async () => {
+      const { graph, open } = await setUp();
+      await graph.invoke(userInput("hi"), { configurable: { thread_id: "t" }, interruptBefore: ["model"] });
+      const { chat, shows } = await open();
+      await eventually(() => expect(chat.getThread().interrupted).toBe(true));
+      await shows(false, "human: hi");
+      await chat.submit(null);
+      await shows(false, ...turn("hi"));
+    });
+
     it("forks twice, and shows only the new branch", async () => {
       const { chat, shows, client } = await setUp();
       await chat.submit(userInput("first"));

@@ -3,7 +3,7 @@ import type { ServerContext } from "../context.js";
 import type { RunRecord } from "../runs/manager.js";
 import type { RunNotes } from "./commands.js";
 import type { WireEvent } from "./event.js";
-import { RunRenderer, type RunView } from "./render.js";
+import { bareEnding, RunRenderer, type RunView } from "./render.js";
 import { Transcript } from "./transcript.js";
 
 /**
@@ -46,6 +46,8 @@ export async function* threadEvents(
   earlier: readonly RunRecord[],
   signal: AbortSignal,
 ): AsyncGenerator<WireEvent[]> {
+  // `useStream` takes a thread with work left for a busy one, until it hears of an end.
+  if (earlier.length === 0) yield bareEnding(await server.runs.status(threadId));
   const known = new Map(earlier.map((run) => [run.runId as string | undefined, run]));
   const isBusy = !earlier.every(isFinished);
   const transcript = new Transcript();

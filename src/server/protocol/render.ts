@@ -31,6 +31,12 @@ export interface RunView {
   readonly stillOpen: readonly Pick<Interrupt, "id">[] | undefined;
 }
 
+/** The end of a run that has no events, such as one that a plain `invoke` left at a breakpoint. */
+export function bareEnding({ state, error }: ThreadStatus): WireEvent[] {
+  const event = ENDINGS[state];
+  return event ? [wireEvent(rootPayload("lifecycle", { event, error: error?.message }), state, 1)] : [];
+}
+
 function keyOf({ namespace, node }: Payload): string {
   return JSON.stringify([namespace, node]);
 }

@@ -98,11 +98,18 @@ for (const hook of ["react", "classic"]) {
         await shows(page, "ready", ...turn(COUNT));
       });
 
-      test("stops a reply, keeps its words, and sends again", async ({ page, witness }) => {
+      test("stops a reply, keeps its words, and sends again", async ({ page, context, witness }) => {
         const three = witness.hold("three");
         await send(page, COUNT);
         await shows(page, "busy", ...turn(COUNT, "one two"));
         await three.reached;
+        if (place === "d1") {
+          // A stop comes in a request of its own, and keeps only the words that are stored. Another tab shows those.
+          const second = await context.newPage();
+          await second.goto(page.url());
+          await shows(second, "busy", ...turn(COUNT, "one two"));
+          await second.close();
+        }
         await click(page, "Stop");
         await shows(page, "ready", ...turn(COUNT, "one two"));
         await send(page, "again");
