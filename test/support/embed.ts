@@ -22,8 +22,12 @@ function threadList() {
   };
 }
 
-export function embedClient(graphs, checkpointer) {
+export function embedConnection(graphs, checkpointer) {
   const app = createEmbedServer({ graph: graphs, checkpointer, threads: threadList() });
   const fetch = async (url, init) => app.fetch(new Request(url, init));
-  return clientOf({ connection: { apiUrl: "http://embed.invalid", callerOptions: { fetch } } });
+  return { apiUrl: "http://embed.invalid", fetch, callerOptions: { fetch } };
+}
+
+export function embedClient(graphs, checkpointer) {
+  return clientOf({ connection: embedConnection(graphs, checkpointer) });
 }
