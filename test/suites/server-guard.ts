@@ -126,6 +126,18 @@ export function serverGuardSuite(harness: Harness): void {
     expect(refused).toMatchObject({ status: 422, message: expect.stringContaining(cause) });
   });
 
+  it("refuses what LangGraph would ignore", async () => {
+    const { expectRefused, run, seen } = await setUp();
+    const command = { goto: "look" };
+    await expectRefused({ command, interrupt_before: ["lok"] }, 'interrupt_before names "lok"');
+    await expectRefused({ command, interrupt_after: ["lok"] }, 'interrupt_after names "lok"');
+    await expectRefused({ command: { update: { dta: 1 } } }, 'update names "dta"');
+    await expectRefused({ command: { update: [["dta", 1]] } }, 'update names "dta"');
+    await expectRefused({ command, input: userInput("Lost") }, "either an input or a command");
+    await run({ input: {}, command: { ...command, update: { data: 1 } }, interruptAfter: ["look"] });
+    expect(seen).toMatchObject([{ state: { data: 1 } }]);
+  });
+
   it("refuses a Send that is slipped into a command", async () => {
     const { expectRefused } = await setUp();
     const send = { node: "look", args: {} };

@@ -12,7 +12,7 @@ import { describeError } from "../../base/errors.js";
 import { retryPolicy } from "../../runs/retry.js";
 import { requireGraph, type ServerContext } from "../context.js";
 import { badRequest } from "../http/errors.js";
-import { requireNodes, runConfig } from "../runs/launcher.js";
+import { requireKnownNames, runConfig } from "../runs/launcher.js";
 import type { RunSpec } from "../runs/manager.js";
 import { holdsInterrupts } from "./frames.js";
 import type { RunRequest } from "./request.js";
@@ -56,7 +56,7 @@ export async function statelessRun(
 ): Promise<(left: AbortSignal) => AsyncIterable<Chunk>> {
   if (spec.command?.resume !== undefined) throw badRequest("A stateless run has no interrupt for command.resume.");
   if (spec.input === undefined && !spec.command) throw badRequest("A stateless run needs an input.");
-  requireNodes(requireGraph(server, spec.assistantId), spec);
+  requireKnownNames(requireGraph(server, spec.assistantId), spec);
   const threadId = uniqueId();
   const given = await runConfig(server.settings, threadId, { ...spec, runId });
   // Interrupts and retries need a saver, so the run gets one that ends with it.

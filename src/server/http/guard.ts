@@ -115,6 +115,12 @@ export function safeRun(
   if (recursionLimit != null && recursionLimit > maxRecursionLimit) {
     throw badRequest(`config.recursion_limit is over this server's limit of ${maxRecursionLimit}.`);
   }
+  const command = run.command && safeCommand(run.command);
+  // Some clients send an empty input with every command, or the whole state with an answer.
+  const hasInput = isRecord(run.input) ? Object.keys(run.input).length > 0 : run.input != null;
+  if (hasInput && command && command.resume === undefined) {
+    throw badRequest("A run takes either an input or a command. Put the input in command.update.");
+  }
   const config = present({
     configurable: clientKeys(run.config?.configurable, "config.configurable"),
     context: run.context,
@@ -127,7 +133,7 @@ export function safeRun(
   });
   const parts = {
     input: run.input,
-    command: run.command && safeCommand(run.command),
+    command,
     checkpoint: safeCheckpoint(run),
     metadata: clientKeys(run.metadata, "metadata"),
   };

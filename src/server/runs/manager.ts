@@ -13,7 +13,7 @@ import { sameHead } from "../../runs/backend-lock.js";
 import { revokeRun } from "../../runs/lock.js";
 import { type LoggedRun, noteOf } from "../../runs/note.js";
 import { type Head, isRunning, NO_RUN } from "../../threads/index.js";
-import { hasAnswerIds, type Launched, Launcher, type RunOptions, requireNodes } from "./launcher.js";
+import { hasAnswerIds, type Launched, Launcher, type RunOptions, requireKnownNames } from "./launcher.js";
 import {
   changeRuns,
   finished,
@@ -64,7 +64,7 @@ export class RunManager {
 
   /** Resolves once the run is stored. It creates the thread if need be, and the run goes on in the background. */
   async create(threadId: string, spec: RunSpec): Promise<RunRecord> {
-    requireNodes(this.#launcher.contextOf(threadId, spec.assistantId).graph, spec);
+    requireKnownNames(this.#launcher.contextOf(threadId, spec.assistantId).graph, spec);
     const entry = newEntry(this.#core, spec);
     const launched =
       (await this.#launcher.start(threadId, entry, spec, "direct")) ?? (await this.#startOnBusy(threadId, entry, spec));
