@@ -138,6 +138,11 @@ export function serverGuardSuite(harness: Harness): void {
     expect(seen).toMatchObject([{ state: { data: 1 } }]);
   });
 
+  it("refuses a command whose update a reducer refuses", async () => {
+    const { expectRefused } = await setUp();
+    await expectRefused({ command: { update: { messages: 5 } } }, "The graph refused the update. Unable to coerce");
+  });
+
   it("refuses a Send that is slipped into a command", async () => {
     const { expectRefused } = await setUp();
     const send = { node: "look", args: {} };

@@ -2,10 +2,10 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StateSnapshot } from "@langchain/langgraph/web";
 import type { Hono } from "hono";
 import { z } from "zod/v4";
-import { CheckpointError, messageOf, quote } from "../../base/errors.js";
+import { quote } from "../../base/errors.js";
 import type { ServerContext } from "../context.js";
 import { readBody, readQuery } from "../http/body.js";
-import { badRequest, HttpError } from "../http/errors.js";
+import { HttpError, refuseUpdate } from "../http/errors.js";
 import { checkpointSchema, present } from "../http/guard.js";
 import { jsonResponse, pageResponse, selected, stateJson } from "../http/json.js";
 import { isRecord } from "../http/plain-data.js";
@@ -103,11 +103,7 @@ export function stateRoutes(app: Hono, server: ServerContext): void {
     if (from && !(await server.saver.getTuple(config))) throw noCheckpoint(from);
     const { configurable } = await server.runs
       .updateState(info.threadId, assistantId, config, values, as_node ?? undefined)
-      .catch((error: unknown) => {
-        // Whatever is not the store's doing is the graph refusing the values or the node.
-        if (error instanceof CheckpointError || error instanceof HttpError) throw error;
-        throw badRequest(`The graph refused the update. ${messageOf(error)}`);
-      });
+      .catch(refuseUpdate);
     return jsonResponse({ checkpoint: selected(configurable ?? {}, Object.keys(checkpointSchema.shape)) });
   });
 }

@@ -13,6 +13,7 @@ import { revokeRun } from "../../runs/lock.js";
 import { noteOf } from "../../runs/note.js";
 import { type RetryOptions, retryPolicy } from "../../runs/retry.js";
 import { type Head, type Transaction } from "../../threads/index.js";
+import { refuseUpdate } from "../http/errors.js";
 import { changeRuns, finished, type RunConfig, type RunEntry, type RunSpec } from "./records.js";
 
 type Context = Record<string, unknown>;
@@ -118,7 +119,6 @@ export class Launcher {
     const { runId, assistantId } = entry;
     if (!this.#graphs.has(assistantId)) throw invalidArgument(`There is no assistant ${quote(assistantId)}.`);
     const context = this.contextOf(threadId, assistantId);
-    const policy = { onUnfinished: "supersede", maxRecoveries: this.#maxRecoveries } as const;
     let log: number | undefined;
     const decide =
       (config: RunnableConfig): Decide =>
@@ -127,7 +127,7 @@ export class Launcher {
         const waitsBehindQueue = entrance === "direct" && !entry.answers && noteOf(threadId, head).hasQueue;
         // A crashed run is recovered by itself, with its own config.
         if (status.state === "crashed" || waitsBehindQueue) return undefined;
-        const run = toRunOn(context, inputOf(spec, status), config, policy);
+        const run = this.#toRun(context, spec, config);
         const decision = await inBackground(run, runId, spec.stream)(state, interrupted);
         log = decision && loggedRuns(decision.intent).at(-1)?.log;
         const running: RunEntry = { ...entry, status: "running", updatedAt: new Date(), log };
@@ -172,6 +172,14 @@ export class Launcher {
     const runner = new Runner(this.contextOf(threadId, assistantId), this.#runner);
     await runner.close({ rollsBack, only: runId });
     this.keepAlive(runner.cleanedUp());
+  }
+
+  #toRun(context: RunContext, spec: RunSpec, config: RunnableConfig): Decide {
+    const policy = { onUnfinished: "supersede", maxRecoveries: this.#maxRecoveries } as const;
+    return (state, interrupted) => {
+      const decision = toRunOn(context, inputOf(spec, state.status), config, policy)(state, interrupted);
+      return spec.command?.update === undefined ? decision : decision.catch(refuseUpdate);
+    };
   }
 
   async #launch(context: RunContext, request: RunRequest, config: RunnableConfig): Promise<Launched | undefined> {
