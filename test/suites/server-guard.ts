@@ -5,7 +5,7 @@ import { expect, it } from "vitest";
 import { allRows } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
 import { THREAD } from "../support/runs.js";
-import { clientOf, refusal, transcript, userInput } from "../support/server.js";
+import { clientOf, refusal, serve, transcript, userInput } from "../support/server.js";
 
 const State = Annotation.Root({ ...MessagesAnnotation.spec, data: Annotation() });
 const SECRET = "swordfish";
@@ -141,6 +141,24 @@ export function serverGuardSuite(harness: Harness): void {
   it("refuses a command whose update a reducer refuses", async () => {
     const { expectRefused } = await setUp();
     await expectRefused({ command: { update: { messages: 5 } } }, "The graph refused the update. Unable to coerce");
+  });
+
+  it.each(["interrupt", "rollback"])("stops no run for a bad request with the strategy %s", async (strategy) => {
+    const { client, request, hold, errors } = serve((await harness.open()).saver());
+    await client.threads.create({ threadId: THREAD });
+    const live = hold("said:");
+    await client.runs.create(THREAD, "agent", { input: userInput("A") });
+    await live.reached;
+    const queued = await client.runs.create(THREAD, "agent", { input: userInput("B") });
+    const params = { assistant_id: "agent", multitask_strategy: strategy };
+    for (const bad of [{ input: userInput("C"), checkpoint_id: "gone" }, { command: { update: { messages: 5 } } }]) {
+      expect((await request("POST", `/threads/${THREAD}/runs`, { ...params, ...bad })).status).toBe(422);
+    }
+    const large = { id: 1, method: "run.start", params: { ...params, metadata: { title: "x".repeat(20_000) } } };
+    expect((await request("POST", `/threads/${THREAD}/commands`, large)).status).toBe(413);
+    live.open();
+    const expected = ["human: A", "ai: You said: A", "human: B", "ai: You said: B"];
+    expect([transcript(await client.runs.join(THREAD, queued.run_id)), errors]).toEqual([expected, []]);
   });
 
   it("refuses a Send that is slipped into a command", async () => {

@@ -5,7 +5,7 @@ import { channelType, type Graph, pregelOf, type RunContext } from "../../agent/
 import { type Decide, inBackground, toRecover, toRunOn } from "../../agent/run/decisions.js";
 import { Runner, type RunnerOptions, type RunRequest } from "../../agent/runner.js";
 import { loggedRuns } from "../../agent/state/intent.js";
-import type { ThreadStatus } from "../../agent/state/run-state.js";
+import { readRunState, type ThreadStatus } from "../../agent/state/run-state.js";
 import { requireCount, requireDelay } from "../../base/arguments.js";
 import { CheckpointError, invalidArgument, quote } from "../../base/errors.js";
 import { coreOf, type SaverCore } from "../../langgraph/core.js";
@@ -149,6 +149,21 @@ export class Launcher {
       { ...config, configurable },
     );
     return launched && { ...launched, log };
+  }
+
+  /** Throws whatever `start` would refuse a run with once the thread were free. It changes nothing. */
+  async check(threadId: string, { runId }: RunEntry, spec: RunSpec): Promise<void> {
+    const context = this.contextOf(threadId, spec.assistantId);
+    const token = await this.core.threads.mutate(threadId, async (tx) => {
+      await changeRuns(this.core, tx, (runs) => runs, { runId, spec });
+      tx.abandon();
+      return tx.snapshot?.head.lease?.token;
+    });
+    if (!spec.checkpoint && !spec.command) return;
+    // Only the holder of a busy thread is given its state.
+    const state = await readRunState(context, { locked: true, token });
+    if (state.status.state !== "running")
+      await this.#toRun(context, spec, { configurable: spec.checkpoint })(state, true);
   }
 
   /** Continues a crashed run. Resolves to `undefined` if it started nothing, as when another process was first. */

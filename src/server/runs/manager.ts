@@ -228,6 +228,8 @@ export class RunManager {
       if (spec.strategy === "reject") throw busy(threadId);
       return undefined;
     }
+    // A request that is going to be refused must not stop the runs before it.
+    await launcher.check(threadId, entry, spec);
     if (spec.strategy === "rollback") {
       // The newest goes first, so that no queued run starts meanwhile.
       for (const { runId, status } of (await readRuns(this.#core, threadId)).runs.reverse()) {
