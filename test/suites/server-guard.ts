@@ -161,6 +161,23 @@ export function serverGuardSuite(harness: Harness): void {
     expect([transcript(await client.runs.join(THREAD, queued.run_id)), errors]).toEqual([expected, []]);
   });
 
+  it("reports, and does not show, an error of the server's context for a queued run", async () => {
+    const failure = new Error(SECRET);
+    let fails = false;
+    const context = () => (fails ? Promise.reject(failure) : {});
+    const { client, hold, errors } = serve((await harness.open()).saver(), { context });
+    await client.threads.create({ threadId: THREAD });
+    const live = hold("said:");
+    await client.runs.create(THREAD, "agent", { input: userInput("A") });
+    await live.reached;
+    const queued = await client.runs.create(THREAD, "agent", { input: userInput("B") });
+    fails = true;
+    live.open();
+    const { __error__ } = await client.runs.join(THREAD, queued.run_id);
+    expect(__error__).toEqual({ error: "Error", message: "The server could not complete the request." });
+    expect(errors).toContain(failure);
+  });
+
   it("refuses a Send that is slipped into a command", async () => {
     const { expectRefused } = await setUp();
     const send = { node: "look", args: {} };

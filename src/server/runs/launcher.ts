@@ -13,7 +13,7 @@ import { revokeRun } from "../../runs/lock.js";
 import { noteOf } from "../../runs/note.js";
 import { type RetryOptions, retryPolicy } from "../../runs/retry.js";
 import { type Head, type Transaction } from "../../threads/index.js";
-import { refuseUpdate } from "../http/errors.js";
+import { publicError, refuseUpdate } from "../http/errors.js";
 import { changeRuns, finished, type RunConfig, type RunEntry, type RunSpec } from "./records.js";
 
 type Context = Record<string, unknown>;
@@ -112,6 +112,12 @@ export class Launcher {
   keepAlive(work: Promise<unknown>): void {
     const reported = work.catch(this.#options.onError ?? console.error);
     this.#options.waitUntil?.(reported);
+  }
+
+  /** What a client may know of an error that kept a run from starting. One of the server's own is reported. */
+  shownError(error: unknown): unknown {
+    const shown = publicError(error, this.#options.onError ?? console.error);
+    return shown.status < 500 ? error : shown;
   }
 
   /** Resolves once the run is stored and has the thread, or to `undefined` if the thread is busy. */

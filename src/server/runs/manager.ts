@@ -272,8 +272,9 @@ export class RunManager {
     } catch (error) {
       if (isStoreFailure(error)) throw error;
       // Nobody waits for this refusal, so it goes into the run's record, and the queue moves on.
+      const shown = describeError(this.#launcher.shownError(error));
       const fail = (each: RunEntry): RunEntry =>
-        each.runId === entry?.runId && each.status === "pending" ? finished(each, "error", describeError(error)) : each;
+        each.runId === entry?.runId && each.status === "pending" ? finished(each, "error", shown) : each;
       if (!hasCode(error, "conflict")) {
         await this.#core.threads.mutate(threadId, (tx) => changeRuns(this.#core, tx, (all) => all.map(fail)));
       }
