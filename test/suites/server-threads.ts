@@ -215,6 +215,24 @@ export function serverThreadsSuite(harness: Harness): void {
   });
 
   describe("a search", () => {
+    it("shows a thread as busy while it has only queued runs", async () => {
+      const next = gate();
+      let waits = false;
+      const context = () => (waits ? next.pass() : undefined);
+      const { client, hold } = serve((await harness.open()).saver(), { context });
+      await client.threads.create({ threadId: THREAD });
+      const live = hold("said:");
+      await client.runs.create(THREAD, "agent", { input: userInput("A") });
+      await live.reached;
+      const queued = await client.runs.create(THREAD, "agent", { input: userInput("B") });
+      waits = true;
+      live.open();
+      await next.reached;
+      expect(await client.threads.search()).toMatchObject([{ status: "busy", values: { messages: [{}, {}] } }]);
+      next.open();
+      await client.runs.join(THREAD, queued.run_id);
+    });
+
     it("sorts, pages, filters and counts", async () => {
       const { threads, say } = await setUp();
       for (const [threadId, owner] of [

@@ -5,6 +5,7 @@ import type { ThreadStatus as ApiStatus } from "@langchain/langgraph-sdk";
 import { channelType, type Graph, pregelOf } from "../../agent/graph.js";
 import { type RunState, readRunState, type ThreadState } from "../../agent/state/run-state.js";
 import type { ThreadInfo } from "../../langgraph/options.js";
+import { noteOf } from "../../runs/note.js";
 import { requireThread, type ServerContext } from "../context.js";
 
 /** The methods that every compiled graph has for reading a thread. */
@@ -58,7 +59,7 @@ async function assistantOf({ graphs, saver }: ServerContext, info: ThreadInfo, r
   return ids[scores.indexOf(Math.max(...scores))] as string;
 }
 
-/** For a thread in a list, which is not asked whether it has queued runs. */
+/** For a thread in a list, whose records of runs are not read. */
 export async function listedThread(
   server: ServerContext,
   info: ThreadInfo,
@@ -90,7 +91,7 @@ function withInterrupts(state: StateSnapshot, open: ReadonlySet<string | undefin
 export async function viewOf({ core, saver }: ServerContext, { info, graph, busy }: OpenThread): Promise<ThreadView> {
   const { threadId } = info;
   const run = await readRunState({ ...core, graph, saver, threadId });
-  const status = busy ? "busy" : STATUSES[run.status.state];
+  const status = busy || noteOf(threadId, run.head).hasQueue ? "busy" : STATUSES[run.status.state];
   const open = new Set(status === "busy" ? [] : run.status.interrupts.map(({ id }) => id));
 
   const current = (state: StateSnapshot): StateSnapshot => {
