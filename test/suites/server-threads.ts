@@ -71,6 +71,16 @@ export function serverThreadsSuite(harness: Harness): void {
       }
     });
 
+    it("is not created with an id that no URL can name", async () => {
+      const { threads } = await setUp();
+      for (const threadId of [".", "..", "a\ud800"]) {
+        const refused = await refusal(threads.create({ threadId }));
+        expect(refused).toMatchObject({ status: 422, message: expect.stringContaining("thread_id") });
+      }
+      for (const threadId of ["...", "🙂"]) await threads.create({ threadId });
+      expect(idsOf(await threads.search()).sort()).toEqual(["...", "🙂"]);
+    });
+
     it("is copied with its history and metadata", async () => {
       const { threads, say } = await setUp();
       await threads.create({ threadId: THREAD, metadata: { title: "Trip" } });

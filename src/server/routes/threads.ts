@@ -12,8 +12,10 @@ import { searchThreads, threadFilter, threadSearch } from "./thread-search.js";
 import { detailJson, openThread, summaryJson, viewOf } from "./thread-view.js";
 
 const patch = z.strictObject({ metadata: fields.nullish(), ttl: unsupported() });
+/** A URL drops the segments "." and "..", and cannot hold half of a surrogate pair. */
+const fitsPath = (id: string): boolean => !/^\.\.?$|\p{Surrogate}/u.test(id);
 const create = patch.extend({
-  thread_id: z.string().nullish(),
+  thread_id: z.string().refine(fitsPath, "No URL can name this thread").nullish(),
   if_exists: z.enum(["raise", "do_nothing"]).nullish(),
   supersteps: unsupported([]),
 });
