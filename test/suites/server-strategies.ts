@@ -76,6 +76,14 @@ export function serverStrategiesSuite(harness: Harness): void {
         expect((await store.saver().verify(THREAD)).problems).toEqual([]);
       });
 
+      it("rolls the run back for a request that names one of its checkpoints", async () => {
+        const { chat, ended } = await busyThread();
+        const { checkpoint } = await chat.client.threads.getState(THREAD);
+        const values = await chat.wait("Next", { multitaskStrategy: "rollback", checkpoint });
+        expect(transcript(values)).toEqual([...turn("Hi"), ...turn("Next")]);
+        await ended();
+      });
+
       it("cancels the run, whose readers end with the reply that is saved", async () => {
         const { chat, runId, ended } = await busyThread();
         await chat.runs.cancel(THREAD, runId, true);

@@ -230,12 +230,7 @@ export class RunManager {
     }
     // A request that is going to be refused must not stop the runs before it.
     await launcher.check(threadId, entry, spec);
-    if (spec.strategy === "rollback") {
-      // The newest goes first, so that no queued run starts meanwhile.
-      for (const { runId, status } of (await readRuns(this.#core, threadId)).runs.reverse()) {
-        if (status === "pending" || status === "running") await this.cancel(threadId, runId, "rollback");
-      }
-    }
+    const next = spec.strategy === "rollback" ? await this.#rollBackFor(threadId, spec) : spec;
     return retryIfStale(async () => {
       // This also stops a crashed run, which the lock alone would not.
       await liveRunsOf(this.#core.threads)
@@ -243,10 +238,22 @@ export class RunManager {
         ?.flush()
         .catch(() => {});
       await revokeRun(this.#core.threads, threadId, { closing: true });
-      const launched = await launcher.start(threadId, entry, spec, "interrupting");
+      const launched = await launcher.start(threadId, entry, next, "interrupting");
       if (!launched) throw new StaleError();
       return launched;
     });
+  }
+
+  /** Rolls back the unfinished runs. A run that was to start from one of their checkpoints starts from what is left. */
+  async #rollBackFor(threadId: string, spec: RunSpec): Promise<RunSpec> {
+    // The newest goes first, so that no queued run starts meanwhile.
+    for (const { runId, status } of (await readRuns(this.#core, threadId)).runs.reverse()) {
+      if (status === "pending" || status === "running") await this.cancel(threadId, runId, "rollback");
+    }
+    const { saver } = this.#launcher.contextOf(threadId, spec.assistantId);
+    const from =
+      spec.checkpoint && (await saver.getTuple({ configurable: { ...spec.checkpoint, thread_id: threadId } }));
+    return from ? spec : { ...spec, checkpoint: undefined };
   }
 
   /**
