@@ -81,6 +81,17 @@ export function serverThreadsSuite(harness: Harness): void {
       expect(idsOf(await threads.search()).sort()).toEqual(["...", "🙂"]);
     });
 
+    it("gets the metadata of each run.start, even if an earlier run had the same", async () => {
+      const { threads, client, request } = await setUp();
+      const params = { assistant_id: "agent", input: userInput("Hi"), metadata: { unread: true } };
+      for (const id of [1, 2]) {
+        const started = await request("POST", `/threads/${THREAD}/commands`, { id, method: "run.start", params });
+        await client.runs.join(THREAD, (await started.json()).result.run_id);
+        expect((await threads.get(THREAD)).metadata.unread).toBe(true);
+        await threads.update(THREAD, { metadata: { unread: false } });
+      }
+    });
+
     it("is copied with its history and metadata", async () => {
       const { threads, say } = await setUp();
       await threads.create({ threadId: THREAD, metadata: { title: "Trip" } });

@@ -13,6 +13,8 @@ import { type Head, planMetadata, type Transaction } from "../../threads/index.j
 // A thread's runs are listed in one attachment. A queued run has another, with all that it takes to start it.
 
 const INDEX = "runs";
+/** The fields of a thread's metadata that every run sets. */
+const ASSISTANT_KEYS = ["graph_id", "assistant_id"];
 /** How many finished runs the index keeps, so that a long chat does not pay for a record of each turn. */
 const MAX_FINISHED = 20;
 const MAX_QUEUED = 100;
@@ -196,7 +198,9 @@ export async function changeRuns(
 
   const threadMetadata = added?.spec.threadMetadata ?? index.threadMetadata;
   const patch = values.capture(threadMetadata, "metadata");
-  if (patch && !equalData(patch, values.capture(index.threadMetadata, "metadata")))
+  // A client may have changed its own fields since they were last merged.
+  const hasClientFields = Object.keys(added?.spec.threadMetadata ?? {}).some((key) => !ASSISTANT_KEYS.includes(key));
+  if (patch && (hasClientFields || !equalData(patch, values.capture(index.threadMetadata, "metadata"))))
     await planMetadata(tx, records, patch as Node);
   const dropped = runs.filter(({ status }) => status !== "pending" && status !== "running").slice(0, -MAX_FINISHED);
   const kept = runs.filter((entry) => !dropped.includes(entry));
