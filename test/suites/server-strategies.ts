@@ -201,6 +201,15 @@ export function serverStrategiesSuite(harness: Harness): void {
     expect(transcript(await chat.wait(null, { command: { resume: "yes" } })).at(-1)).toBe("ai: Result: yes");
   });
 
+  it("refuses to roll back a run that has ended", async () => {
+    const chat = await oneServer(harness);
+    const runId = await chat.start("Hi");
+    await chat.runs.join(THREAD, runId);
+    const refusal = { status: 409, message: expect.stringContaining("cannot be rolled back") };
+    await expect(chat.runs.cancel(THREAD, runId, true, "rollback")).rejects.toMatchObject(refusal);
+    expect([await chat.saved(), await chat.statuses()]).toEqual([turn("Hi"), ["success"]]);
+  });
+
   it("leaves an empty thread when its first run is rolled back", async () => {
     const chat = await oneServer(harness);
     const { runId } = await chat.startUntil("one two", "two");

@@ -1,6 +1,6 @@
 import type { Hono } from "hono";
 import { uniqueId } from "../../base/clock.js";
-import { quote } from "../../base/errors.js";
+import { CheckpointError, quote } from "../../base/errors.js";
 import { requireThread, type ServerContext } from "../context.js";
 import { HttpError } from "../http/errors.js";
 import { jsonResponse } from "../http/json.js";
@@ -132,7 +132,12 @@ export function classicRoutes(app: Hono, server: ServerContext): void {
 
   app.post(`${RUN}/cancel`, async ({ req }) => {
     const { thread_id, run_id } = req.param();
-    if (!(await runs.cancel(thread_id, run_id, readCancelAction(req)))) await missing(thread_id, run_id);
+    const action = readCancelAction(req);
+    const status = await runs.cancel(thread_id, run_id, action);
+    if (!status) await missing(thread_id, run_id);
+    // Stop may be pressed just as a run ends, so only a rollback, which then has no effect, is refused.
+    if (action === "rollback" && status !== "pending" && status !== "running")
+      throw new CheckpointError("conflict", "The run has ended, so it cannot be rolled back.", { threadId: thread_id });
     return new Response(null, { status: 204 });
   });
 

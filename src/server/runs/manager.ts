@@ -1,18 +1,17 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { RunEvent } from "../../agent/background/events.js";
 import { liveRunsOf } from "../../agent/background/live.js";
-import { isOver, type JoinOptions, readEvents, ThreadWaker } from "../../agent/background/reader.js";
+import { isOver, type JoinOptions } from "../../agent/background/reader.js";
 import { type Graph, pregelOf } from "../../agent/graph.js";
 import { readRunState, type ThreadStatus } from "../../agent/state/run-state.js";
 import { backoffMs, sleep } from "../../base/backoff.js";
 import { retryIfStale, StaleError } from "../../base/conflict.js";
-import { CheckpointError, describeError, hasCode, isStoreFailure } from "../../base/errors.js";
+import { CheckpointError } from "../../base/errors.js";
 import type { SaverCore } from "../../langgraph/core.js";
 import { type Fence, FENCE_KEY } from "../../langgraph/tuples.js";
-import { sameHead } from "../../runs/backend-lock.js";
 import { revokeRun } from "../../runs/lock.js";
-import { type LoggedRun, noteOf } from "../../runs/note.js";
-import { type Head, isRunning, NO_RUN } from "../../threads/index.js";
+import { NO_RUN } from "../../threads/index.js";
+import { Follower } from "./follower.js";
 import { hasAnswerIds, type Launched, Launcher, type RunOptions, requireKnownNames } from "./launcher.js";
 import {
   changeRuns,
@@ -24,13 +23,12 @@ import {
   type RunRecord,
   type RunSpec,
 } from "./records.js";
+import { needsRun, Scheduler } from "./scheduler.js";
 import { awaitStop } from "./stopping.js";
 
 export type { RunEvent } from "../../agent/background/events.js";
 export type { RunRecord, RunSpec } from "./records.js";
 
-/** How often a reader that waits for a run to start looks again, where nothing would tell it. */
-const IDLE_POLL_MS = 1000;
 /** How long an answer waits for a run that has shown its interrupt to let go of the thread. */
 const ANSWER_WAITS = 8;
 
@@ -54,12 +52,16 @@ function recordOf(threadId: string, entry: RunEntry): RunRecord {
 export class RunManager {
   readonly #launcher: Launcher;
   readonly #core: SaverCore;
+  readonly #scheduler: Scheduler;
+  readonly #follower: Follower;
   /** The cancels in progress, by thread. */
   readonly #cancels = new Map<string, Promise<unknown>>();
 
   constructor(graphs: ReadonlyMap<string, Graph>, options: RunOptions) {
     this.#launcher = new Launcher(graphs, options);
     this.#core = this.#launcher.core;
+    this.#scheduler = new Scheduler(this.#launcher);
+    this.#follower = new Follower(this.#launcher, this.#scheduler);
   }
 
   /** Resolves once the run is stored. It creates the thread if need be, and the run goes on in the background. */
@@ -68,13 +70,13 @@ export class RunManager {
     const entry = newEntry(this.#core, spec);
     const launched =
       (await this.#launcher.start(threadId, entry, spec, "direct")) ?? (await this.#startOnBusy(threadId, entry, spec));
-    if (launched) this.#launcher.keepAlive(this.#advanceAfter(threadId, launched));
+    if (launched) this.#launcher.keepAlive(this.#scheduler.advanceAfter(threadId, launched));
     return recordOf(threadId, launched ? { ...entry, status: "running", log: launched.log } : entry);
   }
 
   /** Newest first: all unfinished runs, and the last few finished ones. */
   async list(threadId: string): Promise<RunRecord[]> {
-    const records = (await this.#read(threadId)).runs.map((entry) => recordOf(threadId, entry));
+    const records = (await this.#scheduler.read(threadId)).runs.map((entry) => recordOf(threadId, entry));
     return records.sort((a, b) => (a.runId < b.runId ? 1 : -1));
   }
 
@@ -83,40 +85,13 @@ export class RunManager {
   }
 
   /** The events of one run. It waits for a queued run, and recovers a crashed one. */
-  async *join(run: RunRecord, { signal }: Pick<JoinOptions, "signal">): AsyncGenerator<RunEvent> {
-    const { threadId, runId, assistantId } = run;
-    const log = run.status === "pending" ? await this.#logOnceStarted(run, signal) : run.log;
-    // A run that never started has no log, and no log has the number 0.
-    yield* this.#events(threadId, { id: runId, log: log ?? 0 }, assistantId, { signal });
+  join(run: RunRecord, options: Pick<JoinOptions, "signal">): AsyncGenerator<RunEvent> {
+    return this.#follower.join(run, options);
   }
 
   /** The events of the thread's live run, or else of its last, and then of every later one. Only `signal` ends it. */
-  async *follow(threadId: string, { signal }: Pick<JoinOptions, "signal">): AsyncGenerator<RunEvent> {
-    const waker = new ThreadWaker({ threads: this.#core.threads, threadId });
-    try {
-      for (let last: { incarnation: string; log: number } | undefined, isFirst = true; ; isFirst = false) {
-        const { head, runs } = await this.#read(threadId);
-        // A run that `durableThread` has started is only in the head.
-        const logged = [
-          ...runs.flatMap(({ runId, log }) => (log === undefined ? [] : { id: runId, log })),
-          ...noteOf(threadId, head).logged,
-        ];
-        const after = last && last.incarnation === head?.incarnation ? last.log : 0;
-        const later = logged.filter(({ log }) => log > after).sort((a, b) => a.log - b.log);
-        const next = isFirst ? later.at(-1) : later[0];
-        if (head && next) {
-          const assistantId = (runs.find(({ runId }) => runId === next.id) ?? runs.at(-1))?.assistantId;
-          yield* this.#events(threadId, next, assistantId, { signal });
-          last = { incarnation: head.incarnation, log: next.log };
-        } else
-          await waker.wait(
-            this.#core.threads.backend.notices && !needsRun(threadId, head) ? undefined : IDLE_POLL_MS,
-            signal,
-          );
-      }
-    } finally {
-      waker.close();
-    }
+  follow(threadId: string, options: Pick<JoinOptions, "signal">): AsyncGenerator<RunEvent> {
+    return this.#follower.follow(threadId, options);
   }
 
   /** What a run was asked to do. It is kept only while the run is queued. */
@@ -126,9 +101,9 @@ export class RunManager {
 
   /**
    * Cancels a queued or live run. `interrupt` keeps its reply so far, and `rollback` removes the run and all it wrote.
-   * Resolves to whether the thread had such a run, finished or not.
+   * Resolves to the status that the run had, or to `undefined` if there is no such run.
    */
-  cancel(threadId: string, runId: string, action: "interrupt" | "rollback"): Promise<boolean> {
+  cancel(threadId: string, runId: string, action: "interrupt" | "rollback"): Promise<RunEntry["status"] | undefined> {
     const cancelled = this.#cancel(threadId, runId, action);
     const all: Promise<unknown> = Promise.allSettled([this.#cancels.get(threadId), cancelled]).then(
       () => this.#cancels.get(threadId) === all && this.#cancels.delete(threadId),
@@ -137,7 +112,11 @@ export class RunManager {
     return cancelled;
   }
 
-  async #cancel(threadId: string, runId: string, action: "interrupt" | "rollback"): Promise<boolean> {
+  async #cancel(
+    threadId: string,
+    runId: string,
+    action: "interrupt" | "rollback",
+  ): Promise<RunEntry["status"] | undefined> {
     const entry = await this.#core.threads.mutate(threadId, async (tx) => {
       let found: RunEntry | undefined;
       await changeRuns(this.#core, tx, (runs) => {
@@ -151,7 +130,7 @@ export class RunManager {
     });
     if (entry?.status === "running") await this.#launcher.close(threadId, entry, action === "rollback");
     await this.wake(threadId);
-    return entry !== undefined;
+    return entry?.status;
   }
 
   /**
@@ -160,7 +139,7 @@ export class RunManager {
    */
   async wake(threadId: string, afterStop: boolean = false): Promise<{ busy: boolean; assistantId?: string }> {
     if (afterStop) await this.#cancels.get(threadId);
-    const { head, runs } = await this.#read(threadId);
+    const { head, runs } = await this.#scheduler.read(threadId);
     const last = runs.findLast(({ status }) => status !== "pending");
     const isHeld = head && !isOver(threadId, head, { id: undefined, log: 0 });
     if (afterStop && isHeld && last && last.stream.version === undefined) {
@@ -172,21 +151,8 @@ export class RunManager {
   }
 
   /** Continues a crashed run, and then the queued ones. It resolves when they have ended, or at once beside a live run. */
-  async recover(threadId: string): Promise<void> {
-    for (;;) {
-      const { head, runs } = await readRuns(this.#core, threadId);
-      if (!head || !(await this.#isStalled(threadId, head))) return;
-      const launched =
-        head.lease?.token === undefined
-          ? await this.#startQueued(threadId, runs)
-          : await this.#launcher.recover(
-              threadId,
-              runs.find(({ status }) => status === "running"),
-            );
-      if (launched) await launched.ended;
-      // With nothing started and nothing changed, another process is about to take the thread.
-      else if (sameHead(head, await this.#core.threads.readHead(threadId))) return;
-    }
+  recover(threadId: string): Promise<void> {
+    return this.#scheduler.recover(threadId);
   }
 
   async status(threadId: string): Promise<ThreadStatus> {
@@ -261,7 +227,7 @@ export class RunManager {
    * and one without an id does not wait for another answer's run: sent twice, it would meet the next interrupt.
    */
   async #answerWhenFree(threadId: string, entry: RunEntry, spec: RunSpec): Promise<Launched> {
-    const { runs } = await this.#read(threadId);
+    const { runs } = await this.#scheduler.read(threadId);
     const mayWait = hasAnswerIds(spec) || !runs.some(({ status, answers }) => status === "running" && answers);
     for (let waits = 0; mayWait && waits < ANSWER_WAITS; waits++) {
       await sleep(backoffMs(waits, 20, 1000));
@@ -270,83 +236,4 @@ export class RunManager {
     }
     throw busy(threadId);
   }
-
-  async #startQueued(threadId: string, runs: readonly RunEntry[]): Promise<Launched | undefined> {
-    const entry = runs.find(({ status }) => status === "pending");
-    try {
-      const spec = entry && (await readSpec(this.#core, threadId, entry.runId));
-      return entry && spec && (await this.#launcher.start(threadId, entry, spec, "queued"));
-    } catch (error) {
-      if (isStoreFailure(error)) throw error;
-      // Nobody waits for this refusal, so it goes into the run's record, and the queue moves on.
-      const shown = describeError(this.#launcher.shownError(error));
-      const fail = (each: RunEntry): RunEntry =>
-        each.runId === entry?.runId && each.status === "pending" ? finished(each, "error", shown) : each;
-      if (!hasCode(error, "conflict")) {
-        await this.#core.threads.mutate(threadId, (tx) => changeRuns(this.#core, tx, (all) => all.map(fail)));
-      }
-      return undefined;
-    }
-  }
-
-  async #advanceAfter(threadId: string, { ended }: Launched): Promise<void> {
-    const head = await ended;
-    if (head?.lease?.token === undefined && noteOf(threadId, head).hasQueue) await this.recover(threadId);
-  }
-
-  /** Whether the thread has a run to go on with, and no live process doing so. */
-  async #isStalled(threadId: string, head: Head): Promise<boolean> {
-    const { closing } = noteOf(threadId, head);
-    // The caller that has stopped a run closes it first, and then continues the queue.
-    if (closing && !isOver(threadId, head, { id: undefined, log: 0 })) return false;
-    return needsRun(threadId, head) && !(await isRunning(this.#core.threads.backend.locks, threadId, head));
-  }
-
-  async #wakeIfStalled(threadId: string, head: Head | undefined): Promise<void> {
-    if (head && (await this.#isStalled(threadId, head))) this.#launcher.keepAlive(this.recover(threadId));
-  }
-
-  async #read(threadId: string): ReturnType<typeof readRuns> {
-    const found = await readRuns(this.#core, threadId);
-    await this.#wakeIfStalled(threadId, found.head);
-    return found;
-  }
-
-  async #logOnceStarted({ threadId, runId }: RunRecord, signal: AbortSignal | undefined): Promise<number | undefined> {
-    const waker = new ThreadWaker({ threads: this.#core.threads, threadId });
-    try {
-      for (;;) {
-        const entry = (await this.#read(threadId)).runs.find((each) => each.runId === runId);
-        if (entry?.status !== "pending") return entry?.log;
-        await waker.wait(IDLE_POLL_MS, signal);
-      }
-    } finally {
-      waker.close();
-    }
-  }
-
-  #events(
-    threadId: string,
-    target: LoggedRun,
-    assistantId: string | undefined,
-    options: JoinOptions,
-  ): AsyncGenerator<RunEvent> {
-    return readEvents(this.#launcher.contextOf(threadId, assistantId), target, {
-      ...options,
-      onIdle: (head) => this.#wakeIfStalled(threadId, head),
-      end: async () => {
-        const { head, runs } = await readRuns(this.#core, threadId);
-        const entry = runs.find(({ runId }) => runId === target.id);
-        const isLast = noteOf(threadId, head).logged.some(({ id }) => id === target.id);
-        if (entry?.status === "error") return { state: "failed", interrupts: [], error: entry.error };
-        if (entry?.status === "success") return isLast ? undefined : { state: "idle", interrupts: [] };
-        return entry || !isLast ? { state: "stopped", interrupts: [] } : undefined;
-      },
-    });
-  }
-}
-
-/** Whether a run is live, crashed or queued. */
-function needsRun(threadId: string, head: Head | undefined): boolean {
-  return head?.lease?.token !== undefined || noteOf(threadId, head).hasQueue;
 }
