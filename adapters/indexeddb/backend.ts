@@ -45,6 +45,8 @@ export class IndexedDBBackend implements Backend {
       // again only after a commit has succeeded. It then does so inside the next transaction, whose deletes count.
       // Firefox lifts the quota for one transaction of deletes after a refusal, which an empty one would use up.
       if (change.puts.length > 0) await this.#commit(EMPTY_COMMIT);
+      // Measured inside its transaction, a commit's puts can count twice. Unless it frees room, it is measured first.
+      if (change.deleteRanges.length === 0) await navigator.storage?.estimate?.();
       return this.#commit(change);
     }
   }

@@ -48,7 +48,8 @@ describe("the backend under a real quota", () => {
 });
 
 describe("a thread under a real quota", () => {
-  it("takes after a prune the checkpoint that did not fit", async () => {
+  // The checkpoint fits once but not twice, and whether Chromium counts it twice depends on when it measures.
+  it("takes after a prune the checkpoint that did not fit", { repeats: 4 }, async () => {
     const store = await storeWithQuota(3_000_000);
     const saver = store.saver();
     let config = at("t");
