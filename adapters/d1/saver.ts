@@ -27,6 +27,6 @@ export interface D1SaverOptions extends EdgeSaverOptions {
 export class D1Saver extends EdgeSaver {
   constructor(database: D1DatabaseLike, { tablePrefix, ...options }?: D1SaverOptions);
   constructor(database: D1DatabaseLike, options?: D1SaverOptions | null) {
-    super(new D1Backend(database, options?.tablePrefix ?? undefined), options ?? {});
+    super(new D1Backend(database, options?.tablePrefix), options ?? {});
   }
 }

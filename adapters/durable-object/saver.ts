@@ -24,6 +24,6 @@ export interface DurableObjectSaverOptions extends EdgeSaverOptions {
 export class DurableObjectSaver extends EdgeSaver {
   constructor(storage: DurableObjectStorageLike, { tablePrefix, ...options }?: DurableObjectSaverOptions);
   constructor(storage: DurableObjectStorageLike, options?: DurableObjectSaverOptions | null) {
-    super(new DurableObjectBackend(storage, options?.tablePrefix ?? undefined), options ?? {});
+    super(new DurableObjectBackend(storage, options?.tablePrefix), options ?? {});
   }
 }

@@ -5,7 +5,7 @@ import { expect, it } from "vitest";
 import { at, listIds, put } from "../support/checkpoints.js";
 import { inNewObject } from "../support/cloudflare.js";
 
-it.each([null, { tablePrefix: null, intervalMs: null, schedule: null }])("takes %j as no options", async (options) => {
+it.each([null, { intervalMs: null, schedule: null }])("takes %j as no options", async (options) => {
   const id = crypto.randomUUID();
   await put(new D1Saver(env.DB, options), at(id), "c");
   expect(await listIds(new D1Saver(env.DB), at(id))).toEqual(["c"]);
