@@ -1,4 +1,4 @@
 import { memoryHarness } from "../support/memory.js";
-import { runSuites } from "../support/run-suites.js";
+import { runQuickSuites } from "../support/run-suites.js";
 
-runSuites(memoryHarness);
+runQuickSuites(memoryHarness);

@@ -5,7 +5,7 @@ import type { Harness } from "./harness.js";
 const SUITES = new Map(Object.entries(suites));
 const ALL = [...SUITES.keys()];
 
-/** The suites that `npm test` runs on every adapter. The others run in memory there, and elsewhere in `test:full`. */
+/** The suites that `npm test` runs on every adapter. */
 const QUICK = [
   "approvalsSuite",
   "backendSuite",
@@ -23,24 +23,42 @@ const QUICK = [
   "valuesSuite",
 ];
 
+/** The suites that `npm test` leaves out even in memory, since they wait for timers or try every point of a crash. */
+const SLOW = [
+  "budgetSuite",
+  "prioritySuite",
+  "runBackgroundAgentsSuite",
+  "runBackgroundFaultsSuite",
+  "runBackgroundSuite",
+  "runCrashesSuite",
+  "runRetrySuite",
+  "serverCrashesSuite",
+  "serverHookSuite",
+  "serverStrategiesSuite",
+  "storeSuite",
+  "threadListSuite",
+];
+
 /** Each suite runs under its export name, so `vitest run -t backendSuite` picks one. */
 function run(harness: Harness, names: string[]): void {
-  for (const name of names) {
-    const suite = SUITES.get(name);
-    if (!suite) throw new Error(`test/suites/index.ts does not export ${name}.`);
-    describe(`${harness.name} ${name}`, () => suite(harness));
+  const unknown = [...QUICK, ...SLOW].find((name) => !SUITES.has(name));
+  if (unknown) throw new Error(`test/suites/index.ts does not export ${unknown}.`);
+  for (const [name, suite] of SUITES) {
+    if (names.includes(name)) describe(`${harness.name} ${name}`, () => suite(harness));
   }
 }
 
-export function runSuites(harness: Harness): void {
-  run(harness, ALL);
+/** What `npm test` runs on an adapter: in memory all but the slow suites, and elsewhere the quick ones. */
+function isEveryday(harness: Harness, name: string): boolean {
+  return harness.name === "memory" ? !SLOW.includes(name) : QUICK.includes(name);
 }
 
 export function runQuickSuites(harness: Harness): void {
-  run(harness, QUICK);
+  const quick = ALL.filter((name) => isEveryday(harness, name));
+  run(harness, quick);
 }
 
 export function runRemainingSuites(harness: Harness): void {
-  const remaining = ALL.filter((name) => !QUICK.includes(name));
+  const remaining = ALL.filter((name) => !isEveryday(harness, name));
   run(harness, remaining);
 }

@@ -1,0 +1,4 @@
+import { memoryHarness } from "../support/memory.js";
+import { runRemainingSuites } from "../support/run-suites.js";
+
+runRemainingSuites(memoryHarness);
