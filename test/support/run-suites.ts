@@ -39,12 +39,15 @@ const SLOW = [
   "threadListSuite",
 ];
 
+/** A test that crashes a run at every commit takes ten seconds in memory, and several times that on a real store. */
+const optionsOf = (name: string) => (SLOW.includes(name) ? { timeout: 300_000 } : {});
+
 /** Each suite runs under its export name, so `vitest run -t backendSuite` picks one. */
 function run(harness: Harness, names: string[]): void {
   const unknown = [...QUICK, ...SLOW].find((name) => !SUITES.has(name));
   if (unknown) throw new Error(`test/suites/index.ts does not export ${unknown}.`);
   for (const [name, suite] of SUITES) {
-    if (names.includes(name)) describe(`${harness.name} ${name}`, () => suite(harness));
+    if (names.includes(name)) describe(`${harness.name} ${name}`, optionsOf(name), () => suite(harness));
   }
 }
 
