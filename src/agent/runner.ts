@@ -2,12 +2,13 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { toId } from "../base/arguments.js";
 import { untilAborted } from "../base/backoff.js";
 import { inThread, invalidArgument, quote } from "../base/errors.js";
-import { type BusyPolicy, type Revocation, revokeRun, RunLock, untilLeaseChanges } from "../runs/lock.js";
+import { type BusyPolicy, type Revocation, RunLock, untilLeaseChanges } from "../runs/lock.js";
 import { readRun } from "../runs/record.js";
 import type { RetryPolicy } from "../runs/retry.js";
 import type { Head } from "../threads/index.js";
 import { Drafts, stepCheckpoint } from "./background/drafts.js";
 import { liveRunsOf } from "./background/live.js";
+import { flushAndRevoke } from "./background/revoke.js";
 import { RunLogs } from "./background/logs.js";
 import type { RunContext } from "./graph.js";
 import type { Drive } from "./run/attempts.js";
@@ -163,12 +164,7 @@ export class Runner {
     const calls = [...this.#calls];
     // A run that is to be closed must not record its own end first, or its readers would not wait for the reply.
     for (const [abort] of calls) if (!(revocation.closing && this.#holders.has(abort))) abort.abort();
-    // Once the run has lost the thread, it can no longer store the words that it has streamed.
-    await liveRunsOf(threads)
-      .log(threadId)
-      ?.flush()
-      .catch(() => {});
-    const revoked = await revokeRun(threads, threadId, revocation);
+    const revoked = await flushAndRevoke(threads, threadId, revocation);
     for (const [abort] of calls) abort.abort();
     await Promise.all(calls.map(([, ended]) => ended));
     return revoked;

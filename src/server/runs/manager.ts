@@ -1,6 +1,6 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { RunEvent } from "../../agent/background/events.js";
-import { liveRunsOf } from "../../agent/background/live.js";
+import { flushAndRevoke } from "../../agent/background/revoke.js";
 import { isOver, type JoinOptions } from "../../agent/background/reader.js";
 import { type Graph, pregelOf } from "../../agent/graph.js";
 import { readRunState, type ThreadStatus } from "../../agent/state/run-state.js";
@@ -9,7 +9,6 @@ import { retryIfStale, StaleError } from "../../base/conflict.js";
 import { CheckpointError } from "../../base/errors.js";
 import type { SaverCore } from "../../langgraph/core.js";
 import { type Fence, FENCE_KEY } from "../../langgraph/tuples.js";
-import { revokeRun } from "../../runs/lock.js";
 import { NO_RUN } from "../../threads/index.js";
 import { Follower } from "./follower.js";
 import { hasAnswerIds, type Launched, Launcher, type RunOptions, requireKnownNames } from "./launcher.js";
@@ -199,11 +198,7 @@ export class RunManager {
     const next = spec.strategy === "rollback" ? await this.#rollBackFor(threadId, spec) : spec;
     return retryIfStale(async () => {
       // This also stops a crashed run, which the lock alone would not.
-      await liveRunsOf(this.#core.threads)
-        .log(threadId)
-        ?.flush()
-        .catch(() => {});
-      await revokeRun(this.#core.threads, threadId, { closing: true });
+      await flushAndRevoke(this.#core.threads, threadId, { closing: true });
       const launched = await launcher.start(threadId, entry, next, "interrupting");
       if (!launched) throw new StaleError();
       return launched;
