@@ -18,7 +18,9 @@ export type CheckpointErrorCode =
   | "lease_lost"
   | "thread_busy"
   | "unfinished_run"
-  | "unknown_interrupt";
+  | "unknown_interrupt"
+  | "offline"
+  | "refused";
 
 /**
  * The one error that this package throws. Branch on `code`; the message is for people.

@@ -4,7 +4,19 @@ import { describe, expect, it } from "vitest";
 import { ROOT } from "../../scripts/entries.js";
 
 /** A layer may import only from itself and from those before it. docs/architecture.md describes them. */
-const LAYERS = ["base", "backend", "codec", "storage", "threads", "items", "runs", "langgraph", "agent", "server"];
+const LAYERS = [
+  "base",
+  "backend",
+  "codec",
+  "storage",
+  "threads",
+  "items",
+  "runs",
+  "langgraph",
+  "sync",
+  "agent",
+  "server",
+];
 const FACADES = ["threads", "items"];
 const ADAPTER_API = /^src\/(base\/|backend\/|langgraph\/(saver|options|supervision)\.js)/;
 
@@ -46,6 +58,12 @@ describe("the imports", () => {
   it("keep LangChain out of the layers before langgraph", () => {
     const lower = core.filter(({ file }) => rank(file) < LAYERS.indexOf("langgraph"));
     expect(lower.filter(({ target }) => /^(@langchain\/|langchain)/.test(target))).toEqual([]);
+  });
+
+  it("let sync take a saver, and use nothing else of LangChain", () => {
+    const targets = core.filter(({ file }) => layerOf(file) === "sync").map(({ target }) => target);
+    const allowed = /^src\/(?!langgraph\/(?!core\.js|saver\.js))/;
+    expect(targets.filter((target) => !allowed.test(target))).toEqual([]);
   });
 
   it("keep Hono in the server, so that a saver's bundle has none of it", () => {

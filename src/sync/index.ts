@@ -1,0 +1,2 @@
+export type { SyncConflict, SyncFailure, SyncProgress } from "./pass.js";
+export { type SyncServer, type SyncServerOptions, syncServer } from "./server.js";

@@ -1,0 +1,63 @@
+import type { CheckpointError } from "../base/errors.js";
+
+/** Both sides had gone on. The hub's version kept the id, and this device's is now the thread `copyId`. */
+export interface SyncConflict {
+  readonly threadId: string;
+  readonly copyId: string;
+}
+
+/** A thread that could not sync. It holds up no other, and the next pass tries it again. */
+export interface SyncFailure {
+  readonly threadId: string;
+  readonly error: CheckpointError;
+}
+
+/** How many threads a pass has dealt with, of those that it has found so far. */
+export interface SyncProgress {
+  readonly done: number;
+  readonly total: number;
+}
+
+export interface PassResult {
+  /** The threads that changed on the hub, deletions included. */
+  readonly pushed: string[];
+  /** The threads that changed on this device, deletions included. */
+  readonly pulled: string[];
+  readonly conflicts: SyncConflict[];
+  readonly failed: SyncFailure[];
+  /** How many threads are not level yet: those that failed, and those that a run holds. */
+  readonly waiting: number;
+}
+
+export interface PassOptions {
+  readonly signal?: AbortSignal | undefined;
+  readonly onProgress?: ((progress: SyncProgress) => void) | undefined;
+  /** Hears of each conflict as soon as it is stored, so also of those in a pass that then fails. */
+  readonly onConflict?: ((conflict: SyncConflict) => void) | undefined;
+}
+
+/** How to reach the hub. */
+export interface HubOptions {
+  /** Where the application serves `syncServer`. */
+  readonly url: string | URL;
+  /** Default: the global `fetch`. */
+  readonly fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
+  /** Sent with every request. A function is called for each, so that it can renew a token. */
+  readonly headers?:
+    | Record<string, string>
+    | (() => Record<string, string> | Promise<Record<string, string>>)
+    | undefined;
+}
+
+/** A device's side of sync. */
+export interface Replica {
+  /**
+   * Runs one pass. Passes may overlap, in one process or several, but then repeat each other's work.
+   *
+   * It rejects if no thread can sync. The code is `offline` if the hub gave no reply, `refused` if the reply was an
+   * HTTP error (a `RefusedError`, with its `status`), `aborted` after the signal, and otherwise that of the local store.
+   */
+  pass(options?: PassOptions): Promise<PassResult>;
+  /** How many threads have changes that the hub lacks, or are known to be behind it. It makes no request. */
+  countWaiting(): Promise<number>;
+}
