@@ -17,6 +17,7 @@ import { type LongOptions, ticker } from "../base/progress.js";
 import { type Data, Node } from "../codec/data.js";
 import { NULL_PROTOTYPE_RECORD, RECORD } from "../codec/tags.js";
 import { Cipher } from "../storage/cipher.js";
+import { formatOption } from "../storage/format.js";
 import { RecordStore } from "../storage/record-store.js";
 import { listScopes } from "../storage/scopes.js";
 import {
@@ -89,7 +90,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
     if (options.retention) requireCount(options.retention.keepLast, "retention.keepLast", 1);
     const scoped = new ScopedBackend(backend, scopeOf(options));
     const cipher = options.encryption ? new Cipher(options.encryption.key, scoped.storedKey) : undefined;
-    const records = new RecordStore(scoped, cipher);
+    const records = new RecordStore(scoped, cipher, formatOption(options.format));
     this.#records = records;
     this.#threads = new ThreadStore(records, { cacheBytes, maxSize, retention: options.retention });
     this.#values = new ValueCodec(maxSize, options.types ?? [], options.serde ?? undefined);

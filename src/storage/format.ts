@@ -1,35 +1,68 @@
 import type { Row } from "../backend/backend.js";
 import { encodeKey } from "../backend/keys.js";
-import { CheckpointError } from "../base/errors.js";
+import { CheckpointError, invalidArgument } from "../base/errors.js";
 import { asBytes, asCount, asList, decodeCbor, optional } from "../codec/cbor.js";
-import { Cipher } from "./cipher.js";
+import type { Cipher } from "./cipher.js";
 import { openRows, sealRows, wrongKey } from "./envelope.js";
 import { PREFIX } from "./keyspace.js";
 import { parseRecord, plainRow } from "./rows.js";
 
 // The format record is never encrypted, so that any release can read it, with or without the key.
 
-export const FORMAT_VERSION: number = 1;
+/** The formats that this release reads and writes. */
+export type FormatVersion = 1 | 2;
+
+export const FORMAT_VERSION: FormatVersion = 2;
 export const FORMAT_KEY: string = encodeKey(PREFIX.format);
 
-/** The sealed format record of a new store. An encrypted store's holds an empty ciphertext, to check keys against. */
-export async function newFormatRow(cipher: Cipher | undefined): Promise<Row> {
-  const keyCheck = await cipher?.encrypt(FORMAT_KEY, new Uint8Array());
-  return (await sealRows([plainRow(FORMAT_KEY, [FORMAT_VERSION, keyCheck])], undefined))[0] as Row;
+/** What holds for a whole store. Every commit expects this record, so no writer can miss a change to it. */
+export interface StoreFormat {
+  /** No record in the store has a newer encoding. */
+  readonly version: number;
+  /** In an encrypted store, an empty ciphertext to check keys against. */
+  readonly keyCheck: Uint8Array | undefined;
+}
+
+export interface StoredFormat extends StoreFormat {
+  readonly bytes: Uint8Array;
+}
+
+/** Checks a saver's `format` option. */
+export function formatOption(value: unknown): FormatVersion {
+  const format = value ?? FORMAT_VERSION;
+  if (format === 1 || format === 2) return format;
+  throw invalidArgument("format must be the number 1 or 2.");
+}
+
+export async function newFormat(cipher: Cipher | undefined): Promise<StoreFormat> {
+  return { version: 1, keyCheck: await cipher?.encrypt(FORMAT_KEY, new Uint8Array()) };
+}
+
+export async function sealFormat(format: StoreFormat): Promise<StoredFormat> {
+  const [row] = await sealRows([plainRow(FORMAT_KEY, [format.version, format.keyCheck])], undefined);
+  return { ...format, bytes: (row as Row).value };
 }
 
 /** Throws unless this release, with this key, can use a store that has this format record. */
-export async function checkFormat(value: Uint8Array, cipher: Cipher | undefined): Promise<void> {
-  const [body] = await openRows([{ key: FORMAT_KEY, value }], undefined);
-  const keyCheck = parseRecord(FORMAT_KEY, () => {
-    const [version, check] = asList(decodeCbor(body as Uint8Array));
-    if (asCount(version) <= FORMAT_VERSION) return optional(check, asBytes);
-    const message = `The store has format ${asCount(version)}, newer than ${FORMAT_VERSION}. Update this package.`;
-    throw new CheckpointError("newer_format", message);
+export async function openFormat(bytes: Uint8Array, cipher: Cipher | undefined): Promise<StoredFormat> {
+  const [body] = await openRows([{ key: FORMAT_KEY, value: bytes }], undefined);
+  const format = parseRecord(FORMAT_KEY, (): StoredFormat => {
+    const fields = asList(decodeCbor(body as Uint8Array));
+    const version = asCount(fields[0]);
+    if (version > FORMAT_VERSION) throw newerFormat("The store", version);
+    return { version, keyCheck: optional(fields[1], asBytes), bytes };
   });
+  const { keyCheck } = format;
   if (!keyCheck !== !cipher) throw wrongKey(`The store is ${keyCheck ? "" : "not "}encrypted`);
-  if (!keyCheck) return;
-  await cipher?.decrypt(FORMAT_KEY, keyCheck).catch((cause: unknown) => {
-    throw cause instanceof CheckpointError ? cause : wrongKey("The store is encrypted with another key", cause);
-  });
+  if (keyCheck) {
+    await cipher?.decrypt(FORMAT_KEY, keyCheck).catch((cause: unknown) => {
+      throw cause instanceof CheckpointError ? cause : wrongKey("The store is encrypted with another key", cause);
+    });
+  }
+  return format;
+}
+
+export function newerFormat(what: string, version: number): CheckpointError {
+  const message = `${what} has format ${version}, newer than ${FORMAT_VERSION}. Update this package.`;
+  return new CheckpointError("newer_format", message);
 }

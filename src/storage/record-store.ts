@@ -6,7 +6,15 @@ import { CheckpointError, messageOf } from "../base/errors.js";
 import { decodeCbor, type Wire } from "../codec/cbor.js";
 import type { Cipher } from "./cipher.js";
 import { openRows, sealRows } from "./envelope.js";
-import { checkFormat, FORMAT_KEY, newFormatRow } from "./format.js";
+import {
+  FORMAT_KEY,
+  FORMAT_VERSION,
+  type FormatVersion,
+  newFormat,
+  openFormat,
+  type StoredFormat,
+  sealFormat,
+} from "./format.js";
 import type { Reader } from "./paging.js";
 import { parseRecord } from "./rows.js";
 
@@ -20,21 +28,23 @@ export class RecordStore implements Reader {
   readonly backend: ScopedBackend;
   /** One round trip to the backend. `batchReads` replaces it for a while. */
   send: Read = (request) => this.#call(() => this.backend.read(request));
+  /** The newest format whose encodings a writer may use, in rows that it commits with `commitInFormat`. */
+  readonly writeFormat: FormatVersion;
+  /** The format record as it was last read or written. */
+  format: StoredFormat | undefined;
   readonly #cipher: Cipher | undefined;
-  /** The format record as it was last read and checked. */
-  #format: Uint8Array | undefined;
 
-  constructor(backend: ScopedBackend, cipher?: Cipher) {
+  constructor(backend: ScopedBackend, cipher?: Cipher, writeFormat: FormatVersion = FORMAT_VERSION) {
     this.backend = backend;
+    this.writeFormat = writeFormat;
     this.#cipher = cipher;
   }
 
   /** Every read carries the format check, so that it costs no round trip of its own. */
   async read(keys: readonly string[], scans: readonly Scan[] = []): Promise<ReadResult> {
     const result = await this.send({ keys: [...keys, FORMAT_KEY], scans });
-    const format = result.values[keys.length];
-    if (format && !equalBytes(format, this.#format)) await checkFormat(format, this.#cipher);
-    this.#format = format;
+    const bytes = result.values[keys.length];
+    if (!equalBytes(bytes, this.format?.bytes)) this.format = bytes && (await openFormat(bytes, this.#cipher));
     return { values: result.values.slice(0, -1), scans: result.scans };
   }
 
@@ -52,17 +62,22 @@ export class RecordStore implements Reader {
     return witnesses.length > 0 && witnesses.every(({ value }, i) => equalBytes(value, values[i]));
   }
 
-  /** Commits new records. It also expects the format record as last read, or creates it in an empty store. */
-  async commitInFormat(commit: Partial<Commit>): Promise<boolean> {
-    const format = this.#format;
-    const created = format ? undefined : await newFormatRow(this.#cipher);
+  /**
+   * As `commit`, but it also expects the format record as last read. If it puts rows, it creates that record in an
+   * empty store, or raises it to `writeFormat`. A deletion does neither, since it must work in a full store.
+   */
+  async commitInFormat({ expect = [], puts = [], ...removals }: Partial<Commit>): Promise<boolean> {
+    const { format, writeFormat } = this;
+    const raised =
+      puts.length > 0 &&
+      (format?.version ?? 0) < writeFormat &&
+      (await sealFormat({ ...(format ?? (await newFormat(this.#cipher))), version: writeFormat }));
     const accepted = await this.commit({
-      deleteRanges: commit.deleteRanges,
-      deletes: commit.deletes,
-      expect: [...(commit.expect ?? []), { key: FORMAT_KEY, value: format }],
-      puts: [...(commit.puts ?? []), ...(created ? [created] : [])],
+      ...removals,
+      expect: [...expect, { key: FORMAT_KEY, value: format?.bytes }],
+      puts: raised ? [...puts, { key: FORMAT_KEY, value: raised.bytes }] : puts,
     });
-    if (accepted && created) this.#format = created.value;
+    if (accepted && raised) this.format = raised;
     return accepted;
   }
 

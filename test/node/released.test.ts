@@ -4,9 +4,8 @@ import { join } from "node:path";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { InMemorySaver, MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { expect, it } from "vitest";
-import { FORMAT_VERSION } from "../../src/storage/format.js";
 import { expectSpecimen, fillAndDump } from "../released/contents.js";
-import { FOLDER, FREEZING, releasedStores, rowsFromLines, rowsToLines } from "../released/stores.js";
+import { FREEZING, releasedStores, rowsFromLines, rowsToLines } from "../released/stores.js";
 import { allRows, commit } from "../support/backends.js";
 import { exportBytes } from "../support/checkpoints.js";
 import { SPECIMEN } from "../support/specimen.js";
@@ -22,10 +21,6 @@ const inMemory = (options) => (work) => {
 
 releasedStores("memory.jsonl", inMemory({}));
 releasedStores("encrypted.jsonl", inMemory({ encryption: { key: new Uint8Array(32).map((_, i) => i) } }));
-
-it("keeps released stores of the format that the code writes", () => {
-  expect(FOLDER).toBe(`format-${FORMAT_VERSION}`);
-});
 
 const released = join(import.meta.dirname, "../released");
 

@@ -105,6 +105,7 @@ export async function deleteUnchanged(
   session: Session,
   threads: readonly ListedHead[],
 ): Promise<readonly ListedHead[]> {
+  const { format } = session.records;
   try {
     await session.commit(threads.map(({ threadId, head }) => ({ threadId, from: storedThread(head), to: null })));
     return threads;
@@ -113,7 +114,7 @@ export async function deleteUnchanged(
     const { values } = await session.records.read(threads.map(({ threadId }) => headKey(threadId)));
     const gone = threads.filter((_, i) => !values[i]);
     const unchanged = threads.filter(({ head }, i) => equalBytes(values[i], head.bytes));
-    const retry = unchanged.length > 0 && unchanged.length < threads.length;
+    const retry = unchanged.length > 0 && (unchanged.length < threads.length || session.records.format !== format);
     return retry ? [...gone, ...(await deleteUnchanged(session, unchanged))] : gone;
   }
 }

@@ -78,9 +78,7 @@ export async function swapHeads(
   }
 
   const puts = await records.seal(rows);
-  const commit = { expect, deleteRanges, deletes, puts };
-  // A deletion must work in a full store, so it never creates the format record.
-  if (!(await (puts.length > 0 ? records.commitInFormat(commit) : records.commit(commit)))) return undefined;
+  if (!(await records.commitInFormat({ expect, deleteRanges, deletes, puts }))) return undefined;
   return changes.map(({ threadId, to }) => {
     const key = headKey(threadId);
     return to && Object.assign({}, to, { bytes: (puts.find((row) => row.key === key) as Row).value });

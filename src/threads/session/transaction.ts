@@ -163,7 +163,7 @@ export class Transaction {
     const { records } = this.#session;
     const expect = [{ key: headKey(this.threadId), value: this.#base?.bytes }];
     const puts = await records.seal(this.#puts);
-    if (!(await records.commit({ expect, deleteRanges: this.#deleteRanges, deletes: this.#deletes, puts })))
+    if (!(await records.commitInFormat({ expect, deleteRanges: this.#deleteRanges, deletes: this.#deletes, puts })))
       throw new StaleError();
   }
 
@@ -180,7 +180,9 @@ export class Transaction {
     let current: StoredHead | null = reserved;
     for (const batch of batches) {
       const puts = await records.seal(batch);
-      while (!(await records.commit({ expect: [{ key: headKey(this.threadId), value: current.bytes }], puts }))) {
+      while (
+        !(await records.commitInFormat({ expect: [{ key: headKey(this.threadId), value: current.bytes }], puts }))
+      ) {
         current = (await readHead(records, this.#cache)).head;
         // A prune takes reserved positions for garbage, and a deleted thread must get no new rows.
         if (current?.incarnation !== incarnation || current.epoch !== reserved.epoch) throw new StaleError();
