@@ -23,6 +23,15 @@ function internKeys(keys: readonly string[]): readonly string[] {
   return keys;
 }
 
+/** Work done on the first items of a list, which a list that extends it takes over. It refers to no older list. */
+interface Progress {
+  /** How many items `hash` covers. */
+  readonly hashed?: number;
+  readonly hash?: number;
+  /** The key under which a blob table remembers how the items were split. */
+  readonly split?: object;
+}
+
 /** A list, or an object of the type that its tag names. */
 export class Node {
   readonly tag: Tag;
@@ -38,8 +47,9 @@ export class Node {
   readonly pending: boolean;
   /** Remembered by `hashOf`. */
   hash = 0;
+  progress: Progress | undefined;
 
-  /** If a list begins with all the items of `prefix`, their size and depth are reused. */
+  /** If a list begins with all the items of `prefix`, their size, depth and progress are reused. */
   constructor(tag: Tag, keys: readonly string[] | undefined, values: readonly Data[], prefix?: Node) {
     const measured = prefix?.values.length ?? 0;
     let size = (prefix?.size ?? 2) + values.length - measured;
@@ -68,6 +78,7 @@ export class Node {
     this.depth = depth + 1;
     this.text = text;
     this.pending = pending;
+    this.progress = prefix?.progress;
   }
 }
 
@@ -115,7 +126,10 @@ export function hashOf(data: Data): number {
   let hash = 1;
   if (data instanceof Node) {
     if (data.hash !== 0) return data.hash;
-    for (const value of data.values) hash = mix(hash, hashOf(value));
+    const { values, progress } = data;
+    hash = progress?.hash ?? hash;
+    for (let i = progress?.hashed ?? 0; i < values.length; i++) hash = mix(hash, hashOf(values[i]));
+    if (!data.keys && values.length >= 16) data.progress = { hashed: values.length, hash, split: progress?.split };
     if (data.keys) for (const key of data.keys) hash = mix(hash, hashOf(key));
     // Every JavaScript engine stores a 30-bit integer without allocating.
     data.hash = hash & 0x3fffffff;

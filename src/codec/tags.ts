@@ -13,6 +13,10 @@ export const TEXT = 3;
 export const RUN = 4;
 /** `[GROUP, position]`, in a list or as a key: the items or entries in that blob. */
 export const GROUP = 5;
+/** `[SLICE, position, start, length]`: part of that blob's content. Since format 2, as are the joins. */
+export const SLICE = 6;
+/** `[JOINED_TEXT, length, list]`: the strings in the list, end to end. */
+export const JOINED_TEXT = 7;
 
 export const NULL_PROTOTYPE_RECORD = 8;
 export const DATE = 9;
@@ -30,6 +34,8 @@ export const SEND = 19;
 export const OVERWRITE = 20;
 export const DELTA_SNAPSHOT = 21;
 export const COMMAND = 22;
+/** `[JOINED_BYTES, length, list]`: the bytes in the list, end to end. */
+export const JOINED_BYTES = 23;
 /** Message classes count up from here, views on an ArrayBuffer from `FIRST_VIEW`, and prompts from `FIRST_PROMPT`. */
 export const FIRST_MESSAGE = 32;
 export const FIRST_VIEW = 64;

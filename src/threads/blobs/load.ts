@@ -1,8 +1,8 @@
 import type { Row, Scan } from "../../backend/backend.js";
 import { DamageError, MISSING } from "../../base/errors.js";
-import type { Wire } from "../../codec/cbor.js";
+import { malformed, type Wire } from "../../codec/cbor.js";
 import type { Data } from "../../codec/data.js";
-import { fromWire, visitReferences } from "../../codec/wire.js";
+import { fromWire, joinedLength, visitReferences } from "../../codec/wire.js";
 import { decodeAll } from "../../storage/chunks.js";
 import { PAGE_ROWS } from "../../storage/paging.js";
 import { parseRecord, rowsOf } from "../../storage/rows.js";
@@ -74,8 +74,14 @@ export async function loadBlobs(snapshot: Snapshot, wanted: readonly Wanted[]): 
     });
   }
 
+  const { largestValue } = snapshot.head.blobs;
+  // Each join is part of a wanted value. Without a limit on their sum, many forged ones could each fill the largest.
+  let room = largestValue * wanted.reduce((count, [, values]) => count + values.length, 0);
   const build: Build = (key, wire) =>
-    parseRecord(key, () => fromWire(wire, blobs.at, snapshot.head.blobs.largestValue));
+    parseRecord(key, () => {
+      room -= joinedLength(wire);
+      return room < 0 ? malformed() : fromWire(wire, blobs.at, largestValue);
+    });
   // A blob refers only to lower ones, so in this order each finds its parts built.
   for (const [position, wire] of [...wires].sort(([a], [b]) => a - b)) {
     if (!blobs.has(position)) blobs.add(position, build(keys.blob(position), wire), wire);

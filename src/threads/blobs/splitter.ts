@@ -55,8 +55,7 @@ export class BlobSplitter {
     // A message that only gained an id, or had a field edited, borrows its text from the earlier form.
     const longest = typeof data === "string" ? data : data.text;
     const source = this.#table.findByText(longest);
-    const borrow =
-      source === undefined ? undefined : (text: string): Wire => (text === longest ? [TEXT, source] : text);
+    const borrow = source === undefined ? undefined : (leaf: Wire): Wire => (leaf === longest ? [TEXT, source] : leaf);
     return this.#add(data, toWire(data, borrow));
   }
 

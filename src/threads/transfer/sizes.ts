@@ -1,6 +1,6 @@
 import { tooLarge } from "../../codec/capture.js";
-import type { Wire } from "../../codec/cbor.js";
-import { BLOB, GROUP, RUN, TEXT } from "../../codec/tags.js";
+import { asCount, type Wire } from "../../codec/cbor.js";
+import { BLOB, GROUP, JOINED_BYTES, JOINED_TEXT, RUN, SLICE, TEXT } from "../../codec/tags.js";
 import type { LedgerEntry } from "../integrity/ledger.js";
 import { positionOfKey, type ThreadKeys } from "../schema/keys.js";
 
@@ -17,15 +17,20 @@ interface Size {
 }
 
 function measure(wire: Wire, size: Size = { text: 0, structure: 0, longestText: 0, references: [] }): Size {
-  if (typeof wire === "string") {
-    size.text += wire.length;
-    size.longestText = Math.max(size.longestText, wire.length);
-  } else if (wire instanceof Uint8Array) size.structure += wire.length;
+  const addText = (length: number): void => {
+    size.text += length;
+    size.longestText = Math.max(size.longestText, length);
+  };
+  if (typeof wire === "string") addText(wire.length);
+  else if (wire instanceof Uint8Array) size.structure += wire.length;
   else if (Array.isArray(wire)) {
     const [tag, ...parts] = wire as Wire[];
     if (tag === BLOB || tag === TEXT || tag === RUN || tag === GROUP) {
       size.references.push([tag, parts[0] as number, tag === RUN ? (parts[1] as number) : 1]);
-    } else {
+    } else if (tag === JOINED_TEXT) addText(asCount(parts[0]));
+    else if (tag === JOINED_BYTES) size.structure += asCount(parts[0]);
+    else if (tag === SLICE) addText(asCount(parts[2]));
+    else {
       // An entry of an object is two parts, and counts at least 1.
       size.structure += parts.length / 2;
       for (const part of parts) measure(part, size);
