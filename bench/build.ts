@@ -1,6 +1,6 @@
-// Installs the peers, and builds the package and the code that runs it.
+// Builds the package and the code that runs it.
 import { execFileSync } from "node:child_process";
-import { copyFileSync, existsSync, readFileSync, rmSync } from "node:fs";
+import { copyFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type BuildOptions, build, type Plugin } from "esbuild";
@@ -13,16 +13,6 @@ export const ROOT = join(BENCH, "..");
 
 function run(cwd: string, program: string, ...args: string[]): void {
   execFileSync(program, args, { cwd, stdio: ["ignore", 2, 2] });
-}
-
-/** Installs the peers unless this lockfile has been installed to its end, for this version of Node. */
-export function installPeers(): void {
-  const lockfile = join(BENCH, "package-lock.json");
-  const stamp = join(BENCH, "node_modules", `.installed-for-abi-${process.versions.modules}`);
-  if (existsSync(stamp) && readFileSync(stamp).equals(readFileSync(lockfile))) return;
-  console.error("Installing the peers. better-sqlite3 may compile for some minutes.");
-  run(BENCH, "npm", "ci", "--prefix", BENCH, "--no-audit", "--no-fund");
-  copyFileSync(lockfile, stamp);
 }
 
 /** Puts the package where the bundles find it by name. dist/ is left alone, so a build elsewhere disturbs no run. */

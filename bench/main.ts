@@ -1,4 +1,5 @@
-import { buildPackage, installPeers } from "./build.js";
+import { installPeers } from "../scripts/peers.js";
+import { BENCH, buildPackage } from "./build.js";
 import { writeDocs } from "./report/docs.js";
 import { beginSection, endProgress } from "./report/progress.js";
 import { type Findings, table } from "./report/rows.js";
@@ -38,7 +39,7 @@ if (chosen.some((name) => !Object.hasOwn(SECTIONS, name)) || (write && chosen.le
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
 
 // The peers can take minutes to compile, and the server is compared with none of them.
-if (chosen.join() !== "server") installPeers();
+if (chosen.join() !== "server") installPeers(BENCH);
 buildPackage();
 
 const findings: (Findings & { title: string })[] = [];

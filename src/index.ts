@@ -1,6 +1,6 @@
 import { uuidv7 } from "uuidv7";
 
-export type { Backend, Commit, ReadRequest, ReadResult } from "./backend/backend.js";
+export type { Backend, Commit, Locks, Notices, ReadRequest, ReadResult, Row, Scan } from "./backend/backend.js";
 export { CheckpointError, type CheckpointErrorCode } from "./base/errors.js";
 export { migrate } from "./langgraph/migrate.js";
 export type { EdgeSaverOptions, ThreadInfo } from "./langgraph/options.js";

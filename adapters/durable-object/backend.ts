@@ -1,19 +1,10 @@
-import type {
-  Backend,
-  BackendLimits,
-  Commit,
-  Notices,
-  ReadRequest,
-  ReadResult,
-  Row,
-  Scan,
-} from "../../src/backend/backend.js";
-import { equalBytes } from "../../src/base/bytes.js";
+import type { Backend, BackendLimits, Commit, Notices, ReadRequest, ReadResult } from "../../src/backend/backend.js";
 import { CheckpointError, messageOf } from "../../src/base/errors.js";
 import type { SupervisedLocks } from "../../src/langgraph/supervision.js";
 import { LocalLocks } from "../shared/locks.js";
 import { LocalNotices } from "../shared/notices.js";
 import { isBindingWith } from "../sql/binding.js";
+import { SqlRows } from "../sql/rows.js";
 import { createTable, isFull, isMissingTable, SQL_LIMITS, tableName } from "../sql/table.js";
 import type { AlarmStorage } from "./shared-alarm.js";
 
@@ -42,6 +33,7 @@ export class DurableObjectBackend implements Backend {
   readonly notices: Notices;
   readonly storage: DurableObjectStorageLike;
   readonly #table: string;
+  readonly #rows: SqlRows;
 
   constructor(storage: DurableObjectStorageLike, tablePrefix?: string) {
     if (!isBindingWith(storage, "transactionSync")) {
@@ -53,45 +45,23 @@ export class DurableObjectBackend implements Backend {
     }
     this.storage = storage;
     this.#table = tableName(tablePrefix);
+    const run = this.#run.bind(this);
+    this.#rows = new SqlRows({ all: run, run }, this.#table);
     ({ locks: this.locks, notices: this.notices } = coordinationOf(storage, this.#table));
   }
 
-  async read({ keys, scans }: ReadRequest): Promise<ReadResult> {
-    return this.#withTable(() => ({
-      values: keys.map((key) => this.#get(key)),
-      scans: scans.map((scan) => this.#scan(scan)),
-    }));
+  async read(request: ReadRequest): Promise<ReadResult> {
+    return this.#withTable(() => this.#rows.read(request));
   }
 
   // There is no flush to wait for: the output gate holds back all that the object sends until the write is durable.
   async commit(commit: Commit): Promise<boolean> {
-    return this.#withTable(() => this.storage.transactionSync(() => this.#apply(commit)));
+    return this.#withTable(() => this.storage.transactionSync(() => this.#rows.apply(commit)));
   }
 
   classify(error: unknown): "full" | "permanent" {
     // A transient fault resets the whole object, so there is nothing to try again from inside it.
     return isFull(error) ? "full" : "permanent";
-  }
-
-  #apply({ expect, deleteRanges, deletes, puts }: Commit): boolean {
-    if (!expect.every(({ key, value }) => equalBytes(this.#get(key), value))) return false;
-    const table = this.#table;
-    for (const { start, end } of deleteRanges) this.#run(`DELETE FROM ${table} WHERE key >= ? AND key < ?`, start, end);
-    for (const key of deletes) this.#run(`DELETE FROM ${table} WHERE key = ?`, key);
-    for (const { key, value } of puts) this.#run(`REPLACE INTO ${table} (key, value) VALUES (?, ?)`, key, value);
-    return true;
-  }
-
-  #get(key: string): Uint8Array | undefined {
-    const [row] = this.#run(`SELECT value FROM ${this.#table} WHERE key = ?`, key);
-    return row && new Uint8Array(row.value as ArrayBuffer);
-  }
-
-  #scan({ start, end, limit, reverse }: Scan): Row[] {
-    const query = `SELECT key, value FROM ${this.#table} WHERE key >= ? AND key < ?
-      ORDER BY key ${reverse ? "DESC" : "ASC"} LIMIT ?`;
-    const rows = this.#run(query, start, end, Math.min(limit, Number.MAX_SAFE_INTEGER));
-    return rows.map((row) => ({ key: row.key as string, value: new Uint8Array(row.value as ArrayBuffer) }));
   }
 
   #run(query: string, ...bindings: unknown[]): Record<string, unknown>[] {

@@ -18,9 +18,14 @@ export function tableName(prefix: unknown = "langgraph_"): string {
   );
 }
 
+/** With a rowid, SQLite packs rows of a few kilobytes into its pages, and looks up a key without reading values. */
+export function createFileTable(table: string): string {
+  return `CREATE TABLE IF NOT EXISTS ${table} (key TEXT PRIMARY KEY, value BLOB NOT NULL) STRICT`;
+}
+
 /** Without a rowid there is no separate index, so a put is billed as one row and not as two. */
 export function createTable(table: string): string {
-  return `CREATE TABLE IF NOT EXISTS ${table} (key TEXT PRIMARY KEY, value BLOB NOT NULL) STRICT, WITHOUT ROWID`;
+  return `${createFileTable(table)}, WITHOUT ROWID`;
 }
 
 export function isMissingTable(error: unknown): boolean {

@@ -5,7 +5,6 @@ export { backendSuite } from "./backend.js";
 export { badInputSuite } from "./bad-input.js";
 export { budgetSuite } from "./budgets.js";
 export { clearSuite } from "./clear.js";
-export { coordinationSuite } from "./coordination.js";
 export { deletionSuite } from "./deletion.js";
 export { encryptionSuite } from "./encryption.js";
 export { failingStoreSuite } from "./failing-store.js";

@@ -9,7 +9,6 @@ const ALL = [...SUITES.keys()];
 const QUICK = [
   "approvalsSuite",
   "backendSuite",
-  "coordinationSuite",
   "encryptionSuite",
   "failingStoreSuite",
   "graphsSuite",

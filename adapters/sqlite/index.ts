@@ -1,0 +1,1 @@
+export { SQLiteSaver, type SQLiteSaverOptions } from "./saver.js";

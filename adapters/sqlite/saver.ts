@@ -1,0 +1,29 @@
+import type { EdgeSaverOptions } from "../../src/langgraph/options.js";
+import { EdgeSaver } from "../../src/langgraph/saver.js";
+import { SQLiteBackend } from "./backend.js";
+import type { SQLiteDatabaseLike } from "./connection.js";
+
+/**
+ * The options of {@link SQLiteSaver}.
+ *
+ * @example
+ * new SQLiteSaver(database, { tablePrefix: "support_" });
+ */
+export interface SQLiteSaverOptions extends EdgeSaverOptions {
+  /** The saver's one table is this followed by `checkpoint_rows`. Defaults to `"langgraph_"`. */
+  readonly tablePrefix?: string | undefined;
+}
+
+/**
+ * Keeps checkpoints in a database that you opened with `node:sqlite` or better-sqlite3, and that you close. Its first
+ * write puts the file in WAL mode. Several processes may share the file.
+ *
+ * @example
+ * const graph = builder.compile({ checkpointer: new SQLiteSaver(new DatabaseSync("agent.db")) });
+ */
+export class SQLiteSaver extends EdgeSaver {
+  constructor(database: SQLiteDatabaseLike, { tablePrefix, ...options }?: SQLiteSaverOptions);
+  constructor(database: SQLiteDatabaseLike, options?: SQLiteSaverOptions | null) {
+    super(new SQLiteBackend(database, options?.tablePrefix), options ?? {});
+  }
+}

@@ -1,0 +1,2 @@
+export { backendConformance, type ConformanceTest } from "./conformance.js";
+export type { ConformanceStore } from "./fixture.js";

@@ -1,0 +1,15 @@
+import { createRequire } from "node:module";
+import { join } from "node:path";
+
+const require = createRequire(import.meta.url);
+
+/** Set by test/config/sqlite.config.ts, and inherited by child processes. */
+export const { SQLITE_DRIVER: DRIVER, SQLITE_PEERS } = process.env;
+
+/** better-sqlite3 is installed with the benchmark's peers, since it may compile for minutes. */
+const Database =
+  DRIVER === "node:sqlite" ? require("node:sqlite").DatabaseSync : require(join(SQLITE_PEERS, "node_modules", DRIVER));
+
+export function connect(path: string, { readOnly = false } = {}) {
+  return new Database(path, DRIVER === "node:sqlite" ? { readOnly } : { readonly: readOnly });
+}

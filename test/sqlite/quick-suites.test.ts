@@ -1,0 +1,4 @@
+import { runQuickSuites } from "../support/run-suites.js";
+import { sqliteHarness } from "./harness.js";
+
+runQuickSuites(sqliteHarness);

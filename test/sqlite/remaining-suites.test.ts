@@ -1,0 +1,4 @@
+import { runRemainingSuites } from "../support/run-suites.js";
+import { sqliteHarness } from "./harness.js";
+
+runRemainingSuites(sqliteHarness);
