@@ -7,6 +7,7 @@ import { ROOT } from "../../scripts/entries.js";
 const LAYERS = [
   "base",
   "backend",
+  "testing",
   "codec",
   "storage",
   "threads",
