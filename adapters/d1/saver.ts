@@ -1,5 +1,7 @@
 import type { EdgeSaverOptions } from "../../src/langgraph/options.js";
 import { EdgeSaver } from "../../src/langgraph/saver.js";
+import { shareCache } from "../../src/langgraph/sharing.js";
+import { tableName } from "../sql/table.js";
 import { D1Backend, type D1DatabaseLike } from "./backend.js";
 
 /**
@@ -28,5 +30,6 @@ export class D1Saver extends EdgeSaver {
   constructor(database: D1DatabaseLike, { tablePrefix, ...options }?: D1SaverOptions);
   constructor(database: D1DatabaseLike, options?: D1SaverOptions | null) {
     super(new D1Backend(database, options?.tablePrefix), options ?? {});
+    shareCache(this, tableName(options?.tablePrefix), options ?? {});
   }
 }

@@ -9,7 +9,7 @@ import type { Commit, ReadRequest, Scan } from "../../src/backend/backend.js";
 
 export interface Statement {
   readonly sql: string;
-  readonly params: readonly (string | number)[];
+  readonly params: readonly (string | number | null)[];
 }
 
 /** A row from a read. `slot` is an index into the request's scans if `key` is set, and into its keys otherwise. */
@@ -23,6 +23,8 @@ type Entry = readonly [name: string | number, value: unknown];
 
 /** Keys and hex are ASCII, so a character is a byte. */
 const MAX_PARAMETER_BYTES = 2_000_000;
+/** D1 bills each member of a JSON object as a row read, so the few expectations of a step are bound one by one. */
+const MAX_BOUND_EXPECTATIONS = 8;
 
 export function readStatements(table: string, { keys, scans }: ReadRequest): Statement[] {
   const statements = bindEntries(
@@ -37,12 +39,7 @@ export function readStatements(table: string, { keys, scans }: ReadRequest): Sta
 
 export function commitStatements(table: string, { expect, deleteRanges, deletes, puts }: Commit): Statement[] {
   return [
-    // Compare-and-swap. Only an error rolls a batch back, so a value that differs inserts a NULL key, which fails.
-    ...bindEntries(
-      `INSERT INTO ${table} (key, value) SELECT NULL, x'' FROM json_each(?1) j
-        WHERE (SELECT t.value FROM ${table} t WHERE t.key = j.key) IS NOT unhex(j.value)`,
-      expect.map(({ key, value }) => [key, value ? bytesToHex(value) : null]),
-    ),
+    ...expectStatements(table, expect),
     ...bindEntries(
       `DELETE FROM ${table} WHERE key IN
         (SELECT t.key FROM json_each(?1) j CROSS JOIN ${table} t ON t.key >= j.key AND t.key < j.value)`,
@@ -54,6 +51,18 @@ export function commitStatements(table: string, { expect, deleteRanges, deletes,
       puts.map(({ key, value }) => [key, bytesToHex(value)]),
     ),
   ];
+}
+
+/** Compare-and-swap. Only an error rolls a batch back, so a value that differs inserts a NULL key, which fails. */
+function expectStatements(table: string, expect: Commit["expect"]): Statement[] {
+  const fail = `INSERT INTO ${table} (key, value) SELECT NULL, x''`;
+  const differs = (key: string, hex: string): string =>
+    `(SELECT t.value FROM ${table} t WHERE t.key = ${key}) IS NOT unhex(${hex})`;
+  const entries = expect.map(({ key, value }) => [key, value ? bytesToHex(value) : null] as const);
+  if (entries.length === 0 || entries.length > MAX_BOUND_EXPECTATIONS) {
+    return bindEntries(`${fail} FROM json_each(?1) j WHERE ${differs("j.key", "j.value")}`, entries);
+  }
+  return [{ sql: `${fail} WHERE ${entries.map(() => differs("?", "?")).join(" OR ")}`, params: entries.flat() }];
 }
 
 /** The text of SQLite's error when a commit's compare-and-swap fails. */

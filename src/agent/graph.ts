@@ -8,8 +8,10 @@ import {
   copyCheckpoint,
   maxChannelVersion,
   type PendingWrite,
+  TASKS,
 } from "@langchain/langgraph-checkpoint";
 import type { SaverCore } from "../langgraph/core.js";
+import type { Tuple } from "../threads/index.js";
 
 // What this package reads of LangGraph's graphs, beyond calling them.
 
@@ -31,9 +33,15 @@ export interface RunContext extends SaverCore {
   readonly supersedes?: boolean;
 }
 
+interface Channel {
+  readonly lc_graph_name?: string;
+  fromCheckpoint(value: unknown): { isAvailable(): boolean };
+}
+
 /** The parts of LangGraph's `Pregel` that only some features need. */
 interface Pregel {
-  readonly channels?: Record<string, { readonly lc_graph_name?: string }>;
+  readonly channels?: Record<string, Channel>;
+  readonly nodes?: Record<string, { readonly triggers: readonly string[] }>;
   readonly outputChannels?: string | readonly string[];
   readonly builder?: { readonly _inputDefinition?: object };
   readonly streamTransformers?: readonly (() => StreamTransformer<never>)[];
@@ -82,6 +90,21 @@ export async function graphsIn(root: Graph): Promise<Map<string, Graph>> {
   const graphs = new Map([["", root]]);
   for await (const [path, graph] of root.getSubgraphsAsync?.(undefined, true) ?? []) graphs.set(path, graph as Graph);
   return graphs;
+}
+
+/**
+ * Whether it is plain that no task follows a checkpoint, without reviving its state. A task needs a Send, or a value
+ * in a channel that triggers its node, and pending writes may supply either.
+ */
+export async function isAtEnd({ values }: RunContext, graph: Graph, stored: Tuple): Promise<boolean> {
+  const { channels, nodes } = pregelOf(graph);
+  if (!channels || !nodes || stored.legacy || stored.writes.length > 0) return false;
+  const held = new Map(stored.values);
+  for (const name of new Set([TASKS, ...Object.values(nodes).flatMap(({ triggers }) => triggers)])) {
+    const [value] = await values.load([held.get(name)]);
+    if (channels[name]?.fromCheckpoint(value).isAvailable() !== false) return false;
+  }
+  return true;
 }
 
 /**

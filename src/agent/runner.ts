@@ -11,7 +11,7 @@ import { liveRunsOf } from "./background/live.js";
 import { flushAndRevoke } from "./background/revoke.js";
 import { RunLogs } from "./background/logs.js";
 import type { RunContext } from "./graph.js";
-import type { Drive } from "./run/attempts.js";
+import { type Drive, handOver } from "./run/attempts.js";
 import { type Decide, toClose } from "./run/decisions.js";
 import { execute } from "./run/execute.js";
 import { encodeOutcome, loggedRuns } from "./state/intent.js";
@@ -215,11 +215,14 @@ export class Runner {
         if (!decision) return undefined;
         const { intent, ends, untracked } = decision;
         const change = { ...(await encodeOutcome(context, decision)), logged: loggedRuns(intent), ends };
-        return { ...change, start: { intent, untracked, root: state.root } };
+        return {
+          ...change,
+          start: { intent, untracked, root: state.root, takeTuple: handOver(lock, state, decision) },
+        };
       });
       if (wasBusy && head) this.#deferred = { request, config, head };
       if (!claim) return undefined;
-      const { intent, untracked, root } = claim.start;
+      const { intent, untracked, root, takeTuple } = claim.start;
       logs = new RunLogs(context, lock, loggedRuns(intent));
       this.#holders.add(abort);
       onChange();
@@ -232,6 +235,7 @@ export class Runner {
         signal,
         retry,
         untracked,
+        takeTuple,
         drive: drive ?? invoke,
         logs: drive ? undefined : logs,
       };

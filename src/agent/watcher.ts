@@ -1,3 +1,5 @@
+import { equalBytes } from "../base/bytes.js";
+import { isRunning, type StoredHead } from "../threads/index.js";
 import type { RunContext } from "./graph.js";
 import { readRunState, type ThreadStatus } from "./state/run-state.js";
 
@@ -17,6 +19,8 @@ export class Watcher {
   #unlisten: (() => void) | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #signature = "";
+  /** The head that the snapshot was worked out from, unless a run held the thread. That case is one small read anyway. */
+  #settledHead: StoredHead | undefined;
   #reading = false;
   #outdated = false;
   #failing = false;
@@ -68,7 +72,9 @@ export class Watcher {
   }
 
   async #read(): Promise<void> {
+    if (await this.#isUnchanged()) return;
     const { status, head } = await readRunState(this.#context);
+    this.#settledHead = status.state === "running" ? undefined : head;
     const ids = status.interrupts.map(({ id }) => id);
     const signature = JSON.stringify([
       status.state,
@@ -86,6 +92,15 @@ export class Watcher {
       // On its own, so that a listener that throws is reported as such, and silences no other.
       queueMicrotask(() => this.#subscriptions.has(subscription) && subscription.listener(snapshot));
     }
+  }
+
+  /** The status follows from the head, and from whether the run that it names is alive. */
+  async #isUnchanged(): Promise<boolean> {
+    const { threads, threadId } = this.#context;
+    const settled = this.#settledHead;
+    if (!settled) return false;
+    const head = await threads.readHead(threadId);
+    return equalBytes(head?.bytes, settled.bytes) && !(await isRunning(threads.backend.locks, threadId, settled));
   }
 
   #stopTimer(): void {

@@ -45,13 +45,13 @@ import {
   captureWrites,
   checkpointIdOf,
   configOf,
+  fenceOf,
   inOrder,
   loadThread,
   loadTuple,
   loadWrites,
   namespaceOf,
   THREAD_ID,
-  tokenOf,
 } from "./tuples.js";
 import { ValueCodec } from "./values.js";
 import { nextTextVersion } from "./versions.js";
@@ -102,7 +102,8 @@ export class EdgeSaver extends BaseCheckpointSaver {
     const threadId = optionalId(config?.configurable?.thread_id, THREAD_ID);
     if (threadId === undefined) return undefined;
     return about(threadId, async () => {
-      const tuple = await this.#threads.getCheckpoint(threadId, namespaceOf(config), checkpointIdOf(config));
+      const [ns, id] = [namespaceOf(config), checkpointIdOf(config)];
+      const tuple = await this.#threads.getCheckpoint(threadId, ns, id, fenceOf(config, threadId)?.takeTuple?.(ns, id));
       return tuple && startingPoint(this, config, await loadTuple(this.#values, threadId, tuple));
     });
   }
@@ -139,7 +140,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
   ): Promise<RunnableConfig> {
     const threadId = requireId(config?.configurable?.thread_id, THREAD_ID);
     return about(threadId, async () => {
-      const { ns, id } = await this.#threads.putCheckpoint(threadId, tokenOf(config, threadId), (captureCache) =>
+      const { ns, id } = await this.#threads.putCheckpoint(threadId, fenceOf(config, threadId)?.token, (captureCache) =>
         captureCheckpoint(this.#values, captureCache, config, checkpoint, metadata, newVersions),
       );
       return configOf(threadId, ns, id);
@@ -150,7 +151,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
   async putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, taskPath?: string): Promise<void> {
     const threadId = requireId(config?.configurable?.thread_id, THREAD_ID);
     return about(threadId, () =>
-      this.#threads.putWrites(threadId, tokenOf(config, threadId), (captureCache) =>
+      this.#threads.putWrites(threadId, fenceOf(config, threadId)?.token, (captureCache) =>
         captureWrites(this.#values, captureCache, config, writes, taskId, taskPath),
       ),
     );

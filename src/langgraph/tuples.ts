@@ -29,11 +29,13 @@ export interface Fence {
   /** A graph that is called from a node inherits the key, but may write another thread. */
   readonly threadId: string;
   readonly token: string;
+  /** Gives the checkpoint that the run read as it took the thread: once, and only if that is the one asked for. */
+  readonly takeTuple?: ((ns: string, id: string | undefined) => Tuple | undefined) | undefined;
 }
 
-export function tokenOf(config: RunnableConfig, threadId: string): string | undefined {
+export function fenceOf(config: RunnableConfig, threadId: string): Fence | undefined {
   const fence: Fence | undefined = config.configurable?.[FENCE_KEY];
-  return fence?.threadId === threadId ? fence.token : undefined;
+  return fence?.threadId === threadId ? fence : undefined;
 }
 
 export const THREAD_ID: string = "configurable.thread_id";

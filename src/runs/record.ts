@@ -6,10 +6,10 @@ import { toWire } from "../codec/wire.js";
 import { plainRow } from "../storage/rows.js";
 import {
   activeRunKey,
-  type Head,
   isRunning,
   leaseLeftMs,
   readTuple,
+  type StoredHead,
   ThreadStore,
   type Transaction,
   type Tuple,
@@ -21,7 +21,7 @@ import { type LoggedRun, noteOf, noteToWire, type RunNote, type StoredNote, with
 
 /** A thread and its run at one moment. */
 export interface StoredRun {
-  readonly head: Head;
+  readonly head: StoredHead;
   /** Whether another run holds the thread and is alive. Then nothing below is read. */
   readonly busy: boolean;
   readonly note: RunNote;

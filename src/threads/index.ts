@@ -9,6 +9,7 @@ export type { Verification } from "./integrity/verify.js";
 export type { Pruned } from "./prune/prune.js";
 export type { Retention } from "./prune/retention.js";
 export { type Address, addressOf, type Write } from "./schema/records.js";
+export { SharedCache, SharingThreadCache } from "./session/shared-cache.js";
 export { ThreadStore } from "./thread-store.js";
 export type { ExportSource } from "./transfer/transfer.js";
 
@@ -20,7 +21,7 @@ export { listNamespaces, namespacesStartingWith, readLastOf } from "./checkpoint
 export { planWrites } from "./checkpoints/plan.js";
 export { rollBack } from "./checkpoints/rollback.js";
 export { readTuple } from "./checkpoints/read.js";
-export type { Head } from "./schema/head.js";
+export type { Head, StoredHead } from "./schema/head.js";
 export { ACTIVE_RUNS, activeRunKey, headKey, threadOfKey } from "./schema/keys.js";
 export { isRunning, leaseLeftMs, NO_RUN, renewLease, requireLease } from "./schema/lease.js";
 export { sortsAfter } from "./schema/order.js";

@@ -24,8 +24,9 @@ import { readTuple, type Tuple } from "./checkpoints/read.js";
 import { type Verification, verifyThread } from "./integrity/verify.js";
 import { type Pruned, pruneThread } from "./prune/prune.js";
 import { applyRetention, type Retention } from "./prune/retention.js";
-import type { Head } from "./schema/head.js";
+import type { StoredHead } from "./schema/head.js";
 import type { Address } from "./schema/records.js";
+import type { SessionCache } from "./session/cache.js";
 import type { ChangeListener } from "./session/notifier.js";
 import { type Plan, Session } from "./session/session.js";
 import { readHead, Snapshot } from "./session/snapshot.js";
@@ -43,6 +44,7 @@ export interface ThreadStoreOptions {
  */
 export class ThreadStore {
   readonly backend: ScopedBackend;
+  readonly cache: SessionCache;
   /** Work that was put off, and that `close` does at once. */
   readonly beforeClose: Set<() => Promise<void>> = new Set();
   readonly #session: Session;
@@ -52,15 +54,16 @@ export class ThreadStore {
   constructor(records: RecordStore, options: ThreadStoreOptions) {
     this.backend = records.backend;
     this.#session = new Session(records, options);
+    this.cache = this.#session.cache;
     this.#writer = new CheckpointWriter(this.#session);
     this.#retention = options.retention;
   }
 
   // Checkpoints
 
-  /** The checkpoint with this id, or the last one of the namespace. */
-  async getCheckpoint(threadId: string, ns: string, id: string | undefined): Promise<Tuple | undefined> {
-    const tuple = await this.read(threadId, (snapshot) => readTuple(snapshot, ns, id));
+  /** The checkpoint with this id, or the last one of the namespace. `known` is that, if the caller has just read it. */
+  async getCheckpoint(threadId: string, ns: string, id: string | undefined, known?: Tuple): Promise<Tuple | undefined> {
+    const tuple = known ?? (await this.read(threadId, (snapshot) => readTuple(snapshot, ns, id)));
     if (ns === "") this.#session.recency.stateWasRead(threadId);
     // A run reads the state that it continues from, so its first put will be much like this.
     const { captureCache } = this.#session.cache.of(threadId);
@@ -191,7 +194,7 @@ export class ThreadStore {
   }
 
   /** The thread's head as it is stored now, or `null` if it has none. */
-  async readHead(threadId: string): Promise<Head | null> {
+  async readHead(threadId: string): Promise<StoredHead | null> {
     return (await readHead(this.#session.records, this.#session.cache.of(threadId))).head;
   }
 

@@ -19,7 +19,7 @@ const LAYERS = [
   "server",
 ];
 const FACADES = ["threads", "items"];
-const ADAPTER_API = /^src\/(base\/|backend\/|langgraph\/(saver|options|supervision)\.js)/;
+const ADAPTER_API = /^src\/(base\/|backend\/|langgraph\/(saver|options|sharing|supervision)\.js)/;
 
 const posix = (path) => path.split(sep).join("/");
 const layerOf = (path) => /^src\/([^/]+)\//.exec(path)?.[1];

@@ -6,6 +6,7 @@ import { aroundAll, expect } from "vitest";
 import { D1Backend } from "../../adapters/d1/backend.js";
 import { DurableObjectBackend } from "../../adapters/durable-object/backend.js";
 import { tableName } from "../../adapters/sql/table.js";
+import { sharedCache } from "../../src/langgraph/sharing.js";
 import { defineHarness, type Harness } from "./harness.js";
 import { ProductionLimits } from "./production-limits.js";
 
@@ -26,7 +27,11 @@ export const d1Harness = defineHarness("D1", () => {
   const database = limits.d1(env.DB);
   const tablePrefix = newPrefix();
   return {
-    saver: (options) => new D1Saver(database, { ...options, tablePrefix }),
+    saver(options) {
+      // As in a new isolate, so that a test which damages a row, or counts reads, meets the store itself.
+      sharedCache.clear();
+      return new D1Saver(database, { ...options, tablePrefix });
+    },
     backend: () => new D1Backend(database, tablePrefix),
     async dispose() {
       await env.DB.exec(`DROP TABLE IF EXISTS ${tableName(tablePrefix)}`);

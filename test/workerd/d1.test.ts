@@ -64,7 +64,9 @@ describe("D1Backend", () => {
     for (const { sql, params } of statements) {
       const plan = env.DB.prepare(`EXPLAIN QUERY PLAN ${sql}`).bind(...params);
       const steps = (await plan.all()).results.map(({ detail }) => detail);
-      expect(steps.filter((step) => step.startsWith("SCAN"))).toEqual([expect.stringMatching(/^SCAN j VIRTUAL/)]);
+      expect(steps.filter((step) => step.startsWith("SCAN"))).toEqual([
+        expect.stringMatching(/^SCAN (j VIRTUAL|CONSTANT ROW)/),
+      ]);
     }
   });
 

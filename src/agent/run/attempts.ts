@@ -10,7 +10,7 @@ import { outsideGraph } from "../context.js";
 import type { RunContext } from "../graph.js";
 import { ON_INVALID_ANSWER } from "../interrupt.js";
 import { untaken } from "../state/answers.js";
-import type { Intent } from "../state/intent.js";
+import type { Intent, Outcome } from "../state/intent.js";
 import { readRunState, type RunState } from "../state/run-state.js";
 import type { Step } from "../state/steps.js";
 
@@ -29,14 +29,29 @@ export interface Run<T> {
   readonly untracked?: object | undefined;
   /** Absent if the caller reads the run's stream itself, so that nothing is logged. */
   readonly logs?: RunLogs | undefined;
+  readonly takeTuple?: Fence["takeTuple"];
+}
+
+/**
+ * Spares the graph its first read. The commit that took the thread has confirmed the state that was read before it,
+ * so that state stands until the next commit, unless the decision itself changed it.
+ */
+export function handOver(lock: RunLock, { head, root }: RunState, decision: Outcome): Fence["takeTuple"] {
+  let tuple = decision.writes || decision.discard !== undefined || decision.plan ? undefined : root?.stored;
+  const commits = (head?.commits ?? 0) + 1;
+  return (ns, id) => {
+    const first = tuple;
+    tuple = undefined;
+    return ns === "" && id === undefined && lock.head.commits === commits ? first : undefined;
+  };
 }
 
 /** Keys that say where a run starts, and would take it back there, or that tie it to another graph's node. */
 const POSITION_KEYS = /^(checkpoint_(id|ns|map)|thread_ts|__pregel_.*)$/;
 
 /** The keys of `configurable` that send a write to the run's thread, under its fencing token. */
-export function fenced({ context: { threadId }, lock }: Run<unknown>): Record<string, unknown> {
-  return { thread_id: threadId, [FENCE_KEY]: { threadId, token: lock.token } satisfies Fence };
+export function fenced({ context: { threadId }, lock, takeTuple }: Run<unknown>): Record<string, unknown> {
+  return { thread_id: threadId, [FENCE_KEY]: { threadId, token: lock.token, takeTuple } satisfies Fence };
 }
 
 /** The state of the thread as its holder sees it. */

@@ -99,7 +99,7 @@ export async function planChange(
   const writesSends = (writes: readonly PendingWrite[]): boolean => writes.some(([channel]) => channel === TASKS);
   if (writesSends(added) && !writesSends([...before.values()])) {
     added.unshift(
-      ...[root.tuple.checkpoint.channel_values[TASKS] ?? []].flat(2).map((send): PendingWrite => [TASKS, send]),
+      ...[root.tuple?.checkpoint.channel_values[TASKS] ?? []].flat(2).map((send): PendingWrite => [TASKS, send]),
     );
   }
 

@@ -22,8 +22,8 @@ export interface Answer {
   readonly askers: readonly Asker[];
 }
 
-function answersTaken({ pendingWrites = [] }: CheckpointTuple, taskId: string): number {
-  const taken = pendingWrites.find(([task, channel]) => task === taskId && channel === RESUME)?.[2];
+function answersTaken(tuple: CheckpointTuple | undefined, taskId: string): number {
+  const taken = tuple?.pendingWrites?.find(([task, channel]) => task === taskId && channel === RESUME)?.[2];
   return Array.isArray(taken) ? taken.length : 0;
 }
 

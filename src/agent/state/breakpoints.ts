@@ -49,7 +49,7 @@ export async function atBreakpoint(
   for (const { stored, tuple, graph, tasks } of await currentSteps(context, root)) {
     const breakpoints = graph && of(graph);
     const begun = state.passed?.includes(stored.id) || stored.writes.length > 0;
-    if (!breakpoints || begun || tuple.metadata?.source !== "loop" || tasks.length === 0) continue;
+    if (!breakpoints || begun || tuple?.metadata?.source !== "loop" || tasks.length === 0) continue;
     const { interruptBefore, interruptAfter } = breakpoints;
     if (names(interruptBefore, tasks)) return true;
     const parent = interruptAfter?.length && tuple.parentConfig && (await context.saver.getTuple(tuple.parentConfig));

@@ -1,7 +1,7 @@
 import { hashOf } from "../../codec/data.js";
 import type { RunNote } from "../../runs/note.js";
 import { readRun, type StoredRun } from "../../runs/record.js";
-import type { Head } from "../../threads/index.js";
+import type { StoredHead } from "../../threads/index.js";
 import type { RunContext } from "../graph.js";
 import { atBreakpoint } from "./breakpoints.js";
 import { decodeIntent, type Intent } from "./intent.js";
@@ -31,7 +31,7 @@ export interface RunState {
   readonly status: ThreadStatus;
   /** The state of the run itself, leaving aside any input that is queued behind it. */
   readonly ownState: ThreadState;
-  readonly head: Head | undefined;
+  readonly head: StoredHead | undefined;
   readonly root: Step | undefined;
   readonly note: RunNote;
   /** What is left to do of the stored intent. */

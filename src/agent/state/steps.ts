@@ -7,7 +7,7 @@ import {
 } from "@langchain/langgraph-checkpoint";
 import { loadTuple } from "../../langgraph/tuples.js";
 import { listNamespaces, namespacesStartingWith, readLastOf, sortsAfter, type Tuple } from "../../threads/index.js";
-import { type Graph, graphsIn, type RunContext, type Task, tasksAfter } from "../graph.js";
+import { type Graph, graphsIn, isAtEnd, type RunContext, type Task, tasksAfter } from "../graph.js";
 
 /** A question that a run has asked. */
 export interface Interrupt<Value = unknown> {
@@ -18,7 +18,8 @@ export interface Interrupt<Value = unknown> {
 /** The last checkpoint of a graph or subgraph, and the work that follows it. */
 export interface Step {
   readonly stored: Tuple;
-  readonly tuple: CheckpointTuple;
+  /** The checkpoint, revived. Absent if no work follows it, so that an idle thread's status costs no revival. */
+  readonly tuple: CheckpointTuple | undefined;
   /** Absent for a subgraph that LangGraph cannot list, such as one that a tool calls. Its tasks are then unknown. */
   readonly graph: Graph | undefined;
   readonly tasks: readonly Task[];
@@ -34,10 +35,11 @@ const NOT_OUTPUT = new Set([ERROR, INTERRUPT, RESUME, "__error_source_node__"]);
 /** The path of a node's own task. Others, such as a `task()` that it calls, are made while it runs. */
 const NODE_TASK_PATH = /^~__pregel_(pull, [^,]*|push, \d+, 0+)$/;
 
-export async function stepOf({ values, threadId }: RunContext, stored: Tuple, graph: Graph | undefined): Promise<Step> {
-  const tuple = await loadTuple(values, threadId, stored);
-  const writes: readonly CheckpointPendingWrite[] = tuple.pendingWrites ?? [];
-  const tasks = graph ? await tasksAfter(graph, tuple) : [];
+export async function stepOf(context: RunContext, stored: Tuple, graph: Graph | undefined): Promise<Step> {
+  const hasEnded = graph && (await isAtEnd(context, graph, stored));
+  const tuple = hasEnded ? undefined : await loadTuple(context.values, context.threadId, stored);
+  const writes: readonly CheckpointPendingWrite[] = tuple?.pendingWrites ?? [];
+  const tasks = graph && tuple ? await tasksAfter(graph, tuple) : [];
   const finished = new Set(writes.filter(([, channel]) => !NOT_OUTPUT.has(channel)).map(([taskId]) => taskId));
   const known = new Set(tasks.map(({ id }) => id));
   const nodeTasks = new Set(

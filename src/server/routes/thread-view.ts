@@ -5,6 +5,7 @@ import type { ThreadStatus as ApiStatus } from "@langchain/langgraph-sdk";
 import { channelType, type Graph, pregelOf } from "../../agent/graph.js";
 import { type RunState, readRunState, type ThreadState } from "../../agent/state/run-state.js";
 import type { ThreadInfo } from "../../langgraph/options.js";
+import { loadTuple } from "../../langgraph/tuples.js";
 import { noteOf } from "../../runs/note.js";
 import { requireThread, type ServerContext } from "../context.js";
 
@@ -107,8 +108,10 @@ export async function viewOf({ core, saver }: ServerContext, { info, graph, busy
   };
   // The graph is handed the checkpoint that the status came from, so that the two agree and it is read only once.
   const reader: Partial<BaseCheckpointSaver> = {
-    getTuple: async (config) =>
-      config.configurable?.checkpoint_ns || run.status.state === "running" ? saver.getTuple(config) : run.root?.tuple,
+    async getTuple(config) {
+      if (config.configurable?.checkpoint_ns || run.status.state === "running") return saver.getTuple(config);
+      return run.root && (run.root.tuple ?? loadTuple(core.values, threadId, run.root.stored));
+    },
     getDeltaChannelHistory: (options) => saver.getDeltaChannelHistory(options),
   };
   const config = { configurable: { thread_id: threadId, __pregel_checkpointer: reader } };

@@ -66,6 +66,18 @@ export class ThreadCache {
     this.lastSeen = head ?? this.lastSeen;
   }
 
+  /** What the head may be, before this saver has read it. */
+  guessHead?(): StoredHead | undefined;
+
+  sawHead(head: StoredHead | null): void {
+    this.head = head;
+  }
+
+  /** Takes the head that this saver has put in place of the one with the bytes `_from`. */
+  committed(_from: Uint8Array | undefined, head: StoredHead | null): void {
+    this.head = head;
+  }
+
   epochOf({ incarnation, epoch }: Head): EpochCache {
     const epochId = `${incarnation} ${epoch}`;
     if (epochId !== this.#epochId) {
@@ -93,6 +105,8 @@ export class ThreadCache {
 
 /** The least-recently-used cache of a saver's threads, within a budget of bytes. */
 export class SessionCache {
+  /** Replaced where savers share what they cache. */
+  create = (threadId: string): ThreadCache => new ThreadCache(threadId);
   readonly #budget: number;
   readonly #threads = new Map<string, ThreadCache>();
 
@@ -101,7 +115,7 @@ export class SessionCache {
   }
 
   of(threadId: string): ThreadCache {
-    const thread = this.#threads.get(threadId) ?? new ThreadCache(threadId);
+    const thread = this.#threads.get(threadId) ?? this.create(threadId);
     this.#threads.delete(threadId);
     this.#threads.set(threadId, thread);
     if (this.#threads.size > MAX_THREADS) dropOldest(this.#threads);

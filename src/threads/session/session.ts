@@ -37,8 +37,10 @@ export class Session {
   /** Resolves to `undefined` if there is no such thread. `look` must read at least once, to confirm a cached head. */
   read<T>(threadId: string, look: (snapshot: Snapshot) => Promise<T>): Promise<T | undefined> {
     return this.retrying(threadId, async (cache) => {
-      const head = cache.head ?? (await readHead(this.records, cache)).head;
-      return head ? look(new Snapshot(this.records, cache, head)) : undefined;
+      // A guess may be another database's head, so its snapshot is pinned to those very bytes.
+      const guess = cache.guessHead?.();
+      const head = guess ?? cache.head ?? (await readHead(this.records, cache)).head;
+      return head ? look(new Snapshot(this.records, cache, head, head === guess)) : undefined;
     });
   }
 
@@ -73,8 +75,8 @@ export class Session {
     changes.forEach((change, i) => {
       const { threadId } = change;
       const head = heads[i] ?? null;
-      if (head) this.cache.of(threadId).head = head;
-      else this.cache.drop(threadId);
+      this.cache.of(threadId).committed(change.from?.head, head);
+      if (!head) this.cache.drop(threadId);
       this.recency.committed(change);
       this.notifier.committed(threadId, head);
     });

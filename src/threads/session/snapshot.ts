@@ -37,7 +37,7 @@ export async function readHead(
     if (head.commits < lastSeen.commits || head.blobs.next < lastSeen.blobs.next) cache.forget();
   }
   // If a commit of ours resolved meanwhile, the cache is ahead of this read.
-  if (cache.head === before) cache.head = head;
+  if (cache.head === before) cache.sawHead(head);
   return { head, values, scans: result.scans };
 }
 
