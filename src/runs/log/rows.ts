@@ -10,10 +10,11 @@ import { type Head, requireLease, ThreadStore, type Transaction } from "../../th
 
 // A log is a series of batches. Each is CBOR that is cut into rows of `[more, bytes]`, numbered from 0.
 
-const ROW_BYTES = 16_000;
+/** No larger than a thread's other rows, so that a page over the whole thread stays in bounds. */
+const ROW_BYTES = 8000;
 /** What a row's CBOR adds to its bytes. */
 const FRAME_BYTES = 8;
-const PAGE_LOG_ROWS = 128;
+const PAGE_LOG_ROWS = 256;
 
 /** The events of one flush. */
 export interface Batch {

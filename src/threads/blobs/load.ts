@@ -3,7 +3,7 @@ import { DamageError, MISSING } from "../../base/errors.js";
 import { malformed, type Wire } from "../../codec/cbor.js";
 import type { Data } from "../../codec/data.js";
 import { fromWire, joinedLength, visitReferences } from "../../codec/wire.js";
-import { decodeAll } from "../../storage/chunks.js";
+import { decodeEach } from "../../storage/chunks.js";
 import { PAGE_ROWS } from "../../storage/paging.js";
 import { parseRecord, rowsOf } from "../../storage/rows.js";
 import { positionOfKey } from "../schema/keys.js";
@@ -56,22 +56,24 @@ export async function loadBlobs(snapshot: Snapshot, wanted: readonly Wanted[]): 
     const level = [...missing].sort((a, b) => a - b);
     missing.clear();
     for (const position of level) wires.set(position, undefined);
-    const unread = level.filter((position) => !fetched.has(position));
-    for (let i = 0; i < unread.length; i += PAGE_ROWS) {
-      for (const row of await readBlobRows(snapshot, unread.slice(i, i + PAGE_ROWS))) {
-        fetched.set(positionOfKey(row.key), row);
+    for (const page of pagesOfPositions(level)) {
+      const unread = page.filter((position) => !fetched.has(position));
+      for (const row of await readBlobRows(snapshot, unread)) fetched.set(positionOfKey(row.key), row);
+      const rows = page.map((position) => {
+        const row = fetched.get(position);
+        if (!row) throw new DamageError(keys.blob(position), MISSING);
+        fetched.delete(position);
+        return row;
+      });
+      for await (const group of decodeEach(snapshot, rows, (wire) => wire)) {
+        for (const { key, value: wire, chunks } of group) {
+          const position = positionOfKey(key);
+          wires.set(position, wire);
+          references.add(key, wire, position);
+          if (chunks !== undefined) blobs.chunks.set(position, chunks);
+        }
       }
     }
-    const rows = level.map((position) => {
-      const row = fetched.get(position);
-      if (!row) throw new DamageError(keys.blob(position), MISSING);
-      fetched.delete(position);
-      return row;
-    });
-    (await decodeAll(snapshot, rows, (wire) => wire)).forEach((wire, i) => {
-      wires.set(level[i] as number, wire);
-      references.add((rows[i] as Row).key, wire, level[i] as number);
-    });
   }
 
   const { largestValue } = snapshot.head.blobs;
@@ -89,8 +91,22 @@ export async function loadBlobs(snapshot: Snapshot, wanted: readonly Wanted[]): 
   return build;
 }
 
+/** Splits ascending positions into pages. The gaps that `readBlobRows` reads across count too. */
+function* pagesOfPositions(positions: readonly number[]): Generator<number[]> {
+  let page: number[] = [];
+  let rows = 0;
+  for (const position of positions) {
+    rows += position - 2 === page.at(-1) ? 2 : 1;
+    page.push(position);
+    if (rows < PAGE_ROWS && position !== positions.at(-1)) continue;
+    yield page;
+    [page, rows] = [[], 0];
+  }
+}
+
 /** Reads neighbours as one range, across gaps of one blob: such a blob often holds the text that the next one refers to. */
 async function readBlobRows(snapshot: Snapshot, positions: readonly number[]): Promise<Row[]> {
+  if (positions.length === 0) return [];
   const keys: string[] = [];
   const scans: Scan[] = [];
   let first = 0;

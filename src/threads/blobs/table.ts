@@ -1,6 +1,6 @@
 import type { Wire } from "../../codec/cbor.js";
 import { type Data, equalData, hashOf, Node } from "../../codec/data.js";
-import { visitReferences } from "../../codec/wire.js";
+import { toWire, visitReferences } from "../../codec/wire.js";
 
 /** A shorter string is repeated, since a reference to it would cost a read. */
 export const MIN_SHARED_TEXT: number = 128;
@@ -23,6 +23,10 @@ export class BlobTable {
   weight = 0;
   /** The position after its highest blob. */
   end = 0;
+  /** The position of the chunks of each blob that has some. */
+  readonly chunks: Map<number, number> = new Map();
+  /** The stored form of each blob that refers to others, so that garbage collection need not read it. */
+  readonly branches: Map<number, Wire> = new Map();
   readonly #base: BlobTable | undefined;
   readonly #blobs = new Map<number, Data>();
   readonly #strings = new Map<string, number>();
@@ -52,6 +56,7 @@ export class BlobTable {
     visitReferences(wire, position, () => {
       isLeaf = false;
     });
+    if (!isLeaf) this.branches.set(position, wire);
     this.#enter(position, data, isLeaf);
     this.weight += 200 + weigh(wire, 160) + (data instanceof Node ? 8 * data.values.length : 0);
   }
@@ -61,7 +66,20 @@ export class BlobTable {
     draft.#index();
     const leaves = new Set(draft.#byText.values());
     for (const [position, data] of draft.#blobs) this.#enter(position, data, leaves.has(position));
+    for (const [position, wire] of draft.branches) this.branches.set(position, wire);
+    for (const [position, chunks] of draft.chunks) this.chunks.set(position, chunks);
     this.weight += draft.weight;
+  }
+
+  /** Takes those of an earlier epoch's blobs that a prune has kept. */
+  inherit(earlier: BlobTable, kept: Iterable<number>): void {
+    for (const position of [...kept].sort((a, b) => a - b)) {
+      if (this.has(position) || !earlier.has(position)) continue;
+      const data = earlier.at(position);
+      const chunks = earlier.chunks.get(position);
+      this.add(position, data, earlier.branches.get(position) ?? toWire(data));
+      if (chunks !== undefined) this.chunks.set(position, chunks);
+    }
   }
 
   /** The position of a blob with exactly this content. */

@@ -1,11 +1,10 @@
 import type { KeyRange } from "../../backend/backend.js";
 import type { Tick } from "../../base/progress.js";
-import { PAGE_CHUNKS } from "../../storage/chunks.js";
 import { PREFIX, rangesExcept } from "../../storage/keyspace.js";
-import { PAGE_ROWS, pagesOf, type Reader } from "../../storage/paging.js";
+import { pagesOf, type Reader } from "../../storage/paging.js";
 import { RecordStore } from "../../storage/record-store.js";
 import { rowsOf, sizeOfRows } from "../../storage/rows.js";
-import { activeRunKey, CHUNKS, headKey, isCheckpointKey, metadataKey } from "../schema/keys.js";
+import { activeRunKey, headKey, isCheckpointKey, metadataKey } from "../schema/keys.js";
 import { recencyKeyOf } from "../schema/recency.js";
 import type { Session } from "../session/session.js";
 
@@ -17,10 +16,10 @@ export interface Usage {
   checkpoints: number;
 }
 
-async function measure(reader: Reader, records: readonly KeyRange[], chunks: KeyRange, tick: Tick): Promise<Usage> {
+async function measure(reader: Reader, ranges: readonly KeyRange[], tick: Tick): Promise<Usage> {
   const usage: Usage = { bytes: 0, checkpoints: 0 };
-  for (const range of [...records, chunks]) {
-    for await (const page of pagesOf(reader, range, { limit: range === chunks ? PAGE_CHUNKS : PAGE_ROWS })) {
+  for (const range of ranges) {
+    for await (const page of pagesOf(reader, range)) {
       usage.bytes += sizeOfRows(page);
       usage.checkpoints += page.filter(({ key }) => isCheckpointKey(key)).length;
       tick(page.length);
@@ -31,7 +30,7 @@ async function measure(reader: Reader, records: readonly KeyRange[], chunks: Key
 
 /** All but the format record, so that a store whose threads were all deleted measures zero. */
 export async function storeUsage(records: RecordStore, tick: Tick): Promise<Usage> {
-  const ranges = rangesExcept(PREFIX.format, PREFIX.chunk);
+  const ranges = rangesExcept(PREFIX.format);
   // Most kinds of record are absent, and one round trip finds which.
   const { scans } = await records.read(
     [],
@@ -40,15 +39,13 @@ export async function storeUsage(records: RecordStore, tick: Tick): Promise<Usag
   return measure(
     records,
     ranges.filter((_, i) => scans[i]?.length),
-    CHUNKS,
     tick,
   );
 }
 
 export async function threadUsage(session: Session, threadId: string, tick: Tick): Promise<Usage> {
   const usage = await session.read(threadId, async (snapshot) => {
-    const [records, chunks] = snapshot.keys.ranges;
-    const inner = await measure(snapshot, [records], chunks, tick);
+    const inner = await measure(snapshot, snapshot.keys.ranges, tick);
     const keys = [headKey(threadId), metadataKey(threadId), activeRunKey(threadId), recencyKeyOf(snapshot.head)];
     return { ...inner, bytes: inner.bytes + sizeOfRows(rowsOf(keys, (await snapshot.read(keys)).values)) };
   });

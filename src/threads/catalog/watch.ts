@@ -1,5 +1,5 @@
 import { crc32 } from "../../base/bytes.js";
-import { PAGE_ROWS, pagesOfAll } from "../../storage/paging.js";
+import { pagesOfAll } from "../../storage/paging.js";
 import type { RecordStore } from "../../storage/record-store.js";
 import { METADATA, RECENCY } from "../schema/keys.js";
 import { THREAD_LIST } from "../session/notifier.js";
@@ -11,9 +11,8 @@ const SETTLE_MS = 20;
 /** A checksum of the rows that make up the list of threads. A run's steps change none of them. */
 async function checksumOfList(records: RecordStore): Promise<number> {
   let sum = 0;
-  const scans = [RECENCY, METADATA].map((range) => ({ ...range, limit: PAGE_ROWS }));
   // A value starts with the checksum of its key and its body.
-  for await (const page of pagesOfAll(records, scans))
+  for await (const page of pagesOfAll(records, [RECENCY, METADATA]))
     for (const { value } of page) sum = crc32(value.subarray(0, 4), sum);
   return sum;
 }

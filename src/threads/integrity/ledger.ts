@@ -25,7 +25,7 @@ export interface LedgerEntry {
 }
 
 /**
- * The rules for a whole thread, shared by verify, export, import and garbage collection. It is given the records in
+ * The rules for a whole thread, shared by verify, export and import. It is given the records in
  * order: checkpoints, then writes, then each blob after a record that needs it. It does no I/O.
  */
 export class Ledger {

@@ -68,7 +68,7 @@ async function findProblems(snapshot: Snapshot, threadId: string, tick: Tick): P
     blame.addFault(key, error.key === named ? new DamageError(key, error.problem) : error, addressAt(key));
   };
 
-  for await (const group of walkThread(snapshot, head, { onDamage })) {
+  for await (const group of walkThread(snapshot, head, onDamage)) {
     for (const { key, value: record } of group) {
       const { checkpoint } = record;
       const address = checkpoint ? { ns: checkpoint.ns, id: checkpoint.id } : addressAt(key);

@@ -9,37 +9,30 @@ import { positionOfKey } from "../schema/keys.js";
 import { Snapshot } from "../session/snapshot.js";
 import { Ledger, type LedgerEntry } from "./ledger.js";
 
-export interface WalkOptions {
-  /** Gets each page of blobs, highest first, and those among them that the thread needs. */
-  readonly onBlobs?: (page: readonly Row[], needed: ReadonlySet<Row>) => void;
-  /** Gets each damaged or missing record, in place of an error that would end the walk. */
-  readonly onDamage?: (recordKey: string, error: DamageError) => void;
-  /** Changes to checkpoints and writes that are not committed yet: the new record by key, or `undefined` if deleted. */
-  readonly overlay?: ReadonlyMap<string, Wire> | undefined;
-}
-
 export interface WalkedRecord extends LedgerEntry {
   readonly wire: Wire;
 }
 
-/** Every record that a thread needed as of `head`, in the ledger's order and in groups. Others may append meanwhile. */
+/**
+ * Every record that a thread needed as of `head`, in the ledger's order and in groups. Others may append meanwhile.
+ * `onDamage` gets each damaged or missing record, in place of an error that would end the walk.
+ */
 export async function* walkThread(
   snapshot: Snapshot,
   head: Head,
-  { onBlobs, onDamage, overlay }: WalkOptions = {},
+  onDamage?: (recordKey: string, error: DamageError) => void,
 ): AsyncGenerator<Decoded<WalkedRecord>[]> {
   const { keys } = snapshot;
   const ledger = new Ledger(keys, head);
   const add = (wire: Wire, key: string): WalkedRecord => ({ wire, ...ledger.add(key, wire) });
   const addUnlessNewer = (wire: Wire, key: string): WalkedRecord | undefined =>
-    ledger.isNewer(key, wire) ? undefined : add(overlay?.get(key) ?? wire, key);
+    ledger.isNewer(key, wire) ? undefined : add(wire, key);
   const decode = <T>(rows: readonly Row[], parse: (wire: Wire, key: string) => T): AsyncGenerator<Decoded<T>[]> =>
     onDamage ? decodeSound(snapshot, rows, parse, onDamage) : decodeEach(snapshot, rows, parse);
 
   for (const compartment of [keys.checkpoint(), keys.writes()]) {
     for await (const page of pagesOf(snapshot, prefixRange(compartment))) {
-      const rows = overlay ? page.filter(({ key }) => !overlay.has(key) || overlay.get(key)) : page;
-      for await (const group of decode(rows, addUnlessNewer)) {
+      for await (const group of decode(page, addUnlessNewer)) {
         yield group.filter((record): record is Decoded<WalkedRecord> => record.value !== undefined);
       }
     }
@@ -55,7 +48,6 @@ export async function* walkThread(
       for (const row of rows) needed.add(row);
       yield* decode(rows, add);
     }
-    onBlobs?.(page, needed);
   }
 
   for (const key of ledger.missing()) {

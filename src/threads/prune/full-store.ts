@@ -13,6 +13,7 @@ import type { Snapshot } from "../session/snapshot.js";
 import type { Transaction } from "../session/transaction.js";
 import { findGarbage, Garbage, sumBytes } from "./garbage.js";
 import type { Outline } from "./keep.js";
+import { Marks, markThread } from "./mark.js";
 import type { Plan, Victim } from "./plan.js";
 import { detachFromParent, REWRITE_ROWS } from "./remove.js";
 
@@ -81,9 +82,10 @@ export async function removeWithBlobs(
 
   const overlay: Map<string, Wire> = await detachFromParent(tx, snapshot, removal.orphans);
   for (const key of removal.keys) overlay.set(key, undefined);
-  const garbage = await findGarbage(snapshot, snapshot.head, tick, overlay);
+  const marks = new Marks(snapshot.epochCache.blobs, snapshot.head.blobs.next);
+  const garbage = await findGarbage(snapshot, await markThread(snapshot, marks, tick, overlay), tick);
   // What does not fit is left to the collection that ends the prune.
-  const largest = garbage.ranges.toSorted((a, b) => b.bytes - a.bytes).slice(0, batchRows / 2 - removal.ranges.length);
+  const largest = garbage.toSorted((a, b) => b.bytes - a.bytes).slice(0, batchRows / 2 - removal.ranges.length);
   for (const { start, end } of [...removal.ranges, ...largest]) tx.deleteRange({ start, end });
   return { count, blobBytes: sumBytes(largest) };
 }

@@ -1,13 +1,14 @@
+import type { Row } from "../../backend/backend.js";
 import { parseOrdinal, prefixRange } from "../../backend/keys.js";
 import type { Tick } from "../../base/progress.js";
-import { decodeAll } from "../../storage/chunks.js";
+import { decodeEach } from "../../storage/chunks.js";
 import { pagesOf } from "../../storage/paging.js";
 import { sizeOfRows } from "../../storage/rows.js";
 import { versionOf } from "../checkpoints/plan.js";
 import { readField } from "../checkpoints/read.js";
 import type { StoredHead } from "../schema/head.js";
 import { pathOfKey } from "../schema/keys.js";
-import { type Address, addressOf, inherits, parseCheckpoint } from "../schema/records.js";
+import { type Address, addressOf, type CheckpointRecord, inherits, parseCheckpoint } from "../schema/records.js";
 import type { Snapshot } from "../session/snapshot.js";
 import { checkpointsToKeep, type Outline } from "./keep.js";
 
@@ -27,47 +28,51 @@ export interface Plan {
   readonly victims: readonly Victim[];
   /** The kept checkpoints whose parent is removed. */
   readonly orphans: readonly Outline[];
+  /** The last checkpoint of the root namespace, which is always kept. */
+  readonly latest: CheckpointRecord | undefined;
+  /** The last page of checkpoints that was read. Under retention that is all of them. */
+  readonly lastRows: readonly Row[];
 }
 
-async function outlinesOf(snapshot: Snapshot, tick: Tick): Promise<(Outline & { bytes: number })[]> {
+/** Reads the thread's checkpoints and writes, which lie side by side, in one pass. */
+export async function planPrune(snapshot: Snapshot, keepLast: number, tick: Tick): Promise<Plan> {
+  const { keys } = snapshot;
   const outlines: (Outline & { bytes: number })[] = [];
-  let replayed = new Set<string>();
-  for await (const page of pagesOf(snapshot, prefixRange(snapshot.keys.checkpoint()))) {
-    const records = await decodeAll(snapshot, page, parseCheckpoint);
-    const fields = await readField(snapshot, records, "checkpointFields");
-    records.forEach((record, i) => {
-      const { ns, id, parent, root, rank, commit, values } = record;
-      // A channel that an earlier checkpoint names as replayed is so here too, even if this one does not say it.
-      replayed = new Set([...(outlines.at(-1)?.ns === ns ? replayed : []), ...record.replayed]);
-      const lacks = (channel: string): boolean =>
-        versionOf(fields[i], channel) !== undefined && !values.some(([held]) => held === channel);
-      const needsParent = inherits(record) || [...replayed].some(lacks);
-      outlines.push({ ns, id, parent, root, rank, commit, needsParent, bytes: sizeOfRows(page.slice(i, i + 1)) });
-    });
-    tick(page.length);
-  }
-  return outlines;
-}
-
-/** The size and the last commit of each checkpoint's writes. */
-async function writesOf(snapshot: Snapshot, tick: Tick): Promise<Map<string, Victim & { commit: number }>> {
+  // The size and the last commit of each checkpoint's writes.
   const writes = new Map<string, Victim & { commit: number }>();
-  for await (const page of pagesOf(snapshot, prefixRange(snapshot.keys.writes()))) {
-    for (const row of page) {
+  let head: StoredHead | undefined;
+  let latest: CheckpointRecord | undefined;
+  let lastRows: readonly Row[] = [];
+  let replayed = new Set<string>();
+  for await (const page of pagesOf(snapshot, { start: keys.checkpoint(), end: prefixRange(keys.writes()).end })) {
+    head ??= snapshot.head;
+    const rows = page.filter(({ key }) => key.startsWith(keys.checkpoint()));
+    if (rows.length > 0) lastRows = rows;
+    let next = 0;
+    for await (const group of decodeEach(snapshot, rows, parseCheckpoint)) {
+      const records = group.map(({ value }) => value);
+      const replays = replayed.size > 0 || records.some((record) => record.replayed.length > 0);
+      const fields = replays ? await readField(snapshot, records, "checkpointFields") : [];
+      records.forEach((record, i) => {
+        const { ns, id, parent, root, rank, commit, values } = record;
+        // A channel that an earlier checkpoint names as replayed is so here too, even if this one does not say it.
+        replayed = new Set([...(outlines.at(-1)?.ns === ns ? replayed : []), ...record.replayed]);
+        const lacks = (channel: string): boolean =>
+          versionOf(fields[i], channel) !== undefined && !values.some(([held]) => held === channel);
+        const needsParent = inherits(record) || [...replayed].some(lacks);
+        outlines.push({ ns, id, parent, root, rank, commit, needsParent, bytes: sizeOfRows([rows[next++] as Row]) });
+        if (ns === "") latest = record;
+      });
+    }
+    for (const row of page.filter(({ key }) => key.startsWith(keys.writes()))) {
       const [ns = "", id = "", commit = ""] = pathOfKey(row.key);
       const bytes = sizeOfRows([row]) + (writes.get(addressOf(ns, id))?.bytes ?? 0);
       writes.set(addressOf(ns, id), { ns, id, checkpoint: undefined, bytes, commit: parseOrdinal(commit) });
     }
     tick(page.length);
   }
-  return writes;
-}
+  head ??= snapshot.head;
 
-export async function planPrune(snapshot: Snapshot, keepLast: number, tick: Tick): Promise<Plan> {
-  await snapshot.read([]);
-  const { head } = snapshot;
-  const outlines = await outlinesOf(snapshot, tick);
-  const writes = await writesOf(snapshot, tick);
   const kept = checkpointsToKeep(outlines, keepLast);
   const victims: Victim[] = [];
   for (const checkpoint of outlines.toReversed()) {
@@ -82,5 +87,5 @@ export async function planPrune(snapshot: Snapshot, keepLast: number, tick: Tick
   for (const orphan of writes.values()) {
     if (orphan.id < oldestId && orphan.commit + ORPHAN_COMMITS < head.commits) victims.push(orphan);
   }
-  return { head, victims, orphans };
+  return { head, victims, orphans, latest, lastRows };
 }

@@ -3,12 +3,14 @@ import { StaleError } from "../../base/conflict.js";
 import { hasCode } from "../../base/errors.js";
 import type { Tick } from "../../base/progress.js";
 import { countPerCommit } from "../../storage/budget.js";
-import type { Head } from "../schema/head.js";
+import type { Head, StoredHead } from "../schema/head.js";
+import { valuesOf } from "../schema/records.js";
 import type { Session } from "../session/session.js";
-import type { Snapshot } from "../session/snapshot.js";
+import { Snapshot } from "../session/snapshot.js";
 import type { Transaction } from "../session/transaction.js";
 import { deleteSpareWrites, removeWithBlobs } from "./full-store.js";
-import { collectGarbage, sumBytes } from "./garbage.js";
+import { findGarbage, sumBytes, unmarkedRanges } from "./garbage.js";
+import { Marks, markThread } from "./mark.js";
 import { planPrune, type Victim } from "./plan.js";
 import { deleteRecords, detachFromParent, REWRITE_ROWS, ROWS_PER_VICTIM } from "./remove.js";
 
@@ -40,9 +42,17 @@ function planHolds(planned: Head, now: Head): boolean {
 
 /**
  * Removes old checkpoints, and then the blobs that nothing needs. Each step leaves a thread that reads right, and
- * changes the epoch, so that no saver goes on trusting what it knew.
+ * changes the epoch, so that no saver goes on trusting what it knew. This saver's cache keeps what is still stored.
+ *
+ * Retention passes no `onProgress`. It has no use for the size of the garbage, and so does not read it.
  */
-export async function pruneThread(session: Session, threadId: string, keepLast: number, tick: Tick): Promise<Pruned> {
+export async function pruneThread(
+  session: Session,
+  threadId: string,
+  keepLast: number,
+  onProgress?: Tick,
+): Promise<Pruned> {
+  const tick = onProgress ?? ((): void => {});
   const pruned: Pruned = { checkpoints: 0, bytes: 0 };
   const stepSize = countPerCommit(session.records.backend.limits, ROWS_PER_VICTIM, REWRITE_ROWS);
   await session.read(threadId, async (snapshot) => {
@@ -50,6 +60,18 @@ export async function pruneThread(session: Session, threadId: string, keepLast: 
     const victims = [...plan.victims];
     let orphans = plan.orphans;
     let head: Head = plan.head;
+    const known = snapshot.epochCache.blobs;
+    const mark = (from: Snapshot): Promise<Marks> => markThread(from, new Marks(known, head.blobs.next), tick);
+
+    if (victims.length === 0) {
+      // A crash or a rollback can leave garbage too. Under retention it waits for a prune that has victims.
+      const garbage = onProgress ? await findGarbage(snapshot, await mark(snapshot), tick) : [];
+      if (garbage.length === 0) return resetPruneCount(session, threadId);
+    }
+    const current = new Marks(known, head.blobs.next);
+    const { latest } = plan;
+    if (latest) current.add(snapshot.keys.checkpoint("", latest.rank), valuesOf(latest), snapshot.head.blobs.next);
+    current.follow();
 
     const commit = async (step: Step): Promise<number> => {
       const done = await session.mutate(threadId, async (tx) => {
@@ -61,6 +83,8 @@ export async function pruneThread(session: Session, threadId: string, keepLast: 
         // Until the last step, retention must still find the thread due.
         if (count === victims.length) tx.head.history.sincePrune = 0;
         tx.head.epoch++;
+        // At once, since a put may follow before the garbage is known, and would read the whole state again.
+        tx.afterCommit(() => session.cache.of(threadId).epochOf(tx.head).blobs.inherit(known, current.blobs));
         return { head: tx.head, count, checkpoints, blobBytes };
       });
       if (!done) throw new StaleError();
@@ -76,7 +100,7 @@ export async function pruneThread(session: Session, threadId: string, keepLast: 
       // No victim may go before all orphans are detached.
       const batch = orphans.length > REWRITE_ROWS ? [] : victims.slice(0, stepSize);
       await commit(async (tx, now) => {
-        await detachFromParent(tx, now, detaching);
+        await detachFromParent(tx, now, detaching, head === plan.head ? plan.lastRows : []);
         deleteRecords(tx, batch);
         return { count: batch.length };
       });
@@ -99,7 +123,27 @@ export async function pruneThread(session: Session, threadId: string, keepLast: 
 
     do await removeBatch().catch(removeFromFullStore);
     while (victims.length > 0);
-    pruned.bytes += await collectGarbage(session, threadId, head, tick);
+
+    // A later writer can refer only to blobs that are reachable or that it wrote itself. So an older blob that is
+    // unreachable stays so, and can be deleted without a compare-and-swap.
+    const after = new Snapshot(session.records, session.cache.of(threadId), head as StoredHead);
+    const marks = await mark(after);
+    after.epochCache.blobs.inherit(known, marks.blobs);
+    const garbage = onProgress && (await findGarbage(after, marks, tick));
+    const ranges = garbage ?? unmarkedRanges(after, marks);
+    const { batchRows } = session.records.backend.limits;
+    for (let i = 0; i < ranges.length; i += batchRows) {
+      await session.records.commit({ deleteRanges: ranges.slice(i, i + batchRows) });
+    }
+    pruned.bytes += sumBytes(garbage ?? []);
   });
   return pruned;
+}
+
+/** Starts retention's count again. It is kept in the head, since a Worker makes a new saver for each request. */
+export function resetPruneCount(session: Session, threadId: string): Promise<void> {
+  return session.mutate(threadId, (tx) => {
+    if (tx.head.history.sincePrune > 0) tx.head.history.sincePrune = 0;
+    else tx.abandon();
+  });
 }

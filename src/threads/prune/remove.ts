@@ -1,3 +1,4 @@
+import type { Row } from "../../backend/backend.js";
 import { prefixRange } from "../../backend/keys.js";
 import type { Wire } from "../../codec/cbor.js";
 import { decodeAll } from "../../storage/chunks.js";
@@ -15,16 +16,18 @@ export const ROWS_PER_VICTIM: number = 3;
 
 /**
  * Lets these checkpoints start the history, so that their parent's absence is not taken for damage. Resolves to the
- * new records, by key.
+ * new records, by key. `known` are current rows, which may spare it a read.
  */
 export async function detachFromParent(
   tx: Transaction,
   snapshot: Snapshot,
   orphans: readonly Outline[],
+  known: readonly Row[] = [],
 ): Promise<Map<string, Wire>> {
   const keyOf = ({ ns, rank }: Pick<Outline, "ns" | "rank">): string => tx.keys.checkpoint(ns, rank);
   const keys = orphans.map(keyOf);
-  const rows = keys.length > 0 ? rowsOf(keys, (await snapshot.read(keys)).values) : [];
+  let rows = known.filter(({ key }) => keys.includes(key));
+  if (rows.length < keys.length) rows = rowsOf(keys, (await snapshot.read(keys)).values);
   const detached = new Map<string, Wire>();
   for (const record of await decodeAll(snapshot, rows, parseCheckpoint)) {
     detached.set(keyOf(record), checkpointToWire({ ...record, parentStored: false, sources: [] }));

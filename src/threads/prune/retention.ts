@@ -1,8 +1,8 @@
 import { hasCode } from "../../base/errors.js";
 import type { Session } from "../session/session.js";
-import { pruneThread } from "./prune.js";
+import { pruneThread, resetPruneCount } from "./prune.js";
 
-/** A prune reads the whole thread, so retention lets at least this many checkpoints pile up first. */
+/** A prune reads every checkpoint, so retention lets at least this many checkpoints pile up first. */
 const MIN_PRUNE_INTERVAL = 32;
 
 export interface Retention {
@@ -20,20 +20,13 @@ export async function applyRetention(session: Session, threadId: string, retenti
   if (piledUp < interval) return;
   await session.drained(threadId);
   try {
-    await pruneThread(session, threadId, keepLast, () => {});
+    await pruneThread(session, threadId, keepLast);
   } catch (error) {
     // A failure of the store may be transient, so it gets a second try at the next put.
-    if (piledUp > interval || !hasCode(error, "storage_failed")) await postpone(session, threadId);
+    if (piledUp > interval || !hasCode(error, "storage_failed")) {
+      // If the store refuses this too, the next put tries the prune again.
+      await resetPruneCount(session, threadId).catch(() => {});
+    }
     (onError ?? console.warn)(error);
   }
-}
-
-/** Starts the count again. It is kept in the head, since a Worker makes a new saver for each request. */
-async function postpone(session: Session, threadId: string): Promise<void> {
-  const postponed = session.mutate(threadId, (tx) => {
-    if (tx.snapshot) tx.head.history.sincePrune = 0;
-    else tx.abandon();
-  });
-  // If the store refuses this too, the next put tries the prune again.
-  await postponed.catch(() => {});
 }

@@ -9,7 +9,6 @@ export const HEADS: KeyRange = prefixRange(encodeKey(PREFIX.head));
 export const METADATA: KeyRange = prefixRange(encodeKey(PREFIX.metadata));
 export const RECENCY: KeyRange = prefixRange(encodeKey(PREFIX.recency));
 export const ACTIVE_RUNS: KeyRange = /* @__PURE__ */ prefixRange(/* @__PURE__ */ encodeKey(PREFIX.activeRun));
-export const CHUNKS: KeyRange = prefixRange(encodeKey(PREFIX.chunk));
 
 export function headKey(threadId: string): string {
   return encodeKey(PREFIX.head, threadId);

@@ -59,7 +59,9 @@ export class Transaction {
     this.#draft = new BlobTable(this.epochCache.blobs);
     this.#splitter = new BlobSplitter(this.#draft, (wire) => {
       const position = this.head.blobs.next++;
-      for (const row of this.#split(this.keys.blob(position), wire, () => position)) this.#blobRows.push(row);
+      const rows = this.#split(this.keys.blob(position), wire, () => position);
+      if (rows.length > 1) this.#draft.chunks.set(position, position);
+      for (const row of rows) this.#blobRows.push(row);
       return position;
     });
   }
