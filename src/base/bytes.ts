@@ -22,12 +22,16 @@ export function concatBytes(parts: readonly Uint8Array[]): Uint8Array<ArrayBuffe
   return whole;
 }
 
+export function viewOf(bytes: Uint8Array): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
 export function readUint32(bytes: Uint8Array, at: number): number {
-  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length).getUint32(at);
+  return viewOf(bytes).getUint32(at);
 }
 
 export function writeUint32(bytes: Uint8Array, at: number, value: number): void {
-  new DataView(bytes.buffer, bytes.byteOffset, bytes.length).setUint32(at, value);
+  viewOf(bytes).setUint32(at, value);
 }
 
 /** `undefined` stands for a missing value, and equals only itself. */

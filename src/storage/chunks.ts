@@ -6,7 +6,7 @@ import { asCount, decodeCbor, encodeCbor, malformed, type Wire } from "../codec/
 import { ENVELOPE_BYTES } from "./envelope.js";
 import type { Reader } from "./paging.js";
 import type { RecordStore } from "./record-store.js";
-import { parseRecord, plainRow, sizeOfRows } from "./rows.js";
+import { parseRecord, plainRow } from "./rows.js";
 
 // A large record is a stub, `[CHUNKED, position, count]`, and that many chunks. No other record starts with -1.
 const CHUNKED = -1;
@@ -25,7 +25,7 @@ export interface ChunkKeys {
 export interface Decoded<T> {
   readonly key: string;
   readonly value: T;
-  /** The size of its rows, chunks included. */
+  /** The size of its key and its CBOR, however little room they take in the store. */
   readonly bytes: number;
   /** The position of its chunks, if it has any. */
   readonly chunks: number | undefined;
@@ -105,13 +105,13 @@ export async function* decodeEach<T>(
   const stubs = opened.flatMap(({ stub }) => stub ?? []);
   const chunks = chunksOf(source, stubs);
   let group: Decoded<T>[] = [];
-  for (const { row, wire, stub } of opened) {
+  for (const [i, { row, wire, stub }] of opened.entries()) {
     const { key } = row;
     const parts: Row[] = [];
     while (stub && parts.length < stub.count) parts.push((await chunks.next()).value as Row);
     const body = stub && concatBytes(await source.records.open(parts));
     const value = parseRecord(key, () => parse(body ? decodeCbor(body) : wire, key));
-    group.push({ key, value, bytes: key.length + row.value.length + sizeOfRows(parts), chunks: stub?.position });
+    group.push({ key, value, bytes: key.length + (body || (bodies[i] as Uint8Array)).length, chunks: stub?.position });
     if (stub) {
       yield group;
       group = [];

@@ -2,10 +2,14 @@ import type { Row } from "../backend/backend.js";
 import { crc32, crc32OfText, readUint32, writeUint32 } from "../base/bytes.js";
 import { CheckpointError, DamageError, quote } from "../base/errors.js";
 import type { Cipher } from "./cipher.js";
+import { compress, decompress } from "./compression.js";
+import { parseRecord } from "./rows.js";
 
 // A stored value is a checksum, one byte for the encoding, and the body. The checksum covers the key too.
 const PLAIN = 1;
 const ENCRYPTED = 2;
+/** Format 2 adds this to either, for a body that was compressed first. */
+const COMPRESSED = 2;
 const HEADER_BYTES = 5;
 
 /** The most that sealing adds: the header, an IV and an authentication tag. */
@@ -23,14 +27,23 @@ function wrap(key: string, encoding: number, body: Uint8Array): Row {
   return { key, value };
 }
 
-function unwrap({ key, value }: Row, encoding: number): Uint8Array {
+/** Checks a row's header, and tells whether its body is compressed. */
+function isCompressed({ key, value }: Row, expected: number): boolean {
   if (value.length < HEADER_BYTES || readUint32(value, 0) !== checksum(key, value)) {
     throw new DamageError(key, "fails its checksum");
   }
-  if (value[4] === encoding) return value.subarray(HEADER_BYTES);
-  if (value[4] === PLAIN) throw new DamageError(key, "is not encrypted, but the store is");
-  if (value[4] === ENCRYPTED) throw wrongKey(`The record ${quote(key)} is encrypted`);
-  throw new CheckpointError("newer_format", `The record ${quote(key)} has a newer encoding. Update this package.`);
+  const encoding = value[4] as number;
+  if (encoding === expected || encoding === expected + COMPRESSED) return encoding !== expected;
+  if (encoding < PLAIN || encoding > ENCRYPTED + COMPRESSED) {
+    throw new CheckpointError("newer_format", `The record ${quote(key)} has a newer encoding. Update this package.`);
+  }
+  if (expected === PLAIN) throw wrongKey(`The record ${quote(key)} is encrypted`);
+  throw new DamageError(key, "is not encrypted, but the store is");
+}
+
+/** What a ciphertext is bound to, so that nobody can change its encoding. Every key ends with a space. */
+function boundTo(key: string, compressed: unknown): string {
+  return compressed ? `${key}z` : key;
 }
 
 export function wrongKey(problem: string, cause?: unknown): CheckpointError {
@@ -38,19 +51,26 @@ export function wrongKey(problem: string, cause?: unknown): CheckpointError {
   return new CheckpointError("wrong_key", message, { cause });
 }
 
-export async function sealRows(rows: readonly Row[], cipher: Cipher | undefined): Promise<Row[]> {
-  if (!cipher) return rows.map(({ key, value }) => wrap(key, PLAIN, value));
-  return Promise.all(rows.map(async ({ key, value }) => wrap(key, ENCRYPTED, await cipher.encrypt(key, value))));
+export async function sealRows(rows: readonly Row[], cipher: Cipher | undefined, mayCompress = false): Promise<Row[]> {
+  const sealed = rows.map(({ key, value }) => {
+    const packed = mayCompress ? compress(value) : undefined;
+    const flag = packed ? COMPRESSED : 0;
+    if (!cipher) return wrap(key, PLAIN + flag, packed ?? value);
+    return cipher.encrypt(boundTo(key, packed), packed ?? value).then((body) => wrap(key, ENCRYPTED + flag, body));
+  });
+  return cipher ? Promise.all(sealed) : (sealed as Row[]);
 }
 
 export async function openRows(rows: readonly Row[], cipher: Cipher | undefined): Promise<Uint8Array[]> {
-  const bodies = rows.map((row) => unwrap(row, cipher ? ENCRYPTED : PLAIN));
-  if (!cipher) return bodies;
-  return Promise.all(
-    rows.map(({ key }, i) =>
-      cipher.decrypt(key, bodies[i] as Uint8Array).catch((cause: unknown) => {
-        throw new DamageError(key, "was altered, or encrypted for another place or key", cause);
-      }),
-    ),
-  );
+  // All are checked first, so that a failure leaves no decryption under way.
+  const compressed = rows.map((row) => isCompressed(row, cipher ? ENCRYPTED : PLAIN));
+  const opened = rows.map(({ key, value }, i) => {
+    const inflate = (body: Uint8Array): Uint8Array => (compressed[i] ? parseRecord(key, () => decompress(body)) : body);
+    const body = value.subarray(HEADER_BYTES);
+    if (!cipher) return inflate(body);
+    return cipher.decrypt(boundTo(key, compressed[i]), body).then(inflate, (cause: unknown) => {
+      throw new DamageError(key, "was altered, or encrypted for another place or key", cause);
+    });
+  });
+  return cipher ? Promise.all(opened) : (opened as Uint8Array[]);
 }

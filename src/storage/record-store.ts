@@ -82,7 +82,7 @@ export class RecordStore implements Reader {
   }
 
   seal(rows: readonly Row[]): Promise<Row[]> {
-    return sealRows(rows, this.#cipher);
+    return sealRows(rows, this.#cipher, this.writeFormat > 1);
   }
 
   open(rows: readonly Row[]): Promise<Uint8Array[]> {

@@ -74,7 +74,12 @@ export interface StoredHead extends Readonly<Head> {
   readonly bytes: Uint8Array;
 }
 
-export function newHead(incarnation: string = uniqueId()): Head {
+/** 72 random bits. It is in every key of the thread, so it is short. */
+function newIncarnation(): string {
+  return btoa(String.fromCharCode(...crypto.getRandomValues(new Uint8Array(9))));
+}
+
+export function newHead(incarnation: string = newIncarnation()): Head {
   const time = now();
   return {
     incarnation,
@@ -90,7 +95,7 @@ export function newHead(incarnation: string = uniqueId()): Head {
       pruned: 0,
       sincePrune: 0,
     },
-    activity: { createdAt: time, updatedAt: time, usedAt: time, usedTie: incarnation },
+    activity: { createdAt: time, updatedAt: time, usedAt: time, usedTie: uniqueId() },
     lease: undefined,
   };
 }
