@@ -97,7 +97,8 @@ async function copyRecords(source: Saver, target: Saver, threadId: string, tick:
   try {
     checkpoints = await from.threads.copy(threadId, to.threads, threadId, () => tick(0));
   } catch (error) {
-    if (hasCode(error, "thread_exists", "thread_not_found")) return undefined;
+    // The slow path puts each value anew, and so converts it for a target with `format: 1`.
+    if (hasCode(error, "thread_exists", "thread_not_found", "newer_format")) return undefined;
     throw error;
   }
   tick(checkpoints);

@@ -96,7 +96,7 @@ async function fuzzRecord() {
 async function fuzzFile() {
   const changed = below(frames.length);
   const mutated = frames.map((items, i) => (i === changed ? [mutateWire(items)].flat() : items));
-  const parts = await collect(writeArchive(mutated));
+  const parts = await collect(writeArchive(mutated, 2));
   const whole = new Uint8Array(await new Blob(parts).arrayBuffer());
   const backend = new MemoryBackend();
   const saver = new EdgeSaver(backend);

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { FORMAT_KEY } from "../../src/storage/format.js";
 import { headKey } from "../../src/threads/schema/keys.js";
-import { allKeys, allRows, commit } from "../support/backends.js";
+import { allKeys, allRows, commit, textOf } from "../support/backends.js";
 import {
   at,
   collect,
@@ -24,7 +24,7 @@ const SPOIL = {
 };
 
 async function rowWith(backend, words) {
-  return (await allRows(backend)).find(({ value }) => new TextDecoder().decode(value).includes(words));
+  return (await allRows(backend)).find((row) => textOf(row).includes(words));
 }
 
 const affected = ({ checkpoints }) => checkpoints.map(({ checkpointId }) => checkpointId).sort();

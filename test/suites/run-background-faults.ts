@@ -4,7 +4,7 @@ import { expect, it } from "vitest";
 import { sleep } from "../../src/base/backoff.js";
 import { coreOf } from "../../src/langgraph/core.js";
 import { readAttachment, writeAttachment } from "../../src/runs/attachments.js";
-import { allRows, wrapBackend } from "../support/backends.js";
+import { allRows, textOf, wrapBackend } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
 import { CHAT, HI, logRows, pausingChat, REPLY, reader, screenOf } from "../support/readers.js";
 import { chain, collect, expireLease, gate, mortal, opener, PATIENT, THREAD } from "../support/runs.js";
@@ -171,7 +171,7 @@ export function runBackgroundFaultsSuite(harness: Harness): void {
     await thread.start({ messages: long }, config);
     const first = reader(open());
     await first.shows([long, "One two "]);
-    const bytes = (await logRows(store)).map(({ value }) => new TextDecoder().decode(value)).join("");
+    const bytes = (await logRows(store)).map(textOf).join("");
     if (saver?.encryption) expect(bytes).not.toContain("One ");
     await open().stop();
     expect((await first.done).at(-1).data.state).toBe("stopped");

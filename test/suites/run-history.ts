@@ -4,7 +4,7 @@ import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
 import { expect, it } from "vitest";
 import { z } from "zod/v4";
-import { allRows, wrapBackend } from "../support/backends.js";
+import { allRows, textOf, wrapBackend } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
 import { askTwice, GRAPHS } from "../support/run-graphs.js";
 import {
@@ -130,8 +130,7 @@ export function runHistorySuite(harness: Harness): void {
     const store = await harness.open();
     const options = { encryption: { key: seeded(2).bytes(32) } };
     const open = opener(store, chain({ a: (_, { log }) => Promise.reject(new Error(log[0])) }));
-    const exposed = async () =>
-      (await allRows(store.backend())).map(({ value }) => new TextDecoder().decode(value)).join();
+    const exposed = async () => (await allRows(store.backend())).map(textOf).join();
     await dieOnceClaimed(store, (saver) => open({}, saver).invoke({ log: ["top secret"] }), options);
     expect(await exposed()).not.toContain("top secret");
     await expect(open({}, store.saver(options)).recover()).rejects.toThrow("top secret");

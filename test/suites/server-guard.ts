@@ -2,7 +2,7 @@ import { HumanMessage } from "@langchain/core/messages";
 import { Annotation, Command, MessagesAnnotation, Overwrite, Send, START, StateGraph } from "@langchain/langgraph/web";
 import { agentServer } from "langgraph-checkpoint-edge/server";
 import { expect, it } from "vitest";
-import { allRows } from "../support/backends.js";
+import { allRows, textOf } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
 import { THREAD } from "../support/runs.js";
 import { clientOf, refusal, serve, transcript, userInput } from "../support/server.js";
@@ -93,7 +93,7 @@ export function serverGuardSuite(harness: Harness): void {
     shown.push(await client.runs.list(THREAD), await client.threads.search(), await client.threads.getHistory(THREAD));
     shown.push(await client.assistants.search());
     expect(JSON.stringify(shown)).not.toContain(SECRET);
-    const stored = (await allRows(store.backend())).map(({ value }) => new TextDecoder().decode(value)).join();
+    const stored = (await allRows(store.backend())).map(textOf).join();
     expect(stored).toContain("look");
     expect(stored).not.toContain(SECRET);
   });

@@ -211,7 +211,7 @@ export function exportSuite(harness: Harness): void {
         "is not an exported thread",
       ));
 
-    it("a newer file", () => refuses((file) => [file.with(9, 2)], "newer_format", "Update this package"));
+    it("a newer file", () => refuses((file) => [file.with(9, 3)], "newer_format", "Update this package"));
 
     it("a stream that fails", () =>
       refuses(

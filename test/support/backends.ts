@@ -1,5 +1,6 @@
 import type { Backend } from "langgraph-checkpoint-edge";
 import type { Commit, Row } from "../../src/backend/backend.js";
+import { decompress } from "../../src/storage/compression.js";
 
 /** Every key that a backend can hold. */
 export const EVERYTHING = { start: " ", end: "\x7f" };
@@ -28,6 +29,13 @@ export async function get(backend: Backend, key: string): Promise<Uint8Array | u
 
 export async function allRows(backend: Backend): Promise<readonly Row[]> {
   return (await backend.read({ keys: [], scans: [{ ...EVERYTHING, limit: Number.MAX_SAFE_INTEGER }] })).scans[0];
+}
+
+/** A row's value as text, to compare or to search for ASCII. A compressed body is inflated, or a search for what must be gone would find nothing. */
+export function textOf({ value }: Row): string {
+  const decoder = new TextDecoder("latin1");
+  const isCompressed = value[4] === 3;
+  return decoder.decode(value) + (isCompressed ? decoder.decode(decompress(value.subarray(5))) : "");
 }
 
 export async function allKeys(backend: Backend): Promise<string[]> {

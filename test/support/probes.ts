@@ -1,6 +1,6 @@
 // Savers over a real backend that is watched, narrowed or held up.
 import { EdgeSaver } from "langgraph-checkpoint-edge";
-import { allRows, wrapBackend } from "./backends.js";
+import { allRows, textOf, wrapBackend } from "./backends.js";
 
 export const SMALL_LIMITS = { valueBytes: 4096, batchBytes: 16_384, batchRows: 16 };
 
@@ -10,8 +10,7 @@ export function sizeOfRows(rows): number {
 
 /** The rows as text, which compares far faster than their bytes. */
 export async function rowsOf(store): Promise<string[]> {
-  const decoder = new TextDecoder("latin1");
-  return (await allRows(store.backend())).map(({ key, value }) => `${key}=${decoder.decode(value)}`);
+  return (await allRows(store.backend())).map((row) => `${row.key}=${textOf(row)}`);
 }
 
 /** A saver that counts its calls, and whose backend refuses a commit beyond `limits`. */

@@ -1,20 +1,23 @@
 import { concatBytes, crc32, equalBytes, readUint32, writeUint32 } from "../../base/bytes.js";
 import { CheckpointError, messageOf } from "../../base/errors.js";
 import { asList, decodeCbor, encodeCbor, type Wire } from "../../codec/cbor.js";
+import { FORMAT_VERSION, newerFormat } from "../../storage/format.js";
 
 // An export file is a signature, a version byte, and frames. A frame is the length of its body, a checksum, the body
 // (a CBOR list of items) and a checksum. Each checksum covers all lengths and bodies so far. An empty list ends it.
 
 /** As in PNG, a transfer that changes line ends or drops the high bit breaks the signature. */
 const SIGNATURE = Uint8Array.of(0x89, ...new TextEncoder().encode("LGCE\r\n\x1a\n"));
-const VERSION = 1;
 
 export function invalidExport(problem: string, cause?: unknown): CheckpointError {
   return new CheckpointError("invalid_export", `The file ${problem}. Nothing was imported.`, { cause });
 }
 
-/** Writes each list of items as a frame. */
-export async function* writeArchive(lists: AsyncIterable<readonly Wire[]>): AsyncGenerator<Uint8Array> {
+/** Writes each list of items as a frame. `version` is the newest storage format that the items may use. */
+export async function* writeArchive(
+  lists: AsyncIterable<readonly Wire[]>,
+  version: number,
+): AsyncGenerator<Uint8Array> {
   let crc = 0;
   const checked = (bytes: Uint8Array): Uint8Array[] => {
     const sum = new Uint8Array(4);
@@ -29,7 +32,7 @@ export async function* writeArchive(lists: AsyncIterable<readonly Wire[]>): Asyn
     return [...checked(length), ...checked(body)];
   };
   // The signature waits for the first frame, so that a thread that cannot be read gives no bytes at all.
-  let start = [SIGNATURE, Uint8Array.of(VERSION)];
+  let start = [SIGNATURE, Uint8Array.of(version)];
   for await (const items of lists) {
     if (items.length === 0) continue;
     yield concatBytes([...start, ...frame(items)]);
@@ -76,13 +79,8 @@ export async function* readArchive(nextChunk: () => Promise<unknown>): AsyncGene
   if (!equalBytes(await reader.take(SIGNATURE.length), SIGNATURE)) {
     throw invalidExport("is not an exported thread, or was saved as text");
   }
-  const [version = VERSION] = await reader.take(1);
-  if (version > VERSION) {
-    throw new CheckpointError(
-      "newer_format",
-      `The file has format ${version}, newer than ${VERSION}. Update this package.`,
-    );
-  }
+  const [version = 1] = await reader.take(1);
+  if (version > FORMAT_VERSION) throw newerFormat("The file", version);
   let crc = 0;
   const checked = async (length: number): Promise<Uint8Array> => {
     const bytes = await reader.take(length + 4);

@@ -1,8 +1,11 @@
 import { StaleError } from "../../base/conflict.js";
 import { CheckpointError, inThread } from "../../base/errors.js";
 import { asCount, asList, asText, malformed, optional, type Wire } from "../../codec/cbor.js";
-import { toWire } from "../../codec/wire.js";
+import { joinedLength, toWire } from "../../codec/wire.js";
+import type { FormatVersion } from "../../storage/format.js";
+import { parseRecord } from "../../storage/rows.js";
 import { parseMetadata, readThread, type ThreadEntry } from "../catalog/catalog.js";
+import type { LedgerEntry } from "../integrity/ledger.js";
 import { walkThread } from "../integrity/walk.js";
 import { type Head, newHead } from "../schema/head.js";
 import type { Session } from "../session/session.js";
@@ -43,16 +46,31 @@ export function parseDumpHeader(wire: Wire): DumpHeader {
   return { threadId: asText(threadId), metadata: toWire(parseMetadata(metadata)), head };
 }
 
+/** A dump's records are copied as they are, and one that joins a value from pieces has no form in format 1. */
+export function requireFormat(format: FormatVersion, { key, values }: LedgerEntry): void {
+  if (format > 1 || !parseRecord(key, () => values.some(joinedLength))) return;
+  const message = "It needs format 2, but the saver has `format: 1`. Remove that option, or convert it with migrate.";
+  throw new CheckpointError("newer_format", message);
+}
+
 /** The thread as it is at the first read, a page at a time. It throws `StaleError` if the thread is pruned meanwhile. */
-export async function* dumpThread(session: Session, threadId: string): AsyncGenerator<readonly Wire[]> {
+export async function* dumpThread(
+  session: Session,
+  threadId: string,
+  format: FormatVersion,
+): AsyncGenerator<readonly Wire[]> {
   try {
-    yield* pagesOfThread(session, threadId);
+    yield* pagesOfThread(session, threadId, format);
   } catch (error) {
     throw error instanceof StaleError ? error : inThread(error, threadId);
   }
 }
 
-async function* pagesOfThread(session: Session, threadId: string): AsyncGenerator<readonly Wire[]> {
+async function* pagesOfThread(
+  session: Session,
+  threadId: string,
+  format: FormatVersion,
+): AsyncGenerator<readonly Wire[]> {
   const thread = await readThread(session, threadId);
   if (!thread) throw new CheckpointError("thread_not_found", "There is no such thread.");
   const { head } = thread;
@@ -60,6 +78,7 @@ async function* pagesOfThread(session: Session, threadId: string): AsyncGenerato
 
   const snapshot = new Snapshot(session.records, session.cache.of(threadId), head);
   for await (const group of walkThread(snapshot, head)) {
+    for (const { value } of group) requireFormat(format, value);
     yield group.map(({ key, value }) => [snapshot.keys.relative(key), value.wire]);
   }
 }

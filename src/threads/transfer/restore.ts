@@ -15,7 +15,7 @@ import { orderRow } from "../schema/records.js";
 import { readStagingMarkers, stagingKey, THREAD_STAGING } from "../schema/staging.js";
 import { Session } from "../session/session.js";
 import { readHead } from "../session/snapshot.js";
-import type { DumpHeader } from "./dump.js";
+import { type DumpHeader, requireFormat } from "./dump.js";
 import { SizeCheck } from "./sizes.js";
 
 function cancelled(): CheckpointError {
@@ -52,6 +52,7 @@ export async function restoreThread(
   const rowsOfItem = (item: Wire): Row[] => {
     const [key, wire] = parseRecord("", () => [keys.absolute(asText(asList(item)[0])), asList(item)[1]] as const);
     const entry = ledger.add(key, wire);
+    requireFormat(records.writeFormat, entry);
     sizes?.add(entry);
     const { checkpoint } = entry;
     const rows = splitRecord(key, wire, place);

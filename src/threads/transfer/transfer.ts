@@ -21,7 +21,7 @@ async function headerOf(pages: AsyncGenerator<readonly Wire[]>): Promise<DumpHea
 export function copyThread(source: Session, from: string, target: Session, to: string, tick: Tick): Promise<number> {
   // A prune of the source makes the dump stale, and the copy then starts again.
   return target.retrying(to, async () => {
-    const pages = dumpThread(source, from);
+    const pages = dumpThread(source, from, target.records.writeFormat);
     const header = await headerOf(pages);
     // A copy within one store is a new thread. In another store it is the same thread, and keeps its age.
     if (source === target) header.head.activity.createdAt = now();
@@ -35,13 +35,14 @@ export function exportThread(
   threadIdOf: () => string,
   options: LongOptions,
 ): ReadableStream<Uint8Array> {
+  const { writeFormat } = session.records;
   const file = writeArchive(
     (async function* (): AsyncGenerator<readonly Wire[]> {
       const threadId = threadIdOf();
       await session.drained(threadId);
       try {
         const tick = ticker(options);
-        for await (const page of dumpThread(session, threadId)) {
+        for await (const page of dumpThread(session, threadId, writeFormat)) {
           tick(page.length);
           yield page;
         }
@@ -49,6 +50,7 @@ export function exportThread(
         throw inThread(error, threadId);
       }
     })(),
+    writeFormat,
   );
   return new ReadableStream<Uint8Array>({
     async pull(controller) {
