@@ -1,7 +1,7 @@
 // Builds the package and the code that runs it.
 import { execFileSync } from "node:child_process";
 import { copyFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type BuildOptions, build, type Plugin } from "esbuild";
 
@@ -19,8 +19,8 @@ function run(cwd: string, program: string, ...args: string[]): void {
 export function buildPackage(): void {
   const target = join(BUILD, "node_modules", NAME);
   rmSync(target, { recursive: true, force: true });
-  const tsc = join(ROOT, "node_modules/.bin/tsc");
-  run(ROOT, tsc, "-p", "scripts/tsconfig.build.json", "--noCheck", "--outDir", join(target, "dist"));
+  const rolldown = join(ROOT, "node_modules/.bin/rolldown");
+  run(ROOT, rolldown, "-c", "--logLevel", "silent", "--environment", `DIST:${relative(ROOT, join(target, "dist"))}`);
   copyFileSync(join(ROOT, "package.json"), join(target, "package.json"));
 }
 

@@ -11,14 +11,22 @@ interface Manifest {
 
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")) as Manifest;
 
-/** Each name that users import, with the source file behind it. */
-export const entries: readonly { specifier: string; source: string }[] = Object.entries(manifest.exports).flatMap(
-  ([subpath, target]) => {
-    if (typeof target === "string") return [];
-    const source = join(ROOT, target.default.replace(/^\.\/dist\/(.*)\.js$/, "$1.ts"));
-    return [{ specifier: manifest.name + subpath.slice(1), source }];
-  },
-);
+interface Entry {
+  /** The name that users import. */
+  readonly specifier: string;
+  /** Its key in `exports`. */
+  readonly subpath: string;
+  /** Its path without an extension, in the checkout and in dist/ alike. */
+  readonly module: string;
+  readonly source: string;
+}
+
+/** The build, the declarations and the tests all take their entries from `exports` in package.json. */
+export const entries: readonly Entry[] = Object.entries(manifest.exports).flatMap(([subpath, target]) => {
+  if (typeof target === "string") return [];
+  const module = target.default.replace(/^\.\/dist\/(.*)\.js$/, "$1");
+  return [{ specifier: manifest.name + subpath.slice(1), subpath, module, source: join(ROOT, `${module}.ts`) }];
+});
 
 /** For Vite's `resolve.alias`: the package's public names lead to its sources, so nothing needs a build first. */
 export const sourceAliases: { find: RegExp; replacement: string }[] = entries.map(({ specifier, source }) => ({

@@ -1,4 +1,5 @@
 import type { Backend, BackendLimits, Commit, Notices, ReadRequest, ReadResult } from "../../src/backend/backend.js";
+import { sharedByCopies } from "../../src/base/copies.js";
 import { CheckpointError, messageOf } from "../../src/base/errors.js";
 import type { SupervisedLocks } from "../../src/langgraph/supervision.js";
 import { LocalLocks } from "../shared/locks.js";
@@ -17,7 +18,7 @@ export interface DurableObjectStorageLike extends AlarmStorage {
 type Coordination = Readonly<{ locks: SupervisedLocks; notices: Notices }>;
 
 // An object has one live instance, so whatever its savers share in memory is shared by every user of the store.
-const coordinations = new WeakMap<DurableObjectStorageLike, Map<string, Coordination>>();
+const coordinations = sharedByCopies("objects", new WeakMap<DurableObjectStorageLike, Map<string, Coordination>>());
 
 function coordinationOf(storage: DurableObjectStorageLike, table: string): Coordination {
   const byTable = coordinations.get(storage) ?? new Map<string, Coordination>();

@@ -22,6 +22,8 @@ export type CheckpointErrorCode =
   | "offline"
   | "refused";
 
+const BRAND: unique symbol = Symbol.for("langgraph-checkpoint-edge:error");
+
 /**
  * The one error that this package throws. Branch on `code`; the message is for people.
  *
@@ -40,6 +42,16 @@ export class CheckpointError extends Error {
     super(options.threadId === undefined ? message : `Thread ${quote(options.threadId)}: ${message}`, options);
     this.code = code;
     this.threadId = options.threadId;
+  }
+
+  /** @internal */
+  get [BRAND](): true {
+    return true;
+  }
+
+  /** @internal `instanceof` also accepts an error from another copy of this package, such as the CommonJS one. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return this === CheckpointError ? BRAND in Object(value) : super[Symbol.hasInstance](value);
   }
 }
 

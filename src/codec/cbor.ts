@@ -1,4 +1,5 @@
 // The default entry of cbor-x compiles code at run time, which workerd and a strict CSP forbid.
+// The build replaces this one with a private, tree-shaken copy: see scripts/cbor-x.ts.
 import { Decoder, Encoder, Tag } from "cbor-x/index-no-eval";
 import { MAX_DEPTH } from "./data.js";
 

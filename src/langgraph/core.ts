@@ -1,5 +1,6 @@
+import { sharedByCopies } from "../base/copies.js";
 import { invalidArgument } from "../base/errors.js";
-import { RecordStore } from "../storage/record-store.js";
+import type { RecordStore } from "../storage/record-store.js";
 import type { ThreadStore } from "../threads/index.js";
 import { ValueCodec } from "./values.js";
 
@@ -11,7 +12,7 @@ export interface SaverCore {
   readonly values: ValueCodec;
 }
 
-const cores = new WeakMap<object, SaverCore>();
+const cores = sharedByCopies("savers", new WeakMap<object, SaverCore>());
 
 export function attachCore(saver: object, core: SaverCore): void {
   cores.set(saver, core);
@@ -19,7 +20,13 @@ export function attachCore(saver: object, core: SaverCore): void {
 
 /** `undefined` for a saver from another package. */
 export function findCore(saver: unknown): SaverCore | undefined {
-  return cores.get(saver as object);
+  const core = cores.get(saver as object);
+  // Each copy would take the other's values for plain objects.
+  if (core === undefined || core.values instanceof ValueCodec) return core;
+  throw invalidArgument(
+    "The saver comes from another copy of langgraph-checkpoint-edge. " +
+      "Load the package in one way, with import or with require, and install only one version of it.",
+  );
 }
 
 /** `what` names the argument in the error. */

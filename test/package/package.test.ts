@@ -1,19 +1,24 @@
 // The package as a user gets it: packed, installed outside the checkout, compiled against and bundled.
 import { existsSync } from "node:fs";
-import { mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { Miniflare } from "miniflare";
+import { chromium } from "playwright";
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { chromiumLaunchOptions } from "../../scripts/chromium.js";
 import { entries, ROOT } from "../../scripts/entries.js";
-import { attempt, createApp, pack, run, snapshotRepository, tool } from "./workspace.js";
+import { compile } from "./compile.js";
+import { createApp, pack, run, snapshotRepository, testedPeers, tool } from "./workspace.js";
 
 const NAME = "langgraph-checkpoint-edge";
 const specifiers = entries.map(({ specifier }) => specifier);
 const REPLY = ["AIMessage calling", "ToolMessage noon"];
 const CHAT = ["SystemMessage rules", ...REPLY, "HumanMessage time?", ...REPLY];
+const TOOLS = ["jest@30.5.2", "typescript@5.9.3"];
 
 let scratch, repository, tarball, app;
 
@@ -22,16 +27,30 @@ beforeAll(async () => {
   repository = join(scratch, "repository");
   await snapshotRepository(repository);
   tarball = await pack(repository);
-  app = await createApp(join(scratch, "from-tarball"), tarball, { optionalPeers: true });
+  app = await createApp(join(scratch, "from-tarball"), tarball, ...testedPeers({ optional: true }), ...TOOLS);
 });
 
 afterAll(() => rm(scratch, { recursive: true, force: true }));
 
 const node = async (cwd, ...args) => JSON.parse(await run(cwd, process.execPath, ...args));
 
+/** Runs `chat` from a module. Node may not fall back on requiring an ES module, which older tools cannot do. */
+function chatIn(cwd, file) {
+  const script = `import("./${file}").then(async ({ chat }) => console.log(JSON.stringify(await chat())));`;
+  return node(cwd, "--no-experimental-require-module", "--eval", script);
+}
+
+const installed = (...path) => join(app, "node_modules", NAME, ...path);
+
+async function shipped(pattern) {
+  const files = (await readdir(installed(), { recursive: true })).filter((file) => pattern.test(file));
+  expect(files).not.toEqual([]);
+  return Promise.all(files.map(async (file) => ({ file, text: await readFile(installed(file), "utf8") })));
+}
+
 function exportsOf(cwd, names) {
   const script = `const modules = await Promise.all(${JSON.stringify(names)}.map((name) => import(name)));
-    console.log(JSON.stringify(modules.map(Object.keys)));`;
+    console.log(JSON.stringify(modules.map((module) => Object.keys(module).sort())));`;
   return node(cwd, "--input-type=module", "--eval", script);
 }
 
@@ -46,36 +65,73 @@ describe("the tarball", () => {
   });
 
   it("is clean under arethetypeswrong", async () => {
-    const args = [tarball, "--profile", "esm-only", "--no-definitely-typed"];
-    expect(await attempt(app, tool("attw"), ...args)).toMatchObject({ ok: true });
+    const args = [tarball, "--no-definitely-typed"];
+    expect(await run(app, tool("attw"), ...args)).toContain("No problems found");
   });
 
   it("has source maps whose sources it also has", async () => {
-    const dist = join(app, "node_modules", NAME, "dist");
-    const files = (await readdir(dist, { recursive: true })).filter((file) => /\.(js|d\.ts)$/.test(file));
-    expect(files).toContain("src/index.js");
-    for (const file of files) {
-      const { sources } = JSON.parse(await readFile(join(dist, `${file}.map`), "utf8"));
-      const present = sources.map((source) => existsSync(join(dist, dirname(file), source)));
-      expect(present, file).toEqual([true]);
+    // Files that only pass on exports have no code to map.
+    for (const { file, text } of await shipped(/^dist\/(src|adapters)\/.*\.c?[jt]s$/)) {
+      if (!/\.d\.c?ts$/.test(file) && !/^(export )?(async )?(function|class) /m.test(text)) continue;
+      expect(text, file).toContain(`sourceMappingURL=${basename(file)}.map`);
+      const { sources } = JSON.parse(await readFile(installed(`${file}.map`), "utf8"));
+      expect(
+        sources.map((source) => existsSync(installed(dirname(file), source))),
+        file,
+      ).toEqual([true]);
     }
   });
 
-  it.each(specifiers)("lets Node import %s", async (specifier) => {
-    expect((await exportsOf(app, [specifier]))[0]).not.toEqual([]);
+  it("has all that its README links to, and all that its docs link to outside the tests, demo and benchmark", async () => {
+    const links = (await shipped(/^(README|docs\/.*)\.md$/)).flatMap(({ file, text }) =>
+      [...text.matchAll(/\]\((?!https?:)([^)#]+)/g)].map(([, path]) => ({ file, target: join(dirname(file), path) })),
+    );
+    expect(links).toContainEqual({ file: "README.md", target: "docs/adapters.md" });
+    const needed = links.filter(
+      ({ file, target }) => file === "README.md" || !/^(test|demo|bench|scripts)\b/.test(target),
+    );
+    expect(needed.filter(({ target }) => !existsSync(installed(target)))).toEqual([]);
   });
 
-  it("runs a graph", async () => {
-    expect((await node(app, "chat.js")).messages).toEqual(CHAT);
+  it("compiles no code at run time", async () => {
+    const compiling = (await shipped(/^dist\/.*\.c?js$/)).filter(({ text }) => /\b(Function|eval)\s*\(/.test(text));
+    expect(compiling.map(({ file }) => file)).toEqual([]);
+  });
+
+  it("has its own copy of cbor-x, with the licence", async () => {
+    const licence = (await readFile(join(ROOT, "node_modules/cbor-x/LICENSE"), "utf8")).trim();
+    for (const { text } of await shipped(/^dist\/vendor\/cbor-x\.c?js$/)) expect(text).toContain(licence);
+    expect(existsSync(join(app, "node_modules/cbor-x"))).toBe(false);
+  });
+
+  it("gives Node the same exports by import and by require", async () => {
+    const script = `console.log(JSON.stringify(${JSON.stringify(specifiers)}.map((name) => Object.keys(require(name)).sort())));`;
+    const required = await node(app, "--no-experimental-require-module", "--eval", script);
+    expect(required).not.toContainEqual([]);
+    expect(await exportsOf(app, specifiers)).toEqual(required);
+  });
+
+  it.each(["chat.js", "chat.cjs"])("revives messages as the classes that %s has", async (file) => {
+    expect((await chatIn(app, file)).messages).toEqual(CHAT);
+  });
+
+  it("works in Jest, with no transform", async () => {
+    const config = JSON.stringify({ transform: {}, testMatch: ["<rootDir>/jest.test.cjs"], testTimeout: 60_000 });
+    const result = await node(app, "node_modules/jest/bin/jest.js", "--config", config, "--no-cache", "--json");
+    expect(result.numPassedTests).toBeGreaterThan(entries.length);
+  });
+
+  it("works or fails clearly in a program that has both formats", async () => {
+    expect(await run(app, process.execPath, "--test-reporter=tap", "two-copies.js")).toMatch(/# pass [1-9].*# fail 0/s);
   });
 });
 
 describe("an install from a git URL, without the optional peer", () => {
   it("builds itself, runs a graph, and needs langchain for the middleware alone", async () => {
     const url = `git+${pathToFileURL(repository).href}`;
-    const fromGit = await createApp(join(scratch, "from-git"), url, { optionalPeers: false });
+    const fromGit = await createApp(join(scratch, "from-git"), url, ...testedPeers({ optional: false }));
     expect(existsSync(join(fromGit, "node_modules/langchain"))).toBe(false);
-    expect((await node(fromGit, "chat.js")).messages).toEqual(CHAT);
+    for (const file of ["chat.js", "chat.cjs"]) expect((await chatIn(fromGit, file)).messages).toEqual(CHAT);
     const others = specifiers.filter((specifier) => specifier !== `${NAME}/middleware`);
     expect(await exportsOf(fromGit, others)).toEqual(await exportsOf(app, others));
   });
@@ -90,33 +146,78 @@ describe("the published types", () => {
 
   it.each(Object.keys(ENVIRONMENTS))("compile with only %s types", async (environment) => {
     const { lib, files } = ENVIRONMENTS[environment];
-    const usage = `${specifiers.map((name, index) => `export * as entry${index} from "${name}";`).join("\n")}
-      import { MessagesAnnotation, StateGraph } from "@langchain/langgraph";
-      import { IndexedDBSaver } from "${NAME}/indexeddb";
-      new StateGraph(MessagesAnnotation).compile({ checkpointer: new IndexedDBSaver({ durability: "strict" }) });
-      // @ts-expect-error The options are typed.
-      new IndexedDBSaver({ durability: "sync" });`;
-    const config = {
-      compilerOptions: { strict: true, noEmit: true, module: "NodeNext", lib: ["ES2022", ...lib], types: [] },
-      files: ["usage.ts", ...files.map((file) => join(ROOT, "node_modules", file))],
-    };
-    await writeFile(join(app, "usage.ts"), usage);
-    await writeFile(join(app, "tsconfig.json"), JSON.stringify(config));
-    const { output } = await attempt(app, tool("tsc"), "--listFiles", "--pretty", "false");
-
-    // skipLibCheck would skip our declarations too. So it is off, and errors in other packages' files are set aside.
-    const inOtherPackage = new RegExp(`^\\S*node_modules/(?!${NAME}/)`);
-    expect(output.split("\n").filter((line) => line.includes("error TS") && !inOtherPackage.test(line))).toEqual([]);
+    const { errors, output } = await compile(app, 7, {
+      type: "module",
+      options: { module: "NodeNext", lib: ["ES2022", ...lib] },
+      files: files.map((file) => join(ROOT, "node_modules", file)),
+    });
+    expect(errors).toEqual([]);
     const loaded = Object.entries(ENVIRONMENTS).filter(([, { marker }]) => output.includes(marker));
     expect(loaded.map(([name]) => name)).toEqual([environment]);
     expect(output).toContain(`${NAME}/dist/src/index.d.ts`);
+  });
+
+  it.each([
+    ["node10", "commonjs", "CommonJS", "d.cts"],
+    ["node10", "module", "ESNext", "d.cts"],
+    ["node16", "commonjs", "Node16", "d.cts"],
+    ["node16", "module", "Node16", "d.ts"],
+    ["bundler", "commonjs", "Preserve", "d.ts"],
+    ["bundler", "module", "ESNext", "d.ts"],
+  ])("compile in TypeScript 5 under %s, in a project of type %s", async (moduleResolution, type, module, extension) => {
+    const { errors, output } = await compile(app, 5, { type, options: { module, moduleResolution } });
+    expect(errors).toEqual([]);
+    for (const entry of entries) expect(output).toContain(`${NAME}/dist/${entry.module}.${extension}`);
+  });
+});
+
+describe("a runtime that forbids eval", () => {
+  it("runs a graph in workerd", async () => {
+    const script = `import { chat } from "./chat.js";
+      export default { fetch: async () => Response.json(await chat()) };`;
+    const { outputFiles } = await bundle(script, { conditions: ["workerd", "worker"] });
+    const modules = [{ type: "ESModule", path: "worker.js", contents: outputFiles[0].text }];
+    const worker = new Miniflare({ modules, compatibilityDate: "2026-04-01", cf: false });
+    onTestFinished(() => worker.dispose());
+    expect((await (await worker.dispatchFetch("http://localhost/")).json()).messages).toEqual(CHAT);
+  });
+
+  it("stores a checkpoint in Chromium, with no violation of a strict CSP", async () => {
+    // Events come in order, so the page's own violation is the last to arrive.
+    const script = `import { emptyCheckpoint } from "@langchain/langgraph-checkpoint";
+      import { IndexedDBSaver } from "${NAME}/indexeddb";
+      const violations = [];
+      addEventListener("securitypolicyviolation", ({ blockedURI }) => {
+        violations.push(blockedURI);
+        if (blockedURI === "inline") document.title = JSON.stringify({ values, violations });
+      });
+      const checkpoint = { ...emptyCheckpoint(), channel_values: { a: [{ b: 1 }] }, channel_versions: { a: 1 } };
+      const config = await new IndexedDBSaver().put({ configurable: { thread_id: "1" } }, checkpoint, {}, { a: 1 });
+      const values = (await new IndexedDBSaver().get(config)).channel_values;
+      document.body.append(Object.assign(document.createElement("script"), { text: "0" }));`;
+    const { outputFiles } = await bundle(script, {
+      // Zod, which LangChain loads, has a probe of its own.
+      banner: { js: "globalThis.__zod_globalConfig = { jitless: true };" },
+    });
+    const browser = await chromium.launch(chromiumLaunchOptions());
+    onTestFinished(() => browser.close());
+    const page = await browser.newPage();
+    const headers = { "Content-Security-Policy": "default-src 'self'", "Content-Type": "text/html" };
+    await page.route("**/*", (route) =>
+      route.request().url().endsWith("/page.js")
+        ? route.fulfill({ contentType: "text/javascript", body: outputFiles[0].text })
+        : route.fulfill({ headers, body: '<script type="module" src="page.js"></script>' }),
+    );
+    await page.goto("http://localhost/");
+    const expected = JSON.stringify({ values: { a: [{ b: 1 }] }, violations: ["inline"] });
+    await expect.poll(() => page.title(), { timeout: 60_000 }).toBe(expected);
   });
 });
 
 describe("a browser bundle", () => {
   it("keeps message classes when minified", async () => {
-    await bundle('import "./chat.js";', { write: true, outfile: join(app, "chat.min.js") });
-    expect(await node(app, "chat.min.js")).toEqual({ messages: CHAT, minified: true });
+    await bundle('export * from "./chat.js";', { write: true, outfile: join(app, "chat.min.js") });
+    expect(await chatIn(app, "chat.min.js")).toEqual({ messages: CHAT, minified: true });
   });
 
   it("takes at most 55 kB for IndexedDBSaver, with its dependencies, minified and gzipped", async ({ annotate }) => {

@@ -34,7 +34,7 @@ export function tool(name: string): string {
 export async function snapshotRepository(directory: string): Promise<void> {
   const files = (await readdir(ROOT, { withFileTypes: true })).filter((entry) => entry.isFile());
   const names = files.map(({ name }) => name).filter((name) => !/^\.(git|dev\.vars)$|\.tgz$/.test(name));
-  for (const name of [...names, "src", "adapters", "scripts"])
+  for (const name of [...names, "src", "adapters", "scripts", "docs"])
     await cp(join(ROOT, name), join(directory, name), { recursive: true });
   const identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"];
   await run(directory, "git", "init", "--quiet");
@@ -49,14 +49,22 @@ export async function pack(repository: string): Promise<string> {
   return join(repository, `${manifest.name}-${manifest.version}.tgz`);
 }
 
-/** An application that has installed the package from `source`, with its peers at the versions that we test. */
-export async function createApp(directory: string, source: string, { optionalPeers }): Promise<string> {
-  const peers = Object.keys(manifest.peerDependencies)
-    .filter((name) => optionalPeers || !manifest.peerDependenciesMeta[name]?.optional)
+/** Each peer with the version that this checkout tests, as arguments for `npm install`. */
+export function testedPeers({ optional }): string[] {
+  return Object.keys(manifest.peerDependencies)
+    .filter((name) => optional || !manifest.peerDependenciesMeta[name]?.optional)
     .map((name) => `${name}@${manifest.devDependencies[name]}`);
+}
+
+export function install(directory: string, ...packages: string[]): Promise<string> {
+  return run(directory, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", "--save-exact", ...packages);
+}
+
+/** An application with the fixtures and these packages. */
+export async function createApp(directory: string, ...packages: string[]): Promise<string> {
   await mkdir(directory);
   await cp(join(import.meta.dirname, "fixtures"), directory, { recursive: true });
   await writeFile(join(directory, "package.json"), JSON.stringify({ private: true, type: "module" }));
-  await run(directory, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", source, ...peers);
+  await install(directory, ...packages);
   return directory;
 }

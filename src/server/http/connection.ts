@@ -1,3 +1,5 @@
+import { sharedByCopies } from "../../base/copies.js";
+
 type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
 
 /** The options that lead LangChain's clients to a server in the same process. */
@@ -7,7 +9,7 @@ export interface Connection {
   readonly callerOptions: { readonly fetch: Fetch };
 }
 
-let servers = 0;
+const servers = sharedByCopies("servers", { count: 0 });
 
 export function connectionTo(handle: (request: Request) => Promise<Response>, basePath: string): Connection {
   const fetch: Fetch = async (input, init) => {
@@ -20,5 +22,5 @@ export function connectionTo(handle: (request: Request) => Promise<Response>, ba
   };
   // The SDK shares a read among all clients that ask for the same URL, so two users' servers must not have one address.
   // No name under .invalid resolves. Some calls use `fetch`, and the others `callerOptions.fetch`.
-  return { apiUrl: `http://server-${++servers}.invalid${basePath}`, fetch, callerOptions: { fetch } };
+  return { apiUrl: `http://server-${++servers.count}.invalid${basePath}`, fetch, callerOptions: { fetch } };
 }

@@ -1,0 +1,34 @@
+import { execFileSync } from "node:child_process";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { entries, ROOT } from "./entries.js";
+
+/** Writes the declarations of both module formats into `dist`. */
+export function writeDeclarations(dist: string): void {
+  const tsc = join(ROOT, "node_modules/typescript/bin/tsc");
+  execFileSync(process.execPath, [tsc, "-p", "scripts/tsconfig.build.json", "--outDir", dist], {
+    cwd: ROOT,
+    stdio: "inherit",
+  });
+  for (const file of readdirSync(dist, { recursive: true, encoding: "utf8" })) {
+    if (file.endsWith(".d.ts")) copyForCommonJs(join(dist, file.slice(0, -".d.ts".length)));
+  }
+
+  // TypeScript's node10 resolution ignores `exports`. `typesVersions` in package.json leads it to these files.
+  mkdirSync(join(dist, "node10"));
+  for (const { subpath, module } of entries.filter((entry) => entry.subpath !== ".")) {
+    writeFileSync(join(dist, "node10", `${subpath}.d.cts`), `export * from "../${module}.cjs";\n`);
+  }
+}
+
+/** In a `.d.cts` file, imports resolve to the CommonJS types of LangChain, as they do in a CommonJS application. */
+function copyForCommonJs(path: string): void {
+  const text = readFileSync(`${path}.d.ts`, "utf8")
+    .replace(/((?:from |import ?\(?)"\.[^"]*)\.js"/g, '$1.cjs"')
+    // Under node10 LangGraph's subpaths do not resolve. Its main entry has the same types.
+    .replaceAll('"@langchain/langgraph/web"', '"@langchain/langgraph"')
+    .replace(/\.d\.ts\.map\s*$/, ".d.cts.map\n");
+  writeFileSync(`${path}.d.cts`, text);
+  const map = JSON.parse(readFileSync(`${path}.d.ts.map`, "utf8")) as object;
+  writeFileSync(`${path}.d.cts.map`, JSON.stringify({ ...map, file: `${basename(path)}.d.cts` }));
+}
