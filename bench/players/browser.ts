@@ -1,5 +1,6 @@
 import { IndexedDBSaver } from "langgraph-checkpoint-edge/indexeddb";
 import { answer, type Call } from "../hosts/remote.js";
+import { BareSaver } from "./bare-saver.js";
 import { createPlayer, type Store } from "./player.js";
 import { RecordSaver } from "./record-saver.js";
 import { ENCRYPTED, edgeStore, limitStore } from "./stores.js";
@@ -17,6 +18,10 @@ const player = createPlayer({
   encrypted: (name) => edgeStore(() => new IndexedDBSaver({ name, ...ENCRYPTED })),
   records: (name) => onDisk({ saver: () => new RecordSaver(name), bytes: () => new RecordSaver(name).bytes() }),
   limit: limitStore,
+  bare(name) {
+    const saver = new BareSaver(name);
+    return { saver: () => saver, bytes: async () => 0 };
+  },
 });
 
 Object.assign(globalThis, { answer: (call: Call) => answer(player, call) });

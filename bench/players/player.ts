@@ -49,7 +49,7 @@ function turnsOn(store: Store, { delta = false, durable, newSaverEachTurn }: Con
     const { input, send } = kept ?? connect();
     const update = input(turn);
     const { cost } = store;
-    if (cost) Object.assign(cost, { roundTrips: 0, rowsWritten: 0 });
+    if (cost) Object.assign(cost, { roundTrips: 0, rowsRead: 0, rowsWritten: 0 });
     const start = performance.now();
     await send(update);
     await store.flush?.();

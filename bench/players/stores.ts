@@ -17,7 +17,7 @@ export function edgeStore(saver: () => EdgeSaver): Store {
 }
 
 /** Keeps a reference to each thread's last checkpoint and stores nothing, so what remains is LangGraph's own time. */
-class LimitSaver extends BaseCheckpointSaver {
+export class LimitSaver extends BaseCheckpointSaver {
   readonly #last = new Map<unknown, CheckpointTuple>();
 
   async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {

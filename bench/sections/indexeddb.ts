@@ -10,6 +10,7 @@ const FIRST_READS = 41;
 const CONTENDERS = {
   edge: { store: "edge" },
   limit: { store: "limit" },
+  bare: { store: "bare" },
   durable: { store: "edge", durable: true },
   encrypted: { store: "encrypted" },
   records: { store: "records" },
@@ -42,6 +43,7 @@ export function indexeddb(): Promise<Findings> {
         sizeRatio("disk: one record per checkpoint, estimate / its bytes", peerDisk, bytes.records),
         timeRatio("turn: one record per checkpoint / IndexedDBSaver", ms("records"), ms("edge")),
         timeRatio("turn: IndexedDBSaver / no-op saver", ms("edge"), ms("limit")),
+        timeRatio("turn: IndexedDBSaver / bare transactions", ms("edge"), ms("bare")),
         timeRatio("turn: encrypted / plain", ms("encrypted"), ms("edge")),
         timeRatio("turn: durableThread / graph.invoke", ms("durable"), ms("edge")),
         timeRatio("first getTuple: IndexedDBSaver / one record per checkpoint", ourRead, peerRead),
