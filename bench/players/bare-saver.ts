@@ -30,7 +30,11 @@ export class BareSaver extends LimitSaver {
     return super.getTuple(config);
   }
 
-  override async put(parent: RunnableConfig, checkpoint: Checkpoint, about: CheckpointMetadata): Promise<RunnableConfig> {
+  override async put(
+    parent: RunnableConfig,
+    checkpoint: Checkpoint,
+    about: CheckpointMetadata,
+  ): Promise<RunnableConfig> {
     const transaction = (await this.#database).transaction(STORE, "readwrite");
     transaction.objectStore(STORE).put(VALUE, ++this.#puts);
     await new Promise((resolve, reject) => {

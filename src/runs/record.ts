@@ -9,6 +9,7 @@ import {
   isRunning,
   leaseLeftMs,
   readTuple,
+  type Snapshot,
   type StoredHead,
   ThreadStore,
   type Transaction,
@@ -30,18 +31,25 @@ export interface StoredRun {
   readonly intent: Data;
 }
 
-/** Reads a thread's run. `self` names the lock or token that the caller holds, which does not make the thread busy. */
+export interface ReadRunOptions {
+  /** The lock or the token that the caller holds, which does not make the thread busy. */
+  readonly locked?: boolean;
+  readonly token?: string;
+  /** The head, if the caller has just read it. */
+  readonly guess?: StoredHead | undefined;
+}
+
 export function readRun(
   threads: ThreadStore,
   threadId: string,
-  self: { locked?: boolean; token?: string } = {},
+  { locked, token, guess }: ReadRunOptions = {},
 ): Promise<StoredRun | undefined> {
-  return threads.read(threadId, async (snapshot) => {
+  const look = async (snapshot: Snapshot): Promise<StoredRun> => {
     const held = snapshot.head.lease?.token;
-    if (held !== undefined && held !== self.token) {
+    if (held !== undefined && held !== token) {
       await snapshot.read([]);
       const { head } = snapshot;
-      const busy = self.locked ? leaseLeftMs(head) > 0 : await isRunning(threads.backend.locks, threadId, head);
+      const busy = locked ? leaseLeftMs(head) > 0 : await isRunning(threads.backend.locks, threadId, head);
       if (busy) return { head, busy, note: {}, tuple: undefined, intent: undefined };
     }
     const { head } = snapshot;
@@ -52,7 +60,8 @@ export function readRun(
     const after = snapshot.head;
     if (after.commits !== head.commits && (head.lease ?? after.lease) !== undefined) throw new StaleError();
     return { head, busy: false, note, tuple, intent };
-  });
+  };
+  return threads.read(threadId, look, guess);
 }
 
 /** The run that holds a thread. */

@@ -181,8 +181,8 @@ export class ThreadStore {
   // For layers that keep records of their own in a thread
 
   /** Resolves to `undefined` if there is no such thread. `look` must read at least once, to confirm a cached head. */
-  read<T>(threadId: string, look: (snapshot: Snapshot) => Promise<T>): Promise<T | undefined> {
-    return this.#session.read(threadId, look);
+  read<T>(threadId: string, look: (snapshot: Snapshot) => Promise<T>, guess?: StoredHead): Promise<T | undefined> {
+    return this.#session.read(threadId, look, guess);
   }
 
   mutate<T>(threadId: string, plan: Plan<T>): Promise<T> {

@@ -303,8 +303,8 @@ export function serverThreadsSuite(harness: Harness): void {
       for (const { thread_id, values } of page)
         expect(values.messages[0].content.toLowerCase()).toContain(`${thread_id} `);
       expect(page).toHaveLength(20);
-      // The list takes two. Then come the heads, the checkpoints, and two levels of shared values.
-      expect(reads).toBeLessThanOrEqual(6);
+      // The list takes two. Then come the checkpoints, and two levels of shared values.
+      expect(reads).toBeLessThanOrEqual(5);
     });
   });
 }

@@ -1,6 +1,6 @@
 import { hashOf } from "../../codec/data.js";
 import type { RunNote } from "../../runs/note.js";
-import { readRun, type StoredRun } from "../../runs/record.js";
+import { readRun, type ReadRunOptions, type StoredRun } from "../../runs/record.js";
 import type { StoredHead } from "../../threads/index.js";
 import type { RunContext } from "../graph.js";
 import { atBreakpoint } from "./breakpoints.js";
@@ -40,11 +40,8 @@ export interface RunState {
   readonly progress: number;
 }
 
-export async function readRunState(
-  context: RunContext,
-  self?: { locked?: boolean; token?: string },
-): Promise<RunState> {
-  return runStateOf(context, await readRun(context.threads, context.threadId, self));
+export async function readRunState(context: RunContext, options?: ReadRunOptions): Promise<RunState> {
+  return runStateOf(context, await readRun(context.threads, context.threadId, options));
 }
 
 /** Whether every unfinished task of a step waits for an answer that has not been given. */

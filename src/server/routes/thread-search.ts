@@ -1,7 +1,10 @@
 import { z } from "zod/v4";
+import { requireId } from "../../base/arguments.js";
 import { CheckpointError } from "../../base/errors.js";
 import type { ThreadInfo } from "../../langgraph/options.js";
+import { loadThread } from "../../langgraph/tuples.js";
 import { batchReads } from "../../storage/read-batcher.js";
+import type { StoredHead, ThreadEntry } from "../../threads/index.js";
 import type { ServerContext } from "../context.js";
 import { notSupported } from "../http/errors.js";
 import { selected, toJson } from "../http/json.js";
@@ -33,14 +36,24 @@ export const threadSearch = threadFilter.extend({
 
 type Search = z.infer<typeof threadSearch>;
 
-async function withIds({ saver, core }: ServerContext, { ids, metadata }: Search): Promise<ThreadInfo[]> {
-  const matches = core.values.matcher(metadata ?? {});
-  const found = await batchReads(core.records, () => Promise.all([...new Set(ids)].map((id) => saver.getThread(id))));
-  return found.filter((thread): thread is ThreadInfo => thread !== undefined && matches(thread.metadata));
+/** A thread with the head that came with it, which spares reading that again before its state. */
+interface Candidate extends ThreadInfo {
+  readonly head: StoredHead;
+}
+
+function candidateOf({ core }: ServerContext, entry: ThreadEntry): Candidate {
+  return { ...loadThread(core.values, entry), head: entry.head };
+}
+
+async function withIds(server: ServerContext, ids: readonly string[]): Promise<Candidate[]> {
+  const { records, threads } = server.core;
+  const read = async (id: string) => threads.getThread(requireId(id, "threadId"));
+  const found = await batchReads(records, () => Promise.all([...new Set(ids)].map(read)));
+  return found.flatMap((entry) => (entry ? candidateOf(server, entry) : []));
 }
 
 /** The first `wanted` threads that have the ids and the metadata, in order. It reads no checkpoints. */
-async function candidates(server: ServerContext, query: Search, wanted: number): Promise<ThreadInfo[]> {
+async function candidates(server: ServerContext, query: Search, wanted: number): Promise<Candidate[]> {
   const by = query.sort_by ?? "created_at";
   if (by === "status") throw notSupported('"sort_by": "status"');
   const keyOf = ({ threadId, createdAt, updatedAt }: ThreadInfo): string | number =>
@@ -49,14 +62,17 @@ async function candidates(server: ServerContext, query: Search, wanted: number):
   // Ids break ties, so that pages fit together.
   const isBefore = (a: ThreadInfo, b: ThreadInfo): boolean =>
     keyOf(a) === keyOf(b) ? a.threadId < b.threadId : keyOf(a) < keyOf(b);
-  const sorted = (threads: ThreadInfo[]): ThreadInfo[] =>
+  const sorted = (threads: Candidate[]): Candidate[] =>
     threads.sort((a, b) => (isBefore(a, b) ? -direction : direction)).slice(0, wanted);
-  if (query.ids?.length) return sorted(await withIds(server, query));
+  const matches = server.core.values.matcher(query.metadata ?? {});
+  if (query.ids?.length) return sorted((await withIds(server, query.ids)).filter(({ metadata }) => matches(metadata)));
 
   // Threads come last used first, and none was created after its last use. So a page of the newest can end early.
   const isNewestFirst = direction === -1 && by !== "thread_id";
-  let best: ThreadInfo[] = [];
-  for await (const thread of server.saver.listThreads({ filter: query.metadata ?? undefined })) {
+  let best: Candidate[] = [];
+  for await (const entry of server.core.threads.listThreads(undefined)) {
+    const thread = candidateOf(server, entry);
+    if (!matches(thread.metadata)) continue;
     const last = best[wanted - 1];
     if (last && isNewestFirst && thread.updatedAt.getTime() < (keyOf(last) as number)) break;
     if (best.push(thread) >= wanted) best = sorted(best);
@@ -64,9 +80,9 @@ async function candidates(server: ServerContext, query: Search, wanted: number):
   return sorted(best);
 }
 
-async function* withDetails(server: ServerContext, threads: readonly ThreadInfo[]) {
-  const load = async (info: ThreadInfo) => {
-    const view = await viewOf(server, await listedThread(server, info));
+async function* withDetails(server: ServerContext, threads: readonly Candidate[]) {
+  const load = async (info: Candidate) => {
+    const view = await viewOf(server, await listedThread(server, info), info.head);
     const thread = { ...summaryJson(info), ...(await detailJson(view)) };
     if (view.run.status.state === "crashed") await server.runs.wake(info.threadId);
     return thread;

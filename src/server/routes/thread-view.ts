@@ -7,6 +7,7 @@ import { type RunState, readRunState, type ThreadState } from "../../agent/state
 import type { ThreadInfo } from "../../langgraph/options.js";
 import { loadTuple } from "../../langgraph/tuples.js";
 import { noteOf } from "../../runs/note.js";
+import type { StoredHead } from "../../threads/index.js";
 import { requireThread, type ServerContext } from "../context.js";
 
 /** The methods that every compiled graph has for reading a thread. */
@@ -89,9 +90,14 @@ function withInterrupts(state: StateSnapshot, open: ReadonlySet<string | undefin
   return { ...state, tasks };
 }
 
-export async function viewOf({ core, saver }: ServerContext, { info, graph, busy }: OpenThread): Promise<ThreadView> {
+/** `guess` is the head, if the caller has just read it. */
+export async function viewOf(
+  { core, saver }: ServerContext,
+  { info, graph, busy }: OpenThread,
+  guess?: StoredHead,
+): Promise<ThreadView> {
   const { threadId } = info;
-  const run = await readRunState({ ...core, graph, saver, threadId });
+  const run = await readRunState({ ...core, graph, saver, threadId }, { guess });
   const status = busy || noteOf(threadId, run.head).hasQueue ? "busy" : STATUSES[run.status.state];
   const open = new Set(status === "busy" ? [] : run.status.interrupts.map(({ id }) => id));
 

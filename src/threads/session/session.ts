@@ -34,13 +34,17 @@ export class Session {
     this.maxSize = options.maxSize;
   }
 
-  /** Resolves to `undefined` if there is no such thread. `look` must read at least once, to confirm a cached head. */
-  read<T>(threadId: string, look: (snapshot: Snapshot) => Promise<T>): Promise<T | undefined> {
+  /**
+   * Resolves to `undefined` if there is no such thread. `look` must read at least once, to confirm a cached head.
+   * `guess` is a head to try if this saver has yet to see one, which saves a round trip if it is right.
+   */
+  read<T>(threadId: string, look: (snapshot: Snapshot) => Promise<T>, guess?: StoredHead): Promise<T | undefined> {
     return this.retrying(threadId, async (cache) => {
+      const guessed = cache.head === undefined && !cache.lastSeen ? (guess ?? cache.guessHead?.()) : undefined;
+      guess = undefined;
+      const head = guessed ?? cache.head ?? (await readHead(this.records, cache)).head;
       // A guess may be another database's head, so its snapshot is pinned to those very bytes.
-      const guess = cache.guessHead?.();
-      const head = guess ?? cache.head ?? (await readHead(this.records, cache)).head;
-      return head ? look(new Snapshot(this.records, cache, head, head === guess)) : undefined;
+      return head ? look(new Snapshot(this.records, cache, head, head === guessed)) : undefined;
     });
   }
 

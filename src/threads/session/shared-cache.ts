@@ -68,6 +68,8 @@ export class SharingThreadCache extends ThreadCache {
   #proven: StoredHead | undefined;
   /** Whether that head only reserves positions. Their blobs are written later, so a backup can have it without them. */
   #reserves = false;
+  /** Whether it has met another's head with blobs in hand. It then leaves nothing more. */
+  #isMixed = false;
   /** The table that this cache last left. */
   #left: BlobTable | undefined;
 
@@ -79,7 +81,7 @@ export class SharingThreadCache extends ThreadCache {
   }
 
   override guessHead(): StoredHead | undefined {
-    return this.head === undefined && !this.lastSeen ? this.#shared.get(this.#key)?.head : undefined;
+    return this.#shared.get(this.#key)?.head;
   }
 
   /** The saver has decoded this head itself, so it has the encryption key of the blobs that go with it. */
@@ -89,7 +91,8 @@ export class SharingThreadCache extends ThreadCache {
     if (equalBytes(head.bytes, this.#proven?.bytes)) return;
     this.#withdraw();
     const { blobs } = this.epochOf(head);
-    this.#proven = blobs.end === 0 ? head : undefined;
+    this.#isMixed ||= blobs.end > 0;
+    this.#proven = this.#isMixed ? undefined : head;
     const entry = this.#shared.get(this.#key);
     if (!entry || !equalBytes(entry.head.bytes, this.#proven?.bytes)) return;
     if (entry.blobs.end <= head.blobs.next) blobs.adopt(entry.blobs);
