@@ -5,7 +5,7 @@
 // be shorter, but SQLite cannot decode it, so it would also have to be stored, and take a third more space.
 
 import { bytesToHex } from "@noble/ciphers/utils.js";
-import type { Commit, ReadRequest, Scan } from "../../src/backend/backend.js";
+import type { Commit, ReadRequest, Row, Scan } from "../../src/backend/backend.js";
 
 export interface Statement {
   readonly sql: string;
@@ -48,7 +48,7 @@ export function commitStatements(table: string, { expect, deleteRanges, deletes,
     ...bindEntries(`DELETE FROM ${table} WHERE key IN (SELECT j.value FROM json_each(?1) j)`, deletes.entries()),
     ...bindEntries(
       `REPLACE INTO ${table} (key, value) SELECT j.key, unhex(j.value) FROM json_each(?1) j`,
-      puts.map(({ key, value }) => [key, bytesToHex(value)]),
+      hexEntries(puts),
     ),
   ];
 }
@@ -63,6 +63,11 @@ function expectStatements(table: string, expect: Commit["expect"]): Statement[] 
     return bindEntries(`${fail} FROM json_each(?1) j WHERE ${differs("j.key", "j.value")}`, entries);
   }
   return [{ sql: `${fail} WHERE ${entries.map(() => differs("?", "?")).join(" OR ")}`, params: entries.flat() }];
+}
+
+/** One row at a time: until it is used, hex that was built byte by byte takes 32 times the memory of its bytes. */
+function* hexEntries(rows: readonly Row[]): Generator<Entry> {
+  for (const { key, value } of rows) yield [key, bytesToHex(value)];
 }
 
 /** The text of SQLite's error when a commit's compare-and-swap fails. */

@@ -1,6 +1,6 @@
 import type { BackendLimits, Row } from "../backend/backend.js";
 import { DamageError, MISSING } from "../base/errors.js";
-import { asBytes, asCount, asList, decodeCbor, malformed, optional, type Wire } from "../codec/cbor.js";
+import { asBytes, asCount, asList, decodeCbor, encodeCbor, malformed, optional, type Wire } from "../codec/cbor.js";
 import { type Data, sizeOf } from "../codec/data.js";
 import { fromWire, toWire } from "../codec/wire.js";
 import { decodeEach, splitRecord } from "../storage/chunks.js";
@@ -59,6 +59,11 @@ export function entryRow({ path, serial, createdAt, updatedAt, expiry, body }: E
   return plainRow(itemKey(path), [serial, createdAt, updatedAt, expiry && [expiry.ttlMs, expiry.at], body]);
 }
 
+/** About the size of an entry's row, before any compression. */
+export function sizeOfEntry({ path, body }: Entry): number {
+  return STAMPS_BYTES + path.length + (typeof body === "number" ? 0 : body.length);
+}
+
 export async function parseEntries(records: RecordStore, rows: readonly Row[]): Promise<Entry[]> {
   const bodies = await records.open(rows);
   return rows.map(({ key }, i) =>
@@ -99,7 +104,7 @@ export function encodeBody(content: Content, limits: BackendLimits): { body: Ent
     keys: BODY_KEYS,
     position: () => position,
   };
-  const rows = splitRecord(bodyRange(position).start, wire, place, MAX_INLINE_BODY);
+  const rows = splitRecord(bodyRange(position).start, encodeCbor(wire), place, MAX_INLINE_BODY);
   return rows.length === 1 ? { body: (rows[0] as Row).value, rows: [] } : { body: position, rows };
 }
 

@@ -1,11 +1,11 @@
 import type { Row } from "../backend/backend.js";
 import { decodeKey, encodeKey, prefixRange } from "../backend/keys.js";
 import { now, uniqueId } from "../base/clock.js";
-import { asCount, asList, asText, decodeCbor } from "../codec/cbor.js";
+import { asCount, asList, asText, decodeCbor, optional } from "../codec/cbor.js";
 import { pagesOf } from "../storage/paging.js";
 import type { RecordStore } from "../storage/record-store.js";
 import { parseRecord, plainRow } from "../storage/rows.js";
-import { isExpired, parseEntries, type Stamps, UNKNOWN_EXPIRY } from "./items.js";
+import { type Entry, isExpired, parseEntries, sizeOfEntry, type Stamps, UNKNOWN_EXPIRY } from "./items.js";
 import { itemRange, namespaceKey, tailOf } from "./keys.js";
 import { scanEach } from "./scan.js";
 
@@ -28,17 +28,19 @@ export interface Namespace {
   readonly liveUntil: number;
   /** The serials of the items that changed last, one for each version, oldest first. */
   readonly recent: readonly number[];
+  /** No item's row has been larger than this. It is unknown once a release that does not keep it has written. */
+  readonly largest: number | undefined;
   /** The stored value that it was read from, if it was. */
   readonly bytes?: Uint8Array;
 }
 
 export function newNamespace(space: string): Namespace {
-  return { space, id: uniqueId(), version: 0, next: 0, count: 0, lasting: 0, liveUntil: 0, recent: [] };
+  return { space, id: uniqueId(), version: 0, next: 0, count: 0, lasting: 0, liveUntil: 0, recent: [], largest: 0 };
 }
 
 /** The namespace once one item has gone from `before` to `after`. */
-export function afterChange(namespace: Namespace, before: Stamps | undefined, after: Stamps | undefined): Namespace {
-  let { next, count, lasting, liveUntil } = namespace;
+export function afterChange(namespace: Namespace, before: Stamps | undefined, after: Entry | undefined): Namespace {
+  let { next, count, lasting, liveUntil, largest } = namespace;
   if (before) {
     count--;
     const unknown = before.expiry === UNKNOWN_EXPIRY;
@@ -47,6 +49,7 @@ export function afterChange(namespace: Namespace, before: Stamps | undefined, af
   }
   if (after) {
     count++;
+    if (largest !== undefined) largest = Math.max(largest, sizeOfEntry(after));
     next = Math.max(next, after.serial + 1);
     if (after.expiry) liveUntil = Math.max(liveUntil, after.expiry.at);
     else lasting++;
@@ -54,20 +57,22 @@ export function afterChange(namespace: Namespace, before: Stamps | undefined, af
   const serials = [...new Set([before?.serial, after?.serial])].filter((serial) => serial !== undefined);
   const recent = [...namespace.recent, ...serials].slice(-RECENT_CHANGES);
   const { space, id, version } = namespace;
-  return { space, id, version: version + serials.length, next, count, lasting, liveUntil, recent };
+  return { space, id, version: version + serials.length, next, count, lasting, liveUntil, recent, largest };
 }
 
-export function namespaceRow({ space, id, version, next, count, lasting, liveUntil, recent }: Namespace): Row {
+export function namespaceRow({ space, id, version, next, count, lasting, liveUntil, recent, largest }: Namespace): Row {
   // The stamp keeps two writers from writing the same bytes, so a retry can tell whether its own commit landed.
   const stamp = uniqueId().slice(-12);
-  return plainRow(namespaceKey(space), [id, version, next, count, lasting, liveUntil, recent, stamp]);
+  return plainRow(namespaceKey(space), [id, version, next, count, lasting, liveUntil, recent, stamp, largest]);
 }
 
 export async function parseNamespaces(records: RecordStore, rows: readonly Row[]): Promise<Namespace[]> {
   const bodies = await records.open(rows);
   return rows.map(({ key, value: bytes }, i) =>
     parseRecord(key, () => {
-      const [id, version, next, count, lasting, liveUntil, recent] = asList(decodeCbor(bodies[i] as Uint8Array));
+      const [id, version, next, count, lasting, liveUntil, recent, , largest] = asList(
+        decodeCbor(bodies[i] as Uint8Array),
+      );
       return {
         space: tailOf(key),
         id: asText(id),
@@ -77,6 +82,7 @@ export async function parseNamespaces(records: RecordStore, rows: readonly Row[]
         lasting: asCount(lasting),
         liveUntil: asCount(liveUntil),
         recent: asList(recent).map(asCount),
+        largest: optional(largest, asCount),
         bytes,
       };
     }),
@@ -112,9 +118,9 @@ export async function liveNamespaces(
   const cursors = (await namespacesUnder(records, prefix))
     .map((namespace) => ({ ...namespace, labels: decodeKey(namespace.space) }))
     .filter(({ labels }) => accepts(labels))
-    .map(({ space, labels, count, lasting, liveUntil }) => {
+    .map(({ space, labels, count, lasting, liveUntil, largest }) => {
       const live = lasting > 0 || liveUntil > time;
-      return { labels, live, count, range: live ? undefined : itemRange(space) };
+      return { labels, live, count, largest, range: live ? undefined : itemRange(space) };
     });
   for await (const page of scanEach(records, cursors)) {
     for (const { cursor, rows } of page) {

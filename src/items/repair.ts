@@ -20,7 +20,7 @@ export async function namespaceToChange(records: RecordStore, row: Row): Promise
     const space = tailOf(row.key);
     let [count, next] = [0, 0];
     for await (const { serial } of placesIn(records, space)) [count, next] = [count + 1, serial + 1];
-    return { ...newNamespace(space), count, next };
+    return { ...newNamespace(space), count, next, largest: undefined };
   }
 }
 

@@ -1,8 +1,9 @@
 import type { KeyRange, Row, Scan } from "../backend/backend.js";
-import { PAGE_ROWS, type Reader, restOf } from "../storage/paging.js";
+import { PAGE_BYTES, PAGE_ROWS, type Reader, restOf, rowsPerPage } from "../storage/paging.js";
 import { sizeOfRows } from "../storage/rows.js";
 
-const PAGE_BYTES = 2 * 1024 * 1024;
+/** Pages aim for this size, going by the rows so far. Only the size that rows can have at most is a firm bound. */
+const TARGET_BYTES = 2 * 1024 * 1024;
 const MAX_SCANS = 256;
 
 /** A range that is being read. */
@@ -11,6 +12,8 @@ export interface Cursor {
   range: KeyRange | undefined;
   /** How many rows it is thought to have left. A wrong number costs only time. */
   count: number;
+  /** The most bytes that one of its rows takes, if that is known. */
+  readonly largest?: number | undefined;
 }
 
 export type Page<C> = readonly { readonly cursor: C; readonly rows: readonly Row[] }[];
@@ -28,13 +31,17 @@ export async function* scanEach<C extends Cursor>(
   for (let first = 0; ; ) {
     while (first < cursors.length && !cursors[first]?.range) first++;
     const wanted: { cursor: C; scan: Scan }[] = [];
+    let bytes = PAGE_BYTES;
     for (let at = first, room = pageRows; at < cursors.length && room > 0 && wanted.length < MAX_SCANS; at++) {
       const cursor = cursors[at] as C;
       if (!cursor.range) continue;
+      const rowBytes = cursor.largest || PAGE_BYTES / rowsPerPage(cursor.range.start);
+      if (rowBytes > bytes && wanted.length > 0) break;
       // One row more than is expected shows that the range has ended.
-      const limit = cursor.count < 0 ? room : Math.min(cursor.count + 1, room);
+      const limit = Math.min(cursor.count < 0 ? room : cursor.count + 1, room, Math.ceil(bytes / rowBytes));
       wanted.push({ cursor, scan: { ...cursor.range, limit } });
       room -= limit;
+      bytes -= limit * rowBytes;
     }
     if (wanted.length === 0) return;
 
@@ -51,7 +58,7 @@ export async function* scanEach<C extends Cursor>(
     }
     yield page;
     const all = scans.flat();
-    const fitting = Math.ceil((PAGE_BYTES * (all.length + 1)) / (sizeOfRows(all) + 1));
+    const fitting = Math.ceil((TARGET_BYTES * (all.length + 1)) / (sizeOfRows(all) + 1));
     pageRows = Math.min(PAGE_ROWS, pageRows * 8, fitting);
   }
 }

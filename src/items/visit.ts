@@ -1,7 +1,7 @@
 import type { KeyRange } from "../backend/backend.js";
 import type { RecordStore } from "../storage/record-store.js";
 import { type Cached, type ItemCache, revise, sizeOfItems } from "./cache.js";
-import { type Item, loadItems, parseEntries, readItems } from "./items.js";
+import { type Item, loadItems, parseEntries, readEntries } from "./items.js";
 import { itemKey, itemRange, orderRange, parseOrderKey, spaceOf } from "./keys.js";
 import type { Namespace } from "./namespaces.js";
 import { scanEach } from "./scan.js";
@@ -32,7 +32,15 @@ async function catchUp(
     for (const { rows } of page) for (const { key } of rows) paths.add(parseOrderKey(key).path);
   }
   const fresh = new Map(behind.map(({ namespace }): [string, Item[]] => [namespace.space, []]));
-  for (const item of await readItems(records, [...paths])) fresh.get(spaceOf(item.path))?.push(item);
+  let room = cache.maxBytes;
+  for await (const entries of readEntries(records, [...paths])) {
+    for await (const items of loadItems(records, entries)) {
+      room -= sizeOfItems(items);
+      // More has changed than the cache holds, so these namespaces are read again from the start.
+      if (room < 0) return current;
+      for (const item of items) fresh.get(spaceOf(item.path))?.push(item);
+    }
+  }
   for (const { namespace, cached, serials } of behind) {
     const isStale = ({ path, serial }: Item): boolean => serials.has(serial) || paths.has(path);
     const revised = revise(cached, namespace.version, isStale, fresh.get(namespace.space) ?? []);
@@ -48,6 +56,7 @@ interface Gap {
   readonly cached: Cached | undefined;
   range: KeyRange | undefined;
   count: number;
+  readonly largest: number | undefined;
   /** What has been read and fits the cache, and the path of the first item that did not. */
   readonly kept: Item[];
   rest: string | undefined;
@@ -74,7 +83,15 @@ export async function* visitItems(
     const whole = itemRange(namespace.space);
     const range = cached?.rest === undefined ? whole : { ...whole, start: itemKey(cached.rest) };
     const count = namespace.count - (cached?.items.length ?? 0);
-    gaps.set(namespace.space, { namespace, cached, range, count, kept: [], rest: undefined });
+    gaps.set(namespace.space, {
+      namespace,
+      cached,
+      range,
+      count,
+      largest: namespace.largest,
+      kept: [],
+      rest: undefined,
+    });
   }
   if (gaps.size === 0) return;
 

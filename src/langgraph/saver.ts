@@ -23,6 +23,7 @@ import { listScopes } from "../storage/scopes.js";
 import {
   type Expiry,
   type ExportSource,
+  type ListedTuple,
   type Pruned,
   ThreadStore,
   type Usage,
@@ -78,6 +79,8 @@ export class EdgeSaver extends BaseCheckpointSaver {
   readonly #threads: ThreadStore;
   readonly #records: RecordStore;
   readonly #values: ValueCodec;
+  /** The checkpoints at which listings are paused, by the config object that they handed out. */
+  readonly #listed = new WeakMap<RunnableConfig, ListedTuple>();
 
   constructor(backend: Backend, options: EdgeSaverOptions = {}) {
     options ??= {};
@@ -126,7 +129,13 @@ export class EdgeSaver extends BaseCheckpointSaver {
       for await (const tuple of this.#threads.listCheckpoints(threadId, { ...query, limit })) {
         limit--;
         const loaded = await about(threadId, () => loadTuple(this.#values, threadId, tuple));
-        yield rewindsSubgraph(config, options) ? await memoryFor(config, loaded) : loaded;
+        const listed = rewindsSubgraph(config, options) ? await memoryFor(config, loaded) : loaded;
+        this.#listed.set(loaded.config, tuple);
+        try {
+          yield listed;
+        } finally {
+          this.#listed.delete(loaded.config);
+        }
       }
     }
   }
@@ -168,7 +177,12 @@ export class EdgeSaver extends BaseCheckpointSaver {
     const histories = new Map(channels.map((channel): [string, DeltaChannelHistory] => [channel, { writes: [] }]));
     if (threadId === undefined || channels.length === 0) return Object.fromEntries(histories);
     return about(threadId, async () => {
-      const stored = await this.#threads.deltaHistory(threadId, namespaceOf(config), checkpointIdOf(config), channels);
+      const [ns, id] = [namespaceOf(config), checkpointIdOf(config)];
+      const listed = this.#listed.get(config);
+      // The caller may have changed the config since.
+      const shared = listed?.threadId === threadId && listed.ns === ns && listed.id === id ? listed : undefined;
+      const stored =
+        (await shared?.deltaHistory(channels)) ?? (await this.#threads.deltaHistory(threadId, ns, id, channels));
       for (const [channel, { seed, steps }] of stored ?? []) {
         const writes = await loadWrites(this.#values, steps.flatMap(inOrder));
         histories.set(channel, seed ? { writes, seed: (await this.#values.load(seed))[0] } : { writes });

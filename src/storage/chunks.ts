@@ -2,7 +2,7 @@ import type { BackendLimits, Row } from "../backend/backend.js";
 import { encodeKey, ordinal } from "../backend/keys.js";
 import { concatBytes } from "../base/bytes.js";
 import { DamageError, MISSING } from "../base/errors.js";
-import { asCount, decodeCbor, encodeCbor, malformed, type Wire } from "../codec/cbor.js";
+import { asCount, decodeCbor, malformed, type Wire } from "../codec/cbor.js";
 import { ENVELOPE_BYTES } from "./envelope.js";
 import type { Reader } from "./paging.js";
 import type { RecordStore } from "./record-store.js";
@@ -15,7 +15,7 @@ const INLINE_BYTES = 8000;
 /** Chromium moves values over 64 KiB into files of their own, which can go missing. */
 const CHUNK_BYTES = 60_000;
 /** The chunks in one read. */
-export const PAGE_CHUNKS: number = 64;
+const PAGE_CHUNKS = 64;
 
 /** Gives the key prefix of the chunks at each position. */
 export interface ChunkKeys {
@@ -29,20 +29,21 @@ export interface Decoded<T> {
   readonly bytes: number;
   /** The position of its chunks, if it has any. */
   readonly chunks: number | undefined;
+  /** Its CBOR. */
+  readonly body: Uint8Array;
 }
 
 function chunkKey(keys: ChunkKeys, position: number, index: number): string {
   return keys.chunks(position) + encodeKey(ordinal(index));
 }
 
-/** The unsealed rows of a record, its own row last. `position` is asked only if it needs chunks. */
+/** The unsealed rows of a record with this CBOR, its own row last. `position` is asked only if it needs chunks. */
 export function splitRecord(
   key: string,
-  wire: Wire,
+  body: Uint8Array,
   place: { limits: BackendLimits; keys: ChunkKeys; position: () => number },
   inlineBytes: number = INLINE_BYTES,
 ): Row[] {
-  const body = encodeCbor(wire);
   const step = Math.min(CHUNK_BYTES, place.limits.valueBytes - ENVELOPE_BYTES);
   if (body.length <= Math.min(inlineBytes, step)) return [{ key, value: body }];
   const position = place.position();
@@ -57,6 +58,8 @@ export function splitRecord(
 export interface Source extends Reader {
   readonly records: RecordStore;
   readonly keys: ChunkKeys;
+  /** Gets each record as it is decoded. It can end the read by throwing. */
+  readonly meter?: ((wire: Wire) => void) | undefined;
 }
 
 interface Stub {
@@ -69,8 +72,8 @@ function stubOf(wire: Wire): Stub | undefined {
   return { position: asCount(wire[1]), count: asCount(wire[2]) || malformed() };
 }
 
-/** The chunks of several records in order, read together in pages. */
-async function* chunksOf(source: Source, stubs: readonly Stub[]): AsyncGenerator<Row, void> {
+/** The opened chunks of several records in order, read together in pages. */
+async function* chunksOf(source: Source, stubs: readonly Stub[]): AsyncGenerator<Uint8Array, void> {
   const keys = (function* (): Generator<string> {
     for (const { position, count } of stubs) for (let i = 0; i < count; i++) yield chunkKey(source.keys, position, i);
   })();
@@ -81,14 +84,20 @@ async function* chunksOf(source: Source, stubs: readonly Stub[]): AsyncGenerator
     for (const [i, key] of wanted.entries()) {
       const value = values[i];
       if (!value) throw new DamageError(key, MISSING);
-      yield { key, value };
+      yield* await source.records.open([{ key, value }]);
     }
   }
 }
 
+async function joinChunks(chunks: AsyncGenerator<Uint8Array, void>, count: number): Promise<Uint8Array> {
+  const parts: Uint8Array[] = [];
+  while (parts.length < count) parts.push((await chunks.next()).value as Uint8Array);
+  return concatBytes(parts);
+}
+
 /**
  * Opens and parses rows, and fetches the chunks of those that have some. It yields them in order and in groups, so
- * that a caller who keeps none holds only one large record at a time.
+ * that a caller who keeps none holds only one large record at a time. A group is emptied when the next is asked for.
  */
 export async function* decodeEach<T>(
   source: Source,
@@ -99,22 +108,25 @@ export async function* decodeEach<T>(
   const opened = rows.map((row, i) =>
     parseRecord(row.key, () => {
       const wire = decodeCbor(bodies[i] as Uint8Array);
-      return { row, wire, stub: stubOf(wire) };
+      return { key: row.key, wire, stub: stubOf(wire) };
     }),
   );
   const stubs = opened.flatMap(({ stub }) => stub ?? []);
   const chunks = chunksOf(source, stubs);
-  let group: Decoded<T>[] = [];
-  for (const [i, { row, wire, stub }] of opened.entries()) {
-    const { key } = row;
-    const parts: Row[] = [];
-    while (stub && parts.length < stub.count) parts.push((await chunks.next()).value as Row);
-    const body = stub && concatBytes(await source.records.open(parts));
-    const value = parseRecord(key, () => parse(body ? decodeCbor(body) : wire, key));
-    group.push({ key, value, bytes: key.length + (body || (bodies[i] as Uint8Array)).length, chunks: stub?.position });
-    if (stub) {
+  const group: Decoded<T>[] = [];
+  const add = (key: string, body: Uint8Array, inline?: Wire, chunks?: number): void => {
+    const wire = chunks === undefined ? inline : parseRecord(key, () => decodeCbor(body));
+    source.meter?.(wire);
+    const value = parseRecord(key, () => parse(wire, key));
+    group.push({ key, value, bytes: key.length + body.length, chunks, body });
+  };
+  for (const [i, { key, wire, stub }] of opened.entries()) {
+    if (!stub) add(key, bodies[i] as Uint8Array, wire);
+    else {
+      // A suspended generator keeps its variables alive, so none of them may hold on to a large record.
+      await joinChunks(chunks, stub.count).then((body) => add(key, body, wire, stub.position));
       yield group;
-      group = [];
+      group.length = 0;
     }
   }
   yield group;

@@ -43,7 +43,10 @@ export class StagedUpload {
     const records = this.#records;
     const nextMarker = (): Row => plainRow(key, [now(), uniqueId()]);
     const batches = batchesOf([...this.#buffered, ...rows], records.backend.limits, [nextMarker()]);
-    this.#buffered = last ? [] : (batches.pop() ?? []);
+    // Copied, since a chunk is a view that would keep all of its record in memory.
+    this.#buffered = last
+      ? []
+      : (batches.pop() ?? []).map(({ key, value }) => ({ key, value: value.byteOffset ? value.slice() : value }));
     for (const batch of batches) {
       const puts = await records.seal([nextMarker(), ...batch]);
       // With the marker unchanged, the commit lost only to a change of the format record, which the read picks up.

@@ -3,6 +3,7 @@
 export type { ThreadEntry } from "./catalog/catalog.js";
 export type { Expiry } from "./catalog/delete.js";
 export type { Usage } from "./catalog/usage.js";
+export type { ListedTuple } from "./checkpoints/list.js";
 export type { CheckpointPut, WritesPut } from "./checkpoints/plan.js";
 export type { Tuple } from "./checkpoints/read.js";
 export type { Verification } from "./integrity/verify.js";

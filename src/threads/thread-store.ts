@@ -17,7 +17,7 @@ import { deleteIdleThreads, deleteThread, type Expiry } from "./catalog/delete.j
 import { storeUsage, threadUsage, type Usage } from "./catalog/usage.js";
 import { watchThreads } from "./catalog/watch.js";
 import { type ChannelHistory, readDeltaHistory } from "./checkpoints/delta-history.js";
-import { listCheckpoints, type ListQuery } from "./checkpoints/list.js";
+import { listCheckpoints, type ListedTuple, type ListQuery } from "./checkpoints/list.js";
 import type { CheckpointPut, WritesPut } from "./checkpoints/plan.js";
 import { CheckpointWriter } from "./checkpoints/put.js";
 import { readTuple, type Tuple } from "./checkpoints/read.js";
@@ -71,7 +71,7 @@ export class ThreadStore {
     return tuple;
   }
 
-  listCheckpoints(threadId: string, query: ListQuery): AsyncGenerator<Tuple> {
+  listCheckpoints(threadId: string, query: ListQuery): AsyncGenerator<ListedTuple> {
     return listCheckpoints(this.#session, threadId, query);
   }
 

@@ -3,6 +3,7 @@ export { absentOptionsSuite } from "./absent-options.js";
 export { approvalsSuite } from "./approvals.js";
 export { backendSuite } from "./backend.js";
 export { badInputSuite } from "./bad-input.js";
+export { boundsSuite } from "./bounds.js";
 export { budgetSuite } from "./budgets.js";
 export { clearSuite } from "./clear.js";
 export { deletionSuite } from "./deletion.js";

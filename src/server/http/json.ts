@@ -39,10 +39,16 @@ export async function pageResponse(items: AsyncIterable<unknown>): Promise<Respo
       throw new HttpError(413, "limit_exceeded", "The page is over 32 MiB. Lower the limit, or select fewer fields.");
     }
     const part = toJson(item);
-    parts.push(part);
+    parts.push(parts.length > 0 ? `,${part}` : part);
     length += part.length;
   }
-  return new Response(`[${parts.join(",")}]`, { headers: { "Content-Type": "application/json" } });
+  // Joined and then encoded, the page would be in memory three times.
+  const pending = ["[", ...parts.splice(0), "]"].reverse();
+  const encoder = new TextEncoder();
+  const body = new ReadableStream<Uint8Array>({
+    pull: (controller) => (pending.length > 0 ? controller.enqueue(encoder.encode(pending.pop())) : controller.close()),
+  });
+  return new Response(body, { headers: { "Content-Type": "application/json" } });
 }
 
 /** The fields that a request's `select` names, or all of them. */

@@ -3,6 +3,7 @@ import { requireId } from "../../base/arguments.js";
 import { CheckpointError } from "../../base/errors.js";
 import type { ThreadInfo } from "../../langgraph/options.js";
 import { loadThread } from "../../langgraph/tuples.js";
+import { PAGE_BYTES } from "../../storage/paging.js";
 import { batchReads } from "../../storage/read-batcher.js";
 import type { StoredHead, ThreadEntry } from "../../threads/index.js";
 import type { ServerContext } from "../context.js";
@@ -13,6 +14,12 @@ import { detailJson, listedThread, summaryJson, viewOf } from "./thread-view.js"
 
 /** How many threads' states share their round trips. */
 const BATCH = 25;
+/** The most that the estimated sizes of those states add up to, since they also share each reply. */
+const BATCH_BYTES = PAGE_BYTES / 2;
+/** About the size of a message. */
+const BLOB_BYTES = 1024;
+/** The threads whose heads and metadata fill one read. */
+const PAGE_IDS = 256;
 /** How many states a filter on `status` or `values` may read. Neither has an index. */
 const MAX_STATES = 1000;
 const TIMES = ["created_at", "updated_at", "state_updated_at"] as const;
@@ -48,7 +55,11 @@ function candidateOf({ core }: ServerContext, entry: ThreadEntry): Candidate {
 async function withIds(server: ServerContext, ids: readonly string[]): Promise<Candidate[]> {
   const { records, threads } = server.core;
   const read = async (id: string) => threads.getThread(requireId(id, "threadId"));
-  const found = await batchReads(records, () => Promise.all([...new Set(ids)].map(read)));
+  const unique = [...new Set(ids)];
+  const found: (ThreadEntry | undefined)[] = [];
+  for (let start = 0; start < unique.length; start += PAGE_IDS) {
+    found.push(...(await batchReads(records, () => Promise.all(unique.slice(start, start + PAGE_IDS).map(read)))));
+  }
   return found.flatMap((entry) => (entry ? candidateOf(server, entry) : []));
 }
 
@@ -80,6 +91,24 @@ async function candidates(server: ServerContext, query: Search, wanted: number):
   return sorted(best);
 }
 
+/** Groups threads whose states are small enough to read together. */
+function* batchesBySize(threads: readonly Candidate[]): Generator<Candidate[]> {
+  let batch: Candidate[] = [];
+  let bytes = 0;
+  for (const thread of threads) {
+    const { largestValue, next } = thread.head.blobs;
+    // A DeltaChannel has no large value: its state is spread over the thread's blobs.
+    const size = Math.max(largestValue, next * BLOB_BYTES);
+    if (batch.length === BATCH || (batch.length > 0 && bytes + size > BATCH_BYTES)) {
+      yield batch;
+      [batch, bytes] = [[], 0];
+    }
+    batch.push(thread);
+    bytes += size;
+  }
+  yield batch;
+}
+
 async function* withDetails(server: ServerContext, threads: readonly Candidate[]) {
   const load = async (info: Candidate) => {
     const view = await viewOf(server, await listedThread(server, info), info.head);
@@ -87,8 +116,8 @@ async function* withDetails(server: ServerContext, threads: readonly Candidate[]
     if (view.run.status.state === "crashed") await server.runs.wake(info.threadId);
     return thread;
   };
-  for (let start = 0; start < threads.length; start += BATCH) {
-    yield* await batchReads(server.core.records, () => Promise.all(threads.slice(start, start + BATCH).map(load)));
+  for (const batch of batchesBySize(threads)) {
+    yield* await batchReads(server.core.records, () => Promise.all(batch.map(load)));
   }
 }
 
@@ -106,11 +135,25 @@ async function* filteredByState(server: ServerContext, query: Search): AsyncGene
   throw new CheckpointError("limit_exceeded", message);
 }
 
+/** Without a filter on their states, it keeps none of the threads. */
+export async function countThreads(server: ServerContext, filter: z.infer<typeof threadFilter>): Promise<number> {
+  const threads = filtersByState(filter)
+    ? filteredByState(server, { ...filter, offset: 0, limit: Infinity })
+    : server.saver.listThreads({ filter: filter.metadata ?? undefined });
+  let total = 0;
+  for await (const _ of threads) total++;
+  return total;
+}
+
+function filtersByState({ status, values }: z.infer<typeof threadFilter>): boolean {
+  return Boolean(status) || Object.keys(values ?? {}).length > 0;
+}
+
 /** One page of threads. States are read only to filter by them, or for a page that selects them. */
 export async function* searchThreads(server: ServerContext, query: Search): AsyncGenerator<object> {
   const { select, offset, limit } = query;
   const page = async (): Promise<AsyncIterable<object> | object[]> => {
-    if (query.status || Object.keys(query.values ?? {}).length > 0) return filteredByState(server, query);
+    if (filtersByState(query)) return filteredByState(server, query);
     const threads = (await candidates(server, query, offset + limit)).slice(offset);
     const needsState = !select?.length || DETAILS.some((field) => select.includes(field));
     return needsState ? withDetails(server, threads) : threads.map(summaryJson);

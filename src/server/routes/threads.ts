@@ -8,7 +8,7 @@ import { requireThread, type ServerContext } from "../context.js";
 import { readBody, readQuery } from "../http/body.js";
 import { jsonResponse, pageResponse } from "../http/json.js";
 import { fields, unsupported } from "../http/schema.js";
-import { searchThreads, threadFilter, threadSearch } from "./thread-search.js";
+import { countThreads, searchThreads, threadFilter, threadSearch } from "./thread-search.js";
 import { detailJson, openThread, summaryJson, viewOf } from "./thread-view.js";
 
 const patch = z.strictObject({ metadata: fields.nullish(), ttl: unsupported() });
@@ -52,10 +52,7 @@ export function threadRoutes(app: Hono, server: ServerContext): void {
 
   app.post("/threads/count", async ({ req }) => {
     const filter = await readBody(req.raw, threadFilter, settings);
-    let count = 0;
-    for await (const _ of searchThreads(server, { ...filter, offset: 0, limit: Infinity, select: ["thread_id"] }))
-      count++;
-    return jsonResponse(count);
+    return jsonResponse(await countThreads(server, filter));
   });
 
   app.get("/threads/:thread", ({ req }) => {

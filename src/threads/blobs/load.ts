@@ -79,11 +79,14 @@ export async function loadBlobs(snapshot: Snapshot, wanted: readonly Wanted[]): 
   const { largestValue } = snapshot.head.blobs;
   // Each join is part of a wanted value. Without a limit on their sum, many forged ones could each fill the largest.
   let room = largestValue * wanted.reduce((count, [, values]) => count + values.length, 0);
-  const build: Build = (key, wire) =>
-    parseRecord(key, () => {
+  const build: Build = (key, wire) => {
+    const data = parseRecord(key, () => {
       room -= joinedLength(wire);
       return room < 0 ? malformed() : fromWire(wire, blobs.at, largestValue);
     });
+    snapshot.meter?.(wire, data);
+    return data;
+  };
   // A blob refers only to lower ones, so in this order each finds its parts built.
   for (const [position, wire] of [...wires].sort(([a], [b]) => a - b)) {
     if (!blobs.has(position)) blobs.add(position, build(keys.blob(position), wire), wire);

@@ -1,13 +1,15 @@
 import type { Row } from "../../backend/backend.js";
 import { keyAfter } from "../../backend/keys.js";
-import { DamageError } from "../../base/errors.js";
+import { DamageError, unlessDamaged } from "../../base/errors.js";
 import type { Wire } from "../../codec/cbor.js";
 import type { Data } from "../../codec/data.js";
 import { decodeAll, decodeSound } from "../../storage/chunks.js";
 import { PAGE_ROWS } from "../../storage/paging.js";
-import { loadBlobs, type Wanted } from "../blobs/load.js";
+import { type Build, loadBlobs, type Wanted } from "../blobs/load.js";
+import type { Head } from "../schema/head.js";
 import { naturalRank, type Rank } from "../schema/order.js";
-import { type CheckpointRecord, parseCheckpoint, type Write } from "../schema/records.js";
+import { type CheckpointEntry, type CheckpointRecord, parseCheckpoint, type Write } from "../schema/records.js";
+import type { Session } from "../session/session.js";
 import type { Snapshot } from "../session/snapshot.js";
 import { buildWrites, findCheckpoint, missingCheckpoint, readWrites, wantedWrites } from "./read.js";
 
@@ -35,36 +37,102 @@ async function soundOf(snapshot: Snapshot, rows: readonly Row[]): Promise<Checkp
   }
 }
 
-/**
- * The ancestors of a checkpoint, nearest first, each with its child. They are mostly stored just before it, so they are
- * read by the page.
- */
-async function* ancestorsOf(
-  snapshot: Snapshot,
-  ns: string,
-  id: string | undefined,
-): AsyncGenerator<[ancestor: CheckpointRecord, child: CheckpointRecord]> {
-  const nearby = new Map<string, CheckpointRecord>();
-  const find = async (wanted: string | undefined, from: Rank | undefined, limit: number) => {
-    const start = snapshot.keys.checkpoint(ns);
+type Finder = (id: string | undefined, from: Rank | undefined) => Promise<CheckpointRecord | undefined>;
+
+/** Finds checkpoints by id, near `from`. Ancestors are mostly stored just before their child, so it reads by the page. */
+function finderOf(snapshot: Snapshot, ns: string, known: readonly CheckpointRecord[]): Finder {
+  const start = snapshot.keys.checkpoint(ns);
+  let nearby = new Map<string | undefined, CheckpointRecord>();
+  let limit = Math.max(FIRST_PAGE, 8 * known.length);
+  return async (id, from) => {
+    const found = nearby.get(id) ?? known.find((record) => record.id === id);
+    if (found) return found;
     const below = from ? [{ start, end: keyAfter(snapshot.keys.checkpoint(ns, from)), limit, reverse: true }] : [];
-    const [record, scans] = await findCheckpoint(snapshot, ns, wanted, below);
-    nearby.clear();
-    for (const other of await soundOf(snapshot, scans[0] ?? [])) nearby.set(other.id, other);
+    const [record, scans] = await findCheckpoint(snapshot, ns, id, below);
+    nearby = new Map((await soundOf(snapshot, scans[0] ?? [])).map((other) => [other.id, other]));
+    limit = PAGE_ROWS;
     return record;
   };
+}
 
-  let child = await find(id, id === undefined ? undefined : naturalRank(id), FIRST_PAGE);
-  const seen = new Set([child?.id]);
-  while (child?.parent !== undefined && !seen.has(child.parent)) {
-    const { parent, parentStored, rank } = child;
-    seen.add(parent);
-    const ancestor: CheckpointRecord | undefined =
-      nearby.get(parent) ?? (await find(parent, rank.offset > 0 ? rank : naturalRank(parent), PAGE_ROWS));
-    if (ancestor) yield [ancestor, child];
-    else if (parentStored) throw missingCheckpoint(snapshot, { ns, id: parent });
-    child = ancestor;
+/** What one ancestor adds to the history of one channel. */
+interface Link {
+  readonly parent: string | undefined;
+  readonly seed: ChannelHistory["seed"];
+  readonly writes: readonly Write<Data>[];
+}
+
+/** The links of each channel, by the ancestor's id. */
+type Links = ReadonlyMap<string, ReadonlyMap<string, Link>>;
+
+function valueIn({ values }: Pick<CheckpointEntry<unknown>, "values">, channel: string): Wire {
+  return values.find(([name]) => name === channel)?.[1] as Wire;
+}
+
+/** Reads the ancestors of some checkpoints of one namespace, back to a value of each channel that `wants` picks. */
+async function readLinks(
+  snapshot: Snapshot,
+  find: Finder,
+  starts: readonly CheckpointRecord[],
+  channels: readonly string[],
+  wants: (start: CheckpointRecord, channel: string) => boolean,
+): Promise<Links> {
+  const chains = channels.map((channel) => ({ channel, ancestors: new Map<string, CheckpointRecord>() }));
+  const children: CheckpointRecord[] = [];
+  for (const start of starts) {
+    let open = chains.filter(({ channel }) => wants(start, channel));
+    for (let child = start; open.length > 0 && child.parent !== undefined; ) {
+      const { ns, parent, rank } = child;
+      const visited = open[0]?.ancestors.get(parent);
+      const ancestor = visited ?? (await find(parent, rank.offset > 0 ? rank : naturalRank(parent)));
+      if (!ancestor && child.parentStored) throw missingCheckpoint(snapshot, { ns, id: parent });
+      if (!ancestor) break;
+      children.push(child);
+      open = open.filter(({ ancestors }) => !ancestors.has(parent));
+      for (const { ancestors } of open) ancestors.set(parent, ancestor);
+      open = open.filter(({ channel }) => valueIn(ancestor, channel) === undefined);
+      child = ancestor;
+    }
   }
+
+  const all = chains.flatMap(({ ancestors }) => [...ancestors.values()]);
+  const writesOf = await readWrites(snapshot, all.reverse(), children);
+  const wanted: Wanted[] = [];
+  const plans = chains.map(({ channel, ancestors }) =>
+    [...ancestors.values()].map((ancestor) => {
+      const { ns, id, rank, parent } = ancestor;
+      const [key, writesKey] = [snapshot.keys.checkpoint(ns, rank), snapshot.keys.writes(ns, id)];
+      const seed = valueIn(ancestor, channel);
+      const writes = writesOf(ns, id).filter((write) => write.channel === channel);
+      wanted.push([key, [seed]], wantedWrites(writesKey, writes));
+      return (build: Build): [string, Link] => [
+        id,
+        { parent, seed: seed === undefined ? seed : [build(key, seed)], writes: buildWrites(writesKey, writes, build) },
+      ];
+    }),
+  );
+  const build = await loadBlobs(snapshot, wanted);
+  return new Map(channels.map((channel, i) => [channel, new Map(plans[i]?.map((plan) => plan(build)))]));
+}
+
+function historiesAt(
+  links: Links,
+  { id, parent }: Pick<CheckpointRecord, "id" | "parent">,
+  channels: readonly string[],
+): Map<string, ChannelHistory> {
+  const historyOf = (channel: string): ChannelHistory => {
+    const chain: Link[] = [];
+    // Parents are the caller's word, so they can form a cycle.
+    const seen = new Set([id]);
+    for (let at = parent; at !== undefined && !seen.has(at) && !chain.at(-1)?.seed; ) {
+      const link = links.get(channel)?.get(at);
+      seen.add(at);
+      if (link) chain.push(link);
+      at = link?.parent;
+    }
+    return { seed: chain.at(-1)?.seed, steps: chain.reverse().map(({ writes }) => writes) };
+  };
+  return new Map(channels.map((channel) => [channel, historyOf(channel)]));
 }
 
 /** What rebuilds each of these channels at a checkpoint, in a few round trips however long the history is. */
@@ -73,42 +141,40 @@ export async function readDeltaHistory(
   ns: string,
   id: string | undefined,
   channels: readonly string[],
-): Promise<Map<string, ChannelHistory>> {
-  const chain: string[] = [];
-  const seeds = new Map<string, { depth: number; key: string; wire: Wire }>();
-  const open = new Set(channels);
-  const children: CheckpointRecord[] = [];
-  for await (const [ancestor, child] of ancestorsOf(snapshot, ns, id)) {
-    children.push(child);
-    chain.push(ancestor.id);
-    for (const [channel, wire] of ancestor.values) {
-      if (wire === undefined || !open.delete(channel)) continue;
-      seeds.set(channel, { depth: chain.length, key: snapshot.keys.checkpoint(ns, ancestor.rank), wire });
-    }
-    if (open.size === 0) break;
-  }
+): Promise<Map<string, ChannelHistory> | undefined> {
+  const find = finderOf(snapshot, ns, []);
+  const start = await find(id, id === undefined ? undefined : naturalRank(id));
+  return start && historiesAt(await readLinks(snapshot, find, [start], channels, () => true), start, channels);
+}
 
-  const addresses = chain.map((ancestor) => ({ ns, id: ancestor }));
-  const writesOf = await readWrites(snapshot, addresses.reverse(), children);
-  const plans = channels.map((channel) => {
-    const seed = seeds.get(channel);
-    const steps = chain.slice(0, seed?.depth).map((ancestor) => {
-      const writes = writesOf(ns, ancestor).filter((write) => write.channel === channel);
-      return { key: snapshot.keys.writes(ns, ancestor), writes };
+/**
+ * LangGraph asks for the history of each checkpoint that it lists. This reads the histories of a whole page at the
+ * first such call, since they mostly overlap. It resolves to `undefined` where the caller must read on its own.
+ */
+export function sharedHistory(
+  session: Session,
+  threadId: string,
+  { incarnation, epoch }: Head,
+  page: readonly CheckpointRecord[],
+): (
+  tuple: CheckpointEntry<unknown>,
+) => (channels: readonly string[]) => Promise<Map<string, ChannelHistory> | undefined> {
+  const lacks = (record: CheckpointEntry<unknown>, channel: string): boolean => valueIn(record, channel) === undefined;
+  const byNamespace = new Map<string, Links | undefined>();
+  const read = (ns: string, channels: readonly string[]): Promise<Links | undefined> =>
+    session.read(threadId, async (snapshot) => {
+      if (snapshot.head.incarnation !== incarnation || snapshot.head.epoch !== epoch) return undefined;
+      const starts = page.filter((record) => record.ns === ns);
+      return readLinks(snapshot, finderOf(snapshot, ns, starts), starts, channels, lacks);
     });
-    return { channel, seed, steps: steps.reverse() };
-  });
-  const build = await loadBlobs(snapshot, [
-    ...[...seeds.values()].map(({ key, wire }): Wanted => [key, [wire]]),
-    ...plans.flatMap(({ steps }) => steps.map(({ key, writes }) => wantedWrites(key, writes))),
-  ]);
-  return new Map(
-    plans.map(({ channel, seed, steps }) => [
-      channel,
-      {
-        seed: seed && [build(seed.key, seed.wire)],
-        steps: steps.map(({ key, writes }) => buildWrites(key, writes, build)),
-      },
-    ]),
-  );
+  return (tuple) => async (channels) => {
+    if (!channels.every((channel) => lacks(tuple, channel))) return undefined;
+    let links = byNamespace.get(tuple.ns);
+    if (!channels.every((channel) => links?.has(channel))) {
+      // Damage in the history of another checkpoint must not fail this one.
+      links = await unlessDamaged(read(tuple.ns, [...new Set([...(links?.keys() ?? []), ...channels])]));
+      byNamespace.set(tuple.ns, links);
+    }
+    return links && historiesAt(links, tuple, channels);
+  };
 }

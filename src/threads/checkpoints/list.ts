@@ -9,11 +9,15 @@ import { naturalRank, parseRank } from "../schema/order.js";
 import { type Address, addressOf, type CheckpointRecord, parseCheckpoint } from "../schema/records.js";
 import type { Session } from "../session/session.js";
 import type { Snapshot } from "../session/snapshot.js";
+import { type ChannelHistory, sharedHistory } from "./delta-history.js";
+import { PageSizer } from "./page-sizer.js";
 import { findCheckpoint, findCheckpoints, missingCheckpoint, readField, toTuples, type Tuple } from "./read.js";
 
-/** Pages start small, since most callers want only the newest few, and grow to spare round trips. */
-const FIRST_PAGE = 16;
-const LAST_PAGE = 128;
+export interface ListedTuple extends Tuple {
+  readonly threadId: string;
+  /** Its DeltaChannel history. The checkpoints of a page share the reads for this. */
+  readonly deltaHistory: (channels: readonly string[]) => Promise<Map<string, ChannelHistory> | undefined>;
+}
 
 export interface ListQuery {
   readonly ns: string | undefined;
@@ -88,8 +92,10 @@ async function select(snapshot: Snapshot, all: CheckpointRecord[], query: ListQu
   return records.filter((_, i) => passed[i]);
 }
 
+type Child = Pick<CheckpointRecord, "ns" | "id" | "parent">;
+
 /** Throws if a listed checkpoint's parent should be stored, but is not. */
-async function checkParents(snapshot: Snapshot, orphans: Iterable<CheckpointRecord>): Promise<void> {
+async function checkParents(snapshot: Snapshot, orphans: Iterable<Child>): Promise<void> {
   for (const child of orphans) {
     const parent: Address = { ns: child.ns, id: child.parent as string };
     const { found } = await findCheckpoints(snapshot, [child, parent]);
@@ -98,31 +104,42 @@ async function checkParents(snapshot: Snapshot, orphans: Iterable<CheckpointReco
 }
 
 /** The checkpoints of a thread, last first. Each page is read when it is asked for. */
-export async function* listCheckpoints(session: Session, threadId: string, query: ListQuery): AsyncGenerator<Tuple> {
-  const orphans = new Map<string, CheckpointRecord>();
+export async function* listCheckpoints(
+  session: Session,
+  threadId: string,
+  query: ListQuery,
+): AsyncGenerator<ListedTuple> {
+  const orphans = new Map<string, Child>();
   let cursor: Cursor | undefined;
   let left = query.limit;
-  for (let size = FIRST_PAGE; left > 0; size = Math.min(LAST_PAGE, size * 2)) {
+  const sizer = new PageSizer();
+  const readPage = async (snapshot: Snapshot, from: Cursor, size: number) => {
+    const sparse = query.filter ?? query.id;
+    const [rows, next] = await nextRows(snapshot, from, sparse === undefined ? Math.min(size, left) : size);
+    const { latest } = snapshot.head.history;
+    const records = await decodeAll(snapshot, rows, parseCheckpoint);
+    const startsAtLatest = !cursor && !query.ns && query.before === undefined && query.id === undefined;
+    if (startsAtLatest && !records.some(({ id }) => id === latest)) await findCheckpoint(snapshot, "", undefined);
+    const selected = (await select(snapshot, records, query)).slice(0, left);
+    const tuples = await toTuples(snapshot, selected);
+    // One checkpoint alone is a state, for which the cache makes room.
+    if (rows.length > 1) session.cache.of(threadId).addedHistory();
+    return { records, next, tuples, historyOf: sharedHistory(session, threadId, snapshot.head, selected) };
+  };
+  while (left > 0) {
     const page = await session.read(threadId, async (snapshot) => {
       const from = cursor ?? (await openCursor(snapshot, query));
       if (from.incarnation !== snapshot.head.incarnation) return undefined;
-      const sparse = query.filter ?? query.id;
-      const [rows, next] = await nextRows(snapshot, from, sparse === undefined ? Math.min(size, left) : size);
-      const { latest } = snapshot.head.history;
-      const records = await decodeAll(snapshot, rows, parseCheckpoint);
-      const startsAtLatest = !cursor && !query.ns && query.before === undefined && query.id === undefined;
-      if (startsAtLatest && !records.some(({ id }) => id === latest)) await findCheckpoint(snapshot, "", undefined);
-      const selected = (await select(snapshot, records, query)).slice(0, left);
-      return { records, next, tuples: await toTuples(snapshot, selected) };
+      return sizer.read(snapshot, (size) => readPage(snapshot, from, size));
     });
     if (!page) return;
-    for (const record of page.records) {
-      orphans.delete(addressOf(record.ns, record.id));
-      if (record.parentStored) orphans.set(addressOf(record.ns, record.parent as string), record);
+    for (const { ns, id, parent, parentStored } of page.records) {
+      orphans.delete(addressOf(ns, id));
+      if (parentStored) orphans.set(addressOf(ns, parent as string), { ns, id, parent });
     }
     cursor = page.next;
     left -= page.tuples.length;
-    yield* page.tuples;
+    for (const tuple of page.tuples) yield { ...tuple, threadId, deltaHistory: page.historyOf(tuple) };
     if (!cursor.range && cursor.others.length === 0) break;
   }
   if (left > 0 && orphans.size > 0 && query.id === undefined) {

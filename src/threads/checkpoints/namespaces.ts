@@ -1,7 +1,7 @@
 import type { KeyRange } from "../../backend/backend.js";
 import { prefixRange } from "../../backend/keys.js";
 import { decodeAll } from "../../storage/chunks.js";
-import { PAGE_ROWS, readAll } from "../../storage/paging.js";
+import { PAGE_ROWS, pagesOfAll } from "../../storage/paging.js";
 import { pathOfKey } from "../schema/keys.js";
 import { parseCheckpoint } from "../schema/records.js";
 import type { Snapshot } from "../session/snapshot.js";
@@ -44,16 +44,21 @@ export async function listNamespaces(snapshot: Snapshot): Promise<Namespaces> {
 }
 
 export async function namespacesStartingWith(snapshot: Snapshot, prefixes: readonly string[]): Promise<string[]> {
-  const scans = prefixes.map((prefix) => ({ ...rangeStartingWith(snapshot, prefix), limit: PAGE_ROWS }));
-  return [...new Set((await readAll(snapshot, scans)).map(({ key }) => pathOfKey(key)[0] as string))];
+  const namespaces = new Set<string>();
+  const ranges = prefixes.map((prefix) => rangeStartingWith(snapshot, prefix));
+  for await (const page of pagesOfAll(snapshot, ranges)) {
+    for (const { key } of page) namespaces.add(pathOfKey(key)[0] as string);
+  }
+  return [...namespaces];
 }
 
 /** The last checkpoint of each of these namespaces. */
 export async function readLastOf(snapshot: Snapshot, namespaces: readonly string[]): Promise<Tuple[]> {
-  if (namespaces.length === 0) return [];
-  const { scans } = await snapshot.read(
-    [],
-    namespaces.map((ns) => lastOfNamespace(snapshot, ns)),
-  );
-  return toTuples(snapshot, await decodeAll(snapshot, scans.flat(), parseCheckpoint));
+  const tuples: Tuple[][] = [];
+  for (let i = 0; i < namespaces.length; i += PAGE_ROWS) {
+    const scans = namespaces.slice(i, i + PAGE_ROWS).map((ns) => lastOfNamespace(snapshot, ns));
+    const rows = (await snapshot.read([], scans)).scans.flat();
+    tuples.push(await toTuples(snapshot, await decodeAll(snapshot, rows, parseCheckpoint)));
+  }
+  return tuples.flat();
 }

@@ -4,7 +4,7 @@ import { DamageError, MISSING } from "../../base/errors.js";
 import type { Wire } from "../../codec/cbor.js";
 import type { Data } from "../../codec/data.js";
 import { decodeAll } from "../../storage/chunks.js";
-import { PAGE_ROWS, readAll } from "../../storage/paging.js";
+import { PAGE_ROWS, pagesOfAll } from "../../storage/paging.js";
 import { rowsOf } from "../../storage/rows.js";
 import { type Build, loadBlobs, type Wanted } from "../blobs/load.js";
 import { pathOfKey } from "../schema/keys.js";
@@ -111,13 +111,15 @@ export async function readWrites(
   }
   const records = new Map(addresses.map(({ ns, id }): [string, WritesRecord[]] => [addressOf(ns, id), []]));
   const isWanted = ({ key }: Row): boolean => records.has(addressOf(...(pathOfKey(key) as [string, string])));
-  const rows = known ?? (await readAll(snapshot, [...spans.values()])).filter(isWanted);
-  const found = new Set(rows.map(({ key }) => key));
-  const lost = children.flatMap((child) => sourceKeys(snapshot.keys, child)).find((key) => !found.has(key));
-  if (lost) throw new DamageError(lost, MISSING);
-  for (const record of await decodeAll(snapshot, rows, parseWrites)) {
-    records.get(addressOf(record.ns, record.id))?.push(record);
+  const missing = new Set(children.flatMap((child) => sourceKeys(snapshot.keys, child)));
+  for await (const page of known ? [known] : pagesOfAll(snapshot, [...spans.values()])) {
+    const rows = page.filter(isWanted);
+    for (const { key } of rows) missing.delete(key);
+    for (const record of await decodeAll(snapshot, rows, parseWrites)) {
+      records.get(addressOf(record.ns, record.id))?.push(record);
+    }
   }
+  for (const key of missing) throw new DamageError(key, MISSING);
   for (const [address, own] of records) {
     snapshot.epochCache.setWriteCommits(
       address,

@@ -94,9 +94,18 @@ export class ThreadCache {
     this.#largestStep = 0;
   }
 
+  /** Says that what was just added is history, which counts against the budget in full. */
+  addedHistory(): void {
+    this.weight = this.#currentWeight;
+  }
+
+  get #currentWeight(): number {
+    return Math.max(this.#epochCache.blobs.weight, this.captureCache.size);
+  }
+
   /** Empties it once it is over budget. The current state does not count, or every put would have to read it again. */
   trim(budget: number): void {
-    const weight = Math.max(this.#epochCache.blobs.weight, this.captureCache.size);
+    const weight = this.#currentWeight;
     this.#largestStep = Math.max(this.#largestStep, weight - this.weight);
     this.weight = weight;
     if (weight > budget + 2 * this.#largestStep) this.forget();

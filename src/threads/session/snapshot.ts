@@ -2,6 +2,8 @@ import type { ReadResult, Scan } from "../../backend/backend.js";
 import { equalBytes } from "../../base/bytes.js";
 import { StaleError } from "../../base/conflict.js";
 import { DamageError, MISSING } from "../../base/errors.js";
+import type { Wire } from "../../codec/cbor.js";
+import type { Data } from "../../codec/data.js";
 import type { Source } from "../../storage/chunks.js";
 import type { RecordStore } from "../../storage/record-store.js";
 import { decodeHead, type StoredHead } from "../schema/head.js";
@@ -51,6 +53,8 @@ export class Snapshot implements Source {
   readonly epochCache: EpochCache;
   /** As of the last read. Before the first it may be a guess from the cache. */
   head: StoredHead;
+  /** Gets each record that is decoded, and each value that is built. It can end the read by throwing. */
+  meter: ((wire: Wire, built?: Data) => void) | undefined;
   readonly #cache: ThreadCache;
   readonly #pinned: boolean;
 

@@ -1,6 +1,6 @@
 import type { Commit, KeyRange, Row } from "../../backend/backend.js";
 import { StaleError } from "../../base/conflict.js";
-import type { Wire } from "../../codec/cbor.js";
+import { encodeCbor, type Wire } from "../../codec/cbor.js";
 import { type Data, sizeOf } from "../../codec/data.js";
 import { toWire } from "../../codec/wire.js";
 import { batchesOf } from "../../storage/budget.js";
@@ -204,6 +204,10 @@ export class Transaction {
   }
 
   #split(key: string, wire: Wire, position: () => number): Row[] {
-    return splitRecord(key, wire, { limits: this.#session.records.backend.limits, keys: this.keys, position });
+    return splitRecord(key, encodeCbor(wire), {
+      limits: this.#session.records.backend.limits,
+      keys: this.keys,
+      position,
+    });
   }
 }

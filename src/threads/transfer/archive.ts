@@ -2,6 +2,7 @@ import { concatBytes, crc32, equalBytes, readUint32, writeUint32 } from "../../b
 import { CheckpointError, messageOf } from "../../base/errors.js";
 import { asList, decodeCbor, encodeCbor, type Wire } from "../../codec/cbor.js";
 import { FORMAT_VERSION, newerFormat } from "../../storage/format.js";
+import { type DumpPage, release } from "./dump.js";
 
 // An export file is a signature, a version byte, and frames. A frame is the length of its body, a checksum, the body
 // (a CBOR list of items) and a checksum. Each checksum covers all lengths and bodies so far. An empty list ends it.
@@ -9,36 +10,42 @@ import { FORMAT_VERSION, newerFormat } from "../../storage/format.js";
 /** As in PNG, a transfer that changes line ends or drops the high bit breaks the signature. */
 const SIGNATURE = Uint8Array.of(0x89, ...new TextEncoder().encode("LGCE\r\n\x1a\n"));
 
+/** A larger record is passed on in slices, and never copied whole. */
+const LARGE_BYTES = 1024 * 1024;
+
 export function invalidExport(problem: string, cause?: unknown): CheckpointError {
   return new CheckpointError("invalid_export", `The file ${problem}. Nothing was imported.`, { cause });
 }
 
-/** Writes each list of items as a frame. `version` is the newest storage format that the items may use. */
-export async function* writeArchive(
-  lists: AsyncIterable<readonly Wire[]>,
-  version: number,
-): AsyncGenerator<Uint8Array> {
+/** The CBOR of a page's items, up to where the last one's record starts. A `null` takes one byte. */
+function encodeUpToLastRecord(items: readonly Wire[]): Uint8Array {
+  const last = items.at(-1);
+  return encodeCbor([...items.slice(0, -1), [Array.isArray(last) && last[0], null]]).subarray(0, -1);
+}
+
+/** Writes each page as a frame. `version` is the newest storage format that the items may use. */
+export async function* writeArchive(pages: AsyncIterable<DumpPage>, version: number): AsyncGenerator<Uint8Array> {
   let crc = 0;
-  const checked = (bytes: Uint8Array): Uint8Array[] => {
+  const checked = (...parts: Uint8Array[]): Uint8Array[] => {
     const sum = new Uint8Array(4);
-    crc = crc32(bytes, crc);
+    for (const part of parts) crc = crc32(part, crc);
     writeUint32(sum, 0, crc);
-    return [bytes, sum];
-  };
-  const frame = (items: readonly Wire[]): Uint8Array[] => {
-    const body = encodeCbor(items);
-    const length = new Uint8Array(4);
-    writeUint32(length, 0, body.length);
-    return [...checked(length), ...checked(body)];
+    return [...parts, sum];
   };
   // The signature waits for the first frame, so that a thread that cannot be read gives no bytes at all.
   let start = [SIGNATURE, Uint8Array.of(version)];
-  for await (const items of lists) {
-    if (items.length === 0) continue;
-    yield concatBytes([...start, ...frame(items)]);
+  function* frame({ items, lastBody }: DumpPage): Generator<Uint8Array> {
+    const body = lastBody ? [encodeUpToLastRecord(items), lastBody] : [encodeCbor(items)];
+    const length = new Uint8Array(4);
+    writeUint32(length, 0, (body[0] as Uint8Array).length + (lastBody?.length ?? 0));
+    const parts = [...start, ...checked(length), ...checked(...body)];
     start = [];
+    if (!lastBody || lastBody.length < LARGE_BYTES) return yield concatBytes(parts);
+    for (const part of parts)
+      for (let at = 0; at < part.length; at += LARGE_BYTES) yield part.slice(at, at + LARGE_BYTES);
   }
-  yield concatBytes(frame([]));
+  for await (const page of pages) if (page.items.length > 0) yield* frame(page);
+  yield* frame({ items: [] });
 }
 
 /** Hands out a stream's bytes by count. It holds only what has arrived, whatever length the file claims. */
@@ -65,12 +72,12 @@ class ByteReader {
       left -= part.length;
       parts.push(part);
     }
-    return concatBytes(parts);
+    return concatBytes(parts.splice(0));
   }
 }
 
-/** Yields the items of each frame once its checksum holds. It ends only if the whole file was good. */
-export async function* readArchive(nextChunk: () => Promise<unknown>): AsyncGenerator<readonly Wire[]> {
+/** Yields each frame once its checksum holds. It ends only if the whole file was good. */
+export async function* readArchive(nextChunk: () => Promise<unknown>): AsyncGenerator<DumpPage> {
   const reader = new ByteReader(() =>
     nextChunk().catch((cause: unknown) => {
       throw cause instanceof CheckpointError ? cause : invalidExport(`could not be read (${messageOf(cause)})`, cause);
@@ -90,15 +97,21 @@ export async function* readArchive(nextChunk: () => Promise<unknown>): AsyncGene
     return bytes.subarray(0, length);
   };
   for (;;) {
-    const body = await checked(readUint32(await checked(4), 0));
-    let items: readonly Wire[];
-    try {
-      items = asList(decodeCbor(body));
-    } catch (cause) {
-      throw invalidExport("is damaged: a frame is malformed", cause);
-    }
-    if (items.length === 0) break;
-    yield items;
+    const page = await checked(readUint32(await checked(4), 0)).then(parseFrame);
+    if (page.items.length === 0) break;
+    yield page;
+    release(page);
   }
   if ((await reader.take(1)).length > 0) throw invalidExport("has more bytes after its end");
+}
+
+function parseFrame(body: Uint8Array): DumpPage {
+  try {
+    const items = asList(decodeCbor(body));
+    const start = body.length > LARGE_BYTES && encodeUpToLastRecord(items);
+    const matches = start && equalBytes(start, body.subarray(0, start.length));
+    return { items, lastBody: matches ? body.subarray(start.length) : undefined };
+  } catch (cause) {
+    throw invalidExport("is damaged: a frame is malformed", cause);
+  }
 }

@@ -2,11 +2,12 @@ import { StaleError } from "../../base/conflict.js";
 import { CheckpointError, inThread } from "../../base/errors.js";
 import { asCount, asList, asText, malformed, optional, type Wire } from "../../codec/cbor.js";
 import { joinedLength, toWire } from "../../codec/wire.js";
+import type { Decoded } from "../../storage/chunks.js";
 import type { FormatVersion } from "../../storage/format.js";
 import { parseRecord } from "../../storage/rows.js";
 import { parseMetadata, readThread, type ThreadEntry } from "../catalog/catalog.js";
 import type { LedgerEntry } from "../integrity/ledger.js";
-import { walkThread } from "../integrity/walk.js";
+import { type WalkedRecord, walkThread } from "../integrity/walk.js";
 import { type Head, newHead } from "../schema/head.js";
 import type { Session } from "../session/session.js";
 import { Snapshot } from "../session/snapshot.js";
@@ -16,6 +17,13 @@ import { Snapshot } from "../session/snapshot.js";
 
 /** Far above any real count, and far enough below 2^53 to go on counting. */
 const MAX_COUNT = 2 ** 44;
+
+/** Some items of a dump. Its producer empties it once the next is asked for, so that two large records never meet. */
+export interface DumpPage {
+  items: readonly Wire[];
+  /** The CBOR of the last item's record, which may be large. Encoding it again would take four times its size. */
+  lastBody?: Uint8Array | undefined;
+}
 
 export interface DumpHeader {
   readonly threadId: string;
@@ -54,11 +62,7 @@ export function requireFormat(format: FormatVersion, { key, values }: LedgerEntr
 }
 
 /** The thread as it is at the first read, a page at a time. It throws `StaleError` if the thread is pruned meanwhile. */
-export async function* dumpThread(
-  session: Session,
-  threadId: string,
-  format: FormatVersion,
-): AsyncGenerator<readonly Wire[]> {
+export async function* dumpThread(session: Session, threadId: string, format: FormatVersion): AsyncGenerator<DumpPage> {
   try {
     yield* pagesOfThread(session, threadId, format);
   } catch (error) {
@@ -66,19 +70,26 @@ export async function* dumpThread(
   }
 }
 
-async function* pagesOfThread(
-  session: Session,
-  threadId: string,
-  format: FormatVersion,
-): AsyncGenerator<readonly Wire[]> {
+async function* pagesOfThread(session: Session, threadId: string, format: FormatVersion): AsyncGenerator<DumpPage> {
   const thread = await readThread(session, threadId);
   if (!thread) throw new CheckpointError("thread_not_found", "There is no such thread.");
   const { head } = thread;
-  yield [headerToWire(thread)];
+  yield { items: [headerToWire(thread)] };
 
   const snapshot = new Snapshot(session.records, session.cache.of(threadId), head);
   for await (const group of walkThread(snapshot, head)) {
-    for (const { value } of group) requireFormat(format, value);
-    yield group.map(({ key, value }) => [snapshot.keys.relative(key), value.wire]);
+    const page = pageOf(snapshot, group, format);
+    yield page;
+    release(page);
   }
+}
+
+function pageOf({ keys }: Snapshot, group: readonly Decoded<WalkedRecord>[], format: FormatVersion): DumpPage {
+  for (const { value } of group) requireFormat(format, value);
+  return { items: group.map(({ key, value }) => [keys.relative(key), value.wire]), lastBody: group.at(-1)?.body };
+}
+
+export function release(page: DumpPage): void {
+  page.items = [];
+  page.lastBody = undefined;
 }

@@ -2,7 +2,7 @@ import type { Row } from "../../backend/backend.js";
 import { CheckpointError, DamageError, MISSING } from "../../base/errors.js";
 import type { Tick } from "../../base/progress.js";
 import { tooLarge } from "../../codec/capture.js";
-import { asList, asText, type Wire } from "../../codec/cbor.js";
+import { asList, asText, encodeCbor, type Wire } from "../../codec/cbor.js";
 import { MAX_FAN_OUT } from "../../codec/fan-out.js";
 import { splitRecord } from "../../storage/chunks.js";
 import { parseRecord } from "../../storage/rows.js";
@@ -15,7 +15,7 @@ import { orderRow } from "../schema/records.js";
 import { readStagingMarkers, stagingKey, THREAD_STAGING } from "../schema/staging.js";
 import { Session } from "../session/session.js";
 import { readHead } from "../session/snapshot.js";
-import { type DumpHeader, requireFormat } from "./dump.js";
+import { type DumpHeader, type DumpPage, requireFormat } from "./dump.js";
 import { SizeCheck } from "./sizes.js";
 
 function cancelled(): CheckpointError {
@@ -34,7 +34,7 @@ export async function restoreThread(
   session: Session,
   threadId: string,
   header: DumpHeader,
-  pages: AsyncIterable<readonly Wire[]>,
+  pages: AsyncIterable<DumpPage>,
   tick: Tick,
 ): Promise<number> {
   const { records, maxSize } = session;
@@ -49,19 +49,24 @@ export async function restoreThread(
   const sizes = largestValue > maxSize ? new SizeCheck(keys) : undefined;
   const upload = new StagedUpload(records, THREAD_STAGING, stagingKey(threadId, head.incarnation));
   const place = { limits: records.backend.limits, keys, position: () => head.blobs.next++ };
-  const rowsOfItem = (item: Wire): Row[] => {
+  const rowsOfItem = (item: Wire, body: Uint8Array | undefined): Row[] => {
     const [key, wire] = parseRecord("", () => [keys.absolute(asText(asList(item)[0])), asList(item)[1]] as const);
     const entry = ledger.add(key, wire);
     requireFormat(records.writeFormat, entry);
     sizes?.add(entry);
     const { checkpoint } = entry;
-    const rows = splitRecord(key, wire, place);
+    const rows = splitRecord(key, body ?? encodeCbor(wire), place);
     return checkpoint?.rank.offset ? [...rows, orderRow(keys, checkpoint)] : rows;
   };
+  const writePage = ({ items, lastBody }: DumpPage): Promise<boolean> =>
+    upload.write(
+      items.flatMap((item, i) => rowsOfItem(item, i + 1 === items.length ? lastBody : undefined)),
+      false,
+    );
   try {
     for await (const page of pages) {
-      if (!(await upload.write(page.flatMap(rowsOfItem), false))) throw cancelled();
-      tick(page.length);
+      if (!(await writePage(page))) throw cancelled();
+      tick(page.items.length);
     }
     for (const key of ledger.missing()) throw new DamageError(key, MISSING);
     sizes?.check(maxSize);

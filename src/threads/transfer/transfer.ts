@@ -2,19 +2,18 @@ import { requireId } from "../../base/arguments.js";
 import { now } from "../../base/clock.js";
 import { DamageError, inThread, invalidArgument, throwIfAborted } from "../../base/errors.js";
 import { type LongOptions, type Tick, ticker } from "../../base/progress.js";
-import type { Wire } from "../../codec/cbor.js";
 import { parseRecord } from "../../storage/rows.js";
 import type { Session } from "../session/session.js";
 import { invalidExport, readArchive, writeArchive } from "./archive.js";
-import { type DumpHeader, dumpThread, parseDumpHeader } from "./dump.js";
+import { type DumpHeader, type DumpPage, dumpThread, parseDumpHeader } from "./dump.js";
 import { restoreThread } from "./restore.js";
 
 /** An export file, in any of the forms that it arrives in. */
 export type ExportSource = ReadableStream<Uint8Array> | Blob | Uint8Array | ArrayBuffer;
 
-async function headerOf(pages: AsyncGenerator<readonly Wire[]>): Promise<DumpHeader> {
+async function headerOf(pages: AsyncGenerator<DumpPage>): Promise<DumpHeader> {
   const first = await pages.next();
-  return parseRecord("header", () => parseDumpHeader(first.done ? undefined : first.value[0]));
+  return parseRecord("header", () => parseDumpHeader(first.done ? undefined : first.value.items[0]));
 }
 
 /** Copies a thread within a store or to another, and resolves to the number of its checkpoints. */
@@ -37,13 +36,13 @@ export function exportThread(
 ): ReadableStream<Uint8Array> {
   const { writeFormat } = session.records;
   const file = writeArchive(
-    (async function* (): AsyncGenerator<readonly Wire[]> {
+    (async function* (): AsyncGenerator<DumpPage> {
       const threadId = threadIdOf();
       await session.drained(threadId);
       try {
         const tick = ticker(options);
         for await (const page of dumpThread(session, threadId, writeFormat)) {
-          tick(page.length);
+          tick(page.items.length);
           yield page;
         }
       } catch (error) {
