@@ -76,7 +76,7 @@ function messageCodec(tag: number, Class: MessageClass, type: string, chunk: boo
       let i = 0;
       for (const key in message) {
         const value = message[key];
-        if (key === keys[i]) {
+        if (i < keys.length && key === keys[i]) {
           const data = values[i++];
           if (!Object.is(value, data) && !matches(value, data)) return false;
         } else if (!isDefaultField(key, value, type, chunk)) return false;
