@@ -7,14 +7,13 @@ export interface RetryOptions {
   readonly maxAttempts?: number | undefined;
   /** The longest first wait, which doubles with each attempt. Default: 500. */
   readonly initialDelayMs?: number | undefined;
-  /** Default: 30,000. A longer Retry-After still holds, up to ten minutes. */
+  /** Default: 30,000. A longer Retry-After still holds. */
   readonly maxDelayMs?: number | undefined;
+  /** The run fails at once if a server asks for a longer wait than this. Default: 600,000. */
+  readonly maxRetryAfterMs?: number | undefined;
   /** Replaces the classifier, and is given its verdict. */
   readonly retryOn?: ((error: unknown, passing: boolean) => boolean) | undefined;
 }
-
-/** A server that asks for a longer wait has run out of quota, and the thread should not be held for it. */
-const MAX_RETRY_AFTER_MS = 600_000;
 
 const TRANSIENT_NAME = /Timeout|RateLimit|APIConnection|NetworkError/;
 const TRANSIENT_CODE =
@@ -116,12 +115,13 @@ export function retryPolicy(retry: RetryOptions | boolean | undefined): RetryPol
   const maxAttempts = requireCount(options.maxAttempts ?? 6, "retry.maxAttempts", 1);
   const firstMs = requireCount(options.initialDelayMs ?? 500, "retry.initialDelayMs", 0);
   const maxMs = requireCount(options.maxDelayMs ?? 30_000, "retry.maxDelayMs", 0);
+  const maxAskedMs = requireCount(options.maxRetryAfterMs ?? 600_000, "retry.maxRetryAfterMs", 0);
   const { retryOn = (_, transient) => transient } = options;
   return (error) => {
     const errors = errorsOf(error);
     if (!errors.every((each) => retryOn(each, isTransient(each)))) return undefined;
     const askedMs = Math.max(0, ...errors.flatMap(chainOf).map(retryAfterMs));
-    if (askedMs > MAX_RETRY_AFTER_MS) return undefined;
+    if (askedMs > maxAskedMs) return undefined;
     // Added, not compared, so that runs which were all told the same time do not all come back at once.
     return (failures) => (failures < maxAttempts ? askedMs + backoffMs(failures - 1, firstMs, maxMs) : undefined);
   };

@@ -134,6 +134,12 @@ describe("the wait", () => {
     expect(waits(1)).toEqual([100, 200, 300, 300, undefined]);
   });
 
+  it("is refused when a server asks for more than maxRetryAfterMs", () => {
+    const policy = retryPolicy({ initialDelayMs: 0, maxRetryAfterMs: 3000 });
+    const wait = (seconds) => policy(failure({ status: 429, headers: { "retry-after": seconds } }))?.(1);
+    expect(["3", "4"].map(wait)).toEqual([3000, undefined]);
+  });
+
   it.each([
     [{ headers: { "Retry-After": "3" } }, 3000],
     [{ headers: new Headers({ "retry-after": "3", "retry-after-ms": "2500" }) }, 2500],
