@@ -1,4 +1,5 @@
 import { CloudflareD1Saver } from "langgraph-checkpoint-cloudflare-d1";
+import type { CustomType } from "langgraph-checkpoint-edge";
 import { D1Saver } from "langgraph-checkpoint-edge/d1";
 import { DurableObjectSaver } from "langgraph-checkpoint-edge/durable-object";
 import { type Database, metered } from "../../test/support/d1-meter.js";
@@ -54,6 +55,11 @@ export class PlayerObject {
   }
 }
 
+/** Savers whose types differ share no cache, so with this each one starts as in a new isolate. */
+function unusedType(): CustomType {
+  return { name: crypto.randomUUID(), test: () => false, encode: String, decode: String };
+}
+
 let player: Player | undefined;
 
 const usersOn = (database: Database) => ({
@@ -71,6 +77,7 @@ export default {
     if (new URL(request.url).pathname === "/users") return respond(usersOn(env.DB), request);
     player ??= createPlayer({
       edge: onD1(env, (database) => edgeStore(() => new D1Saver(database))),
+      cold: onD1(env, (database) => edgeStore(() => new D1Saver(database, { types: [unusedType()] }))),
       peer: onD1(env, (database) => ({
         saver: () => new CloudflareD1Saver(database),
         bytes: async () => ((await database.prepare(PEER_BYTES_QUERY).first()) as { bytes: number }).bytes,

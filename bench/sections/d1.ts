@@ -9,6 +9,7 @@ const TURN = 60;
 
 const CONTENDERS = {
   edge: { store: "edge", newSaverEachTurn: true },
+  cold: { store: "cold", newSaverEachTurn: true },
   delta: { store: "edge", newSaverEachTurn: true, delta: true },
   durable: { store: "edge", newSaverEachTurn: true, durable: true },
   peer: { store: "peer", newSaverEachTurn: true },
@@ -44,17 +45,23 @@ function turns(): Promise<Findings> {
       const ms = (name: Name): number => race.ms(name, TURN);
       const cost = (name: Name) => race.lanes[name].turns[TURN - 1] as D1Cost;
       const [ours, peer, delta, durable] = [cost("edge"), cost("peer"), cost("delta"), cost("durable")];
+      const cold = cost("cold");
       const added = (measure: string, field: keyof D1Cost): Row =>
         row(measure, `${durable[field]} − ${ours[field]}`, durable[field] - ours[field], "");
       return {
         rows: [
           row("round trips: D1Saver", `the peer: ${peer.roundTrips}`, ours.roundTrips, ""),
+          row("round trips: D1Saver in a cold isolate", "", cold.roundTrips, ""),
           row("round trips: D1Saver with DeltaChannel", "", delta.roundTrips, ""),
-          added("round trips: added by durableThread", "roundTrips"),
+          row("round trips: through durableThread", "", durable.roundTrips, ""),
+          row("rows read: D1Saver", `the peer: ${peer.rowsRead}`, ours.rowsRead, ""),
+          row("rows read: D1Saver in a cold isolate", "", cold.rowsRead, ""),
+          row("rows read: through durableThread", "", durable.rowsRead, ""),
           row("rows written: D1Saver", `the peer: ${peer.rowsWritten}`, ours.rowsWritten, ""),
           row("rows written: D1Saver with DeltaChannel", "", delta.rowsWritten, ""),
           added("rows written: added by durableThread", "rowsWritten"),
           timeRatio("turn: the peer / D1Saver", ms("peer"), ms("edge")),
+          timeRatio("turn: cold / warm", ms("cold"), ms("edge")),
           timeRatio("turn: with DeltaChannel / without", ms("delta"), ms("edge")),
           timeRatio("turn: durableThread / graph.invoke", ms("durable"), ms("edge")),
           sizeRatio("bytes: D1Saver / transcript", bytes.edge, transcript),

@@ -116,6 +116,22 @@ describe("D1Saver", () => {
     }
   });
 
+  it("sees a restored backup, and refuses a wrong key, in an isolate that has cached the thread", async () => {
+    const tablePrefix = newPrefix();
+    const table = tableName(tablePrefix);
+    const open = (byte = 1, options = {}) =>
+      notebook(new D1Saver(env.DB, { ...options, tablePrefix, encryption: { key: new Uint8Array(32).fill(byte) } }));
+    const [a, b, c] = ["a", "b", "c"].map((letter) => letter.repeat(300));
+    await open().add(a);
+    await env.DB.exec(`CREATE TABLE ${table}_backup AS SELECT * FROM ${table}`);
+    await open().add(b);
+    await expect(open(2).read()).rejects.toMatchObject({ code: "wrong_key" });
+    await env.DB.exec(`DELETE FROM ${table}\nINSERT INTO ${table} SELECT * FROM ${table}_backup`);
+    // As in another isolate.
+    await open(1, { cacheBytes: 0 }).add(c);
+    expect(await open().read()).toEqual([a, c]);
+  });
+
   it("continues a thread through a session", async () => {
     const options = { tablePrefix: newPrefix() };
     await notebook(new D1Saver(env.DB.withSession(), options)).add("a");
