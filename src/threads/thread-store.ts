@@ -203,6 +203,13 @@ export class ThreadStore {
     return this.#session.notifier.subscribe(threadId, listener);
   }
 
+  /** Reports this saver's own changes to any thread, until the function that it returns is called. */
+  onCommit(listener: (threadId: string) => void): () => void {
+    const { commitListeners } = this.#session.notifier;
+    commitListeners.add(listener);
+    return () => commitListeners.delete(listener);
+  }
+
   async #drained(threadId: string): Promise<Session> {
     await this.#session.drained(threadId);
     return this.#session;

@@ -19,6 +19,8 @@ interface Subscription {
 
 /** Reports changes to threads: this saver's own at once, and other savers' through the backend's notices. */
 export class ChangeNotifier {
+  /** These hear of this saver's own commits to any thread. */
+  readonly commitListeners: Set<(threadId: string) => void> = new Set();
   readonly #notices: Notices | undefined;
   readonly #subscriptions = new Set<Subscription>();
 
@@ -56,6 +58,7 @@ export class ChangeNotifier {
       if (threadId !== THREAD_LIST) subscription.echoes++;
       subscription.listener(head);
     }
+    for (const listener of this.commitListeners) listener(threadId);
     this.#notices?.send(threadId);
   }
 }

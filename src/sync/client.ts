@@ -1,0 +1,207 @@
+import { requireDelay } from "../base/arguments.js";
+import { untilAborted } from "../base/backoff.js";
+import { now } from "../base/clock.js";
+import { invalidArgument } from "../base/errors.js";
+import { coreOf } from "../langgraph/core.js";
+import type { EdgeSaver } from "../langgraph/saver.js";
+import type { ThreadStore } from "../threads/index.js";
+import { watchChanges } from "./changes.js";
+import { Loop } from "./loop.js";
+import type { HubOptions, PassResult, Replica, SyncConflict, SyncFailure, SyncProgress } from "./pass.js";
+import { openReplica } from "./replica.js";
+import { causeOf, type Outcome, Status, type SyncSnapshot } from "./status.js";
+import { type Report, Tabs } from "./tabs.js";
+
+/** The options of {@link syncClient}. */
+export interface SyncClientOptions extends HubOptions {
+  /** How often a started client asks the hub for changes. Default: 15,000. */
+  readonly pollMs?: number | undefined;
+  /** Is told of each conflict, whichever tab finds it, while this client is started, subscribed to or in a pass. */
+  readonly onConflict?: ((conflict: SyncConflict) => void) | undefined;
+}
+
+/** What one pass did. */
+export interface SyncResult {
+  /** The threads that changed on the hub, deletions included. */
+  readonly pushed: string[];
+  /** The threads that changed on this device, deletions included. */
+  readonly pulled: string[];
+  readonly conflicts: SyncConflict[];
+  /** Present only if some threads could not sync. */
+  readonly failed?: SyncFailure[];
+}
+
+/** Keeps a saver level with a hub. Its methods need no `this`, so they can be passed around. */
+export interface SyncClient {
+  /** Runs one pass, after any that is under way. It rejects if the hub cannot be reached, or refuses. */
+  readonly once: (options?: { readonly signal?: AbortSignal | undefined }) => Promise<SyncResult>;
+  /** Syncs now, after local changes, when the page comes online or into view, and every `pollMs`. */
+  readonly start: () => void;
+  /** Undoes `start`, and resolves once its pass has stopped writing. It does not end a call of `once`. */
+  readonly stop: () => Promise<void>;
+  /** Calls the listener whenever `getSnapshot` has changed, until the function that it returns is called. */
+  readonly subscribe: (listener: (snapshot: SyncSnapshot) => void) => () => void;
+  /** The same object until the status changes. It is kept current while the client is started or subscribed to. */
+  readonly getSnapshot: () => SyncSnapshot;
+  /** The status before anything has happened, for server rendering and hydration. */
+  readonly getServerSnapshot: () => SyncSnapshot;
+}
+
+class Client {
+  readonly status = new Status();
+  readonly #threads: ThreadStore;
+  readonly #replica: Replica;
+  readonly #tabs: Tabs;
+  readonly #pollMs: number;
+  readonly #onConflict: SyncClientOptions["onConflict"];
+  /** Ends when this client's last pass does. The store may have no locks to keep its passes apart. */
+  #passes: Promise<unknown> = Promise.resolve();
+  /** Whether any tab is in a pass. */
+  #isBusy = false;
+  #loop: Loop | undefined;
+  #unwatch: (() => void) | undefined;
+
+  constructor(threads: ThreadStore, options: SyncClientOptions) {
+    this.#threads = threads;
+    this.#replica = openReplica(threads, options);
+    this.#tabs = new Tabs(threads.backend, (report) => this.#hear(report));
+    this.#pollMs = requireDelay(options.pollMs ?? 15_000, "pollMs");
+    this.#onConflict = options.onConflict;
+    if (typeof (this.#onConflict ?? Object) !== "function") throw invalidArgument("onConflict must be a function.");
+  }
+
+  async once(signal: AbortSignal): Promise<SyncResult> {
+    const pass = (): Promise<PassResult> => this.#pass(signal, { done: 0, total: 0 });
+    const { pushed, pulled, conflicts, failed } = await this.#inTurn(signal, pass);
+    return { pushed, pulled, conflicts, ...(failed.length > 0 && { failed }) };
+  }
+
+  start(): void {
+    this.#loop ??= new Loop(this.#pollMs, (signal) =>
+      this.#inTurn(signal, async () => this.#loop?.isDue && this.#pass(signal, undefined)),
+    );
+    this.#watchIfNeeded();
+  }
+
+  async stop(): Promise<void> {
+    const loop = this.#loop;
+    this.#loop = undefined;
+    this.#watchIfNeeded();
+    await loop?.stop();
+  }
+
+  subscribe(listener: (snapshot: SyncSnapshot) => void): () => void {
+    if (typeof listener !== "function") throw invalidArgument("subscribe needs a function to call.");
+    const subscription = { listener };
+    this.status.subscriptions.add(subscription);
+    this.#watchIfNeeded();
+    return () => {
+      this.status.subscriptions.delete(subscription);
+      this.#watchIfNeeded();
+    };
+  }
+
+  #inTurn<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    const earlier = this.#passes;
+    const result = untilAborted(earlier, signal).then(async () => {
+      const release = await this.#tabs.takeTurn(signal);
+      return work().finally(release);
+    });
+    this.#passes = Promise.allSettled([earlier, result]).then(() => {});
+    return result;
+  }
+
+  /** Without `progress`, the state changes only if there is work to do, so that polling does not make it flicker. */
+  async #pass(signal: AbortSignal, progress: SyncProgress | undefined): Promise<PassResult> {
+    const tabs = this.#tabs;
+    let outcome: Outcome | undefined;
+    tabs.report({ type: "began" });
+    tabs.report({ type: "running", progress });
+    try {
+      const result = await this.#replica.pass({
+        signal,
+        onProgress: (latest) => latest.total > 0 && tabs.report({ type: "running", progress: latest }),
+        onConflict: (conflict) => tabs.report({ type: "conflict", conflict }),
+      });
+      const failed = result.failed.map(({ error, threadId }) => causeOf(error, threadId));
+      outcome = { failed, waiting: result.waiting, syncedAt: now() };
+      return result;
+    } catch (error) {
+      const { syncedAt, waiting: known } = this.status.facts;
+      if (!signal.aborted)
+        outcome = {
+          error: causeOf(error),
+          failed: [],
+          syncedAt,
+          waiting: await this.#replica.countWaiting().catch(() => known),
+        };
+      throw error;
+    } finally {
+      tabs.report({ type: "ended", outcome });
+    }
+  }
+
+  #hear(report: Report): void {
+    const { status } = this;
+    switch (report.type) {
+      case "began":
+        return this.#loop?.passBegan();
+      case "running":
+        this.#isBusy = true;
+        return status.update({ progress: report.progress });
+      case "conflict":
+        queueMicrotask(() => this.#onConflict?.(report.conflict));
+        return status.update({ conflicts: [...status.facts.conflicts, report.conflict] });
+      case "ended":
+        this.#isBusy = false;
+        this.#loop?.passEnded(report.outcome);
+        return status.update({ progress: undefined, ...(report.outcome && { error: undefined, ...report.outcome }) });
+      case "known":
+        if (!this.#lastOutcome()) status.update(report.outcome);
+    }
+  }
+
+  #lastOutcome(): Outcome | undefined {
+    const { error, failed, waiting, syncedAt } = this.status.facts;
+    return error || syncedAt !== undefined ? { error, failed, waiting, syncedAt } : undefined;
+  }
+
+  /** Listens to the store and to other tabs only while someone needs it to, so that an idle client holds nothing open. */
+  #watchIfNeeded(): void {
+    if (!this.#loop && this.status.subscriptions.size === 0) {
+      this.#unwatch?.();
+      this.#unwatch = undefined;
+    } else if (!this.#unwatch) {
+      const stops = [
+        this.#tabs.listen(() => this.#lastOutcome()),
+        watchChanges(this.#threads, this.#replica, {
+          isBusy: () => this.#isBusy,
+          onCount: (waiting) => this.status.update({ waiting }),
+          onReady: () => this.#loop?.storeChanged(),
+        }),
+      ];
+      this.#unwatch = () => stops.forEach((stop) => stop());
+    }
+  }
+}
+
+/**
+ * Keeps a saver level with a hub that {@link syncServer} serves. It does no I/O until it is used.
+ *
+ * @example
+ * const sync = syncClient(saver, { url: "/sync", headers: async () => ({ Authorization: await token() }) });
+ * sync.start();
+ */
+export function syncClient(saver: EdgeSaver, options: SyncClientOptions): SyncClient {
+  const { threads } = coreOf(saver, "The first argument");
+  if (typeof options !== "object" || !options) throw invalidArgument("syncClient needs options with the hub's url.");
+  const client = new Client(threads, options);
+  return {
+    once: (given) => client.once(given?.signal ?? new AbortController().signal),
+    start: () => client.start(),
+    stop: () => client.stop(),
+    subscribe: (listener) => client.subscribe(listener),
+    getSnapshot: () => client.status.snapshot,
+    getServerSnapshot: () => client.status.initial,
+  };
+}
