@@ -1,8 +1,9 @@
 import type { Wire } from "../../codec/cbor.js";
 import { type Data, hashOf, Node, sizeOf } from "../../codec/data.js";
-import { BLOB, GROUP, LIST, RECORD, RUN, TEXT } from "../../codec/tags.js";
-import { MAX_RUN, nameToWire, toWire } from "../../codec/wire.js";
-import { type BlobTable, MIN_SHARED_TEXT, weigh } from "./table.js";
+import { BLOB, JOINED_BYTES, JOINED_TEXT, LIST, RECORD, RUN, SLICE, TEXT } from "../../codec/tags.js";
+import { type Content, contentOf, MAX_RUN, nameToWire, sliceOf, toWire } from "../../codec/wire.js";
+import { type BlobTable, MIN_SHARED_TEXT, MIN_SOURCE, weigh } from "./table.js";
+import { growTree, type Levels, MIN_PART, type Part, wireOf } from "./tree.js";
 
 // Which parts of a value become blobs. These sizes affect only how much is shared: readers do not depend on them.
 
@@ -10,29 +11,22 @@ import { type BlobTable, MIN_SHARED_TEXT, weigh } from "./table.js";
 const MIN_BLOB = MIN_SHARED_TEXT;
 /** List items are repeated far more often, so they get a blob sooner. */
 const MIN_ITEM = 48;
-/** An object with more than this beside its longest string is shared by entry. */
+/** An object with more than this beside its content is shared by entry, and longer content by piece. */
 const MAX_WHOLE = 2048;
-/** A reference counts for more than its bytes, so that a group holds about 16. */
-const MIN_PART = 24;
-const GROUP_BYTES = { min: 128, mean: 256, max: 1024 };
-
-/** Some items of a list or entries of an object, up to the index `end`, in wire form. */
-interface Part {
-  end: number;
-  readonly wire: Wire[];
-  readonly weight: number;
-  /** Decides whether a group ends here. It depends on this part alone, so an edit moves no distant cut. */
-  readonly hash: number;
-}
 
 /** Turns values into wire that refers to blobs, and makes the blobs that the thread lacks. It does no I/O. */
 export class BlobSplitter {
   readonly #table: BlobTable;
   readonly #store: (wire: Wire) => number;
+  readonly #joins: boolean;
 
-  /** `store` takes a new blob and returns its position, which must be higher than all before. */
-  constructor(table: BlobTable, store: (wire: Wire) => number) {
+  /**
+   * `store` takes a new blob and returns its position, which must be higher than all before. `joins` says whether the
+   * format allows content to be joined from pieces.
+   */
+  constructor(table: BlobTable, joins: boolean, store: (wire: Wire) => number) {
     this.#table = table;
+    this.#joins = joins;
     this.#store = store;
   }
 
@@ -52,11 +46,14 @@ export class BlobSplitter {
     const known = this.#table.find(data);
     if (known !== undefined) return known;
     if (typeof data !== "string" && isHeavy(data)) return this.#add(data, this.#byPart(data));
+    const content = contentOf(data);
     // A message that only gained an id, or had a field edited, borrows its text from the earlier form.
-    const longest = typeof data === "string" ? data : data.text;
-    const source = this.#table.findByText(longest);
-    const borrow = source === undefined ? undefined : (leaf: Wire): Wire => (leaf === longest ? [TEXT, source] : leaf);
-    return this.#add(data, toWire(data, borrow));
+    const owner = this.#table.findByText(content);
+    const shared = owner === undefined ? this.#byPiece(content) : [TEXT, owner];
+    return this.#add(
+      data,
+      toWire(data, (leaf) => (leaf === content ? shared : leaf)),
+    );
   }
 
   #add(data: Data, wire: Wire): number {
@@ -65,9 +62,42 @@ export class BlobSplitter {
     return position;
   }
 
+  /** Content that is new stays whole. Otherwise it becomes slices of what is stored, and the new pieces between them. */
+  #byPiece(content: Content): Wire {
+    const matches = this.#joins && content.length > MAX_WHOLE ? this.#table.findMatches(content) : [];
+    if (matches.length === 0) return content;
+    const pieces: Content[] = [];
+    const parts: Part[] = [];
+    const add = (piece: Content, position?: number, offset = 0): void => {
+      const isInline = position === undefined;
+      parts.push({
+        end: pieces.push(piece),
+        wire: [isInline ? piece : [SLICE, position, offset, piece.length]],
+        weight: isInline ? piece.length + 1 : MIN_PART,
+        hash: hashOf(isInline ? piece : position + hashOf(offset)),
+      });
+    };
+    let covered = 0;
+    const addNew = (end: number): void => {
+      if (end === covered) return;
+      // A copy: the cache may keep the piece for longer than the content, which a slice would hold in memory.
+      const piece = structuredClone(content.slice(covered, end));
+      add(piece, piece.length < MIN_SOURCE ? undefined : this.#add(piece, piece));
+    };
+    for (const { source, offset, start, end } of matches) {
+      addNew(start);
+      add(sliceOf(source.content, offset, offset + end - start), source.position, offset);
+      covered = end;
+    }
+    addNew(content.length);
+    const list = [LIST, ...wireOf(this.#grow({ values: pieces }, [parts]))];
+    return [typeof content === "string" ? JOINED_TEXT : JOINED_BYTES, content.length, list];
+  }
+
   #byPart(node: Node): Wire {
-    const parts = node.keys ? this.#entries(node.keys, node.values) : this.#items(node.values);
-    return [node.tag, ...this.#grouped(node, parts).flatMap((part) => part.wire)];
+    const levels = this.#grow(node, node.keys ? [this.#entries(node.keys, node.values)] : this.#items(node));
+    this.#table.rememberSplit(node, levels);
+    return [node.tag, ...wireOf(levels)];
   }
 
   #entries(keys: readonly string[], values: readonly Data[]): Part[] {
@@ -77,58 +107,36 @@ export class BlobSplitter {
     });
   }
 
-  #items(values: readonly Data[]): Part[] {
-    const parts: Part[] = [];
-    let run: { part: Part; wire: [tag: number, position: number, count: number] } | undefined;
-    for (let i = 0; i < values.length; i++) {
-      const item = values[i];
+  /** A list that extends one that was split before goes on from there, so a long chat costs only its new messages. */
+  #items(list: Node): Levels {
+    const [[...parts] = [], ...above] = this.#table.findSplit(list) ?? [];
+    for (let i = parts.at(-1)?.end ?? 0; i < list.values.length; i++) {
+      const item = list.values[i];
       if (!(item instanceof Node || typeof item === "string") || sizeOf(item) < MIN_ITEM) {
         parts.push({ end: i + 1, wire: [toWire(item)], weight: sizeOf(item) + 1, hash: hashOf(item) });
-        run = undefined;
         continue;
       }
-      const position = this.#table.findItem(item, i) ?? this.#blob(item);
-      if (run && position === run.wire[1] + run.wire[2] && position % MAX_RUN !== 0) {
-        run.wire[2]++;
-        run.part.end++;
-      } else {
-        const wire: [number, number, number] = [RUN, position, 1];
-        run = { wire, part: { end: i + 1, wire: [wire], weight: MIN_PART, hash: hashOf(position) } };
-        parts.push(run.part);
-      }
+      const position = this.#blob(item);
+      const last = parts.at(-1)?.wire[0];
+      const extendsRun =
+        Array.isArray(last) && last[0] === RUN && position === last[1] + last[2] && position % MAX_RUN !== 0;
+      const start: number = extendsRun ? last[1] : position;
+      if (extendsRun) parts.pop();
+      parts.push({ end: i + 1, wire: [[RUN, start, position - start + 1]], weight: MIN_PART, hash: hashOf(start) });
     }
-    return parts;
+    return [parts, ...above];
   }
 
-  /**
-   * Builds a tree over a long list of parts, with a blob for each group. A change then rewrites one group on each
-   * level, and not a list of parts that grows with the thread.
-   */
-  #grouped(node: Node, parts: Part[]): Part[] {
-    if (parts.length <= 4 || parts.reduce((sum, part) => sum + part.weight, 0) < 2 * GROUP_BYTES.mean) return parts;
-    const groups: Part[] = [];
-    let first = 0;
-    let weight = 0;
-    parts.forEach((part, i) => {
-      weight += part.weight;
-      const cut = weight >= GROUP_BYTES.min && (part.hash >>> 0) % GROUP_BYTES.mean < part.weight;
-      if (!cut && weight < GROUP_BYTES.max) return;
-      const position = this.#group(node, groups.at(-1)?.end ?? 0, part.end, parts.slice(first, i + 1));
-      groups.push({ end: part.end, wire: [[GROUP, position]], weight: MIN_PART, hash: hashOf(part.hash) });
-      first = i + 1;
-      weight = 0;
+  #grow({ keys, values }: Pick<Node, "values"> & Partial<Node>, levels: Levels): Levels {
+    return growTree(levels, (start, end, wire) => {
+      const group = new Node(keys ? RECORD : LIST, keys?.slice(start, end), values.slice(start, end));
+      return this.#table.find(group) ?? this.#add(group, [group.tag, ...wire]);
     });
-    return [...this.#grouped(node, groups), ...parts.slice(first)];
-  }
-
-  #group({ keys, values }: Node, start: number, end: number, parts: readonly Part[]): number {
-    const group = new Node(keys ? RECORD : LIST, keys?.slice(start, end), values.slice(start, end));
-    return this.#table.find(group) ?? this.#add(group, [group.tag, ...parts.flatMap((part) => part.wire)]);
   }
 }
 
 function isHeavy(node: Node): boolean {
-  return node.size - node.text.length > MAX_WHOLE;
+  return node.size - contentOf(node).length > MAX_WHOLE;
 }
 
 /** Whether an object is little more than a list, like `{ messages }`, whose items will turn up again in a channel. */

@@ -1,9 +1,13 @@
 import type { Wire } from "../../codec/cbor.js";
 import { type Data, equalData, hashOf, Node } from "../../codec/data.js";
-import { toWire, visitReferences } from "../../codec/wire.js";
+import { type Content, contentOf, joinedLength, toWire, visitReferences } from "../../codec/wire.js";
+import { type Anchor, findMatches, indexSource, type Match, type Source } from "./sources.js";
+import type { Levels } from "./tree.js";
 
 /** A shorter string is repeated, since a reference to it would cost a read. */
 export const MIN_SHARED_TEXT: number = 128;
+/** Shorter content is never sliced. A new piece that is shorter is repeated, so that appends do not each add a row. */
+export const MIN_SOURCE: number = 1024;
 
 /** About the bytes that a wire takes, if each of its arrays takes `perArray`. */
 export function weigh(wire: Wire, perArray: number): number {
@@ -33,12 +37,17 @@ export class BlobTable {
   readonly #nodes = new Map<number, [Node, number][]>();
   /** Nodes that were looked up before, which spares comparing a long chat item by item on every put. */
   readonly #positions = new WeakMap<Node, number>();
-  /** List items and their positions, by the index at which they were last found. */
-  readonly #items: [item: string | Node, position: number][] = [];
-  /** Blobs that refer to no other, by their longest string. A reference to such a string costs one read. */
+  /** Blobs by their longest string, unless they borrow it. So references to a string form no chain. */
   readonly #byText = new Map<string, number>();
   /** Indexing hashes every byte, so it waits until a write needs it. */
-  #unindexed: [position: number, data: Data, isLeaf: boolean][] = [];
+  #unindexed: [position: number, data: Data, ownsContent: boolean][] = [];
+  readonly #anchors = new Map<number, Anchor>();
+  /** These are indexed only once long content is written, which most chats never do. */
+  readonly #sources: Source[] = [];
+  /** How lists were split, by the key in their `progress`. */
+  readonly #splits = new WeakMap<object, Levels>();
+  /** What a draft hands to its base. */
+  readonly #changes: ((base: BlobTable) => void)[] = [];
 
   /** With a base it is a transaction's draft: it also finds the base's blobs, but adds none there until `adopt`. */
   constructor(base?: BlobTable) {
@@ -56,19 +65,22 @@ export class BlobTable {
     visitReferences(wire, position, () => {
       isLeaf = false;
     });
+    // Joined text counts in full: an engine copies its pieces into one as soon as anyone reads it.
+    const joined = joinedLength(wire);
+    const content = contentOf(data);
+    this.weight += 200 + weigh(wire, 160) + joined + (data instanceof Node ? 8 * data.values.length : 0);
+    this.end = Math.max(this.end, position + 1);
+    this.#blobs.set(position, data);
+    this.#unindexed.push([position, data, isLeaf || joined > 0]);
     if (!isLeaf) this.branches.set(position, wire);
-    this.#enter(position, data, isLeaf);
-    this.weight += 200 + weigh(wire, 160) + (data instanceof Node ? 8 * data.values.length : 0);
+    else if (content.length >= MIN_SOURCE) this.#sources.push({ position, content });
+    if (this.#base) this.#changes.push((base) => base.add(position, data, wire));
   }
 
   /** Takes over a draft's blobs, once the store has acknowledged them. */
   adopt(draft: BlobTable): void {
-    draft.#index();
-    const leaves = new Set(draft.#byText.values());
-    for (const [position, data] of draft.#blobs) this.#enter(position, data, leaves.has(position));
-    for (const [position, wire] of draft.branches) this.branches.set(position, wire);
+    for (const change of draft.#changes) change(this);
     for (const [position, chunks] of draft.chunks) this.chunks.set(position, chunks);
-    this.weight += draft.weight;
   }
 
   /** Takes those of an earlier epoch's blobs that a prune has kept. */
@@ -95,32 +107,41 @@ export class BlobTable {
     return position;
   }
 
-  /** Like `find`, among acknowledged blobs. A chat grows at its end, so most items need only a pointer comparison. */
-  findItem(item: string | Node, index: number): number | undefined {
-    if (this.#base) return this.#base.findItem(item, index);
-    const last = this.#items[index];
-    if (last?.[0] === item) return last[1];
-    const position = this.find(item);
-    if (position !== undefined) this.#items[index] = [item, position];
-    return position;
-  }
-
   /** The position of a blob whose longest string this is. */
-  findByText(text: string): number | undefined {
-    if (text.length < MIN_SHARED_TEXT) return undefined;
+  findByText(text: Content): number | undefined {
+    if (typeof text !== "string" || text.length < MIN_SHARED_TEXT) return undefined;
     this.#index();
     return this.#base?.findByText(text) ?? this.#byText.get(text);
   }
 
-  #enter(position: number, data: Data, isLeaf: boolean): void {
-    this.#blobs.set(position, data);
-    this.#unindexed.push([position, data, isLeaf]);
-    this.end = Math.max(this.end, position + 1);
+  /** The stretches of some content that blobs already hold. */
+  findMatches(content: Content): Match[] {
+    const stored = this.#base ?? this;
+    for (const table of [stored, this]) {
+      const before = table.#anchors.size;
+      for (const source of table.#sources.splice(0)) indexSource(table.#anchors, source);
+      table.weight += 100 * (table.#anchors.size - before);
+    }
+    return findMatches(content, (hash) => stored.#anchors.get(hash) ?? this.#anchors.get(hash));
+  }
+
+  /** How the first items of a list were split, unless that was for another table or a failed transaction. */
+  findSplit(list: Node): Levels | undefined {
+    const split = list.progress?.split;
+    return split && (this.#splits.get(split) ?? this.#base?.findSplit(list));
+  }
+
+  rememberSplit(node: Node, levels: Levels): void {
+    if (!node.progress) return;
+    const split = {};
+    node.progress = { ...node.progress, split };
+    this.#splits.set(split, levels);
+    this.#changes.push((base) => base.#splits.set(split, levels));
   }
 
   #index(): void {
     if (this.#unindexed.length === 0) return;
-    for (const [position, data, isLeaf] of this.#unindexed) {
+    for (const [position, data, ownsContent] of this.#unindexed) {
       if (typeof data === "string") this.#strings.set(data, position);
       if (data instanceof Node) {
         this.#positions.set(data, position);
@@ -128,8 +149,8 @@ export class BlobTable {
         if (alike) alike.push([data, position]);
         else this.#nodes.set(hashOf(data), [[data, position]]);
       }
-      const text = data instanceof Node ? data.text : data;
-      if (isLeaf && typeof text === "string" && text.length >= MIN_SHARED_TEXT) this.#byText.set(text, position);
+      const text = contentOf(data);
+      if (ownsContent && typeof text === "string" && text.length >= MIN_SHARED_TEXT) this.#byText.set(text, position);
     }
     this.#unindexed = [];
   }
