@@ -141,6 +141,22 @@ describe("a new saver", () => {
     expect(await itemsOf(new EdgeSaver(backend))).toEqual(items);
   });
 
+  it("takes none of the blobs that another database's saver is adding", async () => {
+    const first = await filled();
+    const second = await restore(new MemoryBackend(), await allRows(first));
+    const items = Array.from({ length: 200 }, (_, i) => text(100 + i));
+    const slow = wrapBackend(first, {
+      limits: SMALL_LIMITS,
+      async commit(change) {
+        const isLast = change.puts.some(({ key }) => key.endsWith(" last "));
+        if (isLast) await put(sharingSaver(second), at("t", idOf(3)), "last", { items });
+        return first.commit(change);
+      },
+    });
+    await put(sharingSaver(slow), at("t", idOf(3)), "last", { items });
+    for (const backend of [first, second]) expect(await itemsOf(new EdgeSaver(backend))).toEqual(items);
+  });
+
   it("still finds a lost blob with verify", async () => {
     const backend = await filled();
     const { key } = (await allRows(backend)).find((row) => /^t \S+ b /.test(row.key));

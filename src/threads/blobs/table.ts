@@ -58,6 +58,10 @@ export class BlobTable {
     return this.#blobs.has(position);
   }
 
+  positions(): number[] {
+    return [...this.#blobs.keys()];
+  }
+
   readonly at = (position: number): Data => this.#blobs.get(position);
 
   add(position: number, data: Data, wire: Wire): void {
@@ -83,7 +87,7 @@ export class BlobTable {
     for (const [position, chunks] of draft.chunks) this.chunks.set(position, chunks);
   }
 
-  /** Takes those of an earlier epoch's blobs that a prune has kept. */
+  /** Takes those of another table's blobs that still stand, such as the ones that a prune has kept. */
   inherit(earlier: BlobTable, kept: Iterable<number>): void {
     for (const position of [...kept].sort((a, b) => a - b)) {
       if (this.has(position) || !earlier.has(position)) continue;

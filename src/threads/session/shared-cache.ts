@@ -95,7 +95,9 @@ export class SharingThreadCache extends ThreadCache {
     this.#proven = this.#isMixed ? undefined : head;
     const entry = this.#shared.get(this.#key);
     if (!entry || !equalBytes(entry.head.bytes, this.#proven?.bytes)) return;
-    if (entry.blobs.end <= head.blobs.next) blobs.adopt(entry.blobs);
+    // The table may have grown since, by commits that this store lacks.
+    const stored = entry.blobs.positions().filter((position) => position < head.blobs.next);
+    blobs.inherit(entry.blobs, stored);
   }
 
   override committed(from: Uint8Array | undefined, head: StoredHead | null): void {
