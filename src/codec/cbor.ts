@@ -55,9 +55,9 @@ function escapeWire(wire: Wire, size: { maxBytes: number }): unknown {
   return wire;
 }
 
-/** Throws on a length, type or tag that the stored format does not allow. */
-export function decodeCbor(bytes: Uint8Array): Wire {
-  const { hasEscapes } = validate(bytes);
+/** Throws on a length, type or tag that the stored format does not allow, or if its lists hold over `maxItems`. */
+export function decodeCbor(bytes: Uint8Array, maxItems: number = Infinity): Wire {
+  const { hasEscapes } = validate(bytes, maxItems);
   // cbor-x adds a property to the array that it reads, so it gets a view of its own.
   const wire: unknown = decoder.decode(bytes.subarray());
   return hasEscapes ? unescapeWire(wire) : (wire as Wire);
@@ -102,7 +102,7 @@ const EIGHT_BYTES = 27;
  * Checks every length, type and tag without allocating. cbor-x cannot be limited to a subset of CBOR: it would build
  * maps, errors and regular expressions from a damaged or forged record.
  */
-function validate(bytes: Uint8Array): { hasEscapes: boolean } {
+function validate(bytes: Uint8Array, itemsLeft: number): { hasEscapes: boolean } {
   let at = 0;
   let hasEscapes = false;
   const skipItem = (depth: number): void => {
@@ -118,6 +118,8 @@ function validate(bytes: Uint8Array): { hasEscapes: boolean } {
     if (major === BYTE_STRING || major === TEXT_STRING) {
       at += argument;
     } else if (major === ARRAY) {
+      itemsLeft -= argument;
+      if (itemsLeft < 0) malformed();
       for (; argument > 0; argument--) skipItem(depth + 1);
     } else if (major === TAG) {
       if (info !== TWO_BYTES || argument < NEGATIVE_ZERO || argument > CODE_UNITS) malformed();

@@ -1,7 +1,7 @@
 import type { Row } from "../backend/backend.js";
 import { encodeKey } from "../backend/keys.js";
 import { CheckpointError, invalidArgument } from "../base/errors.js";
-import { asBytes, asCount, asList, decodeCbor, optional } from "../codec/cbor.js";
+import { asBytes, asCount, asList, decodeCbor, optional, type Wire } from "../codec/cbor.js";
 import type { Cipher } from "./cipher.js";
 import { openRows, sealRows, wrongKey } from "./envelope.js";
 import { PREFIX } from "./keyspace.js";
@@ -21,6 +21,8 @@ export interface StoreFormat {
   readonly version: number;
   /** In an encrypted store, an empty ciphertext to check keys against. */
   readonly keyCheck: Uint8Array | undefined;
+  /** The store's part in sync, `hub` or `device`. Once it has one, every change to a thread is journaled. */
+  readonly role?: Wire;
 }
 
 export interface StoredFormat extends StoreFormat {
@@ -39,7 +41,10 @@ export async function newFormat(cipher: Cipher | undefined): Promise<StoreFormat
 }
 
 export async function sealFormat(format: StoreFormat): Promise<StoredFormat> {
-  const [row] = await sealRows([plainRow(FORMAT_KEY, [format.version, format.keyCheck])], undefined);
+  const [row] = await sealRows(
+    [plainRow(FORMAT_KEY, [format.version, format.keyCheck, ...(format.role ? [format.role] : [])])],
+    undefined,
+  );
   return { ...format, bytes: (row as Row).value };
 }
 
@@ -50,7 +55,7 @@ export async function openFormat(bytes: Uint8Array, cipher: Cipher | undefined):
     const fields = asList(decodeCbor(body as Uint8Array));
     const version = asCount(fields[0]);
     if (version > FORMAT_VERSION) throw newerFormat("The store", version);
-    return { version, keyCheck: optional(fields[1], asBytes), bytes };
+    return { version, keyCheck: optional(fields[1], asBytes), role: fields[2], bytes };
   });
   const { keyCheck } = format;
   if (!keyCheck !== !cipher) throw wrongKey(`The store is ${keyCheck ? "" : "not "}encrypted`);

@@ -8,6 +8,7 @@ import { encodeKey, prefixRange } from "../backend/keys.js";
 export const PREFIX = {
   activeRun: "a",
   chunk: "c",
+  changed: "d",
   format: "f",
   staging: "g",
   head: "h",
@@ -17,6 +18,7 @@ export const PREFIX = {
   recency: "r",
   item: "s",
   thread: "t",
+  sync: "y",
 } as const;
 
 /** A whole store but for some kinds of record, as one range for each kind. */

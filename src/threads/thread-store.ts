@@ -47,16 +47,17 @@ export class ThreadStore {
   readonly cache: SessionCache;
   /** Work that was put off, and that `close` does at once. */
   readonly beforeClose: Set<() => Promise<void>> = new Set();
+  /** For `replication/`, which stays out of this class so that only those who sync bundle it. */
+  readonly internals: { readonly session: Session; readonly retention: Retention | undefined };
   readonly #session: Session;
   readonly #writer: CheckpointWriter;
-  readonly #retention: Retention | undefined;
 
   constructor(records: RecordStore, options: ThreadStoreOptions) {
     this.backend = records.backend;
     this.#session = new Session(records, options);
     this.cache = this.#session.cache;
     this.#writer = new CheckpointWriter(this.#session);
-    this.#retention = options.retention;
+    this.internals = { session: this.#session, retention: options.retention };
   }
 
   // Checkpoints
@@ -92,7 +93,8 @@ export class ThreadStore {
   ): Promise<Address> {
     const checkpoint = capture(this.#session.cache.of(threadId).captureCache);
     await this.#writer.put(threadId, { token, checkpoint });
-    if (this.#retention && checkpoint.ns === "") await applyRetention(this.#session, threadId, this.#retention);
+    const { retention } = this.internals;
+    if (retention && checkpoint.ns === "") await applyRetention(this.#session, threadId, retention);
     return checkpoint;
   }
 
@@ -189,7 +191,7 @@ export class ThreadStore {
     return this.#session.mutate(threadId, plan);
   }
 
-  hold(threadId: string, pause: () => Promise<void>): Promise<void> {
+  hold<T>(threadId: string, pause: () => Promise<T>): Promise<T> {
     return this.#session.hold(threadId, pause);
   }
 

@@ -52,8 +52,14 @@ describe("the imports", () => {
     const bypasses = ({ file, target }) =>
       FACADES.includes(layerOf(target)) &&
       layerOf(file) !== layerOf(target) &&
-      target !== `src/${layerOf(target)}/index.js`;
+      target !== `src/${layerOf(target)}/index.js` &&
+      !(layerOf(file) === "sync" && target === "src/threads/replication/index.js");
     expect(core.filter(bypasses)).toEqual([]);
+  });
+
+  it("keep replication out of a saver's bundle", () => {
+    const users = core.filter(({ target }) => target.startsWith("src/threads/replication/"));
+    expect(users.filter(({ file }) => !/^src\/(sync|threads\/replication)\//.test(file))).toEqual([]);
   });
 
   it("keep LangChain out of the layers before langgraph", () => {

@@ -53,6 +53,7 @@ export { simulationSuite } from "./simulation.js";
 export { staleKnowledgeSuite } from "./stale-knowledge.js";
 export { storeSuite } from "./store.js";
 export { switchingSuite } from "./switching.js";
+export { syncSuite } from "./sync.js";
 export { threadListSuite } from "./thread-list.js";
 export { threadsSuite } from "./threads.js";
 export { copySuite, exportSuite } from "./transfer.js";

@@ -107,7 +107,9 @@ export async function deleteUnchanged(
 ): Promise<readonly ListedHead[]> {
   const { format } = session.records;
   try {
-    await session.commit(threads.map(({ threadId, head }) => ({ threadId, from: storedThread(head), to: null })));
+    await session.commit(
+      threads.map(({ threadId, head }) => ({ threadId, from: storedThread(head), to: null, local: true })),
+    );
     return threads;
   } catch (error) {
     if (!(error instanceof StaleError)) throw error;

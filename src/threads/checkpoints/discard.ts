@@ -17,4 +17,5 @@ export async function discardLatest(tx: Transaction, id: string): Promise<void> 
   head.history.latest = previous?.id;
   head.history.count--;
   head.epoch++;
+  tx.undoes = latest.commit;
 }

@@ -73,6 +73,7 @@ export async function rollBack(
       }
       if (gone.has(head.history.latest ?? "")) head.history.latest = found.roots.findLast((id) => !gone.has(id));
       head.epoch++;
+      tx.undoes = since;
     });
   }
   return true;

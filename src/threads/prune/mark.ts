@@ -65,8 +65,8 @@ export async function markThread(snapshot: Snapshot, marks: Marks, tick: Tick, o
     return key.startsWith(keys.writes()) ? valuesOfWrites(parseWrites(wire, key)) : [];
   };
   const isKept = (key: string): boolean => !overlay?.has(key) || overlay.get(key) !== undefined;
-  // Every record that can have chunks or references sorts from the intent on. Blobs and logs come before it.
-  for await (const page of pagesOf(snapshot, { start: keys.intent, end: keys.ranges[0].end })) {
+  // Every record that can have chunks or references sorts from the intent up to the journal.
+  for await (const page of pagesOf(snapshot, { start: keys.intent, end: keys.journal(0) })) {
     const rows = page.filter(({ key }) => isKept(key) && !key.startsWith(keys.order()));
     for await (const group of decodeEach(snapshot, rows, valuesIn)) {
       for (const { key, value, chunks } of group) marks.add(key, value, snapshot.head.blobs.next, chunks);

@@ -83,6 +83,7 @@ export async function pruneThread(
         // Until the last step, retention must still find the thread due.
         if (count === victims.length) tx.head.history.sincePrune = 0;
         tx.head.epoch++;
+        tx.local = true;
         // At once, since a put may follow before the garbage is known, and would read the whole state again.
         tx.afterCommit(() => session.cache.of(threadId).epochOf(tx.head).blobs.inherit(known, current.blobs));
         return { head: tx.head, count, checkpoints, blobBytes };
@@ -127,13 +128,16 @@ export async function pruneThread(
     // A later writer can refer only to blobs that are reachable or that it wrote itself. So an older blob that is
     // unreachable stays so, and can be deleted without a compare-and-swap.
     const after = new Snapshot(session.records, session.cache.of(threadId), head as StoredHead);
+    // Sync is the exception: it may bring back such a blob, and then changes the epoch and the fence.
+    const key = after.keys.sync("v");
+    const expect = session.records.format?.role ? [{ key, value: (await after.read([key])).values[0] }] : [];
     const marks = await mark(after);
     after.epochCache.blobs.inherit(known, marks.blobs);
     const garbage = onProgress && (await findGarbage(after, marks, tick));
     const ranges = garbage ?? unmarkedRanges(after, marks);
     const { batchRows } = session.records.backend.limits;
     for (let i = 0; i < ranges.length; i += batchRows) {
-      await session.records.commit({ deleteRanges: ranges.slice(i, i + batchRows) });
+      await session.records.commitInFormat({ expect, deleteRanges: ranges.slice(i, i + batchRows) });
     }
     pruned.bytes += sumBytes(garbage ?? []);
   });

@@ -103,6 +103,16 @@ export class ThreadKeys {
     return `${this.#prefix}x ${encodeKey(...name)}`;
   }
 
+  /** A row that only sync writes. docs/sync-protocol.md lists them. */
+  sync(name: "m" | "r" | "u" | "v"): string {
+    return `${this.#prefix}${name} `;
+  }
+
+  /** An entry of the journal. It is the last compartment, so that a deletion can leave it behind. */
+  journal(commit: number): string {
+    return `${this.#prefix}z ${ordinal(commit)} `;
+  }
+
   /** What the thread's unfinished run was asked to do. */
   get intent(): string {
     return `${this.#prefix}i `;

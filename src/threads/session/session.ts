@@ -100,7 +100,7 @@ export class Session {
   }
 
   /** Keeps this saver's later changes to a thread waiting until `pause` has ended. */
-  hold(threadId: string, pause: () => Promise<void>): Promise<void> {
+  hold<T>(threadId: string, pause: () => Promise<T>): Promise<T> {
     return this.#queue.alone(threadId, pause);
   }
 

@@ -1,10 +1,12 @@
 import type { Commit, KeyRange, Row } from "../../backend/backend.js";
+import { hasCode } from "../../base/errors.js";
 import { RECORD } from "../../codec/tags.js";
 import { RecordStore } from "../../storage/record-store.js";
 import { plainRow } from "../../storage/rows.js";
 import { type Head, headRow, type StoredHead } from "../schema/head.js";
 import { activeRunKey, headKey, metadataKey, priorityKey, ThreadKeys } from "../schema/keys.js";
 import { recencyKeyOf, recencyRow } from "../schema/recency.js";
+import { feedRows } from "./feed.js";
 
 /** The head and the recency entry, which a change puts beside its own rows. */
 export const HEAD_ROWS: number = 2;
@@ -27,6 +29,10 @@ export interface HeadChange {
   readonly to: Head | null;
   /** Its other rows, unsealed. */
   readonly edits?: Partial<Commit>;
+  /** Whether sync must keep it to this store, as it does a prune or an expiry. */
+  readonly local?: boolean | undefined;
+  /** The first commit whose records it removes, if it rolls any back. */
+  readonly undoes?: number | undefined;
 }
 
 export function storedThread(head: StoredHead): StoredThread {
@@ -57,7 +63,9 @@ export async function swapHeads(
   const deleteRanges: KeyRange[] = [];
   const deletes: string[] = [];
   const rows: Row[] = [];
-  for (const { threadId, from, to, edits = {} } of changes) {
+  const role = records.format?.role;
+  for (const change of changes) {
+    const { threadId, from, to, edits = {} } = change;
     expect.push({ key: headKey(threadId), value: from?.head });
     append(expect, edits.expect);
     append(deleteRanges, edits.deleteRanges);
@@ -68,17 +76,30 @@ export async function swapHeads(
       if (to) rows.push(recencyRow(threadId, to));
     }
     append(rows, edits.puts);
+    if (role) append(rows, feedRows(change, records.backend.limits));
     if (to && to.incarnation === from?.incarnation) continue;
 
     // One commit removes all of a thread, so that none is ever seen half deleted.
     const metadata = metadataKey(threadId);
-    if (from?.incarnation) deleteRanges.push(...new ThreadKeys(from.incarnation).ranges);
+    if (from?.incarnation) {
+      const keys = new ThreadKeys(from.incarnation);
+      const [all, chunks] = keys.ranges;
+      // A tombstone keeps the journal, which says what the deleter had seen.
+      deleteRanges.push(role && !to && !change.local ? { ...all, end: keys.journal(0) } : all, chunks);
+    }
     if (from) deletes.push(headKey(threadId), metadata, activeRunKey(threadId), priorityKey(threadId));
     if (to && !edits.puts?.some(({ key }) => key === metadata)) rows.push(plainRow(metadata, [RECORD]));
   }
 
   const puts = await records.seal(rows);
-  if (!(await records.commitInFormat({ expect, deleteRanges, deletes, puts }))) return undefined;
+  if (records.format?.role !== role) return undefined;
+  const commit = { expect, deleteRanges, deletes, puts };
+  const accepted = await records.commitInFormat(commit).catch(async (error: unknown) => {
+    if (changes[0]?.to || !role || !hasCode(error, "storage_full")) throw error;
+    // In a full store, the deletion must first make room for its tombstone.
+    return (await records.commitInFormat({ ...commit, puts: [] })) && records.commit({ puts });
+  });
+  if (!accepted) return undefined;
   return changes.map(({ threadId, to }) => {
     const key = headKey(threadId);
     return to && Object.assign({}, to, { bytes: (puts.find((row) => row.key === key) as Row).value });

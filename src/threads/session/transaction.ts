@@ -33,6 +33,9 @@ export class Transaction {
   /** The thread as it is, unless it is new. */
   readonly snapshot: Snapshot | undefined;
   readonly epochCache: EpochCache;
+  /** For sync; `HeadChange` describes both. */
+  local: boolean | undefined;
+  undoes: number | undefined;
   readonly #session: Committer;
   readonly #cache: ThreadCache;
   readonly #base: StoredHead | null;
@@ -195,7 +198,14 @@ export class Transaction {
   }
 
   async #swap(from: StoredHead | null, to: Head | null, edits?: Partial<Commit>): Promise<StoredHead | null> {
-    const change = { threadId: this.threadId, from: from && storedThread(from), to, edits };
+    const change = {
+      threadId: this.threadId,
+      from: from && storedThread(from),
+      to,
+      edits,
+      local: this.local,
+      undoes: this.undoes,
+    };
     return (await this.#session.commit(change))[0] ?? null;
   }
 

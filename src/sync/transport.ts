@@ -1,0 +1,61 @@
+import { CheckpointError, hasCode, messageOf, throwIfAborted } from "../base/errors.js";
+import type { Wire } from "../codec/cbor.js";
+import { CONTENT_TYPE, open, readBody, seal } from "./envelope.js";
+import { RefusedError } from "./errors.js";
+import type { HubOptions } from "./pass.js";
+import { requestToWire, type SyncRequest } from "./protocol.js";
+
+/** A reply is about a megabyte, unless it is a single record. */
+const MAX_REPLY_BYTES = 128 * 1024 * 1024;
+const MAX_ERROR_BYTES = 65_536;
+
+/** What the hub, or the application in front of it, says of a refusal. */
+async function reasonOf(response: Response): Promise<string> {
+  try {
+    const text = new TextDecoder().decode(await readBody(response, MAX_ERROR_BYTES));
+    const { error, message } = JSON.parse(text) as Record<string, unknown>;
+    const code = response.status >= 500 && typeof error === "string" ? ` (${error.slice(0, 40)})` : "";
+    return typeof message === "string" ? ` ${message.slice(0, 500)}${code}` : "";
+  } catch {
+    return "";
+  }
+}
+
+/** Sends one request to the hub, and parses its reply. */
+export async function call<T>(
+  options: HubOptions,
+  request: SyncRequest,
+  parse: (wire: Wire) => T,
+  signal: AbortSignal | undefined,
+): Promise<T> {
+  throwIfAborted(signal);
+  const body = seal(requestToWire(request));
+  let reply: Uint8Array;
+  try {
+    const headers = new Headers(typeof options.headers === "function" ? await options.headers() : options.headers);
+    headers.set("content-type", CONTENT_TYPE);
+    // A browser's `fetch` throws if it is called as another object's method.
+    const send = options.fetch ?? fetch;
+    const response = await send(String(options.url), {
+      method: "POST",
+      headers: Object.fromEntries(headers),
+      body,
+      signal,
+    });
+    const { status } = response;
+    if (!response.ok) throw new RefusedError(status, `The hub answered ${status}.${await reasonOf(response)}`);
+    reply = await readBody(response, MAX_REPLY_BYTES);
+  } catch (cause) {
+    throwIfAborted(signal);
+    if (hasCode(cause, "refused", "limit_exceeded")) throw cause;
+    throw new CheckpointError("offline", `The hub could not be reached (${messageOf(cause)}).`, { cause });
+  }
+  throwIfAborted(signal);
+  try {
+    return open(reply, MAX_REPLY_BYTES, parse);
+  } catch (cause) {
+    if (!hasCode(cause, "invalid_argument")) throw cause;
+    const message = `The reply is not a sync hub's. ${cause.message} Check the url, and whether the network wants a login.`;
+    throw new CheckpointError("offline", message, { cause });
+  }
+}

@@ -1,0 +1,140 @@
+import type { BackendLimits, Row } from "../../backend/backend.js";
+import { now, uniqueId } from "../../base/clock.js";
+import { tooLarge } from "../../codec/capture.js";
+import { encodeCbor, type Wire } from "../../codec/cbor.js";
+import { MAX_FAN_OUT } from "../../codec/fan-out.js";
+import { toWire } from "../../codec/wire.js";
+import { splitRecord } from "../../storage/chunks.js";
+import { plainRow } from "../../storage/rows.js";
+import { discardUpload } from "../../storage/staging.js";
+import { metadataRow } from "../catalog/catalog.js";
+import type { Head, Lease } from "../schema/head.js";
+import { ThreadKeys } from "../schema/keys.js";
+import { sortsAfter } from "../schema/order.js";
+import { type CheckpointRecord, checkpointToWire, orderRow } from "../schema/records.js";
+import { readStagingMarkers, THREAD_STAGING } from "../schema/staging.js";
+import { storedThread } from "../session/swap.js";
+import type { Header, Want } from "./batch.js";
+import { type Fields, revisionsToWire } from "./fields.js";
+import type { Live, Side } from "./side.js";
+
+// What the receiver of a delta and of a whole thread have in common.
+
+/** Gives the lease of a thread that has arrived. `putIntent` stores an intent, and gives the positions that it took. */
+export type PlanRun = (head: Head, putIntent: (wire: Wire) => readonly [number, number]) => Lease | undefined;
+
+/** What goes with a batch's last commit. */
+export interface Arrival {
+  /** Replaces the metadata. */
+  readonly fields: Fields | undefined;
+  readonly planRun: PlanRun;
+}
+
+/** What became of a batch. */
+export interface Receipt {
+  /** The receiver's tag after it. `want` holds only while that stays the same. */
+  readonly tag: string;
+  /** Absent if the thread has moved to a new version. */
+  readonly want?: Want | undefined;
+}
+
+/** Turns records into the unsealed rows of one incarnation, and counts them in its head. */
+export class RowWriter {
+  readonly head: Head;
+  readonly keys: ThreadKeys;
+  /** Blobs and chunks, which no reader finds until a record refers to them. */
+  readonly hidden: Row[] = [];
+  readonly #limits: BackendLimits;
+
+  /** Chunks take new positions from the head, which must be past all that the sender has used. */
+  constructor(head: Head, limits: BackendLimits) {
+    this.head = head;
+    this.keys = new ThreadKeys(head.incarnation);
+    this.#limits = limits;
+  }
+
+  /** The record's own row. */
+  record(key: string, wire: Wire): Row {
+    const rows = splitRecord(key, encodeCbor(wire), {
+      limits: this.#limits,
+      keys: this.keys,
+      position: () => this.head.blobs.next++,
+    });
+    const own = rows.pop() as Row;
+    for (const row of rows) this.hidden.push(row);
+    return own;
+  }
+
+  blob(position: number, wire: Wire): void {
+    this.hidden.push(this.record(this.keys.blob(position), wire));
+  }
+
+  checkpoint(record: CheckpointRecord): Row[] {
+    const row = this.record(this.keys.checkpoint(record.ns, record.rank), checkpointToWire(record));
+    return record.rank.offset > 0 ? [row, orderRow(this.keys, record)] : [row];
+  }
+
+  /** Gives `head` the lease that follows this one, and returns the row of its intent, if it has one. */
+  run(head: Head, lease: Lease | undefined, planRun: PlanRun): Row[] {
+    const rows: Row[] = [];
+    head.lease = planRun({ ...head, lease }, (wire) => {
+      const start = this.head.blobs.next;
+      rows.push(this.record(this.keys.intent, wire));
+      return [start, this.head.blobs.next];
+    });
+    return rows;
+  }
+}
+
+export function countCheckpoint({ history }: Head, { ns, rank }: CheckpointRecord): void {
+  history.count++;
+  if (ns === "") history.sincePrune++;
+  if (sortsAfter(rank, history.topRank)) history.topRank = rank;
+}
+
+export function takeHeader({ session }: Side, { blobs, history, activity }: Head, header: Header): void {
+  const { largestValue, topEnclosing = "" } = header;
+  if (header.maxSize > session.maxSize || largestValue > MAX_FAN_OUT * session.maxSize) {
+    throw tooLarge("One of its values", session.maxSize);
+  }
+  blobs.largestValue = Math.max(blobs.largestValue, largestValue);
+  history.pruned = Math.max(history.pruned, header.pruned);
+  if (topEnclosing > (history.topEnclosing ?? "")) history.topEnclosing = topEnclosing;
+  // Idle expiry goes by this store's clock, but the list of threads has the same order everywhere.
+  activity.updatedAt = now();
+  activity.createdAt = header.createdAt;
+  if (activity.usedAt !== header.usedAt) Object.assign(activity, { usedAt: header.usedAt, usedTie: uniqueId() });
+}
+
+export function fieldRows(
+  { session, threadId }: Pick<Side, "session" | "threadId">,
+  keys: ThreadKeys,
+  fields: Fields,
+): Row[] {
+  const metadata = metadataRow(session.records, threadId, toWire(fields.values));
+  return [metadata, plainRow(keys.sync("m"), revisionsToWire(fields.revisions))];
+}
+
+/** Stops a garbage collection that is under way. It goes with a new epoch, which stops one that is being planned. */
+export function fenceRow(keys: ThreadKeys): Row {
+  return plainRow(keys.sync("v"), uniqueId());
+}
+
+export async function applyFields(side: Side, { head, snapshot }: Live, fields: Fields): Promise<void> {
+  const edits = { puts: fieldRows(side, snapshot.keys, fields) };
+  const to = { ...head, commits: head.commits + 1 };
+  await side.session.commit([{ threadId: side.threadId, from: storedThread(head), to, edits, local: true }]);
+}
+
+/** Removes the unfinished uploads to a thread's id. One that stays is found by the next sweep. */
+export async function discardUploads({ session, threadId }: Side): Promise<void> {
+  const { records } = session;
+  for (const marker of await readStagingMarkers(records, threadId))
+    await discardUpload(records, THREAD_STAGING, marker);
+}
+
+/** Deletes a thread as `deleteThread` does, with a tombstone, but only if it has not changed. */
+export async function removeThread(side: Side, { head }: Live): Promise<void> {
+  await side.session.commit([{ threadId: side.threadId, from: storedThread(head), to: null }]);
+  await discardUploads(side);
+}

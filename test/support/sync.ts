@@ -1,0 +1,78 @@
+// A hub and its devices, joined by a network that a test can watch and break.
+import { EdgeSaver } from "langgraph-checkpoint-edge";
+import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
+import { syncClient, syncServer } from "langgraph-checkpoint-edge/sync";
+import { expect } from "vitest";
+import { allRows, commit, EVERYTHING, wrapBackend } from "./backends.js";
+import { collect, contentsOf } from "./checkpoints.js";
+
+export const HUB_URL = "https://hub.test/sync";
+
+/** Like a Worker, it makes a saver for each request. */
+export function hubOn(newSaver, options = {}) {
+  const errors = [];
+  const onError = (error) => errors.push(error);
+  const fetch = (url, init) => syncServer(newSaver(), { onError, ...options }).fetch(new Request(url, init));
+  return { saver: newSaver(), fetch, errors };
+}
+
+/** `around(send, body)` stands between the device and the hub, and can be replaced at any time. */
+export function deviceOf(hub, saver) {
+  const device = {
+    saver,
+    requests: [],
+    bytes: 0,
+    around: (send, _body) => send(),
+    client: syncClient(saver, {
+      url: HUB_URL,
+      async fetch(url, init) {
+        device.requests.push(init.body);
+        const response = await device.around(() => hub.fetch(url, init), init.body);
+        const reply = await response.arrayBuffer();
+        device.bytes += init.body.length + reply.byteLength;
+        return new Response(reply, response);
+      },
+    }),
+    /** One pass, in which no thread may fail. It starts the counts again. */
+    async sync() {
+      [device.requests, device.bytes] = [[], 0];
+      const result = await device.client.once();
+      expect(result.failed).toBeUndefined();
+      return result;
+    },
+  };
+  return device;
+}
+
+export function memorySaver(options?, limits?) {
+  const backend = new MemoryBackend();
+  return new EdgeSaver(limits ? wrapBackend(backend, { limits }) : backend, options);
+}
+
+export function post(hub, body, headers = { "content-type": "application/x-langgraph-sync" }) {
+  return hub.fetch(HUB_URL, { method: "POST", headers, body });
+}
+
+/** Every thread of a store, with all that it reads as. */
+export async function everythingIn(saver) {
+  const threads = {};
+  for (const { threadId, metadata } of await collect(saver.listThreads())) {
+    expect(await saver.verify(threadId)).toEqual({ ok: true, problems: [] });
+    threads[threadId] = { metadata, history: await contentsOf(saver, threadId) };
+  }
+  return threads;
+}
+
+export async function expectLevel(first, ...others) {
+  const expected = await everythingIn(first.saver);
+  for (const { saver } of others) expect(await everythingIn(saver)).toEqual(expected);
+}
+
+/** Resolves to the function that restores the store to how it is now. */
+export async function backUp(backend) {
+  const rows = await allRows(backend);
+  return async () => {
+    await commit(backend, { deleteRanges: [EVERYTHING] });
+    for (let i = 0; i < rows.length; i += 500) await commit(backend, { puts: rows.slice(i, i + 500) });
+  };
+}
