@@ -1,6 +1,7 @@
 import { crc32Final, crc32Update } from "@foxglove/crc";
 
 const encoder = /* @__PURE__ */ new TextEncoder();
+const scratch = /* @__PURE__ */ new Uint8Array(256);
 
 /** CRC-32, as in zip and PNG, as an unsigned number. Pass an earlier result to continue it. */
 export function crc32(bytes: Uint8Array, previous = 0): number {
@@ -8,7 +9,9 @@ export function crc32(bytes: Uint8Array, previous = 0): number {
 }
 
 export function crc32OfText(text: string): number {
-  return crc32(encoder.encode(text));
+  // A read checks the keys of many rows, and in Chromium a new array for each takes longer than its checksum.
+  const { read, written } = encoder.encodeInto(text, scratch);
+  return crc32(read === text.length ? scratch.subarray(0, written) : encoder.encode(text));
 }
 
 /** Takes a list, since 150,000 parts passed as arguments overflow the stack. */

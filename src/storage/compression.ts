@@ -6,7 +6,7 @@ import { malformed } from "../codec/cbor.js";
 
 /** A row states its size in this many bits, so none inflates to more than 64 KiB. */
 const SIZE_BITS = 16;
-/** A row that would shrink more is padded, so that a limit on the bytes of a read also limits what they inflate to. */
+/** A row that would shrink more is padded, so that a small store cannot be forged to inflate to a huge one. */
 const MAX_RATIO = 8;
 /** A smaller row seldom saves the size of its code. */
 const MIN_BYTES = 240;
@@ -14,10 +14,10 @@ const MIN_MATCH = 5;
 /** Symbols below this are bytes. `MATCH + n` is a match whose length takes `n` more bits. */
 const MATCH = 256;
 const SYMBOLS = MATCH + SIZE_BITS + 1;
-const MAX_CODE_BITS = 11;
+const MAX_CODE_BITS = 10;
 const CODE_SPACE = 1 << MAX_CODE_BITS;
-/** The code is stored as 4 bits for each symbol. The five values that are no length skip this many unused symbols. */
-const SKIPS = [1, 3, 9, 27, 81];
+/** The code is stored as 4 bits for each symbol. The six values that are no length skip this many unused symbols. */
+const SKIPS = [1, 2, 4, 10, 30, 120];
 const HASH_BITS = 12;
 
 /** A symbol times 16, plus how much shorter than the longest its code is. So it takes `1 << (entry & 15)` of the space. */
@@ -136,9 +136,13 @@ export function compress(bytes: Uint8Array): Uint8Array | undefined {
   return length * 8 <= size * 7 ? output.subarray(0, length) : undefined;
 }
 
-/** Throws past the end of the view. */
+/** The bits from this one on, in the high end of the result. At least 25 are valid. */
+function windowAt(view: DataView, bit: number): number {
+  return (bit >> 3) + 4 > view.byteLength ? malformed() : view.getInt32(bit >> 3) << (bit & 7);
+}
+
 function bitsAt(view: DataView, bit: number, bits: number): number {
-  return bits && (view.getInt32(bit >> 3) << (bit & 7)) >>> (32 - bits);
+  return bits && windowAt(view, bit) >>> (32 - bits);
 }
 
 /** Throws unless the input gives exactly the size that it states. It never builds more than that. */
@@ -158,7 +162,15 @@ export function decompress(input: Uint8Array): Uint8Array {
 
   const output = new Uint8Array(size);
   for (let at = 0; at < size; ) {
-    const entry = entryAt[bitsAt(view, bit, MAX_CODE_BITS)] as Entry;
+    // One read serves two symbols if the first is a byte.
+    const window = windowAt(view, bit);
+    let entry = entryAt[window >>> (32 - MAX_CODE_BITS)] as Entry;
+    if (entry >>> 4 < MATCH && at + 1 < size) {
+      const bits = MAX_CODE_BITS - (entry & 15);
+      output[at++] = entry >> 4;
+      bit += bits;
+      entry = entryAt[(window << bits) >>> (32 - MAX_CODE_BITS)] as Entry;
+    }
     if (entry < 0) malformed();
     bit += MAX_CODE_BITS - (entry & 15);
     const symbol = entry >> 4;

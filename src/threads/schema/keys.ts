@@ -129,7 +129,7 @@ export function pathOfKey(key: string): string[] {
   return decodeKey(key).slice(3);
 }
 
+/** The position in a blob's key. */
 export function positionOfKey(key: string): number {
-  const parts = key.split(" ");
-  return parseOrdinal(parts[parts[0] === PREFIX.chunk ? 2 : 3] ?? "");
+  return parseOrdinal(key.slice(key.indexOf(" b ") + 3));
 }
