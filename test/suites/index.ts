@@ -9,6 +9,7 @@ export { clearSuite } from "./clear.js";
 export { deletionSuite } from "./deletion.js";
 export { encryptionSuite } from "./encryption.js";
 export { failingStoreSuite } from "./failing-store.js";
+export { formatsSuite } from "./formats.js";
 export { fullStoreSuite } from "./full-store.js";
 export { fanOutSuite } from "./fan-out.js";
 export { graphsSuite } from "./graphs.js";
