@@ -6,6 +6,7 @@ import { expect, onTestFinished, vi } from "vitest";
 import { chat, expectedMessages } from "../support/chat-workload.js";
 import { at, collect, listIds, put, text, valuesAt, whole } from "../support/checkpoints.js";
 import { everyType, SPECIMEN, specimenCheckpoints, writeSpecimen } from "../support/specimen.js";
+import { continueEdited, EDITED, writeEdited } from "./edited.js";
 
 const WRITTEN_AT = Date.UTC(2026, 0, 1);
 
@@ -26,6 +27,7 @@ function errand(checkpointer, threadId, work = (answer) => answer) {
 export async function fillAndDump(saver, dump) {
   const clock = vi.spyOn(Date, "now").mockReturnValue(WRITTEN_AT);
   onTestFinished(() => clock.mockRestore());
+  await writeEdited(saver);
   await writeSpecimen(saver);
   await chat(saver).play(2);
   await saver.pruneThread("chat", { keepLast: 6 });
@@ -76,11 +78,13 @@ export async function expectSpecimen(saver) {
   expect(await valuesAt(saver, at(SPECIMEN))).toEqual({ ...values, chat: [...values.chat, "more"] });
 }
 
-export async function expectWholeStore(saver) {
+/** `format` is the one that the store was written in. */
+export async function expectWholeStore(saver, format) {
   const threads = (await collect(saver.listThreads())).map(({ threadId }) => threadId);
-  expect(threads).toEqual(["crashed", "asked", "chat", SPECIMEN]);
+  expect(threads).toEqual(["crashed", "asked", "chat", SPECIMEN, ...(format > 1 ? [EDITED] : [])]);
   for (const threadId of threads) expect(await saver.verify(threadId)).toEqual({ ok: true, problems: [] });
   await expectSpecimen(saver);
+  if (format > 1) await continueEdited(saver);
 
   const contents = (messages) => messages.map(({ type, id, content }) => [type, id, content]);
   expect(contents(await chat(saver).turn(3))).toEqual(contents(expectedMessages(3)));

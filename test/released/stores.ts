@@ -1,7 +1,10 @@
 import { expect, inject, it } from "vitest";
+import { FORMAT_VERSION } from "../../src/storage/format.js";
 import { expectWholeStore, fillAndDump } from "./contents.js";
 
-export const FOLDER = "format-1";
+/** The formats that have been frozen. Each has a folder, which holds every kind of store. */
+export const FROZEN = [1];
+export const FOLDER = `format-${FORMAT_VERSION}`;
 /** `npm run freeze` writes the files of `FOLDER` that are missing. */
 export const FREEZING = inject("freezing");
 
@@ -24,11 +27,13 @@ export function releasedStores(name, within) {
     });
     return;
   }
-  it(`has ${name} in the present format`, () => expect(paths).toContain(`./${FOLDER}/${name}`));
-  it.each(paths)("opens %s whole, and goes on with it", (path) =>
+  it(`has ${name} in each frozen format, and in no other`, () => {
+    expect(paths).toEqual(FROZEN.map((format) => `./format-${format}/${name}`));
+  });
+  it.each(FROZEN)(`opens format-%i/${name} whole, and goes on with it`, (format) =>
     within(async ({ saver, load }) => {
-      await load(RELEASED[path]);
-      await expectWholeStore(saver);
+      await load(RELEASED[`./format-${format}/${name}`]);
+      await expectWholeStore(saver, format);
     }),
   );
 }

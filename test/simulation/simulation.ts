@@ -3,6 +3,7 @@ import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { expect } from "vitest";
 import { allKeys } from "../support/backends.js";
 import { listIds, whole } from "../support/checkpoints.js";
+import { expectFormatCoversRows } from "../support/formats.js";
 import { Actor } from "./actor.js";
 import { checkRound, checkThread } from "./checks.js";
 import { ThreadModel } from "./model.js";
@@ -31,11 +32,15 @@ const action = fc.record({
   reload: fc.constantFrom(false, false, false, false, true),
 });
 
+const upgrade = fc.constantFrom(0, 0, 4, 12, Infinity);
+
 /** Two or three savers. In each round every one of them starts an action, and the actions interleave. */
 export const scenarios = fc.record({
   schedule: fc.nat(),
   tight: fc.boolean(),
   cacheBytes: fc.array(fc.constantFrom(0, 20_000, undefined, undefined), { minLength: 2, maxLength: 3 }),
+  /** The round from which each saver writes format 2, once it has reloaded. */
+  upgrades: fc.tuple(upgrade, upgrade, upgrade),
   rounds: fc.array(fc.tuple(action, action, action), { minLength: 1, maxLength: 24, size: "max" }),
 });
 
@@ -80,7 +85,7 @@ function listenTo(actor, world, observer) {
  * Plays a scenario on an empty store, and resolves to the number of calls made. With `virtualTimers` no real time
  * passes, so the scenario replays exactly; that needs a backend that uses no timer itself.
  */
-export async function simulate(store, { schedule, tight, cacheBytes, rounds }, virtualTimers) {
+export async function simulate(store, { schedule, tight, cacheBytes, upgrades, rounds }, virtualTimers) {
   const world = new World();
   const scheduler = new Scheduler(schedule);
   const actors = cacheBytes.map(() => new Actor(world));
@@ -89,7 +94,7 @@ export async function simulate(store, { schedule, tight, cacheBytes, rounds }, v
   Date.now = () => world.clock;
   if (virtualTimers) globalThis.setTimeout = scheduler.setTimeout;
   try {
-    for (const round of rounds) {
+    for (const [number, round] of rounds.entries()) {
       // The first thread, and the newest other one: copies go on as threads of their own.
       const ids = [...world.threads.keys()];
       const work = actors.map((actor, i) => {
@@ -100,7 +105,7 @@ export async function simulate(store, { schedule, tight, cacheBytes, rounds }, v
             tight ? TIGHT_LIMITS : backend.limits,
             listenTo(actor, world, observer),
           );
-          actor.saver = new EdgeSaver(gated, { cacheBytes: cacheBytes[i] });
+          actor.saver = new EdgeSaver(gated, { cacheBytes: cacheBytes[i], format: number < upgrades[i] ? 1 : 2 });
         }
         return actor.act(round[i], ids.at(-round[i].thread));
       });
@@ -111,6 +116,7 @@ export async function simulate(store, { schedule, tight, cacheBytes, rounds }, v
         await checkRound(world, store.saver(), threadId, events);
       }
     }
+    await expectFormatCoversRows(store.backend());
     const saver = store.saver();
     for (const [threadId, model] of world.threads) {
       await checkThread(world, saver, threadId, [model]);

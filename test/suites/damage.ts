@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { allRows, commit } from "../support/backends.js";
 import { exportBytes } from "../support/checkpoints.js";
+import { isCompressed, upgradedAfter } from "../support/formats.js";
 import { counter, deltaLog, run } from "../support/graphs.js";
 import { seeded } from "../support/seeded.js";
 import { SPECIMEN, specimenReads, writeSpecimen } from "../support/specimen.js";
@@ -44,19 +45,20 @@ export function damageSuite(harness) {
   });
 
   describe.each([
-    ["a plain store", {}],
-    ["an encrypted store", { encryption: { key: new Uint8Array(32) } }],
-  ])("in %s", (_, options) => {
+    ["a plain store that was upgraded", {}, 2],
+    ["an encrypted store", { encryption: { key: new Uint8Array(32) } }, 0],
+  ])("in %s", (_, options, putsInFormat1) => {
     it.each(Object.keys(HARMS))("%s in any record is reported by its key, and never read as a state", async (harm) => {
       const store = await harness.open();
       const backend = store.backend();
-      await writeSpecimen(store.saver(options));
+      await writeSpecimen(upgradedAfter(putsInFormat1, (format) => store.saver({ ...options, ...format })));
       const reads = Object.entries(specimenReads());
       const right = await Promise.all(reads.map(([, read]) => read(store.saver(options))));
       const lost = harm === "a loss";
       const random = seeded(1);
       const rows = (await allRows(backend)).filter(({ key }) => !(lost && UNNAMED.test(key)));
       expect(rows.length).toBeGreaterThan(40);
+      expect(rows.filter(isCompressed).length).toBeGreaterThan(3);
 
       for (const row of rows) {
         const { key } = row;

@@ -24,7 +24,7 @@ export function upgradedAfter(puts: number, saverWith) {
   const [before, after] = [saverWith({ format: 1 }), saverWith({ format: 2 })];
   return {
     put: (...args) => (puts-- > 0 ? before : after).put(...args),
-    putWrites: (...args) => (puts > 0 ? before : after).putWrites(...args),
+    putWrites: (...args) => (puts >= 0 ? before : after).putWrites(...args),
     updateThread: (...args) => after.updateThread(...args),
   };
 }
