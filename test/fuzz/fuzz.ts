@@ -2,11 +2,13 @@
 // Checksums are made right after each mutation, or nothing would get past them.
 import { CheckpointError, EdgeSaver } from "langgraph-checkpoint-edge";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
+import { concatBytes } from "../../src/base/bytes.js";
 import { decodeCbor, encodeCbor } from "../../src/codec/cbor.js";
 import { openRows, sealRows } from "../../src/storage/envelope.js";
 import { readArchive, writeArchive } from "../../src/threads/transfer/archive.js";
 import { allKeys, allRows, commit } from "../support/backends.js";
 import { at, collect, exportBytes, put } from "../support/checkpoints.js";
+import { forge, isCompressed, upgradedAfter } from "../support/formats.js";
 import { seeded } from "../support/seeded.js";
 import { everyType, SPECIMEN, specimenReads, writeSpecimen } from "../support/specimen.js";
 import { watchForAccidents } from "./accidents.js";
@@ -77,19 +79,31 @@ async function useThread(saver) {
 }
 
 const source = new MemoryBackend();
-await writeSpecimen(new EdgeSaver(source));
+await writeSpecimen(upgradedAfter(2, (options) => new EdgeSaver(source, options)));
 const rows = await allRows(source);
 const file = [await exportBytes(new EdgeSaver(source), SPECIMEN)];
 const frames = await collect(readArchive(async () => file.pop()));
 
-async function fuzzRecord() {
-  const row = pick(rows);
+async function withMutatedBody(row) {
   const [body] = await openRows([row]);
   const isChunk = row.key.startsWith("c ");
   const value = isChunk || below(3) === 0 ? mutateBytes(body) : encodeCbor(mutateWire(decodeCbor(body)));
+  return (await sealRows([{ key: row.key, value }], undefined, isCompressed(row)))[0];
+}
+
+/** Half of the mutations hit its first bytes, which hold its size and its code. */
+function withMutatedCompression({ key, value }) {
+  const end = below(2) ? 40 : value.length;
+  return forge(key, concatBytes([value.subarray(0, 5), mutateBytes(value.subarray(5, end)), value.subarray(end)]));
+}
+
+async function fuzzRecord() {
+  const mutated = below(5)
+    ? await withMutatedBody(pick(rows))
+    : withMutatedCompression(pick(rows.filter(isCompressed)));
   const backend = new MemoryBackend();
   await commit(backend, { puts: rows });
-  await commit(backend, { puts: await sealRows([{ key: row.key, value }]) });
+  await commit(backend, { puts: [mutated] });
   await useThread(new EdgeSaver(backend));
 }
 

@@ -68,9 +68,13 @@ it("computes the standard CRC-32", () => {
   expect(crc32(new TextEncoder().encode("123456789"))).toBe(0xcbf43926);
   expect(crc32OfText("123456789")).toBe(0xcbf43926);
   fc.assert(
-    fc.property(fc.string({ maxLength: 400, size: "max" }), fc.uint8Array({ maxLength: 100, size: "max" }), (key, bytes) => {
-      expect(crc32(bytes, crc32OfText(key))).toBe(crc32ByZlib(Buffer.concat([Buffer.from(key), bytes])));
-    }),
+    fc.property(
+      fc.string({ maxLength: 400, size: "max" }),
+      fc.uint8Array({ maxLength: 100, size: "max" }),
+      (key, bytes) => {
+        expect(crc32(bytes, crc32OfText(key))).toBe(crc32ByZlib(Buffer.concat([Buffer.from(key), bytes])));
+      },
+    ),
     RUNS,
   );
 });

@@ -14,7 +14,9 @@ function valuesOf(step: number) {
   const file = lines.join("\n");
   return {
     file,
-    recording: seeded(1).bytes(12_000).slice(0, 9000 + 300 * step),
+    recording: seeded(1)
+      .bytes(12_000)
+      .slice(0, 9000 + 300 * step),
     messages: [new ToolMessage({ id: "read", tool_call_id: "call", content: `The file:\n${file}` })],
     log: "GET / 200\n".repeat(90),
   };

@@ -1,24 +1,17 @@
 import { migrate } from "langgraph-checkpoint-edge";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { expect, it } from "vitest";
-import { crc32, crc32OfText, writeUint32 } from "../../src/base/bytes.js";
 import { encodeCbor } from "../../src/codec/cbor.js";
 import { sealRows } from "../../src/storage/envelope.js";
 import { allRows, commit } from "../support/backends.js";
 import { at, contentsOf, expectError, exportBytes, put, putChain, text, threadIds } from "../support/checkpoints.js";
+import { forge } from "../support/formats.js";
 import type { Harness } from "../support/harness.js";
 import { pauseThread, RESUMED, resumeThread } from "../support/paused.js";
 import { rowsOf } from "../support/probes.js";
 import { seeded } from "../support/seeded.js";
 
 const withKey = (seed: number) => ({ encryption: { key: seeded(seed).bytes(32) } });
-
-/** A value under another key, with a checksum that holds there, so that only the cipher can object. */
-function moved(value, key) {
-  const copy = value.slice();
-  writeUint32(copy, 0, crc32(copy.subarray(4), crc32OfText(key)));
-  return { key, value: copy };
-}
 
 export function encryptionSuite(harness: Harness): void {
   it("leaves no value, write or metadata readable in the rows", async () => {
@@ -92,7 +85,7 @@ export function encryptionSuite(harness: Harness): void {
     const backend = store.backend();
     await putChain(store.saver(withKey(1)), "t", 2);
     const [a, b] = (await allRows(backend)).filter(({ key }) => /^t \S+ b /.test(key));
-    await commit(backend, { puts: [moved(a.value, b.key), moved(b.value, a.key)] });
+    await commit(backend, { puts: [forge(b.key, a.value), forge(a.key, b.value)] });
     await expectError(store.saver(withKey(1)).getTuple(at("t")), "damaged", "another place");
     await commit(backend, { puts: [b, ...(await sealRows([{ key: a.key, value: encodeCbor("forged") }], undefined))] });
     await expectError(store.saver(withKey(1)).getTuple(at("t")), "damaged", "is not encrypted");

@@ -1,6 +1,5 @@
 import { EdgeSaver, EdgeStore, migrate } from "langgraph-checkpoint-edge";
 import { describe, expect, it } from "vitest";
-import { crc32, crc32OfText, writeUint32 } from "../../src/base/bytes.js";
 import { FORMAT_KEY } from "../../src/storage/format.js";
 import { EDITED, expectEdited, writeEdited } from "../released/edited.js";
 import { allKeys, allRows, commit, EVERYTHING, wrapBackend } from "../support/backends.js";
@@ -16,7 +15,7 @@ import {
   threadIds,
   valuesAt,
 } from "../support/checkpoints.js";
-import { expectFormatCoversRows, formatOf, isCompressed } from "../support/formats.js";
+import { expectFormatCoversRows, forge, formatOf, isCompressed } from "../support/formats.js";
 import type { Harness } from "../support/harness.js";
 import { fault, interceptedSaver, meteredSaver, rowsOf, SMALL_LIMITS } from "../support/probes.js";
 import { seeded } from "../support/seeded.js";
@@ -34,14 +33,6 @@ const FIRST_WRITES = {
   "an item": (saver) => new EdgeStore(saver).put(["notes"], "a", { note: text(9, 900) }),
   "a large item": (saver) => new EdgeStore(saver).put(["notes"], "a", { LARGE }),
 };
-
-/** Changes a row as someone with access to the store could, with a checksum that holds. */
-function forge({ key, value }, change) {
-  const forged = value.slice();
-  change(forged);
-  writeUint32(forged, 0, crc32(forged.subarray(4), crc32OfText(key)));
-  return { key, value: forged };
-}
 
 export function formatsSuite(harness: Harness): void {
   async function inFormat1(options = {}) {
@@ -142,11 +133,16 @@ export function formatsSuite(harness: Harness): void {
       const store = await harness.open();
       await put(store.saver(options), at("t"), "c", { note: text(1, 900) });
       const row = (await allRows(store.backend())).find(isCompressed);
-      for (const change of [(bytes) => (bytes[4] -= 2), (bytes) => bytes.fill(255, 5, 7), (bytes) => bytes[5]--]) {
-        await commit(store.backend(), { puts: [forge(row, change)] });
+      // The encoding is byte 4. In a plain row the stated size follows it.
+      for (const [place, by] of [
+        [4, -2],
+        [5, 20],
+        [5, -1],
+      ]) {
+        await commit(store.backend(), { puts: [forge(row.key, row.value.with(place, row.value[place] + by))] });
         await expectError(() => store.saver(options).getTuple(at("t")), "damaged", row.key);
       }
-      await commit(store.backend(), { puts: [forge(row, (bytes) => (bytes[4] = 5))] });
+      await commit(store.backend(), { puts: [forge(row.key, row.value.with(4, 5))] });
       await expectError(() => store.saver(options).getTuple(at("t")), "newer_format", "Update this package");
     });
 

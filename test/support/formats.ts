@@ -1,11 +1,19 @@
 // For tests of the two storage formats, and of stores that hold both.
 import { expect } from "vitest";
+import { crc32, crc32OfText, writeUint32 } from "../../src/base/bytes.js";
 import { decodeCbor } from "../../src/codec/cbor.js";
 import { FORMAT_KEY } from "../../src/storage/format.js";
 import { allRows, get } from "./backends.js";
 
 /** Goes by the byte that docs/format.md calls the encoding. */
 export const isCompressed = ({ value }) => value[4] > 2;
+
+/** A row as someone with access to the store could make it, with a checksum that holds. */
+export function forge(key, bytes) {
+  const value = bytes.slice();
+  writeUint32(value, 0, crc32(value.subarray(4), crc32OfText(key)));
+  return { key, value };
+}
 
 /** What the store's format record says. */
 export async function formatOf(backend) {
