@@ -82,7 +82,8 @@ const source = new MemoryBackend();
 await writeSpecimen(upgradedAfter(2, (options) => new EdgeSaver(source, options)));
 const rows = await allRows(source);
 const file = [await exportBytes(new EdgeSaver(source), SPECIMEN)];
-const frames = await collect(readArchive(async () => file.pop()));
+const frames = [];
+for await (const { items } of readArchive(async () => file.pop())) frames.push([...items]);
 
 async function withMutatedBody(row) {
   const [body] = await openRows([row]);
@@ -109,7 +110,7 @@ async function fuzzRecord() {
 
 async function fuzzFile() {
   const changed = below(frames.length);
-  const mutated = frames.map((items, i) => (i === changed ? [mutateWire(items)].flat() : items));
+  const mutated = frames.map((items, i) => ({ items: i === changed ? [mutateWire(items)].flat() : items }));
   const parts = await collect(writeArchive(mutated, 2));
   const whole = new Uint8Array(await new Blob(parts).arrayBuffer());
   const backend = new MemoryBackend();
