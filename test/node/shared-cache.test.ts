@@ -153,7 +153,9 @@ describe("a new saver", () => {
         return first.commit(change);
       },
     });
-    await put(sharingSaver(slow), at("t", idOf(3)), "last", { items });
+    const saver = sharingSaver(slow);
+    await itemsOf(saver);
+    await put(saver, at("t", idOf(3)), "last", { items });
     for (const backend of [first, second]) expect(await itemsOf(new EdgeSaver(backend))).toEqual(items);
   });
 

@@ -5,6 +5,7 @@ import { sleep } from "../../src/base/backoff.js";
 import { coreOf } from "../../src/langgraph/core.js";
 import { readAttachment, writeAttachment } from "../../src/runs/attachments.js";
 import { allRows, textOf, wrapBackend } from "../support/backends.js";
+import { text } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
 import { CHAT, HI, logRows, pausingChat, REPLY, reader, screenOf } from "../support/readers.js";
 import { chain, collect, expireLease, gate, mortal, opener, PATIENT, THREAD } from "../support/runs.js";
@@ -197,14 +198,15 @@ export function runBackgroundFaultsSuite(harness: Harness): void {
     const { done } = await open().start(HI);
     const elsewhere = reader(open());
     await elsewhere.shows(["Hi", "One two "]);
-    const large = "x".repeat(2_500_000);
+    const large = text(1, 2_500_000);
     const attach = (data) =>
       threads.mutate(THREAD, async (tx) => writeAttachment(tx, "a", await readAttachment(tx.snapshot, "a"), data));
     await attach(large);
     await saver.pruneThread(THREAD, { keepLast: 1 });
     expect((await threads.read(THREAD, (snapshot) => readAttachment(snapshot, "a"))).value === large).toBe(true);
     expect((await saver.verify(THREAD)).problems).toEqual([]);
-    expect((await saver.usage(THREAD)).bytes).toBeGreaterThan(large.length);
+    // No compression halves random letters.
+    expect((await saver.usage(THREAD)).bytes).toBeGreaterThan(large.length / 2);
     middle.open();
     expect(tokensOf(await elsewhere.done)).toEqual(WORDS);
     await done;

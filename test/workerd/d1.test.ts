@@ -43,6 +43,17 @@ describe("D1Backend", () => {
     expect(batches[0].read).toBeLessThan(30);
   });
 
+  it.each([1, 8, 9, 300])("checks the first and the last of %i expectations", async (count) => {
+    const { backend, keys } = await metered();
+    const right = keys.slice(0, count).map((key) => row(key, 1));
+    for (const at of [0, count - 1]) {
+      for (const value of [Uint8Array.of(2), undefined]) {
+        expect(await commit(backend, { expect: right.with(at, { key: keys[at], value }) })).toBe(false);
+      }
+    }
+    expect(await commit(backend, { expect: right })).toBe(true);
+  });
+
   it("reads 1,000 keys and 300 scans with two statements in one round trip", async () => {
     const { backend, batches, keys } = await metered();
     const scans = keys.slice(0, 300).map((start) => ({ start, end: `${start}!`, limit: 100 }));

@@ -1,7 +1,7 @@
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
-import { wrapBackend } from "../../support/backends.js";
+import { textOf, wrapBackend } from "../../support/backends.js";
 import { THREAD } from "../../support/runs.js";
 import { chatAgent } from "./agent.js";
 import { Clock } from "./clock.js";
@@ -58,7 +58,7 @@ export class World {
 
   onCommit({ puts }) {
     for (const name of this.#offered.keys()) {
-      if (puts.some(({ value }) => Buffer.from(value).includes(name))) this.accept(name);
+      if (puts.some((row) => textOf(row).includes(name))) this.accept(name);
     }
   }
 
