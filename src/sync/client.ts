@@ -11,6 +11,7 @@ import type { HubOptions, PassResult, Replica, SyncConflict, SyncFailure, SyncPr
 import { openReplica } from "./replica.js";
 import { causeOf, type Outcome, Status, type SyncSnapshot } from "./status.js";
 import { type Report, Tabs } from "./tabs.js";
+import { checkHubOptions } from "./transport.js";
 
 /** The options of {@link syncClient}. */
 export interface SyncClientOptions extends HubOptions {
@@ -62,12 +63,14 @@ class Client {
   #unwatch: (() => void) | undefined;
 
   constructor(threads: ThreadStore, options: SyncClientOptions) {
+    checkHubOptions(options);
     this.#threads = threads;
     this.#replica = openReplica(threads, options);
     this.#tabs = new Tabs(threads.backend, (report) => this.#hear(report));
     this.#pollMs = requireDelay(options.pollMs ?? 15_000, "pollMs");
     this.#onConflict = options.onConflict;
-    if (typeof (this.#onConflict ?? Object) !== "function") throw invalidArgument("onConflict must be a function.");
+    if (this.#onConflict != null && typeof this.#onConflict !== "function")
+      throw invalidArgument("onConflict must be a function.");
   }
 
   async once(signal: AbortSignal): Promise<SyncResult> {

@@ -70,7 +70,11 @@ export function open<T>(bytes: Uint8Array, maxBytes: number, parse: (message: Wi
 }
 
 /** Reads a body, and stops as soon as it is over the limit. */
-export async function readBody(message: Request | Response, maxBytes: number): Promise<Uint8Array> {
+export async function readBody(
+  message: Request | Response,
+  maxBytes: number,
+  onPart?: () => void,
+): Promise<Uint8Array> {
   if (Number(message.headers.get("content-length")) > maxBytes) throw overLimit(maxBytes);
   // Firefox has no Request.body.
   const reader = ((message.body ?? (await message.blob()).stream()) as ReadableStream<Uint8Array>).getReader();
@@ -83,6 +87,7 @@ export async function readBody(message: Request | Response, maxBytes: number): P
       throw overLimit(maxBytes);
     }
     parts.push(part.value);
+    onPart?.();
   }
   return concatBytes(parts);
 }

@@ -47,6 +47,8 @@ export interface HubOptions {
     | Record<string, string>
     | (() => Record<string, string> | Promise<Record<string, string>>)
     | undefined;
+  /** How long a request may take until its reply begins, or wait for more of that reply. Default: 60,000. */
+  readonly timeoutMs?: number | undefined;
 }
 
 /** A device's side of sync. */

@@ -1,10 +1,13 @@
-import { CheckpointError, hasCode, messageOf, throwIfAborted } from "../base/errors.js";
+import { requireDelay } from "../base/arguments.js";
+import { CheckpointError, hasCode, invalidArgument, messageOf, throwIfAborted } from "../base/errors.js";
 import type { Wire } from "../codec/cbor.js";
 import { CONTENT_TYPE, open, readBody, seal } from "./envelope.js";
 import { RefusedError } from "./errors.js";
 import type { HubOptions } from "./pass.js";
 import { requestToWire, type SyncRequest } from "./protocol.js";
+import { unlessStalled } from "./timeout.js";
 
+const TIMEOUT_MS = 60_000;
 /** A reply is about a megabyte, unless it is a single record. */
 const MAX_REPLY_BYTES = 128 * 1024 * 1024;
 const MAX_ERROR_BYTES = 65_536;
@@ -13,12 +16,46 @@ const MAX_ERROR_BYTES = 65_536;
 async function reasonOf(response: Response): Promise<string> {
   try {
     const text = new TextDecoder().decode(await readBody(response, MAX_ERROR_BYTES));
+    if (response.headers.get("content-type")?.startsWith("text/plain")) return ` ${text.slice(0, 500)}`.trimEnd();
     const { error, message } = JSON.parse(text) as Record<string, unknown>;
     const code = response.status >= 500 && typeof error === "string" ? ` (${error.slice(0, 40)})` : "";
     return typeof message === "string" ? ` ${message.slice(0, 500)}${code}` : "";
   } catch {
     return "";
   }
+}
+
+async function post(
+  options: HubOptions,
+  body: Uint8Array<ArrayBuffer>,
+  signal: AbortSignal,
+  advance: () => void,
+): Promise<Uint8Array> {
+  const headers = new Headers(typeof options.headers === "function" ? await options.headers() : options.headers);
+  headers.set("content-type", CONTENT_TYPE);
+  signal.throwIfAborted();
+  // A browser's `fetch` throws if it is called as another object's method.
+  const send = options.fetch ?? fetch;
+  const response = await send(String(options.url), {
+    method: "POST",
+    headers: Object.fromEntries(headers),
+    body,
+    signal,
+  });
+  const { status } = response;
+  if (!response.ok) throw new RefusedError(status, `The hub answered ${status}.${await reasonOf(response)}`);
+  return readBody(response, MAX_REPLY_BYTES, advance);
+}
+
+/** A wrong option would otherwise show only as a hub that cannot be reached. */
+export function checkHubOptions({ url, fetch: send, headers, timeoutMs }: HubOptions): void {
+  if (!(url instanceof URL) && (typeof url !== "string" || !url))
+    throw invalidArgument("url must be the hub's address.");
+  if (send != null && typeof send !== "function") throw invalidArgument("fetch must be a function.");
+  if (headers != null && typeof headers !== "function" && typeof headers !== "object") {
+    throw invalidArgument("headers must be an object, or a function that gives one.");
+  }
+  requireDelay(timeoutMs ?? TIMEOUT_MS, "timeoutMs");
 }
 
 /** Sends one request to the hub, and parses its reply. */
@@ -32,19 +69,9 @@ export async function call<T>(
   const body = seal(requestToWire(request));
   let reply: Uint8Array;
   try {
-    const headers = new Headers(typeof options.headers === "function" ? await options.headers() : options.headers);
-    headers.set("content-type", CONTENT_TYPE);
-    // A browser's `fetch` throws if it is called as another object's method.
-    const send = options.fetch ?? fetch;
-    const response = await send(String(options.url), {
-      method: "POST",
-      headers: Object.fromEntries(headers),
-      body,
-      signal,
-    });
-    const { status } = response;
-    if (!response.ok) throw new RefusedError(status, `The hub answered ${status}.${await reasonOf(response)}`);
-    reply = await readBody(response, MAX_REPLY_BYTES);
+    reply = await unlessStalled(options.timeoutMs ?? TIMEOUT_MS, signal, (own, advance) =>
+      post(options, body, own, advance),
+    );
   } catch (cause) {
     throwIfAborted(signal);
     if (hasCode(cause, "refused", "limit_exceeded")) throw cause;
