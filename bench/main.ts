@@ -12,10 +12,12 @@ import { memory } from "./sections/memory.js";
 import { migration } from "./sections/migration.js";
 import { server } from "./sections/server.js";
 import { shapes } from "./sections/shapes.js";
+import { sqlite } from "./sections/sqlite.js";
 import { store } from "./sections/store.js";
 
 const SECTIONS: Record<string, [title: string, run: () => Promise<Findings>]> = {
   memory: ["Node, at turn 200", memory],
+  sqlite: ["A SQLite file in Node, at turn 200", sqlite],
   indexeddb: ["IndexedDB in Chromium, at turn 200", indexeddb],
   d1: ["D1, a new saver each turn, at turn 60", d1],
   "durable-object": ["Durable Object", durableObject],

@@ -20,7 +20,7 @@ const POLL_MS = 500;
 
 // The drivers' error codes differ, but both pass on SQLite's messages.
 const LOCKED = /database (table |schema )?is locked|locking protocol/;
-const IN_USE = /within a transaction|connection is busy executing a query/;
+const IN_USE = /within a transaction|statements in progress|connection is busy executing a query/;
 const REOPENED = /statement has been finalized/;
 const CLOSED = /database (connection )?is not open/;
 const READ_ONLY = /readonly database/;
@@ -50,7 +50,10 @@ export class Connection implements SyncSql {
 
   /** Runs `work` on one snapshot. It writes nothing, so it works on a read-only database. */
   read<T>(work: () => T): Promise<T> {
-    return this.#whenFree(() => this.#transaction("BEGIN", work));
+    return this.#whenFree(() => {
+      this.#requireNoOpenQuery();
+      return this.#transaction("BEGIN", work);
+    });
   }
 
   /** Takes the write lock first, so that nothing changes between what `work` reads and what it writes. */
@@ -60,6 +63,18 @@ export class Connection implements SyncSql {
       this.#hasAskedForWal = true;
       return this.#transaction("BEGIN IMMEDIATE", work);
     });
+  }
+
+  /**
+   * An unfinished query of the application's pins its connection to an old snapshot, and node:sqlite would read from it.
+   * VACUUM is the one statement that checks for such a query. This one then fails on its file name, having done nothing.
+   */
+  #requireNoOpenQuery(): void {
+    try {
+      this.run("VACUUM INTO NULL");
+    } catch (error) {
+      if (isBusy(error)) throw error;
+    }
   }
 
   // Not a savepoint: inside the application's transaction, a write could be rolled back after it had resolved.

@@ -1,8 +1,10 @@
 import { statSync } from "node:fs";
 import { MemorySaver } from "@langchain/langgraph";
 import { SqliteSaver } from "@langchain/langgraph-checkpoint-sqlite";
+import Database from "better-sqlite3";
 import { EdgeSaver, type EdgeSaverOptions } from "langgraph-checkpoint-edge";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
+import { SQLiteSaver } from "langgraph-checkpoint-edge/sqlite";
 import { serve } from "../hosts/serve.js";
 import { heapOfPaging, heapOfThreads } from "../jobs/heap.js";
 import { createPlayer, type Store } from "./player.js";
@@ -17,9 +19,19 @@ function inMemory(options?: EdgeSaverOptions): Store {
   return edgeStore(() => new EdgeSaver(own, options));
 }
 
+/** The size of a database once its log has been folded into it. */
+async function fileSize(database: Database): Promise<number> {
+  database.pragma("wal_checkpoint(TRUNCATE)");
+  return statSync(database.name).size;
+}
+
 const player = createPlayer({
   edge: () => inMemory(),
   encrypted: () => inMemory(ENCRYPTED),
+  edgeOnFile(name) {
+    const database = new Database(`${name}.db`);
+    return { ...edgeStore(() => new SQLiteSaver(database)), disk: () => fileSize(database) };
+  },
   limit: limitStore,
   MemorySaver() {
     const saver = new MemorySaver();
@@ -30,10 +42,7 @@ const player = createPlayer({
     return {
       saver: () => saver,
       bytes: async () => (saver.db.prepare(PEER_BYTES_QUERY).get() as { bytes: number }).bytes,
-      async disk() {
-        saver.db.pragma("wal_checkpoint(TRUNCATE)");
-        return statSync(`${name}.db`).size;
-      },
+      disk: () => fileSize(saver.db),
     };
   },
 });

@@ -12,7 +12,6 @@ export default defineConfig({
       project("node:sqlite", {
         env: env("node:sqlite"),
         include: ["test/sqlite/*.test.ts"],
-        exclude: ["**/moving-in.test.ts"],
         execArgv: ["--disable-warning=ExperimentalWarning"],
       }),
       project("better-sqlite3", {

@@ -10,6 +10,7 @@ export const { SQLITE_DRIVER: DRIVER, SQLITE_PEERS } = process.env;
 const Database =
   DRIVER === "node:sqlite" ? require("node:sqlite").DatabaseSync : require(join(SQLITE_PEERS, "node_modules", DRIVER));
 
-export function connect(path: string, { readOnly = false } = {}) {
-  return new Database(path, DRIVER === "node:sqlite" ? { readOnly } : { readonly: readOnly });
+/** Takes the options of node:sqlite. */
+export function connect(path: string, options: Record<string, boolean> = {}) {
+  return new Database(path, DRIVER === "node:sqlite" ? options : { readonly: options.readOnly ?? false });
 }

@@ -12,6 +12,7 @@ export function notebook(checkpointer, threadId = "notes") {
     .compile({ checkpointer });
   const config = { configurable: { thread_id: threadId }, durability: "sync" };
   return {
+    graph,
     add: async (note) => (await graph.invoke({ notes: [note] }, config)).notes,
     read: async () => (await graph.getState(config)).values.notes,
   };
