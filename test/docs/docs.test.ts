@@ -35,13 +35,15 @@ it.each([
   ["Workers", [], "@cloudflare/workers-types"],
   ["a browser or Node", ["DOM", "DOM.Iterable"], "node"],
 ])("has examples for %s that type-check", async (runtime, lib, types) => {
-  const examples = EXAMPLES.filter(({ code }) => code.includes("cloudflare:workers") === (runtime === "Workers"));
+  const examples = EXAMPLES.filter(({ code }) => /"(cloudflare:workers|agents)"/.test(code) === (runtime === "Workers"));
   const paths = Object.fromEntries(entries.map(({ specifier, source }) => [specifier, [source]]));
   const options = { strict: true, noEmit: true, skipLibCheck: true, module: "NodeNext", lib: ["ES2023", ...lib] };
   const config = {
     compilerOptions: { ...options, jsx: "react-jsx", types: [types], paths },
-    files: examples.map(({ file }) => file),
+    files: [...examples.map(({ file }) => file), ...(runtime === "Workers" ? ["nodejs-als.d.ts"] : [])],
   };
+  // The source of the `workers` entry imports it, and Cloudflare's types leave it out.
+  await writeFile(join(FOLDER, "nodejs-als.d.ts"), 'declare module "node:async_hooks";');
   await writeFile(join(FOLDER, "tsconfig.json"), JSON.stringify(config));
   expect(await attempt(FOLDER, tool("tsc"), "--pretty", "false")).toEqual({ ok: true, output: "" });
 });

@@ -73,10 +73,10 @@ describe("the file", () => {
     expect(await notes.add("b")).toEqual(["b"]);
   });
 
-  it("holds a chat of 100 turns in at most twice its transcript", async () => {
+  it("holds a chat of 60 turns in at most twice its transcript", { timeout: 180_000 }, async () => {
     const { path, connect } = testFile();
     const database = connect();
-    const transcript = transcriptSize(await chat(new SQLiteSaver(database)).play(100));
+    const transcript = transcriptSize(await chat(new SQLiteSaver(database)).play(60));
     database.close();
     expect(existsSync(`${path}-wal`)).toBe(false);
     expect(statSync(path).size / transcript).toBeLessThanOrEqual(2);

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { statSync } from "node:fs";
+import { mkdirSync, statSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -7,35 +7,21 @@ import { build } from "esbuild";
 import { SQLiteSaver } from "langgraph-checkpoint-edge/sqlite";
 import { expect, it } from "vitest";
 import { entries } from "../../scripts/entries.js";
-import { EXAMPLES, fileIn } from "../docs/examples.js";
+import { fileIn } from "../docs/examples.js";
 import { assertSameMessages, chat, expectedMessages } from "../support/chat-workload.js";
 import { connect, DRIVER, SQLITE_PEERS } from "./driver.js";
 import { testFile } from "./harness.js";
 
 /** Bundles an example beside the peers, where it finds them, and resolves to the function that runs it in `cwd`. */
 async function example(name, cwd) {
-  const outfile = join(SQLITE_PEERS, ".build", `docs-${name}`);
-  const graph = { contents: EXAMPLES.find(({ file }) => file === "graph.ts").code, loader: "ts" } as const;
-  await build({
-    stdin: { contents: await fileIn("docs/adapters.md", name), resolveDir: SQLITE_PEERS },
-    outfile,
-    bundle: true,
-    format: "esm",
-    platform: "node",
-    packages: "external",
-    alias: Object.fromEntries(entries.map(({ specifier, source }) => [specifier, source])),
-    plugins: [
-      {
-        name: "graph",
-        setup(bundler) {
-          bundler.onResolve({ filter: /^\.\/graph\.js$/ }, ({ path, importer }) =>
-            importer === "<stdin>" ? { path, namespace: "docs" } : undefined,
-          );
-          bundler.onLoad({ filter: /./, namespace: "docs" }, () => graph);
-        },
-      },
-    ],
-  });
+  const folder = join(SQLITE_PEERS, ".build/docs", name);
+  const outfile = join(folder, "bundle.js");
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, "graph.ts"), await fileIn("README.md", "graph.ts"));
+  writeFileSync(join(folder, name), await fileIn("docs/adapters.md", name));
+  const alias = Object.fromEntries(entries.map(({ specifier, source }) => [specifier, source]));
+  const options = { bundle: true, format: "esm", platform: "node", packages: "external" } as const;
+  await build({ ...options, entryPoints: [join(folder, name)], outfile, alias });
   return () => execFileSync(process.execPath, ["--no-warnings", outfile], { cwd, encoding: "utf8" }).trim();
 }
 

@@ -10,6 +10,10 @@ export interface WorkerOptions {
   /** SQLite-backed classes, by the names of their bindings. The Worker also has a D1 database, `DB`. */
   readonly objects?: Record<string, string>;
   readonly vars?: Record<string, string>;
+  /** Compatibility flags. Default: `nodejs_als`. */
+  readonly flags?: string[];
+  /** The path of another workerd than Miniflare's. */
+  readonly program?: string;
   /** Starts again on the same port, so that a page can reconnect. */
   readonly keepsPort?: boolean;
 }
@@ -27,16 +31,16 @@ export class KillableWorkerd {
   }
 
   async start(): Promise<void> {
-    const { script, objects = {}, vars, keepsPort } = this.#options;
+    const { script, objects = {}, vars, flags = ["nodejs_als"], program, keepsPort } = this.#options;
     this.#directory ??= await mkdtemp(join(tmpdir(), "edge-workerd-"));
     // A killed Miniflare leaves its temporary files behind, so they go where dispose() finds them.
-    const env = { ...process.env, TMPDIR: this.#directory };
+    const env = { ...process.env, TMPDIR: this.#directory, ...(program && { MINIFLARE_WORKERD_PATH: program }) };
     const host = fork(new URL("workerd-host.js", import.meta.url), { detached: true, execArgv: [], env });
     this.#host = host;
     host.send({
       modules: [{ type: "ESModule", path: "worker.js", contents: script }],
       compatibilityDate: "2026-04-01",
-      compatibilityFlags: ["nodejs_als"],
+      compatibilityFlags: flags,
       host: "127.0.0.1",
       port: keepsPort && this.url ? Number(new URL(this.url).port) : 0,
       cf: false,
