@@ -35,7 +35,9 @@ it.each([
   ["Workers", [], "@cloudflare/workers-types"],
   ["a browser or Node", ["DOM", "DOM.Iterable"], "node"],
 ])("has examples for %s that type-check", async (runtime, lib, types) => {
-  const examples = EXAMPLES.filter(({ code }) => /"(cloudflare:workers|agents)"/.test(code) === (runtime === "Workers"));
+  const examples = EXAMPLES.filter(
+    ({ code }) => /"(cloudflare:workers|agents)"/.test(code) === (runtime === "Workers"),
+  );
   const paths = Object.fromEntries(entries.map(({ specifier, source }) => [specifier, [source]]));
   const options = { strict: true, noEmit: true, skipLibCheck: true, module: "NodeNext", lib: ["ES2023", ...lib] };
   const config = {

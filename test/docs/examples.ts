@@ -52,7 +52,9 @@ export async function bundleExample(file, options) {
 
 /** The block, in any language, that a page names in its first line, as `// name.js` or `# name.toml`. */
 export async function fileIn(page, name) {
-  const blocks = [...(await readFile(join(ROOT, page), "utf8")).matchAll(/^```\w+\n((?:\/\/|#) ([\w./-]*\w).*?)^```/gms)];
+  const blocks = [
+    ...(await readFile(join(ROOT, page), "utf8")).matchAll(/^```\w+\n((?:\/\/|#) ([\w./-]*\w).*?)^```/gms),
+  ];
   const block = blocks.find(([, , named]) => named === name);
   if (!block) throw new Error(`${page} has no block named ${name}.`);
   return block[1];

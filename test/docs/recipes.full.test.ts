@@ -120,21 +120,27 @@ describe.concurrent("the recipe", { timeout: 400_000 }, () => {
     expect(await post("/two", "List")).not.toContain("/plan.md");
   });
 
-  it.for(["dev", "build"])("for deepagents in a browser goes on after a reload, with vite %s", async (command, test) => {
-    const files = ["deep-page.ts", "stand-ins.ts", "vite.config.js"];
-    const { folder, write, prompts } = await recipeProject(test, files, researcher);
-    await write("index.html", '<script type="module">import { ask } from "./deep-page.ts"; window.ask = ask;</script>');
-    const url = await serveWithVite(test, folder, command);
-    const browser = await chromium.launch(chromiumLaunchOptions());
-    test.onTestFinished(() => browser.close());
-    const page = await browser.newPage();
-    const errors = [];
-    page.on("pageerror", (error) => errors.push(error));
-    await page.goto(url, { timeout: 0 });
-    expect(errors).toEqual([]);
-    const ask = (text) => page.evaluate((text) => window.ask(text), text);
-    await expectResearchToSurvive(prompts, ask, () => page.reload({ timeout: 0 }));
-  });
+  it.for(["dev", "build"])(
+    "for deepagents in a browser goes on after a reload, with vite %s",
+    async (command, test) => {
+      const files = ["deep-page.ts", "stand-ins.ts", "vite.config.js"];
+      const { folder, write, prompts } = await recipeProject(test, files, researcher);
+      await write(
+        "index.html",
+        '<script type="module">import { ask } from "./deep-page.ts"; window.ask = ask;</script>',
+      );
+      const url = await serveWithVite(test, folder, command);
+      const browser = await chromium.launch(chromiumLaunchOptions());
+      test.onTestFinished(() => browser.close());
+      const page = await browser.newPage();
+      const errors = [];
+      page.on("pageerror", (error) => errors.push(error));
+      await page.goto(url, { timeout: 0 });
+      expect(errors).toEqual([]);
+      const ask = (text) => page.evaluate((text) => window.ask(text), text);
+      await expectResearchToSurvive(prompts, ask, () => page.reload({ timeout: 0 }));
+    },
+  );
 
   it("for the Agents SDK finishes a run after a crash, through the SDK's scheduler", async (test) => {
     const { prompts, post, crash } = await workerOf(test, "assistant.ts", { Assistant: "Assistant" }, echo);
