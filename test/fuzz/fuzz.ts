@@ -92,7 +92,7 @@ async function withMutatedBody(row) {
   return (await sealRows([{ key: row.key, value }], undefined, isCompressed(row)))[0];
 }
 
-/** Half of the mutations hit its first bytes, which hold its size and its code. */
+/** Half of the mutations hit its first bytes, which hold its size and its Huffman codes. */
 function withMutatedCompression({ key, value }) {
   const end = below(2) ? 40 : value.length;
   return forge(key, concatBytes([value.subarray(0, 5), mutateBytes(value.subarray(5, end)), value.subarray(end)]));

@@ -1,4 +1,4 @@
-import { deflateRawSync } from "node:zlib";
+import { deflateRawSync, inflateRawSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { concatBytes } from "../../src/base/bytes.js";
@@ -23,7 +23,7 @@ function mixture(seed, size, alphabet, copies) {
 }
 
 it("gives back what it took, and saves at least an eighth or declines", () => {
-  const size = fc.oneof(fc.integer({ min: 0, max: 3000 }), fc.constantFrom(239, 240, 32_768, 60_000, 65_535, 65_536));
+  const size = fc.oneof(fc.integer({ min: 0, max: 3000 }), fc.constantFrom(511, 512, 32_768, 60_000, 65_535, 65_536));
   let compressed = 0;
   fc.assert(
     fc.property(fc.nat(), size, fc.constantFrom(1, 2, 3, 30, 256), fc.nat(3), (...shape) => {
@@ -38,12 +38,6 @@ it("gives back what it took, and saves at least an eighth or declines", () => {
     { seed: 1, numRuns: 400 },
   );
   expect(compressed).toBeGreaterThan(200);
-});
-
-it("codes every byte value beside one that is far more common", () => {
-  const { below } = seeded(1);
-  const bytes = new Uint8Array(60_000).map((_, i) => (i < 256 ? i : below(2) * below(3)));
-  expect(same(decompress(compress(bytes)), bytes)).toBe(true);
 });
 
 it("gives the same bytes whatever it did before", () => {
@@ -62,11 +56,12 @@ it.each([
   ["JSON", JSON.stringify(Array.from({ length: 40 }, (_, id) => ({ id, price: below(999), inStock: id % 3 > 0 })))],
   ["Cyrillic", words(0x430, 32, 1000)],
   ["Chinese", words(0x4e00, 20_000, 700)],
-])("comes within 30 percent of DEFLATE on a row of %s", (_, text) => {
-  expect(compress(utf8(text)).length).toBeLessThan(1.3 * deflateRawSync(text).length);
+])("stores a row of %s as its size and standard DEFLATE", (_, text) => {
+  const packed = Buffer.from(compress(utf8(text)));
+  expect([packed.readUint16BE(0), inflateRawSync(packed.subarray(2)).toString()]).toEqual([utf8(text).length, text]);
 });
 
-it.each([300, 2000, 60_000])("declines %i bytes of an image, of base64 or of a vector", (size) => {
+it.each([600, 2000, 60_000])("declines %i bytes of an image, of base64 or of a vector", (size) => {
   const noise = seeded(size).bytes(size);
   const vector = Float32Array.from({ length: size / 4 }, () => (below(2 ** 24) - 2 ** 23) / 2 ** 27);
   const samples = [noise, utf8(Buffer.from(noise).toString("base64").slice(0, size)), new Uint8Array(vector.buffer)];
@@ -75,7 +70,7 @@ it.each([300, 2000, 60_000])("declines %i bytes of an image, of base64 or of a v
 
 it("refuses a row that gives more or less than its stated size", () => {
   for (const bytes of [utf8(prose(randomFor(1), 2000)), new Uint8Array(2000)]) {
-    for (const stated of [0, 1, 1500, 2040, 65_535]) {
+    for (const stated of [0, 1, 1500, 1999, 2001, 65_535]) {
       const packed = compress(bytes);
       packed.set([stated >> 8, stated & 255]);
       expect(() => decompress(packed), `${stated}`).toThrow(REFUSAL);
@@ -87,8 +82,15 @@ it("never inflates more than eightfold, even where the row is otherwise sound", 
   const packed = compress(new Uint8Array(60_000));
   expect(packed.length).toBe(7500);
   // All but its first bytes are padding.
-  expect(packed.subarray(100).some(Boolean)).toBe(false);
-  expect(() => decompress(packed.subarray(0, 100))).toThrow(REFUSAL);
+  expect(packed.subarray(200).some(Boolean)).toBe(false);
+  expect(() => decompress(packed.subarray(0, 200))).toThrow(REFUSAL);
+});
+
+it("refuses a bomb without building it", () => {
+  const bomb = concatBytes([Uint8Array.of(255, 255), deflateRawSync(Buffer.alloc(50_000_000))]);
+  const before = process.memoryUsage().arrayBuffers;
+  expect(() => decompress(bomb)).toThrow(REFUSAL);
+  expect(process.memoryUsage().arrayBuffers - before).toBeLessThan(1_000_000);
 });
 
 it("refuses a mutated row, or gives exactly its stated size", () => {

@@ -150,6 +150,6 @@ export class Run {
 
 /** From few enough texts that old ones come back, and of sizes on each side of every threshold. */
 export function text(random) {
-  const length = random.below(100) === 0 ? 5000 * (1 + random.below(4)) : random.pick([4, 40, 150, 150, 400]);
+  const length = random.below(100) === 0 ? 5000 * (1 + random.below(4)) : random.pick([4, 40, 150, 150, 600]);
   return String(random.below(30)).padEnd(length, "~");
 }
