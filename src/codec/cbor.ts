@@ -60,6 +60,8 @@ export function decodeCbor(bytes: Uint8Array, maxItems: number = Infinity): Wire
   const { hasEscapes } = validate(bytes, maxItems);
   // cbor-x adds a property to the array that it reads, so it gets a view of its own.
   const wire: unknown = decoder.decode(bytes.subarray());
+  // It also holds on to the last bytes that it read.
+  if (bytes.length > LARGE_RECORD_BYTES) decoder.decode(Uint8Array.of(0));
   return hasEscapes ? unescapeWire(wire) : (wire as Wire);
 }
 

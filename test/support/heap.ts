@@ -12,16 +12,29 @@ export function liveBytes(): number {
   return heapUsed + arrayBuffers;
 }
 
-/** Measures the most that the heap grows from now on, at the moments when `sample` is called. */
-export function watchHeap(): { sample: () => void; peak: () => number } {
-  const start = liveBytes();
+/** All that the engine knows of. `external` also has what WebCrypto returns, which `arrayBuffers` leaves out. */
+function usedBytes(): number {
+  const { heapUsed, external } = process.memoryUsage();
+  return heapUsed + external;
+}
+
+/** Measures the most that memory has grown since this call, at the moments when `sample` is called. */
+export function watchHeap(): { sample: () => void; takePeak: () => number } {
+  liveBytes();
+  const start = usedBytes();
   let peak = 0;
   return {
     sample() {
       // Collecting is slow, and cannot find a new peak unless live bytes and garbage together are above the old one.
-      const { heapUsed, arrayBuffers } = process.memoryUsage();
-      if (heapUsed + arrayBuffers - start > peak) peak = Math.max(peak, liveBytes() - start);
+      if (usedBytes() - start <= peak) return;
+      liveBytes();
+      peak = Math.max(peak, usedBytes() - start);
     },
-    peak: () => peak,
+    /** The peak since the last call. */
+    takePeak() {
+      const taken = peak;
+      peak = 0;
+      return taken;
+    },
   };
 }
