@@ -1,4 +1,4 @@
-// Run as a program, so that its caller can cap its time and its heap: fuzz <records|files|values> <seed> <rounds>.
+// Run as a program, so that its caller can cap its time and its heap: fuzz <records|files|values|sync> <seed> <rounds>.
 // Checksums are made right after each mutation, or nothing would get past them.
 import { CheckpointError, EdgeSaver } from "langgraph-checkpoint-edge";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
@@ -12,6 +12,7 @@ import { forge, isCompressed, upgradedAfter } from "../support/formats.js";
 import { seeded } from "../support/seeded.js";
 import { everyType, SPECIMEN, specimenReads, writeSpecimen } from "../support/specimen.js";
 import { watchForAccidents } from "./accidents.js";
+import { syncFuzzer } from "./sync.js";
 
 const [target, seed, rounds] = process.argv.slice(2);
 const { below, pick, bytes } = seeded(Number(seed));
@@ -139,7 +140,8 @@ async function fuzzValue() {
   await survive("read", () => new EdgeSaver(backend).getTuple(at("t")));
 }
 
-const fuzzOnce = { records: fuzzRecord, files: fuzzFile, values: fuzzValue }[target];
+const fuzzSync = target === "sync" && (await syncFuzzer({ below, pick, mutateWire, mutateBytes, survive, useThread }));
+const fuzzOnce = { records: fuzzRecord, files: fuzzFile, values: fuzzValue, sync: fuzzSync }[target];
 const prototypes = () =>
   JSON.stringify([Object, Array, Error, Function].map(({ prototype }) => Reflect.ownKeys(prototype).map(String)));
 const pristine = prototypes();

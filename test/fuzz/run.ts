@@ -4,7 +4,7 @@ import { build } from "esbuild";
 import { expect } from "vitest";
 
 /** Fuzzes in a process of its own, which is ended if it hangs or outgrows its heap. Resolves to a count of outcomes. */
-export async function fuzz(target: "records" | "files" | "values", seed: number, rounds: number) {
+export async function fuzz(target: "records" | "files" | "values" | "sync", seed: number, rounds: number) {
   // Below node_modules, so that it finds the packages that it leaves out.
   const outfile = `node_modules/.cache/fuzz/${target}-${seed}.mjs`;
   const name = "langgraph-checkpoint-edge";
@@ -15,7 +15,11 @@ export async function fuzz(target: "records" | "files" | "values", seed: number,
     format: "esm",
     platform: "node",
     packages: "external",
-    alias: { [name]: "./src/index.ts", [`${name}/memory`]: "./adapters/memory/index.ts" },
+    alias: {
+      [`${name}/sync`]: "./src/sync/index.ts",
+      [name]: "./src/index.ts",
+      [`${name}/memory`]: "./adapters/memory/index.ts",
+    },
   });
   const args = ["--max-old-space-size=192", outfile, target, `${seed}`, `${rounds}`];
   const { stdout } = await promisify(execFile)(process.execPath, args, { timeout: 60_000 + 200 * rounds });

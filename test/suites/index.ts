@@ -54,6 +54,8 @@ export { simulationSuite } from "./simulation.js";
 export { staleKnowledgeSuite } from "./stale-knowledge.js";
 export { storeSuite } from "./store.js";
 export { switchingSuite } from "./switching.js";
+export { syncFaultsSuite } from "./sync-faults.js";
+export { syncRunsSuite } from "./sync-runs.js";
 export { syncSuite } from "./sync.js";
 export { threadListSuite } from "./thread-list.js";
 export { threadsSuite } from "./threads.js";

@@ -18,27 +18,19 @@ import {
 } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
 import { chain } from "../support/runs.js";
-import { backUp, deviceOf, everythingIn, expectLevel, hubOn, memorySaver } from "../support/sync.js";
+import {
+  backUp,
+  everythingIn,
+  expectLevel,
+  freshDevice,
+  NOTHING,
+  openWorld,
+  said,
+  say,
+  syncAll,
+} from "../support/sync.js";
 
-export const NOTHING = { pushed: [], pulled: [], conflicts: [] };
-
-/** The hub and the device `a` are on the adapter under test, and `b` is in memory. */
-export async function openWorld(harness: Harness, options = {}) {
-  const [hubStore, aStore] = [await harness.open(), await harness.open()];
-  const hub = hubOn(() => hubStore.saver(options.hub), options.server);
-  return { hub, hubStore, aStore, a: deviceOf(hub, aStore.saver(options.a)), b: deviceOf(hub, memorySaver(options.b)) };
-}
-
-const echo = chain({ reply: null });
-export const say = ({ saver }, words, threadId = "t") =>
-  echo.compile({ checkpointer: saver }).invoke({ log: [words] }, at(threadId));
-export const said = async ({ saver }, threadId = "t") =>
-  (await valuesAt(saver, at(threadId)))?.log.filter((entry) => entry !== "reply");
 const metadataOf = async ({ saver }, threadId = "t") => (await saver.getThread(threadId))?.metadata;
-
-export async function syncAll(...devices) {
-  for (const device of [...devices, ...devices]) await device.sync();
-}
 
 export function syncSuite(harness: Harness): void {
   describe(`sync on ${harness.name}`, () => {
@@ -466,10 +458,4 @@ export function syncSuite(harness: Harness): void {
       });
     });
   });
-}
-
-async function freshDevice(hub) {
-  const device = deviceOf(hub, memorySaver());
-  await device.sync();
-  return device;
 }

@@ -35,6 +35,7 @@ const SLOW = [
   "serverHookSuite",
   "serverStrategiesSuite",
   "storeSuite",
+  "syncFaultsSuite",
   "threadListSuite",
 ];
 

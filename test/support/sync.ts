@@ -4,7 +4,9 @@ import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { syncClient, syncServer } from "langgraph-checkpoint-edge/sync";
 import { expect } from "vitest";
 import { allRows, commit, EVERYTHING, wrapBackend } from "./backends.js";
-import { collect, contentsOf } from "./checkpoints.js";
+import { at, collect, contentsOf, valuesAt } from "./checkpoints.js";
+import type { Harness } from "./harness.js";
+import { chain } from "./runs.js";
 
 export const HUB_URL = "https://hub.test/sync";
 
@@ -75,4 +77,29 @@ export async function backUp(backend) {
     await commit(backend, { deleteRanges: [EVERYTHING] });
     for (let i = 0; i < rows.length; i += 500) await commit(backend, { puts: rows.slice(i, i + 500) });
   };
+}
+
+export const NOTHING = { pushed: [], pulled: [], conflicts: [] };
+
+/** The hub and the device `a` are on the adapter under test, and `b` is in memory. */
+export async function openWorld(harness: Harness, options = {}) {
+  const [hubStore, aStore] = [await harness.open(), await harness.open()];
+  const hub = hubOn(() => hubStore.saver(options.hub), options.server);
+  return { hub, hubStore, aStore, a: deviceOf(hub, aStore.saver(options.a)), b: deviceOf(hub, memorySaver(options.b)) };
+}
+
+const echo = chain({ reply: null });
+export const say = ({ saver }, words, threadId = "t") =>
+  echo.compile({ checkpointer: saver }).invoke({ log: [words] }, at(threadId));
+export const said = async ({ saver }, threadId = "t") =>
+  (await valuesAt(saver, at(threadId)))?.log.filter((entry) => entry !== "reply");
+
+export async function syncAll(...devices) {
+  for (const device of [...devices, ...devices]) await device.sync();
+}
+
+export async function freshDevice(hub) {
+  const device = deviceOf(hub, memorySaver());
+  await device.sync();
+  return device;
 }

@@ -106,11 +106,7 @@ export function takeHeader({ session }: Side, { blobs, history, activity }: Head
   if (activity.usedAt !== header.usedAt) Object.assign(activity, { usedAt: header.usedAt, usedTie: uniqueId() });
 }
 
-export function fieldRows(
-  { session, threadId }: Pick<Side, "session" | "threadId">,
-  keys: ThreadKeys,
-  fields: Fields,
-): Row[] {
+export function fieldRows({ session, threadId }: Side, keys: ThreadKeys, fields: Fields): Row[] {
   const metadata = metadataRow(session.records, threadId, toWire(fields.values));
   return [metadata, plainRow(keys.sync("m"), revisionsToWire(fields.revisions))];
 }

@@ -69,10 +69,9 @@ export function mergeFields(hub: Fields, device: Fields): Fields {
   return { values, revisions: normalize(revisions) };
 }
 
-export function withField({ values, revisions }: Fields, key: string, value: Data): Fields {
-  const at = values.keys?.indexOf(key) ?? -1;
-  const [keys, rest] = [(values.keys ?? []).filter((_, i) => i !== at), values.values.filter((_, i) => i !== at)];
-  return revise(new Node(RECORD, [...keys, key], [...rest, value]), revisions);
+export function withField({ keys = [], values }: Node, key: string, value: Data): Node {
+  const at = keys.indexOf(key);
+  return new Node(RECORD, [...keys.filter((_, i) => i !== at), key], [...values.filter((_, i) => i !== at), value]);
 }
 
 export function revisionsToWire(revisions: Revisions): Wire {

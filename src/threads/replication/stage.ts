@@ -2,7 +2,9 @@ import type { Row } from "../../backend/backend.js";
 import { prefixRange } from "../../backend/keys.js";
 import { CheckpointError } from "../../base/errors.js";
 import { malformed } from "../../codec/cbor.js";
+import { toWire } from "../../codec/wire.js";
 import { plainRow } from "../../storage/rows.js";
+import { metadataRow } from "../catalog/catalog.js";
 import { copyHead, type Head, type StoredHead } from "../schema/head.js";
 import { journalRow } from "../schema/journal.js";
 import { ThreadKeys } from "../schema/keys.js";
@@ -33,7 +35,7 @@ export interface Parting {
 }
 
 function incomplete(what: string): CheckpointError {
-  return new CheckpointError("damaged", `It arrived without ${what}. Run verify() on the store that sent it.`);
+  return new CheckpointError("invalid_argument", `It arrived without ${what}. Run verify() on the store that sent it.`);
 }
 
 /** The rows of a part's blobs. Those that refer to a blob which never came are the sender's garbage, and are dropped. */
@@ -83,8 +85,8 @@ async function planPart({ session: { records } }: Side, part: Part, upload: Uplo
 }
 
 /** Moves a thread to another id. Its keys leave out the id, so that takes only a new head. */
-function renaming({ session, threadId }: Side, { head, snapshot, fields }: Live, copyId: string): HeadChange {
-  const puts = fieldRows({ session, threadId: copyId }, snapshot.keys, withField(fields, "conflictOf", threadId));
+function renaming({ session, threadId }: Side, { head, fields }: Live, copyId: string): HeadChange {
+  const puts = [metadataRow(session.records, copyId, toWire(withField(fields.values, "conflictOf", threadId)))];
   return { threadId: copyId, from: null, to: { ...head, commits: head.commits + 1 }, edits: { puts }, local: true };
 }
 

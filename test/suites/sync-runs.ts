@@ -1,0 +1,191 @@
+import { CheckpointError } from "langgraph-checkpoint-edge";
+import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
+import { describe, expect, it } from "vitest";
+import { coreOf } from "../../src/langgraph/core.js";
+import { NO_RUN, rollBack } from "../../src/threads/index.js";
+import { at, expectError, listIds, text, whole } from "../support/checkpoints.js";
+import type { Harness } from "../support/harness.js";
+import { chain, failureOf, gate, THREAD, trap } from "../support/runs.js";
+import { serve, transcript, userInput } from "../support/server.js";
+import { expectLevel, NOTHING, openWorld, said, say, syncAll } from "../support/sync.js";
+
+const opening =
+  (builder) =>
+  ({ saver }) =>
+    durableThread(builder.compile({ checkpointer: saver }), THREAD, { retry: false });
+const answer = async (thread, value) => thread.answer({ [(await thread.status()).interrupts[0].id]: value });
+
+/** Sync beside durableThread, agentServer and plain runs. */
+export function syncRunsSuite(harness: Harness): void {
+  describe(`sync and runs on ${harness.name}`, () => {
+    it("has a chat begun on one device approved on another, and finished by the hub's agentServer", async () => {
+      const { hub, a, b } = await openWorld(harness);
+      const [first, second, third] = [a, b, hub].map(({ saver }) => serve(saver).client);
+      const { thread_id } = await first.threads.create();
+      await first.runs.wait(thread_id, "agent", { input: userInput("pay") });
+      await syncAll(a, b);
+      expect((await second.threads.get(thread_id)).status).toBe("interrupted");
+      await second.runs.wait(thread_id, "agent", { command: { resume: "yes" } });
+      await b.sync();
+      await third.runs.wait(thread_id, "agent", { input: userInput("thanks") });
+      expect((await a.sync()).conflicts).toEqual([]);
+      const { status, values } = await first.threads.get(thread_id);
+      expect([status, transcript(values).slice(2)]).toEqual([
+        "idle",
+        ["tool: yes", "ai: Result: yes", "human: thanks", "ai: You said: thanks"],
+      ]);
+    });
+
+    it.each(["a", "hub"])("leaves a thread alone while a run on %s holds it, and syncs the others", async (side) => {
+      const world = await openWorld(harness);
+      const { hub, a } = world;
+      const held = gate();
+      await a.sync();
+      const run = opening(chain({ first: null, slow: held.pass }))(world[side]).invoke({ log: [] });
+      await held.reached;
+      await say(world[side], "other");
+      const moved = async () => Object.values(await a.sync()).flat();
+      expect(await moved()).toEqual(["t"]);
+      expect(a.client.getSnapshot().waiting).toBe(1);
+      held.open();
+      await run;
+      expect(await moved()).toEqual([THREAD]);
+      await expectLevel(hub, a);
+    });
+
+    it("keeps a turn that came while the hub was running the thread", async () => {
+      const { hub, a } = await openWorld(harness);
+      const held = gate();
+      await say(a, "one", THREAD);
+      await a.sync();
+      const run = opening(chain({ slow: held.pass }))(hub).invoke({ log: ["edge"] });
+      await held.reached;
+      await say(a, "two", THREAD);
+      expect(await a.sync()).toEqual(NOTHING);
+      held.open();
+      await run;
+      const [{ copyId }] = (await a.sync()).conflicts;
+      expect([await said(a, THREAD), await said(hub, copyId)]).toEqual([
+        ["one", "edge", "slow"],
+        ["one", "two"],
+      ]);
+    });
+
+    it("shows a failed run as failed everywhere, until any side resumes it", async () => {
+      const { hub, a, b } = await openWorld(harness);
+      let broken = true;
+      const open = opening(
+        chain({ first: null, call: () => (broken ? Promise.reject(new RangeError("No model.")) : "ok") }),
+      );
+      await failureOf(open(a).invoke({ log: [] }));
+      await syncAll(a, b);
+      const failed = { state: "failed", interrupts: [], error: { name: "RangeError", message: "No model." } };
+      for (const side of [a, hub, b]) expect(await open(side).status()).toEqual(failed);
+      broken = false;
+      expect((await open(b).resume()).log).toEqual(["first", "ok"]);
+      await syncAll(b, a);
+      expect(await open(a).status()).toEqual({ state: "idle", interrupts: [] });
+    });
+
+    it("carries an answer that was given before the run was stopped", async () => {
+      const { a, b } = await openWorld(harness);
+      let held = gate();
+      const open = opening(
+        chain({ pay: async (config) => `${interrupt(config, "pay?")}${(await held?.pass()) ?? ""}` }),
+      );
+      await open(a).invoke({ log: [] });
+      await syncAll(a, b);
+      const run = failureOf(answer(open(a), "yes"));
+      await held.reached;
+      await open(a).stop();
+      await run;
+      held = undefined;
+      await syncAll(a, b);
+      expect(await open(b).status()).toEqual({ state: "stopped", interrupts: [] });
+      expect((await open(b).resume()).log).toEqual(["yes"]);
+      await syncAll(b, a);
+      expect((await open(a).status()).state).toBe("idle");
+    });
+
+    it("lets another side finish a run that crashed, so that the first has nothing to recover", async () => {
+      const { aStore, a, b } = await openWorld(harness);
+      const { spring, crash } = trap(aStore);
+      const open = opening(chain({ first: null, risky: spring }));
+      await a.sync();
+      await crash((saver) => open({ saver }).invoke({ log: [] }));
+      await syncAll(a, b);
+      expect([(await open(a).status()).state, (await open(b).status()).state]).toEqual(["crashed", "paused"]);
+      await open(b).resume();
+      await syncAll(b, a);
+      expect([(await open(a).status()).state, await said(a, THREAD)]).toEqual(["idle", ["first", "risky"]]);
+    });
+
+    it("does not move a thread whose input was stored but never taken", async () => {
+      const { hub, a } = await openWorld(harness);
+      const open = opening(chain({ reply: null }));
+      await open(a).invoke({ log: ["one"] });
+      await a.sync();
+      const putCheckpoint = a.saver.put;
+      a.saver.put = () => Promise.reject(new CheckpointError("storage_failed", "The disk is gone."));
+      await failureOf(open(a).invoke({ log: ["two"] }));
+      a.saver.put = putCheckpoint;
+      await open(hub).invoke({ log: ["edge"] });
+      expect(await a.sync()).toEqual(NOTHING);
+      await open(a).resume();
+      const [{ copyId }] = (await a.sync()).conflicts;
+      expect(await said(hub, copyId)).toEqual(["one", "two"]);
+    });
+
+    it.each([false, true])("follows a rollback, of a run that had synced: %s", async (synced) => {
+      const { hub, a, b } = await openWorld(harness);
+      const { client, hold } = serve(a.saver);
+      const { thread_id } = await client.threads.create();
+      await client.runs.wait(thread_id, "agent", { input: userInput(text(1, 20_000)) });
+      await syncAll(a, b);
+      const held = hold("model");
+      const { run_id } = await client.runs.create(thread_id, "agent", { input: userInput("regretted") });
+      await held.reached;
+      if (synced) {
+        await durableThread(serve(a.saver).graph, thread_id).stop();
+        await syncAll(a, b);
+        expect(await listIds(b.saver, whole(thread_id))).toHaveLength(5);
+        await rollBackLastRun(a.saver, thread_id);
+      } else await client.runs.cancel(thread_id, run_id, true, "rollback");
+      held.open();
+      await a.sync();
+      if (!synced) expect(a.bytes).toBeLessThan(3000);
+      expect((await b.sync()).conflicts).toEqual([]);
+      expect(await listIds(b.saver, whole(thread_id))).toHaveLength(3);
+      await expectLevel(hub, a, b);
+    });
+
+    it("fails a plain run whose thread a conflict replaces, and keeps its input in the copy", async () => {
+      const { hub, a } = await openWorld(harness);
+      const held = gate();
+      await say(a, "one");
+      await a.sync();
+      await say(hub, "edge");
+      const run = chain({ slow: held.pass })
+        .compile({ checkpointer: a.saver })
+        .invoke({ log: ["two"] }, { ...at("t"), durability: "sync" });
+      await held.reached;
+      const [{ copyId }] = (await a.sync()).conflicts;
+      held.open();
+      await expectError(run, "conflict", "sync has replaced the thread");
+      await a.sync();
+      expect([await said(hub), await said(hub, copyId)]).toEqual([
+        ["one", "edge"],
+        ["one", "two"],
+      ]);
+      await expectLevel(hub, a);
+    });
+  });
+}
+
+/** What a rollback does once it has the thread: here it removes the last two checkpoints. */
+async function rollBackLastRun(saver, threadId: string): Promise<void> {
+  const { threads } = coreOf(saver, "saver");
+  const [, first] = await listIds(saver, at(threadId));
+  const { commit } = await threads.getCheckpoint(threadId, "", first);
+  expect(await rollBack(threads, threadId, NO_RUN, commit)).toBe(true);
+}
