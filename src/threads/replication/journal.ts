@@ -1,9 +1,10 @@
 import type { KeyRange, Row } from "../../backend/backend.js";
+import { parseOrdinal } from "../../backend/keys.js";
 import { asCount, asList, asText, malformed, optional, type Wire } from "../../codec/cbor.js";
 import type { Reader } from "../../storage/paging.js";
 import type { RecordStore } from "../../storage/record-store.js";
 import type { JournalEntry } from "../schema/journal.js";
-import { positionOfKey, type ThreadKeys } from "../schema/keys.js";
+import { pathOfKey, type ThreadKeys } from "../schema/keys.js";
 
 export const STAMP_LENGTH: number = 12;
 /** The stamps of one packed entry, which fit the smallest row that a backend may have. */
@@ -58,7 +59,7 @@ export function parseEntry(commit: number, wire: Wire): JournalEntry {
 
 export function decodeEntries(records: RecordStore, rows: readonly Row[]): Promise<JournalEntry[]> {
   const decode = ({ key, value }: Row): Promise<JournalEntry> =>
-    records.decode(key, value, (wire) => parseEntry(positionOfKey(key), wire));
+    records.decode(key, value, (wire) => parseEntry(asCount(parseOrdinal(pathOfKey(key)[0] ?? "")), wire));
   return Promise.all(rows.map(decode));
 }
 
