@@ -90,7 +90,7 @@ const FAULTS: [string, string, (store: MemoryBackend) => object][] = [
   [
     "resolves before it has stored",
     "whole or not at all",
-    (store) => ({ commit: async (commit) => Boolean(setTimeout(() => store.commit(commit))) }),
+    (store) => ({ commit: async (commit) => Boolean(setTimeout(() => void store.commit(commit))) }),
   ],
   [
     "reads keys and ranges apart",

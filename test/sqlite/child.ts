@@ -60,8 +60,8 @@ const jobs = {
   },
 };
 
-process.once("message", async ({ job, path, ...options }) => {
+process.once("message", ({ job, path, ...options }) => {
   process.disconnect();
-  await jobs[job](connect(path), options);
+  void jobs[job](connect(path), options);
 });
 process.send("ready");

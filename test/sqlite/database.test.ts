@@ -96,7 +96,7 @@ describe("the file", () => {
     const { bytes } = seeded(1);
     await notebook(saver, "large").add(bytes(400_000));
     await notebook(saver).add("a");
-    database.exec(`PRAGMA max_page_count = ${pragma(database, "page_count")}`);
+    database.exec(`PRAGMA max_page_count = ${Number(pragma(database, "page_count"))}`);
     await expect(notebook(saver, "next").add(bytes(100_000))).rejects.toMatchObject({ code: "storage_full" });
     expect(await notebook(saver).read()).toEqual(["a"]);
     await saver.deleteThread("large");

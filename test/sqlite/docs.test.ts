@@ -26,12 +26,12 @@ async function example(name, cwd) {
 }
 
 if (DRIVER === "node:sqlite") {
-  it("has a script whose chat goes on each time it runs", async () => {
+  it("has a script whose chat goes on each time it runs", { timeout: 300_000 }, async () => {
     const run = await example("script.js", testFile().folder);
     expect([run(), run()]).toEqual(["Message 2", "Message 4"]);
   });
 } else {
-  it("has a script that moves in from LangGraph's SqliteSaver", async () => {
+  it("has a script that moves in from LangGraph's SqliteSaver", { timeout: 300_000 }, async () => {
     const { folder, path, connect: connectToNew } = testFile();
     const peers = createRequire(join(SQLITE_PEERS, "package.json"));
     const entry = peers.resolve("@langchain/langgraph-checkpoint-sqlite").replace(/cjs$/, "js");

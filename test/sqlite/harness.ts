@@ -15,7 +15,7 @@ function newFile() {
     folder,
     path,
     connect: (options?) => opened[opened.push(connect(path, options)) - 1],
-    async dispose() {
+    dispose: async () => {
       for (const database of opened) if (database.isOpen ?? database.open) database.close();
       rmSync(folder, { recursive: true });
     },

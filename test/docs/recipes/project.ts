@@ -34,14 +34,15 @@ export async function blockWith(text) {
  */
 export async function recipeProject({ onTestFinished }, names, reply) {
   const prompts: string[][] = [];
-  const server = createServer(async (request, response) => {
+  async function answer(request, response) {
     const texts = (await json(request)) as string[];
     prompts.push(texts);
     const fields = reply(texts, prompts);
     if (fields) response.setHeader("Access-Control-Allow-Origin", "*").end(JSON.stringify(fields));
-  });
+  }
+  const server = createServer((request, response) => void answer(request, response));
   await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
 
   const parent = await mkdtemp(join(tmpdir(), "recipe-"));
   onTestFinished(() => rm(parent, { recursive: true, maxRetries: 5 }));
