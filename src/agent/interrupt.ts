@@ -2,6 +2,7 @@ import { interrupt as ambientInterrupt } from "@langchain/langgraph/web";
 import { RESUME } from "@langchain/langgraph-checkpoint";
 import { CheckpointError } from "../base/errors.js";
 import { type NodeConfig, withConfig } from "./context.js";
+import { type InterruptOptions, parseAnswer, pauseAfter, takeAnswerById } from "./stock-interrupt.js";
 
 // LangGraph keeps a task's answers in a list, and hands them out in the order of the calls to interrupt(). Concurrent
 // callers may come in another order when the task runs again. So such a caller adds a label to the list when it
@@ -11,8 +12,6 @@ import { type NodeConfig, withConfig } from "./context.js";
 export const ON_INVALID_ANSWER = "__edge_on_invalid_answer";
 
 const LABEL = "__edge_answer_for";
-
-type LangGraphOptions = NonNullable<Parameters<typeof ambientInterrupt>[1]>;
 
 /** LangGraph's state for one task. */
 export interface Scratchpad {
@@ -98,27 +97,20 @@ function findAnswer(pad: Scratchpad, attempt: Attempt, label: string, hasKey: bo
 export function ask<Answer>(
   config: NodeConfig,
   value: unknown,
-  options: LangGraphOptions | undefined,
+  options: InterruptOptions | undefined,
   key: string | undefined,
 ): { answer: Answer; position: number } {
   const pad = scratchpadOf(config);
   // LangGraph's own interrupt() says what is missing.
-  if (!pad) return withConfig(config, () => ambientInterrupt(value, options) as never);
+  if (!pad) return withConfig(config, () => ambientInterrupt(value) as never);
   const list = pad.resume;
+  if (!attempts.has(pad)) takeAnswerById(config.configurable, list);
   const attempt = attemptOf(pad, config);
   if (attempt.pause) throw attempt.pause;
   const count = attempt.callsByKey.get(key ?? "") ?? 0;
   attempt.callsByKey.set(key ?? "", count + 1);
   const label = `${count}:${key ?? ""}`;
 
-  /** LangGraph parses the answer at a position, or interrupts if that is the end of the list. */
-  const visit = (position: number): Answer => {
-    attempt.counter = pad.interruptCounter = position;
-    const scratchpad = { resume: list, interruptCounter: position - 1 };
-    // It would store the list only up to this position, and so drop the answers of other callers.
-    const configurable = { ...config.configurable, __pregel_scratchpad: scratchpad, __pregel_send: undefined };
-    return withConfig({ configurable }, () => ambientInterrupt(value, options) as Answer);
-  };
   const send = config.configurable?.["__pregel_send"] as (writes: unknown[]) => void;
   const store = (): void => send([[RESUME, [...list]]]);
 
@@ -128,7 +120,8 @@ export function ask<Answer>(
   if (position >= 0) {
     const isNewest = position === list.length - 1;
     try {
-      const answer = visit(position);
+      attempt.counter = pad.interruptCounter = position;
+      const answer = parseAnswer(config.configurable, list[position], options) as Answer;
       if (isNewest) store();
       return { answer, position };
     } catch (error) {
@@ -143,11 +136,8 @@ export function ask<Answer>(
   }
   if (needsLabel && labelOf(list.at(-1)) !== label) list.push({ [LABEL]: label });
   if (list.length > 0) store();
-  try {
-    return visit(list.length) as never;
-  } catch (pause) {
-    throw (attempt.pause = pause);
-  }
+  attempt.counter = pad.interruptCounter = list.length;
+  throw (attempt.pause = pauseAfter(list.length, config.configurable, value, options));
 }
 
 /**
@@ -173,7 +163,7 @@ export function parallelCallId(config: NodeConfig): string | undefined {
 export function interrupt<Answer = unknown>(
   config: NodeConfig,
   value: unknown,
-  options: Parameters<typeof ambientInterrupt>[1] & { readonly key: string },
+  options: InterruptOptions & { readonly key: string },
 ): Answer;
 /**
  * Pauses the graph until a person answers, in any runtime. The node then runs again from its start, and this
@@ -182,12 +172,8 @@ export function interrupt<Answer = unknown>(
  * @example
  * const approved = interrupt<boolean>(config, { question: "Send the email?" });
  */
-export function interrupt<Answer = unknown>(
-  config: NodeConfig,
-  value: unknown,
-  options?: Parameters<typeof ambientInterrupt>[1],
-): Answer;
-export function interrupt(config: NodeConfig, value: unknown, options?: LangGraphOptions & { key?: string }): unknown {
+export function interrupt<Answer = unknown>(config: NodeConfig, value: unknown, options?: InterruptOptions): Answer;
+export function interrupt(config: NodeConfig, value: unknown, options?: InterruptOptions & { key?: string }): unknown {
   const parts = [parallelCallId(config), options?.key];
   return ask(config, value, options, parts.some((part) => part !== undefined) ? JSON.stringify(parts) : undefined)
     .answer;

@@ -5,7 +5,6 @@ import {
   type CheckpointMetadata,
   type CheckpointPendingWrite,
   type CheckpointTuple,
-  compareWritesSortKeys,
   maxChannelVersion,
   type PendingWrite,
   TASKS,
@@ -121,10 +120,17 @@ export function captureWrites(
   };
 }
 
+/** LangGraph orders writes by code point, as Python does. Its own comparator is missing from older releases. */
+function compareCodePoints(a: string, b: string): number {
+  let i = 0;
+  while (i < a.length && a.codePointAt(i) === b.codePointAt(i)) i++;
+  return (a.codePointAt(i) ?? -1) - (b.codePointAt(i) ?? -1);
+}
+
 /** The writes of one checkpoint, in the order that a run applies them. */
 export function inOrder(writes: readonly Write<Data>[]): Write<Data>[] {
-  return writes.toSorted((a, b) =>
-    compareWritesSortKeys([a.taskPath, a.taskId, a.index], [b.taskPath, b.taskId, b.index]),
+  return writes.toSorted(
+    (a, b) => compareCodePoints(a.taskPath, b.taskPath) || compareCodePoints(a.taskId, b.taskId) || a.index - b.index,
   );
 }
 

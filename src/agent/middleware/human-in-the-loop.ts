@@ -5,8 +5,6 @@ import {
   type HITLResponse,
   type HumanInTheLoopMiddlewareConfig,
   humanInTheLoopMiddleware as langChainMiddleware,
-  type ToolApprovalDecision,
-  type ToolApprovalRequest,
   type ToolCallRequest,
 } from "langchain";
 import { invalidArgument, quote } from "../../base/errors.js";
@@ -18,6 +16,7 @@ import {
   checkDecisions,
   decisionSchema,
   defaultDescription,
+  type Refusal,
   requestFor,
   responseSchema,
   resultInstead,
@@ -25,6 +24,19 @@ import {
 } from "./review.js";
 
 type Options = HumanInTheLoopMiddlewareConfig;
+
+/** The value of an interrupt under `interruptMode: "per_call"`. */
+export type ToolApprovalRequest = {
+  type: "tool_approval";
+  tool_call_id: string;
+  name: string;
+  args: Record<string, unknown>;
+  description: string;
+};
+
+/** The answer to a `ToolApprovalRequest`. */
+export type ToolApprovalDecision =
+  { type: "approve" } | { type: "edit"; edited_action: { name: string; args: Record<string, unknown> } } | Refusal;
 
 /** The review that a call needs, if any. The run's context may replace `interruptOn`. */
 async function reviewOf(options: Options, request: ToolCallRequest): Promise<Review | undefined> {

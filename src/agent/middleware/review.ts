@@ -1,9 +1,15 @@
 // LangChain's format for reviewing tool calls, which UI kits read: the request, the decisions and their results.
 import { type ToolCall, ToolMessage } from "@langchain/core/messages";
 import { interopZodTransformInputSchema, isZodSchemaV4 } from "@langchain/core/utils/types";
-import type { DecisionType, HITLRequest, InterruptOnConfig, RejectDecision, RespondDecision } from "langchain";
+import type { HITLRequest, InterruptOnConfig } from "langchain";
 import { z } from "zod/v4";
 import { invalidArgument, quote } from "../../base/errors.js";
+
+// Older releases of LangChain lack some of these types, so the published ones cannot name its own.
+export type DecisionType = "approve" | "edit" | "reject" | "respond";
+
+/** A decision not to make the call. */
+export type Refusal = { type: "reject"; message?: string | undefined } | { type: "respond"; message: string };
 
 export const ALL_DECISIONS: DecisionType[] = ["approve", "edit", "reject", "respond"];
 
@@ -60,10 +66,7 @@ export function responseSchema(reviews: readonly Review[], editedAction: z.ZodTy
 }
 
 /** The result of a call that is not made. */
-export function resultInstead(
-  { id, name }: ToolCall,
-  { type, message }: RejectDecision | RespondDecision,
-): ToolMessage {
+export function resultInstead({ id, name }: ToolCall, { type, message }: Refusal): ToolMessage {
   return new ToolMessage({
     content: message ?? `User rejected the tool call for \`${name}\` with id ${id}`,
     name,

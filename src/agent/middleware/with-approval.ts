@@ -1,7 +1,7 @@
 import type { ToolCall } from "@langchain/core/messages";
 import { ensureConfig, type RunnableConfig } from "@langchain/core/runnables";
 import type { StructuredToolInterface } from "@langchain/core/tools";
-import type { Decision, DecisionType, HITLResponse } from "langchain";
+import type { Decision, HITLResponse } from "langchain";
 import { invalidArgument, quote } from "../../base/errors.js";
 import { ask, parallelCallId, scratchpadOf } from "../interrupt.js";
 import { once } from "./once.js";
@@ -10,6 +10,7 @@ import {
   actionSchema,
   ALL_DECISIONS,
   checkDecisions,
+  type DecisionType,
   defaultDescription,
   requestFor,
   responseSchema,

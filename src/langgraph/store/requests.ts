@@ -1,15 +1,11 @@
-import {
-  type Operation,
-  type PutOperation,
-  type SearchOperation,
-  validateNamespace,
-} from "@langchain/langgraph-checkpoint";
+import type { Operation, PutOperation, SearchOperation } from "@langchain/langgraph-checkpoint";
 import { requireCount, toId } from "../../base/arguments.js";
 import { invalidArgument } from "../../base/errors.js";
 import type { Data } from "../../codec/data.js";
 import { pathOf, type Query } from "../../items/index.js";
 import type { ValueCodec } from "../values.js";
 import { filterOf } from "./filter.js";
+import { labelsOf } from "./labels.js";
 import { type Listing, listingOf } from "./listing.js";
 import { type PutOptions, ttlMsOf } from "./options.js";
 import { type Selector, selectorsOf, textsOf } from "./texts.js";
@@ -35,13 +31,6 @@ export interface Settings {
   /** The fields to embed by default, if the store has an index. */
   readonly fields: readonly Selector[] | undefined;
   readonly ttlMs: number | undefined;
-}
-
-export function labelsOf(namespace: string[], allowEmpty: boolean): string[] {
-  if (!Array.isArray(namespace)) throw invalidArgument('A namespace must be a list of labels, such as ["users", id].');
-  validateNamespace(namespace, { allowEmpty, allowReservedRoot: true });
-  toId(namespace.join("."), "The namespace");
-  return [...namespace];
 }
 
 function putOf(path: string, operation: PutOperation & { options?: PutOptions }, settings: Settings): PutRequest {

@@ -4,7 +4,6 @@ import {
   type OperationResults,
   type PutOperation,
   type SearchItem,
-  validateNamespace,
 } from "@langchain/langgraph-checkpoint";
 import { requireCount } from "../../base/arguments.js";
 import { now } from "../../base/clock.js";
@@ -17,7 +16,8 @@ import type { EdgeSaver } from "../saver.js";
 import { Embedder } from "./embedder.js";
 import { listNamespaces } from "./listing.js";
 import { type EdgeStoreOptions, type PutOptions, type SweepOptions, ttlMsOf } from "./options.js";
-import { labelsOf, type Request, requestOf, type Settings } from "./requests.js";
+import { labelsOf, refuseReservedRoot } from "./labels.js";
+import { type Request, requestOf, type Settings } from "./requests.js";
 
 const CACHE_BYTES = 32 * 1024 * 1024;
 
@@ -79,7 +79,7 @@ export class EdgeStore extends BaseStore {
     index?: false | string[],
     options?: PutOptions,
   ): Promise<void> {
-    if (Array.isArray(namespace)) validateNamespace(namespace);
+    refuseReservedRoot(labelsOf(namespace, false));
     const operation = { namespace, key, value, index, options };
     await this.batch([operation]);
   }

@@ -1,0 +1,26 @@
+// The Node suites on the oldest LangChain packages that we support, which `npm run test:oldest` installs in test/oldest.
+import { join } from "node:path";
+import type { Plugin } from "vite";
+import { defineConfig } from "vitest/config";
+import { ROOT } from "../../scripts/entries.js";
+import { project } from "../../scripts/test-projects.js";
+
+/** The server's clients are left at their newest releases: they run in another program. */
+const PACKAGES = /^(@langchain\/(core|langgraph|langgraph-checkpoint)|langchain|deepagents|zod)(\/|$)/;
+const IMPORTER = join(ROOT, "test/oldest/package.json");
+
+const oldest: Plugin = {
+  name: "oldest",
+  enforce: "pre",
+  resolveId(id, _importer, options) {
+    return PACKAGES.test(id) ? this.resolve(id, IMPORTER, options) : null;
+  },
+};
+
+const shared = project("oldest", {
+  include: ["test/node/**/*.test.ts"],
+  // Only the imports of inlined packages pass through the plugin.
+  server: { deps: { inline: ["@langchain/langgraph-checkpoint-validation"] } },
+});
+
+export default defineConfig({ test: { projects: [{ ...shared, plugins: [shared.plugins, oldest] }] } });
