@@ -2,7 +2,13 @@ import { interrupt as ambientInterrupt } from "@langchain/langgraph/web";
 import { RESUME } from "@langchain/langgraph-checkpoint";
 import { CheckpointError } from "../base/errors.js";
 import { type NodeConfig, withConfig } from "./context.js";
-import { type InterruptOptions, parseAnswer, pauseAfter, takeAnswerById } from "./stock-interrupt.js";
+import {
+  type InterruptOptions,
+  parseAnswer,
+  pauseAfter,
+  repeatsInterruptIds,
+  takeAnswerById,
+} from "./stock-interrupt.js";
 
 // LangGraph keeps a task's answers in a list, and hands them out in the order of the calls to interrupt(). Concurrent
 // callers may come in another order when the task runs again. So such a caller adds a label to the list when it
@@ -67,12 +73,13 @@ const isLabel = (entry: unknown): boolean => labelOf(entry) !== undefined;
 
 /**
  * Whether the error for an invalid answer must not be thrown here. A ToolNode would hand it to the model and go on,
- * and a subgraph may be running inside a tool. A durable thread is told instead, and throws it when the run has ended.
+ * a subgraph may be running inside a tool, and an older LangGraph would abort the other tasks and so run them twice.
+ * A durable thread is told instead, and throws it when the run has ended.
  */
 function reportInvalid(config: NodeConfig, error: unknown): boolean {
   const report = config.configurable?.[ON_INVALID_ANSWER] as ((error: unknown) => void) | undefined;
   const inSubgraph = String(config.configurable?.["checkpoint_ns"]).includes("|");
-  if (!("toolCall" in config || (report && inSubgraph))) return false;
+  if (!("toolCall" in config || (report && (inSubgraph || repeatsInterruptIds())))) return false;
   report?.(error);
   return true;
 }

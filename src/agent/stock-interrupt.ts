@@ -13,10 +13,14 @@ export interface InterruptOptions {
 
 type Configurable = Record<string, unknown> | undefined;
 
-/** Before LangGraph 1.4.16, `interrupt()` takes no options. */
+/** Whether LangGraph is older than 1.4.16, where `interrupt()` gained its options. */
+export function isEarlyLangGraph(): boolean {
+  return interrupt.length < 2;
+}
+
 function interruptWithSchema(value: unknown, options: InterruptOptions | undefined): unknown {
   const schema = options?.responseSchema;
-  if (schema === undefined || interrupt.length > 1) return interrupt(value, options);
+  if (schema === undefined || !isEarlyLangGraph()) return interrupt(value, options);
   try {
     const answer: unknown = interrupt(value);
     return isInteropZodSchema(schema) ? interopParse(schema, answer) : answer;
@@ -39,6 +43,15 @@ function interruptWith(
   return withConfig({ configurable: own }, () => interruptWithSchema(value, options));
 }
 
+function pauseOf(interrupting: () => unknown): GraphInterrupt {
+  try {
+    return interrupting() as never;
+  } catch (error) {
+    if (isGraphInterrupt(error)) return error;
+    throw error;
+  }
+}
+
 /** Returns the answer as its schema parses it, or throws the error that LangGraph would. */
 export function parseAnswer(
   configurable: Configurable,
@@ -59,17 +72,8 @@ export function pauseAfter(
   options?: InterruptOptions,
 ): GraphInterrupt {
   const ns = configurable?.["checkpoint_ns"] as string;
-  try {
-    return interruptWith(
-      { ...configurable, checkpoint_ns: taken > 0 ? `${ns}|${taken}` : ns },
-      [],
-      value,
-      options,
-    ) as never;
-  } catch (error) {
-    if (isGraphInterrupt(error)) return error;
-    throw error;
-  }
+  const numbered = { ...configurable, checkpoint_ns: taken > 0 ? `${ns}|${taken}` : ns };
+  return pauseOf(() => interruptWith(numbered, [], value, options));
 }
 
 /** Before 1.7.0, LangGraph looks only for the id of a task's first interrupt among the answers that a run is given. */
@@ -78,4 +82,14 @@ export function takeAnswerById(configurable: Configurable, taken: unknown[]): vo
   if (!answers || taken.length === 0) return;
   const id = pauseAfter(taken.length, configurable).interrupts[0]?.id as string;
   if (id in answers) taken.push(answers[id]);
+}
+
+/** Whether LangGraph's own `interrupt()` gives all the interrupts of a task one id, as it does before 1.7.0. */
+export function repeatsInterruptIds(): boolean {
+  const [first, second] = [[], [0]].map((resume) => {
+    const scratchpad = { resume, interruptCounter: resume.length - 1 };
+    const configurable = { checkpoint_ns: "probe", __pregel_checkpointer: {}, __pregel_scratchpad: scratchpad };
+    return pauseOf(() => withConfig({ configurable }, () => interrupt(undefined))).interrupts[0]?.id;
+  });
+  return first === second;
 }

@@ -25,6 +25,10 @@ export function captureFanOut(list: readonly unknown[], name: string, options: C
   } catch (error) {
     if (!hasCode(error, "limit_exceeded")) throw error;
   }
+  // An older LangGraph stores the pair [seen, sends].
+  if (list.length === 2 && Array.isArray(list[1])) {
+    return new Node(LIST, undefined, [capture(list[0], name, options), captureFanOut(list[1], name, options)]);
+  }
   const { maxSize } = options;
   const seen = new Set<string>();
   const items: Data[] = [];

@@ -19,6 +19,9 @@ const oldest: Plugin = {
 
 const shared = project("oldest", {
   include: ["test/node/**/*.test.ts"],
+  // These take long, and hardly depend on LangChain.
+  exclude: ["**/{budgets.full,fuzz,properties,scoped-suites.full,simulation,sweeps.full}.test.ts"],
+  provide: { oldest: true },
   // Only the imports of inlined packages pass through the plugin.
   server: { deps: { inline: ["@langchain/langgraph-checkpoint-validation"] } },
 });

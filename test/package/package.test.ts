@@ -12,7 +12,7 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vites
 import { chromiumLaunchOptions } from "../../scripts/chromium.js";
 import { entries, ROOT } from "../../scripts/entries.js";
 import { compile } from "./compile.js";
-import { createApp, pack, run, snapshotRepository, testedPeers, tool } from "./workspace.js";
+import { createApp, install, pack, readManifest, run, snapshotRepository, testedPeers, tool } from "./workspace.js";
 
 const NAME = "langgraph-checkpoint-edge";
 const specifiers = entries.map(({ specifier }) => specifier);
@@ -135,6 +135,42 @@ describe("an install from a git URL, without the optional peer", () => {
     const others = specifiers.filter((specifier) => specifier !== `${NAME}/middleware`);
     expect(await exportsOf(fromGit, others)).toEqual(await exportsOf(app, others));
   });
+});
+
+describe("an application that already has other versions", () => {
+  const pinned = (versions) => Object.entries(versions).map(([name, version]) => `${name}@${version}`);
+  const { deepagents: _, ...oldest } = readManifest("test/oldest").dependencies;
+
+  /** Adds the package as a user would, and checks that nothing else has moved or been installed twice. */
+  async function addTo(name, versions) {
+    const other = await createApp(join(scratch, name), ...pinned(versions));
+    const tree = async () => {
+      const found = JSON.parse(await run(other, "npm", "query", "[name^=@langchain/], #langchain"));
+      return found.map(({ location, version }) => `${location} ${version}`);
+    };
+    const before = await tree();
+    await install(other, tarball);
+    expect(await tree()).toEqual(before);
+    expect((await chatIn(other, "chat.js")).messages).toEqual(CHAT);
+    return other;
+  }
+
+  it("may have the oldest that the peer ranges allow, on which every entry loads and compiles", async () => {
+    const { peerDependencies } = readManifest(".");
+    for (const name of ["@langchain/core", "@langchain/langgraph", "@langchain/langgraph-checkpoint"]) {
+      expect(peerDependencies[name]).toBe(`^${oldest[name]}`);
+    }
+    const other = await addTo("oldest", oldest);
+    expect(await exportsOf(other, specifiers)).toEqual(await exportsOf(app, specifiers));
+    for (const type of ["module", "commonjs"]) {
+      expect((await compile(other, 7, { type, options: { module: "NodeNext" } })).errors).toEqual([]);
+    }
+  });
+
+  it.each([
+    ["LangGraph 1.7.4", { "@langchain/langgraph": "1.7.4", "@langchain/core": "1.4.0", langchain: "1.6.5" }],
+    ["an old langchain", { "@langchain/langgraph": "1.4.18", "@langchain/core": "1.2.13", langchain: "1.2.0" }],
+  ])("may have %s", (name, versions) => addTo(name.replaceAll(" ", "-"), versions));
 });
 
 describe("the published types", () => {

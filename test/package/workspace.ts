@@ -1,9 +1,12 @@
 import { execFile } from "node:child_process";
-import { cp, mkdir, readdir, readFile, symlink, writeFile } from "node:fs/promises";
+import { readFileSync } from "node:fs";
+import { cp, mkdir, readdir, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ROOT } from "../../scripts/entries.js";
 
-const manifest = JSON.parse(await readFile(join(ROOT, "package.json"), "utf8"));
+export const readManifest = (folder: string) => JSON.parse(readFileSync(join(ROOT, folder, "package.json"), "utf8"));
+
+const manifest = readManifest(".");
 
 // `npm test` and git hooks export variables that would lead a child back to this checkout.
 const env = Object.fromEntries(

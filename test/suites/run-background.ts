@@ -1,11 +1,4 @@
-import {
-  Command,
-  MessagesAnnotation,
-  MessagesDeltaValue,
-  START,
-  StateGraph,
-  StateSchema,
-} from "@langchain/langgraph/web";
+import { Command, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph/web";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { interrupt } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it } from "vitest";
@@ -29,8 +22,9 @@ import {
 } from "../support/runs.js";
 import { streamingChat, WordModel } from "../support/streaming-chat.js";
 import { transcript } from "../support/tool-chat.js";
+import { DeltaMessages } from "../support/versions.js";
 
-const STATES = { "a reducer": MessagesAnnotation, "a DeltaChannel": new StateSchema({ messages: MessagesDeltaValue }) };
+const STATES = { "a reducer": MessagesAnnotation, "a DeltaChannel": DeltaMessages };
 
 export function runBackgroundSuite(harness: Harness): void {
   it("runs on with no reader, and gives a late one the state and the outcome", async () => {

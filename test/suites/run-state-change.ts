@@ -1,10 +1,11 @@
-import { Annotation, MessagesDeltaValue, Send, START, StateGraph, StateSchema } from "@langchain/langgraph/web";
+import { Annotation, Send, START, StateGraph } from "@langchain/langgraph/web";
 import { interrupt } from "langgraph-checkpoint-edge/agent";
 import { expect, it } from "vitest";
 import { z } from "zod/v4";
 import type { Harness } from "../support/harness.js";
 import { atEveryCommit, CONFIG, collect, Log, opener, stateOf } from "../support/runs.js";
 import { toolChat, transcript } from "../support/tool-chat.js";
+import { DeltaMessages } from "../support/versions.js";
 
 const State = Annotation.Root({ ...Log.spec, mode: Annotation() });
 
@@ -98,10 +99,7 @@ export function runStateChangeSuite(harness: Harness): void {
 
   it("streams an answer whose update goes to a DeltaChannel", async () => {
     const store = await harness.open();
-    const builder = toolChat(
-      {},
-      { state: new StateSchema({ messages: MessagesDeltaValue }), onModel: (config) => interrupt(config, "?") },
-    );
+    const builder = toolChat({}, { state: DeltaMessages, onModel: (config) => interrupt(config, "?") });
     const thread = opener(store, builder)();
     const { __interrupt__ } = await thread.invoke({ messages: [{ role: "user", content: "one" }] });
     const update = { messages: [{ role: "user", content: "and two" }] };

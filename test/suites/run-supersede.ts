@@ -1,13 +1,5 @@
 import { HumanMessage, ToolMessage } from "@langchain/core/messages";
-import {
-  Annotation,
-  Command,
-  MessagesAnnotation,
-  MessagesDeltaValue,
-  START,
-  StateGraph,
-  StateSchema,
-} from "@langchain/langgraph/web";
+import { Annotation, Command, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph/web";
 import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it } from "vitest";
 import type { Harness } from "../support/harness.js";
@@ -27,9 +19,10 @@ import {
   withoutLocks,
 } from "../support/runs.js";
 import { toolChat, transcript } from "../support/tool-chat.js";
+import { DeltaMessages } from "../support/versions.js";
 
 const CHAT = { onUnfinished: "supersede", onBusy: "interrupt" };
-const STATES = { "a reducer": MessagesAnnotation, "a DeltaChannel": new StateSchema({ messages: MessagesDeltaValue }) };
+const STATES = { "a reducer": MessagesAnnotation, "a DeltaChannel": DeltaMessages };
 const say = (text) => ({ messages: [new HumanMessage(text)] });
 const TOOLS = { look: () => "seen", ask: (config) => interrupt(config, "sure?") };
 

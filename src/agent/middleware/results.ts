@@ -8,11 +8,6 @@ export function errorResult({ id, name }: ToolCall, content: string): ToolMessag
   return new ToolMessage({ content, name, tool_call_id: id ?? "", status: "error" });
 }
 
-/** Older releases of LangChain lack `isInstance`, which also knows the error of another copy. */
-function isBadArguments(error: unknown): boolean {
-  return error instanceof ToolInvocationError || Boolean(ToolInvocationError.isInstance?.(error));
-}
-
 /**
  * An agent hands a tool's error to its model, but throws it once any middleware wraps tool calls. Asking for
  * approval must not change that. What other middleware has thrown, and bad arguments, are left to the agent.
@@ -27,7 +22,12 @@ export async function callTool<
   try {
     return await handler({ ...request, toolCall: { ...request.toolCall, args } });
   } catch (error) {
-    const isForAgent = isGraphBubbleUp(error as Error) || MiddlewareError.isInstance(error) || isBadArguments(error);
+    // An older LangChain, which lacks `isInstance`, fails the run on bad arguments once any middleware wraps the call.
+    if (!ToolInvocationError.isInstance && error instanceof ToolInvocationError) {
+      return errorResult(request.toolCall, error.message);
+    }
+    const isForAgent =
+      isGraphBubbleUp(error as Error) || MiddlewareError.isInstance(error) || ToolInvocationError.isInstance?.(error);
     if (isForAgent || request.runtime.signal?.aborted) throw error;
     return errorResult(request.toolCall, `${String(error)}\n Please fix your mistakes.`);
   }

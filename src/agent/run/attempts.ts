@@ -13,6 +13,8 @@ import { untaken } from "../state/answers.js";
 import type { Intent, Outcome } from "../state/intent.js";
 import { readRunState, type RunState } from "../state/run-state.js";
 import type { Step } from "../state/steps.js";
+import { isEarlyLangGraph } from "../stock-interrupt.js";
+import { withStepBarrier } from "./step-barrier.js";
 
 /** Calls the graph once, and resolves when that call has ended. */
 export type Drive<T> = (input: never, config: never, lock: RunLock) => Promise<T>;
@@ -77,7 +79,8 @@ export async function attempt<T>(run: Run<T>, { start, answers, breakpoints }: I
   // LangGraph refuses a durability beside its older form.
   const given = config as { durability?: string; checkpointDuring?: boolean };
   const durability = given.durability ?? (given.checkpointDuring === undefined ? "sync" : undefined);
-  const full = { ...breakpoints, ...config, durability, signal, configurable };
+  const plain = { ...breakpoints, ...config, durability, signal, configurable };
+  const full = durability === "sync" && isEarlyLangGraph() ? withStepBarrier(plain, context.saver) : plain;
   const result = await outsideGraph(() => drive(input as never, full as never, run.lock));
   if (invalid.length > 0) throw invalid[0];
   return result;

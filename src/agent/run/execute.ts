@@ -2,10 +2,11 @@ import { START } from "@langchain/langgraph/web";
 import { CheckpointError, describeError, hasCode, isStoreFailure } from "../../base/errors.js";
 import { isSchemaError } from "../../runs/retry.js";
 import { inputWrites } from "../graph.js";
-import { untaken } from "../state/answers.js";
+import { refuseRepeatedIds, untaken } from "../state/answers.js";
 import { encodeOutcome, type Intent, type Outcome } from "../state/intent.js";
 import type { RunState } from "../state/run-state.js";
-import type { Step } from "../state/steps.js";
+import { currentSteps, type Step } from "../state/steps.js";
+import { repeatsInterruptIds } from "../stock-interrupt.js";
 import { isStopped, ownRunState, type Run, runToEnd } from "./attempts.js";
 import { closingSubgraphs } from "./close.js";
 import { checkWrites } from "./state-change.js";
@@ -74,6 +75,10 @@ export async function execute(given: Run<unknown>, first: Intent, firstRoot: Ste
       return undefined;
     }
     const result = await runToEnd(run, intent, root);
+    if (intent.answers.length > 0 && repeatsInterruptIds()) {
+      const state = await ownRunState(run);
+      refuseRepeatedIds(await currentSteps(context, state.root), state.intent.answers);
+    }
     await release(run, afterSuccess(run, intent));
     return result;
   } catch (error) {

@@ -55,3 +55,17 @@ export async function untaken({ saver, threadId }: RunContext, answers: readonly
   const waiting = await Promise.all(answers.map(({ askers }) => Promise.all(askers.map(waits))));
   return answers.filter((_, i) => waiting[i]?.every(Boolean));
 }
+
+/** A task that has taken an answer, and then interrupted under the same id, could never be answered safely. */
+export function refuseRepeatedIds(steps: readonly Step[], answers: readonly Answer[]): void {
+  const isRepeated = ({ id, askers }: Answer): boolean =>
+    steps
+      .flatMap((step) => askersIn(step, id))
+      .some((now) => askers.some(({ taskId, taken }) => taskId === now.taskId && taken < now.taken));
+  if (!answers.some(isRepeated)) return;
+  throw new CheckpointError(
+    "unavailable",
+    "A node called LangGraph's interrupt() a second time, which needs @langchain/langgraph 1.7.0: older versions give " +
+      "both interrupts one id. Upgrade, or use interrupt from langgraph-checkpoint-edge/agent. Then call resume().",
+  );
+}

@@ -51,6 +51,9 @@ export async function stepOf(context: RunContext, stored: Tuple, graph: Graph | 
     .flatMap(([taskId, , value]) => ([value].flat() as Interrupt[]).map((interrupt) => ({ taskId, interrupt })))
     .filter(({ interrupt }) => typeof interrupt?.id === "string");
   const interrupts = raised.filter(({ taskId }) => exists(taskId));
+  // Before 1.5.0, LangGraph gives the saver no task paths, so the writes are in the order of random ids.
+  const place = (taskId: string): number => tasks.findIndex(({ id }) => id === taskId);
+  if (nodeTasks.size === 0) interrupts.sort((a, b) => place(a.taskId) - place(b.taskId));
   const orphaned = raised.filter(({ taskId }) => !exists(taskId)).map(({ interrupt }) => interrupt.id);
   return { stored, tuple, graph, tasks, finished, interrupts, orphaned };
 }

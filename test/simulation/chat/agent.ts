@@ -7,6 +7,7 @@ import { createAgent } from "langchain";
 import { approvalMiddleware, humanInTheLoopMiddleware, withApproval } from "langgraph-checkpoint-edge/middleware";
 import { z } from "zod/v4";
 import { requireToolResults } from "../../support/tool-chat.js";
+import { OLDEST } from "../../support/versions.js";
 
 /** Each way to guard `pay`. `withApproval` needs no middleware. */
 export const GUARDS = {
@@ -22,7 +23,9 @@ const notes = new ReducedValue(
   // LangChain's middleware hooks write the whole state back, so a list is no update.
   { inputSchema: z.any(), reducer: (old, added) => (Array.isArray(added) ? old : [...old, added]) },
 );
-const STATES = { plain: new StateSchema({ notes }), delta: new StateSchema({ notes, messages: MessagesDeltaValue }) };
+// An agent on the oldest LangGraph cannot keep its messages in a DeltaChannel.
+const delta = OLDEST ? {} : { messages: MessagesDeltaValue };
+const STATES = { plain: new StateSchema({ notes }), delta: new StateSchema({ notes, ...delta }) };
 
 /** "<1> pay ask:look,pay" calls `pay`, and has the subagent call `look` and `pay`. The reply is "re <1>". */
 class StrictModel extends BaseChatModel {

@@ -1,0 +1,40 @@
+import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
+import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
+import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
+import { sleep } from "../../base/backoff.js";
+
+/**
+ * Makes each node wait until all that came before it is stored, as `durability: "sync"` promises. The first releases
+ * of LangGraph 1.4 wait only at the end of the run, so that a crash would repeat steps that had finished.
+ */
+export function withStepBarrier(config: RunnableConfig, saver: BaseCheckpointSaver): RunnableConfig {
+  // A write that fails stays here, so no later node starts.
+  const writes = new Set<Promise<unknown>>();
+  const watched = new Proxy(saver, {
+    get(target, name) {
+      const member: unknown = Reflect.get(target, name);
+      if (typeof member !== "function") return member;
+      if (name !== "put" && name !== "putWrites") return member.bind(target) as unknown;
+      return (...args: unknown[]) => {
+        const write = member.apply(target, args) as Promise<unknown>;
+        writes.add(write);
+        write.then(() => writes.delete(write)).catch(() => {});
+        return write;
+      };
+    },
+  });
+
+  const barrier = BaseCallbackHandler.fromMethods({
+    async handleChainStart(_chain, _inputs, _runId, _parentRunId, tags) {
+      if (!(tags as string[] | undefined)?.some((tag) => tag.startsWith("graph:step:"))) return;
+      do {
+        await Promise.all(writes);
+        // LangGraph issues a put only some microtasks after the one before it has ended.
+        await sleep(0);
+      } while (writes.size > 0);
+    },
+  });
+  Object.assign(barrier, { awaitHandlers: true, raiseError: true });
+  const { callbacks } = mergeConfigs({ callbacks: config.callbacks }, { callbacks: [barrier] });
+  return { ...config, callbacks, configurable: { ...config.configurable, __pregel_checkpointer: watched } };
+}
