@@ -40,6 +40,7 @@ interface Channel {
 
 /** The parts of LangGraph's `Pregel` that only some features need. */
 interface Pregel {
+  readonly config?: RunnableConfig;
   readonly channels?: Record<string, Channel>;
   readonly nodes?: Record<string, { readonly triggers: readonly string[] }>;
   readonly outputChannels?: string | readonly string[];

@@ -7,20 +7,26 @@ import { project } from "../../scripts/test-projects.js";
 
 /** The server's clients are left at their newest releases: they run in another program. */
 const PACKAGES = /^(@langchain\/(core|langgraph|langgraph-checkpoint)|langchain|deepagents|zod)(\/|$)/;
+/** So are the implementations that tests compare ours with. */
+const REFERENCES = /\/(support\/newest|suites\/store-model)\.ts$/;
 const IMPORTER = join(ROOT, "test/oldest/package.json");
 
 const oldest: Plugin = {
   name: "oldest",
   enforce: "pre",
-  resolveId(id, _importer, options) {
-    return PACKAGES.test(id) ? this.resolve(id, IMPORTER, options) : null;
+  resolveId(id, importer, options) {
+    return PACKAGES.test(id) && !REFERENCES.test(importer ?? "") ? this.resolve(id, IMPORTER, options) : null;
   },
 };
 
 const shared = project("oldest", {
   include: ["test/node/**/*.test.ts"],
   // These take long, and hardly depend on LangChain.
-  exclude: ["**/{budgets.full,fuzz,properties,scoped-suites.full,simulation,sweeps.full}.test.ts"],
+  exclude: [
+    "**/{budgets.full,fuzz,properties,scoped-suites.full,simulation,sweeps.full}.test.ts",
+    // A newer LangGraph wrote these stores, and an older one cannot continue its checkpoints.
+    "**/released.test.ts",
+  ],
   provide: { oldest: true },
   // Only the imports of inlined packages pass through the plugin.
   server: { deps: { inline: ["@langchain/langgraph-checkpoint-validation"] } },

@@ -3,7 +3,7 @@ import { toUIMessageStream } from "@ai-sdk/langchain";
 import { tool } from "@langchain/core/tools";
 import { Command, MemorySaver } from "@langchain/langgraph";
 import { createDeepAgent } from "deepagents";
-import { createAgent, humanInTheLoopMiddleware as langChainMiddleware } from "langchain";
+import { createAgent } from "langchain";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { approvalMiddleware, humanInTheLoopMiddleware, withApproval } from "langgraph-checkpoint-edge/middleware";
@@ -19,14 +19,16 @@ import {
   resultsOf,
   toolNodeGraph,
 } from "../support/approvals.js";
+import * as newest from "../support/newest.js";
 import { CONFIG, collect, THREAD } from "../support/runs.js";
 import { payTool, ScriptedModel } from "../support/scripted-model.js";
+import { OLDEST } from "../support/versions.js";
 
 const REJECT = { type: "reject" };
 const RESPOND = { type: "respond", message: "Paid in cash." };
 
 describe("humanInTheLoopMiddleware does what LangChain's does", () => {
-  async function play(middleware, answers, context) {
+  async function play({ createAgent, Command, MemorySaver }, middleware, answers, context) {
     const ran = [];
     const pay = payTool(({ amount }) => (ran.push(amount), `paid ${amount}`));
     const look = tool(() => (ran.push("look"), "seen"), { name: "look", schema: z.object({}) });
@@ -65,8 +67,9 @@ describe("humanInTheLoopMiddleware does what LangChain's does", () => {
     ["an edit per_call", perCall, [RESPOND, { type: "edit", edited_action: { name: "pay", args: { amount: 1 } } }]],
     ["a detailed rule per_call", { ...perCall, interruptOn: { pay: detailed } }, [APPROVE]],
   ])("with %s", async (_, options, answers, context?: object) => {
-    const expected = await play(langChainMiddleware(options), answers, context);
-    expect(await play(humanInTheLoopMiddleware(options), answers, context)).toEqual(expected);
+    const expected = await play(newest, newest.humanInTheLoopMiddleware(options), answers, context);
+    const installed = { createAgent, Command, MemorySaver };
+    expect(await play(installed, humanInTheLoopMiddleware(options), answers, context)).toEqual(expected);
   });
 });
 
@@ -101,13 +104,22 @@ describe("a subagent of deepagents", () => {
   async function delegate(guard) {
     const paid = [];
     const pay = payTool(({ amount }) => (paid.push(amount), `paid ${amount}`));
+    const guarded = guard(pay);
+    // The oldest deepagents does not hand a subagent its parent's tools.
+    const tools = OLDEST ? guarded.tools : undefined;
     const agent = createDeepAgent({
       model: new ScriptedModel([{ name: "task", args: { subagent_type: "clerk", description: "Pay." } }]),
       subagents: [
-        { name: "clerk", description: "Pays.", systemPrompt: "Pay.", model: new ScriptedModel(payments([5, 6])) },
+        {
+          name: "clerk",
+          description: "Pays.",
+          systemPrompt: "Pay.",
+          tools,
+          model: new ScriptedModel(payments([5, 6])),
+        },
       ],
       checkpointer: new InMemorySaver(),
-      ...guard(pay),
+      ...guarded,
     });
     const open = () => durableThread(agent, THREAD);
     await open().invoke({ messages: "Pay." });

@@ -7,6 +7,7 @@ import type { Harness } from "../support/harness.js";
 import { CONFIG, chain, expireLease, gate, mortal, opener } from "../support/runs.js";
 import { payTool } from "../support/scripted-model.js";
 import { seeded } from "../support/seeded.js";
+import { needs, OLDEST } from "../support/versions.js";
 
 const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 const echo = (value) => `<${value}>`;
@@ -153,8 +154,10 @@ export function interruptOrderSuite(harness: Harness): void {
       const pay = payTool(({ amount }, config) => ask(config, amount));
       const open = opener(await harness.open(), toolNodeGraph([pay]));
       const [{ id, value }] = (await open().invoke(callsTo(payments([1, 2, 3, 4])))).__interrupt__;
-      await open().answer({ [id]: echo(value) });
+      const answering = open().answer({ [id]: echo(value) });
+      await (OLDEST ? expect(answering).rejects.toMatchObject(needs("1.7.0")) : answering);
       ask = interrupt;
+      if (OLDEST) await open().resume();
       const { state, shown } = await answerAll(open, echo);
       expect([shown.join(), resultsOf(state).join()]).toEqual(["2,3,4", "<1>,<2>,<3>,<4>"]);
     });

@@ -8,6 +8,7 @@ import { counter, DURABILITIES, deltaLog, run, sequence, statesOf } from "../sup
 import type { Harness } from "../support/harness.js";
 import { everyMessage, liveFields } from "../support/messages.js";
 import { gate } from "../support/probes.js";
+import { inTaskOrder } from "../support/versions.js";
 
 /** Inputs that have broken other checkpoint savers. */
 export function knownFaultsSuite(harness: Harness): void {
@@ -94,7 +95,7 @@ export function knownFaultsSuite(harness: Harness): void {
         .compile({ checkpointer: store.saver() });
     const live = await graph().invoke({ log: [] }, run());
     expect(live.log).toEqual(numbers);
-    expect((await graph().getState(run())).values.log).toEqual(numbers);
+    expect(inTaskOrder((await graph().getState(run())).values.log)).toEqual(inTaskOrder(numbers));
   });
 
   it("keeps an ordinary write's first value and a special one's last", async () => {

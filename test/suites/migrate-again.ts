@@ -16,6 +16,7 @@ import {
 } from "../support/graphs.js";
 import type { Harness } from "../support/harness.js";
 import { rowsOf } from "../support/probes.js";
+import { inTaskOrder } from "../support/versions.js";
 
 const thrice = () => ({ log: ["one?", "two?", "three?"].flatMap((question) => asks(question)().log) });
 
@@ -32,7 +33,9 @@ const GRAPHS = {
 };
 
 const byId = async (saver) =>
-  (await contentsOf(saver, "t")).toSorted((a, b) => (a.checkpoint.id < b.checkpoint.id ? -1 : 1));
+  (await contentsOf(saver, "t"))
+    .map((each) => ({ ...each, writes: inTaskOrder(each.writes) }))
+    .toSorted((a, b) => (a.checkpoint.id < b.checkpoint.id ? -1 : 1));
 
 /** Text versions, as a Python saver or another package's writes them. */
 function textSaver(format) {

@@ -2,6 +2,7 @@
 import { Send, START, StateGraph } from "@langchain/langgraph/web";
 import { text } from "./checkpoints.js";
 import { deltaLog, Log, run, says, sequence } from "./graphs.js";
+import { inTaskOrder } from "./versions.js";
 
 export function pausingGraph(checkpointer) {
   const inner = sequence(Log, { x: says("x"), y: says("y") }).compile({ interruptBefore: ["y"] });
@@ -23,9 +24,9 @@ export async function pauseThread(saver, threadId = "t") {
 }
 
 export async function resumeThread(saver, threadId = "t") {
-  return (await pausingGraph(saver).invoke(null, run(threadId))).log;
+  return inTaskOrder((await pausingGraph(saver).invoke(null, run(threadId))).log);
 }
 
 const TURN = [0, 1, 2, 3, 4, "x", "y"];
 
-export const RESUMED = [text(1), ...TURN, "fork", ...TURN];
+export const RESUMED = inTaskOrder([text(1), ...TURN, "fork", ...TURN]);

@@ -11,3 +11,7 @@ export const DeltaMessages = OLDEST
 
 /** What a run rejects with when a feature needs this version of a package. */
 export const needs = (version: string) => ({ code: "unavailable", message: expect.stringContaining(version) });
+
+/** The oldest LangGraph gives a saver no task paths, so the order of a step's stored writes cannot be compared. */
+export const inTaskOrder = (list) =>
+  OLDEST ? list.toSorted((a, b) => JSON.stringify(a).localeCompare(JSON.stringify(b))) : list;

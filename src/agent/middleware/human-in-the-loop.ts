@@ -7,9 +7,10 @@ import {
   humanInTheLoopMiddleware as langChainMiddleware,
   type ToolCallRequest,
 } from "langchain";
+import { z } from "zod/v3";
 import { invalidArgument, quote } from "../../base/errors.js";
 import { interrupt } from "../interrupt.js";
-import { callTool, editNotice, withNotice } from "./results.js";
+import { callTool, editNotice, isEarlyLangChain, withNotice } from "./results.js";
 import {
   actionSchema,
   ALL_DECISIONS,
@@ -130,6 +131,8 @@ export function humanInTheLoopMiddleware(
   }
   // LangChain's supplies the name and the context schema, by which createAgent knows it. Only the hooks are replaced.
   const original = langChainMiddleware(options);
+  // An older LangChain's schema would strip `when` from the context's rules, which `reviewOf` checks anyway.
+  if (isEarlyLangChain()) original.contextSchema = original.contextSchema?.extend({ interruptOn: z.any() }) as never;
   if (options.interruptMode === "per_call")
     return { ...original, afterModel: undefined, wrapToolCall: reviewEach(options) };
   return {

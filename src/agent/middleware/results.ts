@@ -4,6 +4,11 @@ import { MiddlewareError, type ToolCallRequest, ToolInvocationError } from "lang
 
 type ToolResult = ToolMessage | Command;
 
+/** Whether LangChain is from before its agents knew bad arguments that have passed through middleware. */
+export function isEarlyLangChain(): boolean {
+  return !Object.hasOwn(ToolInvocationError, "isInstance");
+}
+
 export function errorResult({ id, name }: ToolCall, content: string): ToolMessage {
   return new ToolMessage({ content, name, tool_call_id: id ?? "", status: "error" });
 }
@@ -22,12 +27,13 @@ export async function callTool<
   try {
     return await handler({ ...request, toolCall: { ...request.toolCall, args } });
   } catch (error) {
-    // An older LangChain, which lacks `isInstance`, fails the run on bad arguments once any middleware wraps the call.
-    if (!ToolInvocationError.isInstance && error instanceof ToolInvocationError) {
+    // An early LangChain fails the run on bad arguments once any middleware wraps the call.
+    if (isEarlyLangChain() && error instanceof ToolInvocationError) {
       return errorResult(request.toolCall, error.message);
     }
-    const isForAgent =
-      isGraphBubbleUp(error as Error) || MiddlewareError.isInstance(error) || ToolInvocationError.isInstance?.(error);
+    // There, `MiddlewareError.isInstance` is always false.
+    const isFromMiddleware = error instanceof MiddlewareError || MiddlewareError.isInstance(error);
+    const isForAgent = isGraphBubbleUp(error as Error) || isFromMiddleware || ToolInvocationError.isInstance?.(error);
     if (isForAgent || request.runtime.signal?.aborted) throw error;
     return errorResult(request.toolCall, `${String(error)}\n Please fix your mistakes.`);
   }

@@ -80,7 +80,7 @@ export async function attempt<T>(run: Run<T>, { start, answers, breakpoints }: I
   const given = config as { durability?: string; checkpointDuring?: boolean };
   const durability = given.durability ?? (given.checkpointDuring === undefined ? "sync" : undefined);
   const plain = { ...breakpoints, ...config, durability, signal, configurable };
-  const full = durability === "sync" && isEarlyLangGraph() ? withStepBarrier(plain, context.saver) : plain;
+  const full = durability === "sync" && isEarlyLangGraph() ? withStepBarrier(plain, context) : plain;
   const result = await outsideGraph(() => drive(input as never, full as never, run.lock));
   if (invalid.length > 0) throw invalid[0];
   return result;

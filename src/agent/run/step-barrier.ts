@@ -1,13 +1,23 @@
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
-import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
+import * as langgraph from "@langchain/langgraph/web";
 import { sleep } from "../../base/backoff.js";
+import { type Graph, pregelOf, type RunContext } from "../graph.js";
 
 /**
- * Makes each node wait until all that came before it is stored, as `durability: "sync"` promises. The first releases
- * of LangGraph 1.4 wait only at the end of the run, so that a crash would repeat steps that had finished.
+ * Before LangGraph 1.4.4, which added `DeltaValue`, a call's callbacks replace those of `withConfig`, except in
+ * versions 1 and 2 of `streamEvents`. The barrier must not be the cause of that.
  */
-export function withStepBarrier(config: RunnableConfig, saver: BaseCheckpointSaver): RunnableConfig {
+function callbacksOf(config: RunnableConfig & { version?: string }, graph: Graph): RunnableConfig["callbacks"] {
+  const merges = "DeltaValue" in langgraph || config.version === "v1" || config.version === "v2";
+  return config.callbacks ?? (merges ? undefined : pregelOf(graph).config?.callbacks);
+}
+
+/**
+ * Makes each node wait until all that came before it is stored, as `durability: "sync"` promises. Before 1.4.8,
+ * LangGraph waits only at the end of the run, so that a crash would repeat steps that had finished.
+ */
+export function withStepBarrier(config: RunnableConfig, { graph, saver }: RunContext): RunnableConfig {
   // A write that fails stays here, so no later node starts.
   const writes = new Set<Promise<unknown>>();
   const watched = new Proxy(saver, {
@@ -35,6 +45,6 @@ export function withStepBarrier(config: RunnableConfig, saver: BaseCheckpointSav
     },
   });
   Object.assign(barrier, { awaitHandlers: true, raiseError: true });
-  const { callbacks } = mergeConfigs({ callbacks: config.callbacks }, { callbacks: [barrier] });
+  const { callbacks } = mergeConfigs({ callbacks: callbacksOf(config, graph) }, { callbacks: [barrier] });
   return { ...config, callbacks, configurable: { ...config.configurable, __pregel_checkpointer: watched } };
 }
