@@ -79,9 +79,11 @@ export async function attempt<T>(run: Run<T>, { start, answers, breakpoints }: I
   // LangGraph refuses a durability beside its older form.
   const given = config as { durability?: string; checkpointDuring?: boolean };
   const durability = given.durability ?? (given.checkpointDuring === undefined ? "sync" : undefined);
-  const plain = { ...breakpoints, ...config, durability, signal, configurable };
-  const full = durability === "sync" && isEarlyLangGraph() ? withStepBarrier(plain, context) : plain;
-  const result = await outsideGraph(() => drive(input as never, full as never, run.lock));
+  const full = { ...breakpoints, ...config, durability, signal, configurable };
+  const call = (each: RunnableConfig): Promise<T> => outsideGraph(() => drive(input as never, each as never, run.lock));
+  const result = await (durability === "sync" && isEarlyLangGraph()
+    ? withStepBarrier(context, full, call)
+    : call(full));
   if (invalid.length > 0) throw invalid[0];
   return result;
 }

@@ -17,20 +17,30 @@ function callbacksOf(config: RunnableConfig & { version?: string }, graph: Graph
  * Makes each node wait until all that came before it is stored, as `durability: "sync"` promises. Before 1.4.8,
  * LangGraph waits only at the end of the run, so that a crash would repeat steps that had finished.
  */
-export function withStepBarrier(config: RunnableConfig, { graph, saver }: RunContext): RunnableConfig {
-  // A write that fails stays here, so no later node starts.
+export async function withStepBarrier<T>(
+  { graph, saver }: RunContext,
+  config: RunnableConfig,
+  drive: (config: RunnableConfig) => Promise<T>,
+): Promise<T> {
   const writes = new Set<Promise<unknown>>();
+  const failures: unknown[] = [];
+  const throwIfFailed = (): void => {
+    if (failures.length > 0) throw failures[0];
+  };
+  // LangGraph would leave a failed write's rejection unhandled, which ends a Node process. So it sees no failure.
+  const watch = async (start: () => Promise<unknown>): Promise<void> => {
+    if (failures.length > 0) return;
+    const write = start().catch((error: unknown) => failures.push(error));
+    writes.add(write);
+    await write;
+    writes.delete(write);
+  };
   const watched = new Proxy(saver, {
     get(target, name) {
       const member: unknown = Reflect.get(target, name);
       if (typeof member !== "function") return member;
-      if (name !== "put" && name !== "putWrites") return member.bind(target) as unknown;
-      return (...args: unknown[]) => {
-        const write = member.apply(target, args) as Promise<unknown>;
-        writes.add(write);
-        write.then(() => writes.delete(write)).catch(() => {});
-        return write;
-      };
+      const call = member.bind(target) as (...args: unknown[]) => Promise<unknown>;
+      return name === "put" || name === "putWrites" ? (...args: unknown[]) => watch(() => call(...args)) : call;
     },
   });
 
@@ -42,9 +52,11 @@ export function withStepBarrier(config: RunnableConfig, { graph, saver }: RunCon
         // LangGraph issues a put only some microtasks after the one before it has ended.
         await sleep(0);
       } while (writes.size > 0);
+      throwIfFailed();
     },
   });
   Object.assign(barrier, { awaitHandlers: true, raiseError: true });
   const { callbacks } = mergeConfigs({ callbacks: callbacksOf(config, graph) }, { callbacks: [barrier] });
-  return { ...config, callbacks, configurable: { ...config.configurable, __pregel_checkpointer: watched } };
+  const configurable = { ...config.configurable, __pregel_checkpointer: watched };
+  return drive({ ...config, callbacks, configurable }).finally(throwIfFailed);
 }
