@@ -43,7 +43,7 @@ it("needs LangGraph 1.7.0 for a second call of its own interrupt(), and goes on 
 });
 
 it("shows a responseSchema, and parses the answer with it once", async () => {
-  const responseSchema = z.string().transform((text) => `${text}!`);
+  const responseSchema = z.string().overwrite((text) => `${text}!`);
   const thread = durableThread(graphOf({ ask: (config) => interrupt(config, "?", { responseSchema }) }), THREAD);
   const [{ id, response_schema }] = (await thread.invoke({ log: [] })).__interrupt__;
   expect(response_schema).toMatchObject({ type: "string" });

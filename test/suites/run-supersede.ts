@@ -19,7 +19,7 @@ import {
   withoutLocks,
 } from "../support/runs.js";
 import { toolChat, transcript } from "../support/tool-chat.js";
-import { DeltaMessages } from "../support/versions.js";
+import { DeltaMessages, inTaskOrder } from "../support/versions.js";
 
 const CHAT = { onUnfinished: "supersede", onBusy: "interrupt" };
 const STATES = { "a reducer": MessagesAnnotation, "a DeltaChannel": DeltaMessages };
@@ -28,6 +28,12 @@ const TOOLS = { look: () => "seen", ask: (config) => interrupt(config, "sure?") 
 
 export function runSupersedeSuite(harness: Harness): void {
   describe.each(Object.entries(STATES))("with messages in %s", (_, state) => {
+    // The results of parallel tools are writes of one step.
+    const expectChat = (values, expected) => {
+      const order = state === DeltaMessages ? inTaskOrder : (list) => list;
+      expect(order(transcript(values))).toEqual(order(expected));
+    };
+
     it("closes an interrupted run, and keeps the result of the tool that finished", async () => {
       const store = await harness.open();
       const builder = toolChat(TOOLS, { state });
@@ -35,12 +41,10 @@ export function runSupersedeSuite(harness: Harness): void {
       await open(CHAT).invoke(say("use ask look"));
       const expected = ["use ask look", "calling", "seen", "(cancelled)", "never mind", "re never mind"];
       const result = await open(CHAT).invoke(say("never mind"));
-      expect(transcript(result)).toEqual(expected);
-      expect(result.messages[3].text).toContain("without answering");
+      expectChat(result, expected);
+      expect(result.messages[transcript(result).indexOf("(cancelled)")].text).toContain("without answering");
       expect(await open().status()).toEqual({ state: "idle", interrupts: [] });
-      expect(transcript((await builder.compile({ checkpointer: store.saver() }).getState(CONFIG)).values)).toEqual(
-        expected,
-      );
+      expectChat((await builder.compile({ checkpointer: store.saver() }).getState(CONFIG)).values, expected);
     });
 
     it("closes a subgraph that has memory of its own", async () => {
@@ -52,14 +56,7 @@ export function runSupersedeSuite(harness: Harness): void {
       const open = opener(await harness.open(), outer);
       await open(CHAT).invoke({ text: "use look ask" });
       await open(CHAT).invoke({ text: "never mind" });
-      expect(transcript(memory)).toEqual([
-        "use look ask",
-        "calling",
-        "seen",
-        "(cancelled)",
-        "never mind",
-        "re never mind",
-      ]);
+      expectChat(memory, ["use look ask", "calling", "seen", "(cancelled)", "never mind", "re never mind"]);
     });
 
     it("closes a subgraph whose error its caller has caught, also for an edit", async () => {
@@ -95,7 +92,7 @@ export function runSupersedeSuite(harness: Harness): void {
         const open = opener(store, toolChat(TOOLS, { state }));
         await open().invoke(say("use ask look"));
         const { stored } = await dying((saver) => open(CHAT, saver).invoke(say("two")));
-        expect(transcript(await open(CHAT).invoke(say("three")))).toEqual([
+        expectChat(await open(CHAT).invoke(say("three")), [
           "use ask look",
           "calling",
           "seen",

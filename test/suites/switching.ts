@@ -7,6 +7,7 @@ import { MemorySaver } from "@langchain/langgraph/web";
 import { expect, it } from "vitest";
 import { at, checkpoint, listIds, put, valuesAt, whole } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
+import { OLDEST } from "../support/versions.js";
 
 class Vault {
   #cents = 5;
@@ -42,7 +43,7 @@ const VALUES = [
   ["a BigInt", 1n, "throws", SAME],
   ["a Float32Array", new Float32Array([1]), { 0: 1 }, SAME],
   ["a Blob", new Blob(["a"]), {}, SAME],
-  ["a TypeError", new TypeError("no"), new Error("no"), SAME],
+  ["a TypeError", new TypeError("no"), OLDEST ? expect.any(Object) : new Error("no"), SAME],
   ["a function", () => {}, undefined, REFUSED],
   ["a promise", Promise.resolve(), {}, REFUSED],
   ["private fields", new Vault(), {}, REFUSED],

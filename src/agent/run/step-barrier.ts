@@ -28,12 +28,13 @@ export async function withStepBarrier<T>(
     if (failures.length > 0) throw failures[0];
   };
   // LangGraph would leave a failed write's rejection unhandled, which ends a Node process. So it sees no failure.
-  const watch = async (start: () => Promise<unknown>): Promise<void> => {
-    if (failures.length > 0) return;
-    const write = start().catch((error: unknown) => failures.push(error));
+  const watch = async (start: () => Promise<unknown>): Promise<unknown> => {
+    if (failures.length > 0) return undefined;
+    const write = start().catch((error: unknown) => void failures.push(error));
     writes.add(write);
     await write;
     writes.delete(write);
+    return write;
   };
   const watched = new Proxy(saver, {
     get(target, name) {

@@ -28,6 +28,12 @@ export function holdsInterrupts(data: unknown): boolean {
   return typeof data === "object" && data !== null && INTERRUPT in data;
 }
 
+/** An older LangGraph puts a token in the namespace of its node, not of the node's graph. */
+function graphNamespace({ mode, namespace, data }: Chunk): readonly string[] {
+  const metadata = mode === "messages" ? (data as [unknown, { langgraph_checkpoint_ns?: string }?])[1] : undefined;
+  return metadata?.langgraph_checkpoint_ns === namespace.join("|") ? namespace.slice(0, -1) : namespace;
+}
+
 /** Renders one run's events, which it must be given from the first. */
 class Renderer {
   readonly #runId: string;
@@ -49,7 +55,9 @@ class Renderer {
     return { event: "metadata", data: { run_id: this.#runId, attempt: this.#attempt } };
   }
 
-  render({ mode, namespace, data }: Chunk): Frames {
+  render(chunk: Chunk): Frames {
+    const { mode, data } = chunk;
+    const namespace = graphNamespace(chunk);
     if (mode === "restart") return this.#restart();
     if (mode === "end") return this.#end(data as ThreadStatus);
     const event = namespace.length > 0 ? [mode, ...namespace].join("|") : mode;

@@ -9,6 +9,11 @@ import { threadEvents } from "./follow.js";
 
 // Protocol v2, which `useStream` of @langchain/react and `client.threads.stream` speak. @langchain/protocol defines it.
 
+/** An older LangGraph does not know that "input.answered" belongs to the channel "input". */
+function asKnown(event: { readonly method: string }): object {
+  return event.method === "input.answered" ? { ...event, method: "input.requested" } : event;
+}
+
 const filterSchema = z.strictObject({
   channels: z.array(z.string().refine(isSupportedChannel, "There is no such channel")).min(1).max(100),
   namespaces: z.array(z.array(z.string())).max(1000).optional(),
@@ -25,7 +30,7 @@ export function protocolRoutes(app: Hono, server: ServerContext): void {
     const earlier = await server.runs.list(threadId);
     async function* frames(signal: AbortSignal): AsyncGenerator<Frame[]> {
       for await (const events of threadEvents(server, threadId, earlier, signal)) {
-        const wanted = events.filter((event) => matchesSubscription(event as never, filter as never));
+        const wanted = events.filter((event) => matchesSubscription(asKnown(event) as never, filter as never));
         if (wanted.length > 0) yield wanted.map((data) => ({ id: data.event_id, event: data.method, data }));
       }
     }
