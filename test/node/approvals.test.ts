@@ -134,7 +134,8 @@ describe("a subagent of deepagents", () => {
   it("cannot go round withApproval", async () => {
     const { open, paid } = await delegate((pay) => ({ tools: [withApproval(pay)] }));
     const before = await open().status();
-    expect([before.interrupts.length, paid]).toEqual([2, []]);
+    // The oldest LangGraph stores one of a subgraph's interrupts at a time.
+    expect([before.interrupts.length, paid]).toEqual([OLDEST ? 1 : 2, []]);
     const answerTo = ({ actionRequests }) => decide(actionRequests[0].args.amount === 5 ? APPROVE : RESPOND);
     const { state } = await answerAll(open, answerTo);
     expect([resultsOf(state), paid]).toEqual([["paid 5 | Paid in cash."], [5]]);
