@@ -57,7 +57,7 @@ class Renderer {
 
   render(chunk: Chunk): Frames {
     const { mode, data } = chunk;
-    const namespace = graphNamespace(chunk);
+    const namespace = this.#subgraphs ? chunk.namespace : graphNamespace(chunk);
     if (mode === "restart") return this.#restart();
     if (mode === "end") return this.#end(data as ThreadStatus);
     const event = namespace.length > 0 ? [mode, ...namespace].join("|") : mode;
