@@ -58,7 +58,7 @@ it.each([
 ])("calls the callbacks of withConfig in %s as the graph itself does", async (_, call) => {
   const starts = async (open) => {
     let count = 0;
-    const handler = { awaitHandlers: true, handleChainStart: () => void count++ };
+    const handler = { awaitHandlers: true, handleChainStart: () => (count += 1) };
     await call(open(graphOf({ a: null }).withConfig({ ...CONFIG, callbacks: [handler] })));
     return count;
   };

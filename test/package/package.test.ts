@@ -138,7 +138,7 @@ describe("an install from a git URL, without the optional peer", () => {
 });
 
 describe("an application that already has other versions", () => {
-  const pinned = (versions) => Object.entries(versions).map(([name, version]) => `${name}@${version}`);
+  const pinned = (versions) => Object.entries(versions).map(([name, version]) => `${name}@${String(version)}`);
   const { deepagents: _, ...oldest } = readManifest("test/oldest").dependencies;
 
   /** Adds the package as a user would, and checks that nothing else has moved or been installed twice. */
