@@ -9,6 +9,8 @@ import { growTree, type Levels, MIN_PART, type Part, wireOf } from "./tree.js";
 
 /** A smaller value is stored inline, since a row for it would cost more than repeating it. */
 const MIN_BLOB = MIN_SHARED_TEXT;
+/** The same for the references at the root of a value, which in a growing list serve only one checkpoint. */
+const MIN_ROOT = 192;
 /** List items are repeated far more often, so they get a blob sooner. */
 const MIN_ITEM = 48;
 /** An object with more than this beside its content is shared by entry, and longer content by piece. */
@@ -39,7 +41,7 @@ export class BlobSplitter {
     if (known !== undefined) return [BLOB, known];
     if (data.keys && !isHeavy(data) && !wrapsList(data)) return [BLOB, this.#blob(data)];
     const wire = this.#byPart(data);
-    return weigh(wire, 1) < MIN_BLOB ? wire : [BLOB, this.#add(data, wire)];
+    return weigh(wire, 1) < MIN_ROOT ? wire : [BLOB, this.#add(data, wire)];
   }
 
   #blob(data: string | Node): number {

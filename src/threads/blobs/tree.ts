@@ -17,6 +17,14 @@ export interface Part {
 /** The parts that no group holds yet, on each level of a tree, lowest level first. */
 export type Levels = readonly (readonly Part[])[];
 
+/** A place to end a group. The lower its score, the better. */
+interface Cut {
+  readonly after: number;
+  readonly score: number;
+  /** Whether its last part is small or repeated. Such parts have too few hashes, so those before it count too. */
+  readonly isCommon: boolean;
+}
+
 /** Stores the parts from the index `start` up to `end` as a blob, and returns its position. */
 type StoreGroup = (start: number, end: number, wire: readonly Wire[]) => number;
 
@@ -29,28 +37,33 @@ export function growTree([parts = [], ...above]: Levels, store: StoreGroup): Lev
   if (isShort && above.length === 0) return [parts];
   const groups = [...(above[0] ?? [])];
   let first = 0;
-  for (let cut = findCut(parts, first); cut; first = cut, cut = findCut(parts, first)) {
-    const { end } = parts[cut - 1] as Part;
-    const position = store(groups.at(-1)?.end ?? 0, end, wireOf([parts.slice(first, cut)]));
-    groups.push({ end, wire: [[GROUP, position]], weight: MIN_PART, hash: hashOf(position) });
+  for (let cut = findCut(parts, first); cut; first = cut.after, cut = findCut(parts, first)) {
+    const { end, hash } = parts[cut.after - 1] as Part;
+    const position = store(groups.at(-1)?.end ?? 0, end, wireOf([parts.slice(first, cut.after)]));
+    groups.push({ end, wire: [[GROUP, position]], weight: MIN_PART, hash: hashOf(cut.isCommon ? position : hash) });
   }
   return groups.length > 0 ? [parts.slice(first), ...growTree([groups, ...above.slice(1)], store)] : [parts];
 }
 
-/** The index after the group that starts at `first`, if it is complete. Nearby parts decide, so an edit moves no distant cut. */
-function findCut(parts: readonly Part[], first: number): number | undefined {
-  let [weight, rolling, lowest, cut] = [0, 0, Infinity, 0];
+/** Ends the group that starts at `first`, if it is complete. Nearby parts decide, so an edit moves no distant cut. */
+function findCut(parts: readonly Part[], first: number): Cut | undefined {
+  let best: Cut | undefined;
+  let [weight, rolling] = [0, 0];
   // The last part stays out of any group, since a run may yet grow.
   for (let i = first; i < parts.length - 1; i++) {
     const part = parts[i] as Part;
     const before = rolling;
-    // It covers the last `GROUP_BYTES.min` of weight, since one boolean or repeated item has too few hashes to cut by.
+    // The shift makes it forget all but the last `GROUP_BYTES.min` of weight.
     rolling = (Math.imul(rolling, 2 ** Math.ceil(part.weight / 4)) + part.hash) | 0;
     weight += part.weight;
-    const score = (hashOf(rolling) >>> 0) / 2 ** 32 / part.weight;
-    if (weight >= GROUP_BYTES.min && rolling !== before && score < lowest) [lowest, cut] = [score, i + 1];
-    // A group that reaches the limit ends at its best place, which in repetitive parts is the same after an insertion.
-    if (lowest < 1 / GROUP_BYTES.mean || weight >= GROUP_BYTES.max) return cut || i + 1;
+    if (weight < GROUP_BYTES.min) continue;
+    const isCommon = part.weight < MIN_PART || parts.slice(first, i).some(({ hash }) => hash === part.hash);
+    const hash = isCommon ? hashOf(rolling) : part.hash;
+    // Within a stretch of equal parts, no place is better than another.
+    const score = rolling === before ? Infinity : ((hash >>> 0) % GROUP_BYTES.mean) / part.weight;
+    if (!best || score < best.score || best.score === Infinity) best = { after: i + 1, score, isCommon };
+    // At the limit it takes the best place so far, which in periodic parts is the same after an insertion.
+    if (score < 1 || weight >= GROUP_BYTES.max) return best;
   }
   return undefined;
 }
