@@ -10,14 +10,14 @@ import { allKeys, allRows, commit } from "../support/backends.js";
 import { at, collect, exportBytes, put } from "../support/checkpoints.js";
 import { forge, isCompressed, upgradedAfter } from "../support/formats.js";
 import { seeded } from "../support/seeded.js";
-import { everyType, SPECIMEN, specimenReads, writeSpecimen } from "../support/specimen.js";
+import { addPieces, everyType, SPECIMEN, specimenReads, writeSpecimen } from "../support/specimen.js";
 import { watchForAccidents } from "./accidents.js";
 import { syncFuzzer } from "./sync.js";
 
 const [target, seed, rounds] = process.argv.slice(2);
 const { below, pick, bytes } = seeded(Number(seed));
 
-const NUMBERS = [-1, 0, 1, 2, 3, 4, 5, 9, 14, 15, 19, 33, 64, 4096, 2 ** 31, 2 ** 43, 2 ** 53 - 1, 0.5, NaN];
+const NUMBERS = [-1, 0, 1, 2, 3, 4, 5, 6, 7, 9, 14, 15, 19, 23, 33, 64, 4096, 2 ** 31, 2 ** 43, 2 ** 53 - 1, 0.5, NaN];
 const NAMES = ["__proto__", "constructor", "prototype", "toString", "then", "length", "lc_kwargs", "text", "", "c2"];
 /** Heads of CBOR items that claim a huge length, no length, or a meaning of their own to cbor-x. */
 const HEADS = [
@@ -34,7 +34,7 @@ function strangeWire(depth = 0) {
   if (depth > 2 || below(3))
     return pick([pick(NUMBERS), below(80), pick(NAMES), pick([null, undefined, true, 7n, bytes(3)])]);
   if (below(4) === 0) return [pick([1, 8, 14, 33]), pick(NAMES), [1, "polluted", true]];
-  return [below(4) ? below(6) : pick(NUMBERS), ...Array.from({ length: below(4) }, () => strangeWire(depth + 1))];
+  return [below(4) ? below(8) : pick(NUMBERS), ...Array.from({ length: below(4) }, () => strangeWire(depth + 1))];
 }
 
 function mutateWire(wire) {
@@ -81,6 +81,7 @@ async function useThread(saver) {
 
 const source = new MemoryBackend();
 await writeSpecimen(upgradedAfter(2, (options) => new EdgeSaver(source, options)));
+await addPieces(new EdgeSaver(source));
 const rows = await allRows(source);
 const file = [await exportBytes(new EdgeSaver(source), SPECIMEN)];
 const frames = [];

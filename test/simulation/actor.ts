@@ -1,3 +1,6 @@
+import { ToolMessage } from "@langchain/core/messages";
+import { editBytes, editText } from "../support/edits.js";
+import { prose } from "../support/prose.js";
 import { seeded } from "../support/seeded.js";
 import { Client } from "./client.js";
 import { Run, text } from "./run.js";
@@ -61,6 +64,17 @@ export class Actor {
       else if (message) message.additional_kwargs.seen = random.below(3);
       files[`file-${random.below(40)}`] = text(random);
       return [];
+    });
+  }
+
+  /** Edits a long text and long bytes, which are stored in pieces. A message may quote the text. */
+  revise() {
+    const random = this.#random;
+    return this.#run().turn(1 + random.below(3), ({ files }) => {
+      const edit = random.pick([editText, editText, (_, old) => old + prose(random, 700), (_, old) => old.slice(1500)]);
+      files.notes = edit(random, files.notes || prose(seeded(random.below(3)), 5000));
+      files.recording = editBytes(random, files.recording ?? seeded(random.below(3)).bytes(3000));
+      return random.below(3) ? [] : [new ToolMessage({ content: `It says: ${files.notes}`, tool_call_id: "call" })];
     });
   }
 

@@ -14,6 +14,7 @@ const WEIGHTS = {
   fork: 3,
   enterSubgraph: 3,
   edit: 3,
+  revise: 3,
   removal: 2,
   interrupt: 2,
   read: 1,

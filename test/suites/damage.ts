@@ -4,7 +4,7 @@ import { exportBytes } from "../support/checkpoints.js";
 import { isCompressed, upgradedAfter } from "../support/formats.js";
 import { counter, deltaLog, run } from "../support/graphs.js";
 import { seeded } from "../support/seeded.js";
-import { SPECIMEN, specimenReads, writeSpecimen } from "../support/specimen.js";
+import { addPieces, SPECIMEN, specimenReads, writeSpecimen } from "../support/specimen.js";
 
 const HARMS = {
   "a flipped bit": (value, { below }) => {
@@ -52,6 +52,7 @@ export function damageSuite(harness) {
       const store = await harness.open();
       const backend = store.backend();
       await writeSpecimen(upgradedAfter(putsInFormat1, (format) => store.saver({ ...options, ...format })));
+      await addPieces(store.saver(options));
       const reads = Object.entries(specimenReads());
       const right = await Promise.all(reads.map(([, read]) => read(store.saver(options))));
       const lost = harm === "a loss";

@@ -44,11 +44,15 @@ async function everything(saver) {
 
 const LARGE = { file: text(1, 40_000), items: Array.from({ length: 20 }, (_, n) => text(n)) };
 
+/** The last two items of the chain, with new text between them that takes several commits. */
+const EDITED = text(4, 4500) + text(9, 30_000) + text(5, 4500).slice(9);
+
 /** These either happen or do not. */
 const ATOMIC = {
   "a large put": (saver) => put(saver, at("t", idOf(5)), "large", LARGE),
   "a large first put": (saver) => put(saver, at("new"), "large", LARGE),
   "a large write": (saver) => saver.putWrites(at("t", idOf(5)), [["file", LARGE.file]], "large"),
+  "an edit of a long text": (saver) => put(saver, at("t", idOf(5)), "edit", { file: EDITED }),
   "a delete": (saver) => saver.deleteThread("t"),
   "a copy": (saver) => saver.copyThread("t", "new"),
   "an import": (saver, file) => saver.importThread(file, { threadId: "new" }),
@@ -122,6 +126,12 @@ export function faultSweepSuite(harness) {
 
     it("leaves a prune with the newest checkpoints and no broken one, and another prune ends it", async () => {
       const [store, control] = [await prepared(12), await prepared(12)];
+      // The text of this checkpoint is sliced from items that only pruned checkpoints hold.
+      for (const each of [store, control]) {
+        const saver = new EdgeSaver(wrapBackend(each.backend(), { limits: SMALL_LIMITS }));
+        await saver.getTuple(at("t", idOf(5)));
+        await put(saver, at("t", idOf(11)), idOf(12), { file: EDITED });
+      }
       const act = (saver) => saver.pruneThread("t", { keepLast: 2 });
       const before = await contentsOf(store.saver(), "t");
       await act(control.saver());

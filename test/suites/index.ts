@@ -21,6 +21,7 @@ export { migrateAgainSuite } from "./migrate-again.js";
 export { migrateSuite } from "./migrate.js";
 export { officialSuite } from "./official.js";
 export { orderSuite } from "./order.js";
+export { piecesSuite } from "./pieces.js";
 export { prioritySuite } from "./priority.js";
 export { pruneSuite } from "./prune.js";
 export { runBackgroundAgentsSuite } from "./run-background-agents.js";

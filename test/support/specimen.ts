@@ -4,6 +4,7 @@ import * as everyMessage from "@langchain/core/messages";
 import { Command, Overwrite, Send } from "@langchain/langgraph/web";
 import { DeltaSnapshot } from "@langchain/langgraph-checkpoint";
 import { at, collect, put, text, whole } from "./checkpoints.js";
+import { seeded } from "./seeded.js";
 
 const messages = { ...everyMessage };
 
@@ -71,6 +72,14 @@ export async function writeSpecimen(saver, threadId = SPECIMEN) {
       await saver.putWrites(config, [["log", `${id} ${text(20, 140)}`]], "task", "~path");
   }
   await saver.updateThread(threadId, { title: "Specimen" });
+}
+
+/** Gives the specimen's last checkpoint a write whose text and bytes are joined from slices, groups and new pieces. */
+export async function addPieces(saver, threadId = SPECIMEN) {
+  const [file, bytes] = [text(30, 14_000), seeded(1).bytes(3000)];
+  const edited = file.replaceAll(/(.{550})./g, "$1\ud83d") + text(31, 1100);
+  const drafts = [file, bytes, edited, new Blob([bytes.subarray(0, 1500), "edit", bytes.subarray(1500)])];
+  await saver.putWrites(at(threadId, "b6"), [["drafts", drafts]], "editor");
 }
 
 /** Every way to read the specimen, by name. */

@@ -3,14 +3,12 @@ import { type Data, hashOf, Node, sizeOf } from "../../codec/data.js";
 import { BLOB, JOINED_BYTES, JOINED_TEXT, LIST, RECORD, RUN, SLICE, TEXT } from "../../codec/tags.js";
 import { type Content, contentOf, MAX_RUN, nameToWire, sliceOf, toWire } from "../../codec/wire.js";
 import { type BlobTable, MIN_SHARED_TEXT, MIN_SOURCE, weigh } from "./table.js";
-import { growTree, type Levels, MIN_PART, type Part, wireOf } from "./tree.js";
+import { endOf, growTree, type Levels, MIN_PART, type Part, runOf, wireOf } from "./tree.js";
 
 // Which parts of a value become blobs. These sizes affect only how much is shared: readers do not depend on them.
 
 /** A smaller value is stored inline, since a row for it would cost more than repeating it. */
 const MIN_BLOB = MIN_SHARED_TEXT;
-/** The same for the references at the root of a value, which in a growing list serve only one checkpoint. */
-const MIN_ROOT = 192;
 /** List items are repeated far more often, so they get a blob sooner. */
 const MIN_ITEM = 48;
 /** An object with more than this beside its content is shared by entry, and longer content by piece. */
@@ -41,7 +39,7 @@ export class BlobSplitter {
     if (known !== undefined) return [BLOB, known];
     if (data.keys && !isHeavy(data) && !wrapsList(data)) return [BLOB, this.#blob(data)];
     const wire = this.#byPart(data);
-    return weigh(wire, 1) < MIN_ROOT ? wire : [BLOB, this.#add(data, wire)];
+    return weigh(wire, 1) < MIN_BLOB ? wire : [BLOB, this.#add(data, wire)];
   }
 
   #blob(data: string | Node): number {
@@ -111,18 +109,18 @@ export class BlobSplitter {
 
   /** A list that extends one that was split before goes on from there, so a long chat costs only its new messages. */
   #items(list: Node): Levels {
-    const [[...parts] = [], ...above] = this.#table.findSplit(list) ?? [];
-    for (let i = parts.at(-1)?.end ?? 0; i < list.values.length; i++) {
+    const levels = this.#table.findSplit(list) ?? [];
+    const [[...parts] = [], ...above] = levels;
+    for (let i = endOf(levels); i < list.values.length; i++) {
       const item = list.values[i];
       if (!(item instanceof Node || typeof item === "string") || sizeOf(item) < MIN_ITEM) {
         parts.push({ end: i + 1, wire: [toWire(item)], weight: sizeOf(item) + 1, hash: hashOf(item) });
         continue;
       }
       const position = this.#blob(item);
-      const last = parts.at(-1)?.wire[0];
-      const extendsRun =
-        Array.isArray(last) && last[0] === RUN && position === last[1] + last[2] && position % MAX_RUN !== 0;
-      const start: number = extendsRun ? last[1] : position;
+      const last = runOf(parts.at(-1));
+      const extendsRun = last && position === last[1] + last[2] && position % MAX_RUN !== 0;
+      const start = extendsRun ? last[1] : position;
       if (extendsRun) parts.pop();
       parts.push({ end: i + 1, wire: [[RUN, start, position - start + 1]], weight: MIN_PART, hash: hashOf(start) });
     }

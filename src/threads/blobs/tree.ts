@@ -1,6 +1,6 @@
 import type { Wire } from "../../codec/cbor.js";
 import { hashOf } from "../../codec/data.js";
-import { GROUP } from "../../codec/tags.js";
+import { GROUP, RUN } from "../../codec/tags.js";
 
 /** A reference counts for more than its bytes, so that a group holds about 16. */
 export const MIN_PART: number = 24;
@@ -36,22 +36,25 @@ export function growTree([parts = [], ...above]: Levels, store: StoreGroup): Lev
   const isShort = parts.length <= 4 || parts.reduce((sum, part) => sum + part.weight, 0) < 2 * GROUP_BYTES.mean;
   if (isShort && above.length === 0) return [parts];
   const groups = [...(above[0] ?? [])];
+  let start = endOf(above);
   let first = 0;
   for (let cut = findCut(parts, first); cut; first = cut.after, cut = findCut(parts, first)) {
     const { end, hash } = parts[cut.after - 1] as Part;
-    const position = store(groups.at(-1)?.end ?? 0, end, wireOf([parts.slice(first, cut.after)]));
+    const position = store(start, end, wireOf([parts.slice(first, cut.after)]));
     groups.push({ end, wire: [[GROUP, position]], weight: MIN_PART, hash: hashOf(cut.isCommon ? position : hash) });
+    start = end;
   }
-  return groups.length > 0 ? [parts.slice(first), ...growTree([groups, ...above.slice(1)], store)] : [parts];
+  return start > 0 ? [parts.slice(first), ...growTree([groups, ...above.slice(1)], store)] : [parts];
 }
 
 /** Ends the group that starts at `first`, if it is complete. Nearby parts decide, so an edit moves no distant cut. */
 function findCut(parts: readonly Part[], first: number): Cut | undefined {
   let best: Cut | undefined;
   let [weight, rolling] = [0, 0];
-  // The last part stays out of any group, since a run may yet grow.
-  for (let i = first; i < parts.length - 1; i++) {
+  for (let i = first; i < parts.length; i++) {
     const part = parts[i] as Part;
+    // A run that is growing at the end would rewrite its group with each item.
+    if (i === parts.length - 1 && (runOf(part)?.[2] ?? 1) > 1) break;
     const before = rolling;
     // The shift makes it forget all but the last `GROUP_BYTES.min` of weight.
     rolling = (Math.imul(rolling, 2 ** Math.ceil(part.weight / 4)) + part.hash) | 0;
@@ -61,7 +64,7 @@ function findCut(parts: readonly Part[], first: number): Cut | undefined {
     const hash = isCommon ? hashOf(rolling) : part.hash;
     // Within a stretch of equal parts, no place is better than another.
     const score = rolling === before ? Infinity : ((hash >>> 0) % GROUP_BYTES.mean) / part.weight;
-    if (!best || score < best.score || best.score === Infinity) best = { after: i + 1, score, isCommon };
+    if (!best || !isCommon || score < best.score || best.score === Infinity) best = { after: i + 1, score, isCommon };
     // At the limit it takes the best place so far, which in periodic parts is the same after an insertion.
     if (score < 1 || weight >= GROUP_BYTES.max) return best;
   }
@@ -70,4 +73,15 @@ function findCut(parts: readonly Part[], first: number): Cut | undefined {
 
 export function wireOf(levels: Levels): Wire[] {
   return levels.toReversed().flatMap((parts) => parts.flatMap((part) => part.wire));
+}
+
+/** The reference that a part consists of, if it is a run of blobs. */
+export function runOf(part: Part | undefined): [tag: number, position: number, count: number] | undefined {
+  const wire = part?.wire[0];
+  return Array.isArray(wire) && wire[0] === RUN ? (wire as [number, number, number]) : undefined;
+}
+
+/** The index after the last part. */
+export function endOf(levels: Levels): number {
+  return levels.find((parts) => parts.length > 0)?.at(-1)?.end ?? 0;
 }
