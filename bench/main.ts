@@ -6,6 +6,7 @@ import { type Findings, table } from "./report/rows.js";
 import { bundleShare } from "./sections/bundle.js";
 import { d1 } from "./sections/d1.js";
 import { durableObject } from "./sections/durable-object.js";
+import { files } from "./sections/files.js";
 import { growth } from "./sections/growth.js";
 import { indexeddb } from "./sections/indexeddb.js";
 import { memory } from "./sections/memory.js";
@@ -23,6 +24,7 @@ const SECTIONS: Record<string, [title: string, run: () => Promise<Findings>]> = 
   "durable-object": ["Durable Object", durableObject],
   growth: ["Growth, in memory", growth],
   shapes: ["Other shapes: bytes / budget", shapes],
+  files: ["Editing a file, in memory", files],
   server: ["agentServer", server],
   store: ["10,000 vectors of 384 dimensions", store],
   migrate: ["migrate, from SqliteSaver and back", migration],
