@@ -1,11 +1,10 @@
 // The reference: a thread as plain lists, with whole values as text. It follows docs/guarantees.md, and shares no code
-import { crc32 } from "../../src/base/bytes.js";
 // with the engine.
 
 /** A value as text, so that the model holds no object that a saver has seen. */
 export function print(value) {
   if (typeof value !== "object" || value === null) return `${value}`;
-  if (value instanceof Uint8Array) return `bytes(${value.length} ${crc32(value)})`;
+  if (value instanceof Uint8Array) return value.join();
   if (value.getType) return `${value.constructor.name}(${value.id} ${value.content} ${print(value.additional_kwargs)})`;
   let text = Array.isArray(value) ? "[" : "{";
   for (const key in value) text += `${key}:${print(value[key])},`;
