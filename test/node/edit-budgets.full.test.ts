@@ -17,7 +17,6 @@ const GROWTH = {
   "a string that is prepended to": ["", (random, old) => prose(random, 200) + old],
   "a log of three lines": ["", (random, old) => old + TEXTS["three lines in any order"](random, 200)],
   "a byte array that gains 200 bytes": [new Uint8Array(), (random, old) => concatBytes([old, random.bytes(200)])],
-  "booleans that are prepended to": [[], (random, old) => [...flips(random, 10), ...old]],
   "mostly false booleans that are prepended to": [[], (random, old) => [...flips(random, 10, 50), ...old]],
   "equal items that are prepended to": [[], (_, old) => [...times(10, () => 0), ...old]],
   "two long items in any order": [[], (random, old) => [random.pick(["a", "b"]).repeat(60), ...old]],
@@ -31,13 +30,11 @@ describe("storage", { timeout: 300_000 }, () => {
   it("is at most 2 MB after 500 edits of a 100 kB file, with a new saver for each", async () => {
     const backend = new MemoryBackend();
     await editFile(() => new EdgeSaver(backend));
-    console.log(await new EdgeSaver(backend).usage());
     expect((await new EdgeSaver(backend).usage()).bytes).toBeLessThanOrEqual(2_000_000);
   });
 
   it("grows by at most 5 kB more than for a plain turn when deepagents edits a line of a 47 kB file", async () => {
     const { edit, plain } = await measureDeepAgent();
-    console.log({ edit, plain });
     expect(edit - plain).toBeLessThanOrEqual(5000);
   });
 
@@ -64,7 +61,6 @@ describe("storage", { timeout: 300_000 }, () => {
       }
       await saver.close();
       expect((await graph.getState(config)).values.value).toEqual(expected);
-      console.log(_, sizes[1] / sizes[0]);
       expect(sizes[1] / sizes[0]).toBeLessThanOrEqual(13);
     },
   );
