@@ -40,9 +40,9 @@ export const scenarios = fc.record({
   schedule: fc.nat(),
   tight: fc.boolean(),
   cacheBytes: fc.array(fc.constantFrom(0, 20_000, undefined, undefined), { minLength: 2, maxLength: 3 }),
+  rounds: fc.array(fc.tuple(action, action, action), { minLength: 1, maxLength: 24, size: "max" }),
   /** The round from which each saver writes format 2, once it has reloaded. */
   upgrades: fc.tuple(upgrade, upgrade, upgrade),
-  rounds: fc.array(fc.tuple(action, action, action), { minLength: 1, maxLength: 24, size: "max" }),
 });
 
 class World {
