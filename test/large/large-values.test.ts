@@ -75,7 +75,7 @@ describe.for(HISTORIES)("a history of 250 %s of 1 MB, in format %i", ([kind, for
         scans: scans.map((rows) => rows.map(({ key, value }) => ({ key, value: value.slice() }))),
       };
       // The first few reads, and then ever fewer.
-        if (Number.isInteger(Math.log2(++reads))) heap.sample();
+      if (Number.isInteger(Math.log2(++reads))) heap.sample();
       return result;
     };
     return { heap, saver: new EdgeSaver(wrapBackend(store, { read }), { format, ...options }) };
@@ -147,6 +147,7 @@ describe.for(FORMATS)("one encrypted value of 30 MB on D1, in format %i", (forma
   };
 
   it.for(Object.keys(OPERATIONS))("%s stays under 100 MB", async (name, { annotate }) => {
+    heap.takePeak();
     heap.sample();
     const before = heap.takePeak();
     // The peaks inside synchronous code are where a record is joined or encoded.

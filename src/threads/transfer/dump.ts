@@ -78,7 +78,7 @@ async function* pagesOfThread(session: Session, threadId: string, format: Format
 
   const snapshot = new Snapshot(session.records, session.cache.of(threadId), head);
   for await (const group of walkThread(snapshot, head)) {
-    const page = pageOf(snapshot, group, format);
+    const page = pageOf(snapshot, group.splice(0), format);
     yield page;
     release(page);
   }

@@ -15,7 +15,7 @@ import { orderRow } from "../schema/records.js";
 import { readStagingMarkers, stagingKey, THREAD_STAGING } from "../schema/staging.js";
 import { Session } from "../session/session.js";
 import { readHead } from "../session/snapshot.js";
-import { type DumpHeader, type DumpPage, requireFormat } from "./dump.js";
+import { type DumpHeader, type DumpPage, release, requireFormat } from "./dump.js";
 import { SizeCheck } from "./sizes.js";
 
 function cancelled(): CheckpointError {
@@ -58,15 +58,17 @@ export async function restoreThread(
     const rows = splitRecord(key, body ?? encodeCbor(wire), place);
     return checkpoint?.rank.offset ? [...rows, orderRow(keys, checkpoint)] : rows;
   };
-  const writePage = ({ items, lastBody }: DumpPage): Promise<boolean> =>
-    upload.write(
-      items.flatMap((item, i) => rowsOfItem(item, i + 1 === items.length ? lastBody : undefined)),
-      false,
-    );
+  const takeRows = (page: DumpPage): Row[] => {
+    const { items, lastBody } = page;
+    // The rows are all that the upload needs, and a decoded record can be as large again.
+    release(page);
+    return items.flatMap((item, i) => rowsOfItem(item, i + 1 === items.length ? lastBody : undefined));
+  };
   try {
     for await (const page of pages) {
-      if (!(await writePage(page))) throw cancelled();
-      tick(page.items.length);
+      const count = page.items.length;
+      if (!(await upload.write(takeRows(page), false))) throw cancelled();
+      tick(count);
     }
     for (const key of ledger.missing()) throw new DamageError(key, MISSING);
     sizes?.check(maxSize);
