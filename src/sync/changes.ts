@@ -10,6 +10,8 @@ const MAX_DELAY_MS = 5000;
 export interface ChangeHooks {
   /** Whether a pass is under way. Most changes are then its own, so they are looked at when it has ended. */
   readonly isBusy: () => boolean;
+  /** Whether the last pass failed on this thread. What a pass wrote to such a thread must not start the next one. */
+  readonly hasFailed: (threadId: string) => boolean;
   readonly onCount: (waiting: number) => void;
   /** There is something to send. */
   readonly onReady: () => void;
@@ -18,7 +20,8 @@ export interface ChangeHooks {
 /** Watches a store for changes that the hub lacks. Returns the function that stops it. */
 export function watchChanges(threads: ThreadStore, replica: Replica, hooks: ChangeHooks): () => void {
   const { notices, locks } = threads.backend;
-  const changed = new Set<string>();
+  /** For each changed thread, whether it changed only during passes. */
+  const changed = new Map<string, boolean>();
   let isStopped = false;
 
   const count = async (): Promise<number> => {
@@ -37,7 +40,7 @@ export function watchChanges(threads: ThreadStore, replica: Replica, hooks: Chan
     deadline.clear();
     if (hooks.isBusy()) return settled.set(SETTLE_MS);
     settled.clear();
-    const threadIds = [...changed];
+    const threadIds = [...changed].flatMap(([id, inPass]) => (inPass && hooks.hasFailed(id) ? [] : id));
     changed.clear();
     void count()
       .then((waiting) => waiting > 0 && anyIsFree(threadIds))
@@ -51,7 +54,7 @@ export function watchChanges(threads: ThreadStore, replica: Replica, hooks: Chan
     if (threadId === "" || isReport(threadId)) return;
     // The first change is counted at once, so that the status does not say "synced" while the store settles.
     if (!settled.isSet && !hooks.isBusy()) void count().catch(() => {});
-    changed.add(threadId);
+    changed.set(threadId, hooks.isBusy() && changed.get(threadId) !== false);
     settled.set(SETTLE_MS);
     if (!deadline.isSet) deadline.set(MAX_DELAY_MS);
   };
