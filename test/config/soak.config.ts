@@ -3,6 +3,7 @@ import { chromiumProject, project, workerdProject } from "../../scripts/test-pro
 
 const OPERATIONS = 1_000_000;
 const CHAT_OPERATIONS = 100_000;
+const SYNC_OPERATIONS = 100_000;
 const firstSeed = Number(process.env.SOAK_SEED ?? 1000);
 
 const only = (name: string) => ({ include: [`test/soak/${name}.test.ts`], testTimeout: 0 });
@@ -18,6 +19,7 @@ export default defineConfig({
         }),
       ),
       project("chat", { ...only("chat"), provide: { chat: { firstSeed, operations: CHAT_OPERATIONS } } }),
+      project("sync", { ...only("sync"), provide: { sync: { firstSeed, operations: SYNC_OPERATIONS } } }),
       project("fuzz", only("fuzz")),
       project("growth", only("growth")),
       chromiumProject(only("browser")),

@@ -6,6 +6,12 @@ const START = Date.UTC(2025, 0, 1);
 /** Far longer than any lease or backoff. Work that is still open by then would never end. */
 const PATIENCE_MS = 600_000;
 
+/** Likewise, for work that keeps itself busy. */
+const MAX_EVENTS = 20_000;
+
+/** Unlike `Date.now`, a simulation cannot make this one wrong. */
+const virtualNow = () => vi.getMockedSystemTime().getTime();
+
 /** Decides from a seed when each store, model and tool call takes effect, and when time passes. */
 export class Clock {
   #events = [];
@@ -39,11 +45,11 @@ export class Clock {
 
   /** Lets up to `count` events happen, but none after `isDone`. */
   async run(count, isDone) {
-    const deadline = Date.now() + PATIENCE_MS;
+    const deadline = virtualNow() + PATIENCE_MS;
     for (let i = 0; i < count; i++) {
       await new Promise(setImmediate);
       if (isDone()) return;
-      if (Date.now() > deadline || this.#events.length + vi.getTimerCount() === 0)
+      if (i > MAX_EVENTS || virtualNow() > deadline || this.#events.length + vi.getTimerCount() === 0)
         throw new Error("A call never ends.");
       if (this.#events.length === 0) vi.advanceTimersToNextTimer();
       else {

@@ -1,0 +1,119 @@
+// What must be true once every device has synced over a healthy network.
+import { isDeepStrictEqual } from "node:util";
+import { durableThread } from "langgraph-checkpoint-edge/agent";
+import { marksIn, misplacedEntry } from "./graph.js";
+import { factsOf, holdings } from "./ledger.js";
+
+async function contentsOf(site) {
+  const threads = new Map();
+  for await (const { threadId, metadata } of site.saver.listThreads()) {
+    const { ok, problems } = await site.saver.verify(threadId);
+    if (!ok) site.world.fail(`${site.name} has damage: ${JSON.stringify(problems)}`);
+    const [history, log] = [await site.history(threadId), await site.log(threadId)];
+    const { interrupts } = await durableThread(site.graph, threadId).status();
+    threads.set(threadId, { metadata, history, log, interrupts: interrupts.map(({ id }) => id) });
+  }
+  return threads;
+}
+
+const isRoot = ({ config }) => config.configurable.checkpoint_ns === "";
+/** The latest checkpoint, and those of subgraphs that have run since. */
+const tipOf = (history) => history.slice(0, history.findIndex(isRoot) + 1);
+const contentOf = ({ config, checkpoint, metadata, pendingWrites }) => ({
+  config,
+  checkpoint,
+  metadata,
+  pendingWrites,
+});
+
+const outline = (history) =>
+  history.map(({ checkpoint, pendingWrites }) => `${checkpoint.id.slice(-4)}+${pendingWrites.length}`).join();
+
+function* differences({ setup }, ours, theirs) {
+  for (const part of ["metadata", "log", "interrupts"]) {
+    const print = (thread) => (part === "log" ? marksIn(thread.log).join("") : JSON.stringify(thread[part]));
+    if (!isDeepStrictEqual(ours[part], theirs[part])) yield `${part}: ${print(ours)} and ${print(theirs)}`;
+  }
+  // A prune stays local, and may cut a checkpoint from its parent.
+  const parts = ({ history }) => (setup.prunes ? history.filter(isRoot).slice(0, 1).map(contentOf) : history);
+  if (!isDeepStrictEqual(parts(ours), parts(theirs)))
+    yield `history: ${outline(parts(ours))} and ${outline(parts(theirs))}`;
+}
+
+function* divergence(world, hub, site, device) {
+  for (const threadId of new Set([...hub.keys(), ...device.keys()])) {
+    const name = world.nameOf(threadId);
+    if (!device.has(threadId) && site.expired.has(threadId)) continue;
+    if (!hub.has(threadId) || !device.has(threadId)) yield `${name} is on only one of ${site.name} and the hub.`;
+    else
+      for (const difference of differences(world, device.get(threadId), hub.get(threadId)))
+        yield `${name} differs on ${site.name} and the hub, in its ${difference}`;
+  }
+}
+
+async function* losses({ ledger, hub }, threads) {
+  const found = await holdings([hub]);
+  for (const mark of ledger.current) if (!found.current.has(mark)) yield `${mark} is in no thread's latest state.`;
+  for (const mark of ledger.kept) if (!found.kept.has(mark)) yield `${mark} is in no thread's history.`;
+  for (const [name, { threadId, isRemoved }] of ledger.fields) {
+    if (!isRemoved && !found.fields.has(name)) yield `The field ${name} is lost.`;
+    // In a conflict, a device's edits go with its own version.
+    const versions = [...threads].filter(([id, { metadata }]) => id === threadId || metadata.conflictOf === threadId);
+    if (isRemoved && versions.length > 0 && versions.every(([, { metadata }]) => name in metadata))
+      yield `The field ${name} is back.`;
+  }
+}
+
+function* mixtures({ ledger, nameOf }, threads) {
+  for (const [threadId, { log, history }] of threads) {
+    const misplaced = misplacedEntry(log);
+    if (misplaced) yield `${nameOf(threadId)} has ${marksIn(misplaced)[0]} after a history that it never saw.`;
+    for (const { pendingWrites } of history.filter(isRoot)) {
+      const [first, second] = marksIn(pendingWrites).filter((mark) => ledger.executions.has(mark));
+      const [a, b] = [first, second].map((mark) => ledger.executions.get(mark));
+      if (b && a.site !== b.site && !a.siblings.includes(second) && !b.siblings.includes(first))
+        yield `${nameOf(threadId)} has both ${first} and ${second}, which ran apart.`;
+    }
+  }
+}
+
+function* revivals({ ledger, nameOf }, threads) {
+  for (const { site, threadId, facts } of ledger.deletions) {
+    const tip = factsOf(tipOf(threads.get(threadId)?.history ?? []));
+    if (tip.length > 0 && tip.every((fact) => facts.has(fact)))
+      yield `${nameOf(threadId)} is back, with nothing that ${site.name} had not seen when it deleted it.`;
+  }
+}
+
+function* needlessCopies({ ledger, nameOf }, threads) {
+  if (threads.size > ledger.runs) yield `${ledger.runs} runs have made ${threads.size} threads.`;
+  // A restored hub can take two devices' versions in either order, although one is ahead of the other.
+  if (ledger.restores > 0) return;
+  for (const [threadId, { history }] of threads) {
+    const tip = factsOf(tipOf(history));
+    for (const [otherId, other] of threads) {
+      const facts = new Set(factsOf(other.history));
+      if (otherId !== threadId && tip.length > 0 && tip.every((fact) => facts.has(fact)))
+        yield `${nameOf(threadId)} has nothing that ${nameOf(otherId)} lacks.`;
+    }
+  }
+}
+
+/** What an application was told. A crash can come between a conflict and the news of it. */
+function* silences({ setup, ledger, devices, nameOf }, threads) {
+  for (const site of devices) {
+    const { state, waiting } = site.process().client.getSnapshot();
+    if (state !== "synced") yield `${site.name} ends ${state}, with ${waiting} waiting.`;
+  }
+  for (const [threadId, { metadata }] of threads) {
+    if (metadata.conflictOf && !ledger.reported.has(threadId) && !setup.crashes && !setup.erasures)
+      yield `Nobody was told of ${nameOf(threadId)}.`;
+  }
+}
+
+export async function checkOutcome(world) {
+  const threads = await contentsOf(world.hub);
+  const checks = [losses, mixtures, revivals, needlessCopies, silences].map((check) => check(world, threads));
+  for (const site of world.devices) checks.unshift(divergence(world, threads, site, await contentsOf(site)));
+  for (const check of checks) for await (const problem of check) world.fail(problem);
+}

@@ -1,0 +1,74 @@
+// The graph under test. Each entry that a node logs has a checksum of the log that it saw, so a mixed history shows.
+import { crc32 } from "node:zlib";
+import { Annotation, DeltaChannel, END, START, StateGraph } from "@langchain/langgraph/web";
+import { interrupt } from "langgraph-checkpoint-edge/agent";
+import { seeded } from "../../support/seeded.js";
+
+/** What an input can ask for, after its mark. */
+export const REQUESTS = ["reply", "reply", "reply", "long", "ask", "both", "nest", "nest-ask"];
+
+const concat = (old, added) => [...old, ...added];
+const STATES = {
+  plain: Annotation.Root({ log: Annotation({ reducer: concat, default: () => [] }) }),
+  delta: Annotation.Root({
+    log: () => new DeltaChannel((old, writes) => writes.reduce(concat, old ?? []), { snapshotFrequency: 5 }),
+  }),
+};
+
+const checksum = (log) => crc32(log.join());
+/** Too long for one row of a store with tight limits, even when compressed. */
+const noise = (seed) => Buffer.from(seeded(seed).bytes(6000)).toString("base64");
+const requestOf = (log) => log.findLast((entry) => !entry.includes(" saw "))?.split(" ")[1];
+
+/** A mark, such as `#12`, names one input, answer or execution of a node. */
+export function marksIn(value): string[] {
+  return JSON.stringify(value ?? "").match(/#\d+/g) ?? [];
+}
+
+/** The first entry that was logged after another history than this one. */
+export function misplacedEntry(log) {
+  return log.find((entry) => {
+    const [, count, sum] = / saw (\d+) (\d+)/.exec(entry) ?? [];
+    return count !== undefined && checksum(log.slice(0, Number(count))) !== Number(sum);
+  });
+}
+
+/** `execute` is called as each node is about to end, and resolves to the mark of its entry. */
+export function buildGraph({ state, subgraphMemory }, execute) {
+  const node =
+    (name, work?) =>
+    async ({ log }, config) => {
+      const said = (await work?.(log, config)) ?? "";
+      return { log: [`${await execute(name, config, log)} ${name} saw ${log.length} ${checksum(log)} ${said}`] };
+    };
+  const ask = (_, config) => interrupt(config, "Go on?");
+  const subgraph = new StateGraph(STATES[state])
+    .addNode(
+      "inner",
+      node("inner", (log, config) => (requestOf(log) === "nest-ask" ? ask(log, config) : "")),
+    )
+    .addEdge(START, "inner")
+    .compile({ checkpointer: subgraphMemory || undefined });
+  const nest = async (log, config) => {
+    const inner = (await subgraph.invoke({ log: [`- ${requestOf(log)}`] }, config)).log;
+    return marksIn(inner.at(-1)).join(" ");
+  };
+  const ROUTES = {
+    reply: "reply",
+    long: "long",
+    ask: "left",
+    both: ["left", "right"],
+    nest: "nest",
+    "nest-ask": "nest",
+  };
+  return new StateGraph(STATES[state])
+    .addNode("reply", node("reply"))
+    .addNode(
+      "long",
+      node("long", (log) => noise(checksum(log))),
+    )
+    .addNode("left", node("left", ask))
+    .addNode("right", node("right", ask))
+    .addNode("nest", node("nest", nest))
+    .addConditionalEdges(START, ({ log }) => ROUTES[requestOf(log)] ?? END);
+}

@@ -1,0 +1,161 @@
+// What users, or bad luck, can do to a hub and its devices. A scene has a site, one of its processes, and a thread.
+import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
+import { allRows, commit } from "../../support/backends.js";
+import { answer, fork, isInjected, send } from "./runs.js";
+
+const DAY_MS = 86_400_000;
+const SKEWS_MS = [0, 0, 3000, -3000, 60_000, -60_000, 400 * DAY_MS, -400 * DAY_MS];
+
+/** Resolves to the result of a pass, or to `undefined` if it failed. */
+export async function syncOnce(world, site, process) {
+  const { ledger } = world;
+  const deletions = ledger.deletions.filter((deletion) => deletion.site === site);
+  let result;
+  const pass = async () => {
+    result = await process.client.once();
+    const { pushed, pulled, conflicts, failed = [] } = result;
+    for (const deletion of deletions) deletion.isOnHub ||= pushed.includes(deletion.threadId);
+    for (const { error } of failed) if (!explains(error)) throw error;
+    const copies = conflicts.map(({ copyId }) => copyId);
+    const lists = Object.entries({ pushed, pulled, copies, failed: failed.map(({ threadId }) => threadId) });
+    return lists.flatMap(([what, ids]) => (ids.length > 0 ? [what, ...ids.map(world.nameOf)] : [])).join(" ");
+  };
+  const explains = (error) =>
+    !world.isHealed && (["offline", "refused", "conflict"].includes(error?.code) || isInjected(error));
+  await world.track(site, process, "sync", pass, explains);
+  return result;
+}
+
+function sync({ world, site, random }) {
+  const device = site === world.hub ? random.pick(world.devices) : site;
+  void syncOnce(world, device, device.process(random.below(4) === 0 ? 1 : 0));
+}
+
+/** Lets a delayed request arrive. */
+function deliver(scene) {
+  const { world, random } = scene;
+  const [arrive] = world.network.delayed.splice(random.below(world.network.delayed.length), 1);
+  if (!arrive) return sync(scene);
+  world.log.push("a late request arrives");
+  arrive();
+}
+
+/** Sets the title, which all sites contend for, or sets or removes a field that no other edit sets. */
+async function rename({ world, site, threadId, random }) {
+  const { fields, deletedIds } = world.ledger;
+  const thread = await site.saver.getThread(threadId);
+  if (!thread) return;
+  const removed = random.below(3) === 0 && random.pick(Object.keys(thread.metadata).filter((key) => key[0] === "#"));
+  const name = removed || (random.below(3) === 0 ? "title" : world.newMark());
+  world.log.push(`${site.name}: ${removed ? "remove" : "set"} ${name} of ${world.nameOf(threadId)}`);
+  await site.saver.updateThread(threadId, { [name]: removed ? undefined : world.log.length });
+  if (name === "title" || deletedIds.has(threadId)) fields.delete(name);
+  else fields.set(name, { threadId, isRemoved: Boolean(removed) });
+}
+
+async function remove({ world, site, threadId }) {
+  if (!(await site.saver.getThread(threadId))) return;
+  world.log.push(`${site.name}: delete ${world.nameOf(threadId)}`);
+  await world.ledger.beforeDelete(site, threadId);
+  await site.saver.deleteThread(threadId);
+}
+
+function prune(scene) {
+  const { world, site, process, threadId, random } = scene;
+  if (!world.setup.prunes) return sync(scene);
+  const keepLast = random.pick([1, 1, 2, 5]);
+  const call = async () => void (await process.saver.pruneThread(threadId, { keepLast }));
+  const explains = (error) => error?.code === "conflict" || isInjected(error);
+  void world.track(site, process, `prune ${world.nameOf(threadId)} to ${keepLast}`, call, explains);
+}
+
+/** Kills every process of a site, a busy one if there is one. */
+async function crash({ world, site, random }) {
+  const busy = world.sites.filter(({ processes }) => [...processes].some(({ open }) => open > 0));
+  const victim = random.pick(busy) ?? site;
+  world.log.push(`${victim.name}: crash`);
+  await victim.crash();
+}
+
+function fault({ world, site, random }) {
+  const [when, status] = [random.pick(["before", "after"]), random.pick([503, 503, 400])];
+  world.log.push(`${site.name}: a commit will fail with ${status}, ${when} it takes effect`);
+  site.storeFaults = [...Array(random.below(4)).fill(undefined), { when, status }];
+}
+
+function skew({ world, site, random }) {
+  site.skewMs = random.pick(SKEWS_MS);
+  world.log.push(`${site.name}: the clock is off by ${site.skewMs} ms`);
+}
+
+/** A browser erases a device's database, or its application clears the saver. */
+async function clear({ world, random }) {
+  const [site, how] = [random.pick(world.devices), random.pick(["erased", "cleared"])];
+  world.log.push(`${site.name}: ${how}`);
+  await site.crash();
+  await world.ledger.erasing(site, async () => {
+    if (how === "cleared") await site.saver.clear();
+    else site.backend = new MemoryBackend();
+    await site.crash();
+  });
+}
+
+/** A device frees space by expiring its threads, which must delete nothing elsewhere. */
+async function expire({ world, random }) {
+  const site = random.pick(world.devices);
+  world.log.push(`${site.name}: all threads expire`);
+  await site.crash();
+  world.current = site;
+  await world.ledger.erasing(site, async () => {
+    for (const threadId of (await site.saver.deleteIdleThreads({ idleMs: 0 })).deleted) site.expired.add(threadId);
+  });
+}
+
+async function backUp({ world }) {
+  world.log.push("hub: backed up");
+  world.backup = await allRows(world.hub.backend);
+}
+
+async function restore({ world }) {
+  const { hub } = world;
+  world.log.push("hub: restored");
+  await hub.crash();
+  await world.ledger.erasing(hub, async () => {
+    hub.backend = new MemoryBackend();
+    await commit(hub.backend, { puts: world.backup });
+    await hub.crash();
+  });
+}
+
+const say = (scene) => void send(scene);
+
+/** A site runs one graph at a time on a thread. */
+const ifFree = (operation) => (scene) => (scene.site.running.has(scene.threadId) ? sync(scene) : operation(scene));
+
+/** A device that syncs before its user does anything. Without this, most turns would end in a conflict. */
+const whenLevel = (operation) => async (scene) => {
+  const { world, site } = scene;
+  if (site !== world.hub) {
+    sync(scene);
+    await world.finish();
+  }
+  world.current = site;
+  await ifFree(operation)(scene);
+};
+
+const times = (count, operation) => Array(count).fill(operation);
+
+/** Those that are listed more often are picked more often. */
+export function operationsFor({ crashes, deletes, erasures }) {
+  return [
+    ...times(20, sync),
+    ...[...times(3, say), ...times(3, answer), fork].flatMap((operation) => [ifFree(operation), whenLevel(operation)]),
+    ...times(4, rename),
+    ...times(3, deliver),
+    ...times(3, prune),
+    ...times(2, skew),
+    ...(crashes ? [crash, crash, crash, fault] : []),
+    ...(deletes ? times(3, remove) : []),
+    ...(erasures ? [clear, expire, backUp, backUp, restore] : []),
+  ];
+}

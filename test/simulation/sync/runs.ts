@@ -1,0 +1,98 @@
+// The operations that run a graph. Each starts its call and does not wait for it.
+import { Command } from "@langchain/langgraph/web";
+import { durableThread } from "langgraph-checkpoint-edge/agent";
+import { marksIn, REQUESTS } from "./graph.js";
+
+/** What a run may meet when its thread is deleted or replaced, or its question answered, just before or under it. */
+const EXPECTED_CODES = ["lease_lost", "unknown_interrupt", "unfinished_run", "conflict", "thread_busy"];
+
+export const isInjected = (error) => Boolean(error) && (/Injected/.test(error.message) || isInjected(error.cause));
+
+/** `call` gets the graph or its durable thread, and a config. `given` are the marks of its input or answers. */
+function run({ world, site, process, threadId }, { label, given = [], isPlain, forks, call }) {
+  const { ledger } = world;
+  const number = ++ledger.runs;
+  let seen = [];
+  // A plain run holds no lock, so it forks from whatever arrives after it has read its thread.
+  const noteFork = async () => {
+    if (!forks && !isPlain) return;
+    const own = new Set([...seen, ...given]);
+    ledger.leaveBehind((await site.marksInHistory(threadId)).filter((mark) => !own.has(mark)));
+  };
+  const end = async () => {
+    site.running.delete(threadId);
+    await noteFork();
+  };
+  const onNode = async (log) => {
+    seen = marksIn(log);
+    if (forks) await noteFork();
+  };
+  world.runs.set(number, { site, process, threadId, onNode });
+  site.running.set(threadId, end);
+  const config = { configurable: { thread_id: threadId, run: number, checkpoint_id: forks } };
+  const thread = durableThread(process.graph, threadId, { onUnfinished: "supersede", leaseMs: 2000 });
+  const play = async () => {
+    try {
+      const state = await call(isPlain ? process.graph : thread, config);
+      if (!state || process.isDead) return undefined;
+      // The state of an interrupted run includes pending writes, which the next input may drop.
+      const lasting = state.log?.filter((entry) => !state.__interrupt__ || !entry.includes(" saw "));
+      seen = marksIn(state.log);
+      ledger.acknowledge(marksIn(lasting), seen);
+      return `${seen.join("")}${state.__interrupt__ ? " interrupted" : ""}`;
+    } finally {
+      if (!process.isDead) await end();
+    }
+  };
+  const explains = (error) => EXPECTED_CODES.includes(error?.code) || isInjected(error);
+  return world.track(
+    site,
+    process,
+    `${label} on ${world.nameOf(threadId)}${isPlain ? " plainly" : ""}`,
+    play,
+    explains,
+  );
+}
+
+const picksPlain = ({ world, random }) => world.setup.plainRuns && random.below(3) === 0;
+
+export function send(scene, forks?, request = scene.random.pick(REQUESTS)) {
+  const mark = scene.world.newMark();
+  return run(scene, {
+    label: `${forks ? "fork" : "send"} ${mark} ${request}`,
+    given: [mark],
+    isPlain: picksPlain(scene),
+    forks,
+    call: (runner, config) => runner.invoke({ log: [`${mark} ${request}`] }, config),
+  });
+}
+
+/** Sends a message from the end of any earlier turn, on any branch. */
+export async function fork(scene) {
+  const history = await scene.site.history(scene.threadId, "");
+  const ends = history.flatMap(({ metadata, parentConfig }) => (metadata.source === "input" && parentConfig) || []);
+  const ids = ends.map(({ configurable }) => configurable.checkpoint_id);
+  void send(scene, scene.random.pick(ids.filter((id) => history.some(({ checkpoint }) => checkpoint.id === id))));
+}
+
+export function resume(scene) {
+  return run(scene, { label: "resume", call: (thread, config) => thread.resume(config) });
+}
+
+/** Answers one or all of the open interrupts. With none open, it continues an unfinished run, or sends a message. */
+export async function answer(scene) {
+  const { world, site, threadId, random } = scene;
+  const { state, interrupts } = await durableThread(site.graph, threadId).status();
+  if (state === "idle" || state === "empty") return void send(scene);
+  if (interrupts.length === 0) return void resume(scene);
+  const chosen = random.below(2) ? interrupts : [random.pick(interrupts)];
+  const answers = Object.fromEntries(chosen.map(({ id }) => [id, world.newMark()]));
+  const [given, isPlain] = [Object.values(answers), picksPlain(scene)];
+  void run(scene, {
+    label: `answer ${given.join("")} of ${interrupts.length}`,
+    given,
+    isPlain,
+    call: (runner, config) =>
+      isPlain ? runner.invoke(new Command({ resume: answers }), config) : runner.answer(answers, config),
+  });
+}
