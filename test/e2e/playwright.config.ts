@@ -17,6 +17,7 @@ export default defineConfig({
     { name: "load", testDir: "runs", testMatch: "load.spec.ts" },
     { name: "lifecycle", testDir: "runs", testMatch: "lifecycle.spec.ts" },
     { name: "server", testDir: "server" },
+    { name: "sync", testDir: "sync" },
     { name: "demo", testDir: "demo", testIgnore: "start.spec.ts" },
   ].map((project) => ({ ...project, outputDir: `../../test-results/${project.name}` })),
 });
