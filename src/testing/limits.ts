@@ -68,7 +68,7 @@ export const LIMITS: Checks = {
   async "allow keys of 75 kB that differ only at the end"(fixture) {
     const backend = await fixture.backendWith();
     // A backend with small values is not meant for the longest ids, so it gets keys in proportion.
-    const keyBytes = backend.limits.valueBytes >= 65_536 ? 75_000 : backend.limits.valueBytes;
+    const keyBytes = Math.min(75_000, Math.ceil(backend.limits.valueBytes * 1.25));
     const length = Math.max(1, Math.min(30, batchOf(backend, keyBytes + KEY_BYTES + 1)));
     // Quotes double in JSON and in SQL, which makes them the worst case.
     const puts = Array.from({ length }, (_, i) => row('"'.repeat(keyBytes) + numbered(i), i));

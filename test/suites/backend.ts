@@ -10,7 +10,8 @@ export function backendSuite(harness: Harness): void {
     const { locks, notices, limits } = (await harness.open()).backend();
     const shared = !/^(D1|SQLite)/.test(harness.name);
     expect([!!locks, !!notices, !!locks?.steal]).toEqual([shared, shared, harness.name.startsWith("IndexedDB")]);
+    // Smaller limits would get shorter keys and batches from the suite.
     expect(limits.batchRows).toBeGreaterThanOrEqual(1000);
-    expect(limits.valueBytes).toBeGreaterThanOrEqual(65_536);
+    expect(limits.valueBytes).toBeGreaterThanOrEqual(60_000);
   });
 }
