@@ -58,7 +58,7 @@ export async function sealRows(rows: readonly Row[], cipher: Cipher | undefined,
     if (!cipher) return wrap(key, PLAIN + flag, packed ?? value);
     return cipher.encrypt(boundTo(key, packed), packed ?? value).then((body) => wrap(key, ENCRYPTED + flag, body));
   });
-  return cipher ? Promise.all(sealed) : (sealed as Row[]);
+  return cipher ? Promise.all(sealed as Promise<Row>[]) : (sealed as Row[]);
 }
 
 export async function openRows(rows: readonly Row[], cipher: Cipher | undefined): Promise<Uint8Array[]> {
@@ -72,5 +72,5 @@ export async function openRows(rows: readonly Row[], cipher: Cipher | undefined)
       throw new DamageError(key, "was altered, or encrypted for another place or key", cause);
     });
   });
-  return cipher ? Promise.all(opened) : (opened as Uint8Array[]);
+  return cipher ? Promise.all(opened as Promise<Uint8Array>[]) : (opened as Uint8Array[]);
 }
