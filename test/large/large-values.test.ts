@@ -151,12 +151,12 @@ describe.for(FORMATS)("one encrypted value of 30 MB on D1, in format %i", (forma
     heap.sample();
     const before = heap.takePeak();
     // The peaks inside synchronous code are where a record is joined or encoded.
-    const { set } = Uint8Array.prototype;
+    const set = Reflect.get(Uint8Array.prototype, "set");
     Uint8Array.prototype.set = function (source, offset) {
       if (!offset && this.length > 4 * MB) heap.sample();
       set.call(this, source, offset);
     };
-    const { alloc } = Buffer;
+    const alloc = Reflect.get(Buffer, "alloc");
     Buffer.alloc = (...parts) => {
       const buffer = alloc(...parts);
       if (buffer.length > 4 * MB) heap.sample();

@@ -104,7 +104,7 @@ export function boundsSuite(harness: Harness): void {
       const historyOn = async (checkpointer) =>
         (await collect(builder.compile({ checkpointer }).getStateHistory(at("t")))).map(({ values }) => values);
       const walking = store.saver();
-      walking.getDeltaChannelHistory = BaseCheckpointSaver.prototype.getDeltaChannelHistory;
+      walking.getDeltaChannelHistory = Reflect.get(BaseCheckpointSaver.prototype, "getDeltaChannelHistory");
       const { saver, meter } = meteredSaver(store.backend());
       expect(await historyOn(saver)).toEqual(await historyOn(walking));
       expect(meter.reads).toBeLessThanOrEqual(20);
