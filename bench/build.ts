@@ -1,7 +1,7 @@
 // Builds the package and the code that runs it.
 import { execFileSync } from "node:child_process";
-import { copyFileSync, rmSync } from "node:fs";
-import { join, relative } from "node:path";
+import { copyFileSync } from "node:fs";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type BuildOptions, build, type Plugin } from "esbuild";
 
@@ -18,9 +18,7 @@ function run(cwd: string, program: string, ...args: string[]): void {
 /** Puts the package where the bundles find it by name. dist/ is left alone, so a build elsewhere disturbs no run. */
 export function buildPackage(): void {
   const target = join(BUILD, "node_modules", NAME);
-  rmSync(target, { recursive: true, force: true });
-  const rolldown = join(ROOT, "node_modules/.bin/rolldown");
-  run(ROOT, rolldown, "-c", "--logLevel", "silent", "--environment", `DIST:${relative(ROOT, join(target, "dist"))}`);
+  run(ROOT, "npm", "run", "build", "--silent", "--", join(target, "dist"));
   copyFileSync(join(ROOT, "package.json"), join(target, "package.json"));
 }
 
