@@ -26,6 +26,8 @@ export function reader(thread, options?) {
     for await (const event of thread.join(options)) events.push(event);
     return events;
   })();
+  // A reader that its test leaves behind, as in a crashed tab, fails once its store is closed.
+  done.catch(() => {});
   return { events, done, shows: (screen) => expect.poll(() => screenOf(events), PATIENT).toEqual(screen) };
 }
 
