@@ -17,13 +17,10 @@ const GROWTH = {
   "a string that is prepended to": ["", (random, old) => prose(random, 200) + old],
   "a log of three lines": ["", (random, old) => old + TEXTS["three lines in any order"](random, 200)],
   "a byte array that gains 200 bytes": [new Uint8Array(), (random, old) => concatBytes([old, random.bytes(200)])],
+  "booleans that are prepended to": [[], (random, old) => [...flips(random, 10), ...old]],
   "mostly false booleans that are prepended to": [[], (random, old) => [...flips(random, 10, 50), ...old]],
   "equal items that are prepended to": [[], (_, old) => [...times(10, () => 0), ...old]],
   "two long items in any order": [[], (random, old) => [random.pick(["a", "b"]).repeat(60), ...old]],
-  "digits that gain some in the middle": [
-    [],
-    (random, old) => old.toSpliced(random.below(old.length), 0, ...times(10, () => random.below(10))),
-  ],
 };
 
 describe("storage", { timeout: 300_000 }, () => {

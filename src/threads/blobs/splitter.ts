@@ -114,7 +114,8 @@ export class BlobSplitter {
     for (let i = endOf(levels); i < list.values.length; i++) {
       const item = list.values[i];
       if (!(item instanceof Node || typeof item === "string") || sizeOf(item) < MIN_ITEM) {
-        parts.push({ end: i + 1, wire: [toWire(item)], weight: sizeOf(item) + 1, hash: hashOf(item) });
+        // A boolean counts as much as a small number, which keeps its groups cheap to rewrite.
+        parts.push({ end: i + 1, wire: [toWire(item)], weight: Math.max(3, sizeOf(item) + 1), hash: hashOf(item) });
         continue;
       }
       const position = this.#blob(item);
