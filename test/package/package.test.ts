@@ -169,7 +169,7 @@ describe("an application that already has other versions", () => {
 
   it.each([
     ["LangGraph 1.7.4", { "@langchain/langgraph": "1.7.4", "@langchain/core": "1.4.0", langchain: "1.6.5" }],
-    ["an old langchain", { "@langchain/langgraph": "1.4.18", "@langchain/core": "1.2.13", langchain: "1.2.0" }],
+    ["an old langchain", { "@langchain/langgraph": "1.4.18", "@langchain/core": "1.2.13", langchain: "1.4.0" }],
   ])("may have %s", (name, versions) => addTo(name.replaceAll(" ", "-"), versions));
 });
 
