@@ -13,8 +13,10 @@ import type { Model } from "./model.js";
 import { tools } from "./tools.js";
 import { planDay, planTrip } from "./trip.js";
 
-const INSTRUCTIONS = "You are a concise assistant. Use your tools where they help, and answer in plain text.";
+const INSTRUCTIONS = "You are a concise assistant. Use your tools where they help. You may answer in Markdown.";
 const TURNS_IN_PROMPT = 20;
+/** The slow task takes a step for each of up to 30 days. */
+const MAX_STEPS = 100;
 
 const ChatState = Annotation.Root({
   ...MessagesAnnotation.spec,
@@ -42,7 +44,7 @@ function resultOf({ id = "", name }: ToolCall, content: string): ToolMessage {
   return new ToolMessage({ tool_call_id: id, name, content });
 }
 
-/** The last turns. A run that was stopped leaves calls without results, which a model's API would refuse. */
+/** The last turns. A thread of version 0.1.0 can have calls without results, which a model's API would refuse. */
 function promptOf({ messages }: State): BaseMessage[] {
   const questions = messages.filter(({ type }) => type === "human");
   const first = questions.at(-TURNS_IN_PROMPT);
@@ -87,15 +89,21 @@ function route(state: State): "model" | "tool" | "trip" | typeof END {
 
 /** The one graph of the demo. Only the saver differs between the browser, the Durable Object and D1. */
 export function createGraph(saver: EdgeSaver, model: Model) {
+  const reply = async (state: State, config: LangGraphRunnableConfig): Promise<Update> => ({
+    messages: [await model(promptOf(state), config)],
+    // A slow task that was superseded must not go on in the next one.
+    ...(state.task && { task: null }),
+  });
   return new StateGraph(ChatState)
-    .addNode("model", async (state, config) => ({ messages: [await model(promptOf(state), config)] }))
+    .addNode("model", reply)
     .addNode("tool", callTool)
     .addNode("trip", workOnTrip)
     .addConditionalEdges(START, route)
     .addConditionalEdges("model", route)
     .addConditionalEdges("tool", route)
     .addConditionalEdges("trip", route)
-    .compile({ checkpointer: saver, store: new EdgeStore(saver) });
+    .compile({ checkpointer: saver, store: new EdgeStore(saver) })
+    .withConfig({ recursionLimit: MAX_STEPS });
 }
 
 export type ChatGraph = ReturnType<typeof createGraph>;

@@ -1,4 +1,5 @@
 import type { BaseMessage } from "@langchain/core/messages";
+import { nextOperation } from "./arithmetic.js";
 
 /** What the scripted model says next. */
 export interface Line {
@@ -9,29 +10,58 @@ export interface Line {
 /** Chosen by chance, so that a regenerated reply can differ. */
 const OPENINGS = ["Here you go.", "All done.", "That's finished.", "Done."];
 
+const POLITE = /^(?:(?:please|kindly|hey|hi|ok(?:ay)?|also|and|now|(?:can|could|would|will) you)[\s,!]+)+/i;
+const REMEMBER = "(?:remember|don['’]?t forget|keep in mind)";
+const FACT_AFTER = new RegExp(`^${REMEMBER}(?: this)?[:,]?\\s+(that\\s+)?(.+)`, "is");
+const FACT_BEFORE = new RegExp(`^(.+)[,.;]\\s+(?:please )?${REMEMBER} (?:that|this|it)[.!]?$`, "is");
+
+function call(name: string, args: Record<string, unknown>, text = ""): Line {
+  return { text, call: { name, args } };
+}
+
+/** The request without its courtesies. */
+function requestIn(question: string): string {
+  return question
+    .trim()
+    .replace(POLITE, "")
+    .replace(/,? please[.!?]?$/i, "");
+}
+
+/** What the request asks to have remembered. "Remember what I like?" asks to recall. */
+function factIn(request: string): string | undefined {
+  const [, that, fact] = FACT_AFTER.exec(request) ?? [];
+  if (!fact) return FACT_BEFORE.exec(request)?.[1];
+  const asks = /^(?:what|who|where|when|which|how|anything|me)\b/i.test(fact) || /^my [^?]*\?$/i.test(fact);
+  return that || !asks ? fact.replace(/\?$/, "") : undefined;
+}
+
 function answerTo(question: string): Line {
-  const [, fact] = /^remember (?:that )?(.+)/is.exec(question) ?? [];
-  if (fact) return { text: "", call: { name: "remember", args: { fact } } };
-  if (/\b(remember|recall|know about me)\b/i.test(question)) return { text: "", call: { name: "recall", args: {} } };
+  const request = requestIn(question);
+  const fact = factIn(request);
+  if (fact) return call("remember", { fact });
 
-  if (/\btrip\b/i.test(question)) {
-    const days = Number(/(\d{1,3})[- ]day/i.exec(question)?.[1] ?? 7);
-    const city = /\bto (\p{L}[\p{L} ]{0,40})/u.exec(question)?.[1]?.trim() ?? "Lisbon";
-    const text = "This takes a while. Reload the page or press Crash, and I will carry on.";
-    return { text, call: { name: "plan_trip", args: { city, days } } };
+  if (/^(?:e-?mail\b|(?:send|write)\b.*(?:\be-?mail\b|@))/is.test(request)) {
+    const to = /[\w.+-]{1,64}@[\w.-]{0,200}\w/.exec(request)?.[0] ?? "team@example.com";
+    const body = /\b(?:that|saying) (.+)/is.exec(request)?.[1] ?? "Hello!";
+    return call("send_email", { to, subject: "A quick note", body });
   }
 
-  if (/\bemail\b/i.test(question)) {
-    const to = /[\w.+-]{1,64}@[\w.-]{0,200}\w/.exec(question)?.[0] ?? "team@example.com";
-    const body = /\bthat (.+)/is.exec(question)?.[1] ?? "Hello!";
-    return { text: "", call: { name: "send_email", args: { to, subject: "A quick note", body } } };
+  if (/\bplan\b/i.test(request) && /\btrip\b/i.test(request)) {
+    const [, count = 7, unit] = /\b(\d+)[- ](day|week)/i.exec(request) ?? [];
+    const days = Number(count) * (unit?.toLowerCase() === "week" ? 7 : 1);
+    const place = /\btrip to (\p{L}[\p{L} '’-]{0,40})/iu.exec(request)?.[1] ?? "Lisbon";
+    const city = place.replace(/ (?:for|in|on|next|this|with)\b.*/i, "").trim();
+    return call(
+      "plan_trip",
+      { city, days },
+      "This takes a while. Reload the page or press Crash, and I will carry on.",
+    );
   }
 
-  const [, a, sign, b] = /(-?\d{1,15}(?:\.\d+)?) ?([-+*/×x]) ?(-?\d{1,15}(?:\.\d+)?)/.exec(question) ?? [];
-  if (sign) {
-    const args = { a: Number(a), operator: sign.replace(/[×x]/, "*"), b: Number(b) };
-    return { text: "", call: { name: "calculate", args } };
-  }
+  if (/\b(?:remember|recall|know about me)\b/i.test(request)) return call("recall", {});
+
+  const operation = nextOperation(request, []);
+  if (typeof operation === "object") return call("calculate", operation);
 
   const quoted = question.length > 200 ? `${question.slice(0, 200)}…` : question;
   return {
@@ -39,16 +69,28 @@ function answerTo(question: string): Line {
   };
 }
 
-function reportOn({ name, text }: BaseMessage): string {
+function reportOn({ name, text }: BaseMessage, question: string, results: number[]): Line {
   const opening = OPENINGS[Math.floor(Math.random() * OPENINGS.length)];
-  if (name === "calculate") return `${opening} The answer is ${text}.`;
-  if (name === "plan_trip" && text.startsWith("Day")) return `${opening} Your trip is planned:\n${text}`;
-  if (name === "remember" && text === "Saved.") return "I will remember that. Start a new thread and ask what I know.";
-  if (name === "recall") return `This is what I remember:\n${text}`;
-  return text;
+  if (name === "calculate") {
+    const next = results.some(Number.isNaN) ? undefined : nextOperation(requestIn(question), results);
+    return typeof next === "object" ? call(name, next) : { text: `${opening} The answer is ${next ?? text}.` };
+  }
+  if (name === "plan_trip" && text.startsWith("Day")) return { text: `${opening} Your trip is planned:\n${text}` };
+  if (name === "remember" && text === "Saved.") {
+    return { text: "I will remember that. Start a new thread and ask what I know." };
+  }
+  return { text: name === "recall" ? `This is what I remember:\n${text}` : text };
 }
 
 export function nextLine(messages: readonly BaseMessage[]): Line {
-  const last = messages.at(-1);
-  return last?.type === "tool" ? { text: reportOn(last) } : answerTo(last?.text ?? "");
+  const [asked, ...since] = messages.slice(messages.findLastIndex(({ type }) => type === "human"));
+  const question = asked?.text ?? "";
+  const results = since.filter(({ type }) => type === "tool");
+  const last = results.at(-1);
+  if (!last) return answerTo(question);
+  return reportOn(
+    last,
+    question,
+    results.map(({ text }) => Number(text)),
+  );
 }

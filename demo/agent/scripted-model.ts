@@ -4,6 +4,7 @@ import { AIMessageChunk, type BaseMessage } from "@langchain/core/messages";
 import { ChatGenerationChunk, type ChatResult } from "@langchain/core/outputs";
 import { nextLine } from "./script.js";
 import { sleep } from "./sleep.js";
+import { wholeReply } from "./whole-reply.js";
 
 const WORD_MS = 20;
 
@@ -30,13 +31,11 @@ export class ScriptedModel extends BaseChatModel {
     yield new ChatGenerationChunk({ text: "", message: new AIMessageChunk({ content: "", tool_call_chunks: [part] }) });
   }
 
-  async _generate(
+  _generate(
     messages: BaseMessage[],
     options: this["ParsedCallOptions"],
     run?: CallbackManagerForLLMRun,
   ): Promise<ChatResult> {
-    let whole = new ChatGenerationChunk({ text: "", message: new AIMessageChunk("") });
-    for await (const chunk of this._streamResponseChunks(messages, options, run)) whole = whole.concat(chunk);
-    return { generations: [whole] };
+    return wholeReply(this._streamResponseChunks(messages, options, run));
   }
 }

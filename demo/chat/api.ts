@@ -7,6 +7,19 @@ export const LIMITS = { text: 8000, title: 120, importBytes: 20 * 1024 * 1024 } 
 /** However long a thread is, the page holds only this many of its messages at a time. */
 export const VIEW_MESSAGES = 100;
 
+/** How long a model's endpoint may be silent, unless its settings say otherwise. */
+export const TIMEOUT_SECONDS = 60;
+
+/** Why a reply can be incomplete. */
+export const CUTS = {
+  stopped: "The reply was stopped.",
+  broken: "The reply broke off before its end.",
+  length: "The reply reached the model's length limit.",
+  content_filter: "The endpoint's content filter ended the reply.",
+} as const;
+
+export type Cut = keyof typeof CUTS;
+
 /** What a thread's id may look like. */
 export const THREAD_ID = /^[\w-]{1,64}$/;
 
@@ -18,9 +31,12 @@ export interface Chat {
   view(id: string, from?: number): Promise<ThreadView>;
   /** Calls the listener at once and whenever the thread changes, until the signal aborts. */
   watch(id: string, listener: () => void, signal: AbortSignal): Promise<void>;
-  /** Resolves when the run has ended or paused. The signal hangs up on a server, and does not stop the run. */
-  run(id: string, command: Command, listener: (event: RunEvent) => void, signal?: AbortSignal): Promise<void>;
-  stop(id: string): Promise<void>;
+  /** Resolves when the run has ended or paused. The signal only hangs up, and does not stop the run. */
+  run(id: string, command: Command, listener: (event: RunEvent) => void, signal: AbortSignal): Promise<void>;
+  /** Gives the events of the thread's current run from its start, wherever that was started. */
+  join(id: string, listener: (event: RunEvent) => void, signal: AbortSignal): Promise<void>;
+  /** With `keepReply` the words so far become the reply. Without it, the run can be resumed. */
+  stop(id: string, keepReply: boolean): Promise<void>;
   /** Kills whatever runs the agent, with no chance to clean up. */
   crash(): Promise<void>;
 
@@ -33,12 +49,14 @@ export interface Chat {
   copy(id: string): Promise<string>;
   export(id: string): Promise<Blob>;
   import(file: Blob): Promise<string>;
+  previewPrune(id: string, keepLast: number): Promise<PrunePreview>;
   prune(id: string, keepLast: number): Promise<{ checkpoints: number; bytes: number }>;
   delete(id: string): Promise<void>;
 }
 
 export type Command =
-  | { type: "send"; messageId: string; text: string }
+  /** A live run refuses the message, unless `interrupt` is set. Any other run is superseded. */
+  | { type: "send"; messageId: string; text: string; interrupt?: boolean | undefined }
   | { type: "answer"; questionId: string; approved: boolean }
   | { type: "recover" }
   | { type: "resume" }
@@ -46,12 +64,15 @@ export type Command =
   | { type: "rewrite"; messageId: string; text?: string | undefined }
   | { type: "branch"; checkpointId: string };
 
-export type RunEvent = { type: "step" } | { type: "token"; messageId: string; text: string };
+/** At a step with `restart`, the words since the step before are void. */
+export type RunEvent = { type: "step"; restart?: true } | { type: "token"; messageId: string; text: string };
 
 export interface ThreadSummary {
   id: string;
   title: string;
   updatedAt: number;
+  /** If sync made this thread to keep both sides of a conflict, the thread with the other side. */
+  conflictOf?: string | undefined;
 }
 
 export interface MessageView {
@@ -61,6 +82,7 @@ export interface MessageView {
   name: string;
   text: string;
   calls: { name: string; args: string }[];
+  cut?: Cut | undefined;
 }
 
 /** The last crash: the step that the run went on from, and how many messages there were. */
@@ -109,4 +131,13 @@ export interface Footprint {
   snapshotBytes: number;
   /** Whether `snapshotBytes` is worked out from the newest checkpoints alone. */
   estimated: boolean;
+}
+
+/** What a prune would remove. */
+export interface PrunePreview {
+  checkpoints: number;
+  /** The messages that are only in those checkpoints, and so on other branches. */
+  messages: number;
+  /** Whether the thread was too long to count them all. */
+  partial: boolean;
 }

@@ -1,20 +1,22 @@
 import { HumanMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
+import { Command as Resume } from "@langchain/langgraph/web";
 import { type EdgeSaver, newThreadId } from "langgraph-checkpoint-edge";
 import type { DurableThread } from "langgraph-checkpoint-edge/agent";
 import type { ChatGraph } from "../agent/graph.js";
 import { type Command, LIMITS, type Recovery } from "./api.js";
+import { ANSWERED, toRefusal } from "./errors.js";
 import { configOf, findTurn } from "./history.js";
 import { clip, idOf, messagesOf, presentMessage, stepOf } from "./present.js";
 import { Refusal } from "./refusal.js";
 
-/** With these two modes, a run's stream gives each token, and the start and end of each task. */
-const CONFIG = { streamMode: ["messages", "tasks"] as Chunk[0][], recursionLimit: 100 };
+/** A run that goes on whether or not anyone reads it. */
+interface Started {
+  readonly done: Promise<void>;
+}
 
-type Chunk = ["messages", [message: unknown, metadata: unknown]] | ["tasks", unknown];
-
-function forkAt(checkpointId: string): typeof CONFIG & RunnableConfig {
-  return { ...CONFIG, configurable: { checkpoint_id: checkpointId } };
+function forkAt(checkpointId: string): RunnableConfig {
+  return { configurable: { checkpoint_id: checkpointId } };
 }
 
 /** The input of a turn. It also clears the slow task, which a stopped run may have left half done. */
@@ -22,47 +24,43 @@ function question(id: string, content: string): { messages: HumanMessage[]; task
   return { messages: [new HumanMessage({ id, content })], task: null };
 }
 
-/** Starts the run that a command asks for. The stream is empty if there is nothing to do. */
+/** Starts the run that a command asks for, unless there is nothing to do. */
 export async function startRun(
   saver: EdgeSaver,
   thread: DurableThread<ChatGraph>,
+  recover: (threadId: string) => Promise<void>,
   command: Command,
-): Promise<AsyncIterable<Chunk> | Chunk[]> {
+): Promise<Started | undefined> {
   const { threadId } = thread;
-  const { state } = await thread.status();
   const latest = await saver.getTuple(configOf(threadId));
   const messages = messagesOf(latest);
 
   switch (command.type) {
-    case "send": {
+    case "send":
       // After a reload the page cannot know whether its message arrived, so it sends it again.
-      if (messages.some((message) => idOf(message) === command.messageId)) return [];
-      // A new message abandons a run that was stopped or has failed, but waits for any other.
-      if (state === "running" || state === "crashed" || state === "interrupted") {
-        throw new Refusal("busy", "The last run has not finished.");
-      }
+      if (messages.some((message) => idOf(message) === command.messageId)) return undefined;
       if (!latest) await saver.updateThread(threadId, { title: clip(command.text, LIMITS.title) });
-      return thread.stream(question(command.messageId, command.text), CONFIG);
-    }
+      return thread.start(question(command.messageId, command.text));
     case "answer":
-      return thread.streamAnswer({ [command.questionId]: command.approved }, CONFIG);
+      return thread.start(new Resume({ resume: { [command.questionId]: command.approved } })).catch((error) => {
+        throw toRefusal(error).reason === "busy" ? ANSWERED : error;
+      });
     case "resume":
-      return thread.streamResume(CONFIG);
+      return /^(idle|empty)$/.test((await thread.status()).state) ? undefined : thread.start(null);
     case "recover": {
-      if (state === "crashed") {
-        const recovery = { step: stepOf(latest), messages: messages.length, lastMessageId: idOf(messages.at(-1)) };
-        await saver.updateThread(threadId, { recovery: recovery satisfies Recovery });
-      }
-      // Every tab and the alarm may ask. One of them gets the run, and the others an empty stream.
-      return thread.streamRecover(CONFIG);
+      if ((await thread.status()).state !== "crashed") return recover(threadId).then(() => undefined);
+      const recovery = { step: stepOf(latest), messages: messages.length, lastMessageId: idOf(messages.at(-1)) };
+      await saver.updateThread(threadId, { recovery: recovery satisfies Recovery });
+      // Every tab and the alarm may ask. One of them gets the run, and all can read it.
+      return { done: recover(threadId) };
     }
     case "rewrite": {
       const index = messages.findIndex((message) => idOf(message) === command.messageId);
       if (index < 0) throw new Refusal("missing", "That message is no longer in the thread.");
       const text = command.text ?? presentMessage(messages[index]).text;
-      return thread.stream(question(newThreadId(), text), forkAt(await findTurn(saver, threadId, messages, index)));
+      return thread.start(question(newThreadId(), text), forkAt(await findTurn(saver, threadId, messages, index)));
     }
     case "branch":
-      return thread.stream({ messages: [] }, forkAt(command.checkpointId));
+      return thread.start({ messages: [] }, forkAt(command.checkpointId));
   }
 }

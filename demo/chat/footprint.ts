@@ -1,16 +1,38 @@
+import type { CheckpointTuple } from "@langchain/langgraph/web";
 import type { EdgeSaver } from "langgraph-checkpoint-edge";
-import type { Footprint } from "./api.js";
+import type { Footprint, PrunePreview } from "./api.js";
 import { configOf } from "./history.js";
 import { idOf, messagesOf, stepOf } from "./present.js";
 
-/** Measuring every snapshot of a long thread would take the very time and space that the saver avoids. */
-const MEASURED = 60;
+/** Reading every snapshot of a long thread would take the very time that the saver avoids. */
+const MOST_READ = { checkpoints: 1000, messages: 100_000 };
 
 const encoder = new TextEncoder();
 
 function jsonBytes(value: unknown): number {
   return encoder.encode(JSON.stringify(value, (_, field) => (typeof field === "bigint" ? String(field) : field)))
     .length;
+}
+
+/** A thread's checkpoints, newest first, as far as they can be read in a moment. */
+async function* newestOf(saver: EdgeSaver, threadId: string): AsyncGenerator<CheckpointTuple> {
+  let messages = 0;
+  for await (const tuple of saver.list(configOf(threadId), { limit: MOST_READ.checkpoints })) {
+    yield tuple;
+    messages += messagesOf(tuple).length;
+    if (messages > MOST_READ.messages) return;
+  }
+}
+
+export async function previewPrune(saver: EdgeSaver, threadId: string, keepLast: number): Promise<PrunePreview> {
+  const { checkpoints } = await saver.usage(threadId);
+  const [kept, lost] = [new Set<string>(), new Set<string>()];
+  let read = 0;
+  for await (const tuple of newestOf(saver, threadId)) {
+    const ids = read++ < keepLast ? kept : lost;
+    for (const id of messagesOf(tuple).map(idOf)) if (!kept.has(id)) ids.add(id);
+  }
+  return { checkpoints: Math.max(0, checkpoints - keepLast), messages: lost.size, partial: read < checkpoints };
 }
 
 /** What a thread takes, and what it would take if each checkpoint were stored whole, as JSON. */
@@ -27,7 +49,7 @@ export async function readFootprint(saver: EdgeSaver, threadId: string): Promise
   let total = 0;
   let left = checkpoints;
   let oldest = { size: 0, step: 0 };
-  for await (const tuple of saver.list(configOf(threadId), { limit: MEASURED })) {
+  for await (const tuple of newestOf(saver, threadId)) {
     const { checkpoint, metadata, pendingWrites } = tuple;
     const rest = { ...checkpoint, channel_values: { ...checkpoint.channel_values, messages: [] } };
     const messages = messagesOf(tuple).reduce((sum: number, message) => sum + messageBytes(message), 0);

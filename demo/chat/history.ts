@@ -22,6 +22,7 @@ function labelOf(tuple: CheckpointTuple): { kind: string; summary: string } {
   const task = taskOf(tuple);
   const last = messagesOf(tuple).at(-1);
   if (tuple.metadata?.source === "input") return { kind: "input", summary: "A run begins" };
+  if (tuple.metadata?.source === "update") return { kind: "update", summary: "An unfinished run is closed" };
   if (task) return { kind: "task", summary: task.done.at(-1) ?? task.title };
   return last === undefined ? { kind: "state", summary: "No messages" } : summarize(last);
 }

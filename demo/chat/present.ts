@@ -4,7 +4,7 @@ import { BaseMessage } from "@langchain/core/messages";
 import type { CheckpointTuple } from "@langchain/langgraph/web";
 import type { ThreadInfo } from "langgraph-checkpoint-edge";
 import { z } from "zod";
-import { LIMITS, type MessageView, type Recovery, type ThreadView } from "./api.js";
+import { type Cut, CUTS, LIMITS, type MessageView, type Recovery, type ThreadSummary, type ThreadView } from "./api.js";
 
 const MAX_TEXT = 20_000;
 const MAX_ITEMS = 30;
@@ -46,9 +46,13 @@ function readable(this: Record<string, unknown>, key: string, value: unknown): u
   return ArrayBuffer.isView(value) ? `(${value.byteLength} bytes)` : value;
 }
 
+function textOf(value: unknown, indent = 0): string {
+  return typeof value === "string" ? value : (JSON.stringify(value, readable, indent) ?? "");
+}
+
 /** Any value as text of a bounded length. */
 export function show(value: unknown, indent = 0): string {
-  return clip(typeof value === "string" ? value : (JSON.stringify(value, readable, indent) ?? ""), MAX_TEXT);
+  return clip(textOf(value, indent), MAX_TEXT);
 }
 
 export function messagesOf(tuple: CheckpointTuple | undefined): unknown[] {
@@ -64,14 +68,23 @@ export function stepOf(tuple: CheckpointTuple | undefined): number {
   return Number.isSafeInteger(step) ? Number(step) : -1;
 }
 
+function cutOf({ stopped, cut }: Record<string, unknown>): Cut | undefined {
+  return stopped === true ? "stopped" : (Object.keys(CUTS) as Cut[]).find((known) => known === cut);
+}
+
 export function presentMessage(message: unknown): MessageView {
-  const { type, name, content = message, tool_calls } = fieldsOf(message);
-  const blocks = Array.isArray(content) ? content.map((block) => fieldsOf(block).text ?? block) : [content];
+  const { type, name, content = message, tool_calls, response_metadata } = fieldsOf(message);
+  // Protocol v2 stores a reply's calls and reasoning among its blocks.
+  const isShown = (block: unknown): boolean => !/^(tool_call|reasoning)/.test(show(fieldsOf(block).type));
+  const blocks = Array.isArray(content)
+    ? content.filter(isShown).map((block) => fieldsOf(block).text ?? block)
+    : [content];
   return {
     id: idOf(message),
     role: ROLES.get(type) ?? "other",
     name: clip(show(name), 100),
-    text: show(blocks.map((block) => (BaseMessage.isInstance(block) ? "" : show(block))).join("")),
+    text: blocks.map((block) => (BaseMessage.isInstance(block) ? "" : textOf(block))).join(""),
+    cut: cutOf(fieldsOf(response_metadata)),
     calls: listOf(tool_calls)
       .slice(0, MAX_ITEMS)
       .map(fieldsOf)
@@ -81,7 +94,7 @@ export function presentMessage(message: unknown): MessageView {
 
 export function presentQuestion({ id, value }: { id: string; value: unknown }): ThreadView["questions"][number] {
   const fields = Object.entries(typeof value === "object" ? fieldsOf(value) : { question: value });
-  return { id: show(id), fields: fields.slice(0, MAX_ITEMS).map(([name, field]) => [clip(name, 100), show(field)]) };
+  return { id: show(id), fields: fields.slice(0, MAX_ITEMS).map(([name, field]) => [clip(name, 100), textOf(field)]) };
 }
 
 export function taskOf(tuple: CheckpointTuple | undefined): ThreadView["task"] {
@@ -91,6 +104,12 @@ export function taskOf(tuple: CheckpointTuple | undefined): ThreadView["task"] {
 export function titleOf(thread: ThreadInfo | undefined): string {
   const title = thread?.metadata.title;
   return (typeof title === "string" && clip(title.trim(), LIMITS.title)) || "Untitled";
+}
+
+export function presentThread(thread: ThreadInfo): ThreadSummary {
+  const { threadId, updatedAt, metadata } = thread;
+  const conflictOf = typeof metadata.conflictOf === "string" ? metadata.conflictOf : undefined;
+  return { id: threadId, title: titleOf(thread), updatedAt: updatedAt.getTime(), conflictOf };
 }
 
 export function recoveryOf(thread: ThreadInfo | undefined): Recovery | null {

@@ -1,25 +1,33 @@
 import { type EdgeSaver, newThreadId, type ThreadInfo } from "langgraph-checkpoint-edge";
 import { type DurableThread, type DurableThreadOptions, durableThread } from "langgraph-checkpoint-edge/agent";
+import { type AgentServer, agentServer } from "langgraph-checkpoint-edge/server";
 import { type ChatGraph, createGraph } from "../agent/graph.js";
 import { askModel, type Endpoint } from "../agent/model.js";
 import * as api from "./api.js";
 import { startRun } from "./commands.js";
 import { toRefusal } from "./errors.js";
-import { readFootprint } from "./footprint.js";
+import { previewPrune, readFootprint } from "./footprint.js";
 import { configOf, readCheckpoint, readTimeline } from "./history.js";
-import { messagesOf, presentMessage, presentQuestion, recoveryOf, show, taskOf, titleOf } from "./present.js";
+import {
+  messagesOf,
+  presentMessage,
+  presentQuestion,
+  presentThread,
+  recoveryOf,
+  show,
+  taskOf,
+  titleOf,
+} from "./present.js";
 import { Refusal } from "./refusal.js";
 
-const THREAD_OPTIONS: DurableThreadOptions = {
-  // The page queues messages itself, where they outlive a reload.
-  onBusy: "reject",
-  onUnfinished: "abandon",
-  retry: { maxAttempts: 4 },
+const RUN_OPTIONS = {
+  // A visitor is waiting, so a long Retry-After fails the run, which can be resumed later.
+  retry: { maxAttempts: 4, maxRetryAfterMs: 10_000 },
   // Visitors are invited to crash a step again and again, which must not pass for a crash loop.
   maxRecoveries: 100,
   // On D1, a dead run counts as alive for this long. The other stores have locks, and know at once.
   leaseMs: 4000,
-};
+} satisfies DurableThreadOptions;
 
 export interface ChatOptions {
   /** A store that is this visitor's alone. */
@@ -27,10 +35,15 @@ export interface ChatOptions {
   /** Asked before each call of the model. With no endpoint, the model is scripted. */
   readonly endpoint: () => Endpoint | undefined;
   readonly crash: () => void;
+  /** On a server, the path of LangGraph's own API, and what keeps a run alive after its request. */
+  readonly basePath?: string;
+  readonly waitUntil?: (work: Promise<unknown>) => void;
 }
 
 /** One visitor's chat, over any saver. The page, the Durable Object and the Worker all run this class. */
 export class ChatService implements api.Chat {
+  /** The same threads over LangGraph's HTTP API, for its stock clients. */
+  readonly server: AgentServer;
   readonly #options: ChatOptions;
   readonly #saver: EdgeSaver;
   readonly #graph: ChatGraph;
@@ -39,10 +52,12 @@ export class ChatService implements api.Chat {
     this.#options = options;
     this.#saver = options.saver;
     this.#graph = createGraph(options.saver, (messages, config) => askModel(options.endpoint(), messages, config));
+    const { basePath, waitUntil } = options;
+    this.server = agentServer({ agent: this.#graph }, { ...RUN_OPTIONS, basePath, waitUntil });
   }
 
-  #thread(id: string): DurableThread<ChatGraph> {
-    return durableThread(this.#graph, id, THREAD_OPTIONS);
+  #thread(id: string, onBusy: "reject" | "interrupt" = "reject"): DurableThread<ChatGraph> {
+    return durableThread(this.#graph, id, { ...RUN_OPTIONS, onUnfinished: "supersede", onBusy });
   }
 
   async #existing(id: string): Promise<ThreadInfo> {
@@ -58,7 +73,8 @@ export class ChatService implements api.Chat {
   async threads(): Promise<api.ThreadSummary[]> {
     const threads: api.ThreadSummary[] = [];
     for await (const info of this.#saver.listThreads()) {
-      threads.push({ id: info.threadId, title: titleOf(info), updatedAt: info.updatedAt.getTime() });
+      // A stock client may choose an id that the page's address cannot hold.
+      if (api.THREAD_ID.test(info.threadId)) threads.push(presentThread(info));
     }
     return threads;
   }
@@ -89,21 +105,43 @@ export class ChatService implements api.Chat {
     unsubscribe();
   }
 
-  async run(id: string, command: api.Command, listener?: (event: api.RunEvent) => void): Promise<void> {
+  async run(
+    id: string,
+    command: api.Command,
+    listener?: (event: api.RunEvent) => void,
+    signal?: AbortSignal,
+  ): Promise<void> {
     try {
-      // Leaving this loop would stop the run, so it goes on whether or not anyone still listens.
-      for await (const chunk of await startRun(this.#saver, this.#thread(id), command)) {
-        const message = chunk[0] === "messages" ? presentMessage(chunk[1][0]) : undefined;
-        if (!message) listener?.({ type: "step" });
-        else if (message.role === "assistant") listener?.({ type: "token", messageId: message.id, text: message.text });
-      }
+      const thread = this.#thread(id, command.type === "send" && command.interrupt ? "interrupt" : "reject");
+      const run = await startRun(this.#saver, thread, this.server.recover, command);
+      if (!run) return;
+      this.#options.waitUntil?.(run.done);
+      if (!listener) return await run.done;
+      listener({ type: "step" });
+      const reading = this.join(id, listener, signal);
+      // A recovery that fails to start would leave the reader waiting.
+      await Promise.race([reading, run.done.then(() => reading)]);
     } catch (error) {
       throw toRefusal(error);
     }
   }
 
-  stop(id: string): Promise<void> {
-    return this.#thread(id).stop();
+  async join(id: string, listener: (event: api.RunEvent) => void, signal?: AbortSignal): Promise<void> {
+    try {
+      for await (const { mode, data } of this.#thread(id).join({ signal })) {
+        const message = mode === "messages" && Array.isArray(data) ? presentMessage(data[0]) : undefined;
+        if (message?.role === "assistant") listener({ type: "token", messageId: message.id, text: message.text });
+        else if (mode === "values") listener({ type: "step" });
+        else if (mode === "restart") listener({ type: "step", restart: true });
+        else if (mode === "end" && data.error) throw new Refusal("failed", show(data.error.message));
+      }
+    } catch (error) {
+      if (!signal?.aborted) throw error;
+    }
+  }
+
+  stop(id: string, keepReply: boolean): Promise<void> {
+    return this.#thread(id).stop({ keepReply });
   }
 
   async crash(): Promise<void> {
@@ -145,12 +183,16 @@ export class ChatService implements api.Chat {
     });
   }
 
+  previewPrune(id: string, keepLast: number): Promise<api.PrunePreview> {
+    return previewPrune(this.#saver, id, keepLast);
+  }
+
   prune(id: string, keepLast: number): Promise<{ checkpoints: number; bytes: number }> {
     return this.#saver.pruneThread(id, { keepLast });
   }
 
   async delete(id: string): Promise<void> {
-    await this.stop(id);
+    await this.stop(id, false);
     await this.#saver.deleteThread(id);
   }
 }

@@ -2,13 +2,20 @@ import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { config } from "zod/v4/core";
 import { App } from "./components/app.js";
+import { ignoreRepeatedPresses, keepFocus } from "./input.js";
+import { Conversation } from "./state/conversation.js";
 import "./styles/base.css";
 import "./styles/layout.css";
 import "./styles/chat.css";
+import "./styles/markdown.css";
 import "./styles/timeline.css";
 
 // Otherwise zod tries eval, which the Content-Security-Policy forbids and reports.
 config({ jitless: true });
+
+ignoreRepeatedPresses();
+keepFocus();
+Conversation.deliverAll();
 
 createRoot(document.getElementById("root") as HTMLElement).render(
   <StrictMode>

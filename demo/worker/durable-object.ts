@@ -11,6 +11,7 @@ export class ChatObject extends DurableObject<Env> {
     saver: this.#saver,
     endpoint: () => endpointOf(this.env),
     crash: () => this.ctx.abort("The visitor pressed Crash."),
+    basePath: "/api/durable-object/agent",
   });
   /** Finishes a crashed run even if the visitor never comes back. */
   readonly #recovery = recoveryAlarm(this.#saver, (id) => this.#chat.run(id, { type: "recover" }), {

@@ -1,4 +1,5 @@
 import { Hono } from "hono";
+import { except } from "hono/combine";
 import { csrf } from "hono/csrf";
 import { secureHeaders } from "hono/secure-headers";
 import { Refusal } from "../chat/refusal.js";
@@ -7,12 +8,18 @@ import type { Env } from "./env.js";
 import { relay } from "./events.js";
 import { limitSize } from "./requests.js";
 import { respondToError, routes } from "./routes.js";
-import { visitorOf, welcome } from "./visitor.js";
+import { syncRoutes } from "./sync.js";
+import { KEY_HEADER, visitorOf, welcome } from "./visitor.js";
 
 export { ChatObject } from "./durable-object.js";
+export { SyncObject } from "./sync-object.js";
 
 export default new Hono<{ Bindings: Env }>()
-  .use(secureHeaders({ contentSecurityPolicy: { defaultSrc: ["'none'"] } }), csrf(), limitSize)
+  .use(secureHeaders({ contentSecurityPolicy: { defaultSrc: ["'none'"] } }))
+  // Another site cannot make a browser send this header, and a client outside a browser sends no Origin.
+  .use(except((c) => c.req.header(KEY_HEADER) !== undefined, csrf()))
+  // The hub has limits of its own.
+  .use(except("/api/sync/hub", limitSize))
   .use(async (c, next) => {
     await next();
     c.header("Cache-Control", "no-store");
@@ -21,8 +28,10 @@ export default new Hono<{ Bindings: Env }>()
     welcome(c);
     return c.body(null, 204);
   })
+  .route("/api/sync", syncRoutes)
   .all("/api/d1/*", async (c) => {
-    const chat = d1Chat(c.env, await visitorOf(c), c.req.path.endsWith("/runs"));
+    const waitUntil = (work: Promise<unknown>): void => c.executionCtx.waitUntil(work);
+    const chat = await d1Chat(c.env, await visitorOf(c), c.req.path.endsWith("/runs"), waitUntil);
     return routes.fetch(c.req.raw, { chat }, c.executionCtx);
   })
   .all("/api/durable-object/*", async (c) => {

@@ -1,12 +1,26 @@
 import { type Context, Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
-import type { Chat } from "../chat/api.js";
 import { toRefusal } from "../chat/errors.js";
+import type { ChatService } from "../chat/service.js";
 import { streamEvents } from "./events.js";
-import { bodyOf, CHECKPOINT, COMMAND, PRUNE, parse, RENAME, TIMELINE, threadOf, VIEW } from "./requests.js";
+import {
+  bodyOf,
+  CHECKPOINT,
+  COMMAND,
+  PRUNE,
+  PRUNE_PREVIEW,
+  parse,
+  RENAME,
+  STOP,
+  TIMELINE,
+  threadOf,
+  VIEW,
+} from "./requests.js";
 
 /** A watch ends by itself and the page asks again: a dropped connection may go unnoticed, and D1 counts each poll. */
 const WATCH_MS = 8000;
+/** So does a reader of a run, which would otherwise wait for ever on a crashed run that nobody recovers. */
+const JOIN_MS = 60_000;
 
 const STATUS = { invalid: 400, missing: 404, busy: 409, unreachable: 503, failed: 500 } as const;
 
@@ -20,8 +34,9 @@ export function respondToError(error: Error, c: Context): Response {
 }
 
 /** A `Chat` over HTTP. The Durable Object and the Worker each pass in their own. */
-export const routes = new Hono<{ Bindings: { chat: Chat } }>()
+export const routes = new Hono<{ Bindings: { chat: ChatService } }>()
   .basePath("/api/:place")
+  .all("/agent/*", (c) => c.env.chat.server.fetch(c.req.raw))
   .get("/model", async (c) => c.json(await c.env.chat.model()))
   .post("/crash", async (c) => {
     await c.env.chat.crash();
@@ -46,10 +61,16 @@ export const routes = new Hono<{ Bindings: { chat: Chat } }>()
   })
   .post("/threads/:id/runs", async (c) => {
     const [id, command] = [threadOf(c), await bodyOf(c, COMMAND)];
-    return streamEvents(c, (send) => c.env.chat.run(id, command, send));
+    return streamEvents(c, (send, gone) => c.env.chat.run(id, command, send, gone));
+  })
+  .get("/threads/:id/run", (c) => {
+    const id = threadOf(c);
+    return streamEvents(c, (send, gone) =>
+      c.env.chat.join(id, send, AbortSignal.any([gone, AbortSignal.timeout(JOIN_MS)])),
+    );
   })
   .post("/threads/:id/stop", async (c) => {
-    await c.env.chat.stop(threadOf(c));
+    await c.env.chat.stop(threadOf(c), parse(STOP, c.req.query()).keepReply);
     return c.body(null, 204);
   })
   .get("/threads/:id/timeline", async (c) =>
@@ -60,6 +81,9 @@ export const routes = new Hono<{ Bindings: { chat: Chat } }>()
   )
   .get("/threads/:id/footprint", async (c) => c.json(await c.env.chat.footprint(threadOf(c))))
   .post("/threads/:id/copy", async (c) => c.json(await c.env.chat.copy(threadOf(c)), 201))
+  .get("/threads/:id/prune", async (c) =>
+    c.json(await c.env.chat.previewPrune(threadOf(c), parse(PRUNE_PREVIEW, c.req.query()).keepLast)),
+  )
   .post("/threads/:id/prune", async (c) =>
     c.json(await c.env.chat.prune(threadOf(c), (await bodyOf(c, PRUNE)).keepLast)),
   )

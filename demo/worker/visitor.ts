@@ -1,32 +1,26 @@
 import type { Context } from "hono";
-import { getCookie, setCookie } from "hono/cookie";
+import { getCookie } from "hono/cookie";
 import { HTTPException } from "hono/http-exception";
+import { hashOf, keepInCookie, newSecret } from "./secrets.js";
 
 const COOKIE = "visitor";
-const YEAR_SECONDS = 365 * 86_400;
-
-function hex(bytes: Uint8Array): string {
-  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
-}
+/** LangGraph's clients send their `apiKey` in this header. It takes the place of the cookie. */
+export const KEY_HEADER = "x-api-key";
 
 function secretOf(c: Context): string | undefined {
-  return getCookie(c, COOKIE)?.match(/^[0-9a-f]{64}$/)?.[0];
+  return (c.req.header(KEY_HEADER) ?? getCookie(c, COOKIE))?.match(/^[0-9a-f]{64}$/)?.[0];
 }
 
 /** Gives a new visitor a secret, and lets an old one keep theirs for another year. */
 export function welcome(c: Context): void {
-  setCookie(c, COOKIE, secretOf(c) ?? hex(crypto.getRandomValues(new Uint8Array(32))), {
-    httpOnly: true,
-    sameSite: "Strict",
-    secure: c.req.url.startsWith("https:"),
-    path: "/api",
-    maxAge: YEAR_SECONDS,
-  });
+  keepInCookie(c, COOKIE, secretOf(c) ?? newSecret());
 }
 
-/** A hash of the secret, since it becomes the name of an object and of a table, and names show up in logs. */
+/** The name of the visitor's Durable Object, and of their scope on D1. */
 export async function visitorOf(c: Context): Promise<string> {
   const secret = secretOf(c);
-  if (!secret) throw new HTTPException(401, { message: "This mode needs a cookie. Allow cookies, and reload." });
-  return hex(new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(secret)), 0, 16));
+  if (secret) return hashOf(secret);
+  const isKey = c.req.header(KEY_HEADER) !== undefined;
+  const message = isKey ? "A key is 64 hex digits." : "This mode needs a cookie. Allow cookies, and reload.";
+  throw new HTTPException(401, { message });
 }

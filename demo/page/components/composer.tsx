@@ -1,29 +1,29 @@
-import { type ReactNode, useEffect, useRef, useState } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import { LIMITS } from "../../chat/api.js";
-import { inTab } from "../state/stored.js";
 import { Icon } from "./icon.js";
 import { submit, submitOnEnter } from "./submit.js";
 
-/** Never disabled: a message that cannot go yet waits in the outbox. Even unsent words outlive a reload. */
-export function Composer({ name, onSend }: { name: string; onSend: (text: string) => void }): ReactNode {
-  const key = `unsent/${name}`;
-  const [text, setText] = useState(() => inTab.get<string>(key) ?? "");
+interface Props {
+  text: string;
+  onChange: (text: string) => void;
+  onSend: (text: string) => void;
+}
+
+/** Never disabled: a message that cannot go yet waits in the outbox. */
+export function Composer({ text, onChange, onSend }: Props): ReactNode {
   const box = useRef<HTMLTextAreaElement>(null);
   const tooLong = text.length > LIMITS.text;
 
   useEffect(() => {
     // Arrow keys walk through the modes, which must not take the focus away from their switch.
     if (!document.activeElement?.matches("[type=radio]:focus-visible")) box.current?.focus();
+    box.current?.setSelectionRange(box.current.value.length, box.current.value.length);
   }, []);
 
-  const change = (next: string): void => {
-    setText(next);
-    inTab.set(key, next || undefined);
-  };
   const send = (): void => {
     if (!text.trim() || tooLong) return;
     onSend(text.trim());
-    change("");
+    onChange("");
   };
 
   return (
@@ -40,7 +40,7 @@ export function Composer({ name, onSend }: { name: string; onSend: (text: string
           placeholder="Message"
           rows={1}
           value={text}
-          onChange={({ target }) => change(target.value)}
+          onChange={({ target }) => onChange(target.value)}
           onKeyDown={submitOnEnter}
         />
         <button type="submit" className="primary" aria-label="Send">

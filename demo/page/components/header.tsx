@@ -1,10 +1,9 @@
 import type { ReactNode } from "react";
+import { PANES, type Pane } from "../state/navigation.js";
 import { PLACE_NAMES, PLACES, type Place } from "../state/places.js";
+import { useSync } from "../state/sync.js";
 import { Icon } from "./icon.js";
-
-const PANES = ["Threads", "Chat", "Timeline"] as const;
-
-export type Pane = (typeof PANES)[number];
+import { SyncButton } from "./sync-dialogs.js";
 
 interface Props {
   place: Place;
@@ -13,6 +12,7 @@ interface Props {
 }
 
 export function Header({ place, onPlace, onSettings }: Props): ReactNode {
+  const sync = useSync();
   return (
     <header className="header">
       <div className="brand">
@@ -28,14 +28,16 @@ export function Header({ place, onPlace, onSettings }: Props): ReactNode {
           </label>
         ))}
       </div>
-      <button type="button" className="quiet settings" onClick={onSettings}>
-        <Icon name="settings" /> Settings
-      </button>
+      <div className="tools">
+        {place === "browser" && <SyncButton status={sync} />}
+        <button type="button" className="quiet" aria-label="Settings" onClick={onSettings}>
+          <Icon name="settings" /> <span>Settings</span>
+        </button>
+      </div>
     </header>
   );
 }
 
-/** On a narrow screen, the three panes take turns. */
 export function PaneSwitch({ pane, onPane }: { pane: Pane; onPane: (pane: Pane) => void }): ReactNode {
   return (
     <nav className="panes" aria-label="Panes">

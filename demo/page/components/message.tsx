@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from "react";
-import { LIMITS, type MessageView } from "../../chat/api.js";
+import { CUTS, LIMITS, type MessageView } from "../../chat/api.js";
+import { Markdown } from "./markdown.js";
 import { submit, submitOnEnter } from "./submit.js";
 
 interface Props {
@@ -45,7 +46,7 @@ function Editor({ text, busy, onDone }: { text: string; busy: boolean; onDone: (
 }
 
 export function Message({ message, busy, onRewrite }: Props): ReactNode {
-  const { role, name, text, calls } = message;
+  const { role, name, text, calls, cut } = message;
   const [editing, setEditing] = useState<"now" | "before">();
   const [wording, setWording] = useState<string>();
   if (role === "tool") return <ToolLine label="Result of" name={name} text={text} />;
@@ -64,7 +65,8 @@ export function Message({ message, busy, onRewrite }: Props): ReactNode {
     <>
       {text && (
         <div className={`message ${role}`}>
-          <p className="text">{text}</p>
+          {role === "assistant" ? <Markdown text={text} /> : <p className="text">{text}</p>}
+          {cut && <p className="note cut">{CUTS[cut]}</p>}
           {onRewrite && calls.length === 0 && (
             <div className="actions">
               {role === "user" ? (

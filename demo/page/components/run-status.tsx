@@ -1,6 +1,7 @@
 import { Fragment, type ReactNode } from "react";
 import type { ThreadView } from "../../chat/api.js";
 import { type Conversation, type ConversationState, isBusy } from "../state/conversation.js";
+import { useArmed } from "./confirm.js";
 import { Icon } from "./icon.js";
 
 const HALTED: Partial<Record<ThreadView["state"], string>> = {
@@ -37,6 +38,7 @@ interface ApprovalProps {
 }
 
 function Approval({ fields, busy, onAnswer }: ApprovalProps): ReactNode {
+  const disabled = !useArmed() || busy;
   return (
     <div className="card approval" role="group" aria-label="Approval">
       <strong>The agent waits for your approval</strong>
@@ -49,10 +51,10 @@ function Approval({ fields, busy, onAnswer }: ApprovalProps): ReactNode {
         ))}
       </dl>
       <div className="row">
-        <button type="button" className="primary" disabled={busy} onClick={() => onAnswer(true)}>
+        <button type="button" className="primary" disabled={disabled} onClick={() => onAnswer(true)}>
           Approve
         </button>
-        <button type="button" disabled={busy} onClick={() => onAnswer(false)}>
+        <button type="button" disabled={disabled} onClick={() => onAnswer(false)}>
           Decline
         </button>
       </div>
@@ -88,8 +90,8 @@ export function Problems({ conversation, state }: Props): ReactNode {
 
 /** What follows the last message: progress, a question, or why nothing is happening. */
 export function RunStatus({ conversation, state }: Props): ReactNode {
-  const { view, command, rejoined, unreadable } = state;
-  const halted = view && !command && HALTED[view.state];
+  const { view, rejoined, unreadable } = state;
+  const halted = view && !isBusy(state) && HALTED[view.state];
   const onServer = conversation.address.place !== "browser";
   return (
     <>
@@ -98,7 +100,7 @@ export function RunStatus({ conversation, state }: Props): ReactNode {
         <Approval
           key={id}
           fields={fields}
-          busy={command !== undefined}
+          busy={isBusy(state)}
           onAnswer={(approved) => void conversation.run({ type: "answer", questionId: id, approved })}
         />
       ))}
@@ -114,7 +116,6 @@ export function RunStatus({ conversation, state }: Props): ReactNode {
           </button>
         </div>
       )}
-      <Problems conversation={conversation} state={state} />
     </>
   );
 }

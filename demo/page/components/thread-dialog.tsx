@@ -1,60 +1,104 @@
 import { type ReactNode, useState } from "react";
-import { LIMITS, type ThreadSummary } from "../../chat/api.js";
-import type { Address } from "../state/address.js";
-import { PLACE_NAMES, PLACES } from "../state/places.js";
-import { type Outcome, ThreadActions } from "../state/thread-actions.js";
+import { LIMITS, type PrunePreview, type ThreadSummary } from "../../chat/api.js";
+import { plural } from "../format.js";
+import { chatAt, PLACE_NAMES, PLACES, type Place } from "../state/places.js";
+import { type Report, ThreadActions } from "../state/thread-actions.js";
+import { useQuery } from "../state/use-query.js";
+import { Confirm } from "./confirm.js";
 import { Dialog } from "./dialog.js";
 import { submit } from "./submit.js";
 
 interface Props {
-  address: Address;
+  place: Place;
   thread: ThreadSummary;
-  report: (action: Promise<Outcome>) => void;
+  report: Report;
   onClose: () => void;
 }
 
-export function ThreadDialog({ address, thread, report, onClose }: Props): ReactNode {
-  const actions = new ThreadActions(address, thread);
-  const [sure, setSure] = useState(false);
+function lostMessages({ messages, partial }: PrunePreview): string {
+  if (messages > 0) return `${partial ? "At least " : ""}${plural(messages, "message")} on other branches will go too.`;
+  return partial ? "Any messages that are only on other branches will go too." : "No message will go.";
+}
+
+interface PruneProps extends Pick<Props, "place" | "thread"> {
+  keepLast: number;
+  onConfirm: () => void;
+  onCancel: () => void;
+}
+
+function ConfirmPrune({ place, thread, keepLast, ...answers }: PruneProps): ReactNode {
+  const { data, error } = useQuery(async () => (await chatAt(place)).previewPrune(thread.id, keepLast), []);
+  if (!data) return <p className={error ? "error" : "muted"}>{error ?? "Counting what would go…"}</p>;
+  return (
+    <Confirm action="Prune for good" {...answers}>
+      <p>
+        <strong>
+          This removes {plural(data.checkpoints, "older checkpoint")}. {lostMessages(data)}
+        </strong>
+      </p>
+      <p>The current branch keeps its messages, but you can no longer edit or regenerate those from before the cut.</p>
+    </Confirm>
+  );
+}
+
+export function ThreadDialog({ place, thread, report, onClose }: Props): ReactNode {
+  const actions = new ThreadActions(place, thread);
+  const [asking, setAsking] = useState<"delete" | { keepLast: number }>();
+  const onCancel = (): void => setAsking(undefined);
   return (
     <Dialog title="Manage thread" onClose={onClose}>
       {(close) => {
-        const act = (action: Promise<Outcome>): void => {
+        const act: Report = (action) => {
           close();
           report(action);
         };
+        if (actions.isMoving) return <p>This thread is being moved.</p>;
+        if (asking === "delete") {
+          return (
+            <Confirm action="Delete for good" onConfirm={() => act(() => actions.delete())} onCancel={onCancel}>
+              <p>
+                <strong>This deletes “{thread.title}”, with all its messages and branches.</strong>
+              </p>
+              <p>It cannot be undone.{place === "browser" && " With sync, it also goes from your other devices."}</p>
+            </Confirm>
+          );
+        }
+        if (asking) {
+          const onConfirm = (): void => act(() => actions.prune(asking.keepLast));
+          return <ConfirmPrune {...{ place, thread, onConfirm, onCancel }} keepLast={asking.keepLast} />;
+        }
         return (
           <>
-            <form className="row" onSubmit={submit((field) => act(actions.rename(field("title"))))}>
+            <form className="row" onSubmit={submit((field) => act(() => actions.rename(field("title"))))}>
               <label className="grow">
                 Title
                 <input name="title" defaultValue={thread.title} maxLength={LIMITS.title} pattern=".*\S.*" required />
               </label>
               <button type="submit">Rename</button>
             </form>
-            <form className="row" onSubmit={submit((field) => act(actions.prune(Number(field("keep")))))}>
+            <form className="row" onSubmit={submit((field) => setAsking({ keepLast: Number(field("keep")) }))}>
               <label className="grow">
-                Checkpoints to keep <span className="muted">(messages stay)</span>
+                Checkpoints to keep
                 <input name="keep" type="number" min={1} max={1_000_000} defaultValue={5} required />
               </label>
               <button type="submit">Prune</button>
             </form>
             <div className="row fill">
-              {PLACE_NAMES.filter((place) => place !== address.place).map((place) => (
-                <button key={place} type="button" onClick={() => act(actions.move(place))}>
-                  Move to {PLACES[place].label}
+              {PLACE_NAMES.filter((target) => target !== place).map((target) => (
+                <button key={target} type="button" onClick={() => act((tell) => actions.move(target, tell))}>
+                  Move to {PLACES[target].label}
                 </button>
               ))}
             </div>
             <div className="row fill">
-              <button type="button" onClick={() => act(actions.copy())}>
+              <button type="button" onClick={() => act((tell) => actions.copy(tell))}>
                 Copy
               </button>
-              <button type="button" onClick={() => act(actions.export())}>
+              <button type="button" onClick={() => act((tell) => actions.export(tell))}>
                 Export
               </button>
-              <button type="button" className="danger" onClick={() => (sure ? act(actions.delete()) : setSure(true))}>
-                {sure ? "Really delete?" : "Delete"}
+              <button type="button" className="danger" onClick={() => setAsking("delete")}>
+                Delete
               </button>
             </div>
           </>

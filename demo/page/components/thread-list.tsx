@@ -3,35 +3,43 @@ import { type ChangeEvent, type ReactNode, useRef, useState } from "react";
 import type { ThreadSummary } from "../../chat/api.js";
 import { formatWhen } from "../format.js";
 import type { Address } from "../state/address.js";
-import { chatAt, PLACES } from "../state/places.js";
-import { importThread, type Outcome } from "../state/thread-actions.js";
-import { useQuery } from "../state/use-query.js";
+import { navigate } from "../state/navigation.js";
+import { PLACES } from "../state/places.js";
+import { importThread, type Report } from "../state/thread-actions.js";
+import type { ThreadsOfPlace } from "../state/use-threads.js";
 import { Icon } from "./icon.js";
 import { ThreadDialog } from "./thread-dialog.js";
 
 interface Props {
   address: Address;
-  revision: string;
-  onOpen: (address: Address) => void;
-  report: (action: Promise<Outcome>) => void;
+  list: ThreadsOfPlace;
+  report: Report;
 }
 
-export function ThreadList({ address, revision, onOpen, report }: Props): ReactNode {
+export function ThreadList({ address, list: { threads, unsent, error }, report }: Props): ReactNode {
   const { place } = address;
-  const { data: threads, error } = useQuery(async () => (await chatAt(place)).threads(), [revision]);
   const [managed, setManaged] = useState<ThreadSummary>();
   const picker = useRef<HTMLInputElement>(null);
 
   const onFile = ({ target }: ChangeEvent<HTMLInputElement>): void => {
-    if (target.files?.[0]) report(importThread(place, target.files[0]));
+    const [file] = target.files ?? [];
+    if (file) report((tell) => importThread(place, file, tell));
     // So that the same file can be picked again.
     target.value = "";
   };
 
+  const open = (threadId: string): void => navigate({ address: { place, threadId }, pane: "Chat" });
+  const link = ({ id, title }: Pick<ThreadSummary, "id" | "title">, note: string): ReactNode => (
+    <button type="button" className="thread" aria-current={id === address.threadId} onClick={() => open(id)}>
+      <span className="clipped">{title}</span>
+      <small className="muted">{note}</small>
+    </button>
+  );
+
   return (
     <nav className="threads" aria-label="Threads">
       <div className="row">
-        <button type="button" className="grow" onClick={() => onOpen({ place, threadId: newThreadId() })}>
+        <button type="button" className="grow" onClick={() => open(newThreadId())}>
           <Icon name="plus" /> New thread
         </button>
         <button type="button" onClick={() => picker.current?.click()}>
@@ -40,17 +48,12 @@ export function ThreadList({ address, revision, onOpen, report }: Props): ReactN
         <input ref={picker} type="file" hidden onChange={onFile} />
       </div>
       <ul>
+        {unsent.map((thread) => (
+          <li key={thread.id}>{link(thread, "Not sent yet")}</li>
+        ))}
         {threads?.map((thread) => (
           <li key={thread.id}>
-            <button
-              type="button"
-              className="thread"
-              aria-current={thread.id === address.threadId}
-              onClick={() => onOpen({ place, threadId: thread.id })}
-            >
-              <span className="clipped">{thread.title}</span>
-              <small className="muted">{formatWhen(thread.updatedAt)}</small>
-            </button>
+            {link(thread, formatWhen(thread.updatedAt) + (thread.conflictOf ? " · Second version" : ""))}
             <button
               type="button"
               className="quiet"
@@ -62,11 +65,11 @@ export function ThreadList({ address, revision, onOpen, report }: Props): ReactN
           </li>
         ))}
       </ul>
-      {(error || threads?.length === 0) && <p className="muted hint">{error ?? "No threads here yet."}</p>}
-      <p className="muted hint about">{PLACES[place].about}</p>
-      {managed && (
-        <ThreadDialog address={address} thread={managed} report={report} onClose={() => setManaged(undefined)} />
+      {(error || (threads?.length === 0 && unsent.length === 0)) && (
+        <p className="muted hint">{error ?? "No threads here yet."}</p>
       )}
+      <p className="muted hint about">{PLACES[place].about}</p>
+      {managed && <ThreadDialog place={place} thread={managed} report={report} onClose={() => setManaged(undefined)} />}
     </nav>
   );
 }

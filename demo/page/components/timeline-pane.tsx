@@ -1,6 +1,7 @@
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useRef, useState } from "react";
 import type { TimelinePage } from "../../chat/api.js";
 import { type Conversation, type ConversationState, isBusy } from "../state/conversation.js";
+import { navigate } from "../state/navigation.js";
 import { chatAt } from "../state/places.js";
 import { useQuery } from "../state/use-query.js";
 import { CheckpointView } from "./checkpoint-view.js";
@@ -36,9 +37,19 @@ export function TimelinePane({ conversation, state, revision }: Props): ReactNod
   const [pickedId, setPickedId] = useState<string>();
   const busy = isBusy(state);
   const picked = page?.entries.find(({ id }) => id === pickedId);
+  const pane = useRef<HTMLElement>(null);
+
+  const branch = (checkpointId: string): void => {
+    void conversation.run({ type: "branch", checkpointId });
+    navigate({ pane: "Chat" });
+  };
+  const close = (): void => {
+    pane.current?.querySelector<HTMLElement>('.tree [aria-pressed="true"]')?.focus();
+    setPickedId(undefined);
+  };
 
   return (
-    <aside className="timeline" aria-label="Timeline">
+    <aside ref={pane} className="timeline" aria-label="Timeline">
       <FootprintChart address={address} revision={busy ? undefined : revision} />
       <section className="checkpoints">
         <div className="row">
@@ -67,8 +78,8 @@ export function TimelinePane({ conversation, state, revision }: Props): ReactNod
           entry={picked}
           revision={revision}
           canBranch={!busy && picked.id !== state.view?.checkpointId}
-          onBranch={() => void conversation.run({ type: "branch", checkpointId: picked.id })}
-          onClose={() => setPickedId(undefined)}
+          onBranch={() => branch(picked.id)}
+          onClose={close}
         />
       )}
     </aside>

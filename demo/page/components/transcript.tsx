@@ -1,13 +1,16 @@
 import { Fragment, type ReactNode } from "react";
 import type { Recovery, ThreadView } from "../../chat/api.js";
-import { type Conversation, type ConversationState, isBusy } from "../state/conversation.js";
+import { type Conversation, type ConversationState, isBusy, unstoredDraft } from "../state/conversation.js";
+import type { Outgoing } from "../state/outbox.js";
 import { Icon } from "./icon.js";
+import { Markdown } from "./markdown.js";
 import { Message } from "./message.js";
 import { RunStatus } from "./run-status.js";
 
 interface Props {
   conversation: Conversation;
   state: ConversationState;
+  onWithdraw: (message: Outgoing) => void;
 }
 
 function RecoveryNote({ step }: Recovery): ReactNode {
@@ -52,22 +55,23 @@ function Messages({ conversation, view, busy }: MessagesProps): ReactNode {
 }
 
 /** What follows the stored messages: the one on its way, the reply as it streams, and those that wait. */
-function Unstored({ conversation, state }: Props): ReactNode {
-  const { view, draft, outgoing, command } = state;
+function Unstored({ conversation, state, onWithdraw }: Props): ReactNode {
+  const { view, command } = state;
+  const outgoing = state.outgoing.filter(({ messageId }) => !view?.messages.some(({ id }) => id === messageId));
   const sending = outgoing.find(({ messageId }) => command?.type === "send" && command.messageId === messageId);
   const waiting = outgoing.filter((message) => message !== sending);
-  const isStreaming = draft?.text && !view?.messages.some(({ id }) => id === draft.messageId);
+  const draft = unstoredDraft(state);
 
   return (
     <>
+      {draft && (
+        <div className="message assistant streaming">
+          <Markdown text={draft} />
+        </div>
+      )}
       {sending && (
         <div className="message user sending">
           <p className="text">{sending.text}</p>
-        </div>
-      )}
-      {isStreaming && (
-        <div className="message assistant streaming">
-          <p className="text">{draft.text}</p>
         </div>
       )}
       <RunStatus conversation={conversation} state={state} />
@@ -75,8 +79,8 @@ function Unstored({ conversation, state }: Props): ReactNode {
         <div key={messageId} className="message user waiting">
           <p className="text">{text}</p>
           <div className="actions">
-            {view?.state === "interrupted" ? "Waits for your answer above" : "Waits for its turn"}
-            <button type="button" onClick={() => conversation.withdraw(messageId)}>
+            Waits for its turn
+            <button type="button" onClick={() => onWithdraw({ messageId, text })}>
               Withdraw
             </button>
           </div>
@@ -86,13 +90,13 @@ function Unstored({ conversation, state }: Props): ReactNode {
   );
 }
 
-export function Transcript({ conversation, state }: Props): ReactNode {
+export function Transcript({ conversation, state, onWithdraw }: Props): ReactNode {
   const { view } = state;
   const busy = isBusy(state);
   return (
     <div className="transcript" role="log" aria-busy={busy}>
       {view && <Messages conversation={conversation} view={view} busy={busy} />}
-      {!view?.later && <Unstored conversation={conversation} state={state} />}
+      {!view?.later && <Unstored conversation={conversation} state={state} onWithdraw={onWithdraw} />}
     </div>
   );
 }

@@ -1,4 +1,4 @@
-import type { ReactNode } from "react";
+import { type KeyboardEvent, type ReactNode, useState } from "react";
 import type { TimelineEntry } from "../../chat/api.js";
 import { type Row, toRows } from "../lanes.js";
 
@@ -34,16 +34,34 @@ interface Props {
   onPick: (id: string) => void;
 }
 
+function moveFocus(event: KeyboardEvent<HTMLOListElement>): void {
+  const buttons = [...event.currentTarget.querySelectorAll("button")];
+  const at = buttons.indexOf(event.target as HTMLButtonElement);
+  const next = { ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: buttons.length - 1 }[event.key];
+  if (next === undefined) return;
+  event.preventDefault();
+  buttons[next]?.focus();
+}
+
+/** The whole tree is one tab stop. Arrow keys, Home and End move within it. */
 export function Tree({ entries, pickedId, onPick }: Props): ReactNode {
+  const [focusedId, setFocusedId] = useState<string>();
+  const tabStop = entries.find(({ id }) => id === focusedId) ?? entries[0];
   const rows = toRows(entries);
   const lanes = 1 + Math.max(0, ...rows.map(({ lane }) => lane));
   return (
-    <ol className="tree">
+    <ol className="tree" aria-label="Checkpoints. Use the arrow keys." onKeyDown={moveFocus}>
       {rows.map((row) => {
         const { id, kind, summary, step } = row.entry;
         return (
           <li key={id}>
-            <button type="button" aria-pressed={id === pickedId} onClick={() => onPick(id)}>
+            <button
+              type="button"
+              aria-pressed={id === pickedId}
+              tabIndex={id === tabStop?.id ? 0 : -1}
+              onFocus={() => setFocusedId(id)}
+              onClick={() => onPick(id)}
+            >
               <Branches row={row} lanes={lanes} />
               <small className="kind muted">{kind}</small> <span className="grow clipped">{summary}</span>{" "}
               {row.children.length > 1 && <small className="badge">{row.children.length} branches</small>}{" "}

@@ -1,5 +1,4 @@
 import { newThreadId } from "langgraph-checkpoint-edge";
-import { useEffect, useState } from "react";
 import { THREAD_ID } from "../../chat/api.js";
 import { PLACE_NAMES, type Place } from "./places.js";
 import { inBrowser } from "./stored.js";
@@ -10,29 +9,30 @@ export interface Address {
   readonly threadId: string;
 }
 
+export function nameOf({ place, threadId }: Address): string {
+  return `${place}/${threadId}`;
+}
+
+export function placeOf(name: string | undefined): Place | undefined {
+  return PLACE_NAMES.find((known) => known === name?.split("/")[0]);
+}
+
+export function addressOf(name: string): Address | undefined {
+  const [place, threadId = ""] = [placeOf(name), name.split("/")[1]];
+  return place && THREAD_ID.test(threadId) ? { place, threadId } : undefined;
+}
+
 export function lastAddressIn(place: Place): Address {
-  return { place, threadId: inBrowser.get<string>(`last-thread/${place}`) ?? newThreadId() };
+  const last = { place, threadId: inBrowser.get<string>(`last-thread/${place}`) ?? newThreadId() };
+  return movedTo(last) ? { place, threadId: newThreadId() } : last;
 }
 
-function currentAddress(): Address {
-  const [name = inBrowser.get<string>("last-place"), threadId = ""] = location.hash.split("/").slice(1);
-  const place = PLACE_NAMES.find((known) => known === name) ?? "browser";
-  return THREAD_ID.test(threadId) ? { place, threadId } : lastAddressIn(place);
+/** Where a thread has gone, if this browser has moved it. */
+export function movedTo(address: Address): Address | undefined {
+  const next = addressOf(inBrowser.get<string>(`moved/${nameOf(address)}`) ?? "");
+  return next && (movedTo(next) ?? next);
 }
 
-function remember(address: Address): Address {
-  history.replaceState(null, "", `#/${address.place}/${address.threadId}`);
-  inBrowser.set("last-place", address.place);
-  inBrowser.set(`last-thread/${address.place}`, address.threadId);
-  return address;
-}
-
-export function useAddress(): [Address, (address: Address) => void] {
-  const [address, setAddress] = useState(() => remember(currentAddress()));
-  useEffect(() => {
-    const follow = (): void => setAddress(remember(currentAddress()));
-    addEventListener("hashchange", follow);
-    return () => removeEventListener("hashchange", follow);
-  }, []);
-  return [address, (next) => setAddress(remember(next))];
+export function recordMove(from: Address, to: Address): void {
+  inBrowser.set(`moved/${nameOf(from)}`, nameOf(to));
 }

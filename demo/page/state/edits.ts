@@ -1,12 +1,12 @@
 import { useSyncExternalStore } from "react";
 
-// Counts changes to the thread list and the settings, in this tab and in all others.
+// Counts changes to the lists of threads and to the settings, in this tab and in all others.
 
 const otherTabs = new BroadcastChannel("durable-chat-edits");
 const listeners = new Set<() => void>();
 let edits = 0;
 
-function count(): void {
+export function noteEdit(): void {
   edits++;
   for (const listener of listeners) listener();
 }
@@ -16,11 +16,11 @@ function subscribe(listener: () => void): () => void {
   return () => listeners.delete(listener);
 }
 
-otherTabs.addEventListener("message", count);
-addEventListener("online", count);
+otherTabs.addEventListener("message", noteEdit);
+addEventListener("online", noteEdit);
 
 export function announceEdit(): void {
-  count();
+  noteEdit();
   otherTabs.postMessage(null);
 }
 

@@ -1,5 +1,10 @@
 import { newThreadId } from "langgraph-checkpoint-edge";
+import { type Address, addressOf, nameOf } from "./address.js";
 import { inBrowser } from "./stored.js";
+
+const PREFIX = "outbox/";
+/** How long a message is left to the tab that it was typed in. Only that tab may stop a live run for it. */
+const GRACE_MS = 2000;
 
 export interface Outgoing {
   readonly messageId: string;
@@ -7,44 +12,73 @@ export interface Outgoing {
 }
 
 /** The messages that the visitor has sent and that are in no checkpoint yet. All tabs share them, and a reload keeps them. */
-export class Outbox {
-  /** Oldest first. */
-  messages: readonly Outgoing[] = [];
+class Outbox {
   /** Each message has a key of its own, so that two tabs never write over each other. */
-  readonly #prefix: string;
-  /** Those that the browser's storage refused. */
-  #unsaved: Outgoing[] = [];
+  readonly #messages = new Map<string, Outgoing>();
+  /** When the messages of other tabs become this tab's to send. */
+  readonly #dueAt = new Map<string, number>();
+  readonly #listeners = new Set<() => void>();
+  #revision = 0;
 
-  /** `onChange` hears of what other tabs add and remove. */
-  constructor(name: string, onChange: () => void) {
-    this.#prefix = `outbox/${name}/`;
-    this.#load();
+  constructor() {
+    for (const key of inBrowser.keys()) if (key.startsWith(PREFIX)) this.#note(key, inBrowser.get(key));
     addEventListener("storage", ({ key }) => {
-      if (!key?.startsWith(this.#prefix)) return;
-      this.#load();
-      onChange();
+      if (!key?.startsWith(PREFIX)) return;
+      const message = inBrowser.get<Outgoing>(key);
+      if (message) this.#dueAt.set(message.messageId, Date.now() + GRACE_MS);
+      this.#note(key, message);
     });
   }
 
-  add(text: string): Outgoing {
-    // These ids sort by time.
-    const message = { messageId: newThreadId(), text };
-    const key = this.#prefix + message.messageId;
-    inBrowser.set(key, message);
-    if (!inBrowser.get(key)) this.#unsaved.push(message);
-    this.#load();
+  readonly getRevision = (): number => this.#revision;
+
+  readonly subscribe = (listener: () => void): (() => void) => {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  };
+
+  /** The threads for which messages wait. */
+  addresses(): Address[] {
+    const names = new Set([...this.#messages.keys()].map((key) => key.slice(PREFIX.length, key.lastIndexOf("/"))));
+    return [...names].flatMap((name) => addressOf(name) ?? []);
+  }
+
+  /** Oldest first. */
+  of(address: Address): Outgoing[] {
+    const keys = [...this.#messages.keys()].filter((key) => key.startsWith(this.#keyOf(address, "")));
+    return keys.sort().flatMap((key) => this.#messages.get(key) ?? []);
+  }
+
+  isDue({ messageId }: Outgoing): boolean {
+    return Date.now() >= (this.#dueAt.get(messageId) ?? 0);
+  }
+
+  /** These ids sort by time. */
+  add(address: Address, text: string, messageId = newThreadId()): Outgoing {
+    const message = { messageId, text };
+    this.#store(this.#keyOf(address, messageId), message);
     return message;
   }
 
-  remove(messageId: string): void {
-    inBrowser.set(this.#prefix + messageId, undefined);
-    this.#unsaved = this.#unsaved.filter((message) => message.messageId !== messageId);
-    this.#load();
+  remove(address: Address, messageId: string): void {
+    this.#store(this.#keyOf(address, messageId), undefined);
   }
 
-  #load(): void {
-    const keys = inBrowser.keys().filter((key) => key.startsWith(this.#prefix));
-    const saved = keys.flatMap((key) => inBrowser.get<Outgoing>(key) ?? []);
-    this.messages = [...saved, ...this.#unsaved].sort((a, b) => (a.messageId < b.messageId ? -1 : 1));
+  #keyOf(address: Address, messageId: string): string {
+    return `${PREFIX}${nameOf(address)}/${messageId}`;
+  }
+
+  #store(key: string, message: Outgoing | undefined): void {
+    inBrowser.set(key, message);
+    this.#note(key, message);
+  }
+
+  #note(key: string, message: Outgoing | undefined): void {
+    if (message) this.#messages.set(key, message);
+    else this.#messages.delete(key);
+    this.#revision++;
+    for (const listener of this.#listeners) listener();
   }
 }
+
+export const outbox = new Outbox();

@@ -2,10 +2,16 @@ import type * as api from "../../chat/api.js";
 import { Refusal } from "../../chat/refusal.js";
 import { readEvents, request } from "./http.js";
 
-/** A browser has only six connections to a server, so a tab that is out of sight opens no new watch. */
+type Listener = (event: api.RunEvent) => void;
+
+/** A browser has only six connections to a server, so a tab that is out of sight opens no new stream. */
 async function untilVisible(): Promise<void> {
   if (!document.hidden) return;
   await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+}
+
+async function readRun(response: Response, listener: Listener): Promise<void> {
+  if (!(await readEvents(response, listener))) throw new Refusal("unreachable", "The connection was lost.");
 }
 
 /** A chat that runs on the server. */
@@ -40,18 +46,17 @@ export class RemoteChat implements api.Chat {
     }
   }
 
-  async run(
-    id: string,
-    command: api.Command,
-    listener: (event: api.RunEvent) => void,
-    signal?: AbortSignal,
-  ): Promise<void> {
-    const response = await request("POST", `${this.#base}/threads/${id}/runs`, command, signal);
-    if (!(await readEvents(response, listener))) throw new Refusal("unreachable", "The connection was lost.");
+  async run(id: string, command: api.Command, listener: Listener, signal: AbortSignal): Promise<void> {
+    await readRun(await request("POST", `${this.#base}/threads/${id}/runs`, command, signal), listener);
   }
 
-  async stop(id: string): Promise<void> {
-    await request("POST", `${this.#base}/threads/${id}/stop`);
+  async join(id: string, listener: Listener, signal: AbortSignal): Promise<void> {
+    await untilVisible();
+    await readRun(await request("GET", `${this.#base}/threads/${id}/run`, undefined, signal), listener);
+  }
+
+  async stop(id: string, keepReply: boolean): Promise<void> {
+    await request("POST", `${this.#base}/threads/${id}/stop?keepReply=${keepReply}`);
   }
 
   async crash(): Promise<void> {
@@ -84,6 +89,10 @@ export class RemoteChat implements api.Chat {
 
   import(file: Blob): Promise<string> {
     return this.#json("POST", "/import", file);
+  }
+
+  previewPrune(id: string, keepLast: number): Promise<api.PrunePreview> {
+    return this.#json("GET", `/threads/${id}/prune?keepLast=${keepLast}`);
   }
 
   prune(id: string, keepLast: number): Promise<{ checkpoints: number; bytes: number }> {

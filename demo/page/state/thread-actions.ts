@@ -1,20 +1,30 @@
 import { newThreadId } from "langgraph-checkpoint-edge";
 import { LIMITS, type ThreadSummary } from "../../chat/api.js";
 import { formatBytes, plural } from "../format.js";
-import type { Address } from "./address.js";
+import { type Address, nameOf, recordMove } from "./address.js";
 import { Conversation } from "./conversation.js";
+import { outbox } from "./outbox.js";
 import { chatAt, PLACES, type Place } from "./places.js";
 
 /** What to tell the visitor after an action, and which thread to show next. */
 export interface Outcome {
   readonly notice: string;
   readonly open?: Address | undefined;
+  /** The thread that is gone, and in whose place `open` is shown. */
+  readonly replaces?: Address | undefined;
 }
 
-export async function importThread(place: Place, file: Blob): Promise<Outcome> {
+/** Says what a long action is doing. */
+type Tell = (progress: string) => void;
+
+/** Runs an action, and shows its progress and its outcome or error. */
+export type Report = (action: (tell: Tell) => Promise<Outcome | void>) => void;
+
+export async function importThread(place: Place, file: Blob, tell: Tell): Promise<Outcome & { open: Address }> {
   if (file.size > LIMITS.importBytes) {
     throw new Error(`A thread of over ${LIMITS.importBytes / 2 ** 20} MiB is too large.`);
   }
+  tell(`Storing ${formatBytes(file.size)}…`);
   return { notice: "Imported.", open: { place, threadId: await (await chatAt(place)).import(file) } };
 }
 
@@ -25,28 +35,34 @@ function fileNameOf({ title }: ThreadSummary): string {
 
 /** What can be done to a thread in the list. */
 export class ThreadActions {
-  readonly #place: Place;
+  readonly #address: Address;
   readonly #thread: ThreadSummary;
-  readonly #isOpen: boolean;
+  readonly #conversation: Conversation;
 
-  constructor(open: Address, thread: ThreadSummary) {
-    this.#place = open.place;
+  constructor(place: Place, thread: ThreadSummary) {
+    this.#address = { place, threadId: thread.id };
     this.#thread = thread;
-    this.#isOpen = open.threadId === thread.id;
+    this.#conversation = Conversation.at(this.#address);
+  }
+
+  get isMoving(): boolean {
+    return this.#conversation.getState().moving === true;
   }
 
   async rename(title: string): Promise<Outcome> {
-    await (await chatAt(this.#place)).rename(this.#thread.id, title);
+    await (await chatAt(this.#address.place)).rename(this.#thread.id, title);
     return { notice: "Renamed." };
   }
 
-  async copy(): Promise<Outcome> {
-    const threadId = await (await chatAt(this.#place)).copy(this.#thread.id);
-    return { notice: "Copied.", open: { place: this.#place, threadId } };
+  async copy(tell: Tell): Promise<Outcome> {
+    tell("Copying…");
+    const { place, threadId } = this.#address;
+    return { notice: "Copied.", open: { place, threadId: await (await chatAt(place)).copy(threadId) } };
   }
 
-  async export(): Promise<Outcome> {
-    const file = await (await chatAt(this.#place)).export(this.#thread.id);
+  async export(tell: Tell): Promise<Outcome> {
+    tell("Exporting…");
+    const file = await (await chatAt(this.#address.place)).export(this.#thread.id);
     const link = document.createElement("a");
     link.href = URL.createObjectURL(file);
     link.download = fileNameOf(this.#thread);
@@ -56,35 +72,50 @@ export class ThreadActions {
   }
 
   async prune(keepLast: number): Promise<Outcome> {
-    const { checkpoints, bytes } = await (await chatAt(this.#place)).prune(this.#thread.id, keepLast);
+    const { checkpoints, bytes } = await (await chatAt(this.#address.place)).prune(this.#thread.id, keepLast);
     return { notice: `Pruned ${plural(checkpoints, "checkpoint")}, which freed ${formatBytes(bytes)}.` };
   }
 
+  async move(target: Place, tell: Tell): Promise<Outcome> {
+    const move = async (lock: unknown): Promise<Outcome> => {
+      if (!lock) throw new Error("Another tab is moving this thread.");
+      this.#conversation.setMoving(true);
+      const moving = `Moving to ${PLACES[target].label}.`;
+      return this.#move(target, (step) => tell(`${moving} ${step}`)).finally(() => this.#conversation.setMoving(false));
+    };
+    return navigator.locks?.request(`move ${nameOf(this.#address)}`, { ifAvailable: true }, move) ?? move(true);
+  }
+
   /** The original goes last, so a failure or a reload on the way loses nothing. */
-  async move(target: Place): Promise<Outcome> {
-    const { id } = this.#thread;
-    const source = await chatAt(this.#place);
-    const before = await source.view(id);
-    if (before.state === "running" || this.#conversation().getState().outgoing.length > 0) {
+  async #move(target: Place, tell: Tell): Promise<Outcome> {
+    const from = this.#address;
+    const hadMessages = outbox.of(from).length > 0;
+    tell("Reading the thread…");
+    const source = await chatAt(from.place);
+    const before = await source.view(from.threadId);
+    if (before.state === "running" || hadMessages) {
       throw new Error("The thread is still at work. Let it finish, or stop it, and then move it.");
     }
-    const { open } = await importThread(target, await source.export(id));
-    if ((await source.view(id)).checkpointId !== before.checkpointId) {
+    const { open } = await importThread(target, await source.export(from.threadId), tell);
+    const after = await source.view(from.threadId);
+    if (after.checkpointId !== before.checkpointId || after.state === "running") {
       return { notice: "The thread changed while it was being moved, so the original was kept too.", open };
     }
-    await source.delete(id);
-    return { notice: `Moved to ${PLACES[target].label}.`, open };
+    tell("Removing the original…");
+    await source.delete(from.threadId);
+    recordMove(from, open);
+    for (const { messageId, text } of outbox.of(from)) {
+      outbox.add(open, text, messageId);
+      outbox.remove(from, messageId);
+    }
+    return { notice: `Moved to ${PLACES[target].label}.`, open, replaces: from };
   }
 
   async delete(): Promise<Outcome> {
+    const { place, threadId } = this.#address;
     // A message that still waits would bring the thread back.
-    const conversation = this.#conversation();
-    for (const { messageId } of conversation.getState().outgoing.toReversed()) conversation.withdraw(messageId);
-    await (await chatAt(this.#place)).delete(this.#thread.id);
-    return { notice: "Deleted.", open: this.#isOpen ? { place: this.#place, threadId: newThreadId() } : undefined };
-  }
-
-  #conversation(): Conversation {
-    return Conversation.at({ place: this.#place, threadId: this.#thread.id });
+    for (const { messageId } of outbox.of(this.#address)) outbox.remove(this.#address, messageId);
+    await (await chatAt(place)).delete(threadId);
+    return { notice: "Deleted.", open: { place, threadId: newThreadId() }, replaces: this.#address };
   }
 }

@@ -1,30 +1,12 @@
-import type { Locator, Page } from "@playwright/test";
-import axe from "axe-core";
+import type { Locator } from "@playwright/test";
+import { expectSound, SCREENS } from "./support/checks.js";
 import { expect, test } from "./support/fixtures.js";
-
-const SCREENS = { desktop: { width: 1280, height: 800 }, phone: { width: 320, height: 640 } };
-
-/** Checks what is on the screen, in light and in dark. */
-async function expectSound(page: Page, view: string): Promise<void> {
-  for (const colorScheme of ["light", "dark"] as const) {
-    await page.emulateMedia({ colorScheme });
-    const { violations } = await page.evaluate<axe.AxeResults>('axe.run({ resultTypes: ["violations"] })');
-    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-    const findings = serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
-    expect(findings, `${view}, ${colorScheme}`).toEqual([]);
-  }
-  const overflowing = await page.$$eval("html, .scroller, .threads ul, .checkpoints, .details, dialog", (boxes) =>
-    boxes.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.className || box.tagName),
-  );
-  expect(overflowing, `${view} scrolls sideways`).toEqual([]);
-}
 
 for (const [screen, viewport] of Object.entries(SCREENS)) {
   test(`${screen}: every view fits, and has no serious axe finding in light or dark`, async ({ chat, page, url }) => {
     const show = async (pane: string) => screen === "phone" && chat.button(pane).click();
     await page.setViewportSize(viewport);
     await chat.open(url);
-    await page.evaluate(axe.source);
     await expect(chat.box).toBeInViewport({ ratio: 1 });
     await expectSound(page, "the welcome");
 
@@ -32,14 +14,12 @@ for (const [screen, viewport] of Object.entries(SCREENS)) {
     await chat.send(title);
     await chat.planned(0);
     await page.reload();
-    await page.evaluate(axe.source);
     await expect(chat.log).toContainText("Recovered");
     await chat.button("Stop").click();
     await expect(chat.button("Resume")).toBeInViewport();
     await expectSound(page, "a stopped task");
 
     await chat.ask("Email ann@example.com that it fits");
-    await chat.send("And then this");
     await chat.button("Edit").last().click();
     await expectSound(page, "an approval and an edit");
 
@@ -56,6 +36,13 @@ for (const [screen, viewport] of Object.entries(SCREENS)) {
 
     await chat.manage(title);
     await expectSound(page, "a thread's dialog");
+    await chat.button("Prune").click();
+    await expect(chat.button("Prune for good")).toBeEnabled();
+    await expectSound(page, "a prune's question");
+    await page.getByRole("dialog").getByRole("button", { name: "Cancel" }).click();
+    await chat.button("Delete").click();
+    await expect(chat.button("Delete for good")).toBeEnabled();
+    await expectSound(page, "a deletion's question");
     await page.keyboard.press("Escape");
     await chat.button("Settings").click();
     await expectSound(page, "the settings");
@@ -93,6 +80,7 @@ test("it all works by keyboard", async ({ chat, page, url }) => {
   await reach(chat.button("Approve"), "Shift+Tab");
   await keyboard.press("Enter");
   await expect(chat.replies).toHaveText([/Sent to ann@example\.com/]);
+  await expect(chat.box).toBeFocused();
 
   await reach(chat.button("Edit"), "Shift+Tab");
   await keyboard.press("Enter");
@@ -101,10 +89,20 @@ test("it all works by keyboard", async ({ chat, page, url }) => {
   await keyboard.press("Enter");
   await enter("1 + 1");
   await chat.settled("1 + 1");
+  await expect(chat.box).toBeFocused();
 
-  await reach(chat.checkpoints.filter({ hasText: "The answer is 2." }), "Tab");
+  await expect(chat.checkpoints.first()).toContainText("The answer is 2.");
+  await reach(chat.checkpoints.first(), "Tab");
+  await keyboard.press("ArrowDown");
   await keyboard.press("Space");
   await expect(page.getByText("Pending writes")).toBeVisible();
+  // The tree is one tab stop.
+  await keyboard.press("Tab");
+  await expect(chat.button("Continue from here")).toBeFocused();
+  await keyboard.press("Tab");
+  await keyboard.press("Enter");
+  await expect(page.getByText("Pending writes")).toBeHidden();
+  await expect(chat.checkpoints.nth(1)).toBeFocused();
 
   await reach(chat.button(/^Manage/), "Shift+Tab");
   await keyboard.press("Enter");
@@ -126,3 +124,45 @@ test("it all works by keyboard", async ({ chat, page, url }) => {
   await enter("2 + 2");
   await expect(chat.replies).toHaveText([/is 4\./]);
 });
+
+test("Back and Forward go through threads, places and panes", async ({ chat, page, url }) => {
+  await chat.open(url);
+  await chat.ask("1 + 1");
+  await chat.newThread();
+  await chat.ask("2 + 2");
+  await chat.radio("d1").check();
+  await page.setViewportSize(SCREENS.phone);
+  await chat.button("Timeline").click();
+
+  await page.goBack();
+  await chat.welcomed();
+  await page.goBack();
+  await expect(chat.questions).toHaveText(["2 + 2"]);
+  await page.goBack();
+  await expect(chat.questions).toHaveText(["1 + 1"]);
+  await page.goForward();
+  await expect(chat.questions).toHaveText(["2 + 2"]);
+});
+
+for (const viewport of [
+  { width: 568, height: 320 },
+  { width: 844, height: 340 },
+]) {
+  test(`a phone in landscape, ${viewport.width} px wide, has room for the chat and a checkpoint`, async ({
+    chat,
+    page,
+    url,
+  }) => {
+    const heightOf = async (target: Locator) => (await target.boundingBox())?.height;
+    await page.setViewportSize(viewport);
+    await chat.open(url);
+    await chat.ask("1 + 1");
+    expect(await heightOf(page.getByRole("region", { name: "Conversation" }))).toBeGreaterThan(viewport.height / 2);
+    await expectSound(page, "the chat in landscape");
+    await chat.button("Timeline").click();
+    await chat.checkpoints.first().click();
+    await expect(page.getByText("Pending writes")).toBeVisible();
+    expect(await heightOf(page.getByRole("group", { name: "Contents" }))).toBeGreaterThan(viewport.height / 2);
+    await expectSound(page, "a checkpoint in landscape");
+  });
+}

@@ -32,15 +32,15 @@ for (const place of PLACES) {
     await chat.radio(place).check();
     await expect(page.getByText("Scripted model", { exact: true })).toBeVisible();
 
-    await test.step("a slow task shows its progress, and a message waits behind it", async () => {
+    await test.step("a slow task shows its progress", async () => {
       await chat.button(/^A slow task/).click();
       await expect(chat.progress).toHaveAccessibleName("Planning Lisbon");
-      await chat.button("A tool call").click();
       await expect(chat.log).toContainText(/Your trip is planned:\s+Day 1: .*Day 7: /s);
       await expect(chat.progress).toBeHidden();
     });
 
     await test.step("a tool is called", async () => {
+      await chat.button("A tool call").click();
       await chat.settled("What is 1234 × 5678?");
       await expect(chat.log).toContainText("Result of calculate 7006652");
       await expect(chat.replies.last()).toContainText("The answer is 7006652.");
@@ -68,36 +68,51 @@ for (const place of PLACES) {
   });
 }
 
-test("messages wait behind a question, can be withdrawn, and go on once it is declined", async ({ chat, url }) => {
+for (const place of PLACES) {
+  test(`${place}: a new message works during a slow task, and at an approval`, async ({ chat, url }) => {
+    await chat.open(url, place);
+    await chat.send("Plan a 30-day trip to Oslo");
+    await chat.planned(0);
+    await chat.ask("Email ann@example.com that I quit");
+    await expect(chat.approval).toBeVisible();
+    await expect(chat.progress).toBeHidden();
+    await chat.ask("2 + 2");
+
+    await expect(chat.approval).toBeHidden();
+    await expect(chat.questions).toHaveCount(3);
+    await expect(chat.log).toContainText("Result of send_email This call was cancelled.");
+    await expect(chat.replies.last()).toContainText("The answer is 4.");
+  });
+}
+
+test("a declined call is not made", async ({ chat, url }) => {
   await chat.open(url);
   await chat.ask("Email ann@example.com that I quit");
-  await chat.send("1 + 1");
-  await chat.send("2 + 2");
-  await expect(chat.log.getByText("Waits for your answer above")).toHaveCount(2);
-  await chat.button("Withdraw").first().click();
-
-  await chat.page.reload();
   await chat.button("Decline").click();
-  await chat.settled("2 + 2");
-  await expect(chat.questions).toHaveCount(2);
-  await expect(chat.replies).toHaveText(["Not sent: the user declined.", /The answer is 4\./]);
+  await expect(chat.replies).toHaveText(["Not sent: the user declined."]);
 });
 
-test("tabs share the waiting messages, and one sends what a closed one left", async ({ chat, context, url }) => {
-  await chat.open(url);
-  await chat.ask("Email ann@example.com that I quit");
+test("tabs share the waiting messages, and one sends in turn what a closed one left", async ({
+  chat,
+  context,
+  url,
+  expectedErrors,
+}) => {
+  expectedErrors.push(/ERR_INTERNET_DISCONNECTED .*\/api\//);
+  await chat.open(url, "durable-object");
   const second = new ChatPage(await context.newPage());
   await second.page.goto(chat.page.url());
-  await expect(second.approval).toBeVisible();
-  await chat.send("1 + 1");
-  await chat.send("2 + 2");
+  await second.welcomed();
+  await context.setOffline(true);
+  for (const sum of ["1 + 1", "2 + 2", "3 + 3"]) await chat.send(sum);
 
-  await expect(second.button("Withdraw")).toHaveCount(2);
-  await second.button("Withdraw").first().click();
-  await expect(chat.button("Withdraw")).toHaveCount(1);
+  await expect(second.button("Withdraw")).toHaveCount(3);
+  await second.button("Withdraw").nth(1).click();
+  await expect(second.box).toHaveValue("2 + 2");
+  await expect(chat.button("Withdraw")).toHaveCount(2);
   await chat.page.close();
-  await second.button("Decline").click();
-  await expect(second.replies).toHaveText(["Not sent: the user declined.", /The answer is 4\./]);
+  await context.setOffline(false);
+  await expect(second.replies).toHaveText([/The answer is 2\./, /The answer is 6\./]);
 });
 
 test("an empty or overlong message is not sent, and unsent words outlive a reload", async ({ chat, page, url }) => {

@@ -6,7 +6,9 @@ import { entries, ROOT } from "../../../scripts/entries.js";
 const DEMO = join(ROOT, "demo");
 
 test("the demo reaches the package only by its public names", () => {
-  const sources = readdirSync(DEMO, { recursive: true, encoding: "utf8" }).filter((name) => /\.tsx?$/.test(name));
+  const sources = readdirSync(DEMO, { recursive: true, encoding: "utf8" }).filter(
+    (name) => /\.tsx?$/.test(name) && !name.includes("node_modules"),
+  );
   const imports = sources.flatMap((source) =>
     Array.from(readFileSync(join(DEMO, source), "utf8").matchAll(/(?:from |import[ (])"(.+?)"/g), ([, name]) =>
       name.startsWith(".") ? join(DEMO, dirname(source), name) : name,

@@ -37,7 +37,17 @@ test("a refused edit far up a thread says why, and keeps its text", async ({ cha
   await page.getByLabel("New wording").fill("Other words");
   await chat.button("Fork here").click();
   await expect(page.getByRole("alert")).toContainText("pruned");
+  await expect(page.getByRole("alert")).toBeInViewport({ ratio: 1 });
   await expect(page.getByLabel("New wording")).toHaveValue("Other words");
+});
+
+test("a refused regeneration is in view, also in a thread that is all on the page", async ({ chat, page, url }) => {
+  await chat.open(url);
+  await chat.import(await exportOf("Pruned", [...turns(40)].slice(-1)));
+  await chat.button("Regenerate").first().click();
+  await expect(page.getByRole("alert")).toContainText("pruned");
+  await expect(page.getByRole("alert")).toBeInViewport({ ratio: 1 });
+  await expect(chat.replies.first()).toBeInViewport();
 });
 
 for (const place of PLACES) {

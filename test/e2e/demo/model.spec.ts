@@ -64,11 +64,12 @@ for (const place of PLACES) {
     const error = `The key [key] is wrong for ${place}.`;
 
     await chat.ask("Hello");
-    await expect(chat.log).toContainText(`The run failed: 401 ${error}`);
+    await expect(chat.log).toContainText(`The run failed: The endpoint answered 401: ${error} Check the API key.`);
     const exported = (await chat.export("Hello")).toString("latin1");
     await chat.button("Resume").click();
     await expect(chat.replies).toHaveText(["Better."]);
 
+    // Long rows are compressed in the store, but the export has every record as it is.
     const stored = await allStored(chat.page, place === "browser" ? undefined : withModel.state);
     for (const text of [exported, stored]) {
       // The error is there to be read, so a key would be too.
@@ -93,7 +94,7 @@ test("the calls of a stopped run get results, so that the endpoint takes the nex
   await expect(chat.progress).toBeHidden();
   expect(model.requests[1].messages.slice(-3)).toMatchObject([
     { role: "assistant" },
-    { role: "tool", content: "Stopped." },
+    { role: "tool", content: expect.stringContaining("cancelled") },
     { role: "user", content: "Never mind" },
   ]);
 });
@@ -121,6 +122,7 @@ test("settings outlive a reload, refuse a URL that cannot work, and can be clear
 
   await chat.button("Settings").click();
   await chat.button("Use the scripted model").click();
+  await chat.button("Forget them").click();
   await expect(page.getByText("Scripted model", { exact: true })).toBeVisible();
   await chat.ask("1 + 1");
   expect(model.requests).toEqual([]);

@@ -54,6 +54,38 @@ for (const place of PLACES) {
     expect(model.requests.map(({ messages }) => messages.at(-1)?.role)).toEqual(["user", "tool", "tool"]);
   });
 
+  test(`${place}: a second tab and a reloaded one show a reply as it comes, and Stop keeps it`, async ({
+    chat,
+    context,
+    openWithModel,
+  }) => {
+    const model = await openWithModel(place);
+    const [two, three] = [gate(), gate()];
+    model.replies.push({ words: ["One ", two, "two ", three, "three ", gate()] }, { words: ["Next."] });
+    await chat.send("Count");
+    await expect(chat.streaming).toHaveText("One");
+
+    const second = new ChatPage(await context.newPage());
+    await second.page.goto(chat.page.url());
+    await expect(second.streaming).toHaveText("One");
+    two.open();
+    await expect(second.streaming).toHaveText("One two");
+    // On a server, the tab that asked can go too.
+    for (const tab of place === "browser" ? [second] : [second, chat]) await tab.page.reload();
+    three.open();
+    for (const tab of [chat, second]) await expect(tab.streaming).toHaveText("One two three");
+
+    await second.button("Stop").click();
+    await chat.page.reload();
+    for (const tab of [chat, second]) {
+      await expect(tab.replies).toHaveText(["One two three"]);
+      await expect(tab.log).toContainText("The reply was stopped.");
+    }
+    await chat.ask("Go on");
+    await expect(chat.replies).toHaveText(["One two three", "Next."]);
+    expect(model.requests[1].messages.at(-2)).toMatchObject({ role: "assistant", content: "One two three " });
+  });
+
   test(`${place}: a second tab follows the thread, and can stop, resume and answer`, async ({ chat, context, url }) => {
     await chat.open(url, place);
     const second = new ChatPage(await context.newPage());
@@ -99,7 +131,8 @@ for (const place of PLACES) {
       await chat.send(sum);
       await page.reload();
     }
-    await expect(chat.replies).toHaveText([/is 2\./, /is 4\./, /is 6\./]);
+    // A message may have stopped the reply before it.
+    await expect(chat.replies.last()).toHaveText(/is 6\./);
     await expect(chat.questions).toHaveText(sums);
   });
 }

@@ -36,6 +36,8 @@ for (const place of PLACES) {
       await chat.manage("Sums");
       await page.getByLabel("Checkpoints to keep").fill("2");
       await chat.button("Prune").click();
+      await expect(page.getByRole("alert")).toContainText("This removes 3 older checkpoints. No message will go.");
+      await chat.button("Prune for good").click();
       await expect(chat.notice).toContainText("Pruned 3 checkpoints");
       await expect(chat.checkpoints).toHaveCount(2);
       await expect(chat.storage).toContainText("2 checkpoints");
@@ -44,12 +46,11 @@ for (const place of PLACES) {
 
       await chat.button("Regenerate").click();
       await expect(page.getByRole("alert")).toContainText("has been pruned, so no branch can start there");
+      await chat.button("OK").click();
     });
 
     await test.step("delete asks first", async () => {
-      await chat.manage("Sums");
-      await chat.button("Delete").click();
-      await chat.button("Really delete?").click();
+      await chat.delete("Sums");
       await chat.welcomed();
       await expect(chat.titles).toHaveText(["Copy of Sums", "2 + 2"]);
     });
@@ -97,16 +98,13 @@ test("a thread at work is not moved, and stays gone once it is deleted", async (
   await chat.open(url);
   await chat.send(title);
   await chat.planned(0);
-  await chat.send("1 + 1");
 
   await chat.manage(title);
   await chat.button("Move to Durable Object").click();
   await expect(chat.notice).toContainText("The thread is still at work.");
 
   const address = chat.page.url();
-  await chat.manage(title);
-  await chat.button("Delete").click();
-  await chat.button("Really delete?").click();
+  await chat.delete(title);
   await chat.welcomed();
   await chat.page.goto(address);
   await chat.page.reload();

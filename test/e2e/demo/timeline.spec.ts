@@ -1,5 +1,5 @@
 import { PLACES } from "./support/chat-page.js";
-import { exportOf, turns } from "./support/files.js";
+import { branchedExport, exportOf, turns } from "./support/files.js";
 import { expect, test } from "./support/fixtures.js";
 import { rowsInBrowser } from "./support/indexeddb.js";
 
@@ -72,3 +72,19 @@ test("the chart's bytes are those in IndexedDB, against the size of every snapsh
   expect(Math.abs(snapshots - messages)).toBeLessThan(40 * 300);
   expect(stored).toBeLessThan(snapshots / 5);
 });
+
+for (const [long, short, tolerance] of [
+  [200, 70, 0.05],
+  [900, 70, 0.15],
+]) {
+  test(`the chart counts a branch of ${long} turns behind a newer one of ${short}`, async ({ chat, url }) => {
+    await chat.open(url);
+    await chat.import(await branchedExport("Branched", long, short));
+    await expect(chat.storage).toContainText(`${long + short + 1} checkpoints`);
+    const sizes = [long, short].flatMap((count) =>
+      Array.from(turns(count, "long"), (state) => JSON.stringify(state).length),
+    );
+    const [, snapshots] = await chat.bytes();
+    expect(Math.abs(snapshots / sizes.reduce((sum, size) => sum + size) - 1)).toBeLessThan(tolerance);
+  });
+}

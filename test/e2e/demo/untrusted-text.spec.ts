@@ -1,4 +1,5 @@
 import { AIMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
+import { expectSound, SCREENS } from "./support/checks.js";
 import { exportOf } from "./support/files.js";
 import { expect, test } from "./support/fixtures.js";
 
@@ -32,6 +33,55 @@ test("markup from a visitor, a model and a file stays text", async ({ chat, page
     `${markup("channel")} ${markup("value")}`,
   );
   await expect(elements).toHaveCount(0);
+});
+
+const MARKDOWN = `## A plan
+
+Some **bold** text, a [link](https://example.com/page) and \`code\`.
+
+1. First
+2. Second
+
+- [x] Done
+
+| city | days |
+| ---- | ---: |
+| Oslo | 3 |
+
+\`\`\`html
+<script>alert("${"wide ".repeat(30)}")</script>
+  <em>indented</em>
+\`\`\`
+
+![a pixel](https://example.com/pixel.png?secret) [a trap](javascript:alert(1)) [a route](/api/d1/threads)`;
+
+test("a reply's Markdown is shown, with no HTML, image or link that runs code", async ({
+  chat,
+  page,
+  openWithModel,
+}) => {
+  (await openWithModel("browser")).replies.push({ words: MARKDOWN.split(/(?= )/) });
+  await chat.ask("Some **stars**");
+  const { replies } = chat;
+  await expect(replies.getByRole("heading")).toHaveText("A plan");
+  await expect(replies.locator("strong")).toHaveText("bold");
+  await expect(replies.getByRole("listitem")).toHaveText(["First", "Second", "☑ Done"]);
+  await expect(replies.getByRole("cell")).toHaveText(["Oslo", "3"]);
+  expect(await replies.locator("pre").textContent()).toMatch(/^<script>.*\n {2}<em>indented<\/em>\n$/);
+  await expect(replies.getByRole("link")).toHaveText(["link", "Image: a pixel"]);
+  await expect(replies.locator("img, script, em")).toHaveCount(0);
+  for (const viewport of Object.values(SCREENS)) {
+    await page.setViewportSize(viewport);
+    await expectSound(page, "Markdown");
+  }
+});
+
+test("a reply of any length or depth can be read to its end", async ({ chat, url }) => {
+  const replies = ["A line.\n\n".repeat(3000), "word ".repeat(40_000), "> ".repeat(3000)];
+  const messages = replies.map((text, index) => new AIMessage({ id: `${index}`, content: `${text}End ${index}.` }));
+  await chat.open(url);
+  await chat.import(await exportOf("Long", [{ messages }]));
+  await expect(chat.replies).toHaveText([/End 0\.$/, /End 1\.$/, /End 2\.\s*$/]);
 });
 
 test("a file whose state has the wrong shape is shown, and breaks nothing", async ({ chat, page, url }) => {

@@ -23,8 +23,9 @@ async function beginUpload(url: string, headers: OutgoingHttpHeaders, start: str
   return `${response.statusCode} ${message}`;
 }
 
-test("wrangler deploy --dry-run passes, with both bindings and within the free plan's 3 MiB", ({ dryRun }) => {
+test("wrangler deploy --dry-run passes, with its bindings and within the free plan's 3 MiB", ({ dryRun }) => {
   expect(dryRun).toMatch(/env\.CHATS \(ChatObject\)\s+Durable Object/);
+  expect(dryRun).toMatch(/env\.HUBS \(SyncObject\)\s+Durable Object/);
   expect(dryRun).toMatch(/env\.DB \S+\s+D1 Database/);
   expect(Number(/gzip: ([\d.]+) KiB/.exec(dryRun)?.[1])).toBeLessThan(3 * 1024);
 });

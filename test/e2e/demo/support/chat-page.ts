@@ -99,8 +99,15 @@ export class ChatPage {
     await chooser.setFiles({ name: "chat.thread", mimeType: "application/octet-stream", buffer });
   }
 
-  async useModel(baseUrl: string, model: string, key: string): Promise<void> {
+  async delete(title: string): Promise<void> {
+    await this.manage(title);
+    await this.button("Delete").click();
+    await this.button("Delete for good").click();
+  }
+
+  async useModel(baseUrl: string, model: string, key: string, timeoutSeconds = 60): Promise<void> {
     await this.button("Settings").click();
+    await this.page.getByLabel("Timeout").fill(String(timeoutSeconds));
     await this.page.getByLabel("Base URL").fill(baseUrl);
     await this.page.getByLabel("Model", { exact: true }).fill(model);
     await this.page.getByLabel("API key").fill(key);

@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test as base, expect } from "@playwright/test";
 import { ChatPage, type Place } from "./chat-page.js";
+import { watchErrors } from "./checks.js";
 import { ModelServer } from "./model-server.js";
 import { build, serve } from "./server.js";
 
@@ -17,12 +18,16 @@ interface Shared {
   standIn: ModelServer;
   /** The demo with the stand-in in its vars, and the folder of its databases. */
   withModel: { url: string; state: string };
+  /** The same, where the endpoint's timeout and a link's life are one second. */
+  impatientUrl: string;
 }
 
 interface Each {
   /** A test fails on any console error or request to another machine. It adds here the errors that it provokes. */
   expectedErrors: RegExp[];
   chat: ChatPage;
+  /** The chat on a second device, which shares no storage or cookie with the first. */
+  phone: ChatPage;
   /** Opens the chat in a place with the stand-in as its model, and resolves to that. */
   openWithModel: (place: Place) => Promise<ModelServer>;
 }
@@ -68,19 +73,28 @@ export const test = base.extend<Each, Shared>({
     },
     ONCE,
   ],
+  impatientUrl: [
+    async ({ folder, dryRun: _built, standIn }, use) => {
+      const vars = { MODEL_BASE_URL: standIn.baseUrl, MODEL_NAME: "m", MODEL_TIMEOUT_SECONDS: "1", LINK_SECONDS: "1" };
+      const server = await serve(folder, join(folder, "impatient"), vars);
+      await use(server.url);
+      await server.kill();
+    },
+    ONCE,
+  ],
 
   expectedErrors: async ({ context }, use) => {
-    const errors: string[] = [];
     const expected: RegExp[] = [];
-    context.on("weberror", (error) => errors.push(String(error.error())));
-    context.on("console", (message) => {
-      if (message.type() === "error") errors.push(`${message.text()} (${message.location().url})`);
-    });
-    context.on("request", (request) => {
-      if (!/^(blob:)?http:\/\/127\.0\.0\.1:/.test(request.url())) errors.push(`A request for ${request.url()}`);
-    });
+    const unexpected = watchErrors(context, expected);
     await use(expected);
-    expect(errors.filter((error) => !expected.some((pattern) => pattern.test(error)))).toEqual([]);
+    expect(unexpected()).toEqual([]);
+  },
+  phone: async ({ browser, expectedErrors }, use) => {
+    const context = await browser.newContext();
+    const unexpected = watchErrors(context, expectedErrors);
+    await use(new ChatPage(await context.newPage()));
+    await context.close();
+    expect(unexpected()).toEqual([]);
   },
   chat: ({ page, expectedErrors: _watched }, use) => use(new ChatPage(page)),
   openWithModel: ({ chat, standIn, withModel }, use) =>

@@ -1,8 +1,9 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
+import { readFile } from "node:fs/promises";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
-import { promisify, stripVTControlCharacters } from "node:util";
+import { parseEnv, promisify, stripVTControlCharacters } from "node:util";
 import { ROOT } from "../../../../scripts/entries.js";
 
 const WRANGLER = ["--env-file=demo/offline.env", "node_modules/wrangler/bin/wrangler.js"];
@@ -12,12 +13,18 @@ export interface Server {
   kill(): Promise<void>;
 }
 
-/** Runs `npm start` apart from a developer's own port, state and .dev.vars. Its `kill` is as sudden as a power cut. */
-export async function npmStart(state: string, port: number): Promise<Server> {
+/** Runs `npm start` apart from a developer's own port, state and .dev.vars. */
+export function npmStart(state: string, port: number): Promise<Server> {
   const args = ["--env-file=demo/offline.env", `--persist-to=${state}`, `--port=${port}`, "--inspector-port=0"];
+  return startServer(ROOT, ["start", "--", ...args]);
+}
+
+/** Runs an npm command that starts Wrangler or Vite. Its `kill` is as sudden as a power cut. */
+export async function startServer(cwd: string, args: string[]): Promise<Server> {
   // In a process group of its own, so that one signal also reaches workerd.
-  const child = spawn("npm", ["start", "--", ...args], {
-    cwd: ROOT,
+  const child = spawn("npm", args, {
+    cwd,
+    env: { ...process.env, ...parseEnv(await readFile(join(ROOT, "demo/offline.env"), "utf8")) },
     detached: true,
     stdio: ["ignore", "pipe", "pipe"],
   });
@@ -32,11 +39,11 @@ export async function npmStart(state: string, port: number): Promise<Server> {
     for (const stream of [child.stdout, child.stderr]) {
       stream.on("data", (chunk) => {
         output += chunk;
-        const ready = /Ready on .*?(http:\/\/[\d.]+:\d+)/.exec(output);
+        const ready = /(?:Ready on|Local:).*?(http:\/\/[\d.]+:\d+)/.exec(stripVTControlCharacters(output));
         if (ready) resolve(ready[1]);
       });
     }
-    closed.then(() => reject(new Error(`npm start ended before it was ready:\n${output}`)), reject);
+    closed.then(() => reject(new Error(`The server ended before it was ready:\n${output}`)), reject);
   });
   return {
     url,
@@ -69,7 +76,7 @@ export async function freePort(): Promise<number> {
  * Serves what `build` has made in workerd, as wrangler.toml describes it. It leaves out the proxy of `wrangler dev`,
  * which now and then drops a request when the Worker is busy.
  */
-export async function serve(built: string, state: string, vars: Record<string, string> = {}): Promise<Server> {
+export async function serve(built: string, state: string, vars: Record<string, string> = {}) {
   const { unstable_getMiniflareWorkerOptions } = await import("wrangler");
   const { Miniflare } = await import("miniflare");
   const { workerOptions } = unstable_getMiniflareWorkerOptions(join(ROOT, "wrangler.toml"), undefined, {
@@ -87,5 +94,5 @@ export async function serve(built: string, state: string, vars: Record<string, s
     // Each crash that a test asks for is logged as an error.
     handleRuntimeStdio: (...streams) => streams.forEach((stream) => stream.resume()),
   });
-  return { url: (await miniflare.ready).origin, kill: () => miniflare.dispose() };
+  return { url: (await miniflare.ready).origin, kill: () => miniflare.dispose(), miniflare };
 }

@@ -1,0 +1,73 @@
+// Who may sync with which hub. A device's cookie and a link each hold a hub's name and a secret of their own.
+
+import { type Context, Hono } from "hono";
+import { getCookie } from "hono/cookie";
+import { HTTPException } from "hono/http-exception";
+import { z } from "zod";
+import { Refusal } from "../chat/refusal.js";
+import type { Env } from "./env.js";
+import { bodyOf } from "./requests.js";
+import { hashOf, keepInCookie, newSecret } from "./secrets.js";
+import type { SyncObject } from "./sync-object.js";
+
+const COOKIE = "device";
+const LINK_SECONDS = 600;
+const JOIN = z.strictObject({ link: z.string() });
+
+type SyncContext = Context<{ Bindings: Env }>;
+
+interface Claim {
+  readonly name: string;
+  readonly hub: DurableObjectStub<SyncObject>;
+  /** The hash of the secret, for the hub to check. */
+  readonly proof: string;
+}
+
+async function claimOf(c: SyncContext, token: string | undefined): Promise<Claim | undefined> {
+  const [, name, secret] = /^([0-9a-f]{32})\.([0-9a-f]{64})$/.exec(token ?? "") ?? [];
+  return name && secret ? { name, hub: c.env.HUBS.getByName(name), proof: await hashOf(secret) } : undefined;
+}
+
+async function deviceOf(c: SyncContext): Promise<Claim | undefined> {
+  const claim = await claimOf(c, getCookie(c, COOKIE));
+  return (await claim?.hub.hasDevice(claim.proof)) ? claim : undefined;
+}
+
+async function requireDevice(c: SyncContext): Promise<Claim> {
+  const device = await deviceOf(c);
+  if (device) return device;
+  throw new HTTPException(401, {
+    message: "This browser has lost its cookie. Turn sync off and on, or open a new link.",
+  });
+}
+
+export const syncRoutes = new Hono<{ Bindings: Env }>()
+  .post("/device", async (c) => {
+    // A device that has a hub keeps it. Any other gets a new one, whose name it cannot choose.
+    let token = (await deviceOf(c)) && getCookie(c, COOKIE);
+    if (!token) {
+      const [name, secret] = [newSecret().slice(32), newSecret()];
+      await c.env.HUBS.getByName(name).addDevice(await hashOf(secret));
+      token = `${name}.${secret}`;
+    }
+    keepInCookie(c, COOKIE, token);
+    return c.body(null, 204);
+  })
+  .post("/link", async (c) => {
+    const [{ name, hub }, secret] = [await requireDevice(c), newSecret()];
+    const seconds = Number(c.env.LINK_SECONDS) || LINK_SECONDS;
+    await hub.setLink(await hashOf(secret), seconds);
+    return c.json({ link: `${name}.${secret}`, seconds });
+  })
+  .post("/join", async (c) => {
+    const [link, secret] = [await claimOf(c, (await bodyOf(c, JOIN)).link), newSecret()];
+    if (!(await link?.hub.redeem(link.proof, await hashOf(secret)))) {
+      throw new Refusal("missing", "That link has been used, has expired or is incomplete. Make a new one.");
+    }
+    keepInCookie(c, COOKIE, `${link?.name}.${secret}`);
+    return c.body(null, 204);
+  })
+  .all("/hub", async (c) => {
+    const response = await (await requireDevice(c)).hub.fetch(c.req.raw);
+    return new Response(response.body, response);
+  });

@@ -1,0 +1,37 @@
+import { type BrowserContext, expect, type Page } from "@playwright/test";
+import axe from "axe-core";
+
+/** Collects console errors and requests to other machines. The function gives those that were not expected. */
+export function watchErrors(context: BrowserContext, expected: RegExp[] = []): () => string[] {
+  const errors: string[] = [];
+  context.on("weberror", (error) => errors.push(String(error.error())));
+  context.on("console", (message) => {
+    if (message.type() === "error") errors.push(`${message.text()} (${message.location().url})`);
+  });
+  context.on("request", (request) => {
+    if (!/^(blob:)?http:\/\/127\.0\.0\.1:/.test(request.url())) errors.push(`A request for ${request.url()}`);
+  });
+  return () => errors.filter((error) => !expected.some((pattern) => pattern.test(error)));
+}
+
+export const SCREENS = { desktop: { width: 1280, height: 800 }, phone: { width: 320, height: 640 } };
+
+/** Checks what is on the screen, in light and in dark. With a folder in SCREENSHOTS, it also saves a picture. */
+export async function expectSound(page: Page, view: string): Promise<void> {
+  if (!(await page.evaluate("window.axe !== undefined"))) await page.evaluate(axe.source);
+  if (process.env.SCREENSHOTS) {
+    await page.emulateMedia({ colorScheme: "light" });
+    await page.screenshot({ path: `${process.env.SCREENSHOTS}/${page.viewportSize()?.width} ${view}.png` });
+  }
+  for (const colorScheme of ["light", "dark"] as const) {
+    await page.emulateMedia({ colorScheme });
+    const { violations } = await page.evaluate<axe.AxeResults>('axe.run({ resultTypes: ["violations"] })');
+    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+    const findings = serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
+    expect(findings, `${view}, ${colorScheme}`).toEqual([]);
+  }
+  const overflowing = await page.$$eval("html, .scroller, .threads ul, .checkpoints, .details, dialog", (boxes) =>
+    boxes.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.className || box.tagName),
+  );
+  expect(overflowing, `${view} scrolls sideways`).toEqual([]);
+}

@@ -1,0 +1,147 @@
+import { request } from "@playwright/test";
+import type { ChatPage } from "./support/chat-page.js";
+import { expectSound, SCREENS } from "./support/checks.js";
+import { expect, test } from "./support/fixtures.js";
+import { gate } from "./support/model-server.js";
+
+const OFFLINE = /ERR_INTERNET_DISCONNECTED .*\/api\//;
+const REFUSED = "That link has been used, has expired or is incomplete.";
+
+async function expectSoundOnEachScreen({ page }: ChatPage, view: string): Promise<void> {
+  for (const viewport of Object.values(SCREENS).reverse()) {
+    await page.setViewportSize(viewport);
+    await expectSound(page, view);
+  }
+}
+
+/** Turns sync on, and leaves its dialog open. */
+async function makeLink(chat: ChatPage): Promise<string> {
+  await chat.button("Sync: Off").click();
+  await chat.page.getByRole("switch").click();
+  await chat.button("Add a device").click();
+  return chat.page.getByLabel("Open this link").inputValue();
+}
+
+async function useLink(device: ChatPage, link: string): Promise<void> {
+  await device.page.goto(link);
+  await device.button("Add this device").click();
+}
+
+test("a link adds a device, and then turns, approvals and deletions reach both", async ({ chat, phone, url }) => {
+  const title = "Email ann@example.com that it syncs";
+  await chat.open(url);
+  await chat.ask(title);
+  const link = await makeLink(chat);
+  await expectSoundOnEachScreen(chat, "the sync dialog");
+  await chat.page.keyboard.press("Escape");
+  await expect(chat.button("Sync: Synced")).toBeVisible();
+
+  await phone.page.goto(link);
+  await expect(phone.button("Add this device")).toBeEnabled();
+  expect(phone.page.url()).not.toContain(link.slice(-64));
+  expect(await phone.page.context().cookies()).toEqual([]);
+  await expectSoundOnEachScreen(phone, "a link's question");
+  await phone.button("Add this device").click();
+  await phone.titles.filter({ hasText: title }).click();
+  await phone.button("Approve").click();
+  await expect(chat.replies).toHaveText([/Sent to ann@example\.com/]);
+
+  await chat.page.reload();
+  await chat.delete(title);
+  await expect(phone.titles).toHaveText([]);
+});
+
+test("a chat that went on on both devices becomes two threads, with a note", async ({
+  chat,
+  phone,
+  context,
+  url,
+  expectedErrors,
+}) => {
+  expectedErrors.push(OFFLINE);
+  await chat.open(url);
+  await chat.ask("1 + 1");
+  await useLink(phone, await makeLink(chat));
+  await chat.page.keyboard.press("Escape");
+  await phone.titles.click();
+  await expect(phone.replies).toHaveCount(1);
+
+  await context.setOffline(true);
+  await chat.ask("2 + 2");
+  await chat.button("Sync: Offline").click();
+  await expect(chat.page.getByRole("dialog")).toContainText("Waiting to sync: 1 thread.");
+  await chat.page.keyboard.press("Escape");
+  const slow = gate();
+  await phone.page.route("**/sync/hub*", (route) => slow.then(() => route.continue()));
+  await phone.ask("3 + 3");
+  await expect(phone.button("Sync: Waiting")).toBeVisible();
+  slow.open();
+  await expect(phone.button("Sync: Synced")).toBeVisible();
+  await context.setOffline(false);
+
+  for (const device of [chat, phone]) {
+    await expect(device.page.getByText("Both versions are kept.")).toBeVisible();
+    await expect(device.titles).toHaveText(["1 + 1", "1 + 1"]);
+    await expect(device.questions).toHaveText(["1 + 1", "3 + 3"]);
+    await device.button("Open the other").click();
+    await expect(device.questions).toHaveText(["1 + 1", "2 + 2"]);
+  }
+  await expectSoundOnEachScreen(chat, "a conflict");
+});
+
+test("with the switch off, nothing leaves the browser", async ({ chat, phone, page, url }) => {
+  await chat.open(url);
+  await chat.ask("1 + 1");
+  await useLink(phone, await makeLink(chat));
+  await expect(phone.titles).toHaveText(["1 + 1"]);
+  await page.getByRole("switch").click();
+  await page.reload();
+  const requests: string[] = [];
+  page.on("request", (sent) => sent.url().includes("/api/") && requests.push(sent.url()));
+  await chat.newThread();
+  await chat.ask("2 + 2");
+  await expect(chat.titles).toHaveText(["2 + 2", "1 + 1"]);
+  expect(requests).toEqual([]);
+
+  await chat.button("Sync: Off").click();
+  await page.getByRole("switch").click();
+  await expect(phone.titles).toHaveText(["2 + 2", "1 + 1"]);
+});
+
+test("a link works once, and nothing else leads to a visitor's hub", async ({ chat, phone, url, expectedErrors }) => {
+  expectedErrors.push(/status of 404 .*\/sync\/join/);
+  await chat.open(url);
+  await chat.ask("1 + 1");
+  const replaced = await makeLink(chat);
+  await chat.button("Make a new link").click();
+  await expect(chat.page.getByLabel("Open this link")).not.toHaveValue(replaced);
+  const link = await chat.page.getByLabel("Open this link").inputValue();
+  const token = link.split("/").at(-1)!;
+  const [hub] = token.split(".");
+
+  const stranger = await request.newContext({ baseURL: `${url}/api/sync/`, extraHTTPHeaders: { Origin: url } });
+  const status = async (path: string, options: object) => (await stranger.post(path, options)).status();
+  for (const device of ["", token, `${hub}.${"0".repeat(64)}`]) {
+    const headers = { Cookie: `device=${device}` };
+    expect([await status("hub", { headers }), await status("link", { headers })]).toEqual([401, 401]);
+    expect((await stranger.post("device", { headers })).headers()["set-cookie"]).not.toContain(hub);
+  }
+  for (const wrong of [replaced.split("/").at(-1), token.slice(0, -1), `${hub}.${"0".repeat(64)}`]) {
+    expect(await status("join", { data: { link: wrong } })).toBe(404);
+  }
+  const race = await Promise.all([1, 2, 3].map(() => status("join", { data: { link: token } })));
+  expect(race.sort((a, b) => a - b)).toEqual([204, 404, 404]);
+
+  await useLink(phone, link);
+  await expect(phone.notice).toContainText(REFUSED);
+  await expect(phone.button("Sync: Off")).toBeVisible();
+});
+
+test("a link expires", async ({ chat, phone, impatientUrl, expectedErrors }) => {
+  expectedErrors.push(/status of 404 .*\/sync\/join/);
+  await chat.open(impatientUrl);
+  const link = await makeLink(chat);
+  await chat.page.waitForTimeout(1100);
+  await useLink(phone, link);
+  await expect(phone.notice).toContainText(REFUSED);
+});
