@@ -18,6 +18,7 @@ export default defineConfig({
     { name: "lifecycle", testDir: "runs", testMatch: "lifecycle.spec.ts" },
     { name: "server", testDir: "server" },
     { name: "sync", testDir: "sync" },
+    { name: "starters", testDir: "starters" },
     { name: "demo", testDir: "demo", testIgnore: "start.spec.ts" },
   ].map((project) => ({ ...project, outputDir: `../../test-results/${project.name}` })),
 });
