@@ -24,8 +24,9 @@ export function project(name: string, test: TestOptions): ViteUserConfig {
       isolate: false,
       provide: { freezing: process.env.npm_lifecycle_event === "freeze" },
       maxWorkers: 2,
-      testTimeout: 60_000,
-      hookTimeout: 60_000,
+      // These only end a test that hangs. In `test:full`, three parts share the machine.
+      testTimeout: 180_000,
+      hookTimeout: 180_000,
       ...test,
     },
   };

@@ -37,7 +37,7 @@ describe("on a thread of 2,000 turns", () => {
   beforeAll(async () => {
     await fill(new EdgeSaver(store), messages);
     file = await exportBytes(new EdgeSaver(store), "t");
-  }, 180_000);
+  }, 600_000);
 
   const expectWhole = async (backend, threadId) =>
     assertSameMessages((await valuesAt(new EdgeSaver(backend), at(threadId))).messages, messages);
@@ -101,7 +101,7 @@ describe("on a thread of 2,000 turns", () => {
   });
 });
 
-it("holds a sliding-window chat of 2,000 turns at a constant size", { timeout: 180_000 }, async ({ annotate }) => {
+it("holds a sliding-window chat of 2,000 turns at a constant size", { timeout: 600_000 }, async ({ annotate }) => {
   const saver = new InMemorySaver({ retention: { keepLast: 10 } });
   const { graph, config, input, read } = chat(saver);
   // Retention prunes every 32 checkpoints, so the size repeats every 32 turns.
