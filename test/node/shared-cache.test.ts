@@ -6,7 +6,7 @@ import { sharedCache } from "../../src/langgraph/sharing.js";
 import { sharedStoreSuite } from "../suites/shared-store.js";
 import { staleKnowledgeSuite } from "../suites/stale-knowledge.js";
 import { allRows, commit, EVERYTHING, wrapBackend } from "../support/backends.js";
-import { at, expectError, idOf, put, text, valuesAt } from "../support/checkpoints.js";
+import { at, collect, expectError, idOf, put, putChain, text, valuesAt } from "../support/checkpoints.js";
 import { sharingHarness, sharingSaver } from "../support/memory.js";
 import { fault, SMALL_LIMITS } from "../support/probes.js";
 import { seeded } from "../support/seeded.js";
@@ -58,6 +58,17 @@ describe("a new saver", () => {
     const backend = await filled();
     const types = [{ name: "Own", test: () => false, encode: String, decode: String }];
     expect([await readsOf(backend, { types }), await readsOf(backend, { cacheBytes: 0 })]).toEqual([3, 3]);
+  });
+
+  it("lists a whole thread though its cache is evicted, and another database has left a head", async () => {
+    const backend = new MemoryBackend();
+    await putChain(new EdgeSaver(backend), "t", 20);
+    const saver = sharingSaver(backend);
+    const listing = saver.list(at("t"));
+    await listing.next();
+    for (let i = 0; i < 300; i++) await saver.getTuple(at(`other ${i}`));
+    await filled();
+    expect(await collect(listing)).toHaveLength(19);
   });
 
   it("keeps the threads of two scopes apart", async () => {

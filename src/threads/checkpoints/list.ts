@@ -129,7 +129,8 @@ export async function* listCheckpoints(
   while (left > 0) {
     const page = await session.read(threadId, async (snapshot) => {
       const from = cursor ?? (await openCursor(snapshot, query));
-      if (from.incarnation !== snapshot.head.incarnation) return undefined;
+      // The head may be a guess, so a read must confirm that the thread was replaced.
+      if (from.incarnation !== snapshot.head.incarnation) return snapshot.read([]).then(() => undefined);
       return sizer.read(snapshot, (size) => readPage(snapshot, from, size));
     });
     if (!page) return;
