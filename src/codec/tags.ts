@@ -39,6 +39,7 @@ export const JOINED_BYTES = 23;
 /** Message classes count up from here, views on an ArrayBuffer from `FIRST_VIEW`, and prompts from `FIRST_PROMPT`. */
 export const FIRST_MESSAGE = 32;
 export const FIRST_VIEW = 64;
+/** Since format 2. */
 export const FIRST_PROMPT = 96;
 
 /** Keys and channel names that nearly every record repeats, stored as their index here. */

@@ -4,6 +4,7 @@ import * as prompts from "@langchain/core/prompts";
 import { COMMAND_SYMBOL, Command, Overwrite, Send } from "@langchain/langgraph/web";
 import { DeltaSnapshot } from "@langchain/langgraph-checkpoint";
 import { defineOwn, type Fields, setOwn, type TypeCodec } from "../codec/type-codec.js";
+import type { FormatVersion } from "../storage/format.js";
 import { MESSAGE_CODECS } from "./messages.js";
 import * as tags from "../codec/tags.js";
 
@@ -79,14 +80,17 @@ const promptCodecs = PROMPT_CLASSES.map(
   }),
 );
 
-export const LANGCHAIN_CODECS: readonly TypeCodec[] = [
-  ...MESSAGE_CODECS,
+const GRAPH_CODECS: readonly TypeCodec[] = [
   graphCodec(tags.SEND, "Send", ["node", "args", "timeout"], () => new Send("", undefined)),
   graphCodec(tags.OVERWRITE, "Overwrite", ["__overwrite__"], () => new Overwrite(undefined)),
   graphCodec(tags.DELTA_SNAPSHOT, "DeltaSnapshot", ["value"], () => new DeltaSnapshot(undefined)),
   graphCodec(tags.COMMAND, "Command", ["graph", "update", "resume", "goto"], (fields) =>
     Object.assign(new Command({}), { [COMMAND_SYMBOL]: fields }),
   ),
-  ...promptCodecs,
-  serializable,
 ];
+
+/** The first codec that fits a value stores it. Format 1 has no tags for prompts, so there their codecs only read. */
+export function langChainCodecs(format: FormatVersion): TypeCodec[] {
+  const others = format > 1 ? [...promptCodecs, serializable] : [serializable, ...promptCodecs];
+  return [...MESSAGE_CODECS, ...GRAPH_CODECS, ...others];
+}

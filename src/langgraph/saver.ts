@@ -96,7 +96,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
     const records = new RecordStore(scoped, cipher, formatOption(options.format));
     this.#records = records;
     this.#threads = new ThreadStore(records, { cacheBytes, maxSize, retention: options.retention });
-    this.#values = new ValueCodec(maxSize, options.types ?? [], options.serde ?? undefined);
+    this.#values = new ValueCodec(maxSize, records.writeFormat, options.types ?? [], options.serde ?? undefined);
     attachCore(this, { threads: this.#threads, records, values: this.#values });
   }
 

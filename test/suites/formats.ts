@@ -1,3 +1,4 @@
+import { StringPromptValue } from "@langchain/core/prompt_values";
 import { EdgeSaver, EdgeStore, migrate } from "langgraph-checkpoint-edge";
 import { describe, expect, it } from "vitest";
 import { FORMAT_KEY } from "../../src/storage/format.js";
@@ -203,6 +204,28 @@ export function formatsSuite(harness: Harness): void {
       }
       expect(await rowsOf(store)).toEqual(before);
       await expectError(exportBytes(source.saver({ format: 1 }), EDITED), "newer_format", "format: 1", "migrate");
+    });
+
+    it("stores a prompt as plain data, as 0.1.0 does, and revives one that format 2 has stored", async () => {
+      const store = await harness.open();
+      for (const format of [1, 2]) {
+        await put(store.saver({ format }), at(`t${format}`), "c", { prompt: new StringPromptValue("Hello") });
+      }
+      expect((await valuesAt(store.saver(), at("t1"))).prompt).toStrictEqual({ value: "Hello" });
+      expect((await valuesAt(store.saver({ format: 1 }), at("t2"))).prompt).toBeInstanceOf(StringPromptValue);
+    });
+
+    it.each(["state", "metadata"])("takes a prompt in a thread's %s only through migrate", async (place) => {
+      const [source, store] = [await harness.open(), await harness.open()];
+      const values = { prompt: new StringPromptValue("Hello") };
+      await put(source.saver(), at("t"), "c", place === "state" ? values : {});
+      if (place === "metadata") await source.saver().updateThread("t", values);
+      const saver = store.saver({ format: 1 });
+      await expectError(saver.importThread(await exportBytes(source.saver(), "t")), "newer_format", "migrate");
+      await expectError(exportBytes(source.saver({ format: 1 }), "t"), "newer_format", "migrate");
+      await migrate(source.saver(), saver);
+      const moved = place === "state" ? await valuesAt(saver, at("t")) : (await saver.getThread("t")).metadata;
+      expect(moved.prompt).toStrictEqual({ value: "Hello" });
     });
 
     it("takes a format 2 store back through migrate", async () => {

@@ -1,12 +1,10 @@
 import { StaleError } from "../../base/conflict.js";
 import { CheckpointError, inThread } from "../../base/errors.js";
 import { asCount, asList, asText, malformed, optional, type Wire } from "../../codec/cbor.js";
-import { joinedLength, toWire } from "../../codec/wire.js";
+import { needsFormat2, toWire } from "../../codec/wire.js";
 import type { Decoded } from "../../storage/chunks.js";
 import type { FormatVersion } from "../../storage/format.js";
-import { parseRecord } from "../../storage/rows.js";
 import { parseMetadata, readThread, type ThreadEntry } from "../catalog/catalog.js";
-import type { LedgerEntry } from "../integrity/ledger.js";
 import { type WalkedRecord, walkThread } from "../integrity/walk.js";
 import { type Head, newHead } from "../schema/head.js";
 import type { Session } from "../session/session.js";
@@ -54,9 +52,9 @@ export function parseDumpHeader(wire: Wire): DumpHeader {
   return { threadId: asText(threadId), metadata: toWire(parseMetadata(metadata)), head };
 }
 
-/** A dump's records are copied as they are, and one that joins a value from pieces has no form in format 1. */
-export function requireFormat(format: FormatVersion, { key, values }: LedgerEntry): void {
-  if (format > 1 || !parseRecord(key, () => values.some(joinedLength))) return;
+/** A dump's records are copied as they are, so format 1 cannot take values that have pieces or prompts. */
+export function requireFormat(format: FormatVersion, values: readonly Wire[]): void {
+  if (format > 1 || !values.some(needsFormat2)) return;
   const message = "It needs format 2, but the saver has `format: 1`. Remove that option, or convert it with migrate.";
   throw new CheckpointError("newer_format", message);
 }
@@ -74,6 +72,7 @@ async function* pagesOfThread(session: Session, threadId: string, format: Format
   const thread = await readThread(session, threadId);
   if (!thread) throw new CheckpointError("thread_not_found", "There is no such thread.");
   const { head } = thread;
+  requireFormat(format, [toWire(thread.metadata)]);
   yield { items: [headerToWire(thread)] };
 
   const snapshot = new Snapshot(session.records, session.cache.of(threadId), head);
@@ -85,7 +84,7 @@ async function* pagesOfThread(session: Session, threadId: string, format: Format
 }
 
 function pageOf({ keys }: Snapshot, group: readonly Decoded<WalkedRecord>[], format: FormatVersion): DumpPage {
-  for (const { value } of group) requireFormat(format, value);
+  for (const { value } of group) requireFormat(format, value.values);
   return { items: group.map(({ key, value }) => [keys.relative(key), value.wire]), lastBody: group.at(-1)?.body };
 }
 

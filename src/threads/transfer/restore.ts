@@ -38,6 +38,7 @@ export async function restoreThread(
   tick: Tick,
 ): Promise<number> {
   const { records, maxSize } = session;
+  requireFormat(records.writeFormat, [header.metadata]);
   const { largestValue } = header.head.blobs;
   if (largestValue > MAX_FAN_OUT * maxSize) throw tooLarge("One of its values", maxSize);
   const metadata = metadataRow(records, threadId, header.metadata);
@@ -52,7 +53,7 @@ export async function restoreThread(
   const rowsOfItem = (item: Wire, body: Uint8Array | undefined): Row[] => {
     const [key, wire] = parseRecord("", () => [keys.absolute(asText(asList(item)[0])), asList(item)[1]] as const);
     const entry = ledger.add(key, wire);
-    requireFormat(records.writeFormat, entry);
+    requireFormat(records.writeFormat, entry.values);
     sizes?.add(entry);
     const { checkpoint } = entry;
     const rows = splitRecord(key, body ?? encodeCbor(wire), place);
