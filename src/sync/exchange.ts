@@ -139,7 +139,8 @@ export class Exchange {
 
   async #push(side: RunSide, hub: HubView, change: Pick<Push, "parcel" | "fields" | "deletes">): Promise<void> {
     const { threadId, live } = side;
-    const { accepted, want } = await this.#ask({ kind: "push", threadId, have: live?.tip, tag: hub.tag, ...change });
+    const have = change.deletes ? hub.tip : live?.tip;
+    const { accepted, want } = await this.#ask({ kind: "push", threadId, have, tag: hub.tag, ...change });
     if (accepted) this.#pass.pushed.add(threadId);
     if (change.parcel && (accepted || want)) this.#credit(change.parcel, live?.tip, want);
   }

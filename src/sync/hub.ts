@@ -2,6 +2,7 @@ import type { ThreadStore } from "../threads/index.js";
 import {
   acquaintanceOf,
   applyFields,
+  buryVersion,
   packJournals,
   pruneIfDue,
   type Receipt,
@@ -53,6 +54,11 @@ async function applyPush(
   { tag, have, parcel, fields, deletes }: Push,
 ): Promise<Partial<Receipt> | undefined> {
   const { live } = side;
+  if (deletes && have && side.tag === "" && (await acquaintanceOf(side, have)) === "unknown") {
+    // The thread has expired here, but other devices may still have it.
+    await buryVersion(side, have);
+    return {};
+  }
   if (side.busy || side.tag !== tag) return undefined;
   if (parcel) {
     // A request that arrives late must not bring back a thread that has been deleted since.

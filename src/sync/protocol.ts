@@ -52,7 +52,7 @@ export interface Parcel {
 
 interface AboutThread {
   readonly threadId: string;
-  /** The device's tip. */
+  /** The device's tip, or in a deletion the version that it deletes. */
   readonly have: Version | undefined;
 }
 

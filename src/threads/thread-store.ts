@@ -25,7 +25,7 @@ import { type Verification, verifyThread } from "./integrity/verify.js";
 import { type Pruned, pruneThread } from "./prune/prune.js";
 import { applyRetention, type Retention } from "./prune/retention.js";
 import type { StoredHead } from "./schema/head.js";
-import type { Address } from "./schema/records.js";
+import { type Address, addressOf } from "./schema/records.js";
 import type { SessionCache } from "./session/cache.js";
 import type { ChangeListener } from "./session/notifier.js";
 import { type Plan, Session } from "./session/session.js";
@@ -66,9 +66,10 @@ export class ThreadStore {
   async getCheckpoint(threadId: string, ns: string, id: string | undefined, known?: Tuple): Promise<Tuple | undefined> {
     const tuple = known ?? (await this.read(threadId, (snapshot) => readTuple(snapshot, ns, id)));
     if (ns === "") this.#session.recency.stateWasRead(threadId);
+    const cache = this.#session.cache.of(threadId);
+    if (tuple) cache.noteUse(addressOf(ns, tuple.id));
     // A run reads the state that it continues from, so its first put will be much like this.
-    const { captureCache } = this.#session.cache.of(threadId);
-    for (const [channel, data] of tuple?.values ?? []) captureCache.set(channel, data);
+    for (const [channel, data] of tuple?.values ?? []) cache.captureCache.set(channel, data);
     return tuple;
   }
 

@@ -7,28 +7,12 @@ import { SQL_LIMITS } from "../../adapters/sql/table.js";
 import { wrapBackend } from "../support/backends.js";
 import { assertSameMessages, chat, expectedMessages } from "../support/chat-workload.js";
 import { at, exportBytes, put, text, valuesAt } from "../support/checkpoints.js";
+import { fill } from "../support/fill.js";
 import { liveBytes } from "../support/heap.js";
 import { meteredSaver } from "../support/probes.js";
 
 const TURNS = 2000;
 const CHECKPOINTS = 5 * TURNS;
-
-/** The calls that the chat's graph makes, without the graph, which would take minutes. */
-async function fill(saver: EdgeSaver, all): Promise<void> {
-  const messages = [];
-  let config = at("t");
-  let step = 0;
-  const next = async () => {
-    const id = `1f000000-0000-6000-8000-${String(step).padStart(12, "0")}`;
-    config = await put(saver, config, id, { messages }, { step: step++ });
-  };
-  for (const message of all) {
-    if (message.type === "human") await next();
-    const writing = saver.putWrites(config, [["messages", [message]]], message.id, "~__pregel_pull, model");
-    messages.push(message);
-    await Promise.all([writing, next()]);
-  }
-}
 
 describe("on a thread of 2,000 turns", () => {
   const [store, other] = [new MemoryBackend(), new MemoryBackend()];

@@ -262,6 +262,17 @@ export function syncFaultsSuite(harness: Harness): void {
         expect(await threadIds(world[side === "a" ? "hub" : "a"].saver)).toEqual(["good"]);
       });
 
+      it("if the last checkpoint of a new turn is lost", async () => {
+        const { aStore, a } = await openWorld(harness);
+        await putChain(a.saver, "t", 2);
+        await a.sync();
+        await extend(a.saver, 2, 2);
+        await say(a, "fine", "good");
+        const lost = (await allKeys(aStore.backend())).filter((key) => key.endsWith(` s  ${idOf(3)} `));
+        await commit(aStore.backend(), { deletes: lost });
+        await expectOnlyFailure(a, "refused", "verify()");
+      });
+
       it("if its head on the hub is damaged", async () => {
         const { hub, hubStore, a } = await openWorld(harness);
         for (const id of ["good", "t"]) await say(hub, "fine", id);

@@ -1,9 +1,10 @@
+import { Command } from "@langchain/langgraph/web";
 import { CheckpointError } from "langgraph-checkpoint-edge";
 import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it } from "vitest";
 import { coreOf } from "../../src/langgraph/core.js";
 import { NO_RUN, rollBack } from "../../src/threads/index.js";
-import { at, expectError, listIds, text, whole } from "../support/checkpoints.js";
+import { at, contentsOf, expectError, listIds, text, whole } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
 import { chain, failureOf, gate, THREAD, trap } from "../support/runs.js";
 import { serve, transcript, userInput } from "../support/server.js";
@@ -120,6 +121,16 @@ export function syncRunsSuite(harness: Harness): void {
       expect([(await open(a).status()).state, await said(a, THREAD)]).toEqual(["idle", ["first", "risky"]]);
     });
 
+    it("hears of a plain write to a thread whose run has crashed", async () => {
+      const { hub, aStore, a } = await openWorld(harness);
+      const { spring, crash } = trap(aStore);
+      await crash((saver) => opening(chain({ first: null, risky: spring }))({ saver }).invoke({ log: [] }));
+      await a.sync();
+      await say(a, "plain", THREAD);
+      await a.sync();
+      expect(await said(hub, THREAD)).toEqual(["first", "plain"]);
+    });
+
     it("does not move a thread whose input was stored but never taken", async () => {
       const { hub, a } = await openWorld(harness);
       const open = opening(chain({ reply: null }));
@@ -159,6 +170,28 @@ export function syncRunsSuite(harness: Harness): void {
       await expectLevel(hub, a, b);
     });
 
+    it("fails a plain run that answers a question which the hub has answered meanwhile", async () => {
+      const { hub, a } = await openWorld(harness);
+      const held = gate();
+      const ask = async (config) => {
+        const given = interrupt<string>(config, "go?");
+        if (given === "no") await held.pass();
+        return given;
+      };
+      const run = ({ saver }, input) => chain({ ask }).compile({ checkpointer: saver }).invoke(input, at("t"));
+      await run(a, { log: [] });
+      await a.sync();
+      await run(hub, new Command({ resume: "yes" }));
+      const expected = await contentsOf(hub.saver, "t");
+      const running = run(a, new Command({ resume: "no" }));
+      await held.reached;
+      await a.sync();
+      held.open();
+      await expectError(running, "conflict", "Sync has changed it");
+      await a.sync();
+      for (const { saver } of [hub, a]) expect(await contentsOf(saver, "t")).toEqual(expected);
+    });
+
     it("fails a plain run whose thread a conflict replaces, and keeps its input in the copy", async () => {
       const { hub, a } = await openWorld(harness);
       const held = gate();
@@ -171,7 +204,7 @@ export function syncRunsSuite(harness: Harness): void {
       await held.reached;
       const [{ copyId }] = (await a.sync()).conflicts;
       held.open();
-      await expectError(run, "conflict", "sync has replaced the thread");
+      await expectError(run, "conflict", "Sync has changed it");
       await a.sync();
       expect([await said(hub), await said(hub, copyId)]).toEqual([
         ["one", "edge"],

@@ -169,6 +169,18 @@ export function syncSuite(harness: Harness): void {
         expect((await answer(on(hub, copyId), "please")).log).toEqual(["yes please"]);
       });
 
+      it("sees no conflict with a thread that was imported from the hub, but does if a value differs", async () => {
+        const { hub, a, b } = await openWorld(harness);
+        await chat(hub.saver).play(2);
+        for (const { saver } of [a, b]) await saver.importThread(await exportBytes(hub.saver, "chat"));
+        await chat(hub.saver).turn(3);
+        await put(hub.saver, at("t"), "c1", { n: text(1) });
+        await put(b.saver, at("t"), "c1", { n: text(2) });
+        expect([(await a.sync()).conflicts, (await b.sync()).conflicts]).toMatchObject([[], [{ threadId: "t" }]]);
+        await a.sync();
+        await expectLevel(hub, a, b);
+      });
+
       it("keeps both of two threads that began under one id", async () => {
         const { hub, a, b } = await openWorld(harness);
         await say(a, "from a");

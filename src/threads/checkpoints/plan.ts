@@ -128,22 +128,15 @@ async function sourcesOf(tx: Transaction, put: CheckpointPut, beside: readonly A
   return [...tx.epochCache.writeCommits(addressOf(ns, id)), ...own];
 }
 
-/** A checkpoint may lack its parent, unless its state needs that, or its run has lost the thread to sync. */
-async function checkOrphan({ snapshot, head, keys }: Transaction, put: CheckpointPut, parent: string): Promise<void> {
-  const refusal = (problem: string): CheckpointError =>
-    new CheckpointError("conflict", `The checkpoint ${quote(parent)} ${problem}. Go on from a kept one.`);
-  if (put.replayed.length > 0 && head.history.pruned > 0) throw refusal("was pruned, and a DeltaChannel needs it");
-  if (snapshot?.records.format?.role && (await snapshot.read([keys.sync("r")])).values[0]) {
-    throw refusal("is gone, since sync has replaced the thread");
-  }
-}
-
 /** Adds a checkpoint to the transaction. `beside` are the writes that the same commit carries. */
 export async function planCheckpoint(tx: Transaction, put: CheckpointPut, beside: readonly Address[]): Promise<void> {
   const { ns, id, parent, enclosing } = put;
   const { head } = tx;
   const { existing, parentStored, namespaceTop, enclosingRanks = [] } = await readNeighbours(tx, put);
-  if (parent !== undefined && !parentStored && !existing) await checkOrphan(tx, put, parent);
+  if (parent !== undefined && !parentStored && !existing && put.replayed.length > 0 && head.history.pruned > 0) {
+    const message = `The checkpoint ${quote(parent)} was pruned, and a DeltaChannel needs it. Go on from a kept one.`;
+    throw new CheckpointError("conflict", message);
+  }
   const values = await valuesToStore(tx, put);
   const { history } = head;
   const { topRank, topEnclosing } = history;

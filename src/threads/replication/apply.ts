@@ -13,7 +13,7 @@ import { addressOf, type CheckpointRecord, inherits, parseCheckpoint, valuesOf }
 import { storedThread } from "../session/swap.js";
 import { type BlobItem, type Delta, isCheckpoint, MAX_NEEDED, type RecordItem, type Want, wiresOf } from "./batch.js";
 import { type Arrival, countCheckpoint, fenceRow, fieldRows, type Receipt, RowWriter, takeHeader } from "./commit.js";
-import { sameVersion } from "./journal.js";
+import { sameVersion, versionOf } from "./journal.js";
 import { Lineage } from "./lineage.js";
 import { findMissing, Positions, readBlobs } from "./references.js";
 import { type Live, type Side, tagOf } from "./side.js";
@@ -73,6 +73,7 @@ function planSteps(
       puts.push(...rows);
       lineage.add(item);
     }
+    head.history.arrived = versionOf(entry).stamp;
     return { puts, head: { ...copyHead(head), commits: entry.commit } };
   };
   const steps: Step[] = [];
@@ -139,7 +140,7 @@ export async function applyDelta(side: Side, live: Live, delta: Delta, arrival: 
   head.lease = undefined;
   for (const { position, wire } of blobs) writer.blob(position, wire);
   const steps = planSteps(side, delta, writer, await new Lineage(keys).read(snapshot, items), lastRoot);
-  if (!steps) return { tag, want: { whole: true } };
+  if (!steps || (delta.latest ?? head.history.latest) !== head.history.latest) return { tag, want: { whole: true } };
   const last = steps.at(-1);
   last?.puts.push(...writer.run(last.head, live.head.lease, arrival.planRun));
   if (arrival.fields) last?.puts.push(...fieldRows(side, keys, arrival.fields));

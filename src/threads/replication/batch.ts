@@ -80,6 +80,8 @@ export interface Delta extends Contents {
   readonly senderTag: string;
   /** It has all of the sender's blobs from the first of these positions up to the second. */
   readonly span: readonly [from: number, to: number];
+  /** If it ends at the sender's tip, the sender's latest checkpoint, which the receiver must then have too. */
+  readonly latest: string | undefined;
 }
 
 /** A part of a whole thread, which goes blobs first, then writes, checkpoints and the journal. */
@@ -153,7 +155,7 @@ export function batchToWire(batch: Batch | undefined): Wire {
     batch.items.map(({ key, wire }) => [key, wire]),
     batch.entries.map(({ commit, stamps, next, keys, undoes }) => [commit, stamps, next, keys, undoes]),
     ...(batch.kind === "delta"
-      ? [0, versionToWire(batch.base), batch.senderTag, ...batch.span]
+      ? [0, versionToWire(batch.base), batch.senderTag, ...batch.span, batch.latest]
       : [1, versionToWire(batch.tip), batch.source, batch.next, batch.after, batch.upTo]),
   ];
 }
@@ -190,8 +192,10 @@ export function parseBatch(wire: Wire): Batch {
   };
   requireRising(contents.blobs.map(({ position }) => position));
   const [at, label, first] = [parseVersion(version), asShortText(name), asCounter(number)];
-  if (kind === 0)
-    return checkDelta({ kind: "delta", ...contents, base: at, senderTag: label, span: [first, asCounter(rest[0])] });
+  if (kind === 0) {
+    const end = { span: [first, asCounter(rest[0])] as const, latest: optional(rest[1], asText) };
+    return checkDelta({ kind: "delta", ...contents, base: at, senderTag: label, ...end });
+  }
   if (kind !== 1) malformed();
   const places = { after: asPlace(rest[0]), upTo: optional(rest[1], asPlace) };
   return checkPart({ kind: "part", ...contents, tip: at, source: label, next: first, ...places });

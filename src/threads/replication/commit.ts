@@ -1,5 +1,6 @@
 import type { BackendLimits, Row } from "../../backend/backend.js";
 import { now, uniqueId } from "../../base/clock.js";
+import { StaleError } from "../../base/conflict.js";
 import { tooLarge } from "../../codec/capture.js";
 import { encodeCbor, type Wire } from "../../codec/cbor.js";
 import { MAX_FAN_OUT } from "../../codec/fan-out.js";
@@ -9,6 +10,7 @@ import { plainRow } from "../../storage/rows.js";
 import { discardUpload } from "../../storage/staging.js";
 import { metadataRow } from "../catalog/catalog.js";
 import type { Head, Lease } from "../schema/head.js";
+import { changedKey, journalRow, tombstoneKey } from "../schema/journal.js";
 import { ThreadKeys } from "../schema/keys.js";
 import { sortsAfter } from "../schema/order.js";
 import { type CheckpointRecord, checkpointToWire, orderRow } from "../schema/records.js";
@@ -16,9 +18,12 @@ import { readStagingMarkers, THREAD_STAGING } from "../schema/staging.js";
 import { storedThread } from "../session/swap.js";
 import type { Header, Want } from "./batch.js";
 import { type Fields, revisionsToWire } from "./fields.js";
+import type { Version } from "./journal.js";
 import type { Live, Side } from "./side.js";
 
 // What the receiver of a delta and of a whole thread have in common.
+
+const MAX_LEAD_MS = 24 * 3_600_000;
 
 /** Gives the lease of a thread that has arrived. `putIntent` stores an intent, and gives the positions that it took. */
 export type PlanRun = (head: Head, putIntent: (wire: Wire) => readonly [number, number]) => Lease | undefined;
@@ -100,10 +105,11 @@ export function takeHeader({ session }: Side, { blobs, history, activity }: Head
   blobs.largestValue = Math.max(blobs.largestValue, largestValue);
   history.pruned = Math.max(history.pruned, header.pruned);
   if (topEnclosing > (history.topEnclosing ?? "")) history.topEnclosing = topEnclosing;
-  // Idle expiry goes by this store's clock, but the list of threads has the same order everywhere.
+  // Idle expiry goes by this store's clock. The list of threads keeps the sender's order, unless its clock is far ahead.
   activity.updatedAt = now();
   activity.createdAt = header.createdAt;
-  if (activity.usedAt !== header.usedAt) Object.assign(activity, { usedAt: header.usedAt, usedTie: uniqueId() });
+  const usedAt = header.usedAt > now() + MAX_LEAD_MS ? now() : header.usedAt;
+  if (activity.usedAt !== usedAt) Object.assign(activity, { usedAt, usedTie: uniqueId() });
 }
 
 export function fieldRows({ session, threadId }: Side, keys: ThreadKeys, fields: Fields): Row[] {
@@ -133,4 +139,11 @@ export async function discardUploads({ session, threadId }: Side): Promise<void>
 export async function removeThread(side: Side, { head }: Live): Promise<void> {
   await side.session.commit([{ threadId: side.threadId, from: storedThread(head), to: null }]);
   await discardUploads(side);
+}
+
+/** Leaves a tombstone for one version of a thread that this store no longer has, so that those who do delete it. */
+export async function buryVersion({ session: { records }, threadId }: Side, { commit, stamp }: Version): Promise<void> {
+  const entry = journalRow(new ThreadKeys(stamp), { commit, stamps: stamp, next: 0 }, records.backend.limits);
+  const rows = [entry, plainRow(tombstoneKey(threadId, stamp), 0), plainRow(changedKey(threadId), 0)];
+  if (!(await records.commitInFormat({ puts: await records.seal(rows) }))) throw new StaleError();
 }

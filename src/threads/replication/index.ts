@@ -6,7 +6,7 @@ export { HEADS } from "../schema/keys.js";
 export type { Session } from "../session/session.js";
 export { applyDelta } from "./apply.js";
 export { type Batch, batchToWire, parseBatch, parseWant, type Want, wantToWire } from "./batch.js";
-export { type Arrival, applyFields, type PlanRun, type Receipt, removeThread } from "./commit.js";
+export { type Arrival, applyFields, buryVersion, fitsIn, type PlanRun, type Receipt, removeThread } from "./commit.js";
 export { digestOf, type Fields, fieldsToWire, mergeFields, NO_FIELDS, parseFields } from "./fields.js";
 export { parseVersion, sameVersion, type Version, versionToWire } from "./journal.js";
 export { batchBytesOf, readBatch } from "./send.js";

@@ -163,7 +163,8 @@ async function readDelta(side: Side, live: Live, base: Version, want: Want, room
     items,
     entries,
   };
-  return { kind: "delta", ...contents, base, senderTag: side.tag, span: [from, to] };
+  const latest = entries.at(-1)?.commit === live.tip.commit ? live.head.history.latest : undefined;
+  return { kind: "delta", ...contents, base, senderTag: side.tag, span: [from, to], latest };
 }
 
 /** The records of as many whole commits as fit, and of at least one. Those that a prune has removed are left out. */

@@ -4,10 +4,12 @@ import { CheckpointError } from "../../base/errors.js";
 import { malformed } from "../../codec/cbor.js";
 import { toWire } from "../../codec/wire.js";
 import { plainRow } from "../../storage/rows.js";
+import { discardUpload } from "../../storage/staging.js";
 import { metadataRow } from "../catalog/catalog.js";
 import { copyHead, type Head, type StoredHead } from "../schema/head.js";
 import { journalRow } from "../schema/journal.js";
 import { ThreadKeys } from "../schema/keys.js";
+import { THREAD_STAGING } from "../schema/staging.js";
 import { type HeadChange, storedThread } from "../session/swap.js";
 import { isCheckpoint, type Part, wiresOf } from "./batch.js";
 import {
@@ -19,6 +21,7 @@ import {
   RowWriter,
   takeHeader,
 } from "./commit.js";
+import { contains } from "./contains.js";
 import { type Fields, NO_FIELDS, withField } from "./fields.js";
 import { findEntry, sameVersion, versionOf } from "./journal.js";
 import { Lineage } from "./lineage.js";
@@ -95,17 +98,18 @@ async function publish(side: Side, head: Head, marker: Row, fields: Fields, part
   const { session, threadId, live } = side;
   const { records } = session;
   const keys = new ThreadKeys(head.incarnation);
-  const parts = live && live.head.history.count > 0 && !(await findEntry(records, records, [keys], live.tip));
-  if (parts && !parting) {
-    await discardUploads(side);
+  const isRelated = !live?.head.history.count || (await findEntry(records, records, [keys], live.tip)) !== undefined;
+  if (!isRelated && !parting) {
+    await discardUpload(records, THREAD_STAGING, marker);
     throw new CheckpointError("invalid_argument", "It lacks turns that the hub has, so it cannot take their place.");
   }
-  const copyId = parts ? await parting?.copyId() : undefined;
+  const isConflict = live && !isRelated && !(await contains(head, live));
+  const copyId = isConflict ? await parting?.copyId() : undefined;
   const edits = {
     expect: [marker],
     deleteRanges: [prefixRange(keys.sync("u"))],
     deletes: [marker.key],
-    puts: fieldRows(side, keys, (parts && parting?.fields) || fields),
+    puts: fieldRows(side, keys, (isConflict && parting?.fields) || fields),
   };
   const from = side.head && { ...storedThread(side.head), ...(copyId && { incarnation: undefined }) };
   const change = { threadId, from, to: head, edits, local: true };
@@ -136,8 +140,7 @@ export async function stagePart(side: Side, part: Part, arrival: Arrival, partin
     if (head.history.count < upload.count) throw incomplete("one of its checkpoints");
     head.commits = part.tip.commit;
     rows.push(...writer.run(head, undefined, arrival.planRun), plainRow(keys.journal(0), part.tip.commit));
-    // A plain run holds no lease. This row lets its next put see that it would continue another history.
-    if (side.live) rows.push(plainRow(keys.sync("r"), 0));
+    head.history.arrived = part.tip.stamp;
   } else if (part.upTo.startsWith("z") && part.upTo !== keys.relative(keys.journal(part.entries.at(-1)?.commit ?? 0))) {
     malformed();
   }

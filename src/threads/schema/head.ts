@@ -44,6 +44,8 @@ export interface HistoryState {
   pruned: number;
   /** How many root checkpoints have been put since the last prune. */
   sincePrune: number;
+  /** The stamp of the last version that sync brought from another store. */
+  arrived?: string | undefined;
 }
 
 export interface Activity {
@@ -141,12 +143,13 @@ export function headRow(threadId: string, head: Head): Row {
     history.topEnclosing,
     lease && [lease.token, lease.ttlMs, lease.renewedAt, lease.note, lease.pendingInput],
     stampPrefix + (stampCount++).toString(36),
+    ...(history.arrived ? [history.arrived] : []),
   ]);
 }
 
 export function decodeHead(records: RecordStore, threadId: string, bytes: Uint8Array): Promise<StoredHead> {
   return records.decode(headKey(threadId), bytes, (wire) => {
-    const [incarnation, usedTie, numbers, latest, topRank, topEnclosing, lease] = asList(wire);
+    const [incarnation, usedTie, numbers, latest, topRank, topEnclosing, lease, , arrived] = asList(wire);
     const [epoch, forks, commits, next, largestValue, count, pruned, sincePrune, createdAt, updatedAt, usedAt] =
       asList(numbers);
     return {
@@ -162,6 +165,7 @@ export function decodeHead(records: RecordStore, threadId: string, bytes: Uint8A
         forks: asCount(forks),
         pruned: asCount(pruned),
         sincePrune: asCount(sincePrune),
+        arrived: optional(arrived, asText),
       },
       activity: {
         createdAt: asCount(createdAt),

@@ -104,7 +104,7 @@ export class ThreadKeys {
   }
 
   /** A row that only sync writes. docs/sync-protocol.md lists them. */
-  sync(name: "m" | "r" | "u" | "v"): string {
+  sync(name: "m" | "u" | "v"): string {
     return `${this.#prefix}${name} `;
   }
 

@@ -42,6 +42,8 @@ export class EpochCache {
 export class ThreadCache {
   readonly threadId: string;
   captureCache: CaptureCache = new CaptureCache();
+  /** For the checkpoints that this saver has lately read or put, what sync had last brought at the time. */
+  readonly arrivals: Map<string, string | undefined> = new Map();
   /** The last head seen, which a failed commit does not clear. */
   lastSeen: StoredHead | undefined;
   /** An estimate of the bytes of heap that it held when its last call ended. */
@@ -76,6 +78,13 @@ export class ThreadCache {
   /** Takes the head that this saver has put in place of the one with the bytes `_from`. */
   committed(_from: Uint8Array | undefined, head: StoredHead | null): void {
     this.head = head;
+  }
+
+  /** Notes that a run may go on from this checkpoint. */
+  noteUse(address: string): void {
+    this.arrivals.delete(address);
+    this.arrivals.set(address, this.lastSeen?.history.arrived);
+    if (this.arrivals.size > MAX_KNOWN_CHECKPOINTS) dropOldest(this.arrivals);
   }
 
   epochOf({ incarnation, epoch }: Head): EpochCache {

@@ -18,7 +18,5 @@ export function feedRows({ threadId, from, to, edits = {}, local, undoes }: Head
   const keys = historyIn(edits.puts?.map(({ key }) => key) ?? []);
   if (keys.length + historyIn(edits.deletes ?? []).length === 0) return [changed];
   const entry = { commit: to.commits, stamps: uniqueId().slice(-12), next: to.blobs.next, keys, undoes };
-  const row = journalRow(new ThreadKeys(to.incarnation), entry, limits);
-  // D1 bills each row, and a run marks its thread when it takes it and when it lets go.
-  return to.lease?.token && !keys.includes("i ") ? [row] : [row, changed];
+  return [changed, journalRow(new ThreadKeys(to.incarnation), entry, limits)];
 }
