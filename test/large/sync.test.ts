@@ -1,8 +1,13 @@
 // What sync costs, with the hub on real D1. Like a Worker in a new isolate, each request gets a saver with no cache.
 import { D1Saver } from "langgraph-checkpoint-edge/d1";
+import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { syncServer } from "langgraph-checkpoint-edge/sync";
 import { describe, expect, it } from "vitest";
+import { D1Backend } from "../../adapters/d1/backend.js";
+import { SQL_LIMITS } from "../../adapters/sql/table.js";
+import { crc32 } from "../../src/base/bytes.js";
 import { sharedCache } from "../../src/langgraph/sharing.js";
+import { allRows, commit } from "../support/backends.js";
 import { assertSameMessages, chat, expectedMessages, transcriptSize } from "../support/chat-workload.js";
 import { at, exportBytes, put, valuesAt } from "../support/checkpoints.js";
 import { metered } from "../support/d1-meter.js";
@@ -10,8 +15,7 @@ import { fill } from "../support/fill.js";
 import { watchHeap } from "../support/heap.js";
 import { localD1 } from "../support/local-d1.js";
 import { meteredSaver } from "../support/probes.js";
-import { deviceOf, memorySaver } from "../support/sync.js";
-import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
+import { deviceOf } from "../support/sync.js";
 
 const connect = localD1();
 const MIB = 1024 * 1024;
@@ -51,21 +55,30 @@ describe.each([200, 2000])("a thread of %i turns", { timeout: 600_000 }, (turns)
   let hub;
   let exported;
 
-  /** Cuts the network once half of the export's size has crossed it, and then lets a new client finish. */
-  async function firstSync(backend, shareOfHeap = 0) {
+  /** Cuts the network after two batches, and then lets a new client finish. */
+  async function firstSync(backend) {
     const heap = watchHeap();
-    hub.onQuery = heap.sample;
-    const cut = deviceOf(hub, meteredSaver(backend).saver);
-    cut.around = (send) => (cut.bytes > exported / 4 ? Promise.reject(new Error("cut")) : send());
+    let queries = 0;
+    hub.onQuery = () => ++queries % 5 === 0 && heap.sample();
+    const batches = [];
+    const [cut, again] = [deviceOf(hub, meteredSaver(backend).saver), deviceOf(hub, meteredSaver(backend).saver)];
+    again.around = async (send, body) => {
+      const response = await send();
+      const reply = new Uint8Array(await response.arrayBuffer());
+      for (const message of [body, reply]) if (message.length > 20_000) batches.push(crc32(message));
+      for (const { requests } of [cut, again]) requests.length = 0;
+      return new Response(reply, response);
+    };
+    cut.around = (send, body) => (batches.length < 2 ? again.around(send, body) : Promise.reject(new Error("cut")));
     await expect(cut.sync()).rejects.toMatchObject({ code: "offline" });
-    const { bytes } = await costOf(hub, backend);
+    await again.sync();
     hub.onQuery = () => {};
-    console.log(turns, { exported, cut: cut.bytes, bytes, heap: heap.peak() / MIB, queries: hub.mostQueries });
-    expect(cut.bytes + bytes).toBeLessThanOrEqual(1.5 * exported);
-    expect(hub.mostQueries).toBeLessThanOrEqual(50);
+    // A push learns where to go on from the reply to its first batch.
+    expect(batches.length - new Set(batches).size).toBe(backend === writer ? 1 : 0);
     // It counts both ends, and for a pull the device's store too, which is in memory.
-    expect(heap.peak()).toBeLessThan(64 * MIB);
-    return { resumed: bytes };
+    expect(heap.takePeak()).toBeLessThan(64 * MIB);
+    expect(hub.mostQueries).toBeLessThanOrEqual(50);
+    return cut.bytes + again.bytes;
   }
 
   it("is first pushed and pulled in at most 1.5 times its export, with a cut, in 64 MB and 50 queries a request", async () => {
@@ -74,9 +87,7 @@ describe.each([200, 2000])("a thread of %i turns", { timeout: 600_000 }, (turns)
     await fill(saver, messages.slice(0, -4));
     exported = (await exportBytes(saver, "t")).length;
     await saver.close();
-    const [push, pull] = [await firstSync(writer), await firstSync(reader)];
-    const { bytes: whole } = turns > 200 ? await costOf(hub, new MemoryBackend()) : { bytes: Infinity };
-    expect(Math.max(push.resumed, pull.resumed)).toBeLessThan(0.9 * whole);
+    for (const backend of [writer, reader]) expect(await firstSync(backend)).toBeLessThanOrEqual(1.5 * exported);
     expect((await hub.saver.verify("t")).ok).toBe(true);
     assertSameMessages((await valuesAt(meteredSaver(reader).saver, at("t"))).messages, messages.slice(0, -4));
   });
@@ -85,7 +96,6 @@ describe.each([200, 2000])("a thread of %i turns", { timeout: 600_000 }, (turns)
     for (const backend of [writer, reader]) await costOf(hub, backend);
     await chat(meteredSaver(writer).saver, { threadId: "t" }).turn(turns + 1);
     const costs = [await costOf(hub, writer), await costOf(hub, reader)];
-    console.log(turns, costs, transcriptSize(messages.slice(-4)));
     costsByLength[turns] = costs;
     for (const [i, { requests, bytes, hubRows, deviceRows }] of costs.entries()) {
       expect(requests).toBe(2);
@@ -100,18 +110,27 @@ describe.each([200, 2000])("a thread of %i turns", { timeout: 600_000 }, (turns)
 });
 
 it("finds nothing new among 1,000 threads in 1 request that reads at most 10 rows", { timeout: 600_000 }, async () => {
-  const hub = hubOnD1("many_");
-  const backend = new MemoryBackend();
-  await Promise.all(
-    Array.from({ length: 10 }, async (_, part) => {
-      for (let i = 0; i < 100; i++) await put(hub.saver, at(`thread ${part} ${i}`), "a", { i });
-    }),
-  );
-  expect((await costOf(hub, backend)).requests).toBeGreaterThan(1000);
-  await costOf(hub, backend);
-  const { requests, hubRows } = await costOf(hub, backend);
-  console.log({ requests, hubRows, q: hub.mostQueries });
+  // The first sync runs in memory, with the limits of D1. A store's rows are the same on every adapter.
+  const [store, backend] = [new MemoryBackend(), new MemoryBackend()];
+  const { saver } = meteredSaver(store);
+  for (let i = 0; i < 1000; i++) await put(saver, at(`thread ${i}`), "a", { i });
+  const inMemory = {
+    async fetch(url, init) {
+      const { saver: own, meter } = meteredSaver(store, { limits: SQL_LIMITS });
+      const response = await syncServer(own).fetch(new Request(url, init));
+      expect(meter.reads + meter.commits).toBeLessThanOrEqual(50);
+      return response;
+    },
+  };
+  const device = deviceOf(inMemory, meteredSaver(backend).saver);
+  expect((await device.sync()).pulled).toHaveLength(1000);
+  await device.sync();
+
+  const rows = await allRows(store);
+  const copy = new D1Backend(connect().database, "many_");
+  for (let i = 0; i < rows.length; i += 1000) await commit(copy, { puts: rows.slice(i, i + 1000) });
+  const { requests, hubRows } = await costOf(hubOnD1("many_"), backend);
   expect(requests).toBe(1);
+  expect(hubRows).toBeGreaterThan(0);
   expect(hubRows).toBeLessThanOrEqual(10);
-  expect(hub.mostQueries).toBeLessThanOrEqual(50);
 });

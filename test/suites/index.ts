@@ -55,6 +55,7 @@ export { simulationSuite } from "./simulation.js";
 export { staleKnowledgeSuite } from "./stale-knowledge.js";
 export { storeSuite } from "./store.js";
 export { switchingSuite } from "./switching.js";
+export { syncDeletionsSuite } from "./sync-deletions.js";
 export { syncFaultsSuite } from "./sync-faults.js";
 export { syncRunsSuite } from "./sync-runs.js";
 export { syncSuite } from "./sync.js";

@@ -92,7 +92,7 @@ export function syncRunsSuite(harness: Harness): void {
       const { a, b } = await openWorld(harness);
       let held = gate();
       const open = opening(
-        chain({ pay: async (config) => `${interrupt(config, "pay?")}${(await held?.pass()) ?? ""}` }),
+        chain({ pay: async (config) => `${interrupt<string>(config, "pay?")}${(await held?.pass()) ?? ""}` }),
       );
       await open(a).invoke({ log: [] });
       await syncAll(a, b);

@@ -103,3 +103,5 @@ export async function freshDevice(hub) {
   await device.sync();
   return device;
 }
+
+export const metadataOf = async ({ saver }, threadId = "t") => (await saver.getThread(threadId))?.metadata;
