@@ -11,6 +11,7 @@ import {
   digestOf,
   type Fields,
   findResume,
+  fitsIn,
   type Live,
   mergeFields,
   NO_FIELDS,
@@ -148,7 +149,9 @@ export class Exchange {
   /** Sends the next batch that the hub lacks, with the metadata if the hub's would change. */
   async #send(side: RunSide, live: Live, hub: HubView): Promise<void> {
     const batch = await readBatch(side, live, hub.tip, hub.want ?? {}, this.#batchBytes);
-    const fields = merged(hub, live);
+    const both = merged(hub, live);
+    // Metadata that is too large once merged fails the thread, but only after its turns have moved.
+    const fields = fitsIn(side, both) ? both : (hub.fields ?? live.fields);
     const isNews = batch.kind === "part" || digestOf(fields) !== hub.digest;
     try {
       await this.#push(side, hub, { parcel: parcelOf(side, batch), fields: isNews ? fields : undefined });
@@ -156,7 +159,8 @@ export class Exchange {
       // The hub, or a proxy before it, may take less than a batch.
       const isTooLarge =
         error instanceof RefusedError && error.status === 413 && !error.message.includes("maxValueBytes");
-      if (!isTooLarge || this.#batchBytes <= MIN_BATCH_BYTES) throw error;
+      if (!isTooLarge || batch.blobs.length + batch.items.length < 2 || this.#batchBytes <= MIN_BATCH_BYTES)
+        throw error;
       this.#batchBytes /= 4;
       this.#hub = hub;
       this.#setbacks--;
@@ -180,9 +184,10 @@ export class Exchange {
       if (copy.known !== "deleted") conflict = { threadId, copyId: copy.threadId };
       return copy.known === "unknown" ? copy.threadId : undefined;
     };
-    const { tag, want } = await threads.hold(threadId, () =>
-      receive(side, parcel, live ? merged(hub, live) : fields, { fields, copyId }),
-    );
+    const both = live ? merged(hub, live) : fields;
+    const kept = live && !fitsIn(side, both) ? live.fields : both;
+    const parting = { fields, copyId, hasIntent: side.run?.intent !== undefined };
+    const { tag, want } = await threads.hold(threadId, () => receive(side, parcel, kept, parting));
     this.#want = want && { tag, want };
     this.#credit(parcel, hub.tip, want);
     if (want) return;

@@ -20,6 +20,9 @@ import { parseRun, type RunSide, type RunState, runToWire } from "./run-state.js
 
 // The messages between a device and its hub. docs/sync-protocol.md describes the exchange.
 
+/** Far below what a reply may hold, so that the hub's own turns can go on from any push. */
+const MAX_PUSHED_COUNTER = 2 ** 40;
+
 /** A state of the hub's feed. A hub that was restored to before it no longer knows its stamp. */
 export type Mark = readonly [sequence: number, stamp: string];
 
@@ -134,6 +137,10 @@ export function parseRequest(wire: Wire): SyncRequest {
     fields: optional(fields, parseFields),
     deletes: deletes === true,
   };
+  const { batch } = change.parcel ?? {};
+  const counters =
+    batch?.kind === "part" ? [batch.next, batch.tip.commit] : [batch?.span[1], batch?.entries.at(-1)?.commit];
+  if (counters.some((counter = 0) => counter > MAX_PUSHED_COUNTER)) malformed();
   return { kind, ...about, tag: asText(tag), ...change };
 }
 

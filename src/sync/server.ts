@@ -15,7 +15,7 @@ export interface SyncServerOptions {
   readonly cors?:
     | { readonly origin: string | readonly string[]; readonly credentials?: boolean | undefined }
     | undefined;
-  /** The largest request body, before and after inflation. Default: 10 MiB. */
+  /** The largest request body, before and after inflation. Default: the saver's `maxValueBytes`, plus 2 MiB. */
   readonly maxBodyBytes?: number | undefined;
   /** Is given each error whose details a device is not shown. Default: `console.error`. */
   readonly onError?: ((error: unknown) => void) | undefined;
@@ -25,6 +25,9 @@ export interface SyncServer {
   /** Answers a device, at whatever path. It never rejects. */
   readonly fetch: (request: Request) => Promise<Response>;
 }
+
+/** A value that is stored whole travels whole, with the rest of its batch. */
+const BATCH_ROOM = 2 * 1024 * 1024;
 
 type Statuses = Partial<Record<CheckpointErrorCode, number>>;
 
@@ -74,7 +77,11 @@ function withCors(
 export function syncServer(saver: EdgeSaver, options: SyncServerOptions = {}): SyncServer {
   const { threads, records } = coreOf(saver, "The first argument of syncServer");
   const { cors, onError = (error: unknown) => console.error(error) } = options ?? {};
-  const maxBytes = requireCount(options?.maxBodyBytes ?? 10 * 1024 * 1024, "maxBodyBytes", 1);
+  const maxBytes = requireCount(
+    options?.maxBodyBytes ?? threads.internals.session.maxSize + BATCH_ROOM,
+    "maxBodyBytes",
+    1,
+  );
   if (cors && !cors.origin) throw invalidArgument('cors needs an origin, such as { origin: "https://example.com" }.');
   requireFormat2(records);
 

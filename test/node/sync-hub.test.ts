@@ -3,7 +3,7 @@ import { syncClient, syncServer } from "langgraph-checkpoint-edge/sync";
 import { describe, expect, it } from "vitest";
 import { open, seal } from "../../src/sync/envelope.js";
 import { allKeys } from "../support/backends.js";
-import { at, expectError, idOf, put, putChain, text } from "../support/checkpoints.js";
+import { at, expectError, idOf, put, putChain, text, valuesAt } from "../support/checkpoints.js";
 import { memoryHarness } from "../support/memory.js";
 import { rowsOf } from "../support/probes.js";
 import {
@@ -132,6 +132,13 @@ describe("a hub", () => {
     await putChain(a.saver, "t", 60, { itemLength: 2000 });
     await a.sync();
     await expectLevel(hub, a);
+  });
+
+  it("takes a value of 12 MB with its default limits", async () => {
+    const { hub, a } = await openWorld(memoryHarness);
+    await put(a.saver, at("t"), "a", { video: new Uint8Array(12_000_000).map((_, i) => Math.imul(i, i + 7) >>> 13) });
+    await a.sync();
+    expect((await valuesAt(hub.saver, at("t"))).video.length).toBe(12_000_000);
   });
 
   it("keeps scopes apart", async () => {

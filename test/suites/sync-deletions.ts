@@ -82,6 +82,16 @@ export function syncDeletionsSuite(harness: Harness): void {
         await expectLevel(hub, a, b);
       });
 
+      it("reaches the other devices after the thread has expired on the hub", async () => {
+        const { hub, a, b } = await openWorld(harness);
+        await say(a, "one");
+        await syncAll(a, b);
+        await hub.saver.deleteIdleThreads({ idleMs: 0 });
+        await a.saver.deleteThread("t");
+        await syncAll(a, b);
+        for (const { saver } of [hub, a, b]) expect(await threadIds(saver)).toEqual([]);
+      });
+
       it("is not what a cleared device asks for: it gets everything back", async () => {
         const { hub, a } = await openWorld(harness);
         await say(a, "one");

@@ -273,6 +273,19 @@ export function syncFaultsSuite(harness: Harness): void {
         await expectOnlyFailure(a, "refused", "verify()");
       });
 
+      it("if its metadata is too large once merged, which does not hold up its turns either", async () => {
+        const { hub, a } = await openWorld(harness);
+        await say(a, "one");
+        await a.sync();
+        await hub.saver.updateThread("t", { theirs: text(1, 9000) });
+        await a.saver.updateThread("t", { ours: text(2, 9000) });
+        await say(a, "two");
+        await a.client.once();
+        expect(await said(hub)).toEqual(["one", "two"]);
+        await say(a, "fine", "good");
+        await expectOnlyFailure(a, "limit_exceeded", "metadata");
+      });
+
       it("if its head on the hub is damaged", async () => {
         const { hub, hubStore, a } = await openWorld(harness);
         for (const id of ["good", "t"]) await say(hub, "fine", id);

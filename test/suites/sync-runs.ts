@@ -108,6 +108,21 @@ export function syncRunsSuite(harness: Harness): void {
       expect((await open(a).status()).state).toBe("idle");
     });
 
+    it("keeps in a copy an answer that no step has stored, if the hub has gone on", async () => {
+      const { hub, a } = await openWorld(harness);
+      let held = gate();
+      const open = opening(chain({ pay: async (config) => [interrupt(config, "pay?"), await held?.pass()][0] }));
+      await open(a).invoke({ log: [] });
+      await a.sync();
+      const run = failureOf(answer(open(a), "yes"));
+      await held.reached;
+      await open(a).stop();
+      await run;
+      held = undefined;
+      await answer(open(hub), "no");
+      expect((await a.sync()).conflicts).toHaveLength(1);
+    });
+
     it("lets another side finish a run that crashed, so that the first has nothing to recover", async () => {
       const { aStore, a, b } = await openWorld(harness);
       const { spring, crash } = trap(aStore);

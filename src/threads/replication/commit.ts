@@ -147,3 +147,13 @@ export async function buryVersion({ session: { records }, threadId }: Side, { co
   const rows = [entry, plainRow(tombstoneKey(threadId, stamp), 0), plainRow(changedKey(threadId), 0)];
   if (!(await records.commitInFormat({ puts: await records.seal(rows) }))) throw new StaleError();
 }
+
+/** Whether this store takes metadata of this size. */
+export function fitsIn({ session, threadId }: Side, { values }: Fields): boolean {
+  try {
+    metadataRow(session.records, threadId, toWire(values));
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -9,8 +9,8 @@ import { pathOfKey, type ThreadKeys } from "../schema/keys.js";
 export const STAMP_LENGTH: number = 12;
 /** The stamps of one packed entry, which fit the smallest row that a backend may have. */
 const PACKED_STAMPS = 256;
-/** Counters from another store stay far below the largest safe integer, so that this one can go on counting. */
-const MAX_COUNTER = 2 ** 40;
+/** Counters from another store stay far below the largest safe integer. */
+const MAX_COUNTER = 2 ** 48;
 
 /** A state of a thread's history. A store has that state, or a later one, if its journal has this stamp. */
 export interface Version {

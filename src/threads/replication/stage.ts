@@ -35,6 +35,8 @@ export interface Parting {
   copyId(): Promise<string | undefined>;
   /** The metadata of the thread that has arrived, without the device's changes, which stay with its own version. */
   readonly fields: Fields;
+  /** Whether its run holds something that is in no checkpoint, such as an answer. */
+  readonly hasIntent: boolean;
 }
 
 function incomplete(what: string): CheckpointError {
@@ -103,7 +105,7 @@ async function publish(side: Side, head: Head, marker: Row, fields: Fields, part
     await discardUpload(records, THREAD_STAGING, marker);
     throw new CheckpointError("invalid_argument", "It lacks turns that the hub has, so it cannot take their place.");
   }
-  const isConflict = live && !isRelated && !(await contains(head, live));
+  const isConflict = live && !isRelated && (parting?.hasIntent || !(await contains(head, live)));
   const copyId = isConflict ? await parting?.copyId() : undefined;
   const edits = {
     expect: [marker],
