@@ -2,7 +2,7 @@ import jsep from "jsep";
 
 const MAX_OPERATIONS = 20;
 const LEAD_IN = /^(?:what(?: is|['’]?s)|how much is|calculate|compute|work out)?:?\s*/i;
-const DATE = /^(?:\d{4}([-/])\d\d?\1\d\d?|\d\d?([-/])\d\d?\2\d{4})$/;
+const DATE_OR_PHONE = /^\d+([-/])\d+(?:\1\d+)+$/;
 const THOUSANDS = /(?<![\d.,])\d{1,3}(?:,\d{3})+(?![\d,])/g;
 
 /** The arguments of the `calculate` tool. */
@@ -12,12 +12,12 @@ export type Operation = { a: number; operator: string; b: number };
 function parse(request: string): jsep.Expression | undefined {
   const text = request
     .replace(LEAD_IN, "")
-    .replace(/[\s=?.!]+$/, "")
+    .replace(/[\s=?.]+$/, "")
     .replace(THOUSANDS, (number) => number.replaceAll(",", ""))
     .replace(/[×x]/gi, "*")
     .replaceAll("÷", "/")
     .replaceAll("−", "-");
-  if (!/^[\d.\s()*/+-]+$/.test(text) || DATE.test(text) || /(?<![\d.])0\d|\d{16}/.test(text)) return undefined;
+  if (!/^[\d.\s()*/+-]+$/.test(text) || DATE_OR_PHONE.test(text) || /(?<![\d.])0\d|\d{16}/.test(text)) return undefined;
   return (text.match(/[(*/+-]/g)?.length ?? 0) > MAX_OPERATIONS ? undefined : jsep(text);
 }
 
@@ -41,4 +41,12 @@ export function nextOperation(request: string, results: readonly number[]): Oper
   } catch {
     return undefined;
   }
+}
+
+/** An answer without the noise of binary fractions. It says "about" where digits are left out. */
+export function formatAnswer(answer: number): string {
+  if (Number.isSafeInteger(answer)) return String(answer);
+  const rounded = Number(answer.toPrecision(12));
+  const isExact = Math.abs(answer) < 1e12 && Math.abs(rounded - answer) <= Math.abs(answer) * 1e-15;
+  return `${isExact ? "" : "about "}${rounded}`;
 }

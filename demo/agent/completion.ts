@@ -6,6 +6,9 @@ import { ReplyError } from "./endpoint-errors.js";
 type Chunk = OpenAIClient.ChatCompletionChunk;
 type Delta = OpenAIClient.ChatCompletionChunk.Choice.Delta;
 
+/** What endpoints give as the finish reason of a whole reply. */
+const WHOLE = /^(stop|stop_sequence|tool_calls|tool_use|function_call|end_turn|eos|eos_token)$/i;
+
 function isJsonObject(text: string): boolean {
   try {
     return JSON.parse(text).constructor === Object;
@@ -21,8 +24,8 @@ function isJsonObject(text: string): boolean {
 export class Completion {
   readonly #id = newThreadId();
   readonly #timeoutSeconds: number;
-  /** The arguments of each tool call, by its index. */
-  readonly #calls = new Map<number, string>();
+  /** The tool calls so far, each with the index that the endpoint gave it. */
+  readonly #calls: { given: number | undefined; args: string }[] = [];
   #hasText = false;
   #hasChunks = false;
   #finishReason: string | undefined;
@@ -33,9 +36,9 @@ export class Completion {
 
   /** Why the reply is not whole. */
   get cut(): Cut | undefined {
-    const reason = this.#finishReason;
-    if (!reason || reason === "error") return "broken";
-    return reason === "length" || reason === "content_filter" ? reason : undefined;
+    const reason = this.#finishReason ?? "";
+    if (WHOLE.test(reason)) return undefined;
+    return /length|max_tokens/i.test(reason) ? "length" : /filter|safety/i.test(reason) ? "content_filter" : "broken";
   }
 
   async *read(
@@ -51,12 +54,14 @@ export class Completion {
         if (!choice) continue;
         const { role: _, ...news } = choice.delta ?? {};
         // Empty chunks only keep the connection open.
-        if (Object.values(news).some(Boolean)) {
+        if (Object.values(news).some((part) => (part as string | unknown[] | null)?.length)) {
           clearTimeout(timer);
           timer = listen();
         }
         this.#finishReason = choice.finish_reason || this.#finishReason;
         yield { ...chunk, id: this.#id, choices: [{ ...choice, delta: this.#take(news) }] };
+        // The connection may stay open.
+        if (this.#finishReason) break;
       }
     } catch (error) {
       if (!silence.signal.aborted) throw error;
@@ -64,7 +69,7 @@ export class Completion {
       clearTimeout(timer);
     }
     stop?.throwIfAborted();
-    if (silence.signal.aborted && !this.#hasText && this.#calls.size === 0) {
+    if (silence.signal.aborted && !this.#hasText && this.#calls.length === 0) {
       throw new ReplyError(`The endpoint sent nothing for ${this.#timeoutSeconds} s.`);
     }
     this.#check();
@@ -72,27 +77,31 @@ export class Completion {
 
   #take(delta: Delta): Delta {
     this.#hasChunks = true;
-    this.#hasText ||= /\S/.test(delta.content ?? "");
+    const content = delta.content || delta.refusal;
+    this.#hasText ||= /\S/.test(content ?? "");
     const tool_calls = delta.tool_calls?.map((call) => {
-      // Some endpoints number no call, and send each whole.
-      const index = call.index ?? this.#calls.size - (call.function?.name ? 0 : 1);
-      const before = this.#calls.get(index);
-      this.#calls.set(index, (before ?? "") + (call.function?.arguments ?? ""));
+      const { name, arguments: args = "" } = call.function ?? {};
+      // Some endpoints number no call, or every call alike. Then a name after whole arguments starts the next one.
+      const last = this.#calls.findLast(({ given }) => given === call.index);
+      const known = last && !(name && isJsonObject(last.args)) ? last : undefined;
+      const current = known ?? { given: call.index, args: "" };
+      if (!known) this.#calls.push(current);
+      current.args += args ?? "";
       // Others repeat their calls' ids, or give none. Mistral accepts only ids of nine letters and digits.
-      return { ...call, index, id: before === undefined ? newThreadId().slice(-9) : undefined };
+      return { ...call, index: this.#calls.indexOf(current), id: known ? undefined : newThreadId().slice(-9) };
     });
-    return { ...delta, role: "assistant", tool_calls };
+    return { ...delta, role: "assistant", content, tool_calls };
   }
 
   /** Words that were cut short are worth keeping. A tool call that may be incomplete must never run. */
   #check(): void {
     const { cut } = this;
     if (!this.#hasChunks) throw new ReplyError("The endpoint did not stream a chat completion. Check the base URL.");
-    if (this.#calls.size === 0) {
+    if (this.#calls.length === 0) {
       if (!this.#hasText) throw new ReplyError(`The model's reply was empty. ${cut ? CUTS[cut] : ""}`.trim());
     } else if (cut) {
       throw new ReplyError(`The model's call of a tool was cut short, so it was not run. ${CUTS[cut]}`);
-    } else if (![...this.#calls.values()].every((args) => isJsonObject(args || "{}"))) {
+    } else if (!this.#calls.every(({ args }) => isJsonObject(args || "{}"))) {
       throw new ReplyError("The model called a tool with arguments that are not JSON.");
     }
   }

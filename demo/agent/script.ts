@@ -1,5 +1,5 @@
 import type { BaseMessage } from "@langchain/core/messages";
-import { nextOperation } from "./arithmetic.js";
+import { formatAnswer, nextOperation } from "./arithmetic.js";
 
 /** What the scripted model says next. */
 export interface Line {
@@ -10,9 +10,11 @@ export interface Line {
 /** Chosen by chance, so that a regenerated reply can differ. */
 const OPENINGS = ["Here you go.", "All done.", "That's finished.", "Done."];
 
-const POLITE = /^(?:(?:please|kindly|hey|hi|ok(?:ay)?|also|and|now|(?:can|could|would|will) you)[\s,!]+)+/i;
+const NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split(" ");
+const POLITE =
+  /^(?:(?:please|kindly|hey|hi|hello|thanks|thank you|ok(?:ay)?|also|and|now|(?:can|could|would|will) you)[\s,.!]+)+/i;
 const REMEMBER = "(?:remember|don['’]?t forget|keep in mind)";
-const FACT_AFTER = new RegExp(`^${REMEMBER}(?: this)?[:,]?\\s+(that\\s+)?(.+)`, "is");
+const FACT_AFTER = new RegExp(`(?:^|[,.!;:] |please |you to )${REMEMBER}(?: this)?[:,]?\\s+(that\\s+)?(.+)`, "is");
 const FACT_BEFORE = new RegExp(`^(.+)[,.;]\\s+(?:please )?${REMEMBER} (?:that|this|it)[.!]?$`, "is");
 
 function call(name: string, args: Record<string, unknown>, text = ""): Line {
@@ -29,10 +31,10 @@ function requestIn(question: string): string {
 
 /** What the request asks to have remembered. "Remember what I like?" asks to recall. */
 function factIn(request: string): string | undefined {
-  const [, that, fact] = FACT_AFTER.exec(request) ?? [];
-  if (!fact) return FACT_BEFORE.exec(request)?.[1];
-  const asks = /^(?:what|who|where|when|which|how|anything|me)\b/i.test(fact) || /^my [^?]*\?$/i.test(fact);
-  return that || !asks ? fact.replace(/\?$/, "") : undefined;
+  const before = FACT_BEFORE.exec(request)?.[1];
+  const [, that, fact = ""] = FACT_AFTER.exec(request) ?? [];
+  const asks = /^(?:(?:what|who|where|when|which|how|anything|me)\b|(?:that|this|it)\W*$)|^my \S+( \S+)?\?$/i;
+  return before ?? (that || !asks.test(fact) ? fact.replace(/\?$/, "") : undefined);
 }
 
 function answerTo(question: string): Line {
@@ -47,9 +49,10 @@ function answerTo(question: string): Line {
   }
 
   if (/\bplan\b/i.test(request) && /\btrip\b/i.test(request)) {
-    const [, count = 7, unit] = /\b(\d+)[- ](day|week)/i.exec(request) ?? [];
-    const days = Number(count) * (unit?.toLowerCase() === "week" ? 7 : 1);
-    const place = /\btrip to (\p{L}[\p{L} '’-]{0,40})/iu.exec(request)?.[1] ?? "Lisbon";
+    const [, count = "", unit] = /\b(\w+)[- ](day|week)s?\b/.exec(request.toLowerCase()) ?? [];
+    const given = /^\d+$/.test(count) ? Number(count) : NUMBERS.indexOf(count.replace(/^a$/, "one")) + 1 || undefined;
+    const days = given === undefined ? 7 : given * (unit === "week" ? 7 : 1);
+    const place = /\btrip to ((?:St\. )?\p{L}[\p{L} '’-]{0,40})/iu.exec(request)?.[1] ?? "Lisbon";
     const city = place.replace(/ (?:for|in|on|next|this|with)\b.*/i, "").trim();
     return call(
       "plan_trip",
@@ -73,7 +76,8 @@ function reportOn({ name, text }: BaseMessage, question: string, results: number
   const opening = OPENINGS[Math.floor(Math.random() * OPENINGS.length)];
   if (name === "calculate") {
     const next = results.some(Number.isNaN) ? undefined : nextOperation(requestIn(question), results);
-    return typeof next === "object" ? call(name, next) : { text: `${opening} The answer is ${next ?? text}.` };
+    if (typeof next === "object") return call(name, next);
+    return { text: `${opening} The answer is ${next === undefined ? text : formatAnswer(next)}.` };
   }
   if (name === "plan_trip" && text.startsWith("Day")) return { text: `${opening} Your trip is planned:\n${text}` };
   if (name === "remember" && text === "Saved.") {

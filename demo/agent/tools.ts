@@ -6,7 +6,7 @@ import { z } from "zod";
 const calculate = tool(
   ({ a, operator, b }) => {
     const result = { "+": a + b, "-": a - b, "*": a * b, "/": a / b }[operator];
-    return Number.isFinite(result) ? String(Number(result.toPrecision(15))) : "not a number";
+    return Number.isFinite(result) ? String(result) : "not a number";
   },
   {
     name: "calculate",
@@ -18,7 +18,7 @@ const calculate = tool(
 const sendEmail = tool(
   (email, config: LangGraphRunnableConfig) => {
     // The run ends here. Once there is an answer, in a second or in a month, the tool runs again and gets it.
-    const approved = interrupt<boolean>(config, email);
+    const approved = interrupt(config, email) === true;
     return approved ? `Sent to ${email.to}. (This demo only pretends to send.)` : "Not sent: the user declined.";
   },
   {

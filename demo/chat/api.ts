@@ -55,8 +55,8 @@ export interface Chat {
 }
 
 export type Command =
-  /** A live run refuses the message, unless `interrupt` is set. Any other run is superseded. */
-  | { type: "send"; messageId: string; text: string; interrupt?: boolean | undefined }
+  /** By default it is refused unless the last run has ended. It can supersede one that is not live, or stop any. */
+  | { type: "send"; messageId: string; text: string; overrides?: "unfinished" | "any" | undefined }
   | { type: "answer"; questionId: string; approved: boolean }
   | { type: "recover" }
   | { type: "resume" }

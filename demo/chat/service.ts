@@ -112,7 +112,7 @@ export class ChatService implements api.Chat {
     signal?: AbortSignal,
   ): Promise<void> {
     try {
-      const thread = this.#thread(id, command.type === "send" && command.interrupt ? "interrupt" : "reject");
+      const thread = this.#thread(id, command.type === "send" && command.overrides === "any" ? "interrupt" : "reject");
       const run = await startRun(this.#saver, thread, this.server.recover, command);
       if (!run) return;
       this.#options.waitUntil?.(run.done);
@@ -134,6 +134,7 @@ export class ChatService implements api.Chat {
         else if (mode === "values") listener({ type: "step" });
         else if (mode === "restart") listener({ type: "step", restart: true });
         else if (mode === "end" && data.error) throw new Refusal("failed", show(data.error.message));
+        else if (mode === "end" && data.state === "stopped") throw new Refusal("stopped", "The run was stopped.");
       }
     } catch (error) {
       if (!signal?.aborted) throw error;

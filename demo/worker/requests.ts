@@ -13,7 +13,7 @@ const id = z.string().min(1).max(200);
 const text = z.string().trim().min(1).max(LIMITS.text);
 
 export const COMMAND: z.ZodType<Command> = z.discriminatedUnion("type", [
-  z.strictObject({ type: z.literal("send"), messageId: id, text, interrupt: z.boolean().optional() }),
+  z.strictObject({ type: z.literal("send"), messageId: id, text, overrides: z.enum(["unfinished", "any"]).optional() }),
   z.strictObject({ type: z.literal("answer"), questionId: id, approved: z.boolean() }),
   z.strictObject({ type: z.literal("recover") }),
   z.strictObject({ type: z.literal("resume") }),

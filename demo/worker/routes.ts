@@ -22,7 +22,7 @@ const WATCH_MS = 8000;
 /** So does a reader of a run, which would otherwise wait for ever on a crashed run that nobody recovers. */
 const JOIN_MS = 60_000;
 
-const STATUS = { invalid: 400, missing: 404, busy: 409, unreachable: 503, failed: 500 } as const;
+const STATUS = { invalid: 400, missing: 404, busy: 409, stopped: 409, unreachable: 503, failed: 500 } as const;
 
 export function respondToError(error: Error, c: Context): Response {
   if (error instanceof HTTPException) {

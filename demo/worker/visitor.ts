@@ -8,7 +8,7 @@ const COOKIE = "visitor";
 export const KEY_HEADER = "x-api-key";
 
 function secretOf(c: Context): string | undefined {
-  return (c.req.header(KEY_HEADER) ?? getCookie(c, COOKIE))?.match(/^[0-9a-f]{64}$/)?.[0];
+  return [c.req.header(KEY_HEADER), getCookie(c, COOKIE)].find((secret) => /^[0-9a-f]{64}$/.test(secret ?? ""));
 }
 
 /** Gives a new visitor a secret, and lets an old one keep theirs for another year. */

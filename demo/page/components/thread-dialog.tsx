@@ -2,6 +2,7 @@ import { type ReactNode, useState } from "react";
 import { LIMITS, type PrunePreview, type ThreadSummary } from "../../chat/api.js";
 import { plural } from "../format.js";
 import { chatAt, PLACE_NAMES, PLACES, type Place } from "../state/places.js";
+import { isSyncOn } from "../state/sync.js";
 import { type Report, ThreadActions } from "../state/thread-actions.js";
 import { useQuery } from "../state/use-query.js";
 import { Confirm } from "./confirm.js";
@@ -43,7 +44,8 @@ function ConfirmPrune({ place, thread, keepLast, ...answers }: PruneProps): Reac
 
 export function ThreadDialog({ place, thread, report, onClose }: Props): ReactNode {
   const actions = new ThreadActions(place, thread);
-  const [asking, setAsking] = useState<"delete" | { keepLast: number }>();
+  const [asking, setAsking] = useState<"delete" | Place | { keepLast: number }>();
+  const isSynced = place === "browser" && isSyncOn();
   const onCancel = (): void => setAsking(undefined);
   return (
     <Dialog title="Manage thread" onClose={onClose}>
@@ -59,7 +61,18 @@ export function ThreadDialog({ place, thread, report, onClose }: Props): ReactNo
               <p>
                 <strong>This deletes “{thread.title}”, with all its messages and branches.</strong>
               </p>
-              <p>It cannot be undone.{place === "browser" && " With sync, it also goes from your other devices."}</p>
+              <p>It cannot be undone.{isSynced && " It also goes from your other devices."}</p>
+            </Confirm>
+          );
+        }
+        const move = (target: Place): void => act((tell) => actions.move(target, tell));
+        if (typeof asking === "string") {
+          return (
+            <Confirm action="Move it" onConfirm={() => move(asking)} onCancel={onCancel}>
+              <p>
+                <strong>This removes “{thread.title}” from your other devices.</strong>
+              </p>
+              <p>Only this browser can reach it in {PLACES[asking].label}.</p>
             </Confirm>
           );
         }
@@ -85,7 +98,7 @@ export function ThreadDialog({ place, thread, report, onClose }: Props): ReactNo
             </form>
             <div className="row fill">
               {PLACE_NAMES.filter((target) => target !== place).map((target) => (
-                <button key={target} type="button" onClick={() => act((tell) => actions.move(target, tell))}>
+                <button key={target} type="button" onClick={() => (isSynced ? setAsking(target) : move(target))}>
                   Move to {PLACES[target].label}
                 </button>
               ))}

@@ -36,3 +36,12 @@ export function movedTo(address: Address): Address | undefined {
 export function recordMove(from: Address, to: Address): void {
   inBrowser.set(`moved/${nameOf(from)}`, nameOf(to));
 }
+
+/** The name of the Web Lock that a tab holds while it moves a thread. */
+export function moveLockOf(address: Address): string {
+  return `move ${nameOf(address)}`;
+}
+
+export async function isBeingMoved(address: Address): Promise<boolean> {
+  return (await navigator.locks?.query())?.held?.some(({ name }) => name === moveLockOf(address)) ?? false;
+}

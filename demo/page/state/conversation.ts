@@ -2,7 +2,7 @@ import { sleep } from "../../agent/sleep.js";
 import type { Command, RunEvent, ThreadView } from "../../chat/api.js";
 import { Refusal } from "../../chat/refusal.js";
 import { messageOf } from "../format.js";
-import { type Address, nameOf } from "./address.js";
+import { type Address, isBeingMoved, nameOf } from "./address.js";
 import { type Outgoing, outbox } from "./outbox.js";
 import { chatAt } from "./places.js";
 
@@ -118,9 +118,9 @@ export class Conversation {
     void this.#refresh();
   }
 
-  /** Words on the screen are kept as the reply. With none, the run stays where it is, and can be resumed. */
+  /** The model's words so far are kept as its reply. The slow task has none, and stays where it is, to be resumed. */
   async stop(): Promise<void> {
-    await (await chatAt(this.address.place)).stop(this.address.threadId, unstoredDraft(this.#state) !== undefined);
+    await (await chatAt(this.address.place)).stop(this.address.threadId, !this.#state.view?.task);
   }
 
   async run(command: Command): Promise<void> {
@@ -138,6 +138,7 @@ export class Conversation {
     };
     let hasEnded = false;
     try {
+      if (await isBeingMoved(this.address)) throw new Refusal("busy", "Another tab is moving this thread.");
       await (await chatAt(this.address.place)).run(this.address.threadId, command, listener, connection.signal);
       hasEnded = true;
       await this.#refresh();
@@ -153,6 +154,7 @@ export class Conversation {
   }
 
   async #explain(error: unknown, command: Command): Promise<void> {
+    if (error instanceof Refusal && error.reason === "stopped") return;
     const transient = error instanceof Refusal && (error.reason === "busy" || error.reason === "unreachable");
     // The page gives these two commands by itself, and will give them again.
     if (transient && (command.type === "send" || command.type === "recover")) {
@@ -161,7 +163,8 @@ export class Conversation {
     }
     // If a run has failed, been stopped or crashed, the thread's own state says so.
     const state = this.#state.view?.state;
-    const isTold = this.#connection && (transient || (state !== "idle" && state !== "empty"));
+    const isUntold = state === "idle" || state === "empty" || (state === "crashed" && command.type === "recover");
+    const isTold = this.#connection && (transient || !isUntold);
     if (!isTold) this.#set({ failure: messageOf(error) });
   }
 
@@ -175,7 +178,8 @@ export class Conversation {
         draft = { messageId: event.messageId, text: before + event.text };
       } else if (event.restart) draft = undefined;
       else return;
-      this.#set({ draft });
+      const shown = this.#state.draft;
+      if (!draft || shown?.messageId !== draft.messageId || draft.text.length > shown.text.length) this.#set({ draft });
     };
   }
 
@@ -201,11 +205,12 @@ export class Conversation {
     } else if (urgent && urgent === outgoing[0] && !failure) {
       // If this attempt is lost, the message may have arrived, and the next must not stop its own run.
       this.#urgent = undefined;
-      void this.run({ type: "send", ...urgent, interrupt: true });
+      void this.run({ type: "send", ...urgent, overrides: "any" });
     } else if (view.state === "running") void this.#join();
     else if (failure) return;
     else if (view.state === "crashed") void this.run({ type: "recover" });
-    else if (outgoing[0] && outbox.isDue(outgoing[0])) void this.run({ type: "send", ...outgoing[0] });
+    else if (outgoing[0] && outbox.isDue(outgoing[0]))
+      void this.run({ type: "send", ...outgoing[0], overrides: "unfinished" });
   }
 
   /** Looks at the thread again and again for as long as messages wait for it. */
@@ -243,10 +248,10 @@ export class Conversation {
   }
 
   async #read(): Promise<void> {
-    const connections = [this.#state.command?.type === "recover" ? undefined : this.#connection, this.#joined];
+    const connections = [this.#state.view?.state === "crashed" ? undefined : this.#connection, this.#joined];
     try {
       const view = await (await chatAt(this.address.place)).view(this.address.threadId, this.#from);
-      // A run can die and leave its connection open.
+      // A run can die and leave its connection open. A recovery that has yet to begin must be left alone.
       if (view.state === "crashed") for (const connection of connections) connection?.abort();
       const { view: before, rejoined, deleted, outgoing } = this.#state;
       this.#set({

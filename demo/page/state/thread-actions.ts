@@ -1,7 +1,7 @@
 import { newThreadId } from "langgraph-checkpoint-edge";
 import { LIMITS, type ThreadSummary } from "../../chat/api.js";
 import { formatBytes, plural } from "../format.js";
-import { type Address, nameOf, recordMove } from "./address.js";
+import { type Address, moveLockOf, recordMove } from "./address.js";
 import { Conversation } from "./conversation.js";
 import { outbox } from "./outbox.js";
 import { chatAt, PLACES, type Place } from "./places.js";
@@ -83,7 +83,7 @@ export class ThreadActions {
       const moving = `Moving to ${PLACES[target].label}.`;
       return this.#move(target, (step) => tell(`${moving} ${step}`)).finally(() => this.#conversation.setMoving(false));
     };
-    return navigator.locks?.request(`move ${nameOf(this.#address)}`, { ifAvailable: true }, move) ?? move(true);
+    return navigator.locks?.request(moveLockOf(this.#address), { ifAvailable: true }, move) ?? move(true);
   }
 
   /** The original goes last, so a failure or a reload on the way loses nothing. */
@@ -114,8 +114,12 @@ export class ThreadActions {
   async delete(): Promise<Outcome> {
     const { place, threadId } = this.#address;
     // A message that still waits would bring the thread back.
-    for (const { messageId } of outbox.of(this.#address)) outbox.remove(this.#address, messageId);
-    await (await chatAt(place)).delete(threadId);
+    const waiting = outbox.of(this.#address);
+    for (const { messageId } of waiting) outbox.remove(this.#address, messageId);
+    await (await chatAt(place)).delete(threadId).catch((error: unknown) => {
+      for (const { messageId, text } of waiting) outbox.add(this.#address, text, messageId);
+      throw error;
+    });
     return { notice: "Deleted.", open: { place, threadId: newThreadId() }, replaces: this.#address };
   }
 }

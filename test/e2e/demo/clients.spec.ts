@@ -27,6 +27,9 @@ for (const place of SERVER_PLACES) {
     expect(status).toBe("interrupted");
     await client.runs.wait(thread_id, "agent", { command: { resume: true } });
     await expect(chat.replies).toHaveText([/Sent to ann@example\.com/]);
+    await chat.ask("Email bob@example.com");
+    await client.runs.wait(thread_id, "agent", { command: { resume: "no" } });
+    await expect(chat.replies.last()).toHaveText("Not sent: the user declined.");
     const run = await client.runs.create(thread_id, "agent", { input: input("Plan a 30-day trip to Oslo") });
     await chat.planned(0);
     await client.runs.cancel(thread_id, run.run_id);
@@ -37,20 +40,23 @@ for (const place of SERVER_PLACES) {
     await expect(connect("guess").threads.search()).rejects.toThrow("A key is 64 hex digits.");
   });
 
-  test(`${place}: a plain send is refused by a live run, and a plain stop can be resumed`, async ({ url }) => {
+  test(`${place}: a plain send is refused by an unfinished run, and a plain stop can be resumed`, async ({ url }) => {
     const visitor = await Visitor.arrive(url, place);
-    const trip = visitor.ask("t", "Plan a 6-day trip to Oslo");
+    const trip = visitor.run("t", { type: "send", messageId: "trip", text: "Plan a 12-day trip to Oslo" });
     await expect.poll(async () => (await visitor.get("threads/t")).task, { intervals: [50] }).not.toBeNull();
     const refused = await visitor.run("t", { type: "send", messageId: "m", text: "1 + 1" });
     expect(refused).toMatchObject([{ type: "error", reason: "busy" }]);
     expect((await visitor.post("threads/t/stop")).status()).toBe(204);
-    await trip;
+    expect((await trip).at(-1)).toMatchObject({ type: "error" });
     expect(await visitor.get("threads/t")).toMatchObject({ state: "stopped" });
 
     const events = await visitor.run("t", { type: "resume" });
     expect(new Set(events.map(({ type }) => type))).toEqual(new Set(["step", "token", "done"]));
-    expect(events.map(({ text }) => text).join("")).toMatch(/Your trip is planned:.*Day 6/s);
+    expect(events.map(({ text }) => text).join("")).toMatch(/Your trip is planned:.*Day 12/s);
     for (const type of ["resume", "recover"]) expect(await visitor.run("t", { type })).toEqual([{ type: "done" }]);
+
+    await visitor.ask("t", "Email ann@example.com");
+    expect(await visitor.run("t", { type: "send", messageId: "m", text: "1 + 1" })).toEqual(refused);
   });
 }
 

@@ -117,3 +117,23 @@ test("a mistake in the settings gets a message that says what to check", async (
   }
   await expect(chat.replies).toHaveText(["Hello.", "Hello again."]);
 });
+
+test("calls that share an index, a refusal and an unknown finish reason are each understood", async ({
+  chat,
+  openWithModel,
+}) => {
+  const model = await openWithModel("browser");
+  const whole = (a: number) => ({
+    tool_calls: [{ index: 0, id: "", function: { name: "calculate", arguments: JSON.stringify(sum(a).args) } }],
+  });
+  model.replies.push(
+    { deltas: [whole(1), whole(2)] },
+    { deltas: [{ refusal: "No." }] },
+    { words: ["Half"], finish: "abort" },
+  );
+  await chat.ask("One");
+  await chat.ask("Two");
+  expect(model.requests[1].messages.slice(-2)).toMatchObject([{ content: "2" }, { content: "3" }]);
+  await expect(chat.replies).toHaveText(["No.", "Half"]);
+  await expect(chat.log.locator(".cut")).toHaveText(["The reply broke off before its end."]);
+});

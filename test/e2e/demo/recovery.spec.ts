@@ -109,6 +109,30 @@ for (const place of PLACES) {
   });
 }
 
+test("of two tabs that recover one run, the other takes over when the first is closed", async ({
+  chat,
+  context,
+  url,
+}) => {
+  await chat.open(url);
+  await chat.send(LONG_TRIP);
+  await chat.planned(0);
+  const others = [new ChatPage(await context.newPage()), new ChatPage(await context.newPage())];
+  for (const other of others) {
+    await other.page.goto(url);
+    await other.planned(0);
+  }
+  await chat.page.close();
+  await expect(others[0].log).toContainText(RECOVERED);
+  await others[0].planned(await others[0].planned(0));
+
+  for (const [index, other] of others.entries()) {
+    await other.planned(await other.planned(0));
+    if (index === 0) await other.page.close();
+  }
+  await expectNoDayTwice(others[1]);
+});
+
 test("a second tab takes over the run of one that is closed", async ({ chat, context, url }) => {
   await chat.open(url);
   await chat.send(LONG_TRIP);

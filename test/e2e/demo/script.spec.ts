@@ -11,12 +11,19 @@ test("the scripted model gets a sum right, or leaves it alone", async ({ url }) 
     "Please calculate (2 + 3) × -4.": -20,
     "What's 1,000,000.5 − 10 ÷ 4 - 1?": 999997,
     "-(1 + 2)": -3,
+    "1/3*3": 1,
+    "0.1 + 0.2": 0.3,
+    "2 / 3": "about 0.666666666667",
+    "999999999999999 + 2": 1000000000000001,
+    "123456789 * 987654321": "about 121932631113000000",
     "1 / 0 + 1": "not a number",
   };
   const others = [
     "My birthday is 2026-03-05",
     "2026-12-25",
-    "12/25/2026",
+    "12/25/26",
+    "1-800-555-1234",
+    "3 + 5!",
     "1,5 * 2",
     "2 ** 3",
     "2^3 + 1",
@@ -36,12 +43,14 @@ test("the scripted model tells a request from a mention", async ({ url }) => {
   const facts = {
     "Please remember that I am vegan": "I am vegan",
     "Can you remember that my trip is on 2026-03-05?": "my trip is on 2026-03-05",
+    "Thanks! I want you to remember that I row": "I row",
+    "Could you remember my name is Al?": "my name is Al",
     "I keep bees, remember that.": "I keep bees",
     "Don't forget my email is ann@example.com, please": "my email is ann@example.com",
   };
   for (const text of Object.keys(facts)) expect(await visitor.ask("t", text)).toContain("I will remember that.");
   const list = Object.values(facts).map((fact) => `• ${fact}`);
-  for (const text of ["Can you remember what I like?", "Do you remember my name?"]) {
+  for (const text of ["Can you remember what I like?", "Do you remember my name?", "Remember that?"]) {
     expect((await visitor.ask("t", text)).split("\n").slice(1)).toEqual(list);
   }
   for (const text of ["My email is ann@example.com", "I loved that trip"]) {

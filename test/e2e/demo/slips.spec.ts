@@ -99,6 +99,8 @@ test("a move shows its progress, happens once, and takes every tab's words along
   await expect(second.notice).toContainText("Another tab is moving this thread.");
   await chat.send("2 + 2");
   await chat.box.fill("Half a thought");
+  // After two seconds, the second tab would send a message that the first has left.
+  await page.waitForTimeout(3500);
   upload.open();
 
   for (const tab of [chat, second]) {

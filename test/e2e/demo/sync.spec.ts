@@ -108,6 +108,32 @@ test("with the switch off, nothing leaves the browser", async ({ chat, phone, pa
   await expect(phone.titles).toHaveText(["2 + 2", "1 + 1"]);
 });
 
+test("a device that already syncs brings its threads to the link's hub, and a move asks first", async ({
+  chat,
+  phone,
+  url,
+}) => {
+  const links: string[] = [];
+  for (const [device, sum] of [
+    [chat, "1 + 1"],
+    [phone, "2 + 2"],
+  ] as const) {
+    await device.open(url);
+    await device.ask(sum);
+    links.push(await makeLink(device));
+    await device.page.keyboard.press("Escape");
+    await expect(device.button("Sync: Synced")).toBeVisible();
+  }
+  await useLink(phone, links[0]);
+  for (const device of [chat, phone]) await expect(device.titles).toHaveText([/\d/, /\d/]);
+
+  await chat.manage("2 + 2");
+  await chat.button("Move to Durable Object").click();
+  await expect(chat.page.getByRole("alert")).toContainText("This removes “2 + 2” from your other devices.");
+  await chat.button("Move it").click();
+  await expect(phone.titles).toHaveText(["1 + 1"]);
+});
+
 test("a link works once, and nothing else leads to a visitor's hub", async ({ chat, phone, url, expectedErrors }) => {
   expectedErrors.push(/status of 404 .*\/sync\/join/);
   await chat.open(url);

@@ -11,6 +11,8 @@ interface Streamed {
   id?: string;
   /** The finish reason. With `null` the stream just ends. */
   finish?: string | null;
+  /** Deltas to send as they are. */
+  deltas?: object[];
 }
 
 /** What the next request gets. With "hang", that is not even a header. */
@@ -73,6 +75,7 @@ export class ModelServer {
     };
     response.writeHead(200, { "Content-Type": "text/event-stream" });
     send({ role: "assistant", content: "" });
+    for (const delta of reply.deltas ?? []) send(delta);
     for (const word of words) {
       if (typeof word === "string") send({ content: word });
       else await word;
