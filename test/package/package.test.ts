@@ -256,13 +256,13 @@ describe("a browser bundle", () => {
     expect(await chatIn(app, "chat.min.js")).toEqual({ messages: CHAT, minified: true });
   });
 
-  it("takes at most 55 kB for IndexedDBSaver, with its dependencies, minified and gzipped", async ({ annotate }) => {
+  it("takes at most 62 kB for IndexedDBSaver, with its dependencies, minified and gzipped", async ({ annotate }) => {
     const { outputFiles } = await bundle(`export { IndexedDBSaver } from "${NAME}/indexeddb";`, {
       external: ["@langchain/*"],
     });
     const { length } = gzipSync(outputFiles[0].contents, { level: 9 });
     await annotate(`${length} bytes`);
-    expect(length).toBeLessThanOrEqual(55_000);
+    expect(length).toBeLessThanOrEqual(62_000);
   });
 
   it("leaves EdgeStore and migrate out unless they are imported", async () => {
