@@ -124,7 +124,6 @@ it("finds nothing new among 1,000 threads in 1 request that reads at most 10 row
   };
   const device = deviceOf(inMemory, meteredSaver(backend).saver);
   expect((await device.sync()).pulled).toHaveLength(1000);
-  await device.sync();
 
   const rows = await allRows(store);
   const copy = new D1Backend(connect().database, "many_");

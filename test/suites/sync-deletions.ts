@@ -6,6 +6,7 @@ import {
   backUp,
   everythingIn,
   expectLevel,
+  freshDevice,
   metadataOf,
   NOTHING,
   openWorld,
@@ -143,6 +144,15 @@ export function syncDeletionsSuite(harness: Harness): void {
           for (const { saver } of [hub, a, b]) expect(await everythingIn(saver)).toEqual(expected);
         },
       );
+
+      it("gets back a turn that its feed had yet to list", async () => {
+        const { hub, a, restore } = await restored();
+        await say(a, "two");
+        await a.sync();
+        await restore();
+        expect((await a.sync()).pushed).toEqual(["t"]);
+        expect(await said(await freshDevice(hub))).toEqual(["one", "two"]);
+      });
 
       it("makes one copy of a lost turn that two devices hold, if it has gone on meanwhile", async () => {
         const { hub, hubStore, a, b, restore } = await restored();
