@@ -4,6 +4,8 @@ import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { formatWithOptions } from "node:util";
 import { Client } from "@langchain/langgraph-sdk";
+import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
+import { syncClient } from "langgraph-checkpoint-edge/sync";
 import { Miniflare } from "miniflare";
 import { chromium } from "playwright";
 import { beforeAll, expect, it, onTestFinished, vi } from "vitest";
@@ -123,6 +125,32 @@ it.each([
   expect(await two.threads.search()).toEqual([]);
   await expect(two.threads.getState(thread_id)).rejects.toMatchObject({ status: 404 });
   await expect(stranger.threads.search()).rejects.toMatchObject({ status: 401 });
+});
+
+it.each([
+  ["hub-worker.ts", { durableObjects: { HUBS: { className: "Hub", useSQLite: true } } }],
+  ["d1-hub-worker.ts", { d1Databases: ["DB"] }],
+])("has a hub in %s that keeps its users apart", async (file, bindings) => {
+  const worker = await workerOf(file, { ...bindings, kvNamespaces: ["SESSIONS"] });
+  const sessions = await worker.getKVNamespace("SESSIONS");
+  for (const user of ["one", "two"]) await sessions.put(`token-${user}`, user);
+  const url = await worker.ready;
+  const once = (user, saver = new InMemorySaver()) =>
+    syncClient(saver, { url, headers: { Authorization: `Bearer token-${user}` } }).once();
+  const laptop = new InMemorySaver();
+  await laptop.updateThread("chat", { title: "Lisbon" });
+  await once("one", laptop);
+  expect([(await once("one")).pulled, (await once("two")).pulled]).toEqual([["chat"], []]);
+  await expect(once("none")).rejects.toMatchObject({ code: "refused", status: 401 });
+});
+
+it("has a page that shows the status of its sync", async () => {
+  const html = '<div id="root"></div><script type="module" src="sync-status.js"></script>';
+  const page = await pageWith(html, "sync-status.tsx");
+  const shown = () => expect.poll(() => page.textContent("#root"), { timeout: 30_000 });
+  await shown().toBe("offline");
+  await page.route("**/sync", (route) => route.fulfill({ status: 401 }));
+  await shown().toBe("Sign in to sync");
 });
 
 it("has a Worker that keeps a chat on D1, and one in a Durable Object", async () => {
