@@ -15,6 +15,7 @@ import { server } from "./sections/server.js";
 import { shapes } from "./sections/shapes.js";
 import { sqlite } from "./sections/sqlite.js";
 import { store } from "./sections/store.js";
+import { sync } from "./sections/sync.js";
 
 const SECTIONS: Record<string, [title: string, run: () => Promise<Findings>]> = {
   memory: ["Node, at turn 200", memory],
@@ -26,6 +27,7 @@ const SECTIONS: Record<string, [title: string, run: () => Promise<Findings>]> = 
   shapes: ["Other shapes: bytes / budget", shapes],
   files: ["Editing a file, in memory", files],
   server: ["agentServer", server],
+  sync: ["Sync, with the hub on D1", sync],
   store: ["10,000 vectors of 384 dimensions", store],
   migrate: ["migrate, from SqliteSaver and back", migration],
   bundle: ["Browser bundle", bundleShare],
@@ -42,8 +44,8 @@ if (chosen.some((name) => !Object.hasOwn(SECTIONS, name)) || (write && chosen.le
 // An exit, unlike a signal, removes the stores on disk.
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
 
-// The peers can take minutes to compile, and the server is compared with none of them.
-if (chosen.join() !== "server") installPeers(BENCH);
+// The peers can take minutes to compile, and the server and sync are compared with none of them.
+if (!["server", "sync"].includes(chosen.join())) installPeers(BENCH);
 buildPackage();
 
 const findings: (Findings & { title: string })[] = [];

@@ -5,7 +5,7 @@ import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { assertSameMessages, chat, expectedMessages } from "../../test/support/chat-workload.js";
 import { liveBytes } from "../../test/support/heap.js";
 
-function watchHeap(): { sample(): void; extra(): number } {
+export function watchHeap(): { sample(): void; extra(): number } {
   const baseline = liveBytes();
   let peak = baseline;
   return {
