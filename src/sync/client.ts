@@ -60,6 +60,8 @@ class Client {
   /** Whether any tab is in a pass. */
   #isBusy = false;
   #loop: Loop | undefined;
+  /** Ends when every loop that was stopped has, so that a second `stop` waits too. */
+  #stopped = Promise.resolve();
   #unwatch: (() => void) | undefined;
 
   constructor(threads: ThreadStore, options: SyncClientOptions) {
@@ -90,7 +92,7 @@ class Client {
     const loop = this.#loop;
     this.#loop = undefined;
     this.#watchIfNeeded();
-    await loop?.stop();
+    await (this.#stopped = Promise.all([this.#stopped, loop?.stop()]).then(() => {}));
   }
 
   subscribe(listener: (snapshot: SyncSnapshot) => void): () => void {

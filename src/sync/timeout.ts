@@ -12,7 +12,9 @@ export async function unlessStalled<T>(
   const controller = new AbortController();
   const { signal } = controller;
   const timer = new Timer(() => controller.abort(new Error(`it timed out after ${ms} ms`)));
-  const advance = (): void => void (signal.aborted || timer.set(ms));
+  const advance = (): void => {
+    if (!signal.aborted) timer.set(ms);
+  };
   const abort = (): void => controller.abort(outer?.reason);
   const aborted = new Promise<never>((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
   outer?.addEventListener("abort", abort);

@@ -64,7 +64,7 @@ function prune(scene) {
   const { world, site, process, threadId, random } = scene;
   if (!world.setup.prunes) return sync(scene);
   const keepLast = random.pick([1, 1, 2, 5]);
-  const call = async () => void (await process.saver.pruneThread(threadId, { keepLast }));
+  const call = async () => `with ${(await process.saver.pruneThread(threadId, { keepLast })).checkpoints} removed`;
   const explains = (error) => error?.code === "conflict" || isInjected(error);
   void world.track(site, process, `prune ${world.nameOf(threadId)} to ${keepLast}`, call, explains);
 }

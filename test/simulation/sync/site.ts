@@ -1,6 +1,7 @@
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { syncClient, syncServer } from "langgraph-checkpoint-edge/sync";
+import { compareKeys } from "../../../src/backend/keys.js";
 import { wrapBackend } from "../../support/backends.js";
 import { collect } from "../../support/runs.js";
 import { marksIn } from "./graph.js";
@@ -66,7 +67,7 @@ export class Site {
   }
 
   async threadIds() {
-    return (await collect(this.saver.listThreads())).map(({ threadId }) => threadId).toSorted();
+    return (await collect(this.saver.listThreads())).map(({ threadId }): string => threadId).toSorted(compareKeys);
   }
 
   /** All checkpoints of a thread, last first. */
