@@ -85,8 +85,8 @@ function* revivals({ ledger, nameOf }, threads) {
   }
 }
 
-function* needlessCopies({ ledger, nameOf }, threads) {
-  if (threads.size > ledger.runs) yield `${ledger.runs} runs have made ${threads.size} threads.`;
+function* needlessCopies({ setup, ledger, nameOf }, threads) {
+  if (threads.size > setup.threads.length + ledger.runs) yield `${ledger.runs} runs have made ${threads.size} threads.`;
   // A restored hub can take two devices' versions in either order, although one is ahead of the other.
   if (ledger.restores > 0) return;
   for (const [threadId, { history }] of threads) {

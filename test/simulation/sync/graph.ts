@@ -9,15 +9,17 @@ export const REQUESTS = ["reply", "reply", "reply", "long", "ask", "both", "nest
 
 const concat = (old, added) => [...old, ...added];
 const STATES = {
-  plain: Annotation.Root({ log: Annotation({ reducer: concat, default: () => [] }) }),
+  plain: Annotation.Root({ log: Annotation({ reducer: concat, default: () => [] }), file: Annotation() }),
   delta: Annotation.Root({
     log: () => new DeltaChannel((old, writes) => writes.reduce(concat, old ?? []), { snapshotFrequency: 5 }),
+    file: Annotation(),
   }),
 };
 
 const checksum = (log) => crc32(log.join());
 /** Too long for one row of a store with tight limits, even when compressed. */
 const noise = (seed) => Buffer.from(seeded(seed).bytes(6000)).toString("base64");
+const FILES = [noise(1).slice(0, 400), noise(2).slice(0, 400), noise(3)];
 const requestOf = (log) => log.findLast((entry) => !entry.includes(" saw "))?.split(" ")[1];
 
 /** A mark, such as `#12`, names one input, answer or execution of a node. */
@@ -39,7 +41,9 @@ export function buildGraph({ state, subgraphMemory }, execute) {
     (name, work?) =>
     async ({ log }, config) => {
       const said = (await work?.(log, config)) ?? "";
-      return { log: [`${await execute(name, config, log)} ${name} saw ${log.length} ${checksum(log)} ${said}`] };
+      const entry = `${await execute(name, config, log)} ${name} saw ${log.length} ${checksum(log)} ${said}`;
+      // Old files come back, so a turn can refer to a value that another store has pruned.
+      return { log: [entry], ...(name === "reply" && { file: FILES[checksum(log) % FILES.length] }) };
     };
   const ask = (_, config) => interrupt(config, "Go on?");
   const subgraph = new StateGraph(STATES[state])

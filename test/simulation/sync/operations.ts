@@ -1,7 +1,7 @@
 // What users, or bad luck, can do to a hub and its devices. A scene has a site, one of its processes, and a thread.
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { allRows, commit } from "../../support/backends.js";
-import { answer, fork, isInjected, send } from "./runs.js";
+import { answer, fork, isInjected, send, stop } from "./runs.js";
 
 const DAY_MS = 86_400_000;
 const SKEWS_MS = [0, 0, 3000, -3000, 60_000, -60_000, 400 * DAY_MS, -400 * DAY_MS];
@@ -43,8 +43,7 @@ function deliver(scene) {
 /** Sets the title, which all sites contend for, or sets or removes a field that no other edit sets. */
 async function rename({ world, site, threadId, random }) {
   const { fields, deletedIds } = world.ledger;
-  const thread = await site.saver.getThread(threadId);
-  if (!thread) return;
+  const thread = (await site.saver.getThread(threadId)) ?? { metadata: {} };
   const removed = random.below(3) === 0 && random.pick(Object.keys(thread.metadata).filter((key) => key[0] === "#"));
   const name = removed || (random.below(3) === 0 ? "title" : world.newMark());
   world.log.push(`${site.name}: ${removed ? "remove" : "set"} ${name} of ${world.nameOf(threadId)}`);
@@ -146,11 +145,12 @@ const whenLevel = (operation) => async (scene) => {
 const times = (count, operation) => Array(count).fill(operation);
 
 /** Those that are listed more often are picked more often. */
-export function operationsFor({ crashes, deletes, erasures }) {
-  return [
+export function operationsFor({ crashes, deletes, erasures }, random) {
+  const operations = [
     ...times(20, sync),
     ...[...times(3, say), ...times(3, answer), fork].flatMap((operation) => [ifFree(operation), whenLevel(operation)]),
     ...times(4, rename),
+    ...times(2, stop),
     ...times(3, deliver),
     ...times(3, prune),
     ...times(2, skew),
@@ -158,4 +158,7 @@ export function operationsFor({ crashes, deletes, erasures }) {
     ...(deletes ? times(3, remove) : []),
     ...(erasures ? [clear, expire, backUp, backUp, restore] : []),
   ];
+  // Each seed has a few favorites, since some faults need one rare operation several times.
+  const kinds = [...new Set(operations)];
+  return [...operations, ...[1, 2, 3].flatMap(() => times(8, random.pick(kinds)))];
 }

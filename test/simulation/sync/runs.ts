@@ -3,8 +3,8 @@ import { Command } from "@langchain/langgraph/web";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { marksIn, REQUESTS } from "./graph.js";
 
-/** What a run may meet when its thread is deleted or replaced, or its question answered, just before or under it. */
-const EXPECTED_CODES = ["lease_lost", "unknown_interrupt", "unfinished_run", "conflict", "thread_busy"];
+/** What a run may meet when its thread is stopped, deleted or replaced, or its question answered, just before or under it. */
+const EXPECTED_CODES = ["aborted", "lease_lost", "unknown_interrupt", "unfinished_run", "conflict", "thread_busy"];
 
 export const isInjected = (error) => Boolean(error) && (/Injected/.test(error.message) || isInjected(error.cause));
 
@@ -73,6 +73,16 @@ export async function fork(scene) {
   const ends = history.flatMap(({ metadata, parentConfig }) => (metadata.source === "input" && parentConfig) || []);
   const ids = ends.map(({ configurable }) => configurable.checkpoint_id);
   void send(scene, scene.random.pick(ids.filter((id) => history.some(({ checkpoint }) => checkpoint.id === id))));
+}
+
+/** Stops a run that is under way on any site. */
+export function stop({ world, random }) {
+  const running = world.sites.flatMap((site) => [...site.running.keys()].map((threadId) => ({ site, threadId })));
+  const { site, threadId } = random.pick(running) ?? {};
+  if (!site) return;
+  const process = site.process();
+  const call = () => durableThread(process.graph, threadId, { leaseMs: 2000 }).stop();
+  void world.track(site, process, `stop ${world.nameOf(threadId)}`, call, isInjected);
 }
 
 export function resume(scene) {

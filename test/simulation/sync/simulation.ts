@@ -80,7 +80,7 @@ async function resumeAll(world) {
 }
 
 async function play(world, random) {
-  const operations = operationsFor(world.setup);
+  const operations = operationsFor(world.setup, random);
   let site;
   for (let i = 0; i < OPERATIONS_PER_SEED && world.failures.length === 0; i++) {
     // A user tends to stay with one device, and mostly with the threads that all of them know.

@@ -124,7 +124,7 @@ export class Process {
   async serve(request) {
     const onError = (error) => isInjected(error) || this.#site.world.fail(`The hub met ${error.stack}`);
     await this.turn();
-    return syncServer(this.saver, { maxBodyBytes: this.#site.traits.tight ? 32_768 : undefined, onError }).fetch(
+    return syncServer(this.saver, { maxBodyBytes: this.#site.traits.tight ? 20_000 : undefined, onError }).fetch(
       request,
     );
   }
