@@ -77,10 +77,15 @@ function* mixtures({ ledger, nameOf }, threads) {
   }
 }
 
+/** Whether a history has gone no further than these facts. */
+function addsNothing(ledger, history, facts) {
+  const tip = factsOf(tipOf(history));
+  return tip.length > 0 && tip.every((fact) => facts.has(fact) && !ledger.attempted.has(fact));
+}
+
 function* revivals({ ledger, nameOf }, threads) {
   for (const { site, threadId, facts } of ledger.deletions) {
-    const tip = factsOf(tipOf(threads.get(threadId)?.history ?? []));
-    if (tip.length > 0 && tip.every((fact) => facts.has(fact)))
+    if (addsNothing(ledger, threads.get(threadId)?.history ?? [], facts))
       yield `${nameOf(threadId)} is back, with nothing that ${site.name} had not seen when it deleted it.`;
   }
 }
@@ -90,10 +95,8 @@ function* needlessCopies({ setup, ledger, nameOf }, threads) {
   // A restored hub can take two devices' versions in either order, although one is ahead of the other.
   if (ledger.restores > 0) return;
   for (const [threadId, { history }] of threads) {
-    const tip = factsOf(tipOf(history));
     for (const [otherId, other] of threads) {
-      const facts = new Set(factsOf(other.history));
-      if (otherId !== threadId && tip.length > 0 && tip.every((fact) => facts.has(fact)))
+      if (otherId !== threadId && addsNothing(ledger, history, new Set(factsOf(other.history))))
         yield `${nameOf(threadId)} has nothing that ${nameOf(otherId)} lacks.`;
     }
   }

@@ -26,6 +26,8 @@ export class Ledger {
   executions = new Map();
   /** The conflict copies that an application was told of. */
   reported = new Set<string>();
+  /** The checkpoints at which a run failed. It may have stored its answers, which no history shows. */
+  attempted = new Set<string>();
   runs = 0;
   restores = 0;
   #prunes;

@@ -13,19 +13,25 @@ function run({ world, site, process, threadId }, { label, given = [], isPlain, f
   const { ledger } = world;
   const number = ++ledger.runs;
   let seen = [];
+  let succeeded = false;
+  // A fork that did not end can be finished by any later run.
+  const mayFork = Boolean(forks) || site.openForks.has(threadId);
   // A plain run holds no lock, so it forks from whatever arrives after it has read its thread.
   const noteFork = async () => {
-    if (!forks && !isPlain) return;
+    if (!mayFork && !isPlain) return;
     const own = new Set([...seen, ...given]);
     ledger.leaveBehind((await site.marksInHistory(threadId)).filter((mark) => !own.has(mark)));
   };
   const end = async () => {
     site.running.delete(threadId);
+    if (forks && !succeeded) site.openForks.add(threadId);
+    if (!succeeded)
+      ledger.attempted.add((await site.saver.getTuple({ configurable: { thread_id: threadId } }))?.checkpoint.id);
     await noteFork();
   };
   const onNode = async (log) => {
     seen = marksIn(log);
-    if (forks) await noteFork();
+    if (mayFork) await noteFork();
   };
   world.runs.set(number, { site, process, threadId, onNode });
   site.running.set(threadId, end);
@@ -34,6 +40,7 @@ function run({ world, site, process, threadId }, { label, given = [], isPlain, f
   const play = async () => {
     try {
       const state = await call(isPlain ? process.graph : thread, config);
+      succeeded = true;
       if (!state || process.isDead) return undefined;
       // The state of an interrupted run includes pending writes, which the next input may drop.
       const lasting = state.log?.filter((entry) => !state.__interrupt__ || !entry.includes(" saw "));

@@ -17,6 +17,8 @@ export class Site {
   skewMs = 0;
   /** The threads that have a run, each with the function that notes the end of that run. */
   running = new Map();
+  /** The threads where a fork has failed or crashed. */
+  openForks = new Set<string>();
   /** The threads that have expired here, and may therefore stay away. */
   expired = new Set<string>();
   /** Its processes that are alive. */
