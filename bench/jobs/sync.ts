@@ -67,14 +67,15 @@ async function thread(turns: number) {
   });
 }
 
-/** A pass with nothing new, on a device that is level with so many threads. */
+/** The two passes that follow a push of so many threads. */
 function nothingNew(threads: number) {
   return withD1(async (hubOf) => {
     const saver = new InMemorySaver();
     await chat(saver).turn(1);
     for (let i = 1; i < threads; i++) await saver.copyThread("chat", `copy-${i}`);
     await costOfPass(saver, hubOf("user"));
-    return costOfPass(saver, hubOf("user"));
+    // The hub enters changes in its feed when a device next asks for it.
+    return { afterPush: await costOfPass(saver, hubOf("user")), idle: await costOfPass(saver, hubOf("user")) };
   });
 }
 

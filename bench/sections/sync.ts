@@ -40,12 +40,13 @@ export function sync(): Promise<Findings> {
   return withRemote(startNode<SyncJob>("jobs/sync", "sync"), async (job) => {
     const rows = [...(await threadRows(job, SHORT)), ...(await threadRows(job, LONG))];
     progress(`${THREADS} threads`);
-    const { requests, rowsRead } = await job.call("nothingNew", THREADS);
+    const { afterPush, idle } = await job.call("nothingNew", THREADS);
     const { synced, never } = await job.call("rowsOfTurn");
-    const idle = `nothing new in ${number(THREADS)} threads`;
+    const quiet = `nothing new in ${number(THREADS)} threads`;
     rows.push(
-      row(`${idle}: requests`, "", requests, ""),
-      row(`${idle}: rows read`, "", rowsRead, ""),
+      row(`${quiet}: requests`, "", idle.requests, ""),
+      row(`${quiet}: rows read`, "", idle.rowsRead, ""),
+      row("the pass just after their push: rows read", `${afterPush.requests} requests`, afterPush.rowsRead, ""),
       row("rows that a turn puts: has synced − never has", `${synced} − ${never}`, synced - never, ""),
     );
     return { rows };
