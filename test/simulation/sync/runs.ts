@@ -51,7 +51,10 @@ function run({ world, site, process, threadId }, { label, given = [], isPlain, f
       if (!process.isDead) await end();
     }
   };
-  const explains = (error) => EXPECTED_CODES.includes(error?.code) || isInjected(error);
+  const explains = (error) =>
+    EXPECTED_CODES.includes(error?.code) ||
+    isInjected(error) ||
+    (forks && /no checkpoint .* to start from/.test(error?.message));
   return world.track(
     site,
     process,
