@@ -16,9 +16,8 @@ function run({ world, site, process, threadId }, { label, given = [], isPlain, f
   let succeeded = false;
   // A fork that did not end can be finished by any later run.
   const mayFork = Boolean(forks) || site.openForks.has(threadId);
-  // A plain run holds no lock, so it forks from whatever arrives after it has read its thread.
   const noteFork = async () => {
-    if (!mayFork && !isPlain) return;
+    if (!mayFork) return;
     const own = new Set([...seen, ...given]);
     ledger.leaveBehind((await site.marksInHistory(threadId)).filter((mark) => !own.has(mark)));
   };
