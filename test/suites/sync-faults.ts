@@ -33,9 +33,11 @@ async function extend(saver, from: number, count: number, name = "") {
 /** Sync over a bad network and failing stores. Small limits make a short thread take many batches and commits. */
 export function syncFaultsSuite(harness: Harness): void {
   const small = (store, options?) => meteredSaver(store.backend(), { ...options, limits: SMALL_LIMITS }).saver;
+  /** For the tests that take thousands of commits, and need nothing of an adapter but that those are atomic. */
+  const inMemory = it.runIf(harness.name === "memory");
 
   describe(`sync with faults on ${harness.name}`, () => {
-    it("keeps within the limits of the smallest store, whatever the other side sends", async () => {
+    inMemory("keeps within the limits of the smallest store, whatever the other side sends", async () => {
       const store = await harness.open();
       const hub = hubOn(() => small(store));
       const [a, b] = [deviceOf(hub, memorySaver()), deviceOf(hub, small(await harness.open()))];
@@ -100,7 +102,7 @@ export function syncFaultsSuite(harness: Harness): void {
       }
     });
 
-    it.each(["device", "hub"])("loses nothing, and makes one copy, wherever the %s dies", async (dying) => {
+    inMemory.each(["device", "hub"])("loses nothing, and makes one copy, wherever the %s dies", async (dying) => {
       for (let at = 1, died = true; died; at++) {
         const stores = { hub: await harness.create(), device: await harness.create() };
         const hub = hubOn(() => stores.hub.saver());
