@@ -14,6 +14,7 @@ export class Actor {
   /** The thread and the `keepLast` of a prune that is under way. */
   pruning;
   saver;
+  format;
   #world;
   #random;
   #client;
@@ -110,15 +111,16 @@ export class Actor {
 
   async copy(threadId) {
     const target = `copy-${this.#world.nextId()}`;
-    if (this.#random.below(2)) await this.saver.copyThread(threadId, target);
-    else {
+    const exports = this.#random.below(2) === 0;
+    try {
+      if (exports) await this.saver.importThread(this.saver.exportThread(threadId), { threadId: target });
+      else await this.saver.copyThread(threadId, target);
+    } catch (error) {
+      // A saver that is held at format 1 cannot write the pieces that another has stored.
+      if (this.format === 1 && error.code === "newer_format") return;
       // An export cannot start again, so a prune or a delete beside it ends it, with nothing imported.
-      const imported = await this.saver
-        .importThread(this.saver.exportThread(threadId), { threadId: target })
-        .catch((error) => {
-          if (error.code !== "conflict") throw error;
-        });
-      if (!imported) return this.#world.log({ threadId, refused: "export", commit: 0 });
+      if (!exports || error.code !== "conflict") throw error;
+      return this.#world.log({ threadId, refused: "export", commit: 0 });
     }
     this.#world.log({ threadId, target, commit: 0 });
   }

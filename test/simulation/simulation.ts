@@ -106,7 +106,8 @@ export async function simulate(store, { schedule, tight, cacheBytes, upgrades, r
             tight ? TIGHT_LIMITS : backend.limits,
             listenTo(actor, world, observer),
           );
-          actor.saver = new EdgeSaver(gated, { cacheBytes: cacheBytes[i], format: number < upgrades[i] ? 1 : 2 });
+          actor.format = number < upgrades[i] ? 1 : 2;
+          actor.saver = new EdgeSaver(gated, { cacheBytes: cacheBytes[i], format: actor.format });
         }
         return actor.act(round[i], ids.at(-round[i].thread));
       });
