@@ -142,6 +142,20 @@ const whenLevel = (operation) => async (scene) => {
   await ifFree(operation)(scene);
 };
 
+/** While a device's run waits in a node, the hub's thread goes on and the device syncs. */
+async function overtake(scene) {
+  const { world, site } = scene;
+  const { hub, clock } = world;
+  if (site === hub) return;
+  await whenLevel(answer)(scene);
+  site.isSlow = true;
+  await ifFree(answer)({ ...scene, site: hub, process: hub.process() });
+  await clock.run(100, world.isQuiet);
+  sync(scene);
+  await clock.run(200, world.isQuiet);
+  site.isSlow = false;
+}
+
 const times = (count, operation) => Array(count).fill(operation);
 
 /** Those that are listed more often are picked more often. */
@@ -151,6 +165,7 @@ export function operationsFor({ crashes, deletes, erasures }, random) {
     ...[...times(3, say), ...times(3, answer), fork].flatMap((operation) => [ifFree(operation), whenLevel(operation)]),
     ...times(4, rename),
     ...times(2, stop),
+    ...times(2, overtake),
     ...times(3, deliver),
     ...times(3, prune),
     ...times(2, skew),

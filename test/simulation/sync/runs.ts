@@ -65,7 +65,7 @@ function run({ world, site, process, threadId }, { label, given = [], isPlain, f
 
 /** Nothing stops a plain run whose thread is deleted, and a DeltaChannel cannot be rebuilt from what it then writes. */
 const picksPlain = ({ world: { setup }, random }) =>
-  setup.plainRuns && !(setup.deletes && setup.state === "delta") && random.below(3) === 0;
+  setup.plainRuns && !(setup.deletes && setup.state === "delta") && random.below(2) === 0;
 
 export function send(scene, forks?, request = scene.random.pick(REQUESTS)) {
   const mark = scene.world.newMark();

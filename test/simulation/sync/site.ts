@@ -15,6 +15,8 @@ const TIGHT_LIMITS = { valueBytes: 4096, batchBytes: 32_768, batchRows: 32 };
 export class Site {
   backend = new MemoryBackend();
   skewMs = 0;
+  /** While this is set, its nodes do not end. */
+  isSlow = false;
   /** The threads that have a run, each with the function that notes the end of that run. */
   running = new Map();
   /** The threads where a fork has failed or crashed. */

@@ -67,7 +67,8 @@ export class World {
 
   async #execute(name, config, log) {
     const { site, process, threadId, onNode } = this.runs.get(config.configurable.run);
-    await process.turn();
+    do await process.turn();
+    while (site.isSlow);
     const mark = this.newMark();
     if (name === "left" || name === "right") {
       const tuple = await site.saver.getTuple({ configurable: { thread_id: threadId } });
