@@ -25,7 +25,7 @@ const shared = project("oldest", {
   exclude: [
     "**/{budgets.full,fuzz,properties,scoped-suites.full,server.full,simulation,simulation.full,sweeps.full}.test.ts",
     // A newer LangGraph wrote these stores, and an older one cannot continue its checkpoints.
-    "**/released.test.ts",
+    "**/*released.test.ts",
   ],
   provide: { oldest: true },
   // Only the imports of inlined packages pass through the plugin.

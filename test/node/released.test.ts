@@ -3,7 +3,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { InMemorySaver, MemoryBackend } from "langgraph-checkpoint-edge/memory";
-import { expect, it, vi } from "vitest";
+import { expect, it } from "vitest";
 import { FORMAT_VERSION } from "../../src/storage/format.js";
 import { expectSpecimen, expectWholeStore, fillAndDump } from "../released/contents.js";
 import { continueEdited, EDITED } from "../released/edited.js";
@@ -42,14 +42,12 @@ for (const [name, options] of Object.entries(STORES)) {
   );
 }
 
-it("would freeze a store that has compressed rows and pieces, and that opens whole", async () => {
-  const lines = await inMemory({})(({ saver, dump }) => fillAndDump(saver, dump));
-  vi.restoreAllMocks();
-  await inMemory({})(async ({ saver, load, backend }) => {
-    await load(lines);
+it.skipIf(FREEZING)("has frozen the current format, with compressed rows and pieces", async () => {
+  expect(FROZEN.at(-1)).toBe(FORMAT_VERSION);
+  await inMemory({})(async ({ load, backend }) => {
+    await load(await readFile(pathOf(FOLDER, "memory.jsonl"), "utf8"));
     expect((await allRows(backend)).some(isCompressed)).toBe(true);
     await expectError(exportBytes(new EdgeSaver(backend, { format: 1 }), EDITED), "newer_format");
-    await expectWholeStore(saver, FORMAT_VERSION);
   });
 });
 

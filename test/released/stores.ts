@@ -3,7 +3,7 @@ import { FORMAT_VERSION } from "../../src/storage/format.js";
 import { expectWholeStore, fillAndDump } from "./contents.js";
 
 /** The formats that have been frozen. Each has a folder, which holds every kind of store. */
-export const FROZEN = [1];
+export const FROZEN = [1, 2];
 export const FOLDER = `format-${FORMAT_VERSION}`;
 /** `npm run freeze` writes the files of `FOLDER` that are missing. */
 export const FREEZING = inject("freezing");
