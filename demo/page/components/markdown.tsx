@@ -6,6 +6,9 @@ import remarkGfm from "remark-gfm";
 /** Parsing more than this would freeze the page. */
 const MAX_PARSED = 100_000;
 
+/** Markdown would take the answer "42." for an empty list. */
+const BARE_NUMBER = /^\d+[.)]\s*$/;
+
 const PLUGINS = [remarkGfm, remarkBreaks];
 
 function Link({ href, children }: { href?: string | undefined; children?: ReactNode }): ReactNode {
@@ -37,7 +40,7 @@ class OrPlain extends Component<{ text: string }, { failed?: boolean }> {
 
   override render(): ReactNode {
     const { text } = this.props;
-    if (this.state.failed || text.length > MAX_PARSED) return <p className="plain">{text}</p>;
+    if (this.state.failed || text.length > MAX_PARSED || BARE_NUMBER.test(text)) return <p className="plain">{text}</p>;
     return (
       <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
         {text}
