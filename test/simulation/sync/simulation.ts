@@ -73,7 +73,7 @@ async function resumeAll(world) {
   for (const site of world.sites) {
     for (const threadId of await site.threadIds()) {
       const { state } = await durableThread(site.graph, threadId).status();
-      if (["crashed", "failed", "stopped"].includes(state))
+      if (["crashed", "failed", "stopped", "paused"].includes(state))
         await world.finish(resume({ world, site, process: site.process(), threadId }));
     }
   }
