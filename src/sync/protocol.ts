@@ -24,12 +24,12 @@ import { parseRun, type RunSide, type RunState, runToWire } from "./run-state.js
 const MAX_PUSHED_COUNTER = 2 ** 40;
 
 /** A state of the hub's feed. A hub that was restored to before it no longer knows its stamp. */
-export type Mark = readonly [sequence: number, stamp: string];
+export type FeedVersion = readonly [sequence: number, stamp: string];
 
 /** How far a device has read the feed, and the last state of the feed that it has seen. */
 export interface Cursor {
   readonly position: number;
-  readonly mark: Mark;
+  readonly version: FeedVersion;
 }
 
 export interface Change {
@@ -108,12 +108,12 @@ function parseParcel(wire: Wire): Parcel {
 }
 
 export function cursorToWire(cursor: Cursor | undefined): Wire {
-  return cursor && [cursor.position, ...cursor.mark];
+  return cursor && [cursor.position, ...cursor.version];
 }
 
 export function parseCursor(wire: Wire): Cursor {
   const [position, sequence, stamp] = asList(wire);
-  return { position: asCount(position), mark: [asCount(sequence), asText(stamp)] };
+  return { position: asCount(position), version: [asCount(sequence), asText(stamp)] };
 }
 
 const asThreadId = (wire: Wire): string => requireId(asText(wire), "The thread's id");

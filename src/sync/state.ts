@@ -1,5 +1,5 @@
-import type { Row } from "../backend/backend.js";
-import { encodeKey, keyAfter } from "../backend/keys.js";
+import type { KeyRange, Row } from "../backend/backend.js";
+import { encodeKey, keyAfter, prefixRange } from "../backend/keys.js";
 import { uniqueId } from "../base/clock.js";
 import { StaleError } from "../base/conflict.js";
 import { invalidArgument } from "../base/errors.js";
@@ -17,6 +17,8 @@ import { changedKey, HEADS } from "../threads/replication/index.js";
 export type Role = "hub" | "device";
 
 export const STATE_KEY: string = /* @__PURE__ */ syncKey("s");
+/** The marks of the threads that have changed. */
+export const CHANGED: KeyRange = /* @__PURE__ */ prefixRange(/* @__PURE__ */ encodeKey(PREFIX.changed));
 /** The threads that one commit marks at the first sync. */
 const ENROL_THREADS = 240;
 
@@ -28,7 +30,7 @@ export interface StoreState {
   readonly bytes: Uint8Array | undefined;
   /** The first head that has yet to be marked as changed. Absent once all that predate the first sync have been. */
   readonly enrolFrom: string | undefined;
-  /** A hub's mark, or a device's cursor. */
+  /** The version of a hub's feed, or a device's cursor. */
   readonly progress: Wire;
 }
 

@@ -1,14 +1,14 @@
-import type { Row } from "../backend/backend.js";
-import { decodeKey, prefixRange } from "../backend/keys.js";
-import { uniqueId } from "../base/clock.js";
-import { StaleError } from "../base/conflict.js";
-import { unlessDamaged } from "../base/errors.js";
-import { asCount, asList, asText, optional, type Wire } from "../codec/cbor.js";
-import { batchesOf } from "../storage/budget.js";
-import { pagesOf } from "../storage/paging.js";
-import type { RecordStore } from "../storage/record-store.js";
-import { plainRow } from "../storage/rows.js";
-import { headKey, threadOfKey } from "../threads/index.js";
+import type { Row } from "../../backend/backend.js";
+import { decodeKey, prefixRange } from "../../backend/keys.js";
+import { uniqueId } from "../../base/clock.js";
+import { StaleError } from "../../base/conflict.js";
+import { unlessDamaged } from "../../base/errors.js";
+import { asCount, asList, asText, optional, type Wire } from "../../codec/cbor.js";
+import { batchesOf } from "../../storage/budget.js";
+import { pagesOf } from "../../storage/paging.js";
+import type { RecordStore } from "../../storage/record-store.js";
+import { plainRow } from "../../storage/rows.js";
+import { headKey, threadOfKey } from "../../threads/index.js";
 import {
   changedKey,
   decodeHead,
@@ -16,10 +16,9 @@ import {
   type Side,
   type Version,
   versionToWire,
-} from "../threads/replication/index.js";
-import { CHANGED } from "./feed.js";
-import { type Changes, cursorToWire } from "./protocol.js";
-import { commitState, STATE_KEY, type StoreState, syncKey } from "./state.js";
+} from "../../threads/replication/index.js";
+import { type Changes, cursorToWire } from "../protocol.js";
+import { CHANGED, commitState, STATE_KEY, type StoreState, syncKey } from "../state.js";
 
 // What a device remembers of the hub's threads. It only saves requests: the journals decide what is sent.
 

@@ -1,4 +1,4 @@
-import type { CheckpointError } from "../base/errors.js";
+import type { CheckpointError } from "../../base/errors.js";
 
 /** Both sides had gone on. The hub's version kept the id, and this device's is now the thread `copyId`. */
 export interface SyncConflict {

@@ -1,4 +1,4 @@
-import type { ThreadStore } from "../threads/index.js";
+import type { ThreadStore } from "../../threads/index.js";
 import {
   acquaintanceOf,
   applyFields,
@@ -10,11 +10,11 @@ import {
   removeThread,
   sameVersion,
   type Version,
-} from "../threads/replication/index.js";
-import { type Pull, type Push, parcelOf, type Status } from "./protocol.js";
-import { receive } from "./receive.js";
-import { type RunSide, readRunSide } from "./run-state.js";
-import { requireRole } from "./state.js";
+} from "../../threads/replication/index.js";
+import { type Pull, type Push, parcelOf, type Status } from "../protocol.js";
+import { receive } from "../receive.js";
+import { type RunSide, readRunSide } from "../run-state.js";
+import { requireRole } from "../state.js";
 
 // The hub's answers about one thread. It keeps nothing about any device, and merges nothing: the device decides.
 

@@ -1,22 +1,28 @@
-import type { KeyRange, Row } from "../backend/backend.js";
-import { decodeKey, encodeKey, ordinal, parseOrdinal, prefixRange } from "../backend/keys.js";
-import { uniqueId } from "../base/clock.js";
-import { StaleError } from "../base/conflict.js";
-import { unlessDamaged } from "../base/errors.js";
-import { asCount, asList, asText, optional } from "../codec/cbor.js";
-import { countPerCommit } from "../storage/budget.js";
-import { PREFIX } from "../storage/keyspace.js";
-import type { RecordStore } from "../storage/record-store.js";
-import { plainRow } from "../storage/rows.js";
-import { headKey, threadOfKey } from "../threads/index.js";
-import { changedKey, decodeHead, tagOf } from "../threads/replication/index.js";
-import type { Change, Changes, Cursor, Mark } from "./protocol.js";
-import { commitState, decodeState, enrol, requireRole, STATE_KEY, type StoreState, syncKey } from "./state.js";
+import type { Row } from "../../backend/backend.js";
+import { decodeKey, ordinal, parseOrdinal, prefixRange } from "../../backend/keys.js";
+import { uniqueId } from "../../base/clock.js";
+import { StaleError } from "../../base/conflict.js";
+import { unlessDamaged } from "../../base/errors.js";
+import { asCount, asList, asText, optional } from "../../codec/cbor.js";
+import { countPerCommit } from "../../storage/budget.js";
+import type { RecordStore } from "../../storage/record-store.js";
+import { plainRow } from "../../storage/rows.js";
+import { headKey, threadOfKey } from "../../threads/index.js";
+import { changedKey, decodeHead, tagOf } from "../../threads/replication/index.js";
+import type { Change, Changes, Cursor, FeedVersion } from "../protocol.js";
+import {
+  CHANGED,
+  commitState,
+  decodeState,
+  enrol,
+  requireRole,
+  STATE_KEY,
+  type StoreState,
+  syncKey,
+} from "../state.js";
 
 // The hub's change feed: each thread once, in the order of its last change. Writers only mark a thread as changed. The
 // next request for changes gives the marked threads their numbers, so only those requests contend, and no clock counts.
-
-export const CHANGED: KeyRange = /* @__PURE__ */ prefixRange(/* @__PURE__ */ encodeKey(PREFIX.changed));
 
 /** The threads in one reply. */
 const PAGE_THREADS = 500;
@@ -29,29 +35,29 @@ const ROWS_PER_THREAD = 4;
 
 const entryKey = (sequence: number): string => syncKey("q", ordinal(sequence));
 const pointerKey = (threadId: string): string => syncKey("p", threadId);
-const markKey = (sequence: number): string => syncKey("e", ordinal(sequence));
+const stampKey = (sequence: number): string => syncKey("e", ordinal(sequence));
 
-function markOf({ progress }: StoreState): Mark | undefined {
+function versionOf({ progress }: StoreState): FeedVersion | undefined {
   return optional(progress, (pair) => [asCount(asList(pair)[0]), asText(asList(pair)[1])] as const);
 }
 
 /** Moves marked threads to the end of the feed. A writer that commits meanwhile is seen by whoever reads the entry. */
-async function sequence(records: RecordStore, state: StoreState, marks: readonly Row[]): Promise<StoreState> {
-  const pointers = marks.map(({ key }) => pointerKey(threadOfKey(key)));
+async function sequence(records: RecordStore, state: StoreState, changed: readonly Row[]): Promise<StoreState> {
+  const pointers = changed.map(({ key }) => pointerKey(threadOfKey(key)));
   const { values } = pointers.length > 0 ? await records.read(pointers) : { values: [] };
-  let [last] = markOf(state) ?? [0];
+  let [last] = versionOf(state) ?? [0];
   const puts: Row[] = [];
   const deletes: string[] = [];
-  for (const [i, { key }] of marks.entries()) {
+  for (const [i, { key }] of changed.entries()) {
     const [pointer, value] = [pointers[i] as string, values[i]];
     const old = value && (await unlessDamaged(records.decode(pointer, value, asCount)));
     deletes.push(key, ...(old ? [entryKey(old)] : []));
     puts.push(plainRow(entryKey(++last), threadOfKey(key)), plainRow(pointer, last));
   }
   const stamp = uniqueId().slice(-12);
-  puts.push(plainRow(markKey(last), stamp));
+  puts.push(plainRow(stampKey(last), stamp));
   const deleteRanges =
-    last > REMEMBERED_CHANGES ? [{ start: markKey(0), end: markKey(last - REMEMBERED_CHANGES) }] : [];
+    last > REMEMBERED_CHANGES ? [{ start: stampKey(0), end: stampKey(last - REMEMBERED_CHANGES) }] : [];
   return commitState(records, state, { ...state, progress: [last, stamp] }, { puts, deletes, deleteRanges });
 }
 
@@ -67,10 +73,10 @@ async function catchUp(records: RecordStore): Promise<{ state?: StoreState; behi
       state = await decodeState(records, values[0]);
       const found = scans[0] ?? [];
       let room = limits.batchBytes / 2;
-      const marks = found.filter(({ key }, i) => (room -= 2 * key.length + 100) > 0 || i === 0);
-      if (marks.length > 0 || !markOf(state)) state = await sequence(records, state, marks);
+      const changed = found.filter(({ key }, i) => (room -= 2 * key.length + 100) > 0 || i === 0);
+      if (changed.length > 0 || !versionOf(state)) state = await sequence(records, state, changed);
       if (state.enrolFrom !== undefined) await enrol(records, state, state.enrolFrom);
-      else if (marks.length === found.length && found.length < limit) return { state, behind: false };
+      else if (changed.length === found.length && found.length < limit) return { state, behind: false };
     } catch (error) {
       if (!(error instanceof StaleError)) throw error;
     }
@@ -99,22 +105,22 @@ async function changesIn(records: RecordStore, entries: readonly Row[]): Promise
 /** The threads that have changed since a cursor. With nothing new it is one read. */
 export async function listChanges(records: RecordStore, cursor: Cursor | undefined): Promise<Changes> {
   const { state, behind } = await catchUp(records);
-  const known = state && markOf(state);
-  if (cursor && known && cursor.position === known[0] && cursor.mark.join() === known.join()) {
+  const known = state && versionOf(state);
+  if (cursor && known && cursor.position === known[0] && cursor.version.join() === known.join()) {
     return { cursor, reset: false, more: behind, changes: [] };
   }
-  const cursorKey = markKey(cursor?.mark[0] ?? 0);
+  const cursorKey = stampKey(cursor?.version[0] ?? 0);
   for (let position = cursor?.position ?? 0; ; position = 0) {
     const scan = { start: entryKey(position + 1), end: prefixRange(syncKey("q")).end, limit: PAGE_THREADS };
     const { values, scans } = await records.read([STATE_KEY, cursorKey], [scan]);
-    const mark = markOf(await decodeState(records, values[0]));
-    if (!mark) throw new StaleError("The store");
+    const version = versionOf(await decodeState(records, values[0]));
+    if (!version) throw new StaleError("The store");
     const stamp = values[1] && (await unlessDamaged(records.decode(cursorKey, values[1], asText)));
-    const reset = !cursor || stamp !== cursor.mark[1];
+    const reset = !cursor || stamp !== cursor.version[1];
     if (reset && position > 0) continue;
     const entries = scans[0] ?? [];
     const last = entries[PAGE_THREADS - 1];
-    const next = { position: last ? parseOrdinal(decodeKey(last.key)[2] ?? "") : mark[0], mark };
+    const next = { position: last ? parseOrdinal(decodeKey(last.key)[2] ?? "") : version[0], version };
     return { cursor: next, reset, more: behind || last !== undefined, changes: await changesIn(records, entries) };
   }
 }

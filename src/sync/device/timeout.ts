@@ -1,4 +1,4 @@
-import { Timer } from "./timer.js";
+import { Timer } from "../timer.js";
 
 /**
  * Runs `work`, and rejects once `outer` aborts or the work has not called `advance` for `ms`. It does not rely on the

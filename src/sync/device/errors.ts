@@ -1,4 +1,4 @@
-import { CheckpointError } from "../base/errors.js";
+import { CheckpointError } from "../../base/errors.js";
 
 /** The hub, or the application in front of it, answered with an HTTP error. */
 export class RefusedError extends CheckpointError {

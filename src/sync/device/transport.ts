@@ -1,10 +1,10 @@
-import { requireDelay } from "../base/arguments.js";
-import { CheckpointError, hasCode, invalidArgument, messageOf, throwIfAborted } from "../base/errors.js";
-import type { Wire } from "../codec/cbor.js";
-import { CONTENT_TYPE, open, readBody, seal } from "./envelope.js";
+import { requireDelay } from "../../base/arguments.js";
+import { CheckpointError, hasCode, invalidArgument, messageOf, throwIfAborted } from "../../base/errors.js";
+import type { Wire } from "../../codec/cbor.js";
+import { CONTENT_TYPE, open, readBody, seal } from "../envelope.js";
 import { RefusedError } from "./errors.js";
 import type { HubOptions } from "./pass.js";
-import { requestToWire, type SyncRequest } from "./protocol.js";
+import { requestToWire, type SyncRequest } from "../protocol.js";
 import { unlessStalled } from "./timeout.js";
 
 const TIMEOUT_MS = 60_000;

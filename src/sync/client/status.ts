@@ -1,6 +1,6 @@
-import { CheckpointError, type CheckpointErrorCode, messageOf } from "../base/errors.js";
-import { RefusedError } from "./errors.js";
-import type { SyncConflict, SyncProgress } from "./pass.js";
+import { CheckpointError, type CheckpointErrorCode, messageOf } from "../../base/errors.js";
+import { RefusedError } from "../device/errors.js";
+import type { SyncConflict, SyncProgress } from "../device/pass.js";
 
 /** Why a pass, or one thread, could not sync. */
 export interface SyncCause {

@@ -1,6 +1,6 @@
-import { backoffMs } from "../base/backoff.js";
+import { backoffMs } from "../../base/backoff.js";
 import type { Outcome } from "./status.js";
-import { Timer } from "./timer.js";
+import { Timer } from "../timer.js";
 
 const FIRST_RETRY_MS = 1000;
 const LAST_RETRY_MS = 60_000;

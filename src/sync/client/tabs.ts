@@ -1,9 +1,9 @@
-import type { Backend } from "../backend/backend.js";
-import { uniqueId } from "../base/clock.js";
-import { throwIfAborted } from "../base/errors.js";
-import type { SyncConflict, SyncProgress } from "./pass.js";
+import type { Backend } from "../../backend/backend.js";
+import { uniqueId } from "../../base/clock.js";
+import { throwIfAborted } from "../../base/errors.js";
+import type { SyncConflict, SyncProgress } from "../device/pass.js";
 import type { Outcome } from "./status.js";
-import { Timer } from "./timer.js";
+import { Timer } from "../timer.js";
 
 /** Names the lock, and starts each message. Locks and notices are otherwise named by threads' ids. */
 const NAME = "\ufffesync 1 ";

@@ -1,17 +1,17 @@
-import { requireDelay } from "../base/arguments.js";
-import { untilAborted } from "../base/backoff.js";
-import { now } from "../base/clock.js";
-import { invalidArgument } from "../base/errors.js";
-import { coreOf } from "../langgraph/core.js";
-import type { EdgeSaver } from "../langgraph/saver.js";
-import type { ThreadStore } from "../threads/index.js";
+import { requireDelay } from "../../base/arguments.js";
+import { untilAborted } from "../../base/backoff.js";
+import { now } from "../../base/clock.js";
+import { invalidArgument } from "../../base/errors.js";
+import { coreOf } from "../../langgraph/core.js";
+import type { EdgeSaver } from "../../langgraph/saver.js";
+import type { ThreadStore } from "../../threads/index.js";
 import { watchChanges } from "./changes.js";
 import { Loop } from "./loop.js";
-import type { HubOptions, PassResult, Replica, SyncConflict, SyncFailure, SyncProgress } from "./pass.js";
-import { openReplica } from "./replica.js";
+import type { HubOptions, PassResult, Replica, SyncConflict, SyncFailure, SyncProgress } from "../device/pass.js";
+import { openReplica } from "../device/replica.js";
 import { causeOf, type Outcome, Status, type SyncSnapshot } from "./status.js";
 import { type Report, Tabs } from "./tabs.js";
-import { checkHubOptions } from "./transport.js";
+import { checkHubOptions } from "../device/transport.js";
 
 /** The options of {@link syncClient}. */
 export interface SyncClientOptions extends HubOptions {

@@ -1,14 +1,14 @@
-import { requireCount } from "../base/arguments.js";
-import { CheckpointError, type CheckpointErrorCode, invalidArgument } from "../base/errors.js";
-import type { Wire } from "../codec/cbor.js";
-import { coreOf } from "../langgraph/core.js";
-import type { EdgeSaver } from "../langgraph/saver.js";
-import type { ThreadStore } from "../threads/index.js";
-import { CONTENT_TYPE, open, readBody, seal } from "./envelope.js";
+import { requireCount } from "../../base/arguments.js";
+import { CheckpointError, type CheckpointErrorCode, invalidArgument } from "../../base/errors.js";
+import type { Wire } from "../../codec/cbor.js";
+import { coreOf } from "../../langgraph/core.js";
+import type { EdgeSaver } from "../../langgraph/saver.js";
+import type { ThreadStore } from "../../threads/index.js";
+import { CONTENT_TYPE, open, readBody, seal } from "../envelope.js";
 import { listChanges } from "./feed.js";
 import { answerPull, answerPush } from "./hub.js";
-import { changesToWire, parseRequest, type SyncRequest, statusToWire } from "./protocol.js";
-import { requireFormat2 } from "./state.js";
+import { changesToWire, parseRequest, type SyncRequest, statusToWire } from "../protocol.js";
+import { requireFormat2 } from "../state.js";
 
 export interface SyncServerOptions {
   /** The other origins whose pages may call the hub, and whether with cookies. Default: none. */

@@ -1,7 +1,7 @@
-import { isRunning, type ThreadStore } from "../threads/index.js";
-import type { Replica } from "./pass.js";
+import { isRunning, type ThreadStore } from "../../threads/index.js";
+import type { Replica } from "../device/pass.js";
 import { isReport } from "./tabs.js";
-import { Timer } from "./timer.js";
+import { Timer } from "../timer.js";
 
 /** How long the store must be quiet before its changes are sent, and the longest that a busy thread delays the others. */
 const SETTLE_MS = 250;

@@ -1,14 +1,14 @@
-import { retryIfStale } from "../base/conflict.js";
-import { CheckpointError, hasCode, inThread } from "../base/errors.js";
-import { optional } from "../codec/cbor.js";
-import type { RecordStore } from "../storage/record-store.js";
-import type { ThreadStore } from "../threads/index.js";
+import { retryIfStale } from "../../base/conflict.js";
+import { CheckpointError, hasCode, inThread } from "../../base/errors.js";
+import { optional } from "../../codec/cbor.js";
+import type { RecordStore } from "../../storage/record-store.js";
+import type { ThreadStore } from "../../threads/index.js";
 import { RefusedError } from "./errors.js";
 import { Exchange, type PassContext } from "./exchange.js";
 import { noteChanges, readPending } from "./links.js";
 import type { HubOptions, PassOptions, PassResult, Replica, SyncConflict, SyncFailure } from "./pass.js";
-import { parseChanges, parseCursor, parseStatus } from "./protocol.js";
-import { decodeState, enrol, requireFormat2, requireRole, STATE_KEY } from "./state.js";
+import { parseChanges, parseCursor, parseStatus } from "../protocol.js";
+import { decodeState, enrol, requireFormat2, requireRole, STATE_KEY } from "../state.js";
 import { call } from "./transport.js";
 
 /** The refusals that can be one thread's doing. Any other, such as a 401, would meet every thread. */

@@ -1,9 +1,9 @@
-import { crc32OfText, equalBytes } from "../base/bytes.js";
-import { uniqueId } from "../base/clock.js";
-import { StaleError } from "../base/conflict.js";
-import { throwIfAborted } from "../base/errors.js";
-import { malformed } from "../codec/cbor.js";
-import type { ThreadStore } from "../threads/index.js";
+import { crc32OfText, equalBytes } from "../../base/bytes.js";
+import { uniqueId } from "../../base/clock.js";
+import { StaleError } from "../../base/conflict.js";
+import { throwIfAborted } from "../../base/errors.js";
+import { malformed } from "../../codec/cbor.js";
+import type { ThreadStore } from "../../threads/index.js";
 import {
   acquaintanceOf,
   applyFields,
@@ -22,13 +22,13 @@ import {
   sameVersion,
   type Version,
   type Want,
-} from "../threads/replication/index.js";
+} from "../../threads/replication/index.js";
 import { RefusedError } from "./errors.js";
 import { decodeLink, decodeQuery, type Link, linkKey, queryKey, settle } from "./links.js";
 import type { SyncConflict } from "./pass.js";
-import { type Parcel, type Pull, type Push, parcelOf, type Status } from "./protocol.js";
-import { receive } from "./receive.js";
-import { type RunSide, readRunSide } from "./run-state.js";
+import { type Parcel, type Pull, type Push, parcelOf, type Status } from "../protocol.js";
+import { receive } from "../receive.js";
+import { type RunSide, readRunSide } from "../run-state.js";
 
 /** How many steps may bring a thread no further, before it is left to the next pass. */
 const MAX_SETBACKS = 12;
