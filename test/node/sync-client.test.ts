@@ -116,6 +116,17 @@ describe("a started client", () => {
     expect([net.requests.length, states]).toEqual([3, new Set(["synced"])]);
   });
 
+  it("does not say synced of a change that is made while a poll hangs", async () => {
+    const { net, started } = setUp();
+    const { saver, sync } = await started();
+    [net.requests, net.fault] = [[], never];
+    vi.advanceTimersByTime(POLL_MS);
+    await until(() => expect(net.requests).toHaveLength(1));
+    await send(saver, "hello");
+    await reaches(sync, { state: "pending", waiting: 1 });
+    await sync.stop();
+  });
+
   it("shows progress, and tells the subscribers of the list and of a thread what it pulls", async () => {
     const { hub, net, started } = setUp();
     const { saver, sync } = await started();

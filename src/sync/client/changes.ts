@@ -10,6 +10,8 @@ const MAX_DELAY_MS = 5000;
 export interface ChangeHooks {
   /** Whether a pass is under way. Most changes are then its own, so they are looked at when it has ended. */
   readonly isBusy: () => boolean;
+  /** Whether that pass has found work. Until then it may hang for a minute, and the status must show new changes. */
+  readonly isMoving: () => boolean;
   /** Whether the last pass failed on this thread. What a pass wrote to such a thread must not start the next one. */
   readonly hasFailed: (threadId: string) => boolean;
   readonly onCount: (waiting: number) => void;
@@ -26,7 +28,7 @@ export function watchChanges(threads: ThreadStore, replica: Replica, hooks: Chan
 
   const count = async (): Promise<number> => {
     const waiting = await replica.countWaiting();
-    if (!isStopped && !hooks.isBusy()) hooks.onCount(waiting);
+    if (!isStopped && !hooks.isMoving()) hooks.onCount(waiting);
     return waiting;
   };
   const anyIsFree = async (threadIds: string[]): Promise<boolean> => {
@@ -53,7 +55,7 @@ export function watchChanges(threads: ThreadStore, replica: Replica, hooks: Chan
   const onChange = (threadId: string): void => {
     if (threadId === "" || isReport(threadId)) return;
     // The first change is counted at once, so that the status does not say "synced" while the store settles.
-    if (!settled.isSet && !hooks.isBusy()) void count().catch(() => {});
+    if (!settled.isSet && !hooks.isMoving()) void count().catch(() => {});
     changed.set(threadId, hooks.isBusy() && changed.get(threadId) !== false);
     settled.set(SETTLE_MS);
     if (!deadline.isSet) deadline.set(MAX_DELAY_MS);

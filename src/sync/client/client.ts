@@ -181,6 +181,7 @@ class Client {
         this.#tabs.listen(() => this.#lastOutcome()),
         watchChanges(this.#threads, this.#replica, {
           isBusy: () => this.#isBusy,
+          isMoving: () => this.status.facts.progress !== undefined,
           hasFailed: (threadId) => this.status.facts.failed.some((cause) => cause.threadId === threadId),
           onCount: (waiting) => this.status.update({ waiting }),
           onReady: () => this.#loop?.storeChanged(),
