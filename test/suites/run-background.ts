@@ -226,10 +226,15 @@ export function runBackgroundSuite(harness: Harness): void {
     const read = (request) => (
       (logReads += request.scans.filter(({ start }) => / e /.test(start)).length), backend.read(request)
     );
+    let lastCommit;
+    const commit = (change) => (lastCommit = backend.commit(change));
     const open = opener(store, builder);
-    const thread = open({}, new EdgeSaver(wrapBackend(backend, { read })));
+    const thread = open({}, new EdgeSaver(wrapBackend(backend, { read, commit })));
     const { done } = await thread.start(HI);
     await reader(open()).shows(["Hi", words.slice(0, 1400).join("")]);
+    // Another reader can see a flush before the writer hears that it is stored, and only then may it drop those events.
+    await lastCommit;
+    await new Promise((resolve) => setTimeout(resolve));
     half.open();
     await last.reached;
     const behind = reader(thread);

@@ -76,7 +76,9 @@ test("a reply's Markdown is shown, with no HTML, image or link that runs code", 
   }
 });
 
-test("a reply of any length or depth can be read to its end", async ({ chat, url }) => {
+test("a reply of any length or depth can be read to its end", async ({ chat, url, expectedErrors }) => {
+  // React logs the parser's failure on the deepest, which is then shown as plain text.
+  expectedErrors.push(/^RangeError: Maximum call stack size exceeded/);
   const replies = ["A line.\n\n".repeat(3000), "word ".repeat(40_000), "> ".repeat(3000)];
   const messages = replies.map((text, index) => new AIMessage({ id: `${index}`, content: `${text}End ${index}.` }));
   await chat.open(url);
