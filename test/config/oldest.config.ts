@@ -23,9 +23,11 @@ const shared = project("oldest", {
   include: ["test/node/**/*.test.ts"],
   // These take long, and hardly depend on LangChain.
   exclude: [
-    "**/{budgets.full,fuzz,properties,scoped-suites.full,server.full,simulation,simulation.full,sweeps.full}.test.ts",
+    "**/{budgets.full,edit-budgets.full,fuzz,properties,scoped-suites.full,server.full,simulation,simulation.full,sweeps.full}.test.ts",
     // A newer LangGraph wrote these stores, and an older one cannot continue its checkpoints.
     "**/*released.test.ts",
+    // Version 0.1.0 needs LangGraph 1.7.5.
+    "**/beside-release.full.test.ts",
   ],
   provide: { oldest: true },
   // Only the imports of inlined packages pass through the plugin.

@@ -6,10 +6,11 @@ import { beforeAll, describe, expect, it } from "vitest";
 import { SQL_LIMITS } from "../../adapters/sql/table.js";
 import { wrapBackend } from "../support/backends.js";
 import { assertSameMessages, chat, expectedMessages } from "../support/chat-workload.js";
-import { at, exportBytes, put, text, valuesAt } from "../support/checkpoints.js";
+import { at, exportBytes, put, valuesAt } from "../support/checkpoints.js";
 import { fill } from "../support/fill.js";
 import { liveBytes } from "../support/heap.js";
 import { meteredSaver } from "../support/probes.js";
+import { seeded } from "../support/seeded.js";
 
 const TURNS = 2000;
 const CHECKPOINTS = 5 * TURNS;
@@ -114,8 +115,10 @@ it("reads a thread of large items in pages of at most 8 MB", async () => {
     );
     return result;
   };
-  const filler = text(1, 30_000);
-  await put(new EdgeSaver(backend), at("t"), "c", { items: Array.from({ length: 600 }, (_, n) => n + filler) });
+  // Random, so that nothing is shared or compressed.
+  const random = seeded(1);
+  const items = Array.from({ length: 600 }, () => random.bytes(30_000));
+  await put(new EdgeSaver(backend), at("t"), "c", { items });
   expect((await exportBytes(new EdgeSaver(wrapBackend(backend, { read })), "t")).length).toBeGreaterThan(18e6);
   expect(largest).toBeLessThan(8.5e6);
 });

@@ -1,6 +1,5 @@
 import { createServer } from "node:http";
 import { ChatAnthropic } from "@langchain/anthropic";
-import { stampRetryable } from "@langchain/core/errors";
 import { MessagesAnnotation, START, StateGraph } from "@langchain/langgraph/web";
 import { ChatOpenAI } from "@langchain/openai";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
@@ -8,6 +7,7 @@ import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod/v4";
 import { retryPolicy } from "../../src/runs/retry.js";
+import { stampRetryable } from "../support/newest.js";
 
 const failure = (fields, message = "failed") => Object.assign(new Error(message), fields);
 const passes = (error) => retryPolicy(true)(error) !== undefined;

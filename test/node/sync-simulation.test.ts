@@ -1,8 +1,10 @@
 import { expect, it } from "vitest";
 import { simulateSync } from "../simulation/sync/simulation.js";
 
+/** In this seed, one pass finishes a download while another checks a part of it. */
+const OVERLAPPING_PASSES = 2045;
 // SYNC_SEED replays one seed, such as one that failed in the soak.
-const seeds = process.env.SYNC_SEED ? [Number(process.env.SYNC_SEED)] : Array.from({ length: 12 }, (_, i) => i);
+const seeds = process.env.SYNC_SEED ? [Number(process.env.SYNC_SEED)] : [...Array(12).keys(), OVERLAPPING_PASSES];
 
 it.each(seeds)("brings three devices level with their hub, and loses nothing (seed %i)", async (seed) => {
   expect((await simulateSync(seed)).at(-1)).toBe("  C: sync ended");

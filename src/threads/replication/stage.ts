@@ -1,5 +1,7 @@
 import type { Row } from "../../backend/backend.js";
 import { prefixRange } from "../../backend/keys.js";
+import { equalBytes } from "../../base/bytes.js";
+import { StaleError } from "../../base/conflict.js";
 import { CheckpointError } from "../../base/errors.js";
 import { malformed } from "../../codec/cbor.js";
 import { toWire } from "../../codec/wire.js";
@@ -132,7 +134,10 @@ export async function stagePart(side: Side, part: Part, arrival: Arrival, partin
   const writer = new RowWriter(copyHead(upload.head), records.backend.limits);
   const { head, keys } = writer;
   takeHeader(side, head, part.header);
-  const rows = await planPart(side, part, upload, writer);
+  const rows = await planPart(side, part, upload, writer).catch(async (error: unknown) => {
+    // Another pass may have finished or discarded this upload meanwhile, and so removed what the part was checked against.
+    throw equalBytes((await records.read([upload.key])).values[0], upload.marker) ? error : new StaleError();
+  });
   const fields = arrival.fields ?? NO_FIELDS;
   // Metadata that is too large fails the thread before any of it is stored.
   fieldRows(side, keys, fields);
