@@ -113,7 +113,8 @@ async function publish(side: Side, head: Head, marker: Row, fields: Fields, part
     expect: [marker],
     deleteRanges: [prefixRange(keys.sync("u"))],
     deletes: [marker.key],
-    puts: fieldRows(side, keys, (isConflict && parting?.fields) || fields),
+    // The device's edits go with its copy. If another device has made that copy already, they stay with the id.
+    puts: fieldRows(side, keys, (copyId !== undefined && parting?.fields) || fields),
   };
   const from = side.head && { ...storedThread(side.head), ...(copyId && { incarnation: undefined }) };
   const change = { threadId, from, to: head, edits, local: true };
