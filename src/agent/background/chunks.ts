@@ -37,6 +37,12 @@ interface CallbackEvent {
   readonly data: { readonly chunk?: unknown };
 }
 
+/** An early `createAgent` leaves the `output` of a failed or stopped call unhandled, which ends a Node process. */
+async function ignoreToolOutputs(run: object): Promise<void> {
+  const { toolCalls = [] } = run as { toolCalls?: AsyncIterable<{ output?: Promise<unknown> }> };
+  for await (const { output } of toolCalls) output?.catch(() => {});
+}
+
 /** Calls the graph once, and yields what it streams in one shape for all modes and versions. */
 export async function* chunksOf(
   graph: Graph,
@@ -48,6 +54,7 @@ export async function* chunksOf(
     const run = createGraphRunStream(protocolFormat(graph).open(input, config) as never, [
       ...(pregelOf(graph).streamTransformers ?? []),
     ]);
+    ignoreToolOutputs(run).catch(() => {});
     for await (const { method, params } of run) {
       const { namespace, data, node } = params as typeof params & { node?: string };
       yield { namespace, mode: method, data, ...(node !== undefined && { node }) };
