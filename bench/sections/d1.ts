@@ -54,7 +54,8 @@ function turns(): Promise<Findings> {
           row("round trips: D1Saver in a cold isolate", "", cold.roundTrips, ""),
           row("round trips: D1Saver with DeltaChannel", "", delta.roundTrips, ""),
           row("round trips: through durableThread", "", durable.roundTrips, ""),
-          row("rows read: D1Saver", `the peer: ${peer.rowsRead}`, ours.rowsRead, ""),
+          // The peer reads with `first()`, for which D1 reports no rows.
+          row("rows read: D1Saver", "", ours.rowsRead, ""),
           row("rows read: D1Saver in a cold isolate", "", cold.rowsRead, ""),
           row("rows read: through durableThread", "", durable.rowsRead, ""),
           row("rows written: D1Saver", `the peer: ${peer.rowsWritten}`, ours.rowsWritten, ""),

@@ -69,8 +69,8 @@ async function about<T>(threadId: string, work: () => Promise<T>): Promise<T> {
 }
 
 /**
- * A LangGraph checkpoint saver on any `Backend`. The savers for IndexedDB, Durable Objects, D1 and memory are this
- * class with a backend picked. The constructor does no I/O, and there is nothing to set up.
+ * A LangGraph checkpoint saver on any `Backend`. Each adapter's saver is this class with its backend picked.
+ * The constructor does no I/O, and there is nothing to set up.
  *
  * @example
  * const graph = builder.compile({ checkpointer: new EdgeSaver(new MemoryBackend()) });

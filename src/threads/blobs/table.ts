@@ -126,6 +126,7 @@ export class BlobTable {
       for (const source of table.#sources.splice(0)) indexSource(table.#anchors, source);
       table.weight += 100 * (table.#anchors.size - before);
     }
+    if (stored.#anchors.size + this.#anchors.size === 0) return [];
     return findMatches(content, (hash) => stored.#anchors.get(hash) ?? this.#anchors.get(hash));
   }
 
