@@ -29,6 +29,9 @@ const RUN_OPTIONS = {
   leaseMs: 4000,
 } satisfies DurableThreadOptions;
 
+/** Metadata travels with a copy or an import, which is not itself a side of a sync conflict. */
+const NO_CONFLICT = { conflictOf: undefined };
+
 export interface ChatOptions {
   /** A store that is this visitor's alone. */
   readonly saver: EdgeSaver;
@@ -76,7 +79,9 @@ export class ChatService implements api.Chat {
       // A stock client may choose an id that the page's address cannot hold.
       if (api.THREAD_ID.test(info.threadId)) threads.push(presentThread(info));
     }
-    return threads;
+    // A conflict is over once its other side is deleted or moved.
+    const ids = new Set<string | undefined>(threads.map(({ id }) => id));
+    return threads.map((thread) => (ids.has(thread.conflictOf) ? thread : { ...thread, conflictOf: undefined }));
   }
 
   async view(id: string, from = Infinity): Promise<api.ThreadView> {
@@ -169,7 +174,7 @@ export class ChatService implements api.Chat {
     const source = await this.#existing(id);
     const copy = newThreadId();
     await this.#saver.copyThread(source.threadId, copy);
-    await this.#saver.updateThread(copy, { title: `Copy of ${titleOf(source)}` });
+    await this.#saver.updateThread(copy, { ...NO_CONFLICT, title: `Copy of ${titleOf(source)}` });
     return copy;
   }
 
@@ -177,11 +182,13 @@ export class ChatService implements api.Chat {
     return new Response(this.#saver.exportThread((await this.#existing(id)).threadId)).blob();
   }
 
-  import(file: Blob): Promise<string> {
+  async import(file: Blob): Promise<string> {
     // Not the id in the file, which may be in use here, and is whatever the file's author chose.
-    return this.#saver.importThread(file, { threadId: newThreadId() }).catch((error: unknown) => {
+    const id = await this.#saver.importThread(file, { threadId: newThreadId() }).catch((error: unknown) => {
       throw toRefusal(error);
     });
+    if ((await this.#saver.getThread(id))?.metadata.conflictOf) await this.#saver.updateThread(id, NO_CONFLICT);
+    return id;
   }
 
   previewPrune(id: string, keepLast: number): Promise<api.PrunePreview> {

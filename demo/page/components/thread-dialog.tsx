@@ -23,11 +23,12 @@ function lostMessages({ messages, partial }: PrunePreview): string {
 
 interface PruneProps extends Pick<Props, "place" | "thread"> {
   keepLast: number;
+  isSynced: boolean;
   onConfirm: () => void;
   onCancel: () => void;
 }
 
-function ConfirmPrune({ place, thread, keepLast, ...answers }: PruneProps): ReactNode {
+function ConfirmPrune({ place, thread, keepLast, isSynced, ...answers }: PruneProps): ReactNode {
   const { data, error } = useQuery(async () => (await chatAt(place)).previewPrune(thread.id, keepLast), []);
   if (!data) return <p className={error ? "error" : "muted"}>{error ?? "Counting what would go…"}</p>;
   return (
@@ -38,6 +39,9 @@ function ConfirmPrune({ place, thread, keepLast, ...answers }: PruneProps): Reac
         </strong>
       </p>
       <p>The current branch keeps its messages, but you can no longer edit or regenerate those from before the cut.</p>
+      {isSynced && (
+        <p>Your other devices may lose the same checkpoints, if they have not caught up with this thread.</p>
+      )}
     </Confirm>
   );
 }
@@ -78,7 +82,7 @@ export function ThreadDialog({ place, thread, report, onClose }: Props): ReactNo
         }
         if (asking) {
           const onConfirm = (): void => act(() => actions.prune(asking.keepLast));
-          return <ConfirmPrune {...{ place, thread, onConfirm, onCancel }} keepLast={asking.keepLast} />;
+          return <ConfirmPrune {...{ place, thread, isSynced, onConfirm, onCancel }} keepLast={asking.keepLast} />;
         }
         return (
           <>

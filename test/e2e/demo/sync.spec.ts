@@ -87,6 +87,23 @@ test("a chat that went on on both devices becomes two threads, with a note", asy
     await expect(device.questions).toHaveText(["1 + 1", "2 + 2"]);
   }
   await expectSoundOnEachScreen(chat, "a conflict");
+
+  // Only the thread that sync made is marked, and only while the other side is there.
+  const rows = chat.page.getByRole("navigation", { name: "Threads" }).getByRole("listitem");
+  const marked = rows.filter({ hasText: "Second version" });
+  await marked.getByRole("button", { name: "Manage" }).click();
+  await chat.page.getByLabel("Title").fill("Mine");
+  await chat.button("Rename").click();
+  await chat.import(await chat.export("Mine"));
+  await expect(rows).toHaveCount(3);
+  await expect(marked).toHaveCount(1);
+  await marked.getByRole("button", { name: "Manage" }).click();
+  await chat.button("Copy").click();
+  await expect(chat.button("Manage Copy of Mine")).toBeVisible();
+  await expect(marked).toHaveCount(1);
+  await chat.delete("1 + 1");
+  await expect(rows).toHaveCount(3);
+  await expect(marked).toHaveCount(0);
 });
 
 test("with the switch off, nothing leaves the browser", async ({ chat, phone, page, url }) => {
@@ -128,6 +145,9 @@ test("a device that already syncs brings its threads to the link's hub, and a mo
   for (const device of [chat, phone]) await expect(device.titles).toHaveText([/\d/, /\d/]);
 
   await chat.manage("2 + 2");
+  await chat.button("Prune").click();
+  await expect(chat.page.getByRole("alert")).toContainText("Your other devices may lose the same checkpoints");
+  await chat.button("Cancel").click();
   await chat.button("Move to Durable Object").click();
   await expect(chat.page.getByRole("alert")).toContainText("This removes “2 + 2” from your other devices.");
   await chat.button("Move it").click();
