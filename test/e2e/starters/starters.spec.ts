@@ -75,6 +75,10 @@ for (const [name, serve] of Object.entries(STARTERS)) {
         await page.setViewportSize(viewport);
         await expectSound(page, `the ${name} starter`);
       }
+      // The second half of a double click answers nothing.
+      await page.getByRole("button", { name: "Reject" }).hover();
+      await page.mouse.down({ clickCount: 2 });
+      await page.mouse.up({ clickCount: 2 });
       await page.getByRole("button", { name: "Approve" }).click();
       await expect(replies).toHaveText(["I need your approval.", "Sent: Email the team"]);
       await threads.last().click();
@@ -87,6 +91,13 @@ for (const [name, serve] of Object.entries(STARTERS)) {
       await expect(stranger.locator("p.ai")).toHaveText([/^You said: Hello/]);
       await expect(stranger.getByRole("link")).toHaveText(["New chat", "Hello"]);
       await stranger.close();
+      if (name === "durable-object") {
+        // As a link and a form on another site send them. A new cookie would cut the user off from their threads.
+        for (const init of [{}, { method: "POST", headers: { Origin: "https://example.com" } }]) {
+          const session = () => fetch(`${server.url}/api/session`, init);
+          await expect.poll(async () => (await session()).status).toBe(401);
+        }
+      }
       expect(errors()).toEqual([]);
       await page.close();
     } finally {

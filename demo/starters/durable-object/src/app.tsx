@@ -1,6 +1,6 @@
 import { useStream } from "@langchain/react";
 import type { HITLRequest } from "langchain";
-import { useEffect, useState } from "react";
+import { type MouseEvent, useEffect, useState } from "react";
 import { createRoot } from "react-dom/client";
 
 await fetch("/api/session", { method: "POST" });
@@ -18,8 +18,10 @@ function Chat({ threadId }: { threadId: string }) {
     void chat.submit({ messages: [{ type: "human", content }] }, { metadata });
   };
   const request = chat.interrupt?.value as HITLRequest | undefined;
-  const decide = (type: string) => () =>
-    void chat.respond({ decisions: [{ type }] }, { interruptId: chat.interrupt?.id });
+  const decide = (type: string) => (click: MouseEvent) => {
+    // The second half of a double click could land on the next request.
+    if (click.detail < 2) void chat.respond({ decisions: [{ type }] }, { interruptId: chat.interrupt?.id });
+  };
 
   return (
     <>

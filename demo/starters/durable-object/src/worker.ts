@@ -20,7 +20,9 @@ export default {
   // Each browser is a user, known by a random cookie. Put your own sign-in here before you add a model's key.
   fetch(request: Request, env: { CHATS: DurableObjectNamespace<Chats> }) {
     const user = /(?:^|; )user=([\da-f-]{36})/.exec(request.headers.get("Cookie") ?? "")?.[1];
-    if (request.url.endsWith("/api/session")) {
+    const { origin, pathname } = new URL(request.url);
+    // A link or a form on another site arrives without the cookie, and must not replace it.
+    if (pathname === "/api/session" && request.headers.get("Origin") === origin) {
       const secure = request.url.startsWith("https:") ? "; Secure" : "";
       const cookie = `user=${user ?? crypto.randomUUID()}; HttpOnly; SameSite=Strict; Max-Age=31536000${secure}`;
       return new Response(null, { status: 204, headers: { "Set-Cookie": cookie } });
