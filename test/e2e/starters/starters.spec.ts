@@ -48,8 +48,8 @@ for (const [name, serve] of Object.entries(STARTERS)) {
     await run(app, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", tarball);
     await run(app, "npm", "run", "build");
     const server = await startServer(app, serve(await freePort()));
-    // The hook asks for the state of a new thread, and wrangler's proxy can drop a request, which the client repeats.
-    const errors = watchErrors(context, [/status of 404 .*\/state/, /status of 503 .*\/api\//]);
+    // Wrangler's proxy can drop a request, which the client repeats.
+    const errors = watchErrors(context, [/status of 503 .*\/api\//]);
     const [replies, threads] = [page.locator("p.ai"), page.getByRole("navigation").getByRole("link")];
     const send = async (text: string) => {
       await page.getByLabel("Message").fill(text);

@@ -8,8 +8,14 @@ import { makeAgent } from "./agent.js";
 
 const { connection } = agentServer({ agent: makeAgent(new IndexedDBSaver()) });
 
-function Chat({ threadId }: { threadId: string }) {
-  const chat = useStream({ assistantId: "agent", threadId, ...connection });
+function Chat() {
+  // The thread's id is in the URL, so a reload opens the same thread. A new chat gets one with its first message.
+  const [threadId, setThreadId] = useState(location.hash.slice(1) || null);
+  const onThreadId = (id: string) => {
+    history.replaceState(null, "", `#${id}`);
+    setThreadId(id);
+  };
+  const chat = useStream({ assistantId: "agent", threadId, onThreadId, ...connection });
   const [threads, setThreads] = useState<{ thread_id: string; metadata?: Record<string, unknown> | null }[]>([]);
   useEffect(() => {
     chat.client.threads.search({ select: ["thread_id", "metadata"], limit: 50 }).then(setThreads, console.error);
@@ -60,11 +66,7 @@ function Chat({ threadId }: { threadId: string }) {
   );
 }
 
-// The thread's id is in the URL, so a reload opens the same thread.
 const root = createRoot(document.getElementById("root") as HTMLElement);
-function render() {
-  if (!location.hash) history.replaceState(null, "", `#${crypto.randomUUID()}`);
-  root.render(<Chat key={location.hash} threadId={location.hash.slice(1)} />);
-}
+const render = () => root.render(<Chat key={crypto.randomUUID()} />);
 addEventListener("hashchange", render);
 render();

@@ -5,8 +5,14 @@ import { createRoot } from "react-dom/client";
 
 await fetch("/api/session", { method: "POST" });
 
-function Chat({ threadId }: { threadId: string }) {
-  const chat = useStream({ assistantId: "agent", threadId, apiUrl: `${location.origin}/api` });
+function Chat() {
+  // The thread's id is in the URL, so a reload opens the same thread. A new chat gets one with its first message.
+  const [threadId, setThreadId] = useState(location.hash.slice(1) || null);
+  const onThreadId = (id: string) => {
+    history.replaceState(null, "", `#${id}`);
+    setThreadId(id);
+  };
+  const chat = useStream({ assistantId: "agent", threadId, onThreadId, apiUrl: `${location.origin}/api` });
   const [threads, setThreads] = useState<{ thread_id: string; metadata?: Record<string, unknown> | null }[]>([]);
   useEffect(() => {
     chat.client.threads.search({ select: ["thread_id", "metadata"], limit: 50 }).then(setThreads, console.error);
@@ -57,11 +63,7 @@ function Chat({ threadId }: { threadId: string }) {
   );
 }
 
-// The thread's id is in the URL, so a reload opens the same thread.
 const root = createRoot(document.getElementById("root") as HTMLElement);
-function render() {
-  if (!location.hash) history.replaceState(null, "", `#${crypto.randomUUID()}`);
-  root.render(<Chat key={location.hash} threadId={location.hash.slice(1)} />);
-}
+const render = () => root.render(<Chat key={crypto.randomUUID()} />);
 addEventListener("hashchange", render);
 render();
