@@ -32,6 +32,8 @@ const bundle = await rolldown({
     inlineCborX(),
     { name: "external", resolveId: (id) => (id.startsWith(".") || isAbsolute(id) ? null : { id, external: true }) },
   ],
+  // An inlined constant can leave a bare import behind, which makes esbuild warn in a package without side effects.
+  optimization: { inlineConst: false },
   checks: { bundlerTimings: false },
   experimental: { attachDebugInfo: "none" },
 });

@@ -98,6 +98,11 @@ describe("the tarball", () => {
     expect(compiling.map(({ file }) => file)).toEqual([]);
   });
 
+  it("imports nothing for its side effects, which a bundler would drop with a warning", async () => {
+    const importing = (await shipped(/^dist\/.*\.c?js$/)).filter(({ text }) => /^(import |require\()"/m.test(text));
+    expect(importing.map(({ file }) => file)).toEqual([]);
+  });
+
   it("has its own copy of cbor-x, with the licence", async () => {
     const licence = (await readFile(join(ROOT, "node_modules/cbor-x/LICENSE"), "utf8")).trim();
     for (const { text } of await shipped(/^dist\/vendor\/cbor-x\.c?js$/)) expect(text).toContain(licence);
