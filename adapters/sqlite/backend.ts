@@ -13,15 +13,16 @@ export class SQLiteBackend implements Backend {
   readonly #rows: SqlRows;
 
   constructor(database: SQLiteDatabaseLike, tablePrefix?: string) {
-    // Asynchronous drivers, such as D1 and sqlite3, also have `prepare` and `exec`.
-    if (!["open", "pragma"].some((mark) => isBindingWith(database, "prepare", "exec", mark))) {
+    // Asynchronous drivers, such as D1 and sqlite3, also have `prepare` and `exec`, but no user-defined functions.
+    if (!isBindingWith(database, "prepare", "exec", "function")) {
       throw invalidArgument(
         "SQLiteSaver needs an open database from node:sqlite or better-sqlite3, " +
           'as in new SQLiteSaver(new DatabaseSync("agent.db")); a path or an asynchronous driver will not do.',
       );
     }
     this.#connection = new Connection(database);
-    this.#table = tableName(tablePrefix);
+    // Without a schema, SQLite would also look for the table in attached databases.
+    this.#table = `main.${tableName(tablePrefix)}`;
     this.#rows = new SqlRows(this.#connection, this.#table);
   }
 

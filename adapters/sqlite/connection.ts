@@ -50,16 +50,13 @@ export class Connection implements SyncSql {
 
   /** Runs `work` on one snapshot. It writes nothing, so it works on a read-only database. */
   read<T>(work: () => T): Promise<T> {
-    return this.#whenFree(() => {
-      this.#requireNoOpenQuery();
-      return this.#transaction("BEGIN", work);
-    });
+    return this.#whenFree(() => this.#transaction("BEGIN", work));
   }
 
   /** Takes the write lock first, so that nothing changes between what `work` reads and what it writes. */
   write<T>(work: () => T): Promise<T> {
     return this.#whenFree(() => {
-      if (!this.#hasAskedForWal) this.#database.exec("PRAGMA journal_mode = WAL");
+      if (!this.#hasAskedForWal) this.#database.exec("PRAGMA main.journal_mode = WAL");
       this.#hasAskedForWal = true;
       return this.#transaction("BEGIN IMMEDIATE", work);
     });
@@ -67,6 +64,7 @@ export class Connection implements SyncSql {
 
   /**
    * An unfinished query of the application's pins its connection to an old snapshot, and node:sqlite would read from it.
+   * If the query writes, as UPDATE … RETURNING does, our commit would fail and our rollback would undo its changes.
    * VACUUM is the one statement that checks for such a query. This one then fails on its file name, having done nothing.
    */
   #requireNoOpenQuery(): void {
@@ -79,6 +77,7 @@ export class Connection implements SyncSql {
 
   // Not a savepoint: inside the application's transaction, a write could be rolled back after it had resolved.
   #transaction<T>(begin: string, work: () => T): T {
+    this.#requireNoOpenQuery();
     this.run(begin);
     try {
       const result = work();

@@ -29,6 +29,7 @@ describe("the constructor", () => {
     ["options", { path: "agent.db" }],
     ["a promise", Promise.resolve()],
     ["an asynchronous driver", { prepare: method, exec: method, batch: method }],
+    ["the promise wrapper of sqlite3", { prepare: method, exec: method, open: method, all: method }],
   ])("refuses %s", (_, database) => {
     expect(() => new SQLiteSaver(database)).toThrow(
       expect.objectContaining(failure("invalid_argument", "DatabaseSync")),
@@ -221,5 +222,38 @@ describe("the application's own transaction", () => {
     await sleep(100);
     rows.return();
     expect(await adding).toEqual(["a", "b", "c"]);
+  });
+
+  it("is waited for in an unfinished UPDATE … RETURNING, which keeps its changes", async () => {
+    const database = testFile().connect();
+    const backend = new SQLiteBackend(database);
+    await commit(backend, { puts: [row("a")] });
+    database.exec("CREATE TABLE jobs (taken); INSERT INTO jobs VALUES (0), (0)");
+    const update = database.prepare("UPDATE jobs SET taken = 1 RETURNING taken");
+    const jobs = update.iterate();
+    jobs.next();
+    const writing = commit(backend, { puts: [row("b")] });
+    expect(await isPending(writing)).toBe(true);
+    expect([...jobs]).toHaveLength(1);
+    expect(await writing).toBe(true);
+    expect(database.prepare("SELECT taken FROM jobs").all()).toEqual([{ taken: 1 }, { taken: 1 }]);
+  });
+});
+
+describe("an attached database", () => {
+  it("is not read or changed, even if it has a saver's table", async () => {
+    const backup = testFile();
+    const writer = backup.connect();
+    await notebook(new SQLiteSaver(writer)).add("old");
+    writer.exec("PRAGMA journal_mode = DELETE");
+    writer.close();
+    const before = readFileSync(backup.path);
+
+    const { connect } = testFile();
+    const database = connect();
+    database.prepare("ATTACH ? AS backup").run(backup.path);
+    expect(await notebook(new SQLiteSaver(database)).add("new")).toEqual(["new"]);
+    expect(await notebook(new SQLiteSaver(connect())).read()).toEqual(["new"]);
+    expect(readFileSync(backup.path).equals(before)).toBe(true);
   });
 });
