@@ -51,6 +51,11 @@ export const READS: Checks = {
     assertEqual((await backend.read({ keys: ["empty"], scans: [] })).values, [new Uint8Array()], "values");
   },
 
+  async "returns an empty value that has no memory behind it, which a driver may take for NULL"(fixture) {
+    const backend = await fixture.backendWith([{ key: "empty", value: new Uint8Array(new ArrayBuffer(0)) }]);
+    await assertHolds(backend, [row("empty")]);
+  },
+
   async "shares rows among the backends of a store, and with no other store"(fixture) {
     const [writer, reader] = await fixture.twoUsers();
     await assertHolds(reader, []);
