@@ -40,13 +40,16 @@ if (DRIVER === "node:sqlite") {
     const old = connect(oldPath);
     await chat(new SqliteSaver(old)).play(20);
     await chat(new SqliteSaver(old), { threadId: "other" }).play(1);
+    await chat(new SqliteSaver(old), { threadId: 42 }).play(1);
     old.close();
 
     const run = await example("move-in.js", folder);
-    expect(run()).toBe("{ threads: 2, checkpoints: 105 }");
+    expect(run()).toBe("{ threads: 3, checkpoints: 110 }");
     expect(statSync(oldPath).size / statSync(path).size).toBeGreaterThan(10);
     const saver = new SQLiteSaver(connectToNew());
     assertSameMessages(await chat(saver).turn(21), expectedMessages(21));
     assertSameMessages(await chat(saver, { threadId: "other" }).read(), expectedMessages(1));
+    await saver.copyThread("42.0", "42");
+    assertSameMessages(await chat(saver, { threadId: 42 }).read(), expectedMessages(1));
   });
 }
