@@ -127,6 +127,45 @@ describe("a started client", () => {
     await sync.stop();
   });
 
+  it("does not say synced of a change that is made just after a pull, by this saver or by another", async () => {
+    const { hub, started } = setUp();
+    const backend = new MemoryBackend();
+    const { saver, sync } = await started(new EdgeSaver(backend));
+    const pull = async () => {
+      await send(hub, "hi");
+      await sync.once();
+      expect(sync.getSnapshot()).toMatchObject({ state: "synced", waiting: 0 });
+    };
+    await pull();
+    await saver.updateThread(THREAD, { title: "Lisbon" });
+    expect(sync.getSnapshot()).toMatchObject({ state: "pending", waiting: 1 });
+    await pull();
+    await new EdgeSaver(backend).updateThread(THREAD, { title: "Oslo" });
+    await reaches(sync, { state: "pending", waiting: 1 });
+  });
+
+  it.each(["its own pass", "another tab's pass"])("does not say synced of a change that %s has missed", async (by) => {
+    const { hub, open, started } = setUp();
+    const backend = new MemoryBackend();
+    let afterRead = async () => {};
+    const read = (request) => backend.read(request).then((result) => afterRead().then(() => result));
+    const slow = () => new EdgeSaver(wrapBackend(backend, { read }));
+    const { saver, sync } = await started(by === "its own pass" ? slow() : new EdgeSaver(backend));
+    const passer = by === "its own pass" ? sync : open(slow()).sync;
+    // The change follows each read of a pass in turn, and is not made at all once the pass has no such read.
+    for (let nth = 1; ; nth++) {
+      let reads = 0;
+      await passer.once();
+      afterRead = async () => void (++reads === nth && (await saver.updateThread(THREAD, { nth })));
+      await passer.once();
+      await until(() => {});
+      afterRead = async () => {};
+      if (reads < nth) return expect(nth).toBeGreaterThan(3);
+      const isOnHub = (await hub.getThread(THREAD))?.metadata.nth === nth;
+      if (!isOnHub) expect(sync.getSnapshot(), `read ${nth}`).toMatchObject({ state: "pending", waiting: 1 });
+    }
+  });
+
   it("shows progress, and tells the subscribers of the list and of a thread what it pulls", async () => {
     const { hub, net, started } = setUp();
     const { saver, sync } = await started();
@@ -294,6 +333,15 @@ describe("the tabs of one store", () => {
     await vi.advanceTimersByTimeAsync(1000);
     expect(net.requests.length).toBeLessThanOrEqual(3 + 2);
     expect(tabs[0].sync.getSnapshot()).toEqual(tabs[1].sync.getSnapshot());
+  });
+
+  it("all say synced as soon as one has sent another's change", async () => {
+    const { open, started } = setUp();
+    const backend = new MemoryBackend();
+    const writer = await started(new EdgeSaver(backend));
+    await send(writer.saver, "hi");
+    await open(new EdgeSaver(backend)).sync.once();
+    await reaches(writer.sync, { state: "synced", waiting: 0 });
   });
 
   it("all hear of a conflict and of a failure, and one that opens later learns the status", async () => {

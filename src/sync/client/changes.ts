@@ -1,5 +1,6 @@
 import { isRunning, type ThreadStore } from "../../threads/index.js";
 import type { Replica } from "../device/pass.js";
+import type { Status } from "./status.js";
 import { isReport } from "./tabs.js";
 import { Timer } from "../timer.js";
 
@@ -10,25 +11,25 @@ const MAX_DELAY_MS = 5000;
 export interface ChangeHooks {
   /** Whether a pass is under way. Most changes are then its own, so they are looked at when it has ended. */
   readonly isBusy: () => boolean;
-  /** Whether that pass has found work. Until then it may hang for a minute, and the status must show new changes. */
-  readonly isMoving: () => boolean;
-  /** Whether the last pass failed on this thread. What a pass wrote to such a thread must not start the next one. */
-  readonly hasFailed: (threadId: string) => boolean;
-  readonly onCount: (waiting: number) => void;
   /** There is something to send. */
   readonly onReady: () => void;
 }
 
-/** Watches a store for changes that the hub lacks. Returns the function that stops it. */
-export function watchChanges(threads: ThreadStore, replica: Replica, hooks: ChangeHooks): () => void {
+/** Watches a store for changes that the hub lacks, and counts them in the status. Returns the function that stops it. */
+export function watchChanges(threads: ThreadStore, replica: Replica, status: Status, hooks: ChangeHooks): () => void {
   const { notices, locks } = threads.backend;
   /** For each changed thread, whether it changed only during passes. */
   const changed = new Map<string, boolean>();
   let isStopped = false;
 
+  /** Whether a pass has found work. Until then it may hang for a minute, and the status must show new changes. */
+  const isMoving = (): boolean => status.facts.progress !== undefined;
+  /** What a pass wrote to a thread that it failed on must not start the next one. */
+  const hasFailed = (threadId: string): boolean => status.facts.failed.some((cause) => cause.threadId === threadId);
   const count = async (): Promise<number> => {
+    const counted = status.facts.commits;
     const waiting = await replica.countWaiting();
-    if (!isStopped && !hooks.isMoving()) hooks.onCount(waiting);
+    if (!isStopped && !isMoving() && counted >= status.facts.counted) status.update({ waiting, counted });
     return waiting;
   };
   const anyIsFree = async (threadIds: string[]): Promise<boolean> => {
@@ -42,7 +43,7 @@ export function watchChanges(threads: ThreadStore, replica: Replica, hooks: Chan
     deadline.clear();
     if (hooks.isBusy()) return settled.set(SETTLE_MS);
     settled.clear();
-    const threadIds = [...changed].flatMap(([id, inPass]) => (inPass && hooks.hasFailed(id) ? [] : id));
+    const threadIds = [...changed].flatMap(([id, inPass]) => (inPass && hasFailed(id) ? [] : id));
     changed.clear();
     void count()
       .then((waiting) => waiting > 0 && anyIsFree(threadIds))
@@ -54,17 +55,22 @@ export function watchChanges(threads: ThreadStore, replica: Replica, hooks: Chan
 
   const onChange = (threadId: string): void => {
     if (threadId === "" || isReport(threadId)) return;
-    // The first change is counted at once, so that the status does not say "synced" while the store settles.
-    if (!settled.isSet && !hooks.isMoving()) void count().catch(() => {});
+    // The status must not say "synced" while the store settles.
+    if ((!settled.isSet || status.snapshot.waiting === 0) && !isMoving()) void count().catch(() => {});
     changed.set(threadId, hooks.isBusy() && changed.get(threadId) !== false);
     settled.set(SETTLE_MS);
     if (!deadline.isSet) deadline.set(MAX_DELAY_MS);
   };
-  const unlisten = notices ? notices.listen(onChange) : threads.onCommit(onChange);
+  const unlisten = notices?.listen(onChange);
+  const unhook = threads.onCommit((threadId) => {
+    if (threadId !== "") status.update({ commits: status.facts.commits + 1 });
+    onChange(threadId);
+  });
   void count().catch(() => {});
   return () => {
     isStopped = true;
-    unlisten();
+    unlisten?.();
+    unhook();
     settled.clear();
     deadline.clear();
   };

@@ -59,6 +59,8 @@ class Client {
   #passes: Promise<unknown> = Promise.resolve();
   /** Whether any tab is in a pass. */
   #isBusy = false;
+  /** How many of this saver's commits that pass's count of waiting threads is sure to include. */
+  #countedByPass = 0;
   #loop: Loop | undefined;
   /** Ends when every loop that was stopped has, so that a second `stop` waits too. */
   #stopped = Promise.resolve();
@@ -129,7 +131,7 @@ class Client {
         onConflict: (conflict) => tabs.report({ type: "conflict", conflict }),
       });
       const failed = result.failed.map(({ error, threadId }) => causeOf(error, threadId));
-      outcome = { failed, waiting: result.waiting, syncedAt: now() };
+      outcome = { failed, waiting: await this.#countWaiting(), syncedAt: now() };
       return result;
     } catch (error) {
       const { syncedAt, waiting: known } = this.status.facts;
@@ -138,12 +140,17 @@ class Client {
           error: causeOf(error),
           failed: [],
           syncedAt,
-          waiting: await this.#replica.countWaiting().catch(() => known),
+          waiting: await this.#countWaiting().catch(() => known),
         };
       throw error;
     } finally {
       tabs.report({ type: "ended", outcome });
     }
+  }
+
+  #countWaiting(): Promise<number> {
+    this.#countedByPass = this.status.facts.commits;
+    return this.#replica.countWaiting();
   }
 
   #hear(report: Report): void {
@@ -152,6 +159,7 @@ class Client {
       case "began":
         return this.#loop?.passBegan();
       case "running":
+        if (!this.#isBusy) this.#countedByPass = status.facts.commits;
         this.#isBusy = true;
         return status.update({ progress: report.progress });
       case "conflict":
@@ -160,7 +168,10 @@ class Client {
       case "ended":
         this.#isBusy = false;
         this.#loop?.passEnded(report.outcome);
-        return status.update({ progress: undefined, ...(report.outcome && { error: undefined, ...report.outcome }) });
+        return status.update({
+          progress: undefined,
+          ...(report.outcome && { error: undefined, ...report.outcome, counted: this.#countedByPass }),
+        });
       case "known":
         if (!this.#lastOutcome()) status.update(report.outcome);
     }
@@ -179,11 +190,8 @@ class Client {
     } else if (!this.#unwatch) {
       const stops = [
         this.#tabs.listen(() => this.#lastOutcome()),
-        watchChanges(this.#threads, this.#replica, {
+        watchChanges(this.#threads, this.#replica, this.status, {
           isBusy: () => this.#isBusy,
-          isMoving: () => this.status.facts.progress !== undefined,
-          hasFailed: (threadId) => this.status.facts.failed.some((cause) => cause.threadId === threadId),
-          onCount: (waiting) => this.status.update({ waiting }),
           onReady: () => this.#loop?.storeChanged(),
         }),
       ];

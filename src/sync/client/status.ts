@@ -41,6 +41,9 @@ export interface Outcome {
 interface Facts extends Outcome {
   readonly progress?: SyncProgress | undefined;
   readonly conflicts: readonly SyncConflict[];
+  /** How many commits this saver has made, and how many of them `waiting` is sure to include. */
+  readonly commits: number;
+  readonly counted: number;
 }
 
 export function causeOf(error: unknown, threadId?: string): SyncCause {
@@ -60,13 +63,23 @@ function stateOf({ progress, error, failed, waiting, syncedAt }: Facts): SyncSna
 }
 
 function snapshotOf(facts: Facts): SyncSnapshot {
-  const { error, failed, progress, waiting, syncedAt, conflicts } = facts;
-  return { state: stateOf(facts), error: error ?? failed[0], failed, progress, waiting, syncedAt, conflicts };
+  const { error, failed, progress, syncedAt, conflicts } = facts;
+  // A count takes a read, and can arrive after a commit that it missed. Such a commit is taken to be waiting.
+  const waiting = Math.max(facts.waiting, Number(facts.commits > facts.counted));
+  return {
+    state: stateOf({ ...facts, waiting }),
+    error: error ?? failed[0],
+    failed,
+    progress,
+    waiting,
+    syncedAt,
+    conflicts,
+  };
 }
 
 /** A snapshot that keeps its identity until it changes, and those who listen to it. */
 export class Status {
-  facts: Facts = { failed: [], waiting: 0, conflicts: [] };
+  facts: Facts = { failed: [], waiting: 0, conflicts: [], commits: 0, counted: 0 };
   readonly initial: SyncSnapshot = snapshotOf(this.facts);
   snapshot: SyncSnapshot = this.initial;
   readonly subscriptions: Set<{ readonly listener: (snapshot: SyncSnapshot) => void }> = new Set();

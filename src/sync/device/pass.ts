@@ -25,8 +25,6 @@ export interface PassResult {
   readonly pulled: string[];
   readonly conflicts: SyncConflict[];
   readonly failed: SyncFailure[];
-  /** How many threads are not level yet: those that failed, and those that a run holds. */
-  readonly waiting: number;
 }
 
 export interface PassOptions {

@@ -78,8 +78,7 @@ async function runPass(threads: ThreadStore, hub: HubOptions, options: PassOptio
   // The feed now has to list what has moved. One thread can wait for the next pass, which saves a turn a request.
   if (pass.pushed.size + pass.pulled.size > 1) await readFeed(records, hub, signal);
   if (done > 0) onProgress?.({ done, total: done });
-  const waiting = (await readPending(records, false)).size;
-  return { pushed: [...pass.pushed], pulled: [...pass.pulled], conflicts, failed, waiting };
+  return { pushed: [...pass.pushed], pulled: [...pass.pulled], conflicts, failed };
 }
 
 async function countWaiting(threads: ThreadStore): Promise<number> {
