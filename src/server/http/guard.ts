@@ -57,6 +57,7 @@ export const runFields = {
   durability: z.enum(["sync", "async", "exit"]).nullish(),
 };
 
+const forkSchema = z.object({ checkpoint_id: id.nullish() });
 const runSchema = z.object(runFields);
 type RunFields = z.infer<typeof runSchema>;
 
@@ -95,7 +96,7 @@ function safeCommand({ resume, update, goto }: NonNullable<RunFields["command"]>
 
 function safeCheckpoint({ checkpoint, checkpoint_id, config }: RunFields): RunSpec["checkpoint"] {
   // Protocol v2 forks through the config.
-  const forked = parse(z.object({ checkpoint_id: id.nullish() }), config?.configurable ?? {});
+  const forked = parse(forkSchema, config?.configurable ?? {});
   const from = checkpoint?.checkpoint_id ?? checkpoint_id ?? forked.checkpoint_id;
   if (from == null) {
     if (checkpoint?.checkpoint_ns) throw notSupported('"checkpoint.checkpoint_ns" without a checkpoint_id');

@@ -29,7 +29,10 @@ export const flag: z.ZodType<boolean> = z
   .transform((value) => value === true || value === "true" || value === "1")
   .default(false);
 
-/** Checks a value, and names the first fault. Build schemas with `z.strictObject`, so that no option is ignored. */
+/**
+ * Checks a value, and names the first fault. Build schemas with `z.strictObject`, so that no option is ignored, and
+ * outside the route, since zod compiles each new one.
+ */
 export function parse<T>(schema: z.ZodType<T>, value: unknown): T {
   const result = schema.safeParse(value);
   if (result.success) return result.data;

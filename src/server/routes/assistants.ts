@@ -31,6 +31,9 @@ const search = filter.extend({
   sort_order: z.enum(["asc", "desc"]).nullish(),
   select: z.array(z.enum([...SORTABLE, "description", "config", "context", "metadata", "version"])).nullish(),
 });
+const depth = z.string().regex(/^\d+$/).transform(Number);
+const graphQuery = z.strictObject({ xray: z.union([depth, flag]).default(false) });
+const subgraphsQuery = z.strictObject({ recurse: flag });
 
 function assistantOf(id: string): Assistant {
   const identity = { assistant_id: id, graph_id: id, name: id, version: 1, created_at: EPOCH, updated_at: EPOCH };
@@ -96,8 +99,7 @@ export function assistantRoutes(app: Hono, server: ServerContext): void {
   });
 
   app.get("/assistants/:assistant/graph", async ({ req }) => {
-    const depth = z.string().regex(/^\d+$/).transform(Number);
-    const { xray } = readQuery(req, z.strictObject({ xray: z.union([depth, flag]).default(false) }));
+    const { xray } = readQuery(req, graphQuery);
     const graph = pregelOf(requireGraph(server, req.param("assistant"))) as unknown as Pregel<never, never>;
     return jsonResponse((await graph.getGraphAsync({ xray } as never)).toJSON());
   });
@@ -115,7 +117,7 @@ export function assistantRoutes(app: Hono, server: ServerContext): void {
   });
 
   app.get("/assistants/:assistant/subgraphs/:namespace?", async ({ req }) => {
-    const { recurse } = readQuery(req, z.strictObject({ recurse: flag }));
+    const { recurse } = readQuery(req, subgraphsQuery);
     const graph = requireGraph(server, req.param("assistant"));
     const found: [string, unknown][] = [];
     for await (const [path, subgraph] of graph.getSubgraphsAsync?.(req.param("namespace"), recurse) ?? []) {

@@ -11,6 +11,7 @@ import { fields, unsupported } from "../http/schema.js";
 import { countThreads, searchThreads, threadFilter, threadSearch } from "./thread-search.js";
 import { detailJson, openThread, summaryJson, viewOf } from "./thread-view.js";
 
+const noOptions = z.strictObject({});
 const patch = z.strictObject({ metadata: fields.nullish(), ttl: unsupported() });
 /** A URL drops the segments "." and "..", and cannot hold half of a surrogate pair. */
 const fitsPath = (id: string): boolean => !/^\.\.?$|\p{Surrogate}/u.test(id);
@@ -56,7 +57,7 @@ export function threadRoutes(app: Hono, server: ServerContext): void {
   });
 
   app.get("/threads/:thread", ({ req }) => {
-    readQuery(req, z.strictObject({}));
+    readQuery(req, noOptions);
     return respond(req.param("thread"));
   });
 
