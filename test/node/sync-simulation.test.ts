@@ -1,8 +1,11 @@
 import { expect, it } from "vitest";
 import { simulateSync } from "../simulation/sync/simulation.js";
 
-/** One pass finishes a download while another checks a part of it; two devices have one version, and one renames it. */
-const RARE_SEEDS = [2045, 2751];
+const RARE_SEEDS = [
+  1668, // A device resumes a step that the hub has also run, and has pruned the history of.
+  2045, // One pass finishes a download while another checks a part of it.
+  2751, // Two devices have one version, and one renames it.
+];
 // SYNC_SEED replays one seed, such as one that failed in the soak.
 const seeds = process.env.SYNC_SEED ? [Number(process.env.SYNC_SEED)] : [...Array(12).keys(), ...RARE_SEEDS];
 

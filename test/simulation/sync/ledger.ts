@@ -26,7 +26,7 @@ export class Ledger {
   executions = new Map();
   /** The conflict copies that an application was told of. */
   reported = new Set<string>();
-  /** The checkpoints at which a run failed. It may have stored its answers, which no history shows. */
+  /** The checkpoints at which a run left no mark: it failed, perhaps with its answers stored, or it only asked again. */
   attempted = new Set<string>();
   runs = 0;
   restores = 0;

@@ -14,6 +14,8 @@ function run({ world, site, process, threadId }, { label, given = [], isPlain, f
   const number = ++ledger.runs;
   let seen = [];
   let succeeded = false;
+  // Two sites that resume one step raise the same interrupt. Both have gone on, and a prune can hide that they agree.
+  let mayRepeat = false;
   // A fork that did not end can be finished by any later run.
   const mayFork = Boolean(forks) || site.openForks.has(threadId);
   const noteFork = async () => {
@@ -24,7 +26,7 @@ function run({ world, site, process, threadId }, { label, given = [], isPlain, f
   const end = async () => {
     site.running.delete(threadId);
     if (forks && !succeeded) site.openForks.add(threadId);
-    if (!succeeded)
+    if (!succeeded || mayRepeat)
       ledger.attempted.add((await site.saver.getTuple({ configurable: { thread_id: threadId } }))?.checkpoint.id);
     await noteFork();
   };
@@ -40,6 +42,7 @@ function run({ world, site, process, threadId }, { label, given = [], isPlain, f
     try {
       const state = await call(isPlain ? process.graph : thread, config);
       succeeded = true;
+      mayRepeat = world.setup.prunes && given.length === 0 && Boolean(state?.__interrupt__);
       if (!state || process.isDead) return undefined;
       // The state of an interrupted run includes pending writes, which the next input may drop.
       const lasting = state.log?.filter((entry) => !state.__interrupt__ || !entry.includes(" saw "));
