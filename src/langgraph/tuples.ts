@@ -85,6 +85,7 @@ export function captureCheckpoint(
     replayed,
     legacy: checkpoint.v < 4,
     cause: source === "update" || source === "fork" ? "edit" : source === "loop" && parent ? "step" : "input",
+    startsEmpty: ns === "" && source === "input" && metadata?.step === -1,
     changed: Object.keys(newVersions ?? channels),
     checkpointFields: values.capture(checkpointFields, "checkpoint"),
     metadata: values.dump(metadata, "metadata"),

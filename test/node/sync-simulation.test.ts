@@ -4,6 +4,7 @@ import { simulateSync } from "../simulation/sync/simulation.js";
 const RARE_SEEDS = [
   1668, // A device resumes a step that the hub has also run, and has pruned the history of.
   2045, // One pass finishes a download while another checks a part of it.
+  2448, // A prune removes the checkpoint that a fork is about to read.
   2751, // Two devices have one version, and one renames it.
 ];
 // SYNC_SEED replays one seed, such as one that failed in the soak.

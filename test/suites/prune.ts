@@ -1,4 +1,5 @@
 import { Command } from "@langchain/langgraph/web";
+import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it } from "vitest";
 import { allRows } from "../support/backends.js";
 import {
@@ -185,6 +186,32 @@ export function pruneSuite(harness: Harness): void {
     await prune(store, 1);
     const metadata = { counters_since_delta_snapshot: { log: [1, 1] } };
     await expectError(saver.put(at("t", idOf(0)), checkpoint("d"), metadata, {}), "conflict", idOf(0), "pruned");
+  });
+
+  describe.each([
+    ["a list", Log],
+    ["a DeltaChannel", deltaLog(1)],
+  ])("a fork of %s whose checkpoint is pruned before the graph reads it", (_, state) => {
+    it.each(["invoke", "durableThread"])("fails through %s, and does not start from nothing", async (way) => {
+      const store = await harness.open();
+      const checkpointer = store.saver();
+      const graph = sequence(state, { reply: () => ({ log: ["reply"] }) }).compile({ checkpointer });
+      const runner = way === "invoke" ? graph : durableThread(graph, "t");
+      await runner.invoke({ log: ["one"] }, at("t"));
+      const { config } = await graph.getState(at("t"));
+      await runner.invoke({ log: ["two"] }, at("t"));
+      const getTuple = checkpointer.getTuple.bind(checkpointer);
+      checkpointer.getTuple = async (given) => {
+        // A durable thread has by then found the checkpoint, and stored the input.
+        if (way === "invoke" || given.configurable.__edge_fence) await store.saver().pruneThread("t", { keepLast: 1 });
+        return getTuple(given);
+      };
+      const fork = runner.invoke({ log: ["edited"] }, { ...config, durability: "sync" });
+      await expectError(fork, "conflict", config.configurable.checkpoint_id, "pruned");
+      checkpointer.getTuple = getTuple;
+      const { log } = await runner.invoke({ log: ["three"] }, at("t"));
+      expect(log).toEqual(["one", "reply", "two", "reply", "three", "reply"]);
+    });
   });
 
   it("takes small steps where the backend needs them, and a whole thread is left after each", async () => {

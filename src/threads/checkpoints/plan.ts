@@ -31,6 +31,8 @@ export interface CheckpointPut extends CheckpointEntry<Data> {
   readonly enclosing: readonly string[];
   /** How it came about: as the next step of a run, from new input, or by a deliberate edit or fork. */
   readonly cause: "step" | "input" | "edit";
+  /** Whether the graph found no state to continue from, and so began with an empty one. */
+  readonly startsEmpty: boolean;
 }
 
 export interface WritesPut extends Address, TaskWrites<Data> {}
@@ -133,8 +135,10 @@ export async function planCheckpoint(tx: Transaction, put: CheckpointPut, beside
   const { ns, id, parent, enclosing } = put;
   const { head } = tx;
   const { existing, parentStored, namespaceTop, enclosingRanks = [] } = await readNeighbours(tx, put);
-  if (parent !== undefined && !parentStored && !existing && put.replayed.length > 0 && head.history.pruned > 0) {
-    const message = `The checkpoint ${quote(parent)} was pruned, and a DeltaChannel needs it. Go on from a kept one.`;
+  // A DeltaChannel is rebuilt from the parent. And a graph that cannot find its parent drops the state in silence.
+  const needsParent = put.replayed.length > 0 || put.startsEmpty;
+  if (parent !== undefined && !parentStored && !existing && needsParent && head.history.pruned > 0) {
+    const message = `The checkpoint ${quote(parent)} was pruned, and this run needs its state. Go on from a kept one.`;
     throw new CheckpointError("conflict", message);
   }
   const values = await valuesToStore(tx, put);
