@@ -156,7 +156,9 @@ describe("a started client", () => {
     for (let nth = 1; ; nth++) {
       let reads = 0;
       await passer.once();
-      afterRead = async () => void (++reads === nth && (await saver.updateThread(THREAD, { nth })));
+      afterRead = async () => {
+        if (++reads === nth) await saver.updateThread(THREAD, { nth });
+      };
       await passer.once();
       await until(() => {});
       afterRead = async () => {};

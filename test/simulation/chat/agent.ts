@@ -27,7 +27,7 @@ const notes = new ReducedValue(
 const delta = OLDEST ? {} : { messages: MessagesDeltaValue };
 const STATES = { plain: new StateSchema({ notes }), delta: new StateSchema({ notes, ...delta }) };
 
-/** "<1> pay ask:look,pay" calls `pay`, and has the subagent call `look` and `pay`. The reply is "re <1>". */
+/** "<name-1> pay ask:look,pay" calls `pay`, and has the subagent call `look` and `pay`. The reply is "re <name-1>". */
 class StrictModel extends BaseChatModel {
   #world;
   #tab;

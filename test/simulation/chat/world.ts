@@ -36,8 +36,9 @@ export class World {
     this.observer = durableThread(this.agent, THREAD);
   }
 
+  /** Long enough that a row's checksum or compressed bytes never spell it by chance. */
   newName() {
-    return `<${++this.#names}>`;
+    return `<name-${++this.#names}>`;
   }
 
   fail(message) {
