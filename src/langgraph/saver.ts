@@ -48,6 +48,7 @@ import {
   configOf,
   fenceOf,
   inOrder,
+  loadListedThread,
   loadThread,
   loadTuple,
   loadWrites,
@@ -218,7 +219,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
     };
     for await (const entry of this.#threads.listThreads(after)) {
       throwIfAborted(options.signal);
-      const thread = loadThread(this.#values, entry);
+      const thread = loadListedThread(this.#values, entry);
       if (!matches(thread.metadata)) continue;
       yield thread;
       if (--left === 0) return;

@@ -11,9 +11,10 @@ import {
   WRITES_IDX_MAP,
 } from "@langchain/langgraph-checkpoint";
 import { optionalId, requireId, toId } from "../base/arguments.js";
-import { invalidArgument } from "../base/errors.js";
+import { inThread, invalidArgument } from "../base/errors.js";
 import type { CaptureCache } from "../codec/capture.js";
 import type { Data } from "../codec/data.js";
+import { setOwn } from "../codec/type-codec.js";
 import type { CheckpointPut, ThreadEntry, Tuple, Write, WritesPut } from "../threads/index.js";
 import type { ThreadInfo } from "./options.js";
 import { dumpChannel } from "./untracked.js";
@@ -171,11 +172,26 @@ export async function loadTuple(values: ValueCodec, threadId: string, tuple: Tup
   };
 }
 
-export function loadThread(values: ValueCodec, { threadId, head, metadata }: ThreadEntry): ThreadInfo {
-  return {
-    threadId,
-    createdAt: new Date(head.activity.createdAt),
-    updatedAt: new Date(head.activity.usedAt),
-    metadata: values.revive(metadata) as ThreadInfo["metadata"],
-  };
+export function loadThread(values: ValueCodec, entry: ThreadEntry): ThreadInfo {
+  return infoOf(entry, values.revive(entry.metadata) as ThreadInfo["metadata"]);
+}
+
+/** Sync can bring metadata of a type that this saver lacks. That must not end the list, so only the field throws. */
+export function loadListedThread(values: ValueCodec, entry: ThreadEntry): ThreadInfo {
+  const metadata: ThreadInfo["metadata"] = {};
+  entry.metadata.keys?.forEach((key, i) => {
+    try {
+      setOwn(metadata, key, values.revive(entry.metadata.values[i]));
+    } catch (error) {
+      const get = (): never => {
+        throw inThread(error, entry.threadId);
+      };
+      Object.defineProperty(metadata, key, { get, configurable: true });
+    }
+  });
+  return infoOf(entry, metadata);
+}
+
+function infoOf({ threadId, head: { activity } }: ThreadEntry, metadata: ThreadInfo["metadata"]): ThreadInfo {
+  return { threadId, createdAt: new Date(activity.createdAt), updatedAt: new Date(activity.usedAt), metadata };
 }

@@ -32,6 +32,30 @@ export function threadsSuite(harness: Harness): void {
     expect(rest.map(({ threadId }) => threadId)).toEqual(["c", "a"]);
   });
 
+  it("lists a thread whose metadata has a type that it lacks, and throws only for that field", async () => {
+    class Money {
+      cents = 5;
+    }
+    const money = {
+      name: "Money",
+      test: (value) => value instanceof Money,
+      encode: () => 5,
+      decode: () => new Money(),
+    };
+    const store = await harness.open();
+    await store.saver().updateThread("plain", { title: "Oslo" });
+    await store.saver({ types: [money] }).updateThread("priced", { price: [new Money()], title: "Lisbon" });
+    const saver = store.saver();
+    const listed = await collect(saver.listThreads());
+    expect(listed.map(({ metadata }) => ({ ...metadata }))).toEqual([{ title: "Lisbon" }, { title: "Oslo" }]);
+    expect(() => listed[0].metadata.price).toThrow(
+      expect.objectContaining({ code: "unknown_type", threadId: "priced" }),
+    );
+    await expect(saver.getThread("priced")).rejects.toMatchObject({ code: "unknown_type" });
+    await saver.updateThread("priced", { price: undefined });
+    expect((await saver.getThread("priced")).metadata).toEqual({ title: "Lisbon" });
+  });
+
   it("gets one thread as it is listed, whichever saver changed it last", async () => {
     const store = await harness.open();
     const [saver, other] = [store.saver(), store.saver()];

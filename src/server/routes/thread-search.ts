@@ -2,7 +2,7 @@ import { z } from "zod/v4";
 import { requireId } from "../../base/arguments.js";
 import { CheckpointError } from "../../base/errors.js";
 import type { ThreadInfo } from "../../langgraph/options.js";
-import { loadThread } from "../../langgraph/tuples.js";
+import { loadListedThread } from "../../langgraph/tuples.js";
 import { PAGE_BYTES } from "../../storage/paging.js";
 import { batchReads } from "../../storage/read-batcher.js";
 import type { StoredHead, ThreadEntry } from "../../threads/index.js";
@@ -49,7 +49,7 @@ interface Candidate extends ThreadInfo {
 }
 
 function candidateOf({ core }: ServerContext, entry: ThreadEntry): Candidate {
-  return { ...loadThread(core.values, entry), head: entry.head };
+  return { ...loadListedThread(core.values, entry), head: entry.head };
 }
 
 async function withIds(server: ServerContext, ids: readonly string[]): Promise<Candidate[]> {

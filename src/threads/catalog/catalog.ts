@@ -26,7 +26,7 @@ export interface ListedHead {
 }
 
 export interface ThreadEntry extends ListedHead {
-  readonly metadata: Data;
+  readonly metadata: Node;
 }
 
 /** A thread as it was when it was listed. */
