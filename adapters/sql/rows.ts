@@ -26,9 +26,7 @@ export class SqlRows {
     const [sql, table] = [this.#sql, this.#table];
     for (const { start, end } of deleteRanges) sql.run(`DELETE FROM ${table} WHERE key >= ? AND key < ?`, start, end);
     for (const key of deletes) sql.run(`DELETE FROM ${table} WHERE key = ?`, key);
-    // In Node 22, node:sqlite binds some empty arrays as NULL.
-    const put = `REPLACE INTO ${table} (key, value) VALUES (?, ifnull(?, x''))`;
-    for (const { key, value } of puts) sql.run(put, key, value);
+    for (const { key, value } of puts) sql.run(`REPLACE INTO ${table} (key, value) VALUES (?, ?)`, key, value);
     return true;
   }
 

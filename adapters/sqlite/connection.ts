@@ -45,7 +45,7 @@ export class Connection implements SyncSql {
   }
 
   run(query: string, ...bindings: unknown[]): void {
-    this.#prepared(query).run(...bindings);
+    this.#prepared(query).run(...bindings.map(withMemory));
   }
 
   /** Runs `work` on one snapshot. It writes nothing, so it works on a read-only database. */
@@ -135,4 +135,9 @@ function explained(cause: unknown): unknown {
     `${message}: end your own transaction or query before you await the saver, or give it a connection of its own`,
     { cause },
   );
+}
+
+/** In Node 22, node:sqlite binds an empty array as NULL if it has no memory behind it. */
+function withMemory(binding: unknown): unknown {
+  return binding instanceof Uint8Array && binding.length === 0 ? new Uint8Array(1).subarray(0, 0) : binding;
 }
