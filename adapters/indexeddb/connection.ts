@@ -26,7 +26,7 @@ export class Connection {
     let database: IDBDatabase | undefined;
     try {
       database = await opening;
-      return await work(database);
+      return await unlessClosed(database, work(database));
     } catch (error) {
       if (!database || isConnectionLost(error)) void this.#drop(opening);
       throw error;
@@ -50,6 +50,15 @@ export class Connection {
     });
     return opening;
   }
+}
+
+/** When Chromium closes a connection by force, a transaction that is already committing may never get an event. */
+function unlessClosed<T>(database: IDBDatabase, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const onClose = (): void => reject(new DOMException("The browser closed the database.", "AbortError"));
+    database.addEventListener("close", onClose);
+    work.then(resolve, reject).finally(() => database.removeEventListener("close", onClose));
+  });
 }
 
 async function open(name: string, onEnd: () => void): Promise<IDBDatabase> {
