@@ -4,6 +4,7 @@ import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { IndexedDBSaver } from "langgraph-checkpoint-edge/indexeddb";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { cdp } from "vitest/browser";
+import { commit, get, row } from "../../support/backends.js";
 import { indexedDBHarness } from "../../support/indexeddb.js";
 import { notebook } from "../../support/notes.js";
 import { chain, opener, stateOf, THREAD } from "../../support/runs.js";
@@ -35,6 +36,26 @@ describe("IndexedDBSaver in Chromium", () => {
     await clearSiteData();
     expect(await thread.add("b")).toEqual(["b"]);
     expect(await notebook(store.saver()).read()).toEqual(["b"]);
+  });
+
+  it("ends each read and commit that is under way when the site's data is cleared, at worst as transient", async () => {
+    const store = await indexedDBHarness.open();
+    const backend = store.backend();
+    await notebook(store.saver()).add("a");
+    await get(backend, "a");
+    let isCleared = false;
+    const callers = Array.from({ length: 16 }, async (_, i) => {
+      try {
+        while (!isCleared) await (i % 2 ? get(backend, "a") : commit(backend, { puts: [row("a", i)] }));
+        return "ended";
+      } catch (error) {
+        return backend.classify(error);
+      }
+    });
+    await clearSiteData();
+    isCleared = true;
+    expect((await Promise.all(callers)).filter((outcome) => outcome !== "ended" && outcome !== "passing")).toEqual([]);
+    expect(await notebook(store.saver()).add("b")).toEqual(["b"]);
   });
 
   it("passes on the browser's estimate, and its answer on persistence", async () => {
