@@ -35,6 +35,7 @@ import {
 } from "../support/graphs.js";
 import type { Harness } from "../support/harness.js";
 import { gate, interceptedSaver } from "../support/probes.js";
+import { OLDEST } from "../support/versions.js";
 
 const add = tool(({ a, b }) => String(a + b), {
   name: "add",
@@ -127,7 +128,9 @@ const SCENARIOS = {
     expect(values.log).toEqual(["a", 1, "b", 3, "c", 5, "d", 7]);
     await graph().updateState(config, { log: ["edit"] });
     const edited = (await graph().getState(config)).values;
-    return [edited, await graph().invoke({ log: ["fork"] }, { ...config, ...tip }), await historyOf(graph())];
+    // With "exit", the oldest LangGraph replays the edit beside the fork's input, in a random order on MemorySaver too.
+    const word = OLDEST && config.durability === "exit" ? "edit" : "fork";
+    return [edited, await graph().invoke({ log: [word] }, { ...config, ...tip }), await historyOf(graph())];
   },
 };
 
