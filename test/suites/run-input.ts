@@ -1,8 +1,10 @@
+import { HumanMessage, RemoveMessage } from "@langchain/core/messages";
 import {
   Annotation,
   Command,
   END,
   MessagesAnnotation,
+  MessagesValue,
   Send,
   START,
   StateGraph,
@@ -30,6 +32,7 @@ import {
   withoutLocks,
 } from "../support/runs.js";
 import { toolChat, transcript } from "../support/tool-chat.js";
+import { DeltaMessages } from "../support/versions.js";
 
 /** A subgraph that remembers each text that it is given, inside a graph that logs what it remembers. */
 function withMemory(before = (): unknown => undefined, nested = false) {
@@ -148,6 +151,33 @@ export function runInputSuite(harness: Harness): void {
         ["one", "re one", "two", "re two"].slice(turns ? 0 : 2),
       );
       expect((await store.saver().verify(THREAD)).problems).toEqual([]);
+    });
+  });
+
+  describe("input that would supersede a run", () => {
+    const CHAT = { onUnfinished: "supersede" };
+    const tools = { ask: (config) => interrupt(config, "sure?") };
+    const withAge = new StateSchema({ messages: MessagesValue, age: z.number().optional() });
+
+    it.each([
+      ["a malformed message", MessagesAnnotation, { messages: [{ txt: "x" }] }, "coerce"],
+      ["a malformed message for a DeltaChannel", DeltaMessages, { messages: [{ txt: "x" }] }, "coerce"],
+      ["a field that does not fit the schema", withAge, { messages: "two", age: "ten" }, "age"],
+    ])("leaves the question open if it has %s", async (_, state, bad, cause) => {
+      const thread = opener(await harness.open(), toolChat(tools, { state }))(CHAT);
+      await thread.invoke({ messages: [new HumanMessage("use ask")] });
+      const before = await thread.status();
+      await expect(thread.invoke(bad)).rejects.toThrow(cause);
+      expect(await thread.status()).toEqual(before);
+      const answered = await thread.answer({ [before.interrupts[0].id]: "yes" });
+      expect(transcript(answered)).toEqual(["use ask", "calling", "yes", "re yes"]);
+    });
+
+    it("may be something that a reducer accepts only in the thread's state", async () => {
+      const thread = opener(await harness.open(), toolChat(tools))(CHAT);
+      await thread.invoke({ messages: [new HumanMessage({ id: "first", content: "use ask" })] });
+      const result = await thread.invoke({ messages: [new RemoveMessage({ id: "first" }), "two"] });
+      expect(transcript(result)).toEqual(["calling", "(cancelled)", "two", "re two"]);
     });
   });
 

@@ -1,7 +1,18 @@
 import { HumanMessage } from "@langchain/core/messages";
-import { Annotation, Command, MessagesAnnotation, Overwrite, Send, START, StateGraph } from "@langchain/langgraph/web";
+import {
+  Annotation,
+  Command,
+  MessagesAnnotation,
+  MessagesValue,
+  Overwrite,
+  Send,
+  START,
+  StateGraph,
+  StateSchema,
+} from "@langchain/langgraph/web";
 import { agentServer } from "langgraph-checkpoint-edge/server";
 import { expect, it } from "vitest";
+import { z } from "zod/v4";
 import { allRows, textOf } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
 import { THREAD } from "../support/runs.js";
@@ -12,10 +23,10 @@ const SECRET = "swordfish";
 
 /** What a request that starts a run can and cannot pass to the graph. */
 export function serverGuardSuite(harness: Harness): void {
-  async function setUp(options = {}) {
+  async function setUp(options = {}, state = State) {
     const store = await harness.open();
     const seen = [];
-    const agent = new StateGraph(State)
+    const agent = new StateGraph(state)
       .addNode("look", (state, config) => (seen.push({ ...config, state }), {}))
       .addEdge(START, "look")
       .compile({ checkpointer: store.saver() });
@@ -143,6 +154,22 @@ export function serverGuardSuite(harness: Harness): void {
     await expectRefused({ command: { update: { messages: 5 } } }, "The graph refused the update. Unable to coerce");
   });
 
+  it.each([[5], [null], [[null]], [[{ txt: "x" }]], [["Fine", { role: "wizard", content: "x" }]]])(
+    "refuses the malformed messages %j",
+    async (messages) => {
+      const { client, expectRefused } = await setUp();
+      await expectRefused({ input: { messages } }, "The graph refused the input");
+      await expect(client.runs.wait(null, "agent", { input: { messages } })).rejects.toMatchObject({ status: 422 });
+    },
+  );
+
+  it("refuses input that does not fit the graph's schema", async () => {
+    const { expectRefused, run, seen } = await setUp({}, new StateSchema({ messages: MessagesValue, age: z.number() }));
+    await expectRefused({ input: { age: "ten" } }, "age");
+    await run({ input: { age: 10 } });
+    expect(seen).toMatchObject([{ state: { age: 10 } }]);
+  });
+
   it.each(["interrupt", "rollback"])("stops no run for a bad request with the strategy %s", async (strategy) => {
     const { client, request, hold, errors } = serve((await harness.open()).saver());
     await client.threads.create({ threadId: THREAD });
@@ -151,7 +178,12 @@ export function serverGuardSuite(harness: Harness): void {
     await live.reached;
     const queued = await client.runs.create(THREAD, "agent", { input: userInput("B") });
     const params = { assistant_id: "agent", multitask_strategy: strategy };
-    for (const bad of [{ input: userInput("C"), checkpoint_id: "gone" }, { command: { update: { messages: 5 } } }]) {
+    const refused = [
+      { input: userInput("C"), checkpoint_id: "gone" },
+      { input: { messages: 5 } },
+      { command: { update: { messages: 5 } } },
+    ];
+    for (const bad of refused) {
       expect((await request("POST", `/threads/${THREAD}/runs`, { ...params, ...bad })).status).toBe(422);
     }
     const large = { id: 1, method: "run.start", params: { ...params, metadata: { title: "x".repeat(20_000) } } };

@@ -61,13 +61,11 @@ export function serverRunRequestsSuite(harness: Harness): void {
     });
   });
 
-  it("fails a run whose input a reducer refuses, and keeps none of it", async () => {
+  it("fails a run whose input a reducer refuses for the state that it finds, and keeps none of it", async () => {
     const chat = await oneServer(harness);
     await chat.wait("Hello");
     const before = await chat.client.threads.getHistory(THREAD);
-    await expect(chat.wait(null, { input: { messages: [{ type: "wizard", content: "Bad" }] } })).rejects.toThrow(
-      "coerce",
-    );
+    await expect(chat.wait(null, { input: { messages: [{ type: "remove", id: "gone" }] } })).rejects.toThrow("gone");
     expect(await chat.client.threads.getHistory(THREAD)).toEqual(before);
     expect(await chat.statuses()).toEqual(["success", "error"]);
   });

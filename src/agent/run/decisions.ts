@@ -11,6 +11,7 @@ import { breakpointsIn } from "../state/breakpoints.js";
 import type { Intent, Outcome, QueuedInput } from "../state/intent.js";
 import type { RunState, ThreadState } from "../state/run-state.js";
 import { currentSteps, type Step } from "../state/steps.js";
+import { checkInput } from "./check-input.js";
 import { checkWrites, planChange, type StateChange } from "./state-change.js";
 
 // What each method of a durable thread makes of the state that it finds, once it could take the thread.
@@ -117,6 +118,9 @@ export function toStart(context: RunContext, given: unknown, config: RunnableCon
     const onUnfinished = input === null && !forks ? "reject" : interrupted ? "supersede" : policy.onUnfinished;
     const nextStep = NEXT_STEP[status.state];
     if (onUnfinished === "supersede" && (nextStep || forks || root?.stored.writes.length)) {
+      // Closing cannot be undone, so it must not happen for input that is then refused.
+      if (input !== null && !isCommand(input))
+        await checkInput(context, untracked ? { ...input, ...untracked } : input);
       return { ...supersede(state, { input, from, breakpoints }, policy.maxRecoveries), untracked };
     }
     if (nextStep && !forks && onUnfinished === "reject") {

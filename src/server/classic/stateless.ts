@@ -12,7 +12,7 @@ import { describeError } from "../../base/errors.js";
 import { retryPolicy } from "../../runs/retry.js";
 import { requireGraph, type ServerContext } from "../context.js";
 import { badRequest } from "../http/errors.js";
-import { requireKnownNames, runConfig } from "../runs/launcher.js";
+import { runConfig } from "../runs/launcher.js";
 import type { RunSpec } from "../runs/manager.js";
 import { holdsInterrupts } from "./frames.js";
 import type { RunRequest } from "./request.js";
@@ -56,8 +56,8 @@ export async function statelessRun(
 ): Promise<(left: AbortSignal) => AsyncIterable<Chunk>> {
   if (spec.command?.resume !== undefined) throw badRequest("A stateless run has no interrupt for command.resume.");
   if (spec.input === undefined && !spec.command) throw badRequest("A stateless run needs an input.");
-  requireKnownNames(requireGraph(server, spec.assistantId), spec);
   const threadId = uniqueId();
+  await server.runs.check(threadId, spec);
   const given = await runConfig(server.settings, threadId, { ...spec, runId });
   // Interrupts and retries need a saver, so the run gets one that ends with it.
   const configurable = { ...given.configurable, thread_id: threadId, __pregel_checkpointer: new MemorySaver() };

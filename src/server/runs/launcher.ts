@@ -1,7 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { Command, END } from "@langchain/langgraph/web";
+import { Command } from "@langchain/langgraph/web";
 import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
-import { channelType, type Graph, pregelOf, type RunContext } from "../../agent/graph.js";
+import type { Graph, RunContext } from "../../agent/graph.js";
 import { type Decide, inBackground, toRecover, toRunOn } from "../../agent/run/decisions.js";
 import { Runner, type RunnerOptions, type RunRequest } from "../../agent/runner.js";
 import { loggedRuns } from "../../agent/state/intent.js";
@@ -49,24 +49,6 @@ function isById(resume: unknown): boolean {
 
 export function hasAnswerIds({ command }: RunSpec): boolean {
   return isById(command?.resume);
-}
-
-/** LangGraph would ignore a node or a field that the graph lacks, so a misspelt breakpoint would stop nothing. */
-export function requireKnownNames(graph: Graph, { command, config }: RunSpec): void {
-  const { nodes = {} } = pregelOf(graph) as { nodes?: object };
-  const requireNodes = (option: string, names: string | string[] | undefined, special: string): void => {
-    const unknown = [names ?? []].flat().find((name) => name !== special && !Object.hasOwn(nodes, name));
-    if (unknown === undefined) return;
-    throw invalidArgument(`${option} names ${quote(unknown)}, which is not a node of the graph.`);
-  };
-  const targets = [command?.goto ?? []].flat().map((to) => (typeof to === "string" ? to : to.node));
-  requireNodes("goto", targets, END);
-  requireNodes("interrupt_before", config.interruptBefore, "*");
-  requireNodes("interrupt_after", config.interruptAfter, "*");
-  const update = command?.update ?? {};
-  for (const [field] of Array.isArray(update) ? (update as [string][]) : Object.entries(update)) {
-    if (!channelType(graph, field)) throw invalidArgument(`update names ${quote(field)}, which is not in the state.`);
-  }
 }
 
 /** An answer with no id is for the one interrupt that is open. */

@@ -10,8 +10,9 @@ import { CheckpointError } from "../../base/errors.js";
 import type { SaverCore } from "../../langgraph/core.js";
 import { type Fence, FENCE_KEY } from "../../langgraph/tuples.js";
 import { NO_RUN } from "../../threads/index.js";
+import { checkRequest } from "./check-request.js";
 import { Follower } from "./follower.js";
-import { hasAnswerIds, type Launched, Launcher, type RunOptions, requireKnownNames } from "./launcher.js";
+import { hasAnswerIds, type Launched, Launcher, type RunOptions } from "./launcher.js";
 import {
   changeRuns,
   finished,
@@ -63,9 +64,14 @@ export class RunManager {
     this.#follower = new Follower(this.#launcher, this.#scheduler);
   }
 
+  /** Refuses a run that the graph could not take, whatever state the thread is in. */
+  check(threadId: string, spec: RunSpec): Promise<void> {
+    return checkRequest(this.#launcher.contextOf(threadId, spec.assistantId), spec);
+  }
+
   /** Resolves once the run is stored. It creates the thread if need be, and the run goes on in the background. */
   async create(threadId: string, spec: RunSpec): Promise<RunRecord> {
-    requireKnownNames(this.#launcher.contextOf(threadId, spec.assistantId).graph, spec);
+    await this.check(threadId, spec);
     const entry = newEntry(this.#core, spec);
     const launched =
       (await this.#launcher.start(threadId, entry, spec, "direct")) ?? (await this.#startOnBusy(threadId, entry, spec));
