@@ -1,5 +1,5 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { StateSnapshot, StreamTransformer } from "@langchain/langgraph/web";
+import { isCommand, type StateSnapshot, type StreamTransformer } from "@langchain/langgraph/web";
 import {
   type BaseCheckpointSaver,
   type Checkpoint,
@@ -10,6 +10,7 @@ import {
   type PendingWrite,
   TASKS,
 } from "@langchain/langgraph-checkpoint";
+import { invalidArgument } from "../base/errors.js";
 import type { SaverCore } from "../langgraph/core.js";
 import type { Tuple } from "../threads/index.js";
 
@@ -75,11 +76,15 @@ export function channelType(graph: Graph, channel: string): string | undefined {
   return Object.hasOwn(channels, channel) ? channels[channel]?.lc_graph_name : undefined;
 }
 
-/** The writes to the state that an input stands for. */
+/** The writes to the state that an input stands for. It throws for input of a kind that the graph cannot take. */
 export function inputWrites(graph: Graph, input: unknown): PendingWrite[] {
-  const accepted = pregelOf(graph).builder?._inputDefinition ?? {};
-  if ("__root__" in accepted) return [["__root__", input]];
-  return Object.entries(input ?? {}).filter(([key]) => Object.hasOwn(accepted, key));
+  const accepted = pregelOf(graph).builder?._inputDefinition;
+  if (accepted && "__root__" in accepted) return [["__root__", input]];
+  if (!accepted || !input) return [];
+  if (typeof input !== "object" || (Array.isArray(input) && !input.some(isCommand))) {
+    throw invalidArgument("The input must be an object with fields of the state, such as { messages }.");
+  }
+  return Object.entries(input).filter(([key]) => Object.hasOwn(accepted, key));
 }
 
 export function asCallerWrites(writes: readonly PendingWrite[]): CheckpointPendingWrite[] {

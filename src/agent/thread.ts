@@ -2,6 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { uuidv7 } from "uuidv7";
 import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
 import { oneOf, requireCount, requireDelay, requireId } from "../base/arguments.js";
+import { invalidArgument } from "../base/errors.js";
 import { coreOf } from "../langgraph/core.js";
 import { type RetryOptions, retryPolicy } from "../runs/retry.js";
 import type { RunEvent, StreamOptions } from "./background/events.js";
@@ -152,6 +153,8 @@ export function durableThread<G extends Graph>(
       version,
       ...rest
     } = (config ?? {}) as RunnableConfig & StreamOptions;
+    if ((version ?? "v3") !== "v3")
+      throw invalidArgument('start takes only version "v3". For version 2, put "events" in streamMode.');
     const runId = uuidv7();
     const stream = { streamMode, subgraphs, version };
     const { started, ended } = runner.background(

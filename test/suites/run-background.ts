@@ -1,3 +1,4 @@
+import { AIMessage } from "@langchain/core/messages";
 import { Command, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph/web";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { interrupt } from "langgraph-checkpoint-edge/agent";
@@ -140,6 +141,23 @@ export function runBackgroundSuite(harness: Harness): void {
       })(),
     );
     expect(transcript((await store.saver().getTuple(CONFIG)).checkpoint.channel_values)).toEqual(["Hi", "One two "]);
+  });
+
+  it("keeps the words when it also mends an older call", async () => {
+    const store = await harness.open();
+    const thread = opener(store, pausingChat().builder)();
+    const call = new AIMessage({ content: "calling", tool_calls: [{ id: "1", name: "pay", args: {} }] });
+    await thread.start({ messages: [call, "Hi"] });
+    await reader(thread).shows(["calling", "Hi", "One two "]);
+    await thread.stop({ keepReply: true });
+    const saved = (await store.saver().getTuple(CONFIG)).checkpoint.channel_values;
+    expect(transcript(saved)).toEqual(["calling", "(cancelled)", "Hi", "One two "]);
+  });
+
+  it("refuses a version that it does not log", async () => {
+    const thread = opener(await harness.open(), streamingChat())();
+    await expect(thread.start(HI, { version: "v2" })).rejects.toThrow('"events" in streamMode');
+    expect(await stateOf(thread)).toBe("empty");
   });
 
   it("does not take an earlier step's words for the reply", async () => {

@@ -131,9 +131,11 @@ export function runInputSuite(harness: Harness): void {
   );
 
   describe.each([
-    ["a message", { messages: [{ txt: "x" }] }],
-    ["a Command", new Command({ update: { messages: [{ txt: "x" }] }, goto: "model" })],
-  ])("%s that the reducer refuses", (_, bad) => {
+    ["a message", { messages: [{ txt: "x" }] }, "coerce"],
+    ["a Command", new Command({ update: { messages: [{ txt: "x" }] }, goto: "model" }), "coerce"],
+    ["bare text", "Hello", "received string"],
+    ["a bare list", [{ role: "user", content: "Hello" }], "received array"],
+  ])("%s that the graph refuses", (_, bad, cause) => {
     const routed = () => toolChat().addConditionalEdges(START, () => END);
     it.each([
       ["a new thread", toolChat, 0],
@@ -144,7 +146,7 @@ export function runInputSuite(harness: Harness): void {
       const open = opener(store, build());
       if (turns) await open().invoke({ messages: "one" });
       const before = await collect(store.saver().list(CONFIG));
-      await expect(open().invoke(bad)).rejects.toThrow("coerce");
+      await expect(open().invoke(bad)).rejects.toThrow(cause);
       expect(await collect(store.saver().list(CONFIG))).toEqual(before);
       expect(await stateOf(open())).toBe(turns ? "idle" : "empty");
       expect(transcript(await open().invoke({ messages: "two" }))).toEqual(
@@ -162,6 +164,7 @@ export function runInputSuite(harness: Harness): void {
     it.each([
       ["a malformed message", MessagesAnnotation, { messages: [{ txt: "x" }] }, "coerce"],
       ["a malformed message for a DeltaChannel", DeltaMessages, { messages: [{ txt: "x" }] }, "coerce"],
+      ["text in place of an object", MessagesAnnotation, "two", "must be an object"],
       ["a field that does not fit the schema", withAge, { messages: "two", age: "ten" }, "age"],
     ])("leaves the question open if it has %s", async (_, state, bad, cause) => {
       const thread = opener(await harness.open(), toolChat(tools, { state }))(CHAT);

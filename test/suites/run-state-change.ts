@@ -88,6 +88,18 @@ export function runStateChangeSuite(harness: Harness): void {
     expect((await answer(open(), "more")).log).toEqual(["yes in curious", "more"]);
   });
 
+  it("refuses a goto to a node that has run in this step, which only a Send can repeat", async () => {
+    const open = opener(
+      await harness.open(),
+      asking((config) => interrupt(config, "1?") + interrupt(config, "2?")),
+    );
+    await open().invoke({ mode: "old" });
+    await answer(open(), "a", { goto: "extra" });
+    await expect(answer(open(), "b", { goto: "extra" })).rejects.toThrow("already run");
+    const { log } = await answer(open(), "b", { goto: new Send("extra", { mode: "again" }) });
+    expect(log.toSorted()).toEqual(["ab in old", "extra again", "extra old"]);
+  });
+
   it("adds a Send beside those that were interrupted", async () => {
     const builder = new StateGraph(Log)
       .addNode("work", ({ asks }, config) => ({ log: [asks ? interrupt(config, "?") : "sent"] }))

@@ -1,4 +1,4 @@
-import { HumanMessage, ToolMessage } from "@langchain/core/messages";
+import { AIMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
 import { Annotation, Command, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph/web";
 import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it } from "vitest";
@@ -45,6 +45,22 @@ export function runSupersedeSuite(harness: Harness): void {
       expect(result.messages[transcript(result).indexOf("(cancelled)")].text).toContain("without answering");
       expect(await open().status()).toEqual({ state: "idle", interrupts: [] });
       expectChat((await builder.compile({ checkpointer: store.saver() }).getState(CONFIG)).values, expected);
+    });
+
+    it("moves a result behind its call, if an answer's update came between them", async () => {
+      const thread = opener(await harness.open(), toolChat(TOOLS, { state }))(CHAT);
+      await thread.invoke(say("use ask"));
+      const [{ id }] = (await thread.status()).interrupts;
+      await expect(thread.answer({ [id]: "yes" }, {}, { update: say("thanks") })).rejects.toThrow("400");
+      expectChat(await thread.invoke(say("more")), ["use ask", "calling", "yes", "thanks", "more", "re more"]);
+    });
+
+    it("gives a result to the later of two calls with one id", async () => {
+      const thread = opener(await harness.open(), toolChat(TOOLS, { state }))(CHAT);
+      const call = () => new AIMessage({ content: "calling", tool_calls: [{ id: "0", name: "look", args: {} }] });
+      const result = new ToolMessage({ content: "seen", tool_call_id: "0" });
+      await expect(thread.invoke({ messages: [call(), new HumanMessage("a"), call(), result] })).rejects.toThrow("400");
+      expectChat(await thread.invoke(say("b")), ["calling", "(cancelled)", "a", "calling", "seen", "b", "re b"]);
     });
 
     it("closes a subgraph that has memory of its own", async () => {

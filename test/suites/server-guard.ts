@@ -163,6 +163,10 @@ export function serverGuardSuite(harness: Harness): void {
     },
   );
 
+  it.each([["Hello"], [7], [[{ role: "user", content: "Hello" }]]])("refuses the input %j", async (input) => {
+    await (await setUp()).expectRefused({ input }, "must be an object");
+  });
+
   it("refuses input that does not fit the graph's schema", async () => {
     const { expectRefused, run, seen } = await setUp({}, new StateSchema({ messages: MessagesValue, age: z.number() }));
     await expectRefused({ input: { age: "ten" } }, "age");

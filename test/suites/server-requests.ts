@@ -70,6 +70,16 @@ export function serverRunRequestsSuite(harness: Harness): void {
     expect(await chat.statuses()).toEqual(["success", "error"]);
   });
 
+  it("fails the live and the queued run of a thread that is deleted", async () => {
+    const chat = await oneServer(harness);
+    const { runId, open } = await chat.startUntil("one two", "two");
+    const ids = [runId, await chat.start("Queued")];
+    const joins = await Promise.all(ids.map((id) => chat.request("GET", `/threads/${THREAD}/runs/${id}/join`)));
+    await chat.client.threads.delete(THREAD);
+    open();
+    for (const response of joins) expect((await response.json()).__error__.message).toContain("deleted");
+  });
+
   it("refuses a bad request by name, and changes nothing", async () => {
     const chat = await oneServer(harness);
     const runId = await chat.start("Hello");

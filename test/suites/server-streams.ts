@@ -169,6 +169,22 @@ export function serverStreamsSuite(harness: Harness): void {
       expect(transcript(await chat.wait(null, { command: { resume: "yes" } })).at(-1)).toBe("ai: Found: research it?");
     });
 
+    it("takes an answer with no id only at the checkpoint of the open interrupt", async () => {
+      const chat = await oneServer(harness);
+      const answerAt = (checkpoint) => chat.wait(null, { command: { resume: "yes" }, checkpoint });
+      await chat.wait("research this?");
+      const earlier = await chat.client.threads.getState(THREAD);
+      await chat.wait("research that?");
+      for (const stale of [earlier.checkpoint, { checkpoint_id: "unknown" }])
+        await expect(answerAt(stale)).rejects.toMatchObject({ status: 409 });
+      const { checkpoint } = await chat.client.threads.getState(THREAD);
+      expect(transcript(await answerAt(checkpoint)).at(-1)).toBe("ai: Found: research that?");
+
+      await chat.wait("research more?");
+      const { tasks } = await chat.client.threads.getState(THREAD, undefined, { subgraphs: true });
+      expect(transcript(await answerAt(tasks[0].state.checkpoint)).at(-1)).toBe("ai: Found: research more?");
+    });
+
     it("updates the state and goes to a node", async () => {
       const chat = await oneServer(harness);
       await chat.wait("Hello");

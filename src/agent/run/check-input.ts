@@ -14,7 +14,7 @@ function coercionFailure(value: unknown): string | undefined {
 }
 
 /**
- * Throws the graph's own error if it would refuse this input in any state: by its schema, or as a malformed message.
+ * Throws if the graph would refuse this input in any state: for its kind, by its schema, or as a malformed message.
  * A reducer's other errors are left to the run, since the state that the input will meet is not known yet.
  */
 export async function checkInput(context: RunContext, input: unknown): Promise<void> {

@@ -18,7 +18,7 @@ import { type Draft, stoppedReply } from "../background/drafts.js";
 import { asCallerWrites, highestVersion, inputWrites, isMessageLike, pregelOf, type RunContext } from "../graph.js";
 import type { Step } from "../state/steps.js";
 import { fenced, isStopped, type Run } from "./attempts.js";
-import { type CallResults, closeToolCalls, toolResultsIn } from "./tool-calls.js";
+import { type CallResults, closeToolCalls, endsInOpenCall, toolResultsIn } from "./tool-calls.js";
 
 // Closing a graph is one `put`: a checkpoint that triggers no node, and in which every tool call has a result.
 
@@ -103,10 +103,10 @@ async function closeCalls(context: RunContext, closed: ClosingCheckpoint, closin
     const withResults = closeToolCalls(list, { reason: "cut short", ...closing, returned });
     if (withResults !== list) repaired.set(channel, withResults);
   }
-  // With tool calls open, whatever was being streamed came from inside a tool, and is not the reply.
-  const chat = repaired.size > 0 ? undefined : chatAmong(lists);
+  // While a tool runs, whatever is being streamed comes from inside it, and is not the reply.
+  const chat = [...lists.values()].some(({ list }) => endsInOpenCall(list)) ? undefined : chatAmong(lists);
   const reply = chat ? stoppedReply(chat.list, closing.drafts ?? []) : [];
-  if (chat && reply.length > 0) repaired.set(chat.channel, [...chat.list, ...reply]);
+  if (chat && reply.length > 0) repaired.set(chat.channel, [...(repaired.get(chat.channel) ?? chat.list), ...reply]);
 
   for (const [channel, list] of repaired) {
     checkpoint.channel_values[channel] = lists.get(channel)?.isDelta ? new DeltaSnapshot(list) : list;

@@ -16,11 +16,12 @@ import { closeRun, startNextInput } from "./supersede.js";
 async function refusesInput({ context }: Run<unknown>, { root, intent }: RunState, error: unknown): Promise<boolean> {
   if (!intent.checkpointed || !root?.tasks.some(({ name }) => name === START)) return false;
   if (hasCode(error, "unsupported_value", "limit_exceeded")) return true;
-  const writes = inputWrites(context.graph, root.tuple?.checkpoint.channel_values[START]);
-  return checkWrites(context, root, writes).then(
-    () => false,
-    () => true,
-  );
+  try {
+    await checkWrites(context, root, inputWrites(context.graph, root.tuple?.checkpoint.channel_values[START]));
+    return false;
+  } catch {
+    return true;
+  }
 }
 
 /** What to leave on a thread whose run threw. */

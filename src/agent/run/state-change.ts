@@ -41,7 +41,12 @@ function withMessageIds(value: unknown): unknown {
   return isMessageLike(value) ? { id: uniqueId(), ...value } : value;
 }
 
-async function writesOf({ graph }: RunContext, { update, goto }: StateChange): Promise<PendingWrite[]> {
+/** A node has one trigger for each step, so naming it again would do nothing. */
+function hasRun({ tasks, finished }: Step, node: string): boolean {
+  return tasks.some(({ id, name, path }) => name === node && path?.[0] === "__pregel_pull" && finished.has(id));
+}
+
+async function writesOf({ graph }: RunContext, root: Step, { update, goto }: StateChange): Promise<PendingWrite[]> {
   if (typeof (update ?? {}) !== "object") throw invalidArgument("update must be an object of channels and values.");
   const entriesOf = (fields: StateChange["update"]): PendingWrite[] =>
     Array.isArray(fields) ? fields : Object.entries(fields ?? {});
@@ -62,6 +67,8 @@ async function writesOf({ graph }: RunContext, { update, goto }: StateChange): P
     if (node === END) continue;
     if (!channelType(graph, GOTO_PREFIX + node))
       throw invalidArgument(`goto names ${quote(String(node))}, which is not a node.`);
+    if (typeof target === "string" && hasRun(root, node))
+      throw invalidArgument(`goto names ${quote(node)}, which has already run in this step. A Send can run it again.`);
     writes.push(typeof target === "string" ? [GOTO_PREFIX + node, "__start__"] : [TASKS, target]);
   }
   return writes;
@@ -90,7 +97,7 @@ export async function planChange(
   root: Step,
   change: StateChange,
 ): Promise<[writes: CallerWrites, undo: CallerWrites] | []> {
-  const added = await writesOf(context, change);
+  const added = await writesOf(context, root, change);
   if (added.length === 0) return [];
   const stored = inOrder(root.stored.writes).filter(({ taskId }) => taskId === CALLER_TASK);
   const values = await context.values.load(stored.map(({ value }) => value));

@@ -41,31 +41,50 @@ export interface CallResults {
   readonly answered?: ReadonlyMap<string, unknown> | undefined;
 }
 
-/** A history with a result for each tool call, or the same array if none was missing. */
+function callsOf(message: unknown): NonNullable<MessageLike["tool_calls"]> {
+  const calls = (message as MessageLike | null | undefined)?.tool_calls;
+  return Array.isArray(calls) ? calls : [];
+}
+
+/** Whether the last message that is not a result has a call that still lacks one. */
+export function endsInOpenCall(messages: readonly unknown[]): boolean {
+  const last = messages.findLastIndex((message) => callIdOf(message) === undefined);
+  const answered = messages.slice(last + 1).map(callIdOf);
+  return callsOf(messages[last]).some(({ id }) => id !== undefined && !answered.includes(id));
+}
+
+/** A history in which each tool call is followed by its result, or the same array if that was so already. */
 export function closeToolCalls(
   messages: readonly unknown[],
   { reason, returned, answered }: CallResults,
 ): readonly unknown[] {
   const closed: unknown[] = [];
-  let open: NonNullable<MessageLike["tool_calls"]> = [];
+  /** Where each missing result was put, in case the real one turns up after another message. */
+  const filled = new Map<string, number>();
+  let open: ReturnType<typeof callsOf> = [];
   const close = (): void => {
     for (const { id, name } of open) {
       if (id === undefined) continue;
       const fields = { id: uniqueId(), tool_call_id: id, name, content: RESULT_TEXT[reason], status: "error" } as const;
+      filled.set(id, closed.length);
       closed.push(returned?.get(id) ?? new ToolMessage(fields));
     }
   };
   for (const message of messages) {
     const answers = callIdOf(message);
-    if (answers !== undefined) open = open.filter(({ id }) => id !== answers);
-    else {
+    if (answers === undefined) {
       close();
-      const calls = (message as MessageLike | null | undefined)?.tool_calls;
-      open = Array.isArray(calls) ? calls : [];
+      open = callsOf(message);
+      // Some models use an id again, and its result then belongs to the later call.
+      for (const { id } of open) filled.delete(id ?? "");
+      closed.push(message);
+    } else {
+      closed[filled.get(answers) ?? closed.length] = message;
+      filled.delete(answers);
+      open = open.filter(({ id }) => id !== answers);
     }
-    closed.push(message);
   }
   open = open.filter(({ id }) => !answered?.has(id ?? ""));
   close();
-  return closed.length === messages.length ? messages : closed;
+  return closed.every((message, i) => message === messages[i]) ? messages : closed;
 }

@@ -9,6 +9,8 @@ import { needsRun, type Scheduler } from "./scheduler.js";
 /** How often a reader that waits for a run to start looks again, where nothing would tell it. */
 const IDLE_POLL_MS = 1000;
 
+const DELETED = { name: "CheckpointError", message: "The thread was deleted before the run had ended." };
+
 /** Reads the events of a server's runs. While a reader waits, it has the scheduler continue a run that has stalled. */
 export class Follower {
   readonly #launcher: Launcher;
@@ -80,6 +82,7 @@ export class Follower {
       onIdle: (head) => this.#scheduler.wakeIfStalled(threadId, head),
       end: async () => {
         const { head, runs } = await readRuns(this.#core, threadId);
+        if (!head) return { state: "failed", interrupts: [], error: DELETED };
         const entry = runs.find(({ runId }) => runId === target.id);
         const isLast = noteOf(threadId, head).logged.some(({ id }) => id === target.id);
         if (entry?.status === "error") return { state: "failed", interrupts: [], error: entry.error };

@@ -5,7 +5,8 @@ import type { Graph, RunContext } from "../../agent/graph.js";
 import { type Decide, inBackground, toRecover, toRunOn } from "../../agent/run/decisions.js";
 import { Runner, type RunnerOptions, type RunRequest } from "../../agent/runner.js";
 import { loggedRuns } from "../../agent/state/intent.js";
-import { readRunState, type ThreadStatus } from "../../agent/state/run-state.js";
+import { readRunState, type RunState, type ThreadStatus } from "../../agent/state/run-state.js";
+import { currentSteps } from "../../agent/state/steps.js";
 import { requireCount, requireDelay } from "../../base/arguments.js";
 import { CheckpointError, invalidArgument, quote } from "../../base/errors.js";
 import { coreOf, type SaverCore } from "../../langgraph/core.js";
@@ -58,6 +59,14 @@ function answersOf(resume: unknown, { interrupts }: ThreadStatus): unknown {
   if (!only) throw new CheckpointError("unknown_interrupt", "It has no open interrupt to answer.");
   if (another) throw invalidArgument("It has several open interrupts, so resume must give its answers by their ids.");
   return { [only.id]: resume };
+}
+
+/** An answer with no id may come from a page that still shows an earlier question. Its checkpoint tells. */
+async function requireCurrent(context: RunContext, spec: RunSpec, { root }: RunState): Promise<void> {
+  const id = spec.checkpoint?.checkpoint_id;
+  if (id === undefined || id === root?.stored.id || spec.command?.resume === undefined || hasAnswerIds(spec)) return;
+  if ((await currentSteps(context, root)).some(({ stored }) => stored.id === id)) return;
+  throw new CheckpointError("unknown_interrupt", `No interrupt is open at the checkpoint ${quote(id)}.`);
 }
 
 function inputOf({ input, command }: RunSpec, status: ThreadStatus): unknown {
@@ -179,7 +188,8 @@ export class Launcher {
 
   #toRun(context: RunContext, spec: RunSpec, config: RunnableConfig): Decide {
     const policy = { onUnfinished: "supersede", maxRecoveries: this.#maxRecoveries } as const;
-    return (state, interrupted) => {
+    return async (state, interrupted) => {
+      await requireCurrent(context, spec, state);
       const decision = toRunOn(context, inputOf(spec, state.status), config, policy)(state, interrupted);
       return spec.command?.update === undefined ? decision : decision.catch(refuseUpdate);
     };
