@@ -54,6 +54,25 @@ export function syncRunsSuite(harness: Harness): void {
       await expectLevel(hub, a);
     });
 
+    it.each(["push", "pull"])("shows no half of a run when a long %s is cut", async (direction) => {
+      const { hub, a } = await openWorld(harness);
+      const [sender, receiver] = direction === "push" ? [a, hub] : [hub, a];
+      const open = opening(chain({ first: null, second: null, third: null }));
+      await a.sync();
+      await open(sender).invoke({ log: [] });
+      await a.sync();
+      for (let turn = 0; turn < 40; turn++) await open(sender).invoke({ log: [] });
+      const seen = [];
+      a.around = async (send) => {
+        seen.push([(await open(receiver).status()).state, (await listIds(receiver.saver, at(THREAD))).length]);
+        return send();
+      };
+      await a.sync();
+      expect(new Set(seen.map(([, checkpoints]) => checkpoints)).size).toBeGreaterThan(1);
+      expect(new Set(seen.map(([state]) => state))).toEqual(new Set(["idle"]));
+      await expectLevel(hub, a);
+    });
+
     it("keeps a turn that came while the hub was running the thread", async () => {
       const { hub, a } = await openWorld(harness);
       const held = gate();

@@ -149,11 +149,12 @@ async function readDelta(side: Side, live: Live, base: Version, want: Want, room
   const reached = last === undefined ? end : positionOfKey(last) + 1;
   const recordRoom = new Room(room.bytes / 2);
   recordRoom.rows /= 2;
-  const { entries, items } = await readCommits(
+  const read = await readCommits(
     snapshot,
     candidates.filter(({ next }) => next <= reached),
     recordRoom,
   );
+  const { entries, items } = read.entries.at(-1)?.commit === live.tip.commit ? read : wholeRuns(read);
 
   const to = entries.at(-1)?.next ?? reached;
   if (to < from) return undefined;
@@ -167,12 +168,25 @@ async function readDelta(side: Side, live: Live, base: Version, want: Want, room
   return { kind: "delta", ...contents, base, senderTag: side.tag, span: [from, to], latest };
 }
 
+interface Commits {
+  readonly entries: JournalEntry[];
+  readonly items: RecordItem[];
+}
+
+/**
+ * Leaves out the commits after the last end of a run, if there is one, since the next batch may never arrive.
+ * A run ends by deleting its intent, in a commit that puts no record.
+ */
+function wholeRuns({ entries, items }: Commits): Commits {
+  const end = entries.findLast(({ keys }) => keys?.length === 0)?.commit ?? Infinity;
+  return {
+    entries: entries.filter(({ commit }) => commit <= end),
+    items: items.filter(({ record }) => record.commit <= end),
+  };
+}
+
 /** The records of as many whole commits as fit, and of at least one. Those that a prune has removed are left out. */
-async function readCommits(
-  snapshot: Snapshot,
-  candidates: readonly JournalEntry[],
-  room: Room,
-): Promise<{ entries: JournalEntry[]; items: RecordItem[] }> {
+async function readCommits(snapshot: Snapshot, candidates: readonly JournalEntry[], room: Room): Promise<Commits> {
   const entries: JournalEntry[] = [];
   const commitOf = new Map<string, number>();
   for (const entry of candidates) {
