@@ -130,7 +130,9 @@ export class EdgeSaver extends BaseCheckpointSaver {
       for await (const tuple of this.#threads.listCheckpoints(threadId, { ...query, limit })) {
         limit--;
         const loaded = await about(threadId, () => loadTuple(this.#values, threadId, tuple));
-        const listed = rewindsSubgraph(config, options) ? await memoryFor(config, loaded) : loaded;
+        const isMemory = rewindsSubgraph(config, options);
+        if (isMemory) this.#threads.noteUse(threadId, tuple);
+        const listed = isMemory ? await memoryFor(config, loaded) : loaded;
         this.#listed.set(loaded.config, tuple);
         try {
           yield listed;

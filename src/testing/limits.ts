@@ -49,6 +49,14 @@ export const LIMITS: Checks = {
     await assertHolds(backend, puts.slice(0, 1));
   },
 
+  async "do not apply to the rows of a range that is deleted"(fixture) {
+    const backend = await fixture.backendWith();
+    const rows = Array.from({ length: 1200 }, (_, i) => row(numbered(i), i % 256));
+    await putAll(backend, rows, batchOf(backend, KEY_BYTES + 1));
+    await accept(backend, { deleteRanges: [{ start: numbered(1), end: numbered(rows.length) }] });
+    await assertHolds(backend, rows.slice(0, 1));
+  },
+
   async "do not apply to a read of 1,000 keys and 300 scans"(fixture) {
     const backend = await fixture.backendWith();
     const rows = Array.from({ length: 1000 }, (_, i) => row(numbered(i), i % 256));

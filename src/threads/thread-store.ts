@@ -67,10 +67,16 @@ export class ThreadStore {
     const tuple = known ?? (await this.read(threadId, (snapshot) => readTuple(snapshot, ns, id)));
     if (ns === "") this.#session.recency.stateWasRead(threadId);
     const cache = this.#session.cache.of(threadId);
-    if (tuple) cache.noteUse(addressOf(ns, tuple.id));
+    if (tuple) this.noteUse(threadId, tuple);
     // A run reads the state that it continues from, so its first put will be much like this.
     for (const [channel, data] of tuple?.values ?? []) cache.captureCache.set(channel, data);
     return tuple;
+  }
+
+  /** Notes that a run may go on from a checkpoint that has just been read. */
+  noteUse(threadId: string, { ns, id }: Address): void {
+    const { cache } = this.#session;
+    cache.arrivals.note(threadId, addressOf(ns, id), cache.of(threadId).lastSeen?.history.arrived);
   }
 
   listCheckpoints(threadId: string, query: ListQuery): AsyncGenerator<ListedTuple> {

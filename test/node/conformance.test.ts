@@ -45,6 +45,13 @@ const FAULTS: [string, string, (store: MemoryBackend) => object][] = [
   ],
   ["deletes after it puts", "then puts", commits((c) => ({ puts: c.puts.filter((p) => !c.deletes.includes(p.key)) }))],
   ["drops part of a large batch", "full batch of puts", commits((c) => ({ puts: c.puts.slice(0, 15) }))],
+  [
+    "deletes only the first 1,000 rows of a range",
+    "range that is deleted",
+    commits((c) => ({
+      deleteRanges: c.deleteRanges.map((r) => (r.end === "k 01200 " ? { ...r, end: "k 01001 " } : r)),
+    })),
+  ],
   ["folds the case of keys", "fold together", puts(({ key }) => ({ key: key.toLowerCase() }))],
   ["trims keys", "fold together", puts(({ key }) => ({ key: key.trimEnd() }))],
   ["cuts long keys", "keys of 75 kB", puts(({ key }) => ({ key: key.slice(0, 3072) }))],

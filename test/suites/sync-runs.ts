@@ -1,4 +1,4 @@
-import { Command } from "@langchain/langgraph/web";
+import { Command, START, StateGraph } from "@langchain/langgraph/web";
 import { CheckpointError } from "langgraph-checkpoint-edge";
 import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it } from "vitest";
@@ -6,7 +6,7 @@ import { coreOf } from "../../src/langgraph/core.js";
 import { NO_RUN, rollBack } from "../../src/threads/index.js";
 import { at, contentsOf, expectError, listIds, text, whole } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
-import { chain, failureOf, gate, THREAD, trap } from "../support/runs.js";
+import { chain, failureOf, gate, Log, THREAD, trap } from "../support/runs.js";
 import { serve, transcript, userInput } from "../support/server.js";
 import { expectLevel, NOTHING, openWorld, said, say, syncAll } from "../support/sync.js";
 
@@ -224,6 +224,37 @@ export function syncRunsSuite(harness: Harness): void {
       await expectError(running, "conflict", "Sync has changed it");
       await a.sync();
       for (const { saver } of [hub, a]) expect(await contentsOf(saver, "t")).toEqual(expected);
+    });
+
+    it("fails a plain run that sync has overtaken, even once its thread has left the cache", async () => {
+      const { hub, a } = await openWorld(harness, { a: { cacheBytes: 0 } });
+      const held = gate();
+      await say(a, "one");
+      await a.sync();
+      const run = chain({ slow: held.pass })
+        .compile({ checkpointer: a.saver })
+        .invoke({ log: ["two"] }, { ...at("t"), durability: "exit" });
+      await held.reached;
+      await say(hub, "edge");
+      await a.sync();
+      await say(a, "evicts", "other");
+      held.open();
+      await expectError(run, "conflict", "Sync has changed it");
+      expect(await said(a)).toEqual(["one", "edge"]);
+    });
+
+    it("replays an old step into a subgraph with memory, after a pull", async () => {
+      const { hub, a } = await openWorld(harness);
+      const inner = chain({ reply: null }).compile({ checkpointer: true });
+      const graphOn = ({ saver }) =>
+        new StateGraph(Log).addNode("inner", inner).addEdge(START, "inner").compile({ checkpointer: saver });
+      await graphOn(a).invoke({ log: ["one"] }, at("t"));
+      const second = await graphOn(a).invoke({ log: ["two"] }, at("t"));
+      const { parentConfig } = await graphOn(a).getState(at("t"));
+      await a.sync();
+      await graphOn(hub).invoke({ log: ["edge"] }, at("t"));
+      await a.sync();
+      expect(await graphOn(a).invoke(null, parentConfig)).toEqual(second);
     });
 
     it("fails a plain run whose thread a conflict replaces, and keeps its input in the copy", async () => {

@@ -6,7 +6,7 @@ import { type Data, isPending, resolvePending, sizeOf } from "../../codec/data.j
 import { countPerCommit } from "../../storage/budget.js";
 import { advanceInput, NO_RUN, renewLease } from "../schema/lease.js";
 import { addressOf, valuesOf } from "../schema/records.js";
-import type { ThreadCache } from "../session/cache.js";
+import type { Arrivals } from "../session/arrivals.js";
 import type { Session } from "../session/session.js";
 import { HEAD_ROWS } from "../session/swap.js";
 import { Transaction } from "../session/transaction.js";
@@ -44,7 +44,7 @@ export class CheckpointWriter {
     return this.#session.mutateInBatch(threadId, call, this.#policy, async (tx, calls) =>
       planCalls(
         tx,
-        this.#session.cache.of(threadId),
+        this.#session.cache.arrivals,
         calls.some(hasPending) ? await Promise.all(calls.map((each) => awaitValues(each, maxSize))) : calls,
       ),
     );
@@ -52,17 +52,18 @@ export class CheckpointWriter {
 }
 
 /** A plain run holds no lease. If sync has moved the thread under it, its results would mix with another store's. */
-function refuseIfOvertaken({ head }: Transaction, { arrivals }: ThreadCache, { checkpoint, writes }: PutCall): void {
+function refuseIfOvertaken({ threadId, head }: Transaction, arrivals: Arrivals, { checkpoint, writes }: PutCall): void {
   const from = checkpoint ? addressOf(checkpoint.ns, checkpoint.parent ?? "") : addressOf(writes.ns, writes.id);
-  if (!arrivals.has(from) || arrivals.get(from) === head.history.arrived) return;
+  if (!arrivals.isOvertaken(threadId, from, head.history.arrived)) return;
   throw new CheckpointError("conflict", "Sync has changed it during this run. Read its state again.");
 }
 
-async function planCalls(tx: Transaction, cache: ThreadCache, calls: readonly PutCall[]): Promise<void> {
+async function planCalls(tx: Transaction, arrivals: Arrivals, calls: readonly PutCall[]): Promise<void> {
   const checkpoint = calls.find((call) => call.checkpoint)?.checkpoint;
   const writes = calls.flatMap((call) => call.writes ?? []);
-  for (const call of calls) if (call.token === undefined) refuseIfOvertaken(tx, cache, call);
-  if (checkpoint) tx.afterCommit(() => cache.noteUse(addressOf(checkpoint.ns, checkpoint.id)));
+  for (const call of calls) if (call.token === undefined) refuseIfOvertaken(tx, arrivals, call);
+  if (checkpoint)
+    tx.afterCommit(() => arrivals.note(tx.threadId, addressOf(checkpoint.ns, checkpoint.id), tx.head.history.arrived));
   for (const { token, checkpoint: put } of calls) {
     if (token === undefined) continue;
     renewLease(tx.head, token);

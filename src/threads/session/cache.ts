@@ -1,6 +1,7 @@
 import { CaptureCache } from "../../codec/capture.js";
 import { BlobTable } from "../blobs/table.js";
 import type { Head, StoredHead } from "../schema/head.js";
+import { Arrivals } from "./arrivals.js";
 
 const MAX_THREADS = 256;
 const MAX_KNOWN_CHECKPOINTS = 256;
@@ -42,8 +43,6 @@ export class EpochCache {
 export class ThreadCache {
   readonly threadId: string;
   captureCache: CaptureCache = new CaptureCache();
-  /** For the checkpoints that this saver has lately read or put, what sync had last brought at the time. */
-  readonly arrivals: Map<string, string | undefined> = new Map();
   /** The last head seen, which a failed commit does not clear. */
   lastSeen: StoredHead | undefined;
   /** An estimate of the bytes of heap that it held when its last call ended. */
@@ -78,13 +77,6 @@ export class ThreadCache {
   /** Takes the head that this saver has put in place of the one with the bytes `_from`. */
   committed(_from: Uint8Array | undefined, head: StoredHead | null): void {
     this.head = head;
-  }
-
-  /** Notes that a run may go on from this checkpoint. */
-  noteUse(address: string): void {
-    this.arrivals.delete(address);
-    this.arrivals.set(address, this.lastSeen?.history.arrived);
-    if (this.arrivals.size > MAX_KNOWN_CHECKPOINTS) dropOldest(this.arrivals);
   }
 
   epochOf({ incarnation, epoch }: Head): EpochCache {
@@ -125,6 +117,7 @@ export class ThreadCache {
 export class SessionCache {
   /** Replaced where savers share what they cache. */
   create = (threadId: string): ThreadCache => new ThreadCache(threadId);
+  arrivals: Arrivals = new Arrivals();
   readonly #budget: number;
   readonly #threads = new Map<string, ThreadCache>();
 
@@ -159,10 +152,12 @@ export class SessionCache {
     // A call in flight may still hold it.
     if (thread) thread.head = undefined;
     this.#threads.delete(threadId);
+    this.arrivals.forget(threadId);
   }
 
   clear(): void {
     this.#threads.clear();
+    this.arrivals = new Arrivals();
   }
 }
 
