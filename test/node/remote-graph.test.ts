@@ -1,9 +1,14 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Command, MemorySaver, MessagesAnnotation, Send, START, StateGraph } from "@langchain/langgraph";
 import { RemoteGraph } from "@langchain/langgraph/remote";
-import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
+import { EdgeSaver } from "langgraph-checkpoint-edge";
+import { interrupt } from "langgraph-checkpoint-edge/agent";
+import { InMemorySaver, MemoryBackend } from "langgraph-checkpoint-edge/memory";
+import { agentServer } from "langgraph-checkpoint-edge/server";
 import { describe, expect, it } from "vitest";
-import { CONFIG, collect } from "../support/runs.js";
-import { serve, transcript, userInput } from "../support/server.js";
+import { wrapBackend } from "../support/backends.js";
+import { CONFIG, collect, failureOf, gate } from "../support/runs.js";
+import { clientOf, serve, transcript, userInput } from "../support/server.js";
 
 const HELLO = ["human: Hello", "ai: You said: Hello"];
 
@@ -58,6 +63,44 @@ describe("RemoteGraph", () => {
     });
     expect((await remote.getState(CONFIG)).next).toEqual(["tools"]);
     expect(transcript(await remote.invoke(new Command({ resume: "yes" }), CONFIG)).at(-1)).toBe("ai: Result: yes");
+  });
+
+  describe("with a node that asks twice", () => {
+    function asksTwice(between = () => {}) {
+      const backend = new MemoryBackend();
+      // A slow store widens the gap between an interrupt's frame and the end of its run.
+      const commit = async (change) => (await sleep(10), backend.commit(change));
+      const agent = new StateGraph(MessagesAnnotation)
+        .addNode("ask", async (_, config) => {
+          const first = interrupt<string>(config, "One?");
+          await between();
+          return { messages: [{ type: "ai", content: first + interrupt<string>(config, "Two?") }] };
+        })
+        .addEdge(START, "ask")
+        .compile({ checkpointer: new EdgeSaver(wrapBackend(backend, { commit })) });
+      const remote = new RemoteGraph({ graphId: "agent", client: clientOf(agentServer({ agent })) });
+      return { remote, answer: (resume) => remote.invoke(new Command({ resume }), CONFIG) };
+    }
+    const asks = (value) => ({ interrupts: [{ value }] });
+
+    it("answers each interrupt as soon as it is raised", async () => {
+      const { remote, answer } = asksTwice();
+      await expect(remote.invoke(userInput("Hi"), CONFIG)).rejects.toMatchObject(asks("One?"));
+      await expect(answer("a")).rejects.toMatchObject(asks("Two?"));
+      expect(transcript(await answer("b")).at(-1)).toBe("ai: ab");
+    });
+
+    it("does not give a repeated answer to an interrupt that has yet to be raised", async () => {
+      const held = gate();
+      const { remote, answer } = asksTwice(held.pass);
+      await expect(remote.invoke(userInput("Hi"), CONFIG)).rejects.toMatchObject(asks("One?"));
+      const first = failureOf(answer("a"));
+      await held.reached;
+      const repeated = failureOf(answer("a"));
+      await Promise.race([repeated, sleep(1000)]);
+      held.open();
+      expect([await first, await repeated]).toMatchObject([asks("Two?"), { status: 409 }]);
+    });
   });
 
   it("takes a Command with a Send", async () => {

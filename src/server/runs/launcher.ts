@@ -163,6 +163,14 @@ export class Launcher {
       await this.#toRun(context, spec, { configurable: spec.checkpoint })(state, true);
   }
 
+  /** Whether the thread's run has nothing left to do but wait for an answer, even if it still holds the thread. */
+  async hasAsked(threadId: string, assistantId: string): Promise<boolean> {
+    // This read waits for the writes in flight, since a stream shows an interrupt before it is stored.
+    const token = (await this.core.threads.getThread(threadId))?.head.lease?.token;
+    const { status } = await readRunState(this.contextOf(threadId, assistantId), { locked: true, token });
+    return status.state === "interrupted";
+  }
+
   /** Continues a crashed run. Resolves to `undefined` if it started nothing, as when another process was first. */
   async recover(threadId: string, entry: RunEntry | undefined): Promise<Launched | undefined> {
     const [first = "", second] = this.#graphs.keys();

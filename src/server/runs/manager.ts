@@ -224,12 +224,13 @@ export class RunManager {
   }
 
   /**
-   * A stream shows an interrupt a moment before its run ends, so an answer waits for that run. It is never queued,
-   * and one without an id does not wait for another answer's run: sent twice, it would meet the next interrupt.
+   * A stream shows an interrupt a moment before its run ends, so an answer waits for that run. It is never queued.
+   * One without an id waits for another answer's run only once that has asked: sent twice, it would meet a later interrupt.
    */
   async #answerWhenFree(threadId: string, entry: RunEntry, spec: RunSpec): Promise<Launched> {
     const { runs } = await this.#scheduler.read(threadId);
-    const mayWait = hasAnswerIds(spec) || !runs.some(({ status, answers }) => status === "running" && answers);
+    const earlier = runs.find(({ status, answers }) => status === "running" && answers);
+    const mayWait = hasAnswerIds(spec) || !earlier || (await this.#launcher.hasAsked(threadId, earlier.assistantId));
     for (let waits = 0; mayWait && waits < ANSWER_WAITS; waits++) {
       await sleep(backoffMs(waits, 20, 1000));
       const launched = await this.#launcher.start(threadId, entry, spec, "direct");
