@@ -66,7 +66,7 @@ describe("RemoteGraph", () => {
   });
 
   describe("with a node that asks twice", () => {
-    function asksTwice(between = () => {}) {
+    function asksTwice(between = async () => {}) {
       const backend = new MemoryBackend();
       // A slow store widens the gap between an interrupt's frame and the end of its run.
       const commit = async (change) => (await sleep(10), backend.commit(change));
