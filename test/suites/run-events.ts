@@ -131,6 +131,18 @@ export function runEventsSuite(harness: Harness): void {
     expect(await outline(durableThread(await build(), THREAD).streamEvents(input, { version }))).toEqual(own);
   });
 
+  it("gives an agent's tool calls to a reader of version 3", async () => {
+    const agent = createAgent({
+      model: new ScriptedModel([{ name: "pay", args: { amount: 1 } }]),
+      tools: [payTool(() => "paid")],
+      checkpointer: (await harness.open()).saver(),
+    });
+    const run = await durableThread(agent, THREAD).streamEvents({ messages: "pay" }, { version: "v3" });
+    const calls = await collect(run.toolCalls);
+    expect(calls).toMatchObject([{ name: "pay" }]);
+    await expect(calls[0].output).resolves.toBe("paid");
+  });
+
   it("keeps the projections of version 3 through a retry, and ends the message that broke off", async () => {
     const retried = gate();
     let calls = 0;

@@ -1,7 +1,8 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { createGraphRunStream, isCheckpointEnvelope } from "@langchain/langgraph/web";
-import { type Graph, pregelOf } from "../graph.js";
+import { isCheckpointEnvelope } from "@langchain/langgraph/web";
+import type { Graph } from "../graph.js";
 import { callbackEventFormat, chunkFormat, protocolFormat, type RawChunk } from "../streams/formats.js";
+import { runStreamOf } from "../streams/run-stream.js";
 import type { Chunk, StreamOptions } from "./events.js";
 
 /** A run's config holds callbacks, its signal and this package's own keys, none of which is for a reader. */
@@ -37,12 +38,6 @@ interface CallbackEvent {
   readonly data: { readonly chunk?: unknown };
 }
 
-/** An early `createAgent` leaves the `output` of a failed or stopped call unhandled, which ends a Node process. */
-async function ignoreToolOutputs(run: object): Promise<void> {
-  const { toolCalls = [] } = run as { toolCalls?: AsyncIterable<{ output?: Promise<unknown> }> };
-  for await (const { output } of toolCalls) output?.catch(() => {});
-}
-
 /** Calls the graph once, and yields what it streams in one shape for all modes and versions. */
 export async function* chunksOf(
   graph: Graph,
@@ -51,10 +46,7 @@ export async function* chunksOf(
   config: RunnableConfig,
 ): AsyncGenerator<Chunk> {
   if (options.version === "v3") {
-    const run = createGraphRunStream(protocolFormat(graph).open(input, config) as never, [
-      ...(pregelOf(graph).streamTransformers ?? []),
-    ]);
-    ignoreToolOutputs(run).catch(() => {});
+    const run = runStreamOf(graph, protocolFormat(graph).open(input, config));
     for await (const { method, params } of run) {
       const { namespace, data, node } = params as typeof params & { node?: string };
       yield { namespace, mode: method, data, ...(node !== undefined && { node }) };

@@ -1,9 +1,9 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { IterableReadableStream } from "@langchain/core/utils/stream";
-import { createGraphRunStream, type GraphRunStream } from "@langchain/langgraph/web";
-import { type Graph, pregelOf } from "../graph.js";
+import type { Graph, pregelOf } from "../graph.js";
 import type { RunStream } from "../runner.js";
 import { callbackEventFormat, eventFrame, protocolFormat, type StreamFormat } from "./formats.js";
+import { runStreamOf } from "./run-stream.js";
 
 export interface EventOptions extends RunnableConfig {
   readonly version?: string;
@@ -28,11 +28,10 @@ export function streamEvents(
 
 /** One `GraphRunStream` spans all attempts of the run, so its projections and `output` outlast a retry. */
 async function streamProtocolEvents(graph: Graph, open: OpenStream, options: EventOptions): Promise<unknown> {
-  const { transformers = [], encoding, ...config } = options;
+  const { transformers, encoding, ...config } = options;
   const { chunks, started, abort } = open(protocolFormat(graph), config);
   await started;
-  const all = [...(pregelOf(graph).streamTransformers ?? []), ...transformers];
-  const run = createGraphRunStream(chunks as never, all, abort) as GraphRunStream;
+  const run = runStreamOf(graph, chunks, transformers, abort);
   if (encoding !== "text/event-stream") return run;
 
   let cancelled = false;
