@@ -54,7 +54,7 @@ export function syncRunsSuite(harness: Harness): void {
       await expectLevel(hub, a);
     });
 
-    it.each(["push", "pull"])("shows no half of a run when a long %s is cut", async (direction) => {
+    it.each(["push", "pull"])("shows only whole runs between the batches of a long %s", async (direction) => {
       const { hub, a } = await openWorld(harness);
       const [sender, receiver] = direction === "push" ? [a, hub] : [hub, a];
       const open = opening(chain({ first: null, second: null, third: null }));

@@ -41,7 +41,7 @@ function withMessageIds(value: unknown): unknown {
   return isMessageLike(value) ? { id: uniqueId(), ...value } : value;
 }
 
-/** A node has one trigger for each step, so naming it again would do nothing. */
+/** An edge or a `goto` starts a node at most once in a step, so a `goto` to a finished node would do nothing. */
 function hasRun({ tasks, finished }: Step, node: string): boolean {
   return tasks.some(({ id, name, path }) => name === node && path?.[0] === "__pregel_pull" && finished.has(id));
 }

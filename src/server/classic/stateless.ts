@@ -57,7 +57,7 @@ export async function statelessRun(
   if (spec.command?.resume !== undefined) throw badRequest("A stateless run has no interrupt for command.resume.");
   if (spec.input === undefined && !spec.command) throw badRequest("A stateless run needs an input.");
   const threadId = uniqueId();
-  await server.runs.check(threadId, spec);
+  await server.runs.validate(threadId, spec);
   const given = await runConfig(server.settings, threadId, { ...spec, runId });
   // Interrupts and retries need a saver, so the run gets one that ends with it.
   const configurable = { ...given.configurable, thread_id: threadId, __pregel_checkpointer: new MemorySaver() };

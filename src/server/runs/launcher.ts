@@ -61,7 +61,7 @@ function answersOf(resume: unknown, { interrupts }: ThreadStatus): unknown {
   return { [only.id]: resume };
 }
 
-/** An answer with no id may come from a page that still shows an earlier question. Its checkpoint tells. */
+/** Refuses an answer that has no id and names an old checkpoint, since its page still shows an earlier question. */
 async function requireCurrent(context: RunContext, spec: RunSpec, { root }: RunState): Promise<void> {
   const id = spec.checkpoint?.checkpoint_id;
   if (id === undefined || id === root?.stored.id || spec.command?.resume === undefined || hasAnswerIds(spec)) return;

@@ -65,13 +65,13 @@ export class RunManager {
   }
 
   /** Refuses a run that the graph could not take, whatever state the thread is in. */
-  check(threadId: string, spec: RunSpec): Promise<void> {
+  validate(threadId: string, spec: RunSpec): Promise<void> {
     return checkRequest(this.#launcher.contextOf(threadId, spec.assistantId), spec);
   }
 
   /** Resolves once the run is stored. It creates the thread if need be, and the run goes on in the background. */
   async create(threadId: string, spec: RunSpec): Promise<RunRecord> {
-    await this.check(threadId, spec);
+    await this.validate(threadId, spec);
     const entry = newEntry(this.#core, spec);
     const launched =
       (await this.#launcher.start(threadId, entry, spec, "direct")) ?? (await this.#startOnBusy(threadId, entry, spec));
@@ -225,7 +225,8 @@ export class RunManager {
 
   /**
    * A stream shows an interrupt a moment before its run ends, so an answer waits for that run. It is never queued.
-   * One without an id waits for another answer's run only once that has asked: sent twice, it would meet a later interrupt.
+   * An answer without an id may be a repeat of the one that started the run. So it waits only if that run has already
+   * raised its next interrupt, which the client may then have seen.
    */
   async #answerWhenFree(threadId: string, entry: RunEntry, spec: RunSpec): Promise<Launched> {
     const { runs } = await this.#scheduler.read(threadId);

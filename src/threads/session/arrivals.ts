@@ -3,8 +3,8 @@ const MAX_PER_THREAD = 256;
 const MAX_CHARACTERS = 512 * 1024;
 
 /**
- * For the checkpoints that a saver has lately read or put, what sync had last brought at the time. It is apart from
- * the cache, since a pass that pulls many threads evicts that, and a waiting run would then miss its own thread's change.
+ * Detects that sync has changed a thread under a run. For each checkpoint that the saver has recently read or put, it
+ * keeps the thread's last synced version at that time. It is not in `ThreadCache`, which a large pull can evict.
  */
 export class Arrivals {
   readonly #threads = new Map<string, Map<string, string | undefined>>();
