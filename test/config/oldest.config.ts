@@ -26,6 +26,7 @@ const shared = project("oldest", {
     "**/{budgets.full,edit-budgets.full,fuzz,properties,scoped-suites.full,server.full,simulation,simulation.full,sweeps.full}.test.ts",
     // A newer LangGraph wrote these stores, and an older one cannot continue its checkpoints.
     "**/*released.test.ts",
+    "**/released-runs.test.ts",
     // It freezes the timers, and the barrier between steps on an early LangGraph waits for one.
     "**/sync-client.test.ts",
     // Version 0.1.0 needs LangGraph 1.7.5.
