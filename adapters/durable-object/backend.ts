@@ -2,8 +2,8 @@ import type { Backend, BackendLimits, Commit, Notices, ReadRequest, ReadResult }
 import { sharedByCopies } from "../../src/base/copies.js";
 import { CheckpointError, messageOf } from "../../src/base/errors.js";
 import type { SupervisedLocks } from "../../src/langgraph/supervision.js";
-import { LocalLocks } from "../shared/locks.js";
-import { LocalNotices } from "../shared/notices.js";
+import { LocalLocks } from "../../src/backend/local-locks.js";
+import { LocalNotices } from "../../src/backend/local-notices.js";
 import { isBindingWith } from "../sql/binding.js";
 import { SqlRows } from "../sql/rows.js";
 import { createTable, isFull, isMissingTable, SQL_LIMITS, tableName } from "../sql/table.js";

@@ -1,2 +1,2 @@
-export { MemoryBackend } from "./backend.js";
+export { MemoryBackend } from "../../src/backend/memory.js";
 export { InMemorySaver } from "./saver.js";

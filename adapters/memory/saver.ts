@@ -1,6 +1,6 @@
 import type { EdgeSaverOptions } from "../../src/langgraph/options.js";
 import { EdgeSaver } from "../../src/langgraph/saver.js";
-import { MemoryBackend } from "./backend.js";
+import { MemoryBackend } from "../../src/backend/memory.js";
 
 /**
  * Keeps checkpoints in memory, under the same rules as the persistent savers. Each instance is a separate store.

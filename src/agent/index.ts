@@ -1,8 +1,22 @@
-export type { RunEvent } from "./background/events.js";
-export { withConfig } from "./context.js";
+export type {
+  Interrupt,
+  JoinOptions,
+  RunEvent,
+  RunOptions,
+  StateChange,
+  StreamOptions,
+  ThreadState,
+  ThreadStatus,
+} from "../engine/index.js";
+export { type Graph, type InterruptOptions, type NodeConfig, withConfig } from "../pregel/index.js";
+export type { RetryOptions } from "../runs/index.js";
 export { interrupt } from "./interrupt.js";
-export type { Interrupt } from "./state/steps.js";
-export type { RetryOptions } from "../runs/retry.js";
-export type { ThreadState, ThreadStatus } from "./state/run-state.js";
-export { type DurableThread, type DurableThreadOptions, durableThread } from "./thread.js";
-export type { ThreadSnapshot } from "./watcher.js";
+export type { Output, StreamMethod } from "./streams/types.js";
+export {
+  type DurableThread,
+  type DurableThreadOptions,
+  durableThread,
+  type StartedRun,
+  type StopOptions,
+} from "./thread.js";
+export type { Listener, ThreadSnapshot } from "./watcher.js";

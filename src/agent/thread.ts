@@ -1,23 +1,28 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { uuidv7 } from "uuidv7";
-import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
-import { oneOf, requireCount, requireDelay, requireId } from "../base/arguments.js";
+import { oneOf, requireDelay, requireId } from "../base/arguments.js";
 import { invalidArgument } from "../base/errors.js";
-import { coreOf } from "../langgraph/core.js";
-import { type RetryOptions, retryPolicy } from "../runs/retry.js";
-import type { RunEvent, StreamOptions } from "./background/events.js";
-import { join, type JoinOptions } from "./background/reader.js";
-import type { Graph, RunContext } from "./graph.js";
-import { continuesRun, inBackground, toAnswer, toRecover, toResume, toRunOn, toStart } from "./run/decisions.js";
-import type { StateChange } from "./run/state-change.js";
-import { Runner, type RunRequest, type StopOptions } from "./runner.js";
-import { readRunState, type ThreadStatus } from "./state/run-state.js";
+import {
+  actionOf,
+  breakpointsIn,
+  chunkFormat,
+  Engine,
+  eventStreamFormat,
+  type JoinOptions,
+  positionIn,
+  type RunEvent,
+  type RunOptions,
+  type RunRequest,
+  type StateChange,
+  type StreamOptions,
+  type ThreadStatus,
+} from "../engine/index.js";
+import type { Graph } from "../pregel/index.js";
+import { Calls, type Wish } from "./calls.js";
 import { type EventOptions, streamEvents } from "./streams/events.js";
-import { chunkFormat, eventStreamFormat } from "./streams/formats.js";
 import type { Output, StreamMethod } from "./streams/types.js";
 import { type Listener, type ThreadSnapshot, Watcher } from "./watcher.js";
 
-export interface DurableThreadOptions {
+export interface DurableThreadOptions extends RunOptions {
   /**
    * What a call does while another run holds the thread. With `"interrupt"`, new input stops that run and supersedes
    * it, and other calls wait. Default: `"queue"`.
@@ -28,12 +33,6 @@ export interface DurableThreadOptions {
    * crashed run and closes any other, giving its open tool calls an error result. Default: `"reject"`.
    */
   readonly onUnfinished?: "reject" | "abandon" | "supersede" | undefined;
-  /** Continues from the last checkpoint after a transient error. Default: off. */
-  readonly retry?: RetryOptions | boolean | undefined;
-  /** How often `recover()` continues one step before the run fails. Default: 5. */
-  readonly maxRecoveries?: number | undefined;
-  /** Where the store has no locks, how long a silent run counts as alive. Default: 15,000. */
-  readonly leaseMs?: number | undefined;
   /** How often a subscriber looks for changes that nothing tells it of. Default: 1,000. */
   readonly pollMs?: number | undefined;
 }
@@ -41,6 +40,11 @@ export interface DurableThreadOptions {
 export interface StartedRun {
   readonly runId: string;
   readonly done: Promise<void>;
+}
+
+export interface StopOptions {
+  /** Saves the words that have been streamed so far as the reply, and closes the run. */
+  readonly keepReply?: boolean | undefined;
 }
 
 const DEFAULT_MODES = ["messages", "custom"];
@@ -52,7 +56,7 @@ type InvokeConfig<G extends Graph> = Parameters<G["invoke"]>[1];
 /** One thread of a graph. Its methods need no `this`, so they can be passed around. */
 export interface DurableThread<G extends Graph = Graph> {
   readonly threadId: string;
-  /** The graph's own `invoke`, on this thread. With a `checkpoint_id` it forks from there. */
+  /** The graph's own `invoke`, on this thread. It takes what `start` takes, and forks from a `checkpoint_id`. */
   readonly invoke: G["invoke"];
   /** The graph's own `stream`, on this thread. Cancelling the stream stops the run. */
   readonly stream: G["stream"];
@@ -106,47 +110,42 @@ export function durableThread<G extends Graph>(
   threadId: string,
   options: DurableThreadOptions = {},
 ): DurableThread<G> {
-  const context: RunContext = {
-    ...coreOf(graph?.checkpointer, "The graph's checkpointer"),
-    graph,
-    saver: graph.checkpointer as BaseCheckpointSaver,
-    threadId: requireId(threadId, "threadId"),
-    supersedes: options?.onUnfinished === "supersede",
-  };
   const given = options ?? {};
   const onBusy = oneOf(given.onBusy, "onBusy", "queue", "reject", "interrupt");
   const onUnfinished = oneOf(given.onUnfinished, "onUnfinished", "reject", "abandon", "supersede");
-  const maxRecoveries = requireCount(given.maxRecoveries ?? 5, "maxRecoveries", 0);
-  const watcher = new Watcher(context, requireDelay(given.pollMs ?? 1000, "pollMs"));
-  const runner = new Runner(context, {
-    leaseMs: requireDelay(given.leaseMs ?? 15_000, "leaseMs"),
-    retry: retryPolicy(given.retry),
+  const engine: Engine = new Engine({
+    ...given,
+    saver: graph?.checkpointer,
+    graphs: new Map([["", graph]]),
+    supersedes: onUnfinished === "supersede",
+    serving: undefined,
     onChange: () => watcher.refresh(),
   });
+  const id = requireId(threadId, "threadId");
+  const watcher = new Watcher(engine, id, requireDelay(given.pollMs ?? 1000, "pollMs"));
+  const calls = new Calls(engine, id);
 
-  const start = (input: unknown): RunRequest => ({
-    kind: "start",
-    onBusy,
-    prepare: (config) => toStart(context, input, config, { onUnfinished, maxRecoveries }),
-  });
-  // A second click on Approve must not stop the run that the first one started.
-  const continuing = { kind: "continue", onBusy: onBusy === "interrupt" ? "queue" : onBusy } as const;
-  const answer = (answers: Answers, change: StateChange | undefined): RunRequest => ({
-    ...continuing,
-    prepare: (config) => toAnswer(context, answers, change ?? {}, config),
-  });
-  const resume: RunRequest = { ...continuing, prepare: (config) => toResume(context, config) };
-  const recover: RunRequest = { kind: "recover", onBusy: "skip", prepare: () => toRecover(maxRecoveries) };
+  const wish =
+    (fields: Partial<RunRequest>, cancel?: "close"): Wish =>
+    (config) => ({
+      graph: "",
+      strategy: onBusy === "queue" ? "enqueue" : onBusy,
+      cancel,
+      request: { input: null, from: positionIn(config), breakpoints: breakpointsIn(config), onUnfinished, ...fields },
+    });
+  const run = (input: unknown): Wish => wish(actionOf(input));
+  const answer = (answers: Answers, change: StateChange | undefined): Wish =>
+    wish({ answers: answers ?? {}, change: { update: change?.update, goto: change?.goto } });
+  const resuming = { ifUnfinished: true, from: undefined };
 
-  const invoke = (request: RunRequest, config: Config): Promise<unknown> => runner.invoke(request, config ?? {});
-  const stream = async (request: RunRequest, config: Config): Promise<unknown> => {
+  const invoke = (asked: Wish, config: Config): Promise<unknown> => calls.invoke(asked, config ?? {});
+  const stream = async (asked: Wish, config: Config): Promise<unknown> => {
     const format = config?.encoding === "text/event-stream" ? eventStreamFormat(graph) : chunkFormat(graph);
-    const { chunks, started } = runner.stream(request, format, config ?? {});
+    const { chunks, started } = calls.stream(asked, format, config ?? {});
     await started;
     return chunks;
   };
-
-  const startInBackground = async (input: unknown, config: Config): Promise<StartedRun> => {
+  const start = async (input: unknown, config: Config): Promise<StartedRun> => {
     const {
       streamMode = DEFAULT_MODES,
       subgraphs,
@@ -155,35 +154,26 @@ export function durableThread<G extends Graph>(
     } = (config ?? {}) as RunnableConfig & StreamOptions;
     if ((version ?? "v3") !== "v3")
       throw invalidArgument('start takes only version "v3". For version 2, put "events" in streamMode.');
-    const runId = uuidv7();
-    const stream = { streamMode, subgraphs, version };
-    const { started, ended } = runner.background(
-      {
-        ...(continuesRun(input, rest) ? continuing : start(input)),
-        prepare: (full) => inBackground(toRunOn(context, input, full, { onUnfinished, maxRecoveries }), runId, stream),
-      },
-      rest,
-    );
-    await started;
-    return { runId, done: ended.then(() => runner.cleanedUp()) };
+    return calls.start(wish({ ...actionOf(input), stream: { streamMode, subgraphs, version } }), rest);
   };
 
   const thread = {
-    threadId: context.threadId,
-    invoke: (input: unknown, config: Config) => invoke(start(input), config),
-    stream: (input: unknown, config: Config) => stream(start(input), config),
+    threadId: id,
+    invoke: (input: unknown, config: Config) => invoke(run(input), config),
+    stream: (input: unknown, config: Config) => stream(run(input), config),
     streamEvents: (input: unknown, config: Config, filters?: object) =>
-      streamEvents(graph, (format, full) => runner.stream(start(input), format, full), config ?? {}, filters),
-    status: async () => (await readRunState(context)).status,
+      streamEvents(graph, (format, full) => calls.stream(run(input), format, full), config ?? {}, filters),
+    status: async () => (await engine.view(id)).status,
     answer: (answers: Answers, config: Config, change?: StateChange) => invoke(answer(answers, change), config),
-    recover: (config: Config) => invoke(recover, config),
-    resume: (config: Config) => invoke(resume, config),
+    recover: (config: Config) => invoke("recover", config),
+    resume: (config: Config) => invoke(wish(resuming), config),
     streamAnswer: (answers: Answers, config: Config, change?: StateChange) => stream(answer(answers, change), config),
-    streamRecover: (config: Config) => stream(recover, config),
-    streamResume: (config: Config) => stream(resume, config),
-    start: startInBackground,
-    join: (joinOptions?: JoinOptions) => join(context, joinOptions ?? {}),
-    stop: (stopOptions?: StopOptions) => runner.stop(stopOptions ?? {}),
+    streamRecover: (config: Config) => stream("recover", config),
+    streamResume: (config: Config) => stream(wish(resuming), config),
+    start,
+    join: (joinOptions?: JoinOptions) => calls.join(joinOptions ?? {}),
+    // A run that has stopped has ended for good. Its work is closed by one that resumes it and is cancelled at once.
+    stop: (stopOptions?: StopOptions) => calls.stop(stopOptions?.keepReply === true, wish(resuming, "close")),
     subscribe: (listener: Listener) => watcher.subscribe(listener),
     getSnapshot: () => watcher.snapshot,
   } satisfies Record<keyof DurableThread, unknown>;

@@ -1,7 +1,6 @@
 import { equalBytes } from "../base/bytes.js";
-import { isRunning, type StoredHead } from "../threads/index.js";
-import type { RunContext } from "./graph.js";
-import { readRunState, type ThreadStatus } from "./state/run-state.js";
+import type { Engine, ThreadStatus } from "../engine/index.js";
+import { isRunning, type StoredHead, type ThreadStore } from "../threads/index.js";
 
 /** A status, and the last checkpoint that it goes with. */
 export interface ThreadSnapshot extends ThreadStatus {
@@ -13,7 +12,8 @@ export type Listener = (snapshot: ThreadSnapshot) => void;
 /** Keeps a snapshot of a thread fresh while anyone listens. */
 export class Watcher {
   snapshot: ThreadSnapshot | undefined;
-  readonly #context: RunContext;
+  readonly #engine: Engine;
+  readonly #context: { readonly threads: ThreadStore; readonly threadId: string };
   readonly #pollMs: number;
   readonly #subscriptions = new Set<{ readonly listener: Listener }>();
   #unlisten: (() => void) | undefined;
@@ -25,8 +25,9 @@ export class Watcher {
   #outdated = false;
   #failing = false;
 
-  constructor(context: RunContext, pollMs: number) {
-    this.#context = context;
+  constructor(engine: Engine, threadId: string, pollMs: number) {
+    this.#engine = engine;
+    this.#context = engine.host.thread(threadId);
     this.#pollMs = pollMs;
   }
 
@@ -73,7 +74,7 @@ export class Watcher {
 
   async #read(): Promise<void> {
     if (await this.#isUnchanged()) return;
-    const { status, head } = await readRunState(this.#context);
+    const { status, head } = await this.#engine.view(this.#context.threadId);
     this.#settledHead = status.state === "running" ? undefined : head;
     const ids = status.interrupts.map(({ id }) => id);
     const signature = JSON.stringify([

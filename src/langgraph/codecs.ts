@@ -7,8 +7,9 @@ import { defineOwn, type Fields, setOwn, type TypeCodec } from "../codec/type-co
 import type { FormatVersion } from "../storage/format.js";
 import { MESSAGE_CODECS } from "./messages.js";
 import * as tags from "../codec/tags.js";
+import { graphClassOf } from "../pregel/index.js";
 
-/** For a LangGraph class, recognized by `lg_name`. Its constructor transforms arguments, so fields are assigned. */
+/** For a LangGraph class. Its constructor transforms arguments, so fields are assigned. */
 function graphCodec(
   tag: number,
   name: string,
@@ -17,7 +18,7 @@ function graphCodec(
 ): TypeCodec<Fields> {
   return {
     tag,
-    test: (value) => (value as Fields).lg_name === name,
+    test: (value) => graphClassOf(value) === name,
     fields: (value) => Object.fromEntries(keys.flatMap((key) => (value[key] === undefined ? [] : [[key, value[key]]]))),
     build: (fields) => Object.assign(createEmpty(fields), Object.fromEntries(keys.map((key) => [key, fields[key]]))),
   };

@@ -1,3 +1,5 @@
+import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
+import type { Backend } from "../backend/backend.js";
 import { sharedByCopies } from "../base/copies.js";
 import { invalidArgument } from "../base/errors.js";
 import type { RecordStore } from "../storage/record-store.js";
@@ -10,6 +12,8 @@ export interface SaverCore {
   /** For data that lives beside the threads, such as an `EdgeStore`'s items. */
   readonly records: RecordStore;
   readonly values: ValueCodec;
+  /** A saver on another backend that takes the same values. */
+  readonly twin: (backend: Backend) => BaseCheckpointSaver;
 }
 
 const cores = sharedByCopies("savers", new WeakMap<object, SaverCore>());

@@ -4,9 +4,7 @@ import {
   RESUME,
   WRITES_IDX_MAP,
 } from "@langchain/langgraph-checkpoint";
-
-/** The id under which LangGraph stores the writes of a `Command` that was given as input. */
-const INPUT_TASK = "00000000-0000-0000-0000-000000000000";
+import { CALLER_TASK } from "../pregel/index.js";
 
 interface WritesCall {
   readonly taskId: string;
@@ -16,7 +14,7 @@ interface WritesCall {
 
 /** Whether these are the writes of a node, as opposed to input or to an answer that is stored under its interrupt's id. */
 function isNode(taskId: string, writes: readonly PendingWrite[]): boolean {
-  return taskId !== INPUT_TASK && writes.some(([channel]) => channel !== RESUME);
+  return taskId !== CALLER_TASK && writes.some(([channel]) => channel !== RESUME);
 }
 
 /**

@@ -98,7 +98,9 @@ export class EdgeSaver extends BaseCheckpointSaver {
     this.#records = records;
     this.#threads = new ThreadStore(records, { cacheBytes, maxSize, retention: options.retention });
     this.#values = new ValueCodec(maxSize, records.writeFormat, options.types ?? [], options.serde ?? undefined);
-    attachCore(this, { threads: this.#threads, records, values: this.#values });
+    const { types, serde } = options;
+    const twin = (other: Backend): EdgeSaver => new EdgeSaver(other, { types, serde, maxValueBytes: maxSize });
+    attachCore(this, { threads: this.#threads, records, values: this.#values, twin });
   }
 
   /** The checkpoint that the config names, or the last one of its thread and namespace. */
@@ -152,9 +154,11 @@ export class EdgeSaver extends BaseCheckpointSaver {
   ): Promise<RunnableConfig> {
     const threadId = requireId(config?.configurable?.thread_id, THREAD_ID);
     return about(threadId, async () => {
-      const { ns, id } = await this.#threads.putCheckpoint(threadId, fenceOf(config, threadId)?.token, (captureCache) =>
+      const fence = fenceOf(config, threadId);
+      const { ns, id } = await this.#threads.putCheckpoint(threadId, fence?.token, (captureCache) =>
         captureCheckpoint(this.#values, captureCache, config, checkpoint, metadata, newVersions),
       );
+      if (ns === "") fence?.onCheckpoint?.(checkpoint);
       return configOf(threadId, ns, id);
     });
   }

@@ -1,12 +1,11 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { BaseCheckpointSaver, CheckpointListOptions, CheckpointTuple } from "@langchain/langgraph-checkpoint";
+import { isReplay, isResuming, takeInputInstead } from "../pregel/index.js";
 import { checkpointIdOf, configOf, namespaceOf } from "./tuples.js";
 
 // When a run is continued, LangGraph tells every subgraph of its first step to resume. A subgraph with memory of its
 // own then loads its last checkpoint and ignores its input, even if that checkpoint is from an earlier call. Only the
 // saver sees both the flag and the checkpoint, so it clears the flag, as LangGraph itself does for a replay.
-
-const RESUMING = "__pregel_resuming";
 
 /** In `configurable`: a function that may replace the checkpoint from which a subgraph takes new input. */
 export const BEFORE_SUBGRAPH_INPUT = "__edge_before_subgraph_input";
@@ -18,7 +17,7 @@ export async function memoryFor(config: RunnableConfig, last: CheckpointTuple): 
 
 /** Whether a listing is LangGraph's search for a subgraph's memory, in a run that starts from a fork. */
 export function rewindsSubgraph(config: RunnableConfig, { before, limit }: CheckpointListOptions): boolean {
-  return config?.configurable?.["__pregel_replay_state"] !== undefined && before !== undefined && limit === 1;
+  return isReplay(config) && before !== undefined && limit === 1;
 }
 
 /** Makes a subgraph take its input, unless `last` is a checkpoint of the very call that is being continued. */
@@ -34,13 +33,13 @@ export async function startingPoint(
   const [ns, callerId] = callers.findLast(([each]) => each !== configurable.checkpoint_ns) ?? [];
   if (ns === undefined) return last;
   const lastCallerId = last.metadata?.parents?.[ns];
-  if (configurable[RESUMING] !== true) return callerId === lastCallerId ? last : memoryFor(config, last);
+  if (!isResuming(config)) return callerId === lastCallerId ? last : memoryFor(config, last);
   // After `updateState` the same call goes on under a new checkpoint.
   for (let id = callerId; id !== undefined; ) {
     if (id === lastCallerId) return last;
     const caller = await saver.getTuple(configOf(configurable.thread_id, ns, id));
     id = caller?.metadata?.source === "update" ? checkpointIdOf(caller.parentConfig) : undefined;
   }
-  configurable[RESUMING] = false;
+  takeInputInstead(config);
   return memoryFor(config, last);
 }

@@ -31,6 +31,8 @@ export interface Fence {
   readonly token: string;
   /** Gives the checkpoint that the run read as it took the thread: once, and only if that is the one asked for. */
   readonly takeTuple?: ((ns: string, id: string | undefined) => Tuple | undefined) | undefined;
+  /** Is given each root checkpoint of the run once it is stored, so that the run need not read its own end. */
+  readonly onCheckpoint?: ((checkpoint: Checkpoint) => void) | undefined;
 }
 
 export function fenceOf(config: RunnableConfig, threadId: string): Fence | undefined {

@@ -3,6 +3,7 @@ import { TASKS } from "@langchain/langgraph-checkpoint";
 import { hasCode } from "../base/errors.js";
 import { CaptureCache } from "../codec/capture.js";
 import type { Data } from "../codec/data.js";
+import { graphClassOf } from "../pregel/index.js";
 import { ValueCodec } from "./values.js";
 
 // LangGraph keeps an UntrackedValue, such as a connection, out of writes. But it leaves it in a checkpoint's copy of
@@ -24,8 +25,8 @@ export function dumpChannel(values: ValueCodec, value: unknown, channel: string,
 /** A Topic's checkpoint is a list of Sends, or a pair of such lists. */
 function storableSends(values: ValueCodec, sends: unknown): unknown {
   if (Array.isArray(sends)) return sends.map((each) => storableSends(values, each));
-  const send = sends as Send | undefined;
-  if (send?.lg_name !== "Send") return sends;
+  if (graphClassOf(sends) !== "Send") return sends;
+  const send = sends as Send;
   return Object.assign(new Send("", undefined), send, { args: storableFields(values, send.args) });
 }
 

@@ -1,125 +1,175 @@
-import { asCount, asList, asText, optional, type Wire } from "../codec/cbor.js";
+import { asCount, asList, asText, malformed, optional, type Wire } from "../codec/cbor.js";
 import { parseRecord } from "../storage/rows.js";
-import { type Head, headKey } from "../threads/index.js";
+import { type Head, headKey, ThreadKeys } from "../threads/index.js";
+import { type OldNote, parseOldNote } from "./old-note.js";
+import type { Run, RunError } from "./run.js";
 
-/** What the head records about a run that has not finished. */
-export interface RunNote {
-  /** Absent while it runs, after a crash, and when it waits for a person. */
-  readonly outcome?: "stopped" | "failed" | undefined;
-  /** Without an outcome, why the run's input or answer was refused. */
-  readonly error?: { readonly name: string; readonly message: string } | undefined;
-  /** The thread's last checkpoint when the note was made. An outcome holds only while it is the last. */
-  readonly at?: string | undefined;
-  /** How often it has been recovered with the same `progress`. */
-  readonly crashes?: number | undefined;
-  readonly progress?: number | undefined;
-  /** Whether the caller that stopped the run is about to close it. */
-  readonly closing?: boolean | undefined;
-  /** Whether the last run was rolled back, so that nothing of it is left. */
-  readonly rolledBack?: boolean | undefined;
+/** How a run that ended left the thread. It holds only while `at` is the latest checkpoint. */
+export interface Left {
+  readonly at: string | undefined;
+  readonly graph: string | undefined;
+  /** Set if it was cut off with work to do. */
+  readonly state?: "stopped" | "failed" | undefined;
+  readonly error?: RunError | undefined;
 }
 
-/** A run that has an event log. Logs are numbered by the commit that stored the run, so their numbers rise. */
-export interface LoggedRun {
-  readonly id: string;
-  readonly log: number;
+/** What a thread's head says of its runs. The record of any run but the current one is a row. */
+export interface Note {
+  /** The run that has the thread: it is running or stopping. */
+  readonly run?: Run | undefined;
+  /** The numbers of the queued runs, the next first. */
+  readonly queue: readonly number[];
+  /** The highest number that a run has had. */
+  readonly count?: number | undefined;
+  /** The last run whose turn has come and gone. */
+  readonly last?: Pick<Run, "id" | "number"> | undefined;
+  readonly left?: Left | undefined;
+  /** The assistant that the thread's metadata was last made to name. */
+  readonly assistant?: string | undefined;
+  readonly hasPlan: boolean;
+  /** The position of the chunks of each large row, so that removing the row takes no read. */
+  readonly chunks: readonly (readonly [key: string, position: number])[];
+  /** Set until the runs that an earlier format stored have been converted. */
+  readonly old?: OldNote | undefined;
 }
 
-export interface StoredNote extends RunNote {
-  /** With an intent, the positions that its chunks have taken. */
-  readonly intent: readonly [start: number, end: number] | undefined;
-  /** The token of the last run that was stopped. It outlasts the note, so that its words can be found in memory. */
-  readonly stoppedToken: string | undefined;
-  /** Marks of the last runs that held the thread, the newest first. */
-  readonly holders: readonly string[];
-  /** Those among them that were stopped. */
-  readonly stoppedHolders: readonly string[];
-  /** The logged runs of the call that holds the thread, or held it last, in the order in which they run. */
-  readonly logged: readonly LoggedRun[];
-  /** Whether a server has runs queued on the thread. */
-  readonly hasQueue: boolean;
+/** The notes of formats 1 and 2 never start with a number. */
+const VERSION = 3;
+const EMPTY: Note = { queue: [], hasPlan: false, chunks: [] };
+/** A head is rewritten by every commit, and must fit one row. */
+const HEAD_MESSAGE_LENGTH = 500;
+
+export function errorToWire(error: RunError | undefined, length: number = HEAD_MESSAGE_LENGTH): Wire {
+  return error && [error.name.slice(0, 100), error.message.slice(0, length), ...(error.code ? [error.code] : [])];
 }
 
-/** A commit whose reply was lost is checked within seconds, so few runs can have come since. */
-const REMEMBERED_HOLDERS = 8;
-
-function pairOf<A, B>(wire: Wire, first: (wire: Wire) => A, second: (wire: Wire) => B): [A, B] {
-  return [first(asList(wire)[0]), second(asList(wire)[1])];
+export function parseError(wire: Wire): RunError {
+  const [name, message, code] = asList(wire);
+  return { name: asText(name), message: asText(message), ...(code !== undefined && { code: asText(code) as never }) };
 }
 
-export function noteOf(threadId: string, head: Head | null | undefined): StoredNote {
-  return parseRecord(headKey(threadId), () => {
-    const [
-      outcome,
-      error,
-      at,
-      crashes,
-      progress,
-      intent,
-      stoppedToken,
-      holders,
-      logged,
-      hasQueue,
-      closing,
-      stopped,
-      rolledBack,
-    ] = asList(head?.lease?.note ?? []);
-    const [name, message] = optional(error, (pair) => pairOf(pair, asText, asText)) ?? [];
-    return {
-      outcome: optional(outcome, asText) as RunNote["outcome"],
-      error: name === undefined ? undefined : { name, message: message as string },
-      at: optional(at, asText),
-      crashes: optional(crashes, asCount),
-      progress: optional(progress, asCount),
-      intent: optional(intent, (pair) => pairOf(pair, asCount, asCount)),
-      stoppedToken: optional(stoppedToken, asText),
-      holders: asList(holders ?? []).map(asText),
-      stoppedHolders: asList(stopped ?? []).map(asText),
-      logged: asList(logged ?? [])
-        .map((pair) => pairOf(pair, asText, asCount))
-        .map(([id, log]) => ({ id, log })),
-      hasQueue: hasQueue === true,
-      closing: closing === true,
-      rolledBack: rolledBack === true,
-    };
-  });
+// A word is stored as its place in one of these lists.
+const STRATEGIES = ["enqueue", "reject", "interrupt", "rollback"] as const;
+const OUTPUTS = ["value", "stream", "log"] as const;
+const PHASES = ["queued", "running", "stopping", "ended"] as const;
+const CANCELS = [undefined, "stop", "close", "rollback"] as const;
+const OUTCOMES = [undefined, "finished", "interrupted", "paused", "failed", "cancelled", "rolledBack"] as const;
+const STATES = [undefined, "stopped", "failed"] as const;
+
+function wordOf<T>(words: readonly T[], wire: Wire): T {
+  return asCount(wire) < words.length ? (words[asCount(wire)] as T) : malformed();
 }
 
-export function noteToWire(note: StoredNote): Wire {
-  const { error } = note;
+export function runToWire(run: Run, messageLength?: number): Wire {
   return [
-    note.outcome,
-    error && [error.name.slice(0, 100), error.message.slice(0, 500)],
-    note.at,
-    note.crashes,
-    note.progress,
-    note.intent,
-    note.stoppedToken,
-    note.holders,
-    note.logged.map(({ id, log }) => [id, log]),
-    note.hasQueue,
-    note.closing,
-    note.stoppedHolders,
-    note.rolledBack,
+    run.id,
+    run.number,
+    run.graph,
+    run.served,
+    STRATEGIES.indexOf(run.strategy),
+    OUTPUTS.indexOf(run.output),
+    run.owner,
+    run.createdAt,
+    run.updatedAt,
+    PHASES.indexOf(run.phase),
+    CANCELS.indexOf(run.cancel),
+    run.since,
+    run.crashes,
+    run.progress,
+    OUTCOMES.indexOf(run.outcome),
+    errorToWire(run.error, messageLength),
+    run.checkpoint,
   ];
 }
 
-/** Whether the run with this token was stopped. New input may have started and stopped other runs since. */
-export function wasStopped(threadId: string, head: Head, token: string): boolean {
-  const { outcome, stoppedHolders } = noteOf(threadId, head);
-  return outcome === "stopped" || stoppedHolders.includes(markOf(token));
+export function parseRun(wire: Wire): Run {
+  const [id, number, graph, served, strategy, output, owner, createdAt, updatedAt, ...rest] = asList(wire);
+  const [phase, cancel, since, crashes, progress, outcome, error, checkpoint] = rest;
+  return {
+    id: asText(id),
+    number: asCount(number),
+    graph: asText(graph),
+    served: served === true,
+    strategy: wordOf(STRATEGIES, strategy),
+    output: wordOf(OUTPUTS, output),
+    owner: optional(owner, asText),
+    createdAt: asCount(createdAt),
+    updatedAt: asCount(updatedAt),
+    phase: wordOf(PHASES, phase),
+    cancel: wordOf(CANCELS, cancel),
+    since: optional(since, asCount),
+    crashes: optional(crashes, asCount),
+    progress: optional(progress, asCount),
+    outcome: wordOf(OUTCOMES, outcome),
+    error: optional(error, parseError),
+    checkpoint: optional(checkpoint, asText),
+  };
 }
 
-/** The end of a token is its random part. */
-function markOf(token: string): string {
-  return token.slice(-8);
+export function noteToWire({ run, queue, count, last, left, assistant, hasPlan, chunks, old }: Note): Wire {
+  return [
+    VERSION,
+    run && runToWire(run),
+    queue,
+    count,
+    last && [last.id, last.number],
+    left && [left.at, left.graph, STATES.indexOf(left.state), errorToWire(left.error)],
+    assistant,
+    hasPlan,
+    chunks,
+    old?.wire,
+  ];
 }
 
-export function withHolder(holders: readonly string[], token: string): string[] {
-  return [...new Set([markOf(token), ...holders])].slice(0, REMEMBERED_HOLDERS);
+function parseLeft(wire: Wire): Left {
+  const [at, graph, state, error] = asList(wire);
+  return {
+    at: optional(at, asText),
+    graph: optional(graph, asText),
+    state: wordOf(STATES, state),
+    error: optional(error, parseError),
+  };
 }
 
-/** Whether the run with this token holds the thread, or has lately. */
-export function hasHeld(threadId: string, head: Head, token: string): boolean {
-  return noteOf(threadId, head).holders.includes(markOf(token));
+function parseNote(wire: Wire, head: Head): Note {
+  const [version, run, queue, count, last, left, assistant, hasPlan, chunks, oldWire] = asList(wire);
+  if (version !== VERSION) {
+    const old = parseOldNote(wire);
+    const { intent, at, outcome: state, error } = old;
+    const keys = new ThreadKeys(head.incarnation);
+    const chunked = intent && intent[0] < intent[1] ? [[keys.relative(keys.intent), intent[0]] as const] : [];
+    return { queue: [], left: { at, graph: undefined, state, error }, hasPlan: !!intent, chunks: chunked, old };
+  }
+  return {
+    run: optional(run, parseRun),
+    queue: asList(queue).map(asCount),
+    count: optional(count, asCount),
+    last: optional(last, (pair) => ({ id: asText(asList(pair)[0]), number: asCount(asList(pair)[1]) })),
+    left: optional(left, parseLeft),
+    assistant: optional(assistant, asText),
+    hasPlan: hasPlan === true,
+    chunks: asList(chunks).map((pair) => [asText(asList(pair)[0]), asCount(asList(pair)[1])]),
+    old: optional(oldWire, parseOldNote),
+  };
+}
+
+export function noteOf(threadId: string, head: Head | null | undefined): Note {
+  const wire = head?.lease?.note;
+  return head && wire !== undefined ? parseRecord(headKey(threadId), () => parseNote(wire, head)) : EMPTY;
+}
+
+/** Whether the thread has a run that has not ended. */
+export function hasUnfinished(threadId: string, head: Head | null | undefined): boolean {
+  const { run, queue, old } = noteOf(threadId, head);
+  return head?.lease?.token !== undefined || run !== undefined || queue.length > 0 || old?.hasQueue === true;
+}
+
+export function isUnfinished({ run, queue }: Note, number: number): boolean {
+  return run?.number === number || queue.includes(number);
+}
+
+/** How the last run left the thread, unless something else has changed it since. */
+export function leftOf(threadId: string, head: Head | null | undefined): Left | undefined {
+  const { left } = noteOf(threadId, head);
+  return left?.at === head?.history.latest ? left : undefined;
 }

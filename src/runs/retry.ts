@@ -95,6 +95,18 @@ function isTransient(error: unknown): boolean {
   );
 }
 
+/** Some providers answer a bad key or an empty account with 400. */
+const ACCOUNT_MESSAGE = /api.?key|credit|billing|quota/i;
+
+/** Whether a service has refused the content of a request, so that it would refuse the same content for ever. */
+export function isRefusedContent(error: unknown): boolean {
+  const chain = errorsOf(error).flatMap(chainOf);
+  if (chain.some(({ message }) => ACCOUNT_MESSAGE.test(String(message)))) return false;
+  return chain.some(({ status, statusCode, response }) =>
+    [400, 413, 415, 422].includes(Number(status ?? statusCode ?? response?.status)),
+  );
+}
+
 function retryAfterMs({ headers, response, retryAfterMs: given }: Failure): number {
   const all = headers ?? response?.headers ?? {};
   const header = (name: string): unknown =>

@@ -1,12 +1,12 @@
 import type { BaseStore } from "@langchain/langgraph-checkpoint";
-import { type Graph, pregelOf } from "../agent/graph.js";
 import { CheckpointError, invalidArgument, quote } from "../base/errors.js";
+import { Engine, type EngineOptions } from "../engine/index.js";
 import { coreOf, type SaverCore } from "../langgraph/core.js";
 import type { ThreadInfo } from "../langgraph/options.js";
 import type { EdgeSaver } from "../langgraph/saver.js";
-import { HttpError } from "./http/errors.js";
+import { compiledOf, type Graph } from "../pregel/index.js";
+import { HttpError, publicError } from "./http/errors.js";
 import type { Settings } from "./options.js";
-import { RunManager } from "./runs/manager.js";
 
 /** What every route works with. */
 export interface ServerContext {
@@ -15,8 +15,25 @@ export interface ServerContext {
   readonly saver: EdgeSaver;
   readonly core: SaverCore;
   readonly store: BaseStore | undefined;
-  readonly runs: RunManager;
+  readonly engine: Engine;
   readonly settings: Settings;
+}
+
+export function engineOn(saver: unknown, graphs: ReadonlyMap<string, Graph>, settings: Settings): Engine {
+  const { context, waitUntil, onError, retry, leaseMs, maxRecoveries } = settings;
+  const serving: EngineOptions["serving"] = {
+    context: async (threadId, assistantId) =>
+      typeof context === "function" ? context({ threadId, assistantId }) : context,
+    keepAlive(work) {
+      const reported = work.catch(onError);
+      waitUntil?.(reported);
+    },
+    shown(error) {
+      const shown = publicError(error, onError);
+      return shown.status < 500 ? error : shown;
+    },
+  };
+  return new Engine({ saver, graphs, retry, leaseMs, maxRecoveries, supersedes: true, serving });
 }
 
 export function serverContext(given: Readonly<Record<string, Graph>>, settings: Settings): ServerContext {
@@ -28,7 +45,7 @@ export function serverContext(given: Readonly<Record<string, Graph>>, settings: 
   let store: BaseStore | undefined;
   for (const [id, graph] of graphs) {
     coreOf(graph?.checkpointer, `The checkpointer of ${quote(id)}`);
-    const own = (pregelOf(graph) as { store?: BaseStore }).store;
+    const own = compiledOf(graph).store;
     store ??= own;
     if (graph.checkpointer !== first?.checkpointer || (own && own !== store)) {
       throw invalidArgument(`The graphs of a server must share one checkpointer and one store; ${quote(id)} does not.`);
@@ -40,7 +57,7 @@ export function serverContext(given: Readonly<Record<string, Graph>>, settings: 
     saver,
     core: coreOf(saver, "The checkpointer"),
     store,
-    runs: new RunManager(graphs, settings),
+    engine: engineOn(saver, graphs, settings),
     settings,
   };
 }

@@ -1,2 +1,3 @@
+export type { Connection } from "./http/connection.js";
 export type { AgentServerOptions } from "./options.js";
 export { type AgentServer, agentServer } from "./server.js";

@@ -1,10 +1,10 @@
-import { requireCount, requireDelay } from "../base/arguments.js";
+import { requireCount } from "../base/arguments.js";
 import { invalidArgument } from "../base/errors.js";
-import { type RetryOptions, retryPolicy } from "../runs/retry.js";
+import type { RunOptions } from "../engine/index.js";
 
 type Fields = Record<string, unknown>;
 
-export interface AgentServerOptions {
+export interface AgentServerOptions extends RunOptions {
   /** The `context` of every run. Its fields replace those that a client sends, and are never stored. */
   readonly context?:
     | Fields
@@ -22,12 +22,6 @@ export interface AgentServerOptions {
   readonly maxBodyBytes?: number | undefined;
   /** The highest `recursion_limit` that a client may ask for. Default: 1,000. */
   readonly maxRecursionLimit?: number | undefined;
-  /** Continues a run from its last checkpoint after a transient error. Default: on. */
-  readonly retry?: RetryOptions | boolean | undefined;
-  /** Where the store has no locks, how long a silent run counts as alive. Default: 15,000. */
-  readonly leaseMs?: number | undefined;
-  /** How often a crashed step is continued before its run fails. Default: 5. */
-  readonly maxRecoveries?: number | undefined;
   /** Is given each error whose details a client is not shown. Default: `console.error`. */
   readonly onError?: ((error: unknown) => void) | undefined;
 }
@@ -37,19 +31,14 @@ export interface Settings extends AgentServerOptions {
   readonly basePath: string;
   readonly maxBodyBytes: number;
   readonly maxRecursionLimit: number;
-  readonly retry: RetryOptions | boolean;
   readonly onError: (error: unknown) => void;
 }
 
 export function settingsOf(options: AgentServerOptions): Settings {
-  const { cors, leaseMs, maxRecoveries } = options;
+  const { cors } = options;
   const basePath = (options.basePath ?? "").replace(/\/$/, "");
   if (!/^(\/[\w.~-]+)*$/.test(basePath)) throw invalidArgument('basePath must be a plain path, such as "/api".');
   if (cors && !cors.origin) throw invalidArgument('cors needs an origin, such as { origin: "https://example.com" }.');
-  // A run would find these faults too, but only once a client had started it.
-  retryPolicy(options.retry);
-  if (leaseMs != null) requireDelay(leaseMs, "leaseMs");
-  if (maxRecoveries != null) requireCount(maxRecoveries, "maxRecoveries", 0);
   return {
     ...options,
     basePath,

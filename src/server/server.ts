@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { cors } from "hono/cors";
-import type { Graph } from "../agent/graph.js";
+import type { Graph } from "../pregel/index.js";
 import { quote } from "../base/errors.js";
 import { classicRoutes } from "./classic/index.js";
 import { type ServerContext, serverContext } from "./context.js";
@@ -69,6 +69,6 @@ export function agentServer(graphs: Readonly<Record<string, Graph>>, options: Ag
   return {
     fetch,
     connection: connectionTo(fetch, server.settings.basePath),
-    recover: (threadId) => server.runs.recover(threadId),
+    recover: (threadId) => server.engine.recover(threadId).then(() => {}),
   };
 }

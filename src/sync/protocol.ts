@@ -16,7 +16,8 @@ import {
   type Want,
   wantToWire,
 } from "../threads/replication/index.js";
-import { parseRun, type RunSide, type RunState, runToWire } from "./run-state.js";
+import { parsePortable, type PortableRun, portableToWire } from "../runs/index.js";
+import type { RunSide } from "./run-state.js";
 
 // The messages between a device and its hub. docs/sync-protocol.md describes the exchange.
 
@@ -50,7 +51,7 @@ export interface Changes {
 /** A batch, and if it ends at the sender's tip, the state of the thread's run. */
 export interface Parcel {
   readonly batch: Batch;
-  readonly run: RunState | undefined;
+  readonly run: PortableRun | undefined;
 }
 
 interface AboutThread {
@@ -99,12 +100,12 @@ export function parcelOf({ live, run }: RunSide, batch: Batch): Parcel {
 }
 
 function parcelToWire(parcel: Parcel | undefined): Wire {
-  return parcel && [batchToWire(parcel.batch), runToWire(parcel.run)];
+  return parcel && [batchToWire(parcel.batch), portableToWire(parcel.run)];
 }
 
 function parseParcel(wire: Wire): Parcel {
   const [batch, run] = asList(wire);
-  return { batch: parseBatch(batch), run: optional(run, parseRun) };
+  return { batch: parseBatch(batch), run: optional(run, parsePortable) };
 }
 
 export function cursorToWire(cursor: Cursor | undefined): Wire {

@@ -1,5 +1,6 @@
 import { malformed } from "../codec/cbor.js";
 import {
+  type Arrival,
   applyDelta,
   type Fields,
   type Parting,
@@ -9,7 +10,7 @@ import {
 } from "../threads/replication/index.js";
 import { blameSender } from "./envelope.js";
 import type { Parcel } from "./protocol.js";
-import { planRun } from "./run-state.js";
+import { arrivedLease } from "../runs/index.js";
 
 /** Stores a parcel on either side. `fields` replace the thread's metadata when the thread moves. */
 export async function receive(
@@ -18,7 +19,7 @@ export async function receive(
   fields: Fields | undefined,
   parting?: Parting,
 ): Promise<Receipt> {
-  const arrival = { fields, planRun: planRun(side.threadId, run) };
+  const arrival: Arrival = { fields, planRun: (head, put) => arrivedLease(side.threadId, head, run, put) };
   try {
     if (batch.kind === "part") return await stagePart(side, batch, arrival, parting);
     return await applyDelta(side, side.live ?? malformed(), batch, arrival);

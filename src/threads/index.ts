@@ -17,13 +17,12 @@ export type { ExportSource } from "./transfer/transfer.js";
 // For a layer that keeps records of its own in a thread, through `ThreadStore.read` and `ThreadStore.mutate`.
 export { weigh } from "./blobs/table.js";
 export { planMetadata } from "./catalog/catalog.js";
-export { discardLatest } from "./checkpoints/discard.js";
 export { listNamespaces, namespacesStartingWith, readLastOf } from "./checkpoints/namespaces.js";
 export { planWrites } from "./checkpoints/plan.js";
 export { rollBack } from "./checkpoints/rollback.js";
 export { readTuple } from "./checkpoints/read.js";
-export type { Head, StoredHead } from "./schema/head.js";
-export { ACTIVE_RUNS, activeRunKey, headKey, threadOfKey } from "./schema/keys.js";
+export type { Head, Lease, StoredHead } from "./schema/head.js";
+export { ACTIVE_RUNS, activeRunKey, headKey, ThreadKeys, threadOfKey } from "./schema/keys.js";
 export { isRunning, leaseLeftMs, NO_RUN, renewLease, requireLease } from "./schema/lease.js";
 export { sortsAfter } from "./schema/order.js";
 export type { Snapshot } from "./session/snapshot.js";

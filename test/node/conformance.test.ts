@@ -1,8 +1,8 @@
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { backendConformance } from "langgraph-checkpoint-edge/testing";
 import { describe, expect, it } from "vitest";
-import { LocalLocks } from "../../adapters/shared/locks.js";
-import { LocalNotices } from "../../adapters/shared/notices.js";
+import { LocalLocks } from "../../src/backend/local-locks.js";
+import { LocalNotices } from "../../src/backend/local-notices.js";
 import { get, wrapBackend } from "../support/backends.js";
 
 const SMALLEST = { valueBytes: 4096, batchBytes: 16_384, batchRows: 16 };

@@ -3,7 +3,7 @@ import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { InMemorySaver, MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { expect, it, onTestFinished, vi } from "vitest";
-import { liveRunsOf } from "../../src/agent/background/live.js";
+import { liveLogsOf } from "../../src/engine/events/live.js";
 import { sleep } from "../../src/base/backoff.js";
 import { decodeCbor, encodeCbor } from "../../src/codec/cbor.js";
 import { toWire } from "../../src/codec/wire.js";
@@ -107,7 +107,7 @@ it("leaves no timer or listener, even for a reader that is dropped", async () =>
   let listeners = 0;
   for (const [owner, method] of [
     [threads, "subscribe"],
-    [liveRunsOf(threads), "listen"],
+    [liveLogsOf(threads), "listen"],
   ]) {
     const listen = owner[method].bind(owner);
     owner[method] = (...args) => {

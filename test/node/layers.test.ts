@@ -13,12 +13,14 @@ const LAYERS = [
   "threads",
   "items",
   "runs",
+  "pregel",
   "langgraph",
   "sync",
+  "engine",
   "agent",
   "server",
 ];
-const FACADES = ["threads", "items"];
+const FACADES = ["threads", "items", "runs", "pregel", "sync", "engine", "agent", "server"];
 const ADAPTER_API = /^src\/(base\/|backend\/|langgraph\/(saver|options|sharing|supervision)\.js)/;
 
 const posix = (path) => path.split(sep).join("/");
@@ -48,7 +50,7 @@ describe("the imports", () => {
     expect(core.filter(({ file, target }) => target.startsWith("src/") && rank(target) > rank(file))).toEqual([]);
   });
 
-  it("reach threads and items only through their facades", () => {
+  it("reach a folder that has a facade only through that", () => {
     const bypasses = ({ file, target }) =>
       FACADES.includes(layerOf(target)) &&
       layerOf(file) !== layerOf(target) &&
@@ -57,13 +59,25 @@ describe("the imports", () => {
     expect(core.filter(bypasses)).toEqual([]);
   });
 
+  it("keep the server and durableThread apart, and the rules about runs out of both", () => {
+    const uses = (layer, ...others) =>
+      core.filter(({ file, target }) => layerOf(file) === layer && others.includes(layerOf(target)));
+    expect(uses("server", "agent", "runs")).toEqual([]);
+    expect(uses("agent", "runs").map(({ file }) => file)).toEqual(["src/agent/index.ts"]);
+  });
+
+  it("keep the run's state machine pure", () => {
+    const machine = core.filter(({ file }) => file === "src/runs/run.ts");
+    expect(machine.map(({ target }) => target)).toEqual(["src/base/errors.js"]);
+  });
+
   it("keep replication out of a saver's bundle", () => {
     const users = core.filter(({ target }) => target.startsWith("src/threads/replication/"));
     expect(users.filter(({ file }) => !/^src\/(sync|threads\/replication)\//.test(file))).toEqual([]);
   });
 
-  it("keep LangChain out of the layers before langgraph", () => {
-    const lower = core.filter(({ file }) => rank(file) < LAYERS.indexOf("langgraph"));
+  it("keep LangChain out of the layers before pregel", () => {
+    const lower = core.filter(({ file }) => rank(file) < LAYERS.indexOf("pregel"));
     expect(lower.filter(({ target }) => /^(@langchain\/|langchain)/.test(target))).toEqual([]);
   });
 
@@ -87,4 +101,14 @@ describe("the imports", () => {
     expect(intoCore.length).toBeGreaterThan(0);
     expect(intoCore.filter(({ target }) => !ADAPTER_API.test(target))).toEqual([]);
   });
+});
+
+it("has LangGraph's private parts only in pregel", () => {
+  const PRIVATE =
+    /__pregel_|\blg_[a-z]|lc_graph_name|\._[a-z]+[A-Z]|branch:to:|__no_writes__|__overwrite__|00000000-0000/;
+  const files = new Set([...core, ...importsIn("adapters")].map(({ file }) => file));
+  // These spell names as they are stored, which no later LangGraph can change.
+  for (const file of ["src/langgraph/codecs.ts", "src/threads/transfer/sizes.ts"]) files.delete(file);
+  const users = [...files].filter((file) => PRIVATE.test(readFileSync(join(ROOT, file), "utf8")));
+  expect(new Set(users.map(layerOf))).toEqual(new Set(["pregel"]));
 });

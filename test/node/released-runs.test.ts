@@ -23,7 +23,7 @@ const STORES = [
 const turn = (text, given = "") => [`human: ${text}`, `ai: You said: ${text}${given}`];
 const ASKED = ["human: Pay", "ai: Paying."];
 const PAID = [...ASKED, "tool: yes", "ai: Result: yes"];
-const UNPAID = [...ASKED, expect.stringMatching(/^tool: This call was cancelled/)];
+const UNPAID = [...ASKED, expect.stringMatching(/^tool: This call was cancelled/), "ai: (This reply was stopped.)"];
 /** A reply that was cut off after its stored words. */
 const CUT = ["human: one two three", "ai: You said: one two"];
 const WHOLE = turn("one two three");

@@ -6,7 +6,7 @@ import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { humanInTheLoopMiddleware } from "langgraph-checkpoint-edge/middleware";
 import { expect, it } from "vitest";
 import { z } from "zod/v4";
-import { isEarlyLangGraph, repeatsInterruptIds } from "../../src/agent/stock-interrupt.js";
+import { hasInterruptOptions, hasUniqueInterruptIds } from "../../src/pregel/versions.js";
 import { payments } from "../support/approvals.js";
 import { askTwice } from "../support/run-graphs.js";
 import { CONFIG, chain, collect, THREAD } from "../support/runs.js";
@@ -17,7 +17,7 @@ const graphOf = (nodes) => chain(nodes).compile({ checkpointer: new InMemorySave
 const idOf = ({ __interrupt__ }) => __interrupt__[0].id;
 
 it("runs on the release that it is meant to", () => {
-  expect([isEarlyLangGraph(), repeatsInterruptIds()]).toEqual([OLDEST, OLDEST]);
+  expect([!hasInterruptOptions(), !hasUniqueInterruptIds()]).toEqual([OLDEST, OLDEST]);
 });
 
 it("gives a node's second interrupt an id of its own, which a plain graph accepts", async () => {

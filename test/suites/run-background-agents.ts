@@ -80,7 +80,7 @@ export function runBackgroundAgentsSuite(harness: Harness): void {
         await hears(reader(open()), "Inner notes ");
         const next = open();
         await next.start(HI, config);
-        expect(await saved(next)).toEqual(["Look", ...own("", "(cancelled)"), "Hi", REPLY]);
+        expect(await saved(next)).toEqual(["Look", ...own("", "(cancelled)", "(no reply)"), "Hi", REPLY]);
       });
     });
 

@@ -2,8 +2,6 @@ import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { MemorySaver } from "@langchain/langgraph/web";
 import { expect, it } from "vitest";
 import { sleep } from "../../src/base/backoff.js";
-import { coreOf } from "../../src/langgraph/core.js";
-import { readAttachment, writeAttachment } from "../../src/runs/attachments.js";
 import { allRows, textOf, wrapBackend } from "../support/backends.js";
 import { text } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
@@ -189,30 +187,31 @@ export function runBackgroundFaultsSuite(harness: Harness): void {
     expect((await connect().verify(THREAD)).problems).toEqual([]);
   });
 
-  it("counts a log and an attachment, prunes beside them, and deletes them with the thread", async () => {
+  it("counts a log and a queued request, prunes beside them, and deletes them with the thread", async () => {
     const store = await harness.open();
     const saver = store.saver();
-    const { threads } = coreOf(saver, "saver");
     const { middle, builder } = pausingChat();
     const open = opener(store, builder);
     const { done } = await open().start(HI);
     const elsewhere = reader(open());
     await elsewhere.shows(["Hi", "One two "]);
     const large = text(1, 2_500_000);
-    const attach = (data) =>
-      threads.mutate(THREAD, async (tx) => writeAttachment(tx, "a", await readAttachment(tx.snapshot, "a"), data));
-    await attach(large);
+    const leaving = new AbortController();
+    const dropped = await open().start({ messages: large }, { signal: leaving.signal });
     await saver.pruneThread(THREAD, { keepLast: 1 });
-    expect((await threads.read(THREAD, (snapshot) => readAttachment(snapshot, "a"))).value === large).toBe(true);
     expect((await saver.verify(THREAD)).problems).toEqual([]);
     // No compression halves random letters.
     expect((await saver.usage(THREAD)).bytes).toBeGreaterThan(large.length / 2);
+    leaving.abort();
+    await dropped.done;
+    expect((await saver.usage(THREAD)).bytes).toBeLessThan(10_000);
+
+    const kept = await open().start({ messages: large });
+    await saver.pruneThread(THREAD, { keepLast: 1 });
     middle.open();
     expect(tokensOf(await elsewhere.done)).toEqual(WORDS);
-    await done;
-    await attach("small");
-    expect((await saver.usage(THREAD)).bytes).toBeLessThan(10_000);
-    await attach(large);
+    await Promise.all([done, kept.done]);
+    expect(screenOf(await collect(open().join()))[2] === large).toBe(true);
     await saver.deleteThread(THREAD);
     expect((await allRows(store.backend())).filter(({ key }) => key.startsWith("t "))).toEqual([]);
   });

@@ -151,7 +151,7 @@ export function runBackgroundSuite(harness: Harness): void {
     await reader(thread).shows(["calling", "Hi", "One two "]);
     await thread.stop({ keepReply: true });
     const saved = (await store.saver().getTuple(CONFIG)).checkpoint.channel_values;
-    expect(transcript(saved)).toEqual(["calling", "(cancelled)", "Hi", "One two "]);
+    expect(transcript(saved)).toEqual(["calling", "(cancelled)", "(no reply)", "Hi", "One two "]);
   });
 
   it("refuses a version that it does not log", async () => {

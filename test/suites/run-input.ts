@@ -180,7 +180,7 @@ export function runInputSuite(harness: Harness): void {
       const thread = opener(await harness.open(), toolChat(tools))(CHAT);
       await thread.invoke({ messages: [new HumanMessage({ id: "first", content: "use ask" })] });
       const result = await thread.invoke({ messages: [new RemoveMessage({ id: "first" }), "two"] });
-      expect(transcript(result)).toEqual(["calling", "(cancelled)", "two", "re two"]);
+      expect(transcript(result)).toEqual(["calling", "(cancelled)", "(no reply)", "two", "re two"]);
     });
   });
 
@@ -212,7 +212,7 @@ export function runInputSuite(harness: Harness): void {
       const open = (name) => opener(store, chain({ inner: asking(name).compile() }))();
       const { __interrupt__ } = await open("old").invoke({ log: [] });
       const answers = { [__interrupt__[0].id]: "yes" };
-      await expect(open("new").answer(answers)).rejects.toThrow("no longer in the subgraph");
+      await expect(open("new").answer(answers)).rejects.toThrow('"old", which is no longer in the graph');
       expect((await open("old").answer(answers)).log).toEqual(["yes"]);
     });
   });

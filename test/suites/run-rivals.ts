@@ -1,7 +1,7 @@
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { interrupt } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { LocalLocks } from "../../adapters/shared/locks.js";
+import { LocalLocks } from "../../src/backend/local-locks.js";
 import { sleep } from "../../src/base/backoff.js";
 import { allKeys, wrapBackend } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";

@@ -39,7 +39,7 @@ export function runSupersedeSuite(harness: Harness): void {
       const builder = toolChat(TOOLS, { state });
       const open = opener(store, builder);
       await open(CHAT).invoke(say("use ask look"));
-      const expected = ["use ask look", "calling", "seen", "(cancelled)", "never mind", "re never mind"];
+      const expected = ["use ask look", "calling", "seen", "(cancelled)", "(no reply)", "never mind", "re never mind"];
       const result = await open(CHAT).invoke(say("never mind"));
       expectChat(result, expected);
       expect(result.messages[transcript(result).indexOf("(cancelled)")].text).toContain("without answering");
@@ -52,7 +52,15 @@ export function runSupersedeSuite(harness: Harness): void {
       await thread.invoke(say("use ask"));
       const [{ id }] = (await thread.status()).interrupts;
       await expect(thread.answer({ [id]: "yes" }, {}, { update: say("thanks") })).rejects.toThrow("400");
-      expectChat(await thread.invoke(say("more")), ["use ask", "calling", "yes", "thanks", "more", "re more"]);
+      expectChat(await thread.invoke(say("more")), [
+        "use ask",
+        "calling",
+        "yes",
+        "(no reply)",
+        "thanks",
+        "more",
+        "re more",
+      ]);
     });
 
     it("gives a result to the later of two calls with one id", async () => {
@@ -60,7 +68,17 @@ export function runSupersedeSuite(harness: Harness): void {
       const call = () => new AIMessage({ content: "calling", tool_calls: [{ id: "0", name: "look", args: {} }] });
       const result = new ToolMessage({ content: "seen", tool_call_id: "0" });
       await expect(thread.invoke({ messages: [call(), new HumanMessage("a"), call(), result] })).rejects.toThrow("400");
-      expectChat(await thread.invoke(say("b")), ["calling", "(cancelled)", "a", "calling", "seen", "b", "re b"]);
+      expectChat(await thread.invoke(say("b")), [
+        "calling",
+        "(cancelled)",
+        "(no reply)",
+        "a",
+        "calling",
+        "seen",
+        "(no reply)",
+        "b",
+        "re b",
+      ]);
     });
 
     it("closes a subgraph that has memory of its own", async () => {
@@ -72,7 +90,15 @@ export function runSupersedeSuite(harness: Harness): void {
       const open = opener(await harness.open(), outer);
       await open(CHAT).invoke({ text: "use look ask" });
       await open(CHAT).invoke({ text: "never mind" });
-      expectChat(memory, ["use look ask", "calling", "seen", "(cancelled)", "never mind", "re never mind"]);
+      expectChat(memory, [
+        "use look ask",
+        "calling",
+        "seen",
+        "(cancelled)",
+        "(no reply)",
+        "never mind",
+        "re never mind",
+      ]);
     });
 
     it("closes a subgraph whose error its caller has caught, also for an edit", async () => {
@@ -88,7 +114,7 @@ export function runSupersedeSuite(harness: Harness): void {
       const thread = durableThread(graph, THREAD, CHAT);
       expect(await thread.invoke({ text: "use boom" })).toEqual({ text: "Error: boom" });
       const { config } = await graph.getState(CONFIG);
-      const closed = ["use boom", "calling", "(cancelled)"];
+      const closed = ["use boom", "calling", "(cancelled)", "(no reply)"];
       expect(await thread.invoke({ text: "hi" })).toEqual({ text: [...closed, "hi", "re hi"] });
       await thread.invoke({ text: "use boom" });
       const { text } = await thread.invoke({ text: "ho" }, config);
@@ -100,7 +126,15 @@ export function runSupersedeSuite(harness: Harness): void {
       await open().invoke(say("use ask"));
       await expect(open({ onUnfinished: "abandon" }).invoke(say("no"))).rejects.toThrow("400");
       const result = await open(CHAT).invoke(say("hello"));
-      expect(transcript(result)).toEqual(["use ask", "calling", "(cancelled)", "no", "hello", "re hello"]);
+      expect(transcript(result)).toEqual([
+        "use ask",
+        "calling",
+        "(cancelled)",
+        "(no reply)",
+        "no",
+        "hello",
+        "re hello",
+      ]);
     });
 
     it("loses and repeats nothing, wherever it dies", async () => {
@@ -113,6 +147,7 @@ export function runSupersedeSuite(harness: Harness): void {
           "calling",
           "seen",
           "(cancelled)",
+          "(no reply)",
           ...(stored ? ["two", "re two"] : []),
           "three",
           "re three",
@@ -129,7 +164,7 @@ export function runSupersedeSuite(harness: Harness): void {
     const first = failureOf(open({ ...CHAT, leaseMs: 60_000 }, saver()).invoke(say("use slow")));
     await slow.reached;
     const result = await open({ onBusy: "interrupt" }, saver()).invoke(say("now"));
-    expect(transcript(result)).toEqual(["use slow", "calling", "(cancelled)", "now", "re now"]);
+    expect(transcript(result)).toEqual(["use slow", "calling", "(cancelled)", "(no reply)", "now", "re now"]);
     expect(result.messages[2].text).toContain("may or may not");
     slow.open();
     expect(await first).toMatchObject({ code: "aborted" });
@@ -180,7 +215,7 @@ export function runSupersedeSuite(harness: Harness): void {
     ]);
   });
 
-  it("closes a run that keeps crashing, and keeps the messages that waited for it", async () => {
+  it("closes a run that keeps crashing, and answers the messages that waited for it", async () => {
     const store = await harness.open();
     const { spring, crash } = trap(store);
     let calls = 0;
@@ -189,7 +224,16 @@ export function runSupersedeSuite(harness: Harness): void {
     await crash((saver) => open(options, saver).invoke(say("use work")));
     await crash((saver) => open(options, saver).invoke(say("hello?")));
     const result = await open(options).invoke(say("again"));
-    expect(transcript(result)).toEqual(["use work", "calling", "(cancelled)", "hello?", "again", "re again"]);
+    expect(transcript(result)).toEqual([
+      "use work",
+      "calling",
+      "(cancelled)",
+      "(no reply)",
+      "hello?",
+      "re hello?",
+      "again",
+      "re again",
+    ]);
     expect(calls).toBe(2);
   });
 
@@ -216,7 +260,7 @@ export function runSupersedeSuite(harness: Harness): void {
     await expect(open().invoke(say("use bad"))).rejects.toThrow("broken");
     await open(CHAT).invoke(say("use bad"), { interruptBefore: ["tool"] });
     await expectState(open(), "paused");
-    const closed = ["use bad", "calling", "(cancelled)"];
+    const closed = ["use bad", "calling", "(cancelled)", "(no reply)"];
     expect(transcript(await open(CHAT).invoke(say("ok")))).toEqual([...closed, ...closed, "ok", "re ok"]);
     expect(calls).toBe(1);
   });
@@ -235,13 +279,12 @@ export function runSupersedeSuite(harness: Harness): void {
   it("leaves a call open for the result that the input brings", async () => {
     const open = opener(await harness.open(), toolChat(TOOLS));
     await open().invoke(say("use ask"));
-    const messages = [new ToolMessage({ content: "declined", tool_call_id: "ask-1" }), new HumanMessage("no")];
+    const messages = [new ToolMessage({ content: "declined", tool_call_id: "ask-1" })];
     expect(transcript(await open(CHAT).invoke({ messages }))).toEqual([
       "use ask",
       "calling",
       "declined",
-      "no",
-      "re no",
+      "re declined",
     ]);
   });
 
@@ -249,7 +292,14 @@ export function runSupersedeSuite(harness: Harness): void {
     const ask = (config) => interrupt(config, { type: "tool_approval", tool_call_id: "ask-1" });
     const thread = opener(await harness.open(), toolChat({ ask }))(CHAT);
     await thread.invoke(say("use ask"));
-    expect(transcript(await thread.invoke(say("no")))).toEqual(["use ask", "calling", "(cancelled)", "no", "re no"]);
+    expect(transcript(await thread.invoke(say("no")))).toEqual([
+      "use ask",
+      "calling",
+      "(cancelled)",
+      "(no reply)",
+      "no",
+      "re no",
+    ]);
   });
 
   it("forks with new input from the middle of an earlier run", async () => {
@@ -261,6 +311,7 @@ export function runSupersedeSuite(harness: Harness): void {
       "use look",
       "calling",
       "seen",
+      "(no reply)",
       "instead",
       "re instead",
     ]);

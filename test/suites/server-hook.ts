@@ -87,12 +87,15 @@ export function serverHookSuite(harness: Harness): void {
       await shows(false, ...turn("one two", "one"), ...turn("again"));
     });
 
-    it("drops the words of a run that failed", async () => {
+    it("keeps the words of a run that failed", async () => {
       const hook = (point) => point === "two" && Promise.reject(new Error("No more words."));
       const { chat, now } = await setUp({ hook });
       await chat.submit(userInput("one two"));
       await eventually(() =>
-        expect([now().error.message, transcript(now())]).toEqual(["No more words.", ["human: one two"]]),
+        expect([now().error.message, transcript(now())]).toEqual([
+          "No more words.",
+          ["human: one two", "ai: You said: one"],
+        ]),
       );
     });
 

@@ -182,13 +182,14 @@ export function serverThreadsSuite(harness: Harness): void {
       expect(await shown()).not.toContain("Search?");
     });
 
-    it("hides the interrupt of a node that is no longer in the graph", async () => {
+    it("fails a thread whose waiting node is no longer in the graph", async () => {
       const { say, store } = await setUp();
       await say("pay");
       const { threads } = clientOf(
         agentServer({ agent: chain({ other: null }).compile({ checkpointer: store.saver() }) }),
       );
-      expect(await threads.get(THREAD)).toEqual(expect.objectContaining({ status: "idle", interrupts: {} }));
+      const error = { error: "MissingNode", message: expect.stringContaining('"tools"') };
+      expect(await threads.get(THREAD)).toEqual(expect.objectContaining({ status: "error", interrupts: {}, error }));
     });
 
     it("has a next node while input is stored but has no checkpoint", async () => {

@@ -4,6 +4,7 @@ import { type Backend, EdgeSaver } from "langgraph-checkpoint-edge";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { expect } from "vitest";
 import { coreOf } from "../../src/langgraph/core.js";
+import { hasUnfinished } from "../../src/runs/index.js";
 import { wrapBackend } from "./backends.js";
 import type { Harness, TestStore } from "./harness.js";
 
@@ -76,7 +77,7 @@ export function withoutLocks(backend: Backend): EdgeSaver {
 /** Spares a test the wait for a stored lease to run out. */
 export async function expireLease(saver: EdgeSaver): Promise<void> {
   await coreOf(saver, "saver").threads.mutate(THREAD, (tx) => {
-    if (tx.head.lease?.token && tx.head.lease.ttlMs > 0) tx.head.lease = { ...tx.head.lease, renewedAt: 0 };
+    if (hasUnfinished(THREAD, tx.head)) tx.head.lease = { ...tx.head.lease, renewedAt: 0 };
     else tx.abandon();
   });
 }

@@ -1,11 +1,13 @@
-// A chat graph whose model refuses what OpenAI and Anthropic refuse, with a task for each tool call.
+// A chat graph whose model refuses what OpenAI, Anthropic, Gemini or Mistral refuses, with a task for each tool call.
 import { AIMessage, ToolMessage } from "@langchain/core/messages";
 import { END, MessagesAnnotation, Send, START, StateGraph } from "@langchain/langgraph/web";
 
-/** Throws unless each tool call is directly followed by exactly one result. */
+/** Throws unless each tool call is directly followed by exactly one result, and no user's message follows a result. */
 export function requireToolResults(messages): void {
   let open = [];
-  for (const message of [...messages, { type: "end" }]) {
+  for (const [i, message] of [...messages, { type: "end" }].entries()) {
+    if (message.type === "human" && messages[i - 1]?.type === "tool") throw new Error("400: a user follows a result");
+    if (message.response_metadata?.stopped && !message.text.trim()) throw new Error("400: a message is empty");
     if (message.type === "tool" && !open.includes(message.tool_call_id)) throw new Error("400: a result has no call");
     if (message.type !== "tool" && open.length > 0) throw new Error("400: a tool call has no result");
     open =
@@ -41,5 +43,6 @@ export function toolChat(
 }
 
 export function transcript({ messages }): string[] {
-  return messages.map(({ text, status }) => (status === "error" ? "(cancelled)" : text));
+  const lineOf = ({ text, status }) => (status === "error" ? "(cancelled)" : text);
+  return messages.map((message) => lineOf(message).replace("(This reply was stopped.)", "(no reply)"));
 }

@@ -3,7 +3,7 @@ import { getCurrentTaskInput } from "@langchain/langgraph/web";
 import { type AgentMiddleware, createMiddleware } from "langchain";
 import { z } from "zod/v4";
 import { invalidArgument } from "../../base/errors.js";
-import type { NodeConfig } from "../context.js";
+import type { NodeConfig } from "../../pregel/index.js";
 import { interrupt } from "../interrupt.js";
 import { callTool, editNotice, errorResult, withNotice } from "./results.js";
 

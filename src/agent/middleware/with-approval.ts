@@ -3,8 +3,7 @@ import { ensureConfig, type RunnableConfig } from "@langchain/core/runnables";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import type { Decision, HITLResponse } from "langchain";
 import { invalidArgument, quote } from "../../base/errors.js";
-import { ask, parallelCallId, scratchpadOf } from "../interrupt.js";
-import { once } from "./once.js";
+import { ask, hasOwnTask, isInTask, once, parallelCallId } from "../../pregel/index.js";
 import { editNotice, withNotice } from "./results.js";
 import {
   actionSchema,
@@ -41,8 +40,7 @@ async function invokeIfApproved(
   const invoke = (args: unknown): Promise<unknown> => tool.invoke(isCall ? { ...call, args } : args, given);
   if (options.when && !(await options.when({ toolCall: call }))) return invoke(call.args);
 
-  const pad = scratchpadOf(config);
-  if (!pad)
+  if (!isInTask(config))
     throw invalidArgument(`${quote(name)} needs approval. Call it inside a graph, and pass it the node's config.`);
   const { allowedDecisions = ALL_DECISIONS, argsSchema, description = defaultDescription } = options;
   const text = typeof description === "function" ? await description(call) : description;
@@ -63,8 +61,7 @@ async function invokeIfApproved(
     return withNotice(await invoke(args), (call as ToolCall).id, editNotice(args));
   };
   // createAgent gives each call a task. Any other task may be interrupted again after this call, and then run again.
-  const own = (pad.currentTaskInput as { lg_tool_call?: ToolCall } | null | undefined)?.lg_tool_call;
-  return isCall && own?.name === name ? run() : once(config, pad, name, position, run);
+  return isCall && hasOwnTask(config, name) ? run() : once(config, name, position, run);
 }
 
 /**

@@ -1,14 +1,13 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { IterableReadableStream } from "@langchain/core/utils/stream";
-import type { Graph, pregelOf } from "../graph.js";
-import type { RunStream } from "../runner.js";
-import { callbackEventFormat, eventFrame, protocolFormat, type StreamFormat } from "./formats.js";
-import { runStreamOf } from "./run-stream.js";
+import { callbackEventFormat, eventFrame, protocolFormat, runStreamOf, type StreamFormat } from "../../engine/index.js";
+import type { Compiled, Graph } from "../../pregel/index.js";
+import type { RunStream } from "../calls.js";
 
 export interface EventOptions extends RunnableConfig {
   readonly version?: string;
   readonly encoding?: string;
-  readonly transformers?: ReturnType<typeof pregelOf>["streamTransformers"];
+  readonly transformers?: Compiled["streamTransformers"];
 }
 
 /** Starts a run that streams in a format. */

@@ -1,6 +1,6 @@
 import type { IterableReadableStream } from "@langchain/core/utils/stream";
 import type { StreamMode, StreamOutputMap } from "@langchain/langgraph/web";
-import type { Graph } from "../graph.js";
+import type { Graph } from "../../pregel/index.js";
 
 // A graph's `stream` is generic in its options, and that is lost on a method which takes other arguments.
 

@@ -2,16 +2,14 @@ import type { Wire } from "../../codec/cbor.js";
 import type { Data } from "../../codec/data.js";
 import { ThreadStore, weigh } from "../../threads/index.js";
 import { type BaseFields, DeltaEncoder } from "./delta.js";
-import { appendBatch, type Batch } from "./rows.js";
+import { appendBatch, type Batch, type LogTarget } from "./rows.js";
 import { logTiming } from "./timing.js";
 
 /** With more than this waiting, a flush starts at once and the run waits for it. */
 const MAX_BUFFER_BYTES = 1024 * 1024;
 
 /** Where a segment of a log starts. */
-export interface SegmentStart {
-  readonly log: number;
-  readonly token: string;
+export interface SegmentStart extends LogTarget {
   readonly segment: number;
   readonly base: string | undefined;
   readonly baseFields: BaseFields;

@@ -1,17 +1,23 @@
 import { asCount, type Wire } from "../../codec/cbor.js";
 import { type Data, equalData, Node, sizeOf } from "../../codec/data.js";
+import { diff, patch } from "../../codec/diff.js";
 import { LIST, type Tag } from "../../codec/tags.js";
 import { nameFromWire, nameToWire, toWire } from "../../codec/wire.js";
+import { weigh } from "../../threads/index.js";
 
 // Many events carry the whole state, and each token repeats its metadata. So a field is stored as its difference from
 // the last field of the same name, starting from the channels of the checkpoint that the run began at.
 
 /** `[SAME]`: the field's last value. */
 const SAME = -2;
-/** `[EXTENDS, count, ...items]`: the first items of the field's last list, and then these. */
+/** `[EXTENDS, count, ...items]`: the first items of the field's last list, and then these. Only format 2 wrote it. */
 const EXTENDS = -3;
 /** `[REMEMBER, wire]`: a value that later fields may refer to. */
 const REMEMBER = -4;
+/** `[CHANGED, diff]`: the field's last value with a change, which later fields may refer to. */
+const CHANGED = -5;
+/** `[EXCERPT, diff]`: the same, but later fields still refer to the last value. */
+const EXCERPT = -6;
 
 /** A smaller value is stored as it is. */
 const MIN_SIZE = 24;
@@ -38,28 +44,27 @@ function tupleField(name: string, length: number, index: number): string | undef
 
 export class DeltaEncoder {
   readonly #last: Map<string, Data>;
-  readonly #maxNames: number;
+  readonly #channels: ReadonlySet<string>;
 
   constructor(base: BaseFields) {
     this.#last = new Map(base);
-    this.#maxNames = this.#last.size + MAX_NAMES;
+    this.#channels = new Set(this.#last.keys());
   }
 
   encode(data: Data, name?: string): Wire {
     if (sizeOf(data) < MIN_SIZE) return toWire(data);
     if (name === undefined) return this.#parts(data, "");
     const last = this.#last.get(name);
-    if (last === undefined && this.#last.size >= this.#maxNames) return this.#parts(data, name);
+    if (last === undefined && this.#last.size >= this.#channels.size + MAX_NAMES) return this.#parts(data, name);
     if (equalData(data, last)) return [SAME];
-    const [items, before] = [itemsOf(data), itemsOf(last)];
-    // A few new items, as a node returns them, must not displace the list that they are about to join.
-    if (items.length * 2 < before.length && before.length > MAX_TUPLE) return this.#parts(data, name);
-    let same = 0;
-    while (same < items.length && same < before.length && equalData(items[same], before[same])) same++;
-    const wire =
-      same > 0
-        ? [EXTENDS, same, ...items.slice(same).map((item) => this.encode(item))]
-        : [REMEMBER, this.#parts(data, name)];
+    // A few new items, as a node returns them, must not displace the whole that they are about to join.
+    const isExcerpt = sizeOf(data) * 2 < sizeOf(last) || itemsOf(data).length * 2 < itemsOf(last).length - MAX_TUPLE;
+    const change = last === undefined ? undefined : diff(data, last);
+    // A channel is compared with itself. Anything else may wrap channels, whose own last values are then the better base.
+    const needed = this.#channels.has(name) ? Math.min(sizeOf(data), sizeOf(last)) / 2 : sizeOf(data) * 0.9;
+    const saves = change && sizeOf(data) - weigh(change, 1) >= needed;
+    if (isExcerpt) return saves ? [EXCERPT, change] : this.#parts(data, name);
+    const wire = saves ? [CHANGED, change] : [REMEMBER, this.#parts(data, name)];
     this.#last.set(name, data);
     return wire;
   }
@@ -86,6 +91,10 @@ export class DeltaDecoder {
     const last = this.#last.has(name) ? this.#last.get(name) : UNAVAILABLE;
     if (tag === SAME) return last;
     if (tag === REMEMBER) return this.#remember(name, this.decode(parts[0], name));
+    if (tag === CHANGED || tag === EXCERPT) {
+      const value = last === UNAVAILABLE ? last : patch(last, parts[0]);
+      return tag === CHANGED ? this.#remember(name, value) : value;
+    }
     if (tag === EXTENDS) {
       const kept: readonly Decoded[] = last === UNAVAILABLE ? [last] : itemsOf(last).slice(0, asCount(parts[0]));
       return this.#remember(

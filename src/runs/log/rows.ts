@@ -27,11 +27,17 @@ export interface Batch {
   readonly events: readonly Wire[];
 }
 
+/** A log, and the hold under which it is written. */
+export interface LogTarget {
+  readonly log: number;
+  readonly holder: { readonly token: string; observe(head: Head): void };
+}
+
 /** Appends a batch at row `next`, and resolves to the row after it. Throws if the run has lost the thread. */
 export async function appendBatch(
   threads: ThreadStore,
   threadId: string,
-  { log, token }: { readonly log: number; readonly token: string },
+  { log, holder }: LogTarget,
   next: number,
   { segment, base, first, events }: Batch,
 ): Promise<number> {
@@ -42,7 +48,9 @@ export async function appendBatch(
   const perCommit = Math.max(1, Math.min(countPerCommit(limits, 1), Math.floor(limits.batchBytes / (2 * step))));
   for (let start = 0; start < count; start += perCommit) {
     await threads.mutate(threadId, (tx) => {
-      requireLease(tx.head, token);
+      requireLease(tx.head, holder.token);
+      // Where there are no notices, this is how a run that only streams learns of a cancel.
+      if (tx.snapshot) holder.observe(tx.snapshot.head);
       // A process that died while writing a large batch has left its first rows here.
       if (start === 0 && first === 0) {
         tx.deleteRange({ start: tx.keys.log(log, next), end: prefixRange(tx.keys.log(log)).end });
@@ -63,8 +71,6 @@ export interface LogPage {
   readonly next: number;
   /** Whether there may be more batches already. */
   readonly more: boolean;
-  /** Whether the log has any rows. */
-  readonly exists: boolean;
 }
 
 /** Reads the complete batches from row `from` on, a page at a time, with the head as of the same moment. */
@@ -84,7 +90,7 @@ export function readBatches(
         end: prefixRange(keys.log(log)).end,
         limit: PAGE_LOG_ROWS,
       };
-      const { values, scans } = await snapshot.read(from > 0 ? [keys.log(log, 0)] : [], [scan]);
+      const { scans } = await snapshot.read([], [scan]);
       const rows = scans[0] ?? [];
       for (const [i, body] of (await records.open(rows)).entries()) {
         const { key } = rows[i] as Row;
@@ -100,8 +106,7 @@ export function readBatches(
         });
       }
       const more = rows.length === PAGE_LOG_ROWS;
-      const exists = rows.length > 0 || values[0] !== undefined;
-      if (!more || batches.length > 0) return { head: snapshot.head, batches, next, more, exists };
+      if (!more || batches.length > 0) return { head: snapshot.head, batches, next, more };
     }
   });
 }
@@ -111,8 +116,7 @@ function parseBatch(wire: Wire): Batch {
   return { segment: asCount(segment), base: optional(base, asText), first: asCount(first), events: asList(events) };
 }
 
-/** Without a number, it deletes all of the thread's logs. */
-export function deleteLogsBefore(tx: Transaction, log: number | undefined): void {
-  const all = prefixRange(tx.keys.log());
-  tx.deleteRange(log === undefined ? all : { start: all.start, end: tx.keys.log(log) });
+/** Deletes the logs with numbers from `first` up to `end`. */
+export function deleteLogs(tx: Transaction, first: number, end: number): void {
+  tx.deleteRange({ start: tx.keys.log(first), end: tx.keys.log(end) });
 }

@@ -1,13 +1,13 @@
 import { sleep } from "../../base/backoff.js";
 import type { ThreadStore } from "../../threads/index.js";
-import { deleteLogsBefore } from "./rows.js";
+import { deleteLogs } from "./rows.js";
 
 export interface LogTiming {
   /** How long an event may wait in memory before it is stored. */
   readonly flushMs: number;
   /** How often a reader in another process looks for more. */
   readonly pollMs: number;
-  /** How long a log outlasts its run, so that such a reader gets its last events. */
+  /** How long a log outlasts its run, so that such a reader gets its last events. A holder has as long to answer a cancel. */
   readonly graceMs: number;
 }
 
@@ -35,7 +35,7 @@ export function deleteLogLater(
     await threads
       .mutate(threadId, (tx) => {
         if (tx.head.incarnation !== incarnation) return tx.abandon();
-        deleteLogsBefore(tx, log + 1);
+        deleteLogs(tx, 0, log + 1);
         tx.keepHead();
       })
       .catch(() => {});

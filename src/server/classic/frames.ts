@@ -1,7 +1,7 @@
 import { AIMessageChunk, type BaseMessage } from "@langchain/core/messages";
 import { INTERRUPT } from "@langchain/langgraph/web";
-import { type Chunk, requireEventId } from "../../agent/background/events.js";
-import type { ThreadStatus } from "../../agent/state/run-state.js";
+import { type Chunk, requireEventId, type ThreadStatus } from "../../engine/index.js";
+import { namespaceOfToken } from "../../pregel/index.js";
 import { errorJson } from "../http/json.js";
 import type { Frame } from "../http/sse.js";
 import { fromProtocol } from "./from-protocol.js";
@@ -28,12 +28,6 @@ export function holdsInterrupts(data: unknown): boolean {
   return typeof data === "object" && data !== null && INTERRUPT in data;
 }
 
-/** An older LangGraph puts a token in the namespace of its node, not of the node's graph. */
-function graphNamespace({ mode, namespace, data }: Chunk): readonly string[] {
-  const metadata = mode === "messages" ? (data as [unknown, { langgraph_checkpoint_ns?: string }?])[1] : undefined;
-  return metadata?.langgraph_checkpoint_ns === namespace.join("|") ? namespace.slice(0, -1) : namespace;
-}
-
 /** Renders one run's events, which it must be given from the first. */
 class Renderer {
   readonly #runId: string;
@@ -57,7 +51,10 @@ class Renderer {
 
   render(chunk: Chunk): Frames {
     const { mode, data } = chunk;
-    const namespace = this.#subgraphs ? chunk.namespace : graphNamespace(chunk);
+    const namespace =
+      this.#subgraphs || mode !== "messages"
+        ? chunk.namespace
+        : namespaceOfToken(chunk.namespace, (data as unknown[])[1]);
     if (mode === "restart") return this.#restart();
     if (mode === "end") return this.#end(data as ThreadStatus);
     const event = namespace.length > 0 ? [mode, ...namespace].join("|") : mode;

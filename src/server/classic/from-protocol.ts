@@ -1,5 +1,5 @@
 import { AIMessageChunk } from "@langchain/core/messages";
-import type { Chunk } from "../../agent/background/events.js";
+import type { Chunk } from "../../engine/index.js";
 
 interface MessageEvent {
   readonly event: string;

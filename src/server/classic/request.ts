@@ -4,7 +4,7 @@ import { requireGraph, type ServerContext } from "../context.js";
 import { readBody, readQuery } from "../http/body.js";
 import { runFields, safeRun } from "../http/guard.js";
 import { count, flag, MAX_PAGE, unsupported } from "../http/schema.js";
-import type { RunSpec } from "../runs/manager.js";
+import type { RunSpec } from "../runs.js";
 
 const STREAM_MODES = [
   "values",
@@ -51,7 +51,7 @@ const statelessBody = runBody.extend({
   stream_resumable: unsupported(false),
 });
 
-export interface RunRequest {
+export interface ClassicRequest {
   readonly spec: RunSpec;
   readonly modes: readonly StreamMode[];
   readonly subgraphs: boolean;
@@ -63,7 +63,7 @@ export async function readRunRequest(
   request: Request,
   server: ServerContext,
   kind: "thread" | "stateless",
-): Promise<RunRequest> {
+): Promise<ClassicRequest> {
   const schema: typeof runBody | typeof statelessBody = kind === "thread" ? runBody : statelessBody;
   const body = await readBody<z.infer<typeof schema>>(request, schema, server.settings);
   const assistantId = body.assistant_id;
@@ -82,7 +82,6 @@ export async function readRunRequest(
       stream: { streamMode, subgraphs: subgraphs || modes.includes("messages") },
       strategy: body.multitask_strategy ?? "enqueue",
       extra: { modes, subgraphs },
-      threadMetadata: { graph_id: assistantId, assistant_id: assistantId },
     },
     modes,
     subgraphs,

@@ -1,6 +1,5 @@
 import { INTERRUPT } from "@langchain/langgraph/web";
-import type { Chunk } from "../../agent/background/events.js";
-import type { ThreadStatus } from "../../agent/state/run-state.js";
+import type { Chunk, ThreadStatus } from "../../engine/index.js";
 import { errorJson, toJson } from "../http/json.js";
 import { type EventStreamOptions, heldResponse } from "../http/sse.js";
 import { holdsInterrupts } from "./frames.js";

@@ -1,8 +1,9 @@
 import { Send } from "@langchain/langgraph/web";
 import { z } from "zod/v4";
 import { quote } from "../../base/errors.js";
+import { breakpointsIn } from "../../engine/index.js";
 import type { Settings } from "../options.js";
-import type { RunSpec } from "../runs/records.js";
+import type { RunFields as Run } from "../runs.js";
 import { badRequest, notSupported } from "./errors.js";
 import { isRecord } from "./plain-data.js";
 import { fields, parse } from "./schema.js";
@@ -15,7 +16,6 @@ type Fields = Record<string, unknown>;
 const FORBIDDEN = /^(__(?!edge_)|langgraph_auth_)/;
 /** Keys that the server and LangGraph set. They are dropped, not refused, since RemoteGraph forwards its caller's. */
 const ASSIGNED = /^((thread|run|task|assistant|graph)_id$|thread_ts$|checkpoint_|langgraph_|__edge_)/;
-const INTERNAL_CHANNEL = /^(__(?!root__$)|branch:|join:|start:)/;
 
 const id = z.string().min(1);
 const target = z.union([id, z.strictObject({ node: id, input: z.unknown().optional(), args: z.unknown().optional() })]);
@@ -79,10 +79,7 @@ function holdsSend(value: unknown): boolean {
   return typeof value === "object" && value !== null && Object.values(value).some(holdsSend);
 }
 
-function safeCommand({ resume, update, goto }: NonNullable<RunFields["command"]>): RunSpec["command"] {
-  const channels = Array.isArray(update) ? update.map(([channel]) => channel) : Object.keys(update ?? {});
-  const internal = channels.find((channel) => INTERNAL_CHANNEL.test(channel));
-  if (internal) throw badRequest(`command.update names ${quote(internal)}, which is not in the state.`);
+function safeCommand({ resume, update, goto }: NonNullable<RunFields["command"]>): Run["command"] {
   const targets = [goto ?? []].flat().map((to) => {
     if (typeof to === "string") return to;
     const input = to.input ?? to.args ?? null;
@@ -94,7 +91,7 @@ function safeCommand({ resume, update, goto }: NonNullable<RunFields["command"]>
   return Object.keys(command).length > 0 ? command : undefined;
 }
 
-function safeCheckpoint({ checkpoint, checkpoint_id, config }: RunFields): RunSpec["checkpoint"] {
+function safeCheckpoint({ checkpoint, checkpoint_id, config }: RunFields): Run["checkpoint"] {
   // Protocol v2 forks through the config.
   const forked = parse(forkSchema, config?.configurable ?? {});
   const from = checkpoint?.checkpoint_id ?? checkpoint_id ?? forked.checkpoint_id;
@@ -107,10 +104,7 @@ function safeCheckpoint({ checkpoint, checkpoint_id, config }: RunFields): RunSp
 }
 
 /** Checks the `runFields` of a request, and turns them into their part of a run. It reads no other fields. */
-export function safeRun(
-  request: { readonly [K in keyof RunFields]?: unknown },
-  { maxRecursionLimit }: Settings,
-): Pick<RunSpec, "input" | "command" | "checkpoint" | "config" | "metadata"> {
+export function safeRun(request: { readonly [K in keyof RunFields]?: unknown }, { maxRecursionLimit }: Settings): Run {
   const run = parse(runSchema, request);
   const recursionLimit = run.config?.recursion_limit ?? run.config?.recursionLimit;
   if (recursionLimit != null && recursionLimit > maxRecursionLimit) {
@@ -128,14 +122,15 @@ export function safeRun(
     tags: run.config?.tags,
     metadata: clientKeys(run.config?.metadata, "config.metadata"),
     recursionLimit,
-    interruptBefore: run.interrupt_before,
-    interruptAfter: run.interrupt_after,
     durability: run.durability,
   });
   const parts = {
     input: run.input,
     command,
     checkpoint: safeCheckpoint(run),
+    breakpoints: breakpointsIn(
+      present({ interruptBefore: run.interrupt_before, interruptAfter: run.interrupt_after }) as object,
+    ),
     metadata: clientKeys(run.metadata, "metadata"),
   };
   return { ...present(parts), config };

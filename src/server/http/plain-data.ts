@@ -1,4 +1,5 @@
 import { quote } from "../../base/errors.js";
+import { CLASS_KEY, graphClassOf, isPlainOverwrite } from "../../pregel/index.js";
 import { badRequest } from "./errors.js";
 
 type Fields = Record<string, unknown>;
@@ -24,8 +25,8 @@ function disguiseOf(value: Fields): string | undefined {
   if (Object.hasOwn(value, "__proto__")) return 'a "__proto__" key';
   if (isRecord(value.constructor) && "prototype" in value.constructor) return 'a "constructor.prototype" key';
   if (typeof value.lc === "number" && typeof value.type === "string") return 'a serialized class (an "lc" record)';
-  if ("lg_name" in value) return 'a serialized Command, Send or Overwrite (an "lg_name" key)';
-  if ("__overwrite__" in value || value.type === "__overwrite__") return 'an Overwrite ("__overwrite__")';
+  if (CLASS_KEY in value) return `a serialized Command, Send or Overwrite (an "${CLASS_KEY}" key)`;
+  if (isPlainOverwrite(value)) return "the plain form of an Overwrite";
   return undefined;
 }
 
@@ -37,8 +38,8 @@ export function plainData(value: unknown, path: (string | number)[] = []): unkno
   };
   if (path.length >= MAX_DEPTH) refuse(`more than ${MAX_DEPTH} levels of nesting`);
   const data = (isRecord(value) ? (plainMessage(value) ?? value) : value) as Fields;
-  if (data.lg_name === (path.length === 1 ? "Command" : "Send") && TAGGED_PLACE.test(path.join(".")))
-    delete data.lg_name;
+  if (graphClassOf(data) === (path.length === 1 ? "Command" : "Send") && TAGGED_PLACE.test(path.join(".")))
+    delete data[CLASS_KEY];
   const disguise = isRecord(data) && disguiseOf(data);
   if (disguise) refuse(disguise);
   for (const key of Array.isArray(data) ? data.keys() : Object.keys(data)) {

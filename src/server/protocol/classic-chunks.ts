@@ -1,6 +1,6 @@
 import { AIMessage, AIMessageChunk } from "@langchain/core/messages";
 import { convertToProtocolEvent } from "@langchain/langgraph/stream";
-import type { RunEvent } from "../runs/manager.js";
+import type { RunEvent } from "../../engine/index.js";
 import type { Payload } from "./event.js";
 
 interface OpenMessage {

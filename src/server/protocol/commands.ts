@@ -1,12 +1,14 @@
 import type { CommandResponse, ErrorCode, ErrorResponse } from "@langchain/protocol";
 import { z } from "zod/v4";
 import { quote } from "../../base/errors.js";
+import { isInterruptId } from "../../engine/index.js";
 import { requireGraph, requireThread, type ServerContext } from "../context.js";
 import { readBody } from "../http/body.js";
 import { badRequest, HttpError, notSupported, publicError } from "../http/errors.js";
 import { runFields, safeRun } from "../http/guard.js";
 import { jsonResponse } from "../http/json.js";
 import { fields, parse, unsupported } from "../http/schema.js";
+import { createRun } from "../runs.js";
 
 /** What a command leaves in its run's `extra`, for the run's readers. */
 export type RunNotes = {
@@ -58,15 +60,15 @@ const start: Handler = async (server, threadId, params) => {
   const assistantId = request.assistant_id;
   requireGraph(server, assistantId);
   const run = safeRun(request, server.settings);
-  const { runId } = await server.runs.create(threadId, {
+  const { id } = await createRun(server.engine, threadId, {
     ...run,
     assistantId,
     stream: { version: "v3" },
     strategy: request.multitask_strategy ?? request.multitaskStrategy ?? "enqueue",
     extra: { forks: run.checkpoint !== undefined } satisfies RunNotes,
-    threadMetadata: { ...run.metadata, graph_id: assistantId, assistant_id: assistantId },
+    threadMetadata: run.metadata,
   });
-  return { run_id: runId };
+  return { run_id: id };
 };
 
 const respond: Handler = async (server, threadId, params) => {
@@ -76,25 +78,24 @@ const respond: Handler = async (server, threadId, params) => {
   const answered = Object.keys(resume);
   if (answered.length < answers.length) throw badRequest("input.respond answers the same interrupt twice.");
   // LangGraph would take a map with any other key for one bare answer, and give it to whichever interrupt is open.
-  const unknown = answered.find((id) => !/^[0-9a-f]{32}$/.test(id));
+  const unknown = answered.find((id) => !isInterruptId(id));
   if (unknown) throw new HttpError(409, "unknown_interrupt", `There is no open interrupt ${quote(unknown)}.`);
   const { config, context, metadata, update, goto } = request;
   const run = safeRun({ config, context, metadata, command: { resume, update, goto } }, server.settings);
-  const { runId } = await server.runs.create(threadId, {
+  const { id } = await createRun(server.engine, threadId, {
     ...run,
-    assistantId: await assistantOf(server, threadId),
+    assistantId: await graphOfThread(server, threadId),
     stream: { version: "v3" },
     strategy: "enqueue",
     extra: { answered } satisfies RunNotes,
   });
-  return { run_id: runId };
+  return { run_id: id };
 };
 
-async function assistantOf(server: ServerContext, threadId: string): Promise<string> {
-  const [last] = await server.runs.list(threadId);
-  if (last) return last.assistantId;
-  const named = (await requireThread(server, threadId)).metadata?.graph_id;
-  return typeof named === "string" && server.graphs.has(named) ? named : ([...server.graphs.keys()][0] as string);
+async function graphOfThread(server: ServerContext, threadId: string): Promise<string> {
+  const head = await server.core.threads.readHead(threadId);
+  if (!head) await requireThread(server, threadId);
+  return server.engine.host.graphOf(threadId, head);
 }
 
 const HANDLERS = new Map([

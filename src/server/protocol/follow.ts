@@ -1,6 +1,7 @@
 import { sleep } from "../../base/backoff.js";
+import { follow, logOfEventId, type RunInfo } from "../../engine/index.js";
 import type { ServerContext } from "../context.js";
-import type { RunRecord } from "../runs/manager.js";
+import { assistantOf } from "../runs.js";
 import type { RunNotes } from "./commands.js";
 import type { WireEvent } from "./event.js";
 import { bareEnding, RunRenderer, type RunView } from "./render.js";
@@ -12,22 +13,22 @@ import { Transcript } from "./transcript.js";
  */
 const QUEUE_GAP_MS = 25;
 
-function isFinished({ status }: RunRecord): boolean {
-  return status !== "pending" && status !== "running";
+function isFinished({ phase }: RunInfo): boolean {
+  return phase === "ended";
 }
 
 /** A replay must not make a client that has just read the state look busy, or ask what has been answered since. */
 async function viewOf(
-  { runs }: ServerContext,
+  { engine }: ServerContext,
   threadId: string,
-  run: RunRecord | undefined,
-  earlier: RunRecord | undefined,
+  run: RunInfo | undefined,
+  earlier: RunInfo | undefined,
 ): Promise<RunView> {
   const isReplay = earlier !== undefined && isFinished(earlier);
-  const status = isReplay || !run ? await runs.status(threadId) : undefined;
+  const status = isReplay || !run ? (await engine.view(threadId)).status : undefined;
   const notes: RunNotes | undefined = run?.extra;
   return {
-    graphName: run?.assistantId ?? "root",
+    graphName: run ? await assistantOf(engine, run) : "root",
     // A client opens a stream on an idle thread only if it has just started a run.
     announce: !status || status.state === "idle" || (!isReplay && ["running", "crashed"].includes(status.state)),
     answered: earlier ? [] : (notes?.answered ?? []),
@@ -43,23 +44,24 @@ async function viewOf(
 export async function* threadEvents(
   server: ServerContext,
   threadId: string,
-  earlier: readonly RunRecord[],
+  earlier: readonly RunInfo[],
   signal: AbortSignal,
 ): AsyncGenerator<WireEvent[]> {
   // `useStream` takes a thread with work left for a busy one, until it hears of an end.
-  if (earlier.length === 0) yield bareEnding(await server.runs.status(threadId));
-  const known = new Map(earlier.map((run) => [run.runId as string | undefined, run]));
+  if (earlier.length === 0) yield bareEnding((await server.engine.view(threadId)).status);
+  const known = new Map(earlier.map((run) => [run.id as string | undefined, run]));
   const isBusy = !earlier.every(isFinished);
   const transcript = new Transcript();
   let renderer: RunRenderer | undefined;
   let endedAt = 0;
-  for await (const event of server.runs.follow(threadId, { signal })) {
+  for await (const event of follow(server.engine, threadId, signal)) {
     if (!renderer) {
       const before = known.get(event.runId);
       // The client waits for the run that is about to begin, and would take this one's end for it.
       if (isBusy && before && isFinished(before)) continue;
-      const run = before ?? (event.runId === undefined ? undefined : await server.runs.get(threadId, event.runId));
-      if (run && run.createdAt.getTime() <= endedAt) await sleep(QUEUE_GAP_MS, signal);
+      const run =
+        before ?? (await server.engine.runs(threadId, logOfEventId(event.id))).find(({ id }) => id === event.runId);
+      if (run && run.createdAt <= endedAt) await sleep(QUEUE_GAP_MS, signal);
       renderer = new RunRenderer(await viewOf(server, threadId, run, before), transcript);
     }
     yield renderer.render(event);

@@ -1,6 +1,7 @@
 import { isSupportedChannel, matchesSubscription } from "@langchain/langgraph/stream";
 import type { Hono } from "hono";
 import { z } from "zod/v4";
+import { asKnownEvent } from "../../pregel/index.js";
 import type { ServerContext } from "../context.js";
 import { readBody } from "../http/body.js";
 import { eventStream, type Frame } from "../http/sse.js";
@@ -8,11 +9,6 @@ import { answerCommand } from "./commands.js";
 import { threadEvents } from "./follow.js";
 
 // Protocol v2, which `useStream` of @langchain/react and `client.threads.stream` speak. @langchain/protocol defines it.
-
-/** An older LangGraph does not know that "input.answered" belongs to the channel "input". */
-function asKnown(event: { readonly method: string }): object {
-  return event.method === "input.answered" ? { ...event, method: "input.requested" } : event;
-}
 
 const filterSchema = z.strictObject({
   channels: z.array(z.string().refine(isSupportedChannel, "There is no such channel")).min(1).max(100),
@@ -27,10 +23,10 @@ export function protocolRoutes(app: Hono, server: ServerContext): void {
   app.post("/threads/:thread/stream/events", async (c) => {
     const threadId = c.req.param("thread");
     const filter = await readBody(c.req.raw, filterSchema, server.settings);
-    const earlier = await server.runs.list(threadId);
+    const earlier = await server.engine.runs(threadId);
     async function* frames(signal: AbortSignal): AsyncGenerator<Frame[]> {
       for await (const events of threadEvents(server, threadId, earlier, signal)) {
-        const wanted = events.filter((event) => matchesSubscription(asKnown(event) as never, filter as never));
+        const wanted = events.filter((event) => matchesSubscription(asKnownEvent(event) as never, filter as never));
         if (wanted.length > 0) yield wanted.map((data) => ({ id: data.event_id, event: data.method, data }));
       }
     }

@@ -1,8 +1,6 @@
 import { INTERRUPT, type Interrupt } from "@langchain/langgraph/web";
 import type { AgentStatus, LifecycleData } from "@langchain/protocol";
-import { lastEventIds, logOfEventId } from "../../agent/background/events.js";
-import type { ThreadStatus } from "../../agent/state/run-state.js";
-import type { RunEvent } from "../runs/manager.js";
+import { lastEventIds, logOfEventId, type RunEvent, type ThreadStatus } from "../../engine/index.js";
 import { ClassicChunks } from "./classic-chunks.js";
 import { type Payload, rootPayload, type WireEvent, wireEvent } from "./event.js";
 import type { Transcript } from "./transcript.js";

@@ -1,4 +1,3 @@
-import type { Pregel } from "@langchain/langgraph/web";
 import {
   getConfigTypeSchema,
   getInputTypeSchema,
@@ -8,7 +7,7 @@ import {
 import type { Assistant } from "@langchain/langgraph-sdk";
 import type { Hono } from "hono";
 import { z } from "zod/v4";
-import { type Graph, pregelOf } from "../../agent/graph.js";
+import { compiledOf, fieldNames, type Graph } from "../../pregel/index.js";
 import { requireGraph, type ServerContext } from "../context.js";
 import { readBody, readQuery } from "../http/body.js";
 import { jsonResponse, selected } from "../http/json.js";
@@ -42,26 +41,24 @@ function assistantOf(id: string): Assistant {
 
 /** JSON Schemas. A graph that is built on annotations has no types at run time, so only its fields are named. */
 function schemasOf(graph: Graph): Record<"input" | "output" | "state" | "config", unknown> {
-  const pregel = pregelOf(graph);
-  const builder = (pregel.builder ?? {}) as Record<string, object | undefined>;
-  const untyped = (definition: object | undefined): object | null => {
-    const names = Object.keys(definition ?? {}).filter((name) => !name.startsWith("__"));
+  const untyped = (part: "input" | "output" | "state"): object | null => {
+    const names = fieldNames(graph, part);
     return names.length > 0
       ? { type: "object", properties: Object.fromEntries(names.map((name) => [name, {}])) }
       : null;
   };
   const typed = (schemaOf: (graph: unknown) => unknown): unknown => {
     try {
-      return schemaOf(pregel);
+      return schemaOf(compiledOf(graph));
     } catch {
       // JSON Schema cannot express every Zod type, such as z.custom().
       return undefined;
     }
   };
   return {
-    input: typed(getInputTypeSchema) ?? untyped(builder._inputDefinition),
-    output: typed(getOutputTypeSchema) ?? untyped(builder._outputDefinition),
-    state: typed(getStateTypeSchema) ?? untyped(builder._schemaDefinition),
+    input: typed(getInputTypeSchema) ?? untyped("input"),
+    output: typed(getOutputTypeSchema) ?? untyped("output"),
+    state: typed(getStateTypeSchema) ?? untyped("state"),
     config: typed(getConfigTypeSchema) ?? null,
   };
 }
@@ -100,8 +97,8 @@ export function assistantRoutes(app: Hono, server: ServerContext): void {
 
   app.get("/assistants/:assistant/graph", async ({ req }) => {
     const { xray } = readQuery(req, graphQuery);
-    const graph = pregelOf(requireGraph(server, req.param("assistant"))) as unknown as Pregel<never, never>;
-    return jsonResponse((await graph.getGraphAsync({ xray } as never)).toJSON());
+    const graph = compiledOf(requireGraph(server, req.param("assistant")));
+    return jsonResponse((await graph.getGraphAsync({ xray })).toJSON());
   });
 
   app.get("/assistants/:assistant/schemas", ({ req }) => {

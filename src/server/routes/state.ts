@@ -3,14 +3,16 @@ import type { StateSnapshot } from "@langchain/langgraph/web";
 import type { Hono } from "hono";
 import { z } from "zod/v4";
 import { quote } from "../../base/errors.js";
-import type { ServerContext } from "../context.js";
+import type { ThreadView } from "../../engine/index.js";
+import { compiledOf } from "../../pregel/index.js";
+import { requireThread, type ServerContext } from "../context.js";
 import { readBody, readQuery } from "../http/body.js";
 import { HttpError, refuseUpdate } from "../http/errors.js";
 import { checkpointSchema, present } from "../http/guard.js";
 import { jsonResponse, pageResponse, selected, stateJson } from "../http/json.js";
 import { isRecord } from "../http/plain-data.js";
 import { count, fields, flag, MAX_PAGE } from "../http/schema.js";
-import { openThread, readerOf, viewOf } from "./thread-view.js";
+import { corrected, latestState } from "./thread-view.js";
 
 type Location = z.infer<typeof checkpointSchema> | null | undefined;
 
@@ -57,28 +59,41 @@ function selectedState(state: StateSnapshot, names: readonly string[] | null | u
 }
 
 export function stateRoutes(app: Hono, server: ServerContext): void {
-  const { settings } = server;
+  const { engine, settings } = server;
 
-  async function getState(threadId: string, { checkpoint, subgraphs, select }: z.infer<typeof readAt>) {
-    const thread = await openThread(server, threadId, true);
-    const view = await viewOf(server, thread);
-    const { checkpoint_id, checkpoint_ns } = checkpoint ?? {};
-    if (!checkpoint_id && !checkpoint_ns) return jsonResponse(selectedState(await view.latest(subgraphs), select));
-    const state = await readerOf(thread.graph).getState(configAt(threadId, checkpoint), { subgraphs });
-    if (checkpoint_id && !state.createdAt) throw noCheckpoint(checkpoint_id);
-    return jsonResponse(selectedState(view.correct(state), select));
+  /**
+   * The classic `useStream` cancels a run and reads the state without waiting, and the read can overtake the cancel.
+   * So a read of a busy thread is made again if a cancel has come by its end.
+   */
+  async function readThread<T>(threadId: string, look: (view: ThreadView) => Promise<T>): Promise<T> {
+    await requireThread(server, threadId);
+    const view = await engine.view(threadId);
+    const result = await look(view);
+    return view.isBusy && (await engine.settle(threadId, view.head)) ? look(await engine.view(threadId)) : result;
   }
 
-  async function* getHistory(threadId: string, query: z.infer<typeof history>): AsyncGenerator<object> {
-    const thread = await openThread(server, threadId, true);
-    const view = await viewOf(server, thread);
-    const states = readerOf(thread.graph).getStateHistory(configAt(threadId, query.checkpoint), {
+  const getState = (threadId: string, { checkpoint, subgraphs, select }: z.infer<typeof readAt>): Promise<Response> =>
+    readThread(threadId, async (view) => {
+      const { checkpoint_id, checkpoint_ns } = checkpoint ?? {};
+      if (!checkpoint_id && !checkpoint_ns)
+        return jsonResponse(selectedState(await latestState(view, subgraphs), select));
+      const state = await compiledOf(view.context.graph).getState(configAt(threadId, checkpoint), { subgraphs });
+      if (checkpoint_id && !state.createdAt) throw noCheckpoint(checkpoint_id);
+      return jsonResponse(selectedState(corrected(view, state), select));
+    });
+
+  async function* statesOf(view: ThreadView, query: z.infer<typeof history>): AsyncGenerator<object> {
+    const { graph, threadId } = view.context;
+    const states = compiledOf(graph).getStateHistory(configAt(threadId, query.checkpoint), {
       limit: query.limit,
       before: query.before ? { configurable: { checkpoint_id: query.before } } : undefined,
       filter: query.metadata ?? undefined,
     });
-    for await (const state of states) yield selectedState(view.correct(state), query.select);
+    for await (const state of states) yield selectedState(corrected(view, state), query.select);
   }
+
+  const getHistory = (threadId: string, query: z.infer<typeof history>): Promise<Response> =>
+    readThread(threadId, (view) => pageResponse(statesOf(view, query)));
 
   app.get("/threads/:thread/state/:checkpoint?", ({ req }) => {
     const checkpoint = { checkpoint_id: req.param("checkpoint") };
@@ -87,22 +102,21 @@ export function stateRoutes(app: Hono, server: ServerContext): void {
   app.post("/threads/:thread/state/checkpoint", async ({ req }) =>
     getState(req.param("thread"), await readBody(req.raw, readAt, settings)),
   );
-  app.get("/threads/:thread/history", ({ req }) =>
-    pageResponse(getHistory(req.param("thread"), readQuery(req, history, "select"))),
-  );
+  app.get("/threads/:thread/history", ({ req }) => getHistory(req.param("thread"), readQuery(req, history, "select")));
   app.post("/threads/:thread/history", async ({ req }) =>
-    pageResponse(getHistory(req.param("thread"), await readBody(req.raw, history, settings))),
+    getHistory(req.param("thread"), await readBody(req.raw, history, settings)),
   );
 
   app.post("/threads/:thread/state", async ({ req }) => {
     const { values, checkpoint, checkpoint_id, as_node } = await readBody(req.raw, update, settings);
-    const { info, assistantId } = await openThread(server, req.param("thread"));
+    const { threadId } = await requireThread(server, req.param("thread"));
+    const { context } = await engine.view(threadId);
     const from = checkpoint?.checkpoint_id ?? checkpoint_id;
-    const config = configAt(info.threadId, { ...checkpoint, checkpoint_id: from });
+    const config = configAt(threadId, { ...checkpoint, checkpoint_id: from });
     // LangGraph would start from an empty state, and make that the thread's latest.
     if (from && !(await server.saver.getTuple(config))) throw noCheckpoint(from);
-    const { configurable } = await server.runs
-      .updateState(info.threadId, assistantId, config, values, as_node ?? undefined)
+    const { configurable } = await engine
+      .updateState(context, config, values, as_node ?? undefined)
       .catch(refuseUpdate);
     return jsonResponse({ checkpoint: selected(configurable ?? {}, Object.keys(checkpointSchema.shape)) });
   });

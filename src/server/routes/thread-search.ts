@@ -10,7 +10,7 @@ import type { ServerContext } from "../context.js";
 import { notSupported } from "../http/errors.js";
 import { selected, toJson } from "../http/json.js";
 import { count, fields, MAX_PAGE, unsupported } from "../http/schema.js";
-import { detailJson, listedThread, summaryJson, viewOf } from "./thread-view.js";
+import { detailJson, summaryJson } from "./thread-view.js";
 
 /** How many threads' states share their round trips. */
 const BATCH = 25;
@@ -110,12 +110,10 @@ function* batchesBySize(threads: readonly Candidate[]): Generator<Candidate[]> {
 }
 
 async function* withDetails(server: ServerContext, threads: readonly Candidate[]) {
-  const load = async (info: Candidate) => {
-    const view = await viewOf(server, await listedThread(server, info), info.head);
-    const thread = { ...summaryJson(info), ...(await detailJson(view)) };
-    if (view.run.status.state === "crashed") await server.runs.wake(info.threadId);
-    return thread;
-  };
+  const load = async (info: Candidate) => ({
+    ...summaryJson(info),
+    ...(await detailJson(await server.engine.view(info.threadId, info.head))),
+  });
   for (const batch of batchesBySize(threads)) {
     yield* await batchReads(server.core.records, () => Promise.all(batch.map(load)));
   }

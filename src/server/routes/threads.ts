@@ -9,7 +9,7 @@ import { readBody, readQuery } from "../http/body.js";
 import { jsonResponse, pageResponse } from "../http/json.js";
 import { fields, unsupported } from "../http/schema.js";
 import { countThreads, searchThreads, threadFilter, threadSearch } from "./thread-search.js";
-import { detailJson, openThread, summaryJson, viewOf } from "./thread-view.js";
+import { detailJson, summaryJson } from "./thread-view.js";
 
 const noOptions = z.strictObject({});
 const patch = z.strictObject({ metadata: fields.nullish(), ttl: unsupported() });
@@ -24,8 +24,8 @@ const create = patch.extend({
 export function threadRoutes(app: Hono, server: ServerContext): void {
   const { saver, core, settings } = server;
   const respond = async (threadId: string): Promise<Response> => {
-    const thread = await openThread(server, threadId);
-    return jsonResponse({ ...summaryJson(thread.info), ...(await detailJson(await viewOf(server, thread))) });
+    const summary = summaryJson(await requireThread(server, threadId));
+    return jsonResponse({ ...summary, ...(await detailJson(await server.engine.view(threadId))) });
   };
   const write = (threadId: string, metadata: object | null | undefined, only: "new" | "existing"): Promise<void> =>
     core.threads.updateMetadata(

@@ -186,7 +186,7 @@ export class Exchange {
     };
     const both = live ? merged(hub, live) : fields;
     const kept = live && !fitsIn(side, both) ? live.fields : both;
-    const parting = { fields, copyId, hasIntent: side.run?.intent !== undefined };
+    const parting = { fields, copyId, hasIntent: side.run?.plan !== undefined };
     const { tag, want } = await threads.hold(threadId, () => receive(side, parcel, kept, parting));
     this.#want = want && { tag, want };
     this.#credit(parcel, hub.tip, want);

@@ -12,6 +12,7 @@ import { HEAD_ROWS } from "../session/swap.js";
 import { Transaction } from "../session/transaction.js";
 import { type CheckpointPut, planCheckpoint, planWrites, type WritesPut } from "./plan.js";
 import { readTuple } from "./read.js";
+import { markNamespaces } from "./rollback.js";
 
 const MAX_CALLS_PER_COMMIT = 64;
 /** Beside one row for each call, a commit needs room for the head's rows, an order record and at least one blob. */
@@ -69,6 +70,10 @@ async function planCalls(tx: Transaction, arrivals: Arrivals, calls: readonly Pu
     renewLease(tx.head, token);
     if (put?.ns === "" && token !== NO_RUN) advanceInput(tx.head, put.id, put.cause === "input");
   }
+  markNamespaces(
+    tx,
+    calls.flatMap((call) => (call.token === undefined ? [] : (call.checkpoint ?? call.writes).ns)),
+  );
   await warmCache(tx, checkpoint);
   planWrites(tx, writes);
   if (checkpoint) await planCheckpoint(tx, checkpoint, writes);

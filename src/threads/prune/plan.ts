@@ -73,7 +73,10 @@ export async function planPrune(snapshot: Snapshot, keepLast: number, tick: Tick
   }
   head ??= snapshot.head;
 
-  const kept = checkpointsToKeep(outlines, keepLast);
+  // The current run may be rolled back to the checkpoint before its own.
+  const since = snapshot.head.lease?.since ?? Infinity;
+  const before = since === Infinity ? [] : outlines.filter(({ commit }) => commit < since);
+  const kept = new Set([...checkpointsToKeep(outlines, keepLast), ...checkpointsToKeep(before, 1)]);
   const victims: Victim[] = [];
   for (const checkpoint of outlines.toReversed()) {
     const { ns, id } = checkpoint;

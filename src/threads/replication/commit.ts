@@ -25,8 +25,8 @@ import type { Live, Side } from "./side.js";
 
 const MAX_LEAD_MS = 24 * 3_600_000;
 
-/** Gives the lease of a thread that has arrived. `putIntent` stores an intent, and gives the positions that it took. */
-export type PlanRun = (head: Head, putIntent: (wire: Wire) => readonly [number, number]) => Lease | undefined;
+/** Gives the lease of a thread that has arrived. `put` stores a record, and gives the position of its chunks, if any. */
+export type PlanRun = (head: Head, put: (key: string, wire: Wire) => number | undefined) => Lease | undefined;
 
 /** What goes with a batch's last commit. */
 export interface Arrival {
@@ -79,13 +79,13 @@ export class RowWriter {
     return record.rank.offset > 0 ? [row, orderRow(this.keys, record)] : [row];
   }
 
-  /** Gives `head` the lease that follows this one, and returns the row of its intent, if it has one. */
+  /** Gives `head` the lease that follows this one, and returns the rows that go with it. */
   run(head: Head, lease: Lease | undefined, planRun: PlanRun): Row[] {
     const rows: Row[] = [];
-    head.lease = planRun({ ...head, lease }, (wire) => {
+    head.lease = planRun({ ...head, lease }, (key, wire) => {
       const start = this.head.blobs.next;
-      rows.push(this.record(this.keys.intent, wire));
-      return [start, this.head.blobs.next];
+      rows.push(this.record(key, wire));
+      return start < this.head.blobs.next ? start : undefined;
     });
     return rows;
   }

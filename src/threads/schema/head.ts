@@ -6,20 +6,22 @@ import { plainRow } from "../../storage/rows.js";
 import { headKey } from "./keys.js";
 import { parseRank, type Rank, rankToWire } from "./order.js";
 
-/** Who may run the thread, and how its last run ended. */
+/** Who may run the thread, and the state of its runs. */
 export interface Lease {
   /** The fencing token: a commit that carries another is refused. Absent when no run holds the thread. */
   readonly token: string | undefined;
   /** How long the lease lasts after its last renewal; 0 where a lock shows that the holder is alive. */
   readonly ttlMs: number;
   readonly renewedAt: number;
-  /** The state of the run, which `src/runs` encodes. */
+  /** The state of its runs, which `src/runs` encodes. */
   readonly note: Wire;
   /**
    * How far the run's input has come: `true` until the run puts a checkpoint, then the id of that checkpoint if it
    * only holds the input, and absent once a step has used it.
    */
   readonly pendingInput: true | string | undefined;
+  /** The first commit of the run that has the thread. A prune keeps what a rollback to there needs. */
+  readonly since?: number | undefined;
 }
 
 export interface BlobCounters {
@@ -141,7 +143,7 @@ export function headRow(threadId: string, head: Head): Row {
     history.latest,
     history.topRank && rankToWire(history.topRank),
     history.topEnclosing,
-    lease && [lease.token, lease.ttlMs, lease.renewedAt, lease.note, lease.pendingInput],
+    lease && [lease.token, lease.ttlMs, lease.renewedAt, lease.note, lease.pendingInput, lease.since],
     stampPrefix + (stampCount++).toString(36),
     ...(history.arrived ? [history.arrived] : []),
   ]);
@@ -180,12 +182,13 @@ export function decodeHead(records: RecordStore, threadId: string, bytes: Uint8A
 }
 
 function parseLease(wire: Wire): Lease {
-  const [token, ttlMs, renewedAt, note, input] = asList(wire);
+  const [token, ttlMs, renewedAt, note, input, since] = asList(wire);
   return {
     token: optional(token, asText),
     ttlMs: asCount(ttlMs),
     renewedAt: asCount(renewedAt),
     note,
     pendingInput: input === true || optional(input, asText),
+    since: optional(since, asCount),
   };
 }

@@ -64,7 +64,7 @@ export class ThreadKeys {
     return `${this.#prefix}o ${encodeKey(...idAndNs)}`;
   }
 
-  writes(...path: [] | [ns: string, id: string]): string {
+  writes(...path: [] | [ns: string] | [ns: string, id: string]): string {
     return `${this.#prefix}w ${encodeKey(...path)}`;
   }
 
@@ -99,8 +99,13 @@ export class ThreadKeys {
   }
 
   /** A record that another layer keeps in the thread. Without a name, the prefix of all. */
-  attachment(...name: [] | [string]): string {
+  attachment(...name: string[]): string {
     return `${this.#prefix}x ${encodeKey(...name)}`;
+  }
+
+  /** Marks a subgraph's namespace that the current run has written to. Without one, the prefix of all marks. */
+  written(...ns: [] | [string]): string {
+    return this.attachment("n", ...ns);
   }
 
   /** A row that only sync writes. docs/sync-protocol.md lists them. */
@@ -113,7 +118,7 @@ export class ThreadKeys {
     return `${this.#prefix}z ${ordinal(commit)} `;
   }
 
-  /** What the thread's unfinished run was asked to do. */
+  /** The plan of the thread's run, or what an ended run has left of it. */
   get intent(): string {
     return `${this.#prefix}i `;
   }

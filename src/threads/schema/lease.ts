@@ -15,7 +15,7 @@ export const NO_RUN: string = "none";
 
 export function renewLease(head: Head, token: string): void {
   if (token !== NO_RUN) head.lease = { ...requireLease(head, token), renewedAt: now() };
-  else if (head.lease?.token !== undefined)
+  else if ((head.lease?.token ?? head.lease?.since) !== undefined)
     throw new CheckpointError("thread_busy", "A run holds it. Wait for that, or stop it.");
 }
 

@@ -9,6 +9,8 @@ const MAX_KNOWN_CHECKPOINTS = 256;
 /** The cached contents of one epoch of a thread. Within an epoch nothing is removed, so none of it can go stale. */
 export class EpochCache {
   readonly blobs: BlobTable = new BlobTable();
+  /** The namespaces that are marked for the run which began at the commit `since`. */
+  marked: { readonly since: number; readonly namespaces: Set<string> } | undefined;
   readonly #checkpoints = new Set<string>();
   readonly #writes = new Map<string, readonly number[]>();
 

@@ -1,0 +1,185 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { toId } from "../base/arguments.js";
+import { backoffMs, sleep, untilAborted } from "../base/backoff.js";
+import { inThread, invalidArgument, quote } from "../base/errors.js";
+import {
+  type Call,
+  type Engine,
+  join,
+  type JoinOptions,
+  type Order,
+  type Result,
+  type RunEvent,
+  type StreamFormat,
+  type Ticket,
+} from "../engine/index.js";
+import { type Head, leaseLeftMs } from "../threads/index.js";
+import { Relay } from "./streams/relay.js";
+
+/** A page that is being replaced can hold its locks a moment longer than the new page takes to start. */
+const HANDOVER_MS = 250;
+
+/** What a method asks of the engine: a new run, or else the recovery of a crashed one. */
+export type Wish = ((config: RunnableConfig) => Order) | "recover";
+
+export interface RunStream {
+  readonly chunks: AsyncIterable<unknown>;
+  /** Resolves once the run is stored or turns out to have nothing to do, and rejects if it is refused. */
+  readonly started: Promise<unknown>;
+  readonly abort: AbortController;
+}
+
+interface OpenCall extends Pick<Ticket, "accepted" | "result"> {
+  readonly id?: string | undefined;
+  readonly abort: AbortController;
+}
+
+function valueOf({ value, thrown }: Result): unknown {
+  if (thrown) throw thrown.error;
+  return value;
+}
+
+/** The calls in progress on one durable thread. */
+export class Calls {
+  readonly #engine: Engine;
+  readonly #threadId: string;
+  readonly #open = new Set<OpenCall>();
+  /** A `recover()` that found the thread busy. A dead run looks so until its lease expires, so new input tries again. */
+  #early: { readonly config: RunnableConfig; readonly head: Head | null; known?: Promise<void> } | undefined;
+  #lastStarted: Parameters<typeof join>[3];
+
+  constructor(engine: Engine, threadId: string) {
+    this.#engine = engine;
+    this.#threadId = threadId;
+  }
+
+  async invoke(wish: Wish, config: RunnableConfig): Promise<unknown> {
+    return valueOf(await this.#call(wish, config).result);
+  }
+
+  /** Runs without a caller to wait for it. How it ends is in its record and in the thread's status. */
+  async start(wish: Wish, config: RunnableConfig): Promise<{ runId: string; done: Promise<void> }> {
+    const { id, accepted, result } = this.#call(wish, config);
+    const done = result.then(
+      ({ cleanup }) => cleanup,
+      () => {},
+    );
+    const stored = await accepted;
+    this.#lastStarted = stored && { id, number: stored.run.number, incarnation: stored.incarnation };
+    return { runId: id as string, done };
+  }
+
+  join(options: JoinOptions): AsyncIterable<RunEvent> {
+    return join(this.#engine, this.#threadId, options, this.#lastStarted);
+  }
+
+  /** Cancelling the stream stops the run, as it does in LangGraph. */
+  stream(wish: Wish, format: StreamFormat, config: RunnableConfig): RunStream {
+    const relay = new Relay<unknown>(async (reason) => {
+      call.abort.abort(reason);
+      await call.result.catch(() => {});
+    });
+    const call = this.#call(wish, config, async (input, full, onChunk) => {
+      for await (const chunk of format.open(input, full)) {
+        onChunk(chunk);
+        relay.push(chunk);
+      }
+    });
+    call.result.then(valueOf).then(
+      () => relay.close(),
+      (error: unknown) => {
+        if (!format.errorChunk) return relay.fail(error);
+        relay.push(format.errorChunk(error));
+        relay.close();
+      },
+    );
+    return { chunks: relay.stream, started: call.accepted, abort: call.abort };
+  }
+
+  /** Cancels the thread's current run wherever it is, and the runs of this object that wait. */
+  async stop(keepReply: boolean, closeStopped: Wish): Promise<void> {
+    const calls = [...this.#open];
+    const cancelled = await this.#engine
+      .cancel(
+        this.#threadId,
+        (run) => run.phase !== "queued" || calls.some(({ id }) => id === run.id),
+        keepReply ? "close" : "stop",
+      )
+      .finally(() => calls.forEach(({ abort }) => abort.abort()));
+    await Promise.allSettled(calls.map(({ result }) => result));
+    if (keepReply && cancelled.length === 0 && (await this.#engine.view(this.#threadId)).status.state === "stopped") {
+      await this.#call(closeStopped, {}).result;
+    }
+    this.#engine.host.onChange();
+  }
+
+  #call(wish: Wish, config: RunnableConfig, streamTo?: Call["streamTo"]): OpenCall {
+    const threadId = this.#threadId;
+    const abort = new AbortController();
+    const forward = (): void => abort.abort(config.signal?.reason);
+    if (config.signal?.aborted) forward();
+    config.signal?.addEventListener("abort", forward);
+    let ticket: Omit<OpenCall, "abort">;
+    try {
+      const named = toId(config.configurable?.thread_id ?? threadId, "configurable.thread_id");
+      if (named !== threadId)
+        throw invalidArgument(`The config names another thread, ${quote(named)}. Leave that out.`);
+      const call = { config, signal: abort.signal, streamTo };
+      ticket =
+        wish === "recover"
+          ? { accepted: Promise.resolve(undefined), result: this.#recover(call) }
+          : this.#submit(wish(config), call);
+    } catch (error) {
+      const refused = Promise.reject(error);
+      ticket = { accepted: refused, result: refused };
+    }
+    const name = (error: unknown): never => {
+      throw inThread(error, threadId);
+    };
+    const result = ticket.result
+      .then(
+        (done) => (done.thrown ? { ...done, thrown: { error: inThread(done.thrown.error, threadId) } } : done),
+        name,
+      )
+      .finally(() => {
+        config.signal?.removeEventListener("abort", forward);
+        this.#open.delete(call);
+      });
+    const call = { id: ticket.id, abort, accepted: ticket.accepted.catch(name), result };
+    call.accepted.catch(() => {});
+    this.#open.add(call);
+    return call;
+  }
+
+  #submit(order: Order, call: Call & { signal: AbortSignal }): Ticket {
+    const early = order.strategy === "reject" || order.request.input === null ? undefined : this.#early;
+    // Input that interrupts must not take a dead run for a live one, so it first finds out which it is.
+    const after =
+      early && order.strategy === "interrupt"
+        ? untilAborted((early.known ??= this.#untilLeaseChanges(early.head)), call.signal)
+        : undefined;
+    const ticket = this.#engine.submit(this.#threadId, order, { ...call, recoverWith: early?.config, after });
+    if (early) void ticket.result.catch(() => {}).then(() => this.#early === early && (this.#early = undefined));
+    return ticket;
+  }
+
+  async #recover(call: Call & { config: RunnableConfig }): Promise<Result> {
+    const { threads } = this.#engine.host.thread(this.#threadId);
+    let worked = await this.#engine.recover(this.#threadId, call);
+    if (worked.isBusy && !worked.ran && threads.backend.locks) {
+      await sleep(HANDOVER_MS, call.signal);
+      worked = await this.#engine.recover(this.#threadId, call);
+    }
+    if (worked.isBusy) this.#early = { config: call.config, head: await threads.readHead(this.#threadId) };
+    return worked.ran ?? { ending: undefined };
+  }
+
+  /** Resolves when the lease in this head has expired or been renewed, which shows whether its run is dead or alive. */
+  async #untilLeaseChanges(seen: Head | null): Promise<void> {
+    const { threads } = this.#engine.host.thread(this.#threadId);
+    for (let waits = 0; seen && leaseLeftMs(seen) > 0; waits++) {
+      if ((await threads.readHead(this.#threadId))?.lease?.renewedAt !== seen.lease?.renewedAt) return;
+      await sleep(Math.min(leaseLeftMs(seen) + 1, backoffMs(waits, 25, 1000)));
+    }
+  }
+}

@@ -1,0 +1,251 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { isRefusal } from "../base/conflict.js";
+import { inThread, invalidArgument, quote, throwIfAborted } from "../base/errors.js";
+import type { Fence } from "../langgraph/tuples.js";
+import {
+  crashesAt,
+  type Hold,
+  readRun,
+  readThread,
+  type Run,
+  type RunChange,
+  sameHead,
+  type StoredThread,
+} from "../runs/index.js";
+import type { Head } from "../threads/index.js";
+import { load, type RunContext } from "./context.js";
+import { type End, endOfCrashed, endStep } from "./execute/endings.js";
+import type { Job, StreamDrive } from "./execute/execute.js";
+import type { Host } from "./host.js";
+import { planRun, unfinishedError } from "./planning.js";
+import { continuesWork, type RunRequest, withoutOwnOptions } from "./request.js";
+import { runErrorOf } from "./results.js";
+import { leftoverOf, planStep } from "./state/plan.js";
+import { type GraphState, graphStateOf } from "./state/status.js";
+import type { Submission } from "./submission.js";
+import { upgrade } from "./upgrade.js";
+
+// Taking a thread that no live process holds. What comes next on it is always the same: a cancel is completed, or else
+// a crashed run is recovered, or else the first run of the queue starts.
+
+/** A call in this process that is prepared to run what stands on a thread. */
+export interface Caller {
+  readonly config: RunnableConfig;
+  readonly signal?: AbortSignal | undefined;
+  readonly streamTo?: StreamDrive | undefined;
+  /** The run that it has brought. Without one, it is there to recover others. */
+  readonly own?: Submission | undefined;
+  /** The config of a `recover()` that came too early, and that this call makes up for. */
+  readonly recoverWith?: RunnableConfig | undefined;
+}
+
+/** A change to commit, and the job that follows it, if the change leaves a run with the thread. */
+interface Decision {
+  readonly change: (change: RunChange) => unknown;
+  readonly job?: Omit<Job, "hold">;
+  /** Why the caller's own run, which was queued, ends without starting. */
+  readonly refusal?: { readonly error: unknown };
+}
+
+/** `busy`: the thread is not this caller's to take. `idle`: its own run has nothing to do. `changed`: look again. */
+export type Claim = "busy" | "idle" | "changed" | Job;
+
+/** The decisions for one state of a thread. */
+class Claimant {
+  readonly #host: Host;
+  readonly #threadId: string;
+  readonly #caller: Caller;
+  readonly #hold: Hold;
+  readonly #stored: StoredThread | undefined;
+
+  constructor(host: Host, threadId: string, caller: Caller, hold: Hold, stored: StoredThread | undefined) {
+    this.#host = host;
+    this.#threadId = threadId;
+    this.#caller = caller;
+    this.#hold = hold;
+    this.#stored = stored;
+  }
+
+  async decide(): Promise<Decision | "busy" | "idle"> {
+    const { own, recoverWith } = this.#caller;
+    const { run: current, queue = [] } = this.#stored?.note ?? {};
+    const isNext = own !== undefined && queue[0] === own.run?.number;
+    if (!current && isNext) return this.#startOwn(own);
+    if (!current) return own && !own.run ? "busy" : this.#startQueued(queue[0]);
+
+    // A caller's own run may refuse or replace a crashed one. A server always finishes that first.
+    const mayReplace = own && !current.cancel && !own.fields.served && !recoverWith;
+    if (own && !own.run && !mayReplace) return "busy";
+    const context = await this.#host.contextOf(this.#threadId, this.#stored?.head, current);
+    const state = await graphStateOf(context, this.#stored);
+    const { request } = own ?? {};
+    const isCrashed = state.status.state === "crashed";
+    if (
+      own &&
+      request &&
+      mayReplace &&
+      !(isCrashed && request.onUnfinished === "supersede" && !continuesWork(request))
+    ) {
+      if (isNext) return this.#startOwn(own, current, state);
+      if (isCrashed && request.onUnfinished === "reject" && !request.from && !continuesWork(request)) {
+        return this.#refuse(own.run, unfinishedError("crashed"), true);
+      }
+    }
+    return own && !own.run ? "busy" : this.#recover(context, state, current);
+  }
+
+  async #startOwn(own: Submission, crashed?: Run, known?: GraphState): Promise<Decision | "idle"> {
+    const { context, request, config, untracked, run } = own;
+    const state = known ?? (await graphStateOf(context, this.#stored));
+    const endCrashed = crashed && (await endStep(context, crashed, endOfCrashed(state)));
+    try {
+      const start = await this.#start(context, state, request, own.fields);
+      if (!start) return run ? this.#drop(run) : "idle";
+      const change = async (change: RunChange): Promise<void> => {
+        if (crashed) orphanRunsOf(change, crashed);
+        endCrashed?.(change);
+        start.change(change, run ?? (await own.add(change, false)));
+      };
+      return { change, job: { ...start.job, config, untracked, streamTo: this.#caller.streamTo } };
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      return this.#refuse(run, own.refusalOf(error), true);
+    }
+  }
+
+  async #startQueued(number: number | undefined): Promise<Decision | "busy"> {
+    const host = this.#host;
+    const threadId = this.#threadId;
+    const thread = host.thread(threadId);
+    const found = number === undefined ? undefined : await readRun(thread.threads, threadId, number);
+    const run = found?.stored?.run;
+    if (run?.phase !== "queued") return "busy";
+    try {
+      const context = run.served ? host.named(threadId, run.graph) : await host.contextOf(threadId, found?.head, run);
+      const request = (await load<RunRequest>(thread, found?.request)) as RunRequest;
+      const start = await this.#start(context, await graphStateOf(context, this.#stored), request, run);
+      if (!start) return this.#drop(run);
+      const job = { ...start.job, ...(await this.#forOthersRun(run, request)) };
+      return { change: (change) => start.change(change, run), job };
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      return this.#refuse(run, host.serving?.shown(error) ?? error, false);
+    }
+  }
+
+  async #start(
+    context: RunContext,
+    state: GraphState,
+    request: RunRequest,
+    { strategy }: Pick<Run, "strategy">,
+  ): Promise<{ change: (change: RunChange, run: Run) => void; job: Omit<Job, "hold" | "config"> } | undefined> {
+    const planned = await planRun(context, state, request, strategy);
+    if (!planned) return undefined;
+    const { plan, writes } = planned;
+    const storePlan = await planStep(context, plan, writes);
+    const takeTuple = writes.some(Boolean) ? undefined : handOver(this.#hold, state);
+    return {
+      change: (change, run) => {
+        change.apply(run, { type: "start", owner: this.#host.id, since: change.tx.head.commits });
+        storePlan(change);
+      },
+      job: { context, plan, root: state.root, retry: this.#host.retry, log: request.stream, takeTuple },
+    };
+  }
+
+  async #recover(context: RunContext, state: GraphState, run: Run): Promise<Decision> {
+    const { id: owner, maxRecoveries, retry, serving, graphs } = this.#host;
+    const { plan, root, progress } = state;
+    const crashes = crashesAt(run, progress);
+    const ending = async (end: End): Promise<Decision> => {
+      const step = await endStep(context, run, end);
+      return { change: (change) => (orphanRunsOf(change, run), step(change)) };
+    };
+    if (!run.cancel && serving && run.served && !graphs.has(run.graph)) {
+      const error = runErrorOf(invalidArgument(`There is no assistant ${quote(run.graph)}.`));
+      return ending({ outcome: "failed", error, plan: leftoverOf(plan), leaves: "failed" });
+    }
+    if (!run.cancel && (state.status.state !== "crashed" || crashes > maxRecoveries)) {
+      const message = `The run crashed ${crashes} times in one step, and recover() gave up. resume() tries it again.`;
+      return ending(endOfCrashed(state, { name: "CrashLoop", message }));
+    }
+    const hasRequest = run.served || run.output === "log";
+    const stored = hasRequest ? (await readRun(context.threads, this.#threadId, run.number))?.request : undefined;
+    const request = await load<RunRequest>(context, stored);
+    return {
+      change: (change) => (orphanRunsOf(change, run), change.apply(run, { type: "recover", owner, progress })),
+      job: {
+        context,
+        plan,
+        root,
+        retry,
+        takeTuple: handOver(this.#hold, state),
+        ...(await this.#forOthersRun(run, request)),
+      },
+    };
+  }
+
+  /** How this caller runs a run that it did not bring. Only a call that recovers is shown that run's output. */
+  async #forOthersRun(run: Run, request: RunRequest | undefined): Promise<Pick<Job, "config" | "streamTo" | "log">> {
+    const { own, recoverWith, streamTo, config: given } = this.#caller;
+    const base = own?.fields.served ? {} : own ? withoutOwnOptions(recoverWith ?? given) : given;
+    const { serving } = this.#host;
+    const graph = run.served ? run.graph : await this.#host.graphOf(this.#threadId, this.#stored?.head, run);
+    const config =
+      run.served || serving
+        ? await this.#host.servedConfig(this.#threadId, { id: run.id, graph }, request?.config, base)
+        : base;
+    return streamTo && !own ? { config, streamTo, log: undefined } : { config, log: request?.stream };
+  }
+
+  /** A run that is not stored yet is refused by throwing. Nobody may be waiting for any other, so its record says why. */
+  #refuse(run: Run | undefined, error: unknown, isOwn: boolean): Decision {
+    if (!run) throw error;
+    const named = inThread(error, this.#threadId);
+    const change = (change: RunChange): Run =>
+      change.apply(run, { type: "end", outcome: "failed", error: runErrorOf(named) });
+    return { change, ...(isOwn && { refusal: { error: named } }) };
+  }
+
+  #drop(run: Run): Decision {
+    return { change: (change) => change.apply(run, { type: "end", outcome: "finished" }) };
+  }
+}
+
+/** The engine that held this run is dead, so its queued runs need not wait for it. */
+function orphanRunsOf(change: RunChange, { owner }: Run): void {
+  if (change.tx.head.lease?.token === undefined) return;
+  for (const run of change.unfinished) if (run.owner === owner) change.apply(run, { type: "orphan" });
+}
+
+/**
+ * Spares the graph its first read. The commit that took the thread has confirmed the state that was read before it,
+ * so that state stands until the next commit.
+ */
+function handOver(hold: Hold, { head, root }: GraphState): Fence["takeTuple"] {
+  let tuple = root?.stored;
+  const commits = (head?.commits ?? 0) + 1;
+  return (ns, id) => {
+    const first = tuple;
+    tuple = undefined;
+    return ns === "" && id === undefined && hold.head.commits === commits ? first : undefined;
+  };
+}
+
+/** Tries once to take the thread. With `seen`, it does so only if the head is still that one. */
+export async function claim(host: Host, threadId: string, caller: Caller, hold: Hold, seen?: Head): Promise<Claim> {
+  const { threads } = host.thread(threadId);
+  if (!(await hold.lock(caller.signal))) return "busy";
+  const stored = await readThread(threads, threadId, { locked: threads.backend.locks !== undefined });
+  throwIfAborted(caller.signal);
+  if (stored?.busy) return "busy";
+  if (stored?.note.old) return upgrade(host, threadId).then(() => "changed");
+  if (seen && !sameHead(seen, stored?.head)) return "changed";
+  const decision = await new Claimant(host, threadId, caller, hold, stored).decide();
+  if (typeof decision === "string") return decision;
+  throwIfAborted(caller.signal);
+  if (!(await hold.take(stored?.head, decision.change))) return "changed";
+  if (decision.refusal) throw decision.refusal.error;
+  if (!decision.job) return "changed";
+  return { ...decision.job, hold, supersedes: host.supersedes };
+}

@@ -1,0 +1,190 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import type { StateSnapshot } from "@langchain/langgraph/web";
+import { inThread } from "../base/errors.js";
+import { type Fence, FENCE_KEY } from "../langgraph/tuples.js";
+import { compiledOf } from "../pregel/index.js";
+import {
+  type Cancel,
+  hasUnfinished,
+  isUnfinished,
+  localHolds,
+  noteOf,
+  readRun,
+  readThread,
+  type Run,
+  runsIn,
+} from "../runs/index.js";
+import { type Head, isRunning, NO_RUN, type StoredHead } from "../threads/index.js";
+import { storeCancel } from "./cancel.js";
+import { load, type RunContext } from "./context.js";
+import { type EngineOptions, Host } from "./host.js";
+import type { RunRequest } from "./request.js";
+import { type GraphState, graphStateOf, snapshotOf, statusOf, type ThreadStatus } from "./state/status.js";
+import type { Order, RunDetails } from "./submission.js";
+import { arrivalsOf, type Call, submit, type Ticket } from "./submit.js";
+import { isAttended } from "./turns.js";
+import { upgrade, upgraded } from "./upgrade.js";
+import { work, type Worked } from "./work.js";
+
+/** A run's record, with what a reader needs to find and show its events. */
+export interface RunInfo extends Run, RunDetails {
+  readonly threadId: string;
+  readonly incarnation: string;
+}
+
+/** A thread at one moment. */
+export interface ThreadView {
+  readonly status: ThreadStatus;
+  readonly head: StoredHead | undefined;
+  /** Whether it has a run that has not ended. */
+  readonly isBusy: boolean;
+  /** The name of its graph, and that graph on the thread. */
+  readonly graph: string;
+  readonly context: RunContext;
+  /** The graph's own snapshot of the latest state. */
+  readonly snapshot: (subgraphs: boolean) => Promise<StateSnapshot>;
+}
+
+/**
+ * Runs graphs on the threads of one saver. All of its state is in the store, so any number of engines can share one,
+ * and a Worker can make an engine for each request.
+ */
+export class Engine {
+  readonly host: Host;
+  /** The threads on which it is continuing runs that no call waits for. */
+  readonly #waking = new Set<string>();
+
+  constructor(options: EngineOptions) {
+    this.host = new Host(options);
+  }
+
+  /** Checks a request and stores its run, which starts at once or waits in the thread's queue. */
+  submit(threadId: string, order: Order, call: Call = {}): Ticket {
+    const ticket = submit(this.host, threadId, order, call);
+    const next = async (): Promise<void> => {
+      const isAccepted = await ticket.accepted.then(
+        () => true,
+        () => false,
+      );
+      const { ending } = await ticket.result.catch((error: unknown) =>
+        isAccepted ? Promise.reject(error) : { ending: undefined },
+      );
+      if (ending && hasUnfinished(threadId, ending.head)) await this.recover(threadId);
+    };
+    this.host.serving?.keepAlive(next());
+    return ticket;
+  }
+
+  /** Cancels the unfinished runs that `picks` chooses. It resolves to their records once they have ended. */
+  async cancel(threadId: string, picks: (run: Run) => boolean, cancel: Cancel): Promise<Run[]> {
+    const { host } = this;
+    const thread = host.thread(threadId);
+    const storing = arrivalsOf(thread.threads).alone(threadId, async () => {
+      const runs = await storeCancel(thread, picks, cancel);
+      if (runs.length > 0 || !noteOf(threadId, thread.threads.cache.of(threadId).head).old) return runs;
+      await upgrade(host, threadId);
+      return storeCancel(thread, picks, cancel);
+    });
+    const local = localHolds(thread.threads).get(threadId);
+    if (local && picks(local.run)) local.abortFor(storing);
+    const cancelled = await storing;
+    if (cancelled.every(({ phase }) => phase === "ended")) return cancelled;
+    await work(
+      host,
+      threadId,
+      { config: {} },
+      { isDone: (note) => !cancelled.some(({ number }) => isUnfinished(note, number)), waits: true },
+    );
+    const ended = await Promise.all(cancelled.map(({ number }) => readRun(thread.threads, threadId, number)));
+    await this.wake(threadId, ended[0]?.head);
+    return ended.flatMap((found) => found?.stored?.run ?? []);
+  }
+
+  /** Runs what has crashed or is queued with nobody to run it. It leaves at once if a live process has the thread. */
+  recover(threadId: string, { config = {}, signal, streamTo }: Call = {}): Promise<Worked> {
+    return work(this.host, threadId, { config, signal, streamTo }, { isDone: () => false, waits: false });
+  }
+
+  /** Has a server recover the thread in the background, if this head shows that it needs that. */
+  async wake(threadId: string, head: Head | null | undefined): Promise<void> {
+    const { serving } = this.host;
+    if (!serving || !head || !hasUnfinished(threadId, head) || this.#waking.has(threadId)) return;
+    if (
+      (await isRunning(this.host.thread(threadId).threads.backend.locks, threadId, head)) ||
+      this.#waking.has(threadId)
+    )
+      return;
+    this.#waking.add(threadId);
+    serving.keepAlive(this.recover(threadId).finally(() => this.#waking.delete(threadId)));
+  }
+
+  /** Waits for any cancel of the run in this head, and resolves to whether that run has ended since. */
+  async settle(threadId: string, seen: Head | undefined): Promise<boolean> {
+    const { threads } = this.host.thread(threadId);
+    const { run } = noteOf(threadId, seen);
+    if (!run) return false;
+    await arrivalsOf(threads).drained(threadId);
+    const now = noteOf(threadId, await threads.readHead(threadId)).run;
+    if (now?.id !== run.id) return true;
+    if (now.cancel)
+      await work(this.host, threadId, { config: {} }, { isDone: (note) => note.run?.id !== run.id, waits: true });
+    return now.cancel !== undefined;
+  }
+
+  /** `guess` is the head, if the caller has just read it. */
+  async view(threadId: string, guess?: StoredHead): Promise<ThreadView> {
+    const { host } = this;
+    const stored = await readThread(host.thread(threadId).threads, threadId, { guess });
+    const head = stored?.head;
+    const isBusy = hasUnfinished(threadId, head);
+    if (stored?.note.old && isBusy && !stored.busy) return upgrade(host, threadId).then(() => this.view(threadId));
+    const graph = await host.graphOf(threadId, head);
+    const context = host.named(threadId, graph);
+    const state: GraphState = await graphStateOf(context, stored).catch((error: unknown) => {
+      throw inThread(error, threadId);
+    });
+    const { run, queue = [] } = stored?.note ?? {};
+    const waits = head && !stored.busy && (run?.cancel !== undefined || queue.length > 0);
+    const status = waits ? statusOf((await isAttended(host, threadId, head)) ? "running" : "crashed") : state.status;
+    await this.wake(threadId, head);
+    return { status, head, isBusy, graph, context, snapshot: (subgraphs) => snapshotOf(context, state, subgraphs) };
+  }
+
+  /** The runs whose records a thread keeps, from a number on, oldest first. Those that were rolled back are among them. */
+  async runs(threadId: string, from?: number): Promise<RunInfo[]> {
+    const { threads, values } = this.host.thread(threadId);
+    const found = await threads.read(
+      threadId,
+      async (snapshot) => [await runsIn(snapshot, threadId, from), snapshot.head] as const,
+    );
+    if (!found) return [];
+    const [runs, head] = found;
+    if (noteOf(threadId, head).old) return upgraded(this.host, threadId).then(() => this.runs(threadId, from));
+    await this.wake(threadId, head);
+    const { incarnation } = head;
+    return runs.map(({ run, details }) => ({
+      ...(values.revive(details) as RunDetails),
+      ...run,
+      threadId,
+      incarnation,
+    }));
+  }
+
+  /** What a run was asked to do. Its input is there only if it has had to wait. */
+  async requestOf({ threadId, number }: RunInfo): Promise<RunRequest | undefined> {
+    const thread = this.host.thread(threadId);
+    return load(thread, (await readRun(thread.threads, threadId, number))?.request);
+  }
+
+  /** The graph's `updateState`, refused with `thread_busy` if a run has the thread at the moment of its commit. */
+  updateState(
+    { graph, threadId }: RunContext,
+    config: RunnableConfig,
+    values: unknown,
+    asNode?: string,
+  ): Promise<RunnableConfig> {
+    const fence: Fence = { threadId, token: NO_RUN };
+    const configurable = { ...config.configurable, thread_id: threadId, [FENCE_KEY]: fence };
+    return compiledOf(graph).updateState({ ...config, configurable }, values, asNode);
+  }
+}

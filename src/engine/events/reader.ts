@@ -1,0 +1,134 @@
+import { throwIfAborted } from "../../base/errors.js";
+import { isUnfinished, logTiming, noteOf, watchHead } from "../../runs/index.js";
+import type { Head } from "../../threads/index.js";
+import type { RunContext } from "../context.js";
+import { endStatusOf, readEnding, valuesOf, valuesNow } from "../results.js";
+import { readGraphState, type ThreadStatus } from "../state/status.js";
+import { lastEventIds, type RunEvent } from "./events.js";
+import { type Ending, type LiveLog, liveLogsOf } from "./live.js";
+import { StoredLog } from "./stored.js";
+
+/** A run to read. Without an id it stands for a thread that has no record of its last run. */
+export interface Target {
+  readonly id: string | undefined;
+  readonly number: number;
+  readonly incarnation: string | undefined;
+  readonly isQueued?: boolean;
+  /** Whether the reader wants the thread as it is now, which something other than a run has changed since. */
+  readonly isOutdated?: boolean;
+}
+
+export interface ReadOptions {
+  /** The id of the last event that the reader has. Default: from the start of the run. */
+  readonly after?: string | undefined;
+  /** Ends the reading, with the error code `aborted`. The run goes on. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+export interface ReadHooks extends ReadOptions {
+  /** Called with the head each time that the reader finds nothing new in the store. */
+  readonly onIdle?: ((head: Head) => Promise<void>) | undefined;
+  /** The last event's data if the thread is deleted. */
+  readonly ifDeleted: ThreadStatus;
+  /** Gives the run's state in place of `valuesOf`, where its log does not end with that. */
+  readonly finalValues?: typeof valuesOf;
+}
+
+/** It listens only while it waits, so that a reader who is dropped between two events leaves nothing behind. */
+async function untilNews(
+  { threads, threadId }: RunContext,
+  pollMs: number | undefined,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  throwIfAborted(signal);
+  const stops: (() => void)[] = [];
+  await new Promise<void>((resolve) => {
+    const wake = (): void => resolve();
+    signal?.addEventListener("abort", wake);
+    stops.push(() => signal?.removeEventListener("abort", wake), liveLogsOf(threads).listen(threadId, wake));
+    if (pollMs === undefined) return;
+    const timer = setTimeout(wake, pollMs);
+    stops.push(() => clearTimeout(timer), threads.subscribe(threadId, wake));
+  });
+  for (const stop of stops) stop();
+  throwIfAborted(signal);
+}
+
+async function untilStarted(
+  { threads, threadId }: RunContext,
+  target: Target,
+  { signal, onIdle }: ReadHooks,
+): Promise<void> {
+  for await (const head of watchHead(threads, threadId, signal)) {
+    if (head?.incarnation !== target.incarnation || !noteOf(threadId, head).queue.includes(target.number)) return;
+    if (head) await onIdle?.(head);
+  }
+}
+
+/** The saved state, unless the reader has it, and how the run ended. */
+async function* lastEvents(
+  context: RunContext,
+  target: Target,
+  hooks: ReadHooks,
+  { cursor, ending, hasState }: { cursor: string; ending: Ending | undefined; hasState: boolean },
+): AsyncGenerator<RunEvent> {
+  const [valuesId, endId] = lastEventIds(target.number);
+  if (endId <= cursor) return;
+  const base = { runId: target.id, namespace: [] };
+  if (target.id === undefined || target.isOutdated) {
+    if (valuesId > cursor) yield { ...base, id: valuesId, mode: "values", data: await valuesNow(context) };
+    return yield { ...base, id: endId, mode: "end", data: (await readGraphState(context)).status };
+  }
+  const ended = ending ?? (await readEnding(context, target));
+  if (!ended) return yield { ...base, id: endId, mode: "end", data: hooks.ifDeleted };
+  const status = await endStatusOf(context, ended);
+  const isLogged = hasState && status.state !== "failed" && status.state !== "stopped";
+  const saved = isLogged || valuesId <= cursor ? undefined : await (hooks.finalValues ?? valuesOf)(context, ended);
+  if (saved) yield { ...base, id: valuesId, mode: "values", data: saved.values };
+  yield { ...base, id: endId, mode: "end", data: status };
+}
+
+/** The events of a run. It holds nothing but its position: each event comes from the writer's memory or the store. */
+export async function* readEvents(context: RunContext, target: Target, hooks: ReadHooks): AsyncGenerator<RunEvent> {
+  const { threads, threadId } = context;
+  const { signal } = hooks;
+  if (target.isQueued) await untilStarted(context, target, hooks);
+  const stored = new StoredLog(context, target.number, target.incarnation);
+  let cursor = hooks.after ?? "";
+  let live: LiveLog | undefined;
+  let ending: Ending | undefined;
+  let isComplete = false;
+  const findLive = (): LiveLog | undefined => {
+    const current = liveLogsOf(threads).of(threadId);
+    return current && current.runId === target.id ? current : live;
+  };
+  while (target.id !== undefined && !target.isOutdated) {
+    throwIfAborted(signal);
+    live = findLive();
+    const next = live?.recent.after(cursor);
+    if (next) {
+      cursor = next.id;
+      yield next;
+    } else if (next === null && !live?.closed) await untilNews(context, undefined, signal);
+    else if (next === null && live?.closed?.ending) {
+      ({ ending } = live.closed);
+      ({ isComplete } = live);
+      break;
+    } else {
+      const before = cursor;
+      for await (const [id, { at: _, ...chunk }] of stored.read(cursor)) {
+        throwIfAborted(signal);
+        // A run that crashed after it had logged its end can go on, so an end counts only if it is last.
+        isComplete = chunk.mode === "end";
+        if (!isComplete) yield { id, runId: target.id, ...chunk } as RunEvent;
+      }
+      if (stored.lastId > cursor) cursor = stored.lastId;
+      const hasCaughtUp = live && next === undefined && cursor !== before;
+      if (hasCaughtUp || findLive() !== live) continue;
+      if (!stored.head || !isUnfinished(noteOf(threadId, stored.head), target.number)) break;
+      if (cursor === before) await hooks.onIdle?.(stored.head);
+      if (findLive() === live) await untilNews(context, logTiming(threads).pollMs, signal);
+    }
+  }
+  yield* lastEvents(context, target, hooks, { cursor, ending, hasState: isComplete && !stored.lacksState });
+}

@@ -1,0 +1,85 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { Command } from "@langchain/langgraph/web";
+import { sleep } from "../../base/backoff.js";
+import { hasCode } from "../../base/errors.js";
+import { type Fence, FENCE_KEY } from "../../langgraph/tuples.js";
+import { ON_INVALID_ANSWER, outsideGraph, saverKey, withoutPosition, withStepBarrier } from "../../pregel/index.js";
+import type { Hold, RetryPolicy } from "../../runs/index.js";
+import type { RunContext } from "../context.js";
+import { untaken } from "../state/answers.js";
+import type { Plan } from "../state/plan.js";
+import { type GraphState, readGraphState } from "../state/status.js";
+
+/** Calls the graph once, and resolves when that call has ended. */
+export type Drive = (input: never, config: never) => Promise<unknown>;
+
+/** A run in the process that holds its thread. */
+export interface Execution extends Pick<Fence, "takeTuple" | "onCheckpoint"> {
+  readonly context: RunContext;
+  readonly hold: Hold;
+  readonly config: RunnableConfig;
+  readonly signal: AbortSignal;
+  readonly retry: RetryPolicy;
+  readonly drive: Drive;
+  /** The fields of the input that are not stored. */
+  readonly untracked?: object | undefined;
+}
+
+/** The keys of `configurable` that send a write to the run's thread, under its fencing token. */
+export function fenced({ context, hold, takeTuple, onCheckpoint }: Execution): Record<string, unknown> {
+  const { graph, saver, threadId } = context;
+  const fence: Fence = { threadId, token: hold.token, takeTuple, onCheckpoint };
+  return { thread_id: threadId, [FENCE_KEY]: fence, ...(graph.checkpointer !== saver && saverKey(saver)) };
+}
+
+/** The state of the thread as its holder sees it. */
+export function ownState({ context, hold }: Execution): Promise<GraphState> {
+  return readGraphState(context, { token: hold.token });
+}
+
+/** Whether the work must end at once, because it was stopped or has lost the thread. */
+export function isStopped({ signal }: Execution, error: unknown): boolean {
+  return signal.aborted || hasCode(error, "lease_lost");
+}
+
+/** One call of the graph: with the input if it has yet to be taken, or else from the last checkpoint. */
+export async function attempt(execution: Execution, { start, answers, breakpoints }: Plan): Promise<unknown> {
+  const { context, config, signal, drive, untracked } = execution;
+  const resume = (await untaken(context, answers)).map(({ id, value }) => [id, value]);
+  const continuation = resume.length > 0 ? new Command({ resume: Object.fromEntries(resume) }) : null;
+  const input = !start ? continuation : untracked ? { ...(start.input as object), ...untracked } : start.input;
+  const invalid: unknown[] = [];
+  const report = (error: unknown): void => void invalid.push(error);
+  const own = withoutPosition(config.configurable);
+  const configurable = { ...own, ...start?.from, ...fenced(execution), [ON_INVALID_ANSWER]: report };
+  // LangGraph refuses a durability beside its older form.
+  const given = config as { durability?: string; checkpointDuring?: boolean };
+  const durability = given.durability ?? (given.checkpointDuring === undefined ? "sync" : undefined);
+  const full = { ...breakpoints, ...config, durability, signal, configurable };
+  const call = (each: RunnableConfig): Promise<unknown> => outsideGraph(() => drive(input as never, each as never));
+  const result = await (durability === "sync" ? withStepBarrier(context.graph, context.saver, full, call) : call(full));
+  if (invalid.length > 0) throw invalid[0];
+  return result;
+}
+
+/** Calls the graph, and after a transient error continues from its last checkpoint. */
+export async function attemptWithRetry(execution: Execution, first: Plan): Promise<unknown> {
+  let plan = first;
+  let progress: number | undefined;
+  for (let failures = 0; ; ) {
+    try {
+      return await attempt(execution, plan);
+    } catch (error) {
+      const delayAfter = isStopped(execution, error) ? undefined : execution.retry(error);
+      if (!delayAfter) throw error;
+      const state = await ownState(execution).catch(() => undefined);
+      // Another call would take a run that has come to a breakpoint past it.
+      if (state?.head?.lease?.token !== execution.hold.token || state.status.state === "paused") throw error;
+      failures = state.progress === progress ? failures + 1 : 1;
+      ({ progress, plan } = state);
+      const delayMs = delayAfter(failures);
+      if (delayMs === undefined) throw error;
+      await sleep(delayMs, execution.signal);
+    }
+  }
+}

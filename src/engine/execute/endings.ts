@@ -1,0 +1,189 @@
+import { START } from "@langchain/langgraph/web";
+import type { Checkpoint, PendingWrite } from "@langchain/langgraph-checkpoint";
+import { hasCode, isStoreFailure } from "../../base/errors.js";
+import { loadTuple } from "../../langgraph/tuples.js";
+import { asCallerWrites, hasUniqueInterruptIds, inputWrites, isAtEnd, stateOf } from "../../pregel/index.js";
+import {
+  type Cancel,
+  isRefusedContent,
+  isSchemaError,
+  type Outcome,
+  type Run,
+  type RunChange,
+  type RunError,
+} from "../../runs/index.js";
+import { rollBack } from "../../threads/index.js";
+import { dump, type RunContext } from "../context.js";
+import { stoppedReply, type Words } from "../events/drafts.js";
+import type { Ending } from "../events/live.js";
+import { runErrorOf } from "../results.js";
+import { refuseRepeatedIds, untaken } from "../state/answers.js";
+import { checkWrites, planCallerWrites } from "../state/caller-writes.js";
+import { chatAwaitingReply, listsOf } from "../state/conversation.js";
+import { type CallerWrites, leftoverOf, NO_PLAN, type Plan, planStep } from "../state/plan.js";
+import { type GraphState, MISSING_NODE, openInterrupts } from "../state/status.js";
+import { currentSteps, type Interrupt, type Step } from "../state/steps.js";
+import { type Execution, ownState } from "./attempts.js";
+import { closeEarlierWork, closeWork } from "./close.js";
+
+// How a run ends: the one place that works out an outcome, and what the run leaves on its thread.
+
+export interface End {
+  readonly outcome: Outcome;
+  readonly error?: RunError | undefined;
+  readonly interrupts?: readonly Interrupt[];
+  /** The strongest cancel that this ending satisfies. Default: `stop`. */
+  readonly completes?: Cancel;
+  /** What is left for a later run, and the writes by the caller that go with it. */
+  readonly plan: Plan;
+  readonly writes?: CallerWrites | undefined;
+  /** How the thread then reads, if the graph has work left. With `unchanged`, the run has left no trace. */
+  readonly leaves?: "stopped" | "failed" | "unchanged" | undefined;
+}
+
+/** Gives the step that ends a run. The step returns nothing if a cancel must be completed first. */
+export async function endStep(
+  context: RunContext,
+  run: Run,
+  end: End,
+): Promise<(change: RunChange) => Ending | undefined> {
+  const { outcome, error, completes = "stop", leaves } = end;
+  const interrupts = end.interrupts?.length ? await dump(context, end.interrupts, "interrupts") : undefined;
+  const storePlan = await planStep(context, end.plan, [end.writes]);
+  return (change) => {
+    const { head } = change.tx;
+    const at = head.history.latest;
+    const ended = change.apply(run, { type: "end", outcome, error, checkpoint: at, completes }, interrupts);
+    if (ended.phase !== "ended") return undefined;
+    storePlan(change);
+    if (leaves !== "unchanged") {
+      change.note = { ...change.note, left: { at, graph: run.graph, state: leaves, error: leaves && error } };
+    }
+    return { run: ended, interrupts, head };
+  };
+}
+
+const FINISHED: End = { outcome: "finished", completes: "close", plan: NO_PLAN };
+
+/** The end of a run whose graph has stopped by itself: at its end, at an interrupt or at a breakpoint. */
+function endAtRest({ root, plan }: GraphState): End {
+  if (!root?.tasks.length) return FINISHED;
+  // An interrupt still shows after its answer if a subgraph has since stopped at a breakpoint. It must stay answered.
+  const left = { answers: plan.answers };
+  const interrupts = openInterrupts(root, left);
+  return { outcome: interrupts.length > 0 ? "interrupted" : "paused", interrupts, plan: left };
+}
+
+/** The end of a crashed run that is not continued. `error` says why, unless another run takes its place. */
+export function endOfCrashed(state: GraphState, error?: RunError): End {
+  const { status } = state;
+  const plan = leftoverOf(state.plan);
+  // The thread must not stay failed once the node is back.
+  if (status.error?.name === MISSING_NODE) return { outcome: "failed", error: status.error, plan };
+  if (status.state !== "crashed") return endAtRest(state);
+  return error
+    ? { outcome: "failed", error, plan, leaves: "failed" }
+    : { outcome: "cancelled", plan, leaves: "stopped" };
+}
+
+/** `last` is the last root checkpoint that the run has stored. If no task follows it, the end takes no read. */
+export async function endOfSuccess(run: Execution, { answers }: Plan, last: Checkpoint | undefined): Promise<End> {
+  const { context } = run;
+  if (last && last.id === run.hold.head.history.latest && isAtEnd(context.graph, last.channel_values)) return FINISHED;
+  const state = await ownState(run);
+  if (answers.length > 0 && !hasUniqueInterruptIds()) {
+    refuseRepeatedIds(await currentSteps(context, state.root), state.plan.answers);
+  }
+  return endAtRest(state);
+}
+
+/** Whether the run failed because the graph refuses its input, so that it always would. */
+async function refusesInput({ context }: Execution, { root, plan }: GraphState, error: unknown): Promise<boolean> {
+  if (plan.start) return true;
+  if (!plan.checkpointed || !root?.tasks.some(({ name }) => name === START)) return false;
+  if (hasCode(error, "unsupported_value", "limit_exceeded")) return true;
+  try {
+    await checkWrites(context, root.stored, inputWrites(context.graph, root.tuple?.checkpoint.channel_values[START]));
+    return false;
+  } catch {
+    return true;
+  }
+}
+
+/**
+ * The write that shows a failed run's words in its state, and the one that takes it back. The step stays open, so that
+ * the run can be resumed. A reducer may append to its list or replace it, so both are tried.
+ */
+async function showWords(context: RunContext, root: Step, { drafts }: Words): Promise<[CallerWrites?, CallerWrites?]> {
+  const { graph, saver, values, threadId } = context;
+  const chat =
+    root.tuple && root.interrupts.length === 0 ? chatAwaitingReply(await listsOf(context, root.tuple)) : undefined;
+  const reply = chat ? stoppedReply(chat.list, drafts) : [];
+  if (!chat || reply.length === 0) return [];
+  const lengthWith = async (writes: PendingWrite[]): Promise<number> => {
+    const tuple = await loadTuple(values, threadId, root.stored);
+    const pendingWrites = [...(tuple.pendingWrites ?? []), ...asCallerWrites(writes)];
+    return (await stateOf(graph, threadId, { ...tuple, pendingWrites }, saver)).values[chat.name]?.length;
+  };
+  const wanted = (await lengthWith([])) + reply.length;
+  for (const value of [reply, [...chat.list, ...reply]]) {
+    if ((await lengthWith([[chat.name, value]])) === wanted)
+      return planCallerWrites(context, root, [[chat.name, value]]);
+  }
+  return [];
+}
+
+/** The end of a run that threw, or `undefined` if its input was refused, and it is to be rolled back. */
+export async function endOfFailure(
+  run: Execution,
+  error: unknown,
+  streamed: (at: string | undefined) => Words | undefined,
+): Promise<End | undefined> {
+  const { context } = run;
+  const state = await ownState(run);
+  const { root, plan } = state;
+  const words = streamed(root?.stored.id) ?? plan.words;
+  const failed = { outcome: "failed", error: runErrorOf(error) } as const;
+  const left = { ...leftoverOf(plan), words, refused: isRefusedContent(error) };
+  if (isStoreFailure(error) || plan.behind?.length) return { ...failed, plan: left, leaves: "failed" };
+  if (await refusesInput(run, state, error)) return undefined;
+
+  // An answer that did not fit its schema leaves no trace either: its interrupt is open again.
+  const refused = isSchemaError(error) ? await untaken(context, plan.answers) : [];
+  if (refused.length > 0) {
+    const { undo } = plan;
+    const undoes = undo?.answerIds.every((id) => refused.some((answer) => answer.id === id));
+    const answers = plan.answers.filter((each) => !refused.includes(each));
+    return { ...failed, plan: { answers }, writes: undoes ? undo : undefined };
+  }
+  // If a reducer will not have the words now, closing the work still keeps them.
+  const [writes, shown] =
+    root && words?.at === root.stored.id ? await showWords(context, root, words).catch(() => []) : [];
+  return { ...failed, plan: { ...left, shown }, writes, leaves: "failed" };
+}
+
+/** Carries out the held run's cancel, and resolves to the end that follows. */
+export async function endOfCancel(
+  run: Execution,
+  streamed: (at: string | undefined) => Words | undefined,
+): Promise<End> {
+  const { context, hold } = run;
+  const { cancel, since, error } = hold.run;
+  let state = await ownState(run);
+  const { prior = NO_PLAN } = state.plan;
+  if (
+    cancel === "rollback" &&
+    since !== undefined &&
+    (await rollBack(context.threads, context.threadId, hold.token, since))
+  ) {
+    // Input that was refused must not come back, even if an earlier run brought it.
+    const plan = error && state.plan.passed ? { ...prior, start: undefined, checkpointed: undefined } : prior;
+    return { outcome: error ? "failed" : "rolledBack", error, completes: cancel, plan, leaves: "unchanged" };
+  }
+  const wordsIn = ({ head, plan }: GraphState): Words | undefined => streamed(head?.history.latest) ?? plan.words;
+  if (cancel === "stop")
+    return { outcome: "cancelled", plan: { ...leftoverOf(state.plan), words: wordsIn(state) }, leaves: "stopped" };
+  if (state.plan.behind?.length) state = await closeEarlierWork(run);
+  await closeWork(run, state, wordsIn(state));
+  return { outcome: "cancelled", completes: cancel, plan: NO_PLAN };
+}

@@ -1,0 +1,156 @@
+import type { Checkpoint } from "@langchain/langgraph-checkpoint";
+import { CheckpointError, hasCode, isStoreFailure } from "../../base/errors.js";
+import type { Run } from "../../runs/index.js";
+import { Drafts, stepCheckpoint, type Words } from "../events/drafts.js";
+import type { StreamOptions } from "../events/events.js";
+import type { Ending } from "../events/live.js";
+import { StoredLog } from "../events/stored.js";
+import { LogWriter } from "../events/writer.js";
+import { readEnding, runErrorOf } from "../results.js";
+import { NO_PLAN, type Plan } from "../state/plan.js";
+import type { Step } from "../state/steps.js";
+import { attemptWithRetry, type Drive, type Execution, isStopped } from "./attempts.js";
+import { closeEarlierWork, closingSubgraphs } from "./close.js";
+import { type End, endOfCancel, endOfFailure, endOfSuccess, endStep } from "./endings.js";
+
+/** For a caller that reads the graph's stream itself. It passes each chunk to `onChunk` before it shows it. */
+export type StreamDrive = (input: never, config: never, onChunk: (chunk: unknown) => void) => Promise<void>;
+
+/** A run that has just been given its thread. */
+export interface Job extends Omit<Execution, "signal" | "drive"> {
+  readonly plan: Plan;
+  readonly root: Step | undefined;
+  /** Where its events go: to a caller, or else to its log. With neither, the graph is invoked. */
+  readonly streamTo?: StreamDrive | undefined;
+  readonly log?: StreamOptions | undefined;
+  /** Whether a subgraph that was left unfinished is closed when it is next called. */
+  readonly supersedes?: boolean;
+}
+
+/** What became of a run in this process. */
+export interface Result {
+  /** Absent if the end could not be stored, so that the run reads as crashed, or if another process has the run. */
+  readonly ending: Ending | undefined;
+  readonly value?: unknown;
+  readonly thrown?: { readonly error: unknown } | undefined;
+  /** Resolves when its log is deleted. */
+  readonly cleanup?: Promise<void> | undefined;
+}
+
+export function abortedError(threadId: string, cause?: unknown): CheckpointError {
+  return new CheckpointError("aborted", "The run was stopped. resume() continues it.", { cause, threadId });
+}
+
+export function wasCancelled({ outcome, cancel, error }: Run): boolean {
+  return outcome ? outcome === "cancelled" || outcome === "rolledBack" : cancel !== undefined && !error;
+}
+
+/** Takes a run from the moment that it has the thread to its end. */
+class Executor {
+  readonly #job: Job;
+  readonly #execution: Execution;
+  #writer: LogWriter | undefined;
+  #drafts: Drafts | undefined;
+  #last: Checkpoint | undefined;
+
+  constructor(job: Job) {
+    this.#job = job;
+    const execution: Execution = {
+      ...job,
+      signal: job.hold.signal,
+      drive: (input, config) => this.#drive(input, config),
+      onCheckpoint: (checkpoint) => (this.#last = checkpoint),
+    };
+    this.#execution = job.supersedes ? closingSubgraphs(execution) : execution;
+  }
+
+  async run(): Promise<Result> {
+    const { context, hold } = this.#job;
+    let result: Omit<Result, "ending"> = {};
+    let end: End | undefined;
+    let ending: Ending | undefined;
+    const hasCalledGraph = !hold.signal.aborted;
+    try {
+      if (hasCalledGraph) [result, end] = await this.#runGraph();
+    } catch (error) {
+      result = { thrown: { error } };
+    }
+    await Promise.all([this.#writer?.finish(end !== undefined), hold.cancelStored]);
+    const isCutOff = !end && (!result.thrown || isStopped(this.#execution, result.thrown.error));
+    try {
+      // An unloading page records nothing, so the run reads as crashed and the next page recovers it.
+      if (end || isCutOff || !hold.unloading)
+        ending = await this.#end(end, isCutOff ? undefined : result.thrown, hasCalledGraph);
+    } catch (error) {
+      // If the store fails now, the thread looks as after a crash, which is safe, and the graph's own result stands.
+      if (isCutOff || hasCode(error, "lease_lost")) result = await this.#afterLoss(error, isCutOff ? {} : result);
+    }
+    if (ending && wasCancelled(ending.run))
+      result = { thrown: { error: abortedError(context.threadId, hold.signal.reason) } };
+    return { ...result, ending, cleanup: this.#writer?.close(ending) };
+  }
+
+  async #runGraph(): Promise<[{ value: unknown }, End]> {
+    const { context, hold, log } = this.#job;
+    const { plan, root } = this.#job.plan.behind?.length ? await closeEarlierWork(this.#execution) : this.#job;
+    if (log) this.#writer = await LogWriter.open(context, hold, log, root?.stored);
+    this.#drafts = this.#writer?.drafts;
+    const value = await attemptWithRetry(this.#execution, plan);
+    return [{ value }, await endOfSuccess(this.#execution, plan, this.#last)];
+  }
+
+  #drive(...[input, config]: Parameters<Drive>): Promise<unknown> {
+    const { context, hold, streamTo } = this.#job;
+    if (this.#writer) return this.#writer.drive(input, config);
+    if (!streamTo) return context.graph.invoke(input, config);
+    const drafts = (this.#drafts ??= new Drafts());
+    drafts.restart();
+    return streamTo(input, config, (chunk) => {
+      drafts.observe(chunk, stepCheckpoint(config, hold.head));
+      hold.lookSoon();
+    });
+  }
+
+  /** Stores the end that the graph came to, or else completes the run's cancel, of which a stronger one may yet come. */
+  async #end(success: End | undefined, failure: Result["thrown"], hasCalledGraph: boolean): Promise<Ending> {
+    const { context, hold } = this.#job;
+    const streamed = (at: string | undefined): Words | undefined => this.#drafts?.at(at);
+    const store = async (end: End): Promise<Ending | undefined> => hold.change(await endStep(context, hold.run, end));
+    const end = failure ? await endOfFailure(this.#execution, failure.error, streamed) : success;
+    let ending = end && (await store(end));
+    if (ending) return ending;
+
+    if (hasCalledGraph || !hold.run.cancel) {
+      const refusal = failure && !end && ({ cancel: "rollback", error: runErrorOf(failure.error) } as const);
+      await hold.refence((change) => change.apply(hold.run, { type: "cancel", cancel: "stop", ...refusal }));
+    }
+    if (!this.#drafts && hold.run.output === "log")
+      this.#drafts = await new StoredLog(context, hold.run.number).readDrafts();
+    const closing = { ...this.#execution, signal: hold.lost, takeTuple: undefined };
+    while (!ending) {
+      const cancelled = await endOfCancel(closing, streamed).catch((error: unknown): End => {
+        if (isStopped(closing, error) || isStoreFailure(error)) throw error;
+        // Trying again would fail again, and keep the thread from every later run.
+        return { outcome: "failed", error: runErrorOf(error), completes: "rollback", plan: NO_PLAN, leaves: "failed" };
+      });
+      ending = await store(cancelled);
+    }
+    return ending;
+  }
+
+  /** What a caller is told whose run has been taken from this process, or could not be ended. */
+  async #afterLoss(error: unknown, own: Omit<Result, "ending">): Promise<Omit<Result, "ending">> {
+    const { context, hold } = this.#job;
+    const lost: unknown = hold.lost.aborted ? hold.lost.reason : error;
+    if (!hasCode(lost, "lease_lost")) return { thrown: { error } };
+    const target = { number: hold.run.number, incarnation: hold.head.incarnation };
+    const stored = await readEnding(context, target).catch(() => undefined);
+    if (stored && wasCancelled(stored.run)) return { thrown: { error: abortedError(context.threadId, lost) } };
+    return "value" in own || own.thrown ? own : { thrown: { error: lost } };
+  }
+}
+
+/** Runs the graph on a thread that is held, and stores how the run ended. It never rejects. */
+export function execute(job: Job): Promise<Result> {
+  return new Executor(job).run();
+}

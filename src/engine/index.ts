@@ -1,0 +1,32 @@
+// The facade of this folder. `durableThread` and `agentServer` are both built on it.
+
+export { answersById, isInterruptId } from "./bare-answer.js";
+export type { RunContext } from "./context.js";
+export { Engine, type RunInfo, type ThreadView } from "./engine.js";
+export {
+  type Chunk,
+  lastEventIds,
+  logOfEventId,
+  requireEventId,
+  type RunEvent,
+  type StreamOptions,
+} from "./events/events.js";
+export {
+  callbackEventFormat,
+  chunkFormat,
+  eventFrame,
+  eventStreamFormat,
+  protocolFormat,
+  type StreamFormat,
+} from "./events/formats.js";
+export { runStreamOf } from "./events/run-stream.js";
+export type { Result, StreamDrive } from "./execute/execute.js";
+export type { EngineOptions, RunOptions } from "./host.js";
+export { follow, join, type JoinOptions, runEvents } from "./readers.js";
+export { actionOf, type Position, positionIn, type RunRequest, type StoredConfig } from "./request.js";
+export { type Breakpoints, breakpointsIn } from "./state/breakpoints.js";
+export type { StateChange } from "./state/caller-writes.js";
+export type { ThreadState, ThreadStatus } from "./state/status.js";
+export type { Interrupt } from "./state/steps.js";
+export type { Order } from "./submission.js";
+export type { Call, Ticket } from "./submit.js";

@@ -1,0 +1,142 @@
+import { isCommand } from "@langchain/langgraph/web";
+import { CheckpointError, hasCode, quote } from "../base/errors.js";
+import { inputWrites, updateWrites } from "../pregel/index.js";
+import type { Strategy } from "../runs/index.js";
+import type { RunContext } from "./context.js";
+import { type Position, requireFork, type RunRequest } from "./request.js";
+import { addressAnswers } from "./state/answers.js";
+import { changeWrites, checkWrites, planCallerWrites } from "./state/caller-writes.js";
+import { hasOpenCall } from "./state/conversation.js";
+import { isMessageLike } from "./state/history.js";
+import { type CallerWrites, leftoverOf, type Plan } from "./state/plan.js";
+import { type GraphState, MISSING_NODE, type ThreadState } from "./state/status.js";
+import { currentSteps, type Step } from "./state/steps.js";
+
+// What a request makes of the state that it finds when its turn comes. Nothing here writes.
+
+/** A plan, and the writes by the caller that are stored with it. */
+export interface Planned {
+  readonly plan: Plan;
+  readonly writes: readonly (CallerWrites | undefined)[];
+}
+
+const NEXT_STEP: Partial<Record<ThreadState, string>> = {
+  crashed: "recover()",
+  interrupted: "answer()",
+  paused: "resume()",
+  stopped: "resume()",
+  failed: "resume()",
+};
+
+export function unfinishedError(state: ThreadState): CheckpointError {
+  const message = `Its last run is ${state}. Call ${NEXT_STEP[state]} first, or use onUnfinished: "supersede".`;
+  return new CheckpointError("unfinished_run", message);
+}
+
+export function unknownInterrupt(id: string): CheckpointError {
+  const message = `No open interrupt has the id ${quote(id)}: it was answered, abandoned or never raised. See status().`;
+  return new CheckpointError("unknown_interrupt", message);
+}
+
+/** Continues from where the thread stands, past any breakpoint there, with the request's answers added. */
+async function planContinuation(context: RunContext, state: GraphState, request: RunRequest): Promise<Planned> {
+  const { root, status } = state;
+  const { shown, refused: _, ...plan } = leftoverOf(state.plan);
+  const values = Object.entries(request.answers ?? {});
+  const answered = values.map(([id]) => id);
+  if (status.error?.name === MISSING_NODE) {
+    throw new CheckpointError(request.answers ? "unknown_interrupt" : "unfinished_run", status.error.message);
+  }
+  const unknown = answered.find((id) => status.interrupts.every((open) => open.id !== id));
+  if (unknown !== undefined) throw unknownInterrupt(unknown);
+  if (!request.answers && status.state === "interrupted") {
+    throw new CheckpointError("unfinished_run", "Its last run is interrupted, and waits for answer().");
+  }
+  const steps = await currentSteps(context, root);
+  const change = request.change ? await changeWrites(context, root as Step, request.change) : [];
+  const [writes, undo] = await planCallerWrites(context, root as Step, change);
+  return {
+    plan: {
+      ...plan,
+      answers: [...plan.answers, ...addressAnswers(steps, values)],
+      answered,
+      passed: steps.map(({ stored }) => stored.id),
+      breakpoints: request.breakpoints,
+      undo: request.answers ? undo && { ...undo, answerIds: answered } : plan.undo,
+    },
+    writes: [shown?.checkpointId === root?.stored.id ? shown : undefined, writes],
+  };
+}
+
+/** Where a request forks from, if it does. A checkpoint that its own rollback has removed is left out. */
+async function forkOf(
+  context: RunContext,
+  { head }: GraphState,
+  from: Position | undefined,
+  strategy: Strategy,
+): Promise<Position | undefined> {
+  if (!from || from.checkpoint_id === head?.history.latest) return undefined;
+  return requireFork(context, from).then(
+    () => from,
+    (error: unknown) =>
+      strategy === "rollback" && hasCode(error, "invalid_argument") ? undefined : Promise.reject(error),
+  );
+}
+
+/** The channels to which an input adds messages, with the number of them. */
+function messagesIn({ graph }: RunContext, input: unknown): Map<string, number> {
+  const writes = isCommand(input) ? [] : inputWrites(graph, input);
+  const lists = writes.map(([channel, value]) => [channel, [value].flat()] as const);
+  const chats = lists.filter(([channel, list]) =>
+    channel === "messages" ? list.length > 0 : list.some(isMessageLike),
+  );
+  return new Map(chats.map(([channel, list]) => [channel, list.length]));
+}
+
+async function planInput(
+  context: RunContext,
+  state: GraphState,
+  request: RunRequest,
+  fork: Position | undefined,
+): Promise<Plan> {
+  const { status, head, root } = state;
+  const { input, breakpoints, onUnfinished } = request;
+  const earlier = leftoverOf(state.plan);
+  // LangGraph would store a Command's update before it tries the reducers, and then fail on every later read.
+  if (isCommand(input)) await checkWrites(context, root?.stored, updateWrites(input));
+  const isUnfinished = NEXT_STEP[status.state] !== undefined;
+  if (isUnfinished && !fork && onUnfinished === "reject") throw unfinishedError(status.state);
+
+  const messages = messagesIn(context, input);
+  // If leaving out one refused input has not helped, all that the model has not answered is in doubt.
+  const sent = earlier.refused ? Number.MAX_SAFE_INTEGER : Math.max(0, ...messages.values());
+  const from = fork ?? {};
+  const closes =
+    onUnfinished === "supersede" && (isUnfinished || fork || (input !== null && root?.stored.writes.length))
+      ? true
+      : onUnfinished !== "abandon" && root && !fork && (await hasOpenCall(context, root.stored, [...messages.keys()]));
+  if (closes) return { ...earlier, behind: [...(earlier.behind ?? []), { input, from, breakpoints, sent }] };
+  // Old answers lapse once the input is taken. If it is refused, their interrupts must not open again.
+  return { start: { input, from, after: head?.history.latest }, answers: earlier.answers, breakpoints, sent };
+}
+
+/** The plan for a request, or `undefined` if it has nothing to do. It throws if the thread's state refuses it. */
+export async function planRun(
+  context: RunContext,
+  state: GraphState,
+  request: RunRequest,
+  strategy: Strategy,
+): Promise<Planned | undefined> {
+  const fork = request.answers ? undefined : await forkOf(context, state, request.from, strategy);
+  const isUnfinished = NEXT_STEP[state.status.state] !== undefined;
+  // After updateState, the id of the latest checkpoint is how LangGraph is told to continue.
+  const continues =
+    request.answers !== undefined || (request.input === null && !fork && (isUnfinished || request.from));
+  if (!continues && request.ifUnfinished) return undefined;
+  const { plan, writes } = continues
+    ? await planContinuation(context, state, request)
+    : { plan: await planInput(context, state, request, fork), writes: [] };
+  const prior = leftoverOf(state.plan);
+  const hasPrior = Object.values(prior).some((field) => (Array.isArray(field) ? field.length > 0 : field));
+  return { plan: { ...plan, prior: hasPrior ? prior : undefined }, writes };
+}

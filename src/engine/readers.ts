@@ -1,0 +1,131 @@
+import { invalidArgument, inThread, quote } from "../base/errors.js";
+import { hasUnfinished, noteOf, readRun, type Run, watchHead } from "../runs/index.js";
+import type { Head } from "../threads/index.js";
+import type { Engine, RunInfo } from "./engine.js";
+import { requireEventId, type RunEvent } from "./events/events.js";
+import { type ReadHooks, type ReadOptions, readEvents, type Target } from "./events/reader.js";
+import { resultOf } from "./results.js";
+import { statusOf } from "./state/status.js";
+import { upgraded } from "./upgrade.js";
+
+// The ways to choose which runs to read. While a server's reader waits, it continues a run that has stalled.
+
+const DELETED = { name: "CheckpointError", message: "The thread was deleted before the run had ended." };
+
+function targetOf({ id, number, phase }: Run, incarnation: string): Target {
+  return { id, number, incarnation, isQueued: phase === "queued" };
+}
+
+async function* eventsOf(
+  engine: Engine,
+  threadId: string,
+  target: Target,
+  options: ReadOptions & Pick<ReadHooks, "finalValues">,
+  { head, run }: { readonly head?: Head | null; readonly run?: Run },
+): AsyncGenerator<RunEvent> {
+  const { host } = engine;
+  try {
+    const known = head ?? (host.graphs.size > 1 ? await host.thread(threadId).threads.readHead(threadId) : undefined);
+    yield* readEvents(await host.contextOf(threadId, known, run), target, {
+      ...options,
+      onIdle: (seen) => engine.wake(threadId, seen),
+      ifDeleted: host.serving ? statusOf("failed", DELETED) : statusOf("empty"),
+    });
+  } catch (error) {
+    throw inThread(error, threadId);
+  }
+}
+
+/** The events of one run. With `forResult`, the last `values` event is the run's own result, or empty if it has none. */
+export function runEvents(
+  engine: Engine,
+  run: RunInfo,
+  options: ReadOptions,
+  forResult: boolean = false,
+): AsyncGenerator<RunEvent> {
+  const hooks = forResult ? { ...options, finalValues: resultOf } : options;
+  return eventsOf(engine, run.threadId, targetOf(run, run.incarnation), hooks, { run });
+}
+
+/** The run that a reader of the whole thread starts with: the current one, or else the next, or else the last. */
+async function firstTarget(engine: Engine, threadId: string, head: Head | null): Promise<[Target, Run?]> {
+  const { run, queue, last, left, count } = noteOf(threadId, head);
+  const incarnation = head?.incarnation;
+  const next =
+    run || queue[0] === undefined
+      ? run
+      : (await readRun(engine.host.thread(threadId).threads, threadId, queue[0]))?.stored?.run;
+  if (next) return [targetOf(next, incarnation as string), next];
+  if (last) return [{ ...last, incarnation, isOutdated: left !== undefined && left.at !== head?.history.latest }];
+  return [{ id: undefined, number: count ?? head?.commits ?? 0, incarnation }];
+}
+
+export interface JoinOptions extends ReadOptions {
+  /** The run to read. Default: the one that this object last started if that has not ended, or else the current or last. */
+  readonly runId?: string | undefined;
+}
+
+/** The events of one run of a thread. `preferred` is the number of the run to read if it has not ended. */
+export function join(
+  engine: Engine,
+  threadId: string,
+  { after, signal, runId }: JoinOptions,
+  preferred?: Target,
+): AsyncGenerator<RunEvent> {
+  const options = { signal, after: after === undefined || after === null ? undefined : requireEventId(after, "after") };
+  const choose = async (): Promise<AsyncGenerator<RunEvent>> => {
+    if (runId !== undefined) {
+      const run = (await engine.runs(threadId)).find(({ id }) => id === runId);
+      if (!run) throw inThread(invalidArgument(`It has no record of a run ${quote(String(runId))}.`), threadId);
+      return runEvents(engine, run, options);
+    }
+    const head = await upgraded(engine.host, threadId);
+    const isWaiting =
+      preferred &&
+      preferred.incarnation === head?.incarnation &&
+      noteOf(threadId, head).queue.includes(preferred.number);
+    const [target, run] = isWaiting ? [{ ...preferred, isQueued: true }] : await firstTarget(engine, threadId, head);
+    return eventsOf(engine, threadId, target, options, { head, run });
+  };
+  // Chosen now, since the run may be over by the time that the first event is asked for.
+  const chosen = choose();
+  chosen.catch(() => {});
+  return (async function* (): AsyncGenerator<RunEvent> {
+    yield* await chosen;
+  })();
+}
+
+/** The runs after this number whose turn has come, once there are any. */
+async function laterRuns(
+  engine: Engine,
+  threadId: string,
+  seen: Omit<Target, "id">,
+  signal: AbortSignal,
+): Promise<RunInfo[]> {
+  for await (const head of watchHead(engine.host.thread(threadId).threads, threadId, signal)) {
+    const { run, last } = noteOf(threadId, head);
+    const after = head?.incarnation === seen.incarnation ? seen.number : 0;
+    const reached = Math.max(run?.number ?? 0, last?.number ?? 0);
+    const runs = reached > after ? await engine.runs(threadId, after + 1) : [];
+    const due = runs.filter(
+      ({ number, since, outcome }) => number <= reached && (since !== undefined || outcome === "failed"),
+    );
+    if (due.length > 0) return due;
+    if (hasUnfinished(threadId, head)) await engine.wake(threadId, head);
+  }
+  return [];
+}
+
+/** The events of the thread's live run, or else of its last, and then of every later one. Only `signal` ends it. */
+export async function* follow(engine: Engine, threadId: string, signal: AbortSignal): AsyncGenerator<RunEvent> {
+  const head = await upgraded(engine.host, threadId);
+  const [first, run] = await firstTarget(engine, threadId, head);
+  const isDue = first.id !== undefined && !first.isQueued;
+  if (isDue) yield* eventsOf(engine, threadId, first, { signal }, { head, run });
+  for (let seen: Omit<Target, "id"> = { ...first, number: first.number - (first.isQueued ? 1 : 0) }; ; ) {
+    for (const later of await laterRuns(engine, threadId, seen, signal)) {
+      yield* runEvents(engine, later, { signal });
+      seen = later;
+    }
+  }
+}

@@ -1,0 +1,88 @@
+import { CheckpointError, describeError } from "../base/errors.js";
+import { configOf } from "../langgraph/tuples.js";
+import { CALLER_TASK, stateOf } from "../pregel/index.js";
+import { noteOf, type Outcome, readRun, type RunError } from "../runs/index.js";
+import { load, type RunContext, type ThreadContext } from "./context.js";
+import type { Ending } from "./events/live.js";
+import { statusOf, type ThreadState, type ThreadStatus } from "./state/status.js";
+import type { Interrupt } from "./state/steps.js";
+
+// What a run that has ended gives its callers and readers. All of it comes from the run's own record.
+
+const STATES: Record<Outcome, ThreadState> = {
+  finished: "idle",
+  interrupted: "interrupted",
+  paused: "paused",
+  failed: "failed",
+  cancelled: "stopped",
+  rolledBack: "stopped",
+};
+
+export function runErrorOf(error: unknown): RunError {
+  return { ...describeError(error), ...(error instanceof CheckpointError && { code: error.code }) };
+}
+
+/** An error as a caller gets it whose run failed in another process. */
+export function errorFrom({ name, message, code }: RunError, threadId: string): Error {
+  if (!code) return Object.assign(new Error(message), { name });
+  return Object.assign(new CheckpointError(code, message, { threadId }), { message });
+}
+
+/** The record of a run that has ended, or `undefined` if its thread is deleted. */
+export async function readEnding(
+  { threads, threadId }: ThreadContext,
+  { number, incarnation }: { readonly number: number; readonly incarnation: string | undefined },
+): Promise<Ending | undefined> {
+  const found = await readRun(threads, threadId, number);
+  if (!found || found.head.incarnation !== incarnation) return undefined;
+  if (found.stored) return { ...found.stored, head: found.head };
+  throw new CheckpointError("conflict", "So many runs have followed this one that its record is no longer kept.", {
+    threadId,
+  });
+}
+
+export async function endStatusOf(context: ThreadContext, { run, interrupts }: Ending): Promise<ThreadStatus> {
+  const status = statusOf(STATES[run.outcome as Outcome], run.error);
+  return { ...status, interrupts: (await load<Interrupt[]>(context, interrupts)) ?? [] };
+}
+
+/** The state at a checkpoint, with the pending writes that pass `keeps`. */
+async function valuesAt(
+  { graph, saver, threadId }: RunContext,
+  id: string | undefined,
+  keeps: (taskId: string) => boolean,
+): Promise<{ values: unknown } | undefined> {
+  const tuple = await saver.getTuple(id ? configOf(threadId, "", id) : { configurable: { thread_id: threadId } });
+  if (id && !tuple) return undefined;
+  const pendingWrites = tuple?.pendingWrites?.filter(([taskId]) => keeps(taskId));
+  return stateOf(graph, threadId, tuple && { ...tuple, pendingWrites }, saver).catch((error: unknown) => {
+    // Writes that a reducer refuses are why a run fails, and are left out.
+    if (!tuple || !pendingWrites?.length) throw error;
+    return stateOf(graph, threadId, { ...tuple, pendingWrites: [] }, saver);
+  });
+}
+
+export async function valuesNow(context: RunContext): Promise<unknown> {
+  return (await valuesAt(context, undefined, () => true))?.values;
+}
+
+/** The state that a run left. There is none if it never started, or if a prune has taken its checkpoint. */
+export async function valuesOf(context: RunContext, { run, head }: Ending): Promise<{ values: unknown } | undefined> {
+  const { graph, saver, threadId } = context;
+  if (run.since === undefined) return undefined;
+  if (run.checkpoint === undefined) return stateOf(graph, threadId, undefined, saver);
+  // Once a later run has begun, the writes to that checkpoint may be its own. A failure's words are the caller's writes.
+  const note = noteOf(threadId, head);
+  const isLast = !note.run && note.last?.id === run.id;
+  return valuesAt(context, run.checkpoint, (taskId) => isLast || (run.outcome === "failed" && taskId === CALLER_TASK));
+}
+
+/** As `valuesOf`, for a caller who wants the run's own result, and must not take another state for it. */
+export async function resultOf(context: RunContext, ending: Ending): Promise<{ values: unknown }> {
+  const { outcome, cancel, since } = ending.run;
+  if (since === undefined || cancel === "rollback" || outcome === "failed") return { values: {} };
+  const result = await valuesOf(context, ending);
+  if (result) return result;
+  const { threadId } = context;
+  throw new CheckpointError("conflict", "The checkpoint with this run's result has been pruned.", { threadId });
+}

@@ -1,0 +1,149 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { CheckpointError, throwIfAborted } from "../base/errors.js";
+import { Queue } from "../base/queue.js";
+import { outputOf } from "../pregel/index.js";
+import { isUnfinished, perSaver, type Run, tryLock } from "../runs/index.js";
+import type { ThreadStore } from "../threads/index.js";
+import { storeCancel } from "./cancel.js";
+import type { Caller } from "./claim.js";
+import { abortedError, type Job, type Result, type StreamDrive, wasCancelled } from "./execute/execute.js";
+import type { Host } from "./host.js";
+import { endStatusOf, errorFrom, readEnding, resultOf } from "./results.js";
+import { type Order, Submission } from "./submission.js";
+import { waitingLock } from "./turns.js";
+import { upgraded } from "./upgrade.js";
+import { runJob, tryClaim, work } from "./work.js";
+
+/** A saver takes the requests for a thread in the order of their arrival. Each is done once it is stored or refused. */
+export const arrivalsOf: (threads: ThreadStore) => Queue = /* @__PURE__ */ perSaver(() => new Queue());
+
+/** What a call in this process brings beside its request, none of which is stored. */
+export interface Call {
+  readonly config?: RunnableConfig | undefined;
+  readonly signal?: AbortSignal | undefined;
+  readonly streamTo?: StreamDrive | undefined;
+  readonly recoverWith?: RunnableConfig | undefined;
+  /** Delays its arrival. */
+  readonly after?: Promise<unknown> | undefined;
+}
+
+export interface Ticket {
+  readonly id: string;
+  /**
+   * Resolves once the run is stored, and rejects if it is refused. An answer, and a run with nothing before it, have
+   * also had their turn by then. Without a record, there was nothing to do.
+   */
+  readonly accepted: Promise<{ readonly run: Run; readonly incarnation: string } | undefined>;
+  /** Resolves when this process is done with the run. */
+  readonly result: Promise<Result>;
+}
+
+const NOTHING: Result = { ending: undefined };
+
+/** The result of a run that another process has ended. */
+async function resultFromRecord(own: Submission, run: Run): Promise<Result> {
+  const { context, incarnation } = own;
+  const { threadId } = context;
+  const ending = await readEnding(context, { number: run.number, incarnation });
+  if (!ending) throw new CheckpointError("lease_lost", "It was deleted before this run had ended.", { threadId });
+  if (wasCancelled(ending.run)) return { ending, thrown: { error: abortedError(threadId) } };
+  if (ending.run.error) return { ending, thrown: { error: errorFrom(ending.run.error, threadId) } };
+  if (ending.run.since === undefined || ending.run.output !== "value") return { ending };
+  const [{ values }, { state, interrupts }] = [await resultOf(context, ending), await endStatusOf(context, ending)];
+  return { ending, value: outputOf(context.graph, values, state === "idle" ? undefined : interrupts) };
+}
+
+/** Takes a run from its arrival until this process is done with it. */
+class Delivery {
+  readonly #host: Host;
+  readonly #own: Submission;
+  readonly #caller: Caller;
+  readonly #accept: (run: Run | undefined) => void;
+  #unlock: (() => void) | undefined;
+
+  constructor(host: Host, own: Submission, call: Call, accept: (run: Run | undefined) => void) {
+    this.#host = host;
+    this.#own = own;
+    this.#caller = { ...call, config: own.config, own };
+    this.#accept = accept;
+  }
+
+  async deliver(): Promise<Result> {
+    const own = this.#own;
+    const { threads, threadId } = own.context;
+    try {
+      const admitted = await arrivalsOf(threads).alone(threadId, () => this.#admit());
+      if (Array.isArray(admitted)) return await this.#wait(admitted);
+      own.incarnation = admitted?.hold.head.incarnation;
+      this.#accept(admitted?.hold.run);
+      return admitted ? await runJob(this.#host, admitted, this.#caller.signal) : NOTHING;
+    } finally {
+      this.#unlock?.();
+    }
+  }
+
+  /** Starts the run if the thread is free, in the commit that stores it. Otherwise it resolves to the runs before it. */
+  async #admit(): Promise<Job | Run[] | undefined> {
+    const own = this.#own;
+    const { threads, threadId } = own.context;
+    await own.check();
+    for (;;) {
+      const claimed = await tryClaim(this.#host, threadId, this.#caller);
+      if (claimed === "busy") break;
+      if (claimed !== "changed") return claimed === "idle" ? undefined : claimed;
+      if (await own.findStored()) return [];
+    }
+    const { locks } = threads.backend;
+    if (locks && !own.fields.served) this.#unlock = await tryLock(locks, waitingLock(own.fields.id));
+    await upgraded(this.#host, threadId);
+    throwIfAborted(this.#caller.signal);
+    return own.enqueue();
+  }
+
+  async #wait(ahead: readonly Run[]): Promise<Result> {
+    const own = this.#own;
+    const run = own.run as Run;
+    const { context, fields, request } = own;
+    const { signal } = this.#caller;
+    this.#host.onChange();
+    const waitsForTurn = ahead.length === 0 || request.answers !== undefined;
+    if (!waitsForTurn) this.#accept(run);
+    // A server starts the next run when it ends one, so a served run waits here only for what no server is running.
+    const waits = waitsForTurn || !fields.served || ahead.some(({ served }) => !served);
+    try {
+      const { ran, isOwn, isBusy } = await work(this.#host, context.threadId, this.#caller, {
+        isDone: (note, { incarnation }) => incarnation !== own.incarnation || !isUnfinished(note, run.number),
+        waits,
+        onTurn: () => this.#accept({ ...run, phase: "running" }),
+      });
+      if (ran && isOwn) return ran;
+      if (isBusy || !waits) return NOTHING;
+      const result = await resultFromRecord(own, run);
+      const { since, outcome } = result.ending?.run ?? run;
+      if (since === undefined && outcome === "failed") throw result.thrown?.error;
+      this.#accept(result.ending?.run);
+      // A `resume()` that has only had to finish the runs before it gives their output.
+      return request.ifUnfinished && since === undefined && outcome === "finished" ? (ran ?? result) : result;
+    } catch (error) {
+      if (signal?.aborted) await storeCancel(context, ({ id }) => id === run.id, "stop").catch(() => {});
+      throw error;
+    }
+  }
+}
+
+/** Hands a run to the engine. It throws at once if the request cannot be copied. */
+export function submit(host: Host, threadId: string, order: Order, call: Call): Ticket {
+  const own = new Submission(host, threadId, order, call.config ?? {}, call.streamTo !== undefined);
+  let result!: Promise<Result>;
+  const accepted = new Promise<Awaited<Ticket["accepted"]>>((resolve, reject) => {
+    const accept = (run: Run | undefined): void => resolve(run && { run, incarnation: own.incarnation as string });
+    result = (async () => {
+      if (call.after) await call.after;
+      if (own.fields.served) own.config = await host.servedConfig(threadId, own.fields, order.request.config);
+      return new Delivery(host, own, call, accept).deliver();
+    })();
+    result.catch(reject);
+  });
+  accepted.catch(() => {});
+  return { id: own.fields.id, accepted, result };
+}

@@ -1,0 +1,173 @@
+import { interrupt as ambientInterrupt } from "@langchain/langgraph/web";
+import { RESUME } from "@langchain/langgraph-checkpoint";
+import { CheckpointError } from "../base/errors.js";
+import { type NodeConfig, withConfig } from "./context.js";
+import { changedPart } from "./internals.js";
+import { type InterruptOptions, parseAnswer, pauseAfter, takeAnswerById } from "./stock-interrupt.js";
+import { hasUniqueInterruptIds } from "./versions.js";
+
+// LangGraph keeps a task's answers in a list, and hands them out in the order of the calls to interrupt(). Concurrent
+// callers may come in another order when the task runs again. So such a caller adds a label to the list when it
+// interrupts. LangGraph appends the answer, which then belongs to the label before it.
+
+/** In `configurable`: a function that hears of an invalid answer whose error a ToolNode would have swallowed. */
+export const ON_INVALID_ANSWER = "__edge_on_invalid_answer";
+
+const LABEL = "__edge_answer_for";
+
+/** LangGraph's state for one task. */
+export interface Scratchpad {
+  readonly resume: unknown[];
+  readonly nullResume?: unknown;
+  readonly currentTaskInput?: unknown;
+  interruptCounter: number;
+  callCounter: number;
+  consumeNullResume(): unknown;
+}
+
+/** What one attempt at a task has done so far. */
+interface Attempt {
+  readonly number: number | undefined;
+  readonly callsByKey: Map<string, number>;
+  /** The position of the last answer that was handed out by order. */
+  cursor: number;
+  /** `interruptCounter` as it was left. LangGraph's own `interrupt()` moves it on. */
+  counter: number;
+  /** The interrupt that is ending the attempt. A task shows one at a time. */
+  pause?: unknown;
+}
+
+const attempts = new WeakMap<Scratchpad, Attempt>();
+
+export function scratchpadOf(config: NodeConfig): Scratchpad | undefined {
+  const { __pregel_scratchpad: pad, __pregel_send: send, checkpoint_map: inTask } = config?.configurable ?? {};
+  if (pad === undefined && send === undefined && inTask === undefined) return undefined;
+  const { resume, interruptCounter, callCounter } = (pad ?? {}) as Partial<Scratchpad>;
+  if (resume && interruptCounter !== undefined && callCounter !== undefined && send) return pad as Scratchpad;
+  throw changedPart("the scratchpad of a task");
+}
+
+/** A node's retry policy keeps the scratchpad, and resets its counter. Calls of the failed attempt may still be running. */
+function attemptOf(pad: Scratchpad, config: NodeConfig): Attempt {
+  const last = attempts.get(pad);
+  // The config of a middleware hook has no number.
+  const number = (config as { executionInfo?: { nodeAttempt?: number } }).executionInfo?.nodeAttempt;
+  const isReset = last !== undefined && pad.interruptCounter < last.counter;
+  const ahead = number === undefined || last?.number === undefined ? Number(isReset) : number - last.number;
+  if (ahead < 0 || (isReset && ahead === 0)) {
+    throw new CheckpointError("aborted", "This call belongs to an attempt at its node that has already failed.");
+  }
+  if (ahead > 0 && pad.interruptCounter === last?.counter) pad.interruptCounter = -1;
+  const counter = pad.interruptCounter;
+  const attempt = last && ahead === 0 ? last : { number, callsByKey: new Map(), cursor: counter, counter };
+  if (attempt.counter !== counter) attempt.cursor = counter;
+  attempts.set(pad, attempt);
+  return attempt;
+}
+
+function labelOf(entry: unknown): string | undefined {
+  return (entry as { [LABEL]?: string } | null | undefined)?.[LABEL];
+}
+
+const isLabel = (entry: unknown): boolean => labelOf(entry) !== undefined;
+
+/**
+ * Whether the error for an invalid answer must not be thrown here. A ToolNode would hand it to the model and go on,
+ * a subgraph may be running inside a tool, and an older LangGraph would abort the other tasks and so run them twice.
+ * A durable thread is told instead, and throws it when the run has ended.
+ */
+function reportInvalid(config: NodeConfig, error: unknown): boolean {
+  const report = config.configurable?.[ON_INVALID_ANSWER] as ((error: unknown) => void) | undefined;
+  const inSubgraph = String(config.configurable?.["checkpoint_ns"]).includes("|");
+  if (!("toolCall" in config || (report && (inSubgraph || !hasUniqueInterruptIds())))) return false;
+  report?.(error);
+  return true;
+}
+
+/** The position of a caller's answer, or -1. */
+function findAnswer(pad: Scratchpad, attempt: Attempt, label: string, hasKey: boolean): number {
+  const list = pad.resume;
+  // A Command({ resume }) without an id answers the interrupt that was shown last.
+  const awaitsAnswer = list.some(isLabel) ? isLabel(list.at(-1)) : attempt.cursor + 1 === list.length;
+  if (awaitsAnswer && pad.nullResume !== undefined) list.push(pad.consumeNullResume());
+
+  const labelled = list.findLastIndex((entry) => labelOf(entry) === label) + 1;
+  if (labelled > 0) return labelled < list.length && !isLabel(list[labelled]) ? labelled : -1;
+  const next = list.findIndex((entry, i) => i > attempt.cursor && !isLabel(entry) && !isLabel(list[i - 1]));
+  // A caller with a key takes an answer by order only from a task that was interrupted before it had labels.
+  if (next < 0 || (hasKey && list.slice(0, next).some(isLabel))) return -1;
+  attempt.cursor = next;
+  return next;
+}
+
+/** Interrupts, or returns the answer for `key` and its position, which is the same each time that the task runs. */
+export function ask<Answer>(
+  config: NodeConfig,
+  value: unknown,
+  options: InterruptOptions | undefined,
+  key: string | undefined,
+): { answer: Answer; position: number } {
+  const pad = scratchpadOf(config);
+  // LangGraph's own interrupt() says what is missing.
+  if (!pad) return withConfig(config, () => ambientInterrupt(value) as never);
+  const list = pad.resume;
+  if (!attempts.has(pad)) takeAnswerById(config.configurable, list);
+  const attempt = attemptOf(pad, config);
+  if (attempt.pause) throw attempt.pause;
+  const count = attempt.callsByKey.get(key ?? "") ?? 0;
+  attempt.callsByKey.set(key ?? "", count + 1);
+  const label = `${count}:${key ?? ""}`;
+
+  const send = config.configurable?.["__pregel_send"] as (writes: unknown[]) => void;
+  const store = (): void => send([[RESUME, [...list]]]);
+
+  // If LangGraph's own interrupt() has just thrown, a label would take the place of its answer.
+  let needsLabel = (key !== undefined || list.some(isLabel)) && pad.interruptCounter < list.length;
+  const position = findAnswer(pad, attempt, label, key !== undefined);
+  if (position >= 0) {
+    const isNewest = position === list.length - 1;
+    try {
+      attempt.counter = pad.interruptCounter = position;
+      const answer = parseAnswer(config.configurable, list[position], options) as Answer;
+      if (isNewest) store();
+      return { answer, position };
+    } catch (error) {
+      // An older answer was stored by another caller before this one could check it, so this one interrupts anew.
+      if (!(isNewest ? reportInvalid(config, error) : isLabel(list[position - 1]))) throw error;
+      if (isNewest) {
+        // Without the answer, the interrupt is repeated under the same id.
+        list.pop();
+        needsLabel = false;
+      }
+    }
+  }
+  if (needsLabel && labelOf(list.at(-1)) !== label) list.push({ [LABEL]: label });
+  if (list.length > 0) store();
+  attempt.counter = pad.interruptCounter = list.length;
+  throw (attempt.pause = pauseAfter(list.length, config.configurable, value, options));
+}
+
+/**
+ * The id of the tool call that `config` was made for, if it is one of several that the task's input holds.
+ * The id of a call that the task made up itself may differ when the task runs again.
+ */
+export function parallelCallId(config: NodeConfig): string | undefined {
+  const id = (config as { toolCall?: { id?: string } } | undefined)?.toolCall?.id;
+  const input = scratchpadOf(config)?.currentTaskInput;
+  if (id === undefined || typeof input !== "object" || input === null || "lg_tool_call" in input) return undefined;
+  const messages = Object.values(input).flat() as ({ tool_calls?: { id?: string }[] } | null | undefined)[];
+  const isParallel = (calls: { id?: string }[] | undefined): boolean =>
+    Array.isArray(calls) && calls.length > 1 && calls.some((call) => call?.id === id);
+  return messages.some((message) => isParallel(message?.tool_calls)) ? id : undefined;
+}
+
+/** Whether `config` is that of a graph's task, in which a call can interrupt. */
+export function isInTask(config: NodeConfig): boolean {
+  return scratchpadOf(config) !== undefined;
+}
+
+/** Whether the task was made for one call of this tool, as `createAgent` makes them. */
+export function hasOwnTask(config: NodeConfig, toolName: string): boolean {
+  const input = scratchpadOf(config)?.currentTaskInput as { lg_tool_call?: { name: string } } | null | undefined;
+  return input?.lg_tool_call?.name === toolName;
+}

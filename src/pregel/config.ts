@@ -1,0 +1,33 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+
+// The keys that LangGraph keeps in `configurable`.
+
+type Configurable = Record<string, unknown>;
+
+const RESUMING = "__pregel_resuming";
+
+/** Keys that say where a run starts, and would take it back there, or that tie it to another graph's node. */
+const POSITION_KEYS = /^(checkpoint_(id|ns|map)|thread_ts|__pregel_.*)$/;
+
+export function withoutPosition(configurable: Configurable | undefined): Configurable {
+  return Object.fromEntries(Object.entries(configurable ?? {}).filter(([key]) => !POSITION_KEYS.test(key)));
+}
+
+/** The key that makes a graph and its subgraphs use this saver in place of their own. */
+export function saverKey(saver: object): Configurable {
+  return { __pregel_checkpointer: saver };
+}
+
+/** Whether LangGraph has told a subgraph to go on from its last checkpoint, and to ignore its input. */
+export function isResuming({ configurable }: RunnableConfig): boolean {
+  return configurable?.[RESUMING] === true;
+}
+
+export function takeInputInstead({ configurable = {} }: RunnableConfig): void {
+  configurable[RESUMING] = false;
+}
+
+/** Whether the run starts from an earlier checkpoint. */
+export function isReplay(config: RunnableConfig | undefined): boolean {
+  return config?.configurable?.["__pregel_replay_state"] !== undefined;
+}

@@ -1,0 +1,64 @@
+import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
+import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
+import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
+import { sleep } from "../base/backoff.js";
+import { saverKey } from "./config.js";
+import { compiledOf, type Graph } from "./internals.js";
+import { mergesCallbacks, storesEachStep } from "./versions.js";
+
+/** Where a call's callbacks would replace those of `withConfig`, the barrier must not be the cause of that. */
+function callbacksOf(config: RunnableConfig & { version?: string }, graph: Graph): RunnableConfig["callbacks"] {
+  const merges = mergesCallbacks() || config.version === "v1" || config.version === "v2";
+  return config.callbacks ?? (merges ? undefined : compiledOf(graph).config?.callbacks);
+}
+
+/**
+ * Makes each node wait until all that came before it is stored, as `durability: "sync"` promises. An older
+ * LangGraph waits only at the end of the run, so that a crash would repeat steps that had finished.
+ */
+export async function withStepBarrier<T>(
+  graph: Graph,
+  saver: BaseCheckpointSaver,
+  config: RunnableConfig,
+  drive: (config: RunnableConfig) => Promise<T>,
+): Promise<T> {
+  if (storesEachStep()) return drive(config);
+  const writes = new Set<Promise<unknown>>();
+  const failures: unknown[] = [];
+  const throwIfFailed = (): void => {
+    if (failures.length > 0) throw failures[0];
+  };
+  // LangGraph would leave a failed write's rejection unhandled, which ends a Node process. So it sees no failure.
+  const watch = async (start: () => Promise<unknown>): Promise<unknown> => {
+    if (failures.length > 0) return undefined;
+    const write = start().catch((error: unknown) => void failures.push(error));
+    writes.add(write);
+    await write;
+    writes.delete(write);
+    return write;
+  };
+  const watched = new Proxy(saver, {
+    get(target, name) {
+      const member: unknown = Reflect.get(target, name);
+      if (typeof member !== "function") return member;
+      const call = member.bind(target) as (...args: unknown[]) => Promise<unknown>;
+      return name === "put" || name === "putWrites" ? (...args: unknown[]) => watch(() => call(...args)) : call;
+    },
+  });
+
+  const barrier = BaseCallbackHandler.fromMethods({
+    async handleChainStart(_chain, _inputs, _runId, _parentRunId, tags) {
+      if (!(tags as string[] | undefined)?.some((tag) => tag.startsWith("graph:step:"))) return;
+      do {
+        await Promise.all(writes);
+        // LangGraph issues a put only some microtasks after the one before it has ended.
+        await sleep(0);
+      } while (writes.size > 0);
+      throwIfFailed();
+    },
+  });
+  Object.assign(barrier, { awaitHandlers: true, raiseError: true });
+  const { callbacks } = mergeConfigs({ callbacks: callbacksOf(config, graph) }, { callbacks: [barrier] });
+  const configurable = { ...config.configurable, ...saverKey(watched) };
+  return drive({ ...config, callbacks, configurable }).finally(throwIfFailed);
+}

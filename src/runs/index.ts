@@ -1,0 +1,18 @@
+// The facade of this folder: the run record and its state machine, the hold on a thread, and the event log.
+
+export { sameHead, tryLock } from "./backend-lock.js";
+export { changeRuns, RunChange } from "./change.js";
+export { Hold } from "./hold.js";
+export { LogAppender, type SegmentStart } from "./log/appender.js";
+export { type BaseFields, DeltaDecoder, UNAVAILABLE } from "./log/delta.js";
+export { type Batch, deleteLogs, readBatches } from "./log/rows.js";
+export { deleteLogLater, logTiming } from "./log/timing.js";
+export { hasUnfinished, isUnfinished, type Left, leftOf, type Note, noteOf } from "./note.js";
+export type { OldNote } from "./old-note.js";
+export { arrivedLease, parsePortable, type PortableRun, portableToWire, readPortableRun } from "./portable.js";
+export { type ReadOptions, readPlan, readRun, readThread, runsIn, type StoredThread } from "./read.js";
+export { isRefusedContent, isSchemaError, type RetryOptions, type RetryPolicy, retryPolicy } from "./retry.js";
+export { readRows, type StoredRun } from "./rows.js";
+export { type Cancel, crashesAt, type NewRun, type Outcome, type Run, type RunError, type Strategy } from "./run.js";
+export { type AlarmClaims, type RunSupervisor, type SupervisedLocks, SupervisorState } from "./supervision.js";
+export { localHolds, perSaver, watchHead } from "./watch.js";
