@@ -1,7 +1,7 @@
 import { concatBytes } from "../base/bytes.js";
 import { asBytes, asCount, asText, malformed, type Wire } from "./cbor.js";
 import { type Data, MAX_DEPTH, Node, sizeOf } from "./data.js";
-import { BLOB, COMMON_NAMES, FIRST_PROMPT, GROUP, JOINED_BYTES, JOINED_TEXT, LIST, RUN, SLICE, TEXT } from "./tags.js";
+import { BLOB, COMMON_NAMES, GROUP, JOINED_BYTES, JOINED_TEXT, LIST, RUN, SLICE, TEXT } from "./tags.js";
 
 // On the wire a list is `[LIST, ...items]` and an object `[tag, key, value, key, value, ...]`. Every array starts
 // with a tag, so plain data cannot be mistaken for a type or a reference.
@@ -64,14 +64,6 @@ export function joinedLength(wire: Wire): number {
   if (!Array.isArray(wire)) return 0;
   if (wire[0] === JOINED_TEXT || wire[0] === JOINED_BYTES) return asCount(wire[1]);
   return (wire as Wire[]).reduce((sum: number, part) => sum + joinedLength(part), 0);
-}
-
-/** Whether a wire has a tag that format 1 lacks. */
-export function needsFormat2(wire: Wire): boolean {
-  if (!Array.isArray(wire)) return false;
-  const [tag] = wire as Wire[];
-  if (tag === SLICE || tag === JOINED_TEXT || tag === JOINED_BYTES) return true;
-  return (typeof tag === "number" && tag >= FIRST_PROMPT) || (wire as Wire[]).some(needsFormat2);
 }
 
 /**

@@ -4,7 +4,6 @@ import * as prompts from "@langchain/core/prompts";
 import { COMMAND_SYMBOL, Command, Overwrite, Send } from "@langchain/langgraph/web";
 import { DeltaSnapshot } from "@langchain/langgraph-checkpoint";
 import { defineOwn, type Fields, setOwn, type TypeCodec } from "../codec/type-codec.js";
-import type { FormatVersion } from "../storage/format.js";
 import { MESSAGE_CODECS } from "./messages.js";
 import * as tags from "../codec/tags.js";
 
@@ -89,8 +88,10 @@ const GRAPH_CODECS: readonly TypeCodec[] = [
   ),
 ];
 
-/** The first codec that fits a value stores it. Format 1 has no tags for prompts, so there their codecs only read. */
-export function langChainCodecs(format: FormatVersion): TypeCodec[] {
-  const others = format > 1 ? [...promptCodecs, serializable] : [serializable, ...promptCodecs];
-  return [...MESSAGE_CODECS, ...GRAPH_CODECS, ...others];
-}
+/** The first codec that fits a value stores it. */
+export const LANGCHAIN_CODECS: readonly TypeCodec[] = [
+  ...MESSAGE_CODECS,
+  ...GRAPH_CODECS,
+  ...promptCodecs,
+  serializable,
+];

@@ -97,8 +97,7 @@ async function copyRecords(source: Saver, target: Saver, threadId: string, tick:
   try {
     checkpoints = await from.threads.copy(threadId, to.threads, threadId, () => tick(0));
   } catch (error) {
-    // The slow path puts each value anew, and so converts it for a target with `format: 1`.
-    if (hasCode(error, "thread_exists", "thread_not_found", "newer_format")) return undefined;
+    if (hasCode(error, "thread_exists", "thread_not_found")) return undefined;
     throw error;
   }
   tick(checkpoints);

@@ -14,11 +14,6 @@ export interface EdgeSaverOptions {
   readonly serde?: SerializerProtocol | undefined;
   /** Encrypts every record with AES-GCM. A store is encrypted from its first write, or never. */
   readonly encryption?: { readonly key: EncryptionKey } | undefined;
-  /**
-   * The newest storage format that it writes; it reads both. With 1, version 0.1.0 can go on sharing the store. Default:
-   * 2, to which the first write upgrades a store for good.
-   */
-  readonly format?: 1 | 2 | undefined;
   /** Prunes each thread as it grows. Without it nothing is ever deleted. */
   readonly retention?: Retention | undefined;
   /** The largest channel value or write that is taken. Default: 32 MiB. */

@@ -17,7 +17,6 @@ import { type LongOptions, ticker } from "../base/progress.js";
 import { type Data, Node } from "../codec/data.js";
 import { NULL_PROTOTYPE_RECORD, RECORD } from "../codec/tags.js";
 import { Cipher } from "../storage/cipher.js";
-import { formatOption } from "../storage/format.js";
 import { RecordStore } from "../storage/record-store.js";
 import { listScopes } from "../storage/scopes.js";
 import {
@@ -89,15 +88,22 @@ export class EdgeSaver extends BaseCheckpointSaver {
     if (typeof backend?.read !== "function" || typeof backend.commit !== "function" || !backend.limits) {
       throw invalidArgument("EdgeSaver needs a Backend: an object with read, commit and limits.");
     }
+    // Ignoring it would upgrade a store that the caller means to share with an older release.
+    if (((options as { format?: unknown }).format ?? undefined) !== undefined) {
+      throw invalidArgument(
+        "The format option is gone: the first write upgrades a store to format 3, which 0.2.0 and older refuse. " +
+          "Remove the option once no older release needs the store.",
+      );
+    }
     const maxSize = requireCount(options.maxValueBytes ?? 32 * MIB, "maxValueBytes", 1);
     const cacheBytes = requireCount(options.cacheBytes ?? 16 * MIB, "cacheBytes", 0);
     if (options.retention) requireCount(options.retention.keepLast, "retention.keepLast", 1);
     const scoped = new ScopedBackend(backend, scopeOf(options));
     const cipher = options.encryption ? new Cipher(options.encryption.key, scoped.storedKey) : undefined;
-    const records = new RecordStore(scoped, cipher, formatOption(options.format));
+    const records = new RecordStore(scoped, cipher);
     this.#records = records;
     this.#threads = new ThreadStore(records, { cacheBytes, maxSize, retention: options.retention });
-    this.#values = new ValueCodec(maxSize, records.writeFormat, options.types ?? [], options.serde ?? undefined);
+    this.#values = new ValueCodec(maxSize, options.types ?? [], options.serde ?? undefined);
     attachCore(this, { threads: this.#threads, records, values: this.#values });
   }
 

@@ -7,8 +7,7 @@ import { captureFanOut } from "../codec/fan-out.js";
 import { SERIALIZED } from "../codec/tags.js";
 import type { TypeCodec } from "../codec/type-codec.js";
 import { TypeRegistry } from "../codec/type-registry.js";
-import type { FormatVersion } from "../storage/format.js";
-import { langChainCodecs } from "./codecs.js";
+import { LANGCHAIN_CODECS } from "./codecs.js";
 import { refuseOperators } from "./filters.js";
 
 /**
@@ -64,8 +63,8 @@ export class ValueCodec {
   readonly #serde: SerializerProtocol | undefined;
   readonly #custom: readonly CustomType[];
 
-  constructor(maxSize: number, format: FormatVersion, types: readonly CustomType[] = [], serde?: SerializerProtocol) {
-    this.#types = new TypeRegistry([...langChainCodecs(format), serialized], customCodecs(types));
+  constructor(maxSize: number, types: readonly CustomType[] = [], serde?: SerializerProtocol) {
+    this.#types = new TypeRegistry([...LANGCHAIN_CODECS, serialized], customCodecs(types));
     this.#maxSize = maxSize;
     this.#serde = serde;
     this.#custom = types;

@@ -1,6 +1,6 @@
 import type { Row } from "../backend/backend.js";
 import { encodeKey } from "../backend/keys.js";
-import { CheckpointError, invalidArgument } from "../base/errors.js";
+import { CheckpointError } from "../base/errors.js";
 import { asBytes, asCount, asList, decodeCbor, optional, type Wire } from "../codec/cbor.js";
 import type { Cipher } from "./cipher.js";
 import { openRows, sealRows, wrongKey } from "./envelope.js";
@@ -9,10 +9,8 @@ import { parseRecord, plainRow } from "./rows.js";
 
 // The format record is never encrypted, so that any release can read it, with or without the key.
 
-/** The formats that this release reads and writes. */
-export type FormatVersion = 1 | 2;
-
-export const FORMAT_VERSION: FormatVersion = 2;
+/** The format that this release writes. It also reads all earlier ones. */
+export const FORMAT_VERSION: number = 3;
 export const FORMAT_KEY: string = encodeKey(PREFIX.format);
 
 /** What holds for a whole store. Every commit expects this record, so no writer can miss a change to it. */
@@ -29,15 +27,8 @@ export interface StoredFormat extends StoreFormat {
   readonly bytes: Uint8Array;
 }
 
-/** Checks a saver's `format` option. */
-export function formatOption(value: unknown): FormatVersion {
-  const format = value ?? FORMAT_VERSION;
-  if (format === 1 || format === 2) return format;
-  throw invalidArgument("format must be the number 1 or 2.");
-}
-
 export async function newFormat(cipher: Cipher | undefined): Promise<StoreFormat> {
-  return { version: 1, keyCheck: await cipher?.encrypt(FORMAT_KEY, new Uint8Array()) };
+  return { version: FORMAT_VERSION, keyCheck: await cipher?.encrypt(FORMAT_KEY, new Uint8Array()) };
 }
 
 export async function sealFormat(format: StoreFormat): Promise<StoredFormat> {
@@ -54,7 +45,7 @@ export async function openFormat(bytes: Uint8Array, cipher: Cipher | undefined):
   const format = parseRecord(FORMAT_KEY, (): StoredFormat => {
     const fields = asList(decodeCbor(body as Uint8Array));
     const version = asCount(fields[0]);
-    if (version > FORMAT_VERSION) throw newerFormat("The store", version);
+    if (version > FORMAT_VERSION) throw newerFormat("The store", version, FORMAT_VERSION);
     return { version, keyCheck: optional(fields[1], asBytes), role: fields[2], bytes };
   });
   const { keyCheck } = format;
@@ -67,7 +58,7 @@ export async function openFormat(bytes: Uint8Array, cipher: Cipher | undefined):
   return format;
 }
 
-export function newerFormat(what: string, version: number): CheckpointError {
-  const message = `${what} has format ${version}, newer than ${FORMAT_VERSION}. Update this package.`;
+export function newerFormat(what: string, version: number, newest: number): CheckpointError {
+  const message = `${what} has format ${version}, newer than ${newest}. Update this package.`;
   return new CheckpointError("newer_format", message);
 }

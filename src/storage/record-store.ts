@@ -6,15 +6,7 @@ import { CheckpointError, messageOf } from "../base/errors.js";
 import { decodeCbor, type Wire } from "../codec/cbor.js";
 import type { Cipher } from "./cipher.js";
 import { openRows, sealRows } from "./envelope.js";
-import {
-  FORMAT_KEY,
-  FORMAT_VERSION,
-  type FormatVersion,
-  newFormat,
-  openFormat,
-  type StoredFormat,
-  sealFormat,
-} from "./format.js";
+import { FORMAT_KEY, FORMAT_VERSION, newFormat, openFormat, type StoredFormat, sealFormat } from "./format.js";
 import type { Reader } from "./paging.js";
 import { parseRecord } from "./rows.js";
 
@@ -28,15 +20,12 @@ export class RecordStore implements Reader {
   readonly backend: ScopedBackend;
   /** One round trip to the backend. `batchReads` replaces it for a while. */
   send: Read = (request) => this.#call(() => this.backend.read(request));
-  /** The newest format whose encodings a writer may use, in rows that it commits with `commitInFormat`. */
-  readonly writeFormat: FormatVersion;
   /** The format record as it was last read or written. */
   format: StoredFormat | undefined;
   readonly #cipher: Cipher | undefined;
 
-  constructor(backend: ScopedBackend, cipher?: Cipher, writeFormat: FormatVersion = FORMAT_VERSION) {
+  constructor(backend: ScopedBackend, cipher?: Cipher) {
     this.backend = backend;
-    this.writeFormat = writeFormat;
     this.#cipher = cipher;
   }
 
@@ -64,14 +53,14 @@ export class RecordStore implements Reader {
 
   /**
    * As `commit`, but it also expects the format record as last read. If it puts rows, it creates that record in an
-   * empty store, or raises it to `writeFormat`. A deletion does neither, since it must work in a full store.
+   * empty store, or raises it to `FORMAT_VERSION`. A deletion does neither, since it must work in a full store.
    */
   async commitInFormat({ expect = [], puts = [], ...removals }: Partial<Commit>): Promise<boolean> {
-    const { format, writeFormat } = this;
+    const { format } = this;
     const raised =
       puts.length > 0 &&
-      (format?.version ?? 0) < writeFormat &&
-      (await sealFormat({ ...(format ?? (await newFormat(this.#cipher))), version: writeFormat }));
+      (format?.version ?? 0) < FORMAT_VERSION &&
+      (await sealFormat({ ...(format ?? (await newFormat(this.#cipher))), version: FORMAT_VERSION }));
     const accepted = await this.commit({
       ...removals,
       expect: [...expect, { key: FORMAT_KEY, value: format?.bytes }],
@@ -82,7 +71,7 @@ export class RecordStore implements Reader {
   }
 
   seal(rows: readonly Row[]): Promise<Row[]> {
-    return sealRows(rows, this.#cipher, this.writeFormat > 1);
+    return sealRows(rows, this.#cipher, true);
   }
 
   open(rows: readonly Row[]): Promise<Uint8Array[]> {

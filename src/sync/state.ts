@@ -5,7 +5,7 @@ import { StaleError } from "../base/conflict.js";
 import { invalidArgument } from "../base/errors.js";
 import { asList, asText, optional, type Wire } from "../codec/cbor.js";
 import { batchesOf } from "../storage/budget.js";
-import { FORMAT_KEY, sealFormat } from "../storage/format.js";
+import { FORMAT_KEY, FORMAT_VERSION, sealFormat } from "../storage/format.js";
 import { PREFIX } from "../storage/keyspace.js";
 import type { RecordStore } from "../storage/record-store.js";
 import { plainRow } from "../storage/rows.js";
@@ -32,10 +32,6 @@ export interface StoreState {
   readonly enrolFrom: string | undefined;
   /** The version of a hub's feed, or a device's cursor. */
   readonly progress: Wire;
-}
-
-export function requireFormat2({ writeFormat }: RecordStore): void {
-  if (writeFormat < 2) throw invalidArgument("Sync needs storage format 2. Remove the saver's format: 1 option.");
 }
 
 export async function decodeState(records: RecordStore, bytes: Uint8Array | undefined): Promise<StoreState> {
@@ -73,7 +69,7 @@ export async function requireRole(records: RecordStore, role: Role): Promise<voi
       `This store has synced as a ${role === "hub" ? "device" : "hub"}, and cannot be a ${role} too.`,
     );
   }
-  if (format?.version === records.writeFormat) {
+  if (format?.version === FORMAT_VERSION) {
     const { bytes } = await sealFormat({ ...format, role });
     await records.commitInFormat({ puts: [{ key: FORMAT_KEY, value: bytes }] });
   } else {

@@ -8,6 +8,7 @@ export const FOLDER = join(ROOT, "node_modules/.cache/examples");
 
 export const PAGES = [
   "README.md",
+  "CHANGELOG.md",
   ...(await readdir(join(ROOT, "docs"))).flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : [])),
 ];
 

@@ -8,7 +8,7 @@ import { openRows, sealRows } from "../../src/storage/envelope.js";
 import { readArchive, writeArchive } from "../../src/threads/transfer/archive.js";
 import { allKeys, allRows, commit } from "../support/backends.js";
 import { at, collect, exportBytes, put } from "../support/checkpoints.js";
-import { forge, isCompressed, upgradedAfter } from "../support/formats.js";
+import { forge, isCompressed } from "../support/formats.js";
 import { seeded } from "../support/seeded.js";
 import { addPieces, everyType, SPECIMEN, specimenReads, writeSpecimen } from "../support/specimen.js";
 import { watchForAccidents } from "./accidents.js";
@@ -80,7 +80,7 @@ async function useThread(saver) {
 }
 
 const source = new MemoryBackend();
-await writeSpecimen(upgradedAfter(2, (options) => new EdgeSaver(source, options)));
+await writeSpecimen(new EdgeSaver(source));
 await addPieces(new EdgeSaver(source));
 const rows = await allRows(source);
 const file = [await exportBytes(new EdgeSaver(source), SPECIMEN)];
@@ -113,7 +113,7 @@ async function fuzzRecord() {
 async function fuzzFile() {
   const changed = below(frames.length);
   const mutated = frames.map((items, i) => ({ items: i === changed ? [mutateWire(items)].flat() : items }));
-  const parts = await collect(writeArchive(mutated, 2));
+  const parts = await collect(writeArchive(mutated));
   const whole = new Uint8Array(await new Blob(parts).arrayBuffer());
   const backend = new MemoryBackend();
   const saver = new EdgeSaver(backend);

@@ -25,7 +25,6 @@ vi.setConfig({ testTimeout: 300_000, hookTimeout: 300_000 });
 const MB = 1e6;
 /** A page of 8 MB as hex. D1 refuses a reply of 50 MB. */
 const MAX_REPLY = 18 * MB;
-const FORMATS = [1, 2] as const;
 const d1 = localD1();
 
 /** Seeded text that hardly compresses. */
@@ -43,20 +42,12 @@ const DOCUMENTS = {
   "documents that compress well": (step) => `${idOf(step)} and so on `.repeat(MB / 16),
 };
 
-const HISTORIES = [
-  ["unrelated documents", 1],
-  ["unrelated documents", 2],
-  ["edits of a document", 1],
-  ["edits of a document", 2],
-  ["documents that compress well", 2],
-] as const;
-
-describe.for(HISTORIES)("a history of 250 %s of 1 MB, in format %i", ([kind, format]) => {
+describe.for(Object.keys(DOCUMENTS))("a history of 250 %s of 1 MB", (kind) => {
   const VERSIONS = 250;
   let store: MemoryBackend;
   beforeAll(async () => {
     store = new MemoryBackend();
-    const saver = new EdgeSaver(store, { format });
+    const saver = new EdgeSaver(store);
     let config = at("t");
     for (let step = 0; step < VERSIONS; step++) {
       config = await put(saver, config, idOf(step), { document: DOCUMENTS[kind](step) }, { step });
@@ -78,7 +69,7 @@ describe.for(HISTORIES)("a history of 250 %s of 1 MB, in format %i", ([kind, for
       if (Number.isInteger(Math.log2(++reads))) heap.sample();
       return result;
     };
-    return { heap, saver: new EdgeSaver(wrapBackend(store, { read }), { format, ...options }) };
+    return { heap, saver: new EdgeSaver(wrapBackend(store, { read }), options) };
   }
 
   it("is read in under 64 MB, and leaves no more in the cache than its budget", async ({ annotate }) => {
@@ -113,21 +104,17 @@ describe.for(HISTORIES)("a history of 250 %s of 1 MB, in format %i", ([kind, for
     pruneThread: async (saver) => expect((await saver.pruneThread("t", { keepLast: 200 })).checkpoints).toBe(50),
   };
 
-  // Format 1 stores every kind of history alike, and both formats store unrelated documents alike.
-  it.for((format === 1) === kind.startsWith("unrelated") ? Object.keys(OPERATIONS) : [])(
-    "%s stays under 64 MB",
-    async (name, { annotate }) => {
-      const { saver, heap } = watchedSaver();
-      await OPERATIONS[name](saver, heap);
-      const peak = heap.takePeak();
-      await annotate(megabytes(peak));
-      expect(peak).toBeLessThan(64 * MB);
-    },
-  );
+  it.for(Object.keys(OPERATIONS))("%s stays under 64 MB", async (name, { annotate }) => {
+    const { saver, heap } = watchedSaver();
+    await OPERATIONS[name](saver, heap);
+    const peak = heap.takePeak();
+    await annotate(megabytes(peak));
+    expect(peak).toBeLessThan(64 * MB);
+  });
 });
 
-describe.for(FORMATS)("one encrypted value of 30 MB on D1, in format %i", (format) => {
-  const options = { format, tablePrefix: `value${format}_`, encryption: { key: new Uint8Array(32).fill(7) } };
+describe("one encrypted value of 30 MB on D1", () => {
+  const options = { tablePrefix: "value_", encryption: { key: new Uint8Array(32).fill(7) } };
   let file: string;
   let heap;
   beforeAll(async () => {

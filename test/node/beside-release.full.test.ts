@@ -1,35 +1,45 @@
-// This code beside that of version 0.1.0, which is built from the repository's history.
+// This code beside that of each release, which is built from the repository's history.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
-import { EdgeSaver, EdgeStore, migrate } from "langgraph-checkpoint-edge";
+import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
+import { syncClient, syncServer } from "langgraph-checkpoint-edge/sync";
 import { beforeAll, describe, expect, it } from "vitest";
 import { ROOT } from "../../scripts/entries.js";
-import { continueEdited, EDITED, expectEdited, writeEdited } from "../released/edited.js";
+import { continueEdited, EDITED, writeEdited } from "../released/edited.js";
+import { ENCRYPTED } from "../released/stores.js";
 import { wrapBackend } from "../support/backends.js";
 import { assertSameMessages, chat, expectedMessages } from "../support/chat-workload.js";
 import { at, collect, exportBytes, put, text, valuesAt, whole } from "../support/checkpoints.js";
 import { rowsOf, SMALL_LIMITS } from "../support/probes.js";
+import { expectLevel, HUB_URL } from "../support/sync.js";
 
-const RELEASE = "96f45d2";
+/** Each release's commit, and the folders of `src` whose exports the tests use. */
+const RELEASES = {
+  "0.1.0": { commit: "96f45d2", folders: ["."] },
+  "0.2.0": { commit: "66ba57d", folders: [".", "sync"] },
+};
 const WHOLE = { ok: true, problems: [] };
 const NOTE = { note: text(1, 900), scan: text(2, 40_000) };
 
-let release;
+const releases = {};
 
 beforeAll(async () => {
-  // Below node_modules, so that it finds the packages that it leaves out.
-  const folder = join(ROOT, "node_modules/.cache/release");
-  rmSync(folder, { recursive: true, force: true });
-  mkdirSync(folder, { recursive: true });
-  execFileSync("git", ["archive", "--output", join(folder, "src.tar"), RELEASE, "src"], { cwd: ROOT });
-  execFileSync("tar", ["-xf", "src.tar"], { cwd: folder });
-  const outfile = join(folder, "index.mjs");
-  const entryPoints = [join(folder, "src/index.ts")];
-  await build({ entryPoints, outfile, bundle: true, format: "esm", packages: "external", tsconfigRaw: {} });
-  release = await import(outfile);
+  for (const [version, { commit, folders }] of Object.entries(RELEASES)) {
+    // Below node_modules, so that it finds the packages that it leaves out.
+    const folder = join(ROOT, "node_modules/.cache/release", version);
+    rmSync(folder, { recursive: true, force: true });
+    mkdirSync(folder, { recursive: true });
+    execFileSync("git", ["archive", "--output", join(folder, "src.tar"), commit, "src"], { cwd: ROOT });
+    execFileSync("tar", ["-xf", "src.tar"], { cwd: folder });
+    const outfile = join(folder, "index.mjs");
+    const contents = folders.map((name) => `export * from "./src/${name}/index.ts";`).join("");
+    const stdin = { contents, resolveDir: folder };
+    await build({ stdin, outfile, bundle: true, format: "esm", packages: "external", tsconfigRaw: {} });
+    releases[version] = await import(outfile);
+  }
 });
 
 const codeOf = (promise) =>
@@ -65,11 +75,14 @@ const CALLS = {
   "store.sweepExpiredItems": ({ items }) => items.sweepExpiredItems(),
 };
 
-describe.each([
-  ["a plain store", {}],
-  ["an encrypted store", { encryption: { key: new Uint8Array(32).fill(7) } }],
-])("in %s", (_, options) => {
+describe.each(
+  Object.keys(RELEASES).flatMap((version) => [
+    [version, "a plain store", {}],
+    [version, "an encrypted store", ENCRYPTED],
+  ]),
+)("beside %s in %s", (version, _, options) => {
   function connect(backend) {
+    const release = releases[version];
     const saver = new release.EdgeSaver(backend, options);
     return { saver, items: new release.EdgeStore(saver) };
   }
@@ -83,31 +96,6 @@ describe.each([
     await warm.items.search(["notes"]);
     return { backend, warm, file: await exportBytes(warm.saver, "t") };
   }
-
-  it("takes turns with the release under format: 1", async () => {
-    const { backend, warm } = await released();
-    const saver = new EdgeSaver(backend, { ...options, format: 1 });
-    for (let turn = 1; turn <= 6; turn++) await chat(turn % 2 ? saver : warm.saver).turn(turn);
-    await saver.pruneThread("chat", { keepLast: 8 });
-    await warm.saver.pruneThread("chat", { keepLast: 4 });
-    await writeEdited(saver);
-    await saver.copyThread("chat", "copy");
-    await new EdgeStore(saver).put(["notes"], "b", NOTE);
-
-    for (const old of [warm, connect(backend)]) {
-      for (const threadId of ["chat", "copy"]) {
-        assertSameMessages(await chat(old.saver, { threadId }).read(), expectedMessages(6));
-      }
-      for (const threadId of ["chat", "copy", EDITED]) expect(await old.saver.verify(threadId)).toEqual(WHOLE);
-      expect((await old.items.get(["notes"], "b")).value).toEqual(NOTE);
-    }
-    const elsewhere = connect(new MemoryBackend()).saver;
-    await elsewhere.importThread(await exportBytes(saver, EDITED));
-    await expectEdited(elsewhere);
-    await continueEdited(warm.saver);
-    await warm.saver.deleteThread("copy");
-    expect([await saver.getTuple(at("copy")), await saver.verify(EDITED)]).toEqual([undefined, WHOLE]);
-  });
 
   it.each(Object.keys(CALLS))("makes the release's %s fail after an upgrade, warm or cold", async (name) => {
     const { backend, warm, file } = await released();
@@ -145,13 +133,65 @@ describe.each([
     }
   });
 
-  it("makes the release refuse a new store and its export files, but read them once migrated back", async () => {
-    const [backend, older] = [new MemoryBackend(), new MemoryBackend()];
-    const saver = new EdgeSaver(backend, options);
-    await writeEdited(saver);
+  it("makes the release refuse a new store", async () => {
+    const backend = new MemoryBackend();
+    await writeEdited(new EdgeSaver(backend, options));
     expect(await codeOf(connect(backend).saver.getTuple(at(EDITED)))).toBe("newer_format");
-    expect(await codeOf(connect(older).saver.importThread(await exportBytes(saver, EDITED)))).toBe("newer_format");
-    await migrate(saver, new EdgeSaver(older, { ...options, format: 1 }));
-    await continueEdited(connect(older).saver);
+  });
+});
+
+it("writes export files that 0.2.0 imports, and 0.1.0 refuses", async () => {
+  const saver = new EdgeSaver(new MemoryBackend());
+  await writeEdited(saver);
+  const file = await exportBytes(saver, EDITED);
+  const [first, second] = ["0.1.0", "0.2.0"].map((version) => new releases[version].EdgeSaver(new MemoryBackend()));
+  expect(await codeOf(first.importThread(file))).toBe("newer_format");
+  await second.importThread(file);
+  await continueEdited(second);
+});
+
+describe("sync with 0.2.0", () => {
+  const CURRENT = { EdgeSaver, syncClient, syncServer };
+
+  /** A hub and two devices of 0.2.0. Each can be upgraded, and keeps its store. */
+  function openWorld() {
+    const side = () => {
+      const backend = new MemoryBackend();
+      const one = {
+        code: releases["0.2.0"],
+        get saver() {
+          return new one.code.EdgeSaver(backend);
+        },
+      };
+      return one;
+    };
+    const [hub, a, b] = [side(), side(), side()];
+    const fetch = (url, init) => hub.code.syncServer(hub.saver).fetch(new Request(url, init));
+    const sync = async ({ code, saver }) => {
+      const { failed, conflicts } = await code.syncClient(saver, { url: HUB_URL, fetch }).once();
+      expect([failed, conflicts]).toEqual([undefined, []]);
+    };
+    return { hub, a, b, sync };
+  }
+
+  it.each(["hub a b", "a hub b", "a b hub"])("goes on while the sides are upgraded in the order %s", async (order) => {
+    const world = openWorld();
+    const { hub, a, b, sync } = world;
+    let turns = 0;
+    for (const name of [undefined, ...order.split(" ")]) {
+      if (name) world[name].code = CURRENT;
+      for (const [from, to] of [
+        [a, b],
+        [b, a],
+      ]) {
+        await chat(from.saver).turn(++turns);
+        await from.saver.deleteThread(`note ${turns - 1}`);
+        await put(from.saver, at(`note ${turns}`), "c", NOTE);
+        await sync(from);
+        await sync(to);
+        assertSameMessages(await chat(to.saver).read(), expectedMessages(turns));
+        await expectLevel(hub, a, b);
+      }
+    }
   });
 });

@@ -87,7 +87,7 @@ describe("a list that grows at its end", () => {
     let [next, list] = [0, new Node(LIST, undefined, [])];
     const split = (node, acknowledged = true) => {
       const draft = new BlobTable(table);
-      const wire = new BlobSplitter(draft, true, (stored) => wires.set(next, stored) && next++).share(node);
+      const wire = new BlobSplitter(draft, (stored) => wires.set(next, stored) && next++).share(node);
       if (acknowledged) table.adopt(draft);
       return wire;
     };

@@ -7,9 +7,9 @@ import { expect, it } from "vitest";
 import { FORMAT_VERSION } from "../../src/storage/format.js";
 import { expectSpecimen, expectWholeStore, fillAndDump } from "../released/contents.js";
 import { continueEdited, EDITED } from "../released/edited.js";
-import { FOLDER, FREEZING, FROZEN, releasedStores, rowsFromLines, rowsToLines } from "../released/stores.js";
+import { ENCRYPTED, FOLDER, FREEZING, FROZEN, releasedStores, rowsFromLines, rowsToLines } from "../released/stores.js";
 import { allRows, commit } from "../support/backends.js";
-import { expectError, exportBytes } from "../support/checkpoints.js";
+import { exportBytes } from "../support/checkpoints.js";
 import { formatOf, isCompressed } from "../support/formats.js";
 import { SPECIMEN } from "../support/specimen.js";
 
@@ -25,7 +25,7 @@ const inMemory = (options) => (work) => {
 
 const STORES = {
   "memory.jsonl": {},
-  "encrypted.jsonl": { encryption: { key: new Uint8Array(32).map((_, i) => i) } },
+  "encrypted.jsonl": ENCRYPTED,
 };
 
 const pathOf = (folder, name) => join(import.meta.dirname, "../released", folder, name);
@@ -33,22 +33,21 @@ const pathOf = (folder, name) => join(import.meta.dirname, "../released", folder
 for (const [name, options] of Object.entries(STORES)) {
   releasedStores(name, inMemory(options));
 
-  it.each([1, 2])(`leaves format-1/${name} in the format %i of the saver that goes on with it`, (format) =>
-    inMemory({ ...options, format })(async ({ saver, load, backend }) => {
-      await load(await readFile(pathOf("format-1", name), "utf8"));
-      await expectWholeStore(saver, 1);
+  it.each(FROZEN)(`upgrades format-%i/${name} when it goes on with it`, (format) =>
+    inMemory(options)(async ({ saver, load, backend }) => {
+      await load(await readFile(pathOf(`format-${format}`, name), "utf8"));
       expect([await formatOf(backend), (await allRows(backend)).some(isCompressed)]).toEqual([format, format > 1]);
+      await expectWholeStore(saver, format);
+      expect([await formatOf(backend), (await allRows(backend)).some(isCompressed)]).toEqual([FORMAT_VERSION, true]);
     }),
   );
 }
 
-it.skipIf(FREEZING)("has frozen the current format, with compressed rows and pieces", async () => {
-  expect(FROZEN.at(-1)).toBe(FORMAT_VERSION);
-  await inMemory({})(async ({ load, backend }) => {
-    await load(await readFile(pathOf(FOLDER, "memory.jsonl"), "utf8"));
-    expect((await allRows(backend)).some(isCompressed)).toBe(true);
-    await expectError(exportBytes(new EdgeSaver(backend, { format: 1 }), EDITED), "newer_format");
-  });
+it("has frozen every earlier format, and the current one too unless it is unreleased", async () => {
+  const changelog = await readFile(join(import.meta.dirname, "../../CHANGELOG.md"), "utf8");
+  const unreleased = changelog.split(/^## /m).find((section) => section.startsWith("Unreleased\n"));
+  const isOpen = unreleased?.includes(`format ${FORMAT_VERSION}`) && !FROZEN.includes(FORMAT_VERSION);
+  expect(FROZEN).toEqual(Array.from({ length: FORMAT_VERSION - (isOpen ? 1 : 0) }, (_, i) => i + 1));
 });
 
 const FILES = [
@@ -65,9 +64,8 @@ for (const { name, since, threadId, check } of FILES) {
     });
   }
   it.each(FROZEN.filter((format) => format >= since))(`imports format-%i/${name}`, async (format) => {
-    for (const saver of [new InMemorySaver(), new InMemorySaver({ format })]) {
-      expect(await saver.importThread(await readFile(pathOf(`format-${format}`, name)))).toBe(threadId);
-      await check(saver);
-    }
+    const saver = new InMemorySaver();
+    expect(await saver.importThread(await readFile(pathOf(`format-${format}`, name)))).toBe(threadId);
+    await check(saver);
   });
 }

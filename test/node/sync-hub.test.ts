@@ -170,9 +170,8 @@ describe("a hub", () => {
 });
 
 describe("sync says what is wrong with", () => {
-  it("a saver that is held at format 1, or is another package's", async () => {
+  it("a saver that is another package's", async () => {
     for (const make of [syncServer, (saver) => syncClient(saver, { url: HUB_URL })]) {
-      await expectError(() => make(memorySaver({ format: 1 })), "invalid_argument", "format 2");
       await expectError(() => make({}), "invalid_argument", "langgraph-checkpoint-edge");
     }
   });

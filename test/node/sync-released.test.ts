@@ -5,9 +5,11 @@ import { join } from "node:path";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { expect, it } from "vitest";
+import { FORMAT_VERSION } from "../../src/storage/format.js";
 import { FOLDER, FREEZING, FROZEN, rowsFromLines, rowsToLines } from "../released/stores.js";
 import { allRows, commit } from "../support/backends.js";
 import { assertSameMessages, chat, expectedMessages } from "../support/chat-workload.js";
+import { formatOf } from "../support/formats.js";
 import { deviceOf, expectLevel, hubOn, memorySaver } from "../support/sync.js";
 
 const pathOf = (folder, side) => join(import.meta.dirname, "../released", folder, `sync-${side}.jsonl`);
@@ -43,6 +45,8 @@ it.each(FROZEN.filter((format) => format >= 2))("goes on syncing the stores of f
   const { hub, device } = connect(backends);
   const { pushed, pulled, conflicts } = await device.sync();
   expect([new Set(pushed), pulled, conflicts]).toEqual([new Set(["ahead", "deleted"]), ["behind"], []]);
+
+  expect([await formatOf(backends.hub), await formatOf(backends.device)]).toEqual([FORMAT_VERSION, FORMAT_VERSION]);
 
   const newcomer = deviceOf(hub, memorySaver());
   await newcomer.sync();

@@ -83,7 +83,7 @@ describe("the tarball", () => {
   });
 
   it("has all that its README links to, and all that its docs link to outside the tests, demo and benchmark", async () => {
-    const links = (await shipped(/^(README|docs\/.*)\.md$/)).flatMap(({ file, text }) =>
+    const links = (await shipped(/^(README|CHANGELOG|docs\/.*)\.md$/)).flatMap(({ file, text }) =>
       [...text.matchAll(/\]\((?!https?:)([^)#]+)/g)].map(([, path]) => ({ file, target: join(dirname(file), path) })),
     );
     expect(links).toContainEqual({ file: "README.md", target: "docs/adapters.md" });

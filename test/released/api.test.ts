@@ -44,7 +44,7 @@ async function gather(file, name, found) {
   for (const word of new Set(text.match(/\b[A-Za-z_]\w*\b(?![?:(])/g))) await gather(file, word, found);
 }
 
-// A change here is a change to a promise. It may only add. Accept it with `npx vitest run api.test --update`.
+// A change here is a change to a promise. Accept it with `npx vitest run api.test --update`.
 it("has the public API that the report records", async () => {
   const folder = await mkdtemp(join(tmpdir(), "declarations-"));
   onTestFinished(() => rm(folder, { recursive: true }));
@@ -60,4 +60,36 @@ it("has the public API that the report records", async () => {
     lines.push(`== ${specifier}\n\nexports ${names.join(", ")}`, ...[...found].slice(known));
   }
   await expect(`${lines.join("\n\n")}\n`).toMatchFileSnapshot("./api-report.txt");
+});
+
+const LAST_RELEASE = "0.2.0";
+
+/** What a report promises, each with the name that a user would search for: entries, exports and members. */
+function promisesOf(report: string): Map<string, string> {
+  const promises = new Map();
+  let entry, owner;
+  for (const line of report.split("\n")) {
+    if (line.startsWith("== ")) promises.set((entry = line.slice(3)), entry);
+    const exported = /^exports (.*)/.exec(line)?.[1].split(", ") ?? [];
+    for (const name of exported) promises.set(`${entry} exports ${name}`, name);
+    owner = /^(?:abstract )?(?:class|interface|type|function|const) (\w+)/.exec(line)?.[1] ?? owner;
+    const member = /^ +(?:(?:readonly|static|get|set|abstract) )*(\w+)\??[:(<]/.exec(line)?.[1];
+    if (member) promises.set(`${owner}.${member}`, member);
+  }
+  return promises;
+}
+
+it("has lost nothing of the last release's API that the changelog does not name", async () => {
+  const read = (path) => readFile(join(import.meta.dirname, path), "utf8");
+  const [released, current] = [await read(`api-${LAST_RELEASE}.txt`), await read("api-report.txt")].map(promisesOf);
+  const [changes, older] = (await read("../../CHANGELOG.md")).split(`\n## ${LAST_RELEASE}\n`);
+  expect([released.get("EdgeSaverOptions.scope"), older]).toEqual(["scope", expect.any(String)]);
+  const isNamed = (name) => changes.includes(`\`${name}\``) || changes.includes(`\`${name}()\``);
+  // The members of a type go with it.
+  const unnamed = [...released].filter(([promise, name]) => {
+    const owner = promise.split(".")[0];
+    const ownerIsGone = ![...current.keys()].some((other) => other.startsWith(`${owner}.`));
+    return !current.has(promise) && !isNamed(name) && !(ownerIsGone && isNamed(owner));
+  });
+  expect(unnamed.map(([promise]) => promise)).toEqual([]);
 });

@@ -1,4 +1,4 @@
-// The CBOR reader of version 0.1.0, frozen like the stores beside it. It must read all that is written as format 1.
+// The CBOR reader of version 0.1.0, frozen like the stores beside it. Every format has the same CBOR.
 import { Decoder } from "cbor-x/decode-no-eval";
 
 const NEGATIVE_ZERO = 47001;

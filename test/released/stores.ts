@@ -1,8 +1,11 @@
 import { expect, inject, it } from "vitest";
 import { FORMAT_VERSION } from "../../src/storage/format.js";
+import { commit } from "../support/backends.js";
+import { threadIds } from "../support/checkpoints.js";
+import { SPECIMEN } from "../support/specimen.js";
 import { expectWholeStore, fillAndDump } from "./contents.js";
 
-/** The formats that have been frozen. Each has a folder, which holds every kind of store. */
+/** The formats that have been frozen. Each has a folder, which holds every kind of store. The current one may lack it. */
 export const FROZEN = [1, 2];
 export const FOLDER = `format-${FORMAT_VERSION}`;
 /** `npm run freeze` writes the files of `FOLDER` that are missing. */
@@ -36,6 +39,22 @@ export function releasedStores(name, within) {
       await expectWholeStore(saver, format);
     }),
   );
+}
+
+/** The key of the encrypted stores. */
+export const ENCRYPTED = { encryption: { key: new Uint8Array(32).map((_, i) => i) } };
+
+/** The rows of a released store, which suit any backend. */
+export function releasedRows(format: number, encrypted = false) {
+  return rowsFromLines(RELEASED[`./format-${format}/${encrypted ? "encrypted" : "memory"}.jsonl`].trim().split("\n"));
+}
+
+/** Fills an empty store with the specimen alone, as a release wrote it. Deleting the rest upgrades nothing. */
+export async function loadSpecimen(store, format: number, options = {}) {
+  const puts = releasedRows(format, "encryption" in options).filter(({ key }) => !key.startsWith("s "));
+  await commit(store.backend(), { puts });
+  const saver = store.saver(options);
+  for (const threadId of await threadIds(saver)) if (threadId !== SPECIMEN) await saver.deleteThread(threadId);
 }
 
 export function rowsToLines(rows) {

@@ -14,7 +14,6 @@ export class Actor {
   /** The thread and the `keepLast` of a prune that is under way. */
   pruning;
   saver;
-  format;
   #world;
   #random;
   #client;
@@ -116,8 +115,6 @@ export class Actor {
       if (exports) await this.saver.importThread(this.saver.exportThread(threadId), { threadId: target });
       else await this.saver.copyThread(threadId, target);
     } catch (error) {
-      // A saver that is held at format 1 cannot write the pieces that another has stored.
-      if (this.format === 1 && error.code === "newer_format") return;
       // An export cannot start again, so a prune or a delete beside it ends it, with nothing imported.
       if (!exports || error.code !== "conflict") throw error;
       return this.#world.log({ threadId, refused: "export", commit: 0 });

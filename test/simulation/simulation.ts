@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { expect } from "vitest";
-import { allKeys } from "../support/backends.js";
+import { allKeys, allRows } from "../support/backends.js";
 import { listIds, whole } from "../support/checkpoints.js";
-import { expectFormatCoversRows } from "../support/formats.js";
+import { expectWritesUpgraded, markAsFormat2 } from "../support/formats.js";
 import { Actor } from "./actor.js";
 import { checkRound, checkThread } from "./checks.js";
 import { ThreadModel } from "./model.js";
@@ -33,16 +33,14 @@ const action = fc.record({
   reload: fc.constantFrom(false, false, false, false, true),
 });
 
-const upgrade = fc.constantFrom(0, 0, 4, 12, Infinity);
-
 /** Two or three savers. In each round every one of them starts an action, and the actions interleave. */
 export const scenarios = fc.record({
   schedule: fc.nat(),
   tight: fc.boolean(),
   cacheBytes: fc.array(fc.constantFrom(0, 20_000, undefined, undefined), { minLength: 2, maxLength: 3 }),
   rounds: fc.array(fc.tuple(action, action, action), { minLength: 1, maxLength: 24, size: "max" }),
-  /** The round from which each saver writes format 2, once it has reloaded. */
-  upgrades: fc.tuple(upgrade, upgrade, upgrade),
+  /** Whether the store starts in format 2, so that the savers race to upgrade it. */
+  upgrades: fc.boolean(),
 });
 
 class World {
@@ -87,6 +85,8 @@ function listenTo(actor, world, observer) {
  * passes, so the scenario replays exactly; that needs a backend that uses no timer itself.
  */
 export async function simulate(store, { schedule, tight, cacheBytes, upgrades, rounds }, virtualTimers) {
+  if (upgrades) await markAsFormat2(store.backend());
+  const initial = await allRows(store.backend());
   const world = new World();
   const scheduler = new Scheduler(schedule);
   const actors = cacheBytes.map(() => new Actor(world));
@@ -95,7 +95,7 @@ export async function simulate(store, { schedule, tight, cacheBytes, upgrades, r
   Date.now = () => world.clock;
   if (virtualTimers) globalThis.setTimeout = scheduler.setTimeout;
   try {
-    for (const [number, round] of rounds.entries()) {
+    for (const round of rounds) {
       // The first thread, and the newest other one: copies go on as threads of their own.
       const ids = [...world.threads.keys()];
       const work = actors.map((actor, i) => {
@@ -106,8 +106,7 @@ export async function simulate(store, { schedule, tight, cacheBytes, upgrades, r
             tight ? TIGHT_LIMITS : backend.limits,
             listenTo(actor, world, observer),
           );
-          actor.format = number < upgrades[i] ? 1 : 2;
-          actor.saver = new EdgeSaver(gated, { cacheBytes: cacheBytes[i], format: actor.format });
+          actor.saver = new EdgeSaver(gated, { cacheBytes: cacheBytes[i] });
         }
         return actor.act(round[i], ids.at(-round[i].thread));
       });
@@ -118,7 +117,7 @@ export async function simulate(store, { schedule, tight, cacheBytes, upgrades, r
         await checkRound(world, store.saver(), threadId, events);
       }
     }
-    await expectFormatCoversRows(store.backend());
+    await expectWritesUpgraded(store.backend(), initial);
     const saver = store.saver();
     for (const [threadId, model] of world.threads) {
       await checkThread(world, saver, threadId, [model]);

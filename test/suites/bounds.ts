@@ -59,7 +59,7 @@ export function boundsSuite(harness: Harness): void {
 
     it.for(["t", "imported"])("keeps the chunks of cached blobs, and no others: thread %s", async (threadId) => {
       const store = await harness.open();
-      const saver = store.saver({ format: 1 });
+      const saver = store.saver();
       const { items } = await putChain(saver, "t", 6, { keep: 2, itemLength: 20_000 });
       await saver.importThread(await exportBytes(saver, "t"), { threadId: "imported" });
       await saver.deleteThread(threadId === "t" ? "imported" : "t");

@@ -1,7 +1,8 @@
 import { describe, expect, it } from "vitest";
+import { loadSpecimen } from "../released/stores.js";
 import { allRows, commit } from "../support/backends.js";
 import { exportBytes } from "../support/checkpoints.js";
-import { isCompressed, upgradedAfter } from "../support/formats.js";
+import { isCompressed } from "../support/formats.js";
 import { counter, deltaLog, run } from "../support/graphs.js";
 import { seeded } from "../support/seeded.js";
 import { addPieces, SPECIMEN, specimenReads, writeSpecimen } from "../support/specimen.js";
@@ -45,13 +46,13 @@ export function damageSuite(harness) {
   });
 
   describe.each([
-    ["a plain store that was upgraded", {}, 2],
-    ["an encrypted store", { encryption: { key: new Uint8Array(32) } }, 0],
-  ])("in %s", (_, options, putsInFormat1) => {
+    ["a plain store that was upgraded", {}, 1],
+    ["an encrypted store", { encryption: { key: new Uint8Array(32) } }, undefined],
+  ])("in %s", (_, options, releasedFormat) => {
     it.each(Object.keys(HARMS))("%s in any record is reported by its key, and never read as a state", async (harm) => {
       const store = await harness.open();
       const backend = store.backend();
-      await writeSpecimen(upgradedAfter(putsInFormat1, (format) => store.saver({ ...options, ...format })));
+      await (releasedFormat ? loadSpecimen(store, releasedFormat) : writeSpecimen(store.saver(options)));
       await addPieces(store.saver(options));
       const reads = Object.entries(specimenReads());
       const right = await Promise.all(reads.map(([, read]) => read(store.saver(options))));

@@ -3,7 +3,7 @@ import { describe, expect, it } from "vitest";
 import { allKeys, allRows, commit, EVERYTHING, wrapBackend } from "../support/backends.js";
 import { chat } from "../support/chat-workload.js";
 import { at, contentsOf, exportBytes, idOf, put, putChain, text, threadIds } from "../support/checkpoints.js";
-import { expectFormatCoversRows, upgradedAfter } from "../support/formats.js";
+import { expectWritesUpgraded, markAsFormat2 } from "../support/formats.js";
 import { fault, SMALL_LIMITS } from "../support/probes.js";
 
 const MODES = [
@@ -76,7 +76,7 @@ export function faultSweepSuite(harness) {
       }
       if (mode.how === "once, passingly") expect(error, `call ${n}`).toBeUndefined();
       if (error) expect([error instanceof CheckpointError, error.code]).toEqual([true, "storage_failed"]);
-      await expectFormatCoversRows(backend, `call ${n}`);
+      await expectWritesUpgraded(backend, puts, `call ${n}`);
       state.healed = true;
       await check({ saver, failed: error !== undefined, where: `call ${n}` });
 
@@ -95,11 +95,12 @@ export function faultSweepSuite(harness) {
     return (await allKeys(store.backend())).filter((key) => /^c |^t \S+ b /.test(key)).length;
   }
 
-  /** Its first six checkpoints are in format 1. So the next write upgrades a short one, and a long one is mixed. */
+  /** It is in format 2, so the next write upgrades it. */
   async function prepared(length) {
     const store = await harness.open();
-    const saverWith = (options) => new EdgeSaver(wrapBackend(store.backend(), { limits: SMALL_LIMITS }), options);
-    await putChain(upgradedAfter(6, saverWith), "t", length, { keep: 3, itemLength: 4500 });
+    const saver = new EdgeSaver(wrapBackend(store.backend(), { limits: SMALL_LIMITS }));
+    await putChain(saver, "t", length, { keep: 3, itemLength: 4500 });
+    await markAsFormat2(store.backend());
     return store;
   }
 
@@ -156,7 +157,8 @@ export function faultSweepSuite(harness) {
         const store = await harness.open();
         const chatOn = (saver) => chat(saver, { threadId: "t" });
         const contents = (messages) => messages.map(({ id, content }) => [id, content]);
-        await chatOn(store.saver({ format: 1 })).turn(1);
+        await chatOn(store.saver()).turn(1);
+        await markAsFormat2(store.backend());
         const transcript = contents(await chatOn((await harness.open()).saver()).play(2));
         let acknowledged;
         const act = (saver) => {

@@ -1,99 +1,103 @@
-import { StringPromptValue } from "@langchain/core/prompt_values";
-import { EdgeSaver, EdgeStore, migrate } from "langgraph-checkpoint-edge";
+import { EdgeSaver, EdgeStore } from "langgraph-checkpoint-edge";
 import { describe, expect, it } from "vitest";
-import { FORMAT_KEY } from "../../src/storage/format.js";
-import { EDITED, expectEdited, writeEdited } from "../released/edited.js";
+import { FORMAT_KEY, FORMAT_VERSION } from "../../src/storage/format.js";
+import { ENCRYPTED, loadSpecimen, releasedRows } from "../released/stores.js";
 import { allKeys, allRows, commit, EVERYTHING, wrapBackend } from "../support/backends.js";
-import {
-  at,
-  contentsOf,
-  expectError,
-  exportBytes,
-  idOf,
-  put,
-  putChain,
-  text,
-  threadIds,
-  valuesAt,
-} from "../support/checkpoints.js";
-import { expectFormatCoversRows, forge, formatOf, isCompressed } from "../support/formats.js";
+import { at, contentsOf, expectError, exportBytes, put, text, threadIds, valuesAt } from "../support/checkpoints.js";
+import { expectWritesUpgraded, forge, formatOf, isCompressed, markAsFormat2 } from "../support/formats.js";
 import type { Harness } from "../support/harness.js";
 import { fault, interceptedSaver, meteredSaver, rowsOf, SMALL_LIMITS } from "../support/probes.js";
 import { seeded } from "../support/seeded.js";
+import { SPECIMEN } from "../support/specimen.js";
 
-const ENCRYPTED = { encryption: { key: new Uint8Array(32).fill(7) } };
+const OLDER_FORMATS = [1, 2];
 const LARGE = text(1, 40_000);
 
 /** Every kind of first write, small and staged. Each is safe to repeat. */
 const FIRST_WRITES = {
-  "a put": (saver) => put(saver, at("t", idOf(1)), "next", { note: text(9, 900) }),
-  "a large put": (saver) => put(saver, at("t", idOf(1)), "next", { file: LARGE }),
-  "a write": (saver) => saver.putWrites(at("t", idOf(1)), [["note", text(9, 900)]], "other"),
-  "an update": (saver) => saver.updateThread("t", { title: text(9, 900) }),
-  "a copy": (saver) => saver.deleteThread("copy").then(() => saver.copyThread("t", "copy")),
+  "a put": (saver) => put(saver, at(SPECIMEN, "b6"), "next", { note: text(9, 900) }),
+  "a large put": (saver) => put(saver, at(SPECIMEN, "b6"), "next", { file: LARGE }),
+  "a write": (saver) => saver.putWrites(at(SPECIMEN, "b6"), [["note", text(9, 900)]], "other"),
+  "an update": (saver) => saver.updateThread(SPECIMEN, { title: text(9, 900) }),
+  "a copy": (saver) => saver.deleteThread("copy").then(() => saver.copyThread(SPECIMEN, "copy")),
   "an item": (saver) => new EdgeStore(saver).put(["notes"], "a", { note: text(9, 900) }),
   "a large item": (saver) => new EdgeStore(saver).put(["notes"], "a", { LARGE }),
 };
 
 export function formatsSuite(harness: Harness): void {
-  async function inFormat1(options = {}) {
+  async function inFormat(format: number, options = {}) {
     const store = await harness.open();
-    await putChain(store.saver({ ...options, format: 1 }), "t", 2, { itemLength: 7000 });
+    await loadSpecimen(store, format, options);
     return store;
   }
 
-  it.each([0, 3, 1.5, "1", true])("refuses the format %j", async (format) => {
+  it.each([0, 1, 2, 3, "1", false])("refuses the option format: %j, and says what to do", async (format) => {
     const store = await harness.open();
-    await expectError(() => store.saver({ format }), "invalid_argument", "format must be");
+    await expectError(
+      () => store.saver({ format }),
+      "invalid_argument",
+      `format ${FORMAT_VERSION}`,
+      "Remove the option",
+    );
   });
 
-  it("writes nothing of format 2 under format: 1, nor in its export files", async () => {
-    const store = await inFormat1();
-    const saver = store.saver({ format: 1 });
-    for (const write of Object.values(FIRST_WRITES)) await write(saver);
-    await writeEdited(saver);
-    expect([await formatOf(store.backend()), (await allRows(store.backend())).some(isCompressed)]).toEqual([1, false]);
-    expect([(await exportBytes(saver, EDITED))[9], (await exportBytes(store.saver(), EDITED))[9]]).toEqual([1, 2]);
+  it("makes a new store in the current format, and export files in version 2", async () => {
+    const store = await harness.open();
+    await put(store.saver(), at("t"), "c");
+    expect([await formatOf(store.backend()), (await exportBytes(store.saver(), "t"))[9]]).toEqual([FORMAT_VERSION, 2]);
   });
 
-  it("upgrades no store by reading, exporting or deleting", async () => {
-    const store = await inFormat1();
-    await new EdgeStore(store.saver({ format: 1 })).put(["notes"], "a", {});
+  it.each(OLDER_FORMATS)("upgrades no store of format %i by reading, exporting or deleting", async (format) => {
+    const store = await harness.open();
+    await commit(store.backend(), { puts: releasedRows(format).filter(({ key }) => !key.startsWith("s ")) });
     const saver = store.saver();
-    await Promise.all([contentsOf(saver, "t"), saver.verify("t"), exportBytes(saver, "t"), threadIds(saver)]);
-    await saver.deleteThread("t");
-    await new EdgeStore(saver).delete(["notes"], "a");
-    expect([await formatOf(store.backend()), await allKeys(store.backend())]).toEqual([1, [FORMAT_KEY]]);
+    await Promise.all([contentsOf(saver, SPECIMEN), saver.verify(SPECIMEN), exportBytes(saver, SPECIMEN)]);
+    for (const threadId of await threadIds(saver)) await saver.deleteThread(threadId);
+    expect([await formatOf(store.backend()), await allKeys(store.backend())]).toEqual([format, [FORMAT_KEY]]);
+  });
+
+  it("upgrades no store by deleting its last item", async () => {
+    const store = await harness.open();
+    await new EdgeStore(store.saver()).put(["notes"], "a", {});
+    await markAsFormat2(store.backend());
+    await new EdgeStore(store.saver()).delete(["notes"], "a");
+    expect([await formatOf(store.backend()), await allKeys(store.backend())]).toEqual([2, [FORMAT_KEY]]);
   });
 
   it("upgrades each scope by itself", async () => {
     const store = await harness.open();
-    for (const scope of ["a", "b"]) await put(store.saver({ scope, format: 1 }), at("t"), "c");
-    await put(store.saver({ scope: "a" }), at("t", "c"), "d");
+    const { value } = releasedRows(2).find(({ key }) => key === FORMAT_KEY);
+    await commit(store.backend(), { puts: ["F a ", "F b "].map((key) => ({ key, value })) });
+    for (const scope of ["a", "b"]) await store.saver({ scope }).getTuple(at("t"));
+    await put(store.saver({ scope: "a" }), at("t"), "c");
     const formats = (await allRows(store.backend())).filter(({ key }) => key.startsWith("F "));
-    expect(formats.map(({ value }) => value[6])).toEqual([2, 1]);
+    expect(formats.map(({ value }) => value[6])).toEqual([FORMAT_VERSION, 2]);
   });
 
   describe.each([
-    ["a plain store", {}],
-    ["an encrypted store", ENCRYPTED],
-  ])("in %s", (_, options) => {
-    it("upgrades in the commit of the first write, and rewrites nothing else", async () => {
-      const store = await inFormat1(options);
-      const before = await rowsOf(store);
-      const { saver, meter } = meteredSaver(store.backend(), options);
-      await put(saver, at("other"), "c", { note: text(9, 900) });
-      const after = new Set(await rowsOf(store));
-      expect(before.filter((row) => !after.has(row)).map((row) => row.split("=")[0])).toEqual([FORMAT_KEY]);
-      expect([meter.commits, await formatOf(store.backend())]).toEqual([1, 2]);
-      expect((await allRows(store.backend())).some(isCompressed)).toBe(true);
-      await expectError(() => store.saver(options.encryption ? {} : ENCRYPTED).getTuple(at("t")), "wrong_key");
-    });
+    ["a plain store", {}, 1],
+    ["an encrypted store", ENCRYPTED, 2],
+  ])("in %s", (_, options, sweptFormat) => {
+    it.each(OLDER_FORMATS)(
+      "upgrades format %i in the first write's commit, and rewrites nothing else",
+      async (format) => {
+        const store = await inFormat(format, options);
+        const before = await rowsOf(store);
+        const { saver, meter } = meteredSaver(store.backend(), options);
+        await put(saver, at("other"), "c", { note: text(9, 900) });
+        const after = new Set(await rowsOf(store));
+        expect(before.filter((row) => !after.has(row)).map((row) => row.split("=")[0])).toEqual([FORMAT_KEY]);
+        expect([meter.commits, await formatOf(store.backend())]).toEqual([1, FORMAT_VERSION]);
+        expect((await allRows(store.backend())).some(isCompressed)).toBe(true);
+        await expectError(() => store.saver(options.encryption ? {} : ENCRYPTED).getTuple(at(SPECIMEN)), "wrong_key");
+      },
+    );
 
     it.each(Object.keys(FIRST_WRITES))("survives a fault at each commit of an upgrade by %s", async (name) => {
-      const store = await inFormat1(options);
+      const store = await inFormat(sweptFormat, options);
       const backend = store.backend();
-      const [puts, before] = [await allRows(backend), await contentsOf(store.saver(options), "t")];
+      const oldest = () => store.saver(options).getTuple(at(SPECIMEN, "c1"));
+      const [puts, before] = [await allRows(backend), await oldest()];
       for (let step = 0, reached = true; reached; step++) {
         await commit(backend, { deleteRanges: [EVERYTHING], puts });
         let commits = 0;
@@ -110,23 +114,22 @@ export function formatsSuite(harness: Harness): void {
         );
         reached = commits > step >> 1;
         expect(error?.code, `step ${step}`).toBe(reached ? "storage_failed" : undefined);
-        expect(await formatOf(backend), `step ${step}`).toBe(step === 0 ? 1 : 2);
-        await expectFormatCoversRows(backend, `step ${step}`);
-        expect((await contentsOf(store.saver(options), "t")).at(-1), `step ${step}`).toEqual(before.at(-1));
+        expect(await formatOf(backend), `step ${step}`).toBe(step === 0 ? sweptFormat : FORMAT_VERSION);
+        await expectWritesUpgraded(backend, puts, `step ${step}`);
+        expect(await oldest(), `step ${step}`).toEqual(before);
 
         await FIRST_WRITES[name](store.saver(options));
         expect((await allRows(backend)).some(isCompressed), `step ${step}`).toBe(true);
-        expect(await store.saver(options).verify("t"), `step ${step}`).toEqual({ ok: true, problems: [] });
+        expect(await store.saver(options).verify(SPECIMEN), `step ${step}`).toEqual({ ok: true, problems: [] });
       }
     });
 
-    it("lets savers of both formats race for the upgrade, and never goes back", async () => {
-      const store = await inFormat1(options);
-      const savers = [1, 2, 2, 1].map((format) => store.saver({ ...options, format }));
-      await Promise.all(savers.map((saver) => saver.getTuple(at("t"))));
+    it.each(OLDER_FORMATS)("lets savers race for the upgrade of format %i", async (format) => {
+      const store = await inFormat(format, options);
+      const savers = Array.from({ length: 4 }, () => store.saver(options));
+      await Promise.all(savers.map((saver) => saver.getTuple(at(SPECIMEN))));
       await Promise.all(savers.map((saver, i) => put(saver, at(`t${i}`), "c", { note: text(i, 900) })));
-      await put(savers[0], at("t1", "c"), "d", { note: text(1, 900) });
-      expect(await formatOf(store.backend())).toBe(2);
+      expect(await formatOf(store.backend())).toBe(FORMAT_VERSION);
       for (const i of savers.keys()) expect(await valuesAt(savers[3], at(`t${i}`))).toEqual({ note: text(i, 900) });
     });
 
@@ -147,22 +150,16 @@ export function formatsSuite(harness: Harness): void {
       await expectError(() => store.saver(options).getTuple(at("t")), "newer_format", "Update this package");
     });
 
-    it("takes no more room for an image than format 1 does", async () => {
+    it("compresses no part of an image, as bytes or in base64", async () => {
+      const store = await harness.open();
       const image = seeded(1).bytes(30_000);
-      const values = { image, base64: btoa(String.fromCharCode(...image)) };
-      const sizes = [];
-      // Format 2 goes first, since a counter in the head grows by a digit now and then.
-      for (const format of [2, 1]) {
-        const saver = (await harness.open()).saver({ ...options, format });
-        await put(saver, at("t"), "c", values);
-        sizes.push((await saver.usage("t")).bytes);
-      }
-      expect(sizes[0]).toBeLessThanOrEqual(sizes[1]);
+      await put(store.saver(options), at("t"), "c", { image, base64: btoa(String.fromCharCode(...image)) });
+      expect((await allRows(store.backend())).filter(isCompressed)).toEqual([]);
     });
   });
 
-  it("upgrades again if a format 1 backup is restored under a write of several commits", async () => {
-    const store = await inFormat1();
+  it("upgrades again if an older backup is restored under a write of several commits", async () => {
+    const store = await inFormat(1);
     const backend = store.backend();
     const { value } = (await allRows(backend)).find(({ key }) => key === FORMAT_KEY);
     const stale = [];
@@ -171,70 +168,12 @@ export function formatsSuite(harness: Harness): void {
       limits: SMALL_LIMITS,
       async commit(change) {
         const accepted = await backend.commit(change);
-        if (accepted && change.puts.some(isCompressed)) stale.push((await formatOf(backend)) === 1);
+        if (accepted && change.puts.some(isCompressed)) stale.push((await formatOf(backend)) !== FORMAT_VERSION);
         if (accepted) await commit(backend, { puts: [{ key: FORMAT_KEY, value }] });
         return accepted;
       },
     });
     for (const name of ["a large put", "a copy", "a large item"]) await FIRST_WRITES[name](new EdgeSaver(restoring));
     expect([stale.length > 6, stale.includes(true)]).toEqual([true, false]);
-  });
-
-  describe("under format: 1", () => {
-    async function edited() {
-      const source = await harness.open();
-      await writeEdited(source.saver());
-      return source;
-    }
-
-    it("imports a format 2 file that holds no pieces", async () => {
-      const [source, store] = [await harness.open(), await harness.open()];
-      await putChain(source.saver(), "t", 3, { itemLength: 900 });
-      await store.saver({ format: 1 }).importThread(await exportBytes(source.saver(), "t"));
-      expect(await contentsOf(store.saver(), "t")).toEqual(await contentsOf(source.saver(), "t"));
-      expect(await formatOf(store.backend())).toBe(1);
-    });
-
-    it("refuses to import or export pieces, whatever version the file states", async () => {
-      const [source, store] = [await edited(), await inFormat1()];
-      const file = await exportBytes(source.saver(), EDITED);
-      const before = await rowsOf(store);
-      for (const version of [1, 2]) {
-        const importing = store.saver({ format: 1 }).importThread(file.with(9, version));
-        await expectError(importing, "newer_format", "format: 1", "migrate");
-      }
-      expect(await rowsOf(store)).toEqual(before);
-      await expectError(exportBytes(source.saver({ format: 1 }), EDITED), "newer_format", "format: 1", "migrate");
-    });
-
-    it("stores a prompt as plain data, as 0.1.0 does, and revives one that format 2 has stored", async () => {
-      const store = await harness.open();
-      for (const format of [1, 2]) {
-        await put(store.saver({ format }), at(`t${format}`), "c", { prompt: new StringPromptValue("Hello") });
-      }
-      expect((await valuesAt(store.saver(), at("t1"))).prompt).toStrictEqual({ value: "Hello" });
-      expect((await valuesAt(store.saver({ format: 1 }), at("t2"))).prompt).toBeInstanceOf(StringPromptValue);
-    });
-
-    it.each(["state", "metadata"])("takes a prompt in a thread's %s only through migrate", async (place) => {
-      const [source, store] = [await harness.open(), await harness.open()];
-      const values = { prompt: new StringPromptValue("Hello") };
-      await put(source.saver(), at("t"), "c", place === "state" ? values : {});
-      if (place === "metadata") await source.saver().updateThread("t", values);
-      const saver = store.saver({ format: 1 });
-      await expectError(saver.importThread(await exportBytes(source.saver(), "t")), "newer_format", "migrate");
-      await expectError(exportBytes(source.saver({ format: 1 }), "t"), "newer_format", "migrate");
-      await migrate(source.saver(), saver);
-      const moved = place === "state" ? await valuesAt(saver, at("t")) : (await saver.getThread("t")).metadata;
-      expect(moved.prompt).toStrictEqual({ value: "Hello" });
-    });
-
-    it("takes a format 2 store back through migrate", async () => {
-      const [source, store] = [await edited(), await harness.open()];
-      const saver = store.saver({ format: 1 });
-      expect(await migrate(source.saver(), saver)).toEqual({ threads: 1, checkpoints: 4 });
-      await expectEdited(store.saver());
-      expect([await formatOf(store.backend()), (await exportBytes(saver, EDITED))[9]]).toEqual([1, 1]);
-    });
   });
 }

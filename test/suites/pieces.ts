@@ -2,11 +2,14 @@
 import { AIMessage, ToolMessage } from "@langchain/core/messages";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { expect, it } from "vitest";
+import { loadSpecimen } from "../released/stores.js";
+import { allKeys } from "../support/backends.js";
 import { at, contentsOf, expectError, exportBytes, idOf, put, valuesAt } from "../support/checkpoints.js";
 import { editBytes, editText, TEXTS } from "../support/edits.js";
 import type { Harness } from "../support/harness.js";
 import { meteredSaver } from "../support/probes.js";
 import { prose, randomFor } from "../support/prose.js";
+import { SPECIMEN } from "../support/specimen.js";
 
 const LENGTH = 40_000;
 /** What a step may add: an edit, its checkpoint, and a group on each level. */
@@ -23,13 +26,13 @@ function versionsOf(first, edit, edits = 4) {
 const texts = (edits?) => versionsOf(prose(randomFor(2), LENGTH), editText, edits);
 
 /** Puts each value with a new saver, and resolves to the mean bytes that a step after the first has added. */
-async function putAll(store, values, options?) {
+async function putAll(store, values) {
   let first;
   for (const [step, value] of values.entries()) {
-    await put(store.saver(options), at("t", step > 0 ? idOf(step - 1) : undefined), idOf(step), { value });
-    first ??= (await store.saver(options).usage()).bytes;
+    await put(store.saver(), at("t", step > 0 ? idOf(step - 1) : undefined), idOf(step), { value });
+    first ??= (await store.saver().usage()).bytes;
   }
-  return ((await store.saver(options).usage()).bytes - first) / (values.length - 1);
+  return ((await store.saver().usage()).bytes - first) / (values.length - 1);
 }
 
 async function readAll(saver, threadId = "t") {
@@ -92,7 +95,7 @@ export function piecesSuite(harness: Harness): void {
   ])("stores little more than an edit with %s", async (_, options) => {
     const store = await harness.open();
     expect(await putAll(store, texts(), options)).toBeLessThan(MAX_STEP);
-    expect(await readAll(store.saver(options))).toEqual(texts());
+    expect(await readAll(store.saver())).toEqual(texts());
   });
 
   it("shares a text with a pending write, with a result that quotes it, and with a text that it is moved within", async () => {
@@ -107,27 +110,26 @@ export function piecesSuite(harness: Harness): void {
     expect((await store.saver().getTuple(config)).pendingWrites.map(([, ...write]) => write)).toEqual(writes);
   });
 
-  it("shares a text that format 1 stored, and makes no pieces under that format", async () => {
+  it("shares a text that format 1 stored", async () => {
     const store = await harness.open();
-    const [first, second, third] = texts();
-    expect(await putAll(store, [first, second], { format: 1 })).toBeGreaterThan(LENGTH);
-    const before = (await store.saver({ format: 1 }).usage()).bytes;
-    await put(store.saver(), at("t", idOf(1)), idOf(2), { value: third });
-    expect((await store.saver().usage()).bytes - before).toBeLessThan(MAX_STEP);
-    expect(await readAll(store.saver())).toEqual([first, second, third]);
+    await loadSpecimen(store, 1);
+    const saver = store.saver();
+    const { files } = await valuesAt(saver, at(SPECIMEN, "c4"));
+    const value = `${files.file0.slice(0, 9000)} edited ${files.file0.slice(9000)}`;
+    const before = (await saver.usage()).bytes;
+    await put(saver, at(SPECIMEN, "c4"), "d", { value });
+    expect((await saver.usage()).bytes - before).toBeLessThan(MAX_STEP);
+    expect(await valuesAt(store.saver(), at(SPECIMEN, "d"))).toEqual({ value });
   });
 
-  it("takes no more rows or round trips for new content than format 1 does", async () => {
-    const costs = [];
-    for (const format of [1, 2]) {
-      const backend = (await harness.open()).backend();
-      const [writer, reader] = [meteredSaver(backend, { format }), meteredSaver(backend, { format })];
-      const first = await put(writer.saver, at("t"), "a", { value: randomFor(1).bytes(1_000_000) });
-      await put(writer.saver, first, "b", { value: randomFor(2).bytes(1_000_000) });
-      await contentsOf(reader.saver, "t");
-      costs.push([writer.meter.commits, reader.meter.reads, reader.meter.rowsRead]);
-    }
-    expect(costs[1]).toEqual(costs[0]);
+  it("stores new content whole, in no more rows than its size needs", async () => {
+    const store = await harness.open();
+    const saver = store.saver();
+    const first = await put(saver, at("t"), "a", { value: randomFor(1).bytes(1_000_000) });
+    await put(saver, first, "b", { value: randomFor(2).bytes(1_000_000) });
+    const keys = await allKeys(store.backend());
+    const count = (pattern) => keys.filter((key) => pattern.test(key)).length;
+    expect([count(/^t \S+ b /), count(/^c /)]).toEqual([2, 2 * Math.ceil(1_000_000 / 60_000)]);
   });
 
   it("copies, exports, imports, verifies and prunes a text in many pieces", async () => {

@@ -1,9 +1,10 @@
-// For tests of the two storage formats, and of stores that hold both.
+// For tests of the storage formats, and of upgrades.
 import { expect } from "vitest";
-import { crc32, crc32OfText, writeUint32 } from "../../src/base/bytes.js";
-import { decodeCbor } from "../../src/codec/cbor.js";
-import { FORMAT_KEY } from "../../src/storage/format.js";
-import { allRows, get } from "./backends.js";
+import { crc32, crc32OfText, equalBytes, writeUint32 } from "../../src/base/bytes.js";
+import { decodeCbor, encodeCbor } from "../../src/codec/cbor.js";
+import { sealRows } from "../../src/storage/envelope.js";
+import { FORMAT_KEY, FORMAT_VERSION } from "../../src/storage/format.js";
+import { allRows, commit, get } from "./backends.js";
 
 /** Goes by the byte that docs/format.md calls the encoding. */
 export const isCompressed = ({ value }) => value[4] > 2;
@@ -21,18 +22,19 @@ export async function formatOf(backend) {
   return value && decodeCbor(value.subarray(5))[0];
 }
 
-/** The format record must never understate what the store holds. */
-export async function expectFormatCoversRows(backend, where?) {
-  const compressed = (await allRows(backend)).filter(isCompressed);
-  if (compressed.length > 0) expect(await formatOf(backend), where).toBe(2);
+/**
+ * Makes a store, or an empty backend, one of format 2. That format stores threads as the current one does, so this is
+ * faithful where no `durableThread` or server has run.
+ */
+export async function markAsFormat2(backend) {
+  const value = await get(backend, FORMAT_KEY);
+  const [, ...rest] = value ? decodeCbor(value.subarray(5)) : [2, undefined];
+  await commit(backend, { puts: await sealRows([{ key: FORMAT_KEY, value: encodeCbor([2, ...rest]) }], undefined) });
 }
 
-/** Stands in for a saver that is upgraded after so many puts, so that its threads hold rows of both formats. */
-export function upgradedAfter(puts: number, saverWith) {
-  const [before, after] = [saverWith({ format: 1 }), saverWith({ format: 2 })];
-  return {
-    put: (...args) => (puts-- > 0 ? before : after).put(...args),
-    putWrites: (...args) => (puts >= 0 ? before : after).putWrites(...args),
-    updateThread: (...args) => after.updateThread(...args),
-  };
+/** No write may add a row to a store, or change one, and leave its format as it was `before`. */
+export async function expectWritesUpgraded(backend, before, where?) {
+  const known = new Map(before.map(({ key, value }) => [key, value]));
+  const written = (await allRows(backend)).some(({ key, value }) => !equalBytes(known.get(key), value));
+  if (written) expect(await formatOf(backend), where).toBe(FORMAT_VERSION);
 }

@@ -8,7 +8,7 @@ import { Exchange, type PassContext } from "./exchange.js";
 import { noteChanges, readPending } from "./links.js";
 import type { HubOptions, PassOptions, PassResult, Replica, SyncConflict, SyncFailure } from "./pass.js";
 import { parseChanges, parseCursor, parseStatus } from "../protocol.js";
-import { decodeState, enrol, requireFormat2, requireRole, STATE_KEY } from "../state.js";
+import { decodeState, enrol, requireRole, STATE_KEY } from "../state.js";
 import { call } from "./transport.js";
 
 /** The refusals that can be one thread's doing. Any other, such as a 401, would meet every thread. */
@@ -90,6 +90,5 @@ async function countWaiting(threads: ThreadStore): Promise<number> {
 }
 
 export function openReplica(threads: ThreadStore, hub: HubOptions): Replica {
-  requireFormat2(threads.internals.session.records);
   return { pass: (options = {}) => runPass(threads, hub, options), countWaiting: () => countWaiting(threads) };
 }

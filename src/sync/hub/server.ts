@@ -8,7 +8,6 @@ import { CONTENT_TYPE, open, readBody, seal } from "../envelope.js";
 import { listChanges } from "./feed.js";
 import { answerPull, answerPush } from "./hub.js";
 import { changesToWire, parseRequest, type SyncRequest, statusToWire } from "../protocol.js";
-import { requireFormat2 } from "../state.js";
 
 export interface SyncServerOptions {
   /** The other origins whose pages may call the hub, and whether with cookies. Default: none. */
@@ -75,7 +74,7 @@ function withCors(
  * return syncServer(new D1Saver(env.DB, { scope: userId })).fetch(request);
  */
 export function syncServer(saver: EdgeSaver, options: SyncServerOptions = {}): SyncServer {
-  const { threads, records } = coreOf(saver, "The first argument of syncServer");
+  const { threads } = coreOf(saver, "The first argument of syncServer");
   const { cors, onError = (error: unknown) => console.error(error) } = options ?? {};
   const maxBytes = requireCount(
     options?.maxBodyBytes ?? threads.internals.session.maxSize + BATCH_ROOM,
@@ -83,7 +82,6 @@ export function syncServer(saver: EdgeSaver, options: SyncServerOptions = {}): S
     1,
   );
   if (cors && !cors.origin) throw invalidArgument('cors needs an origin, such as { origin: "https://example.com" }.');
-  requireFormat2(records);
 
   const respond = async (request: Request): Promise<Response> => {
     if (cors && request.method === "OPTIONS") return new Response(null, { status: 204 });

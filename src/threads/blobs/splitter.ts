@@ -18,15 +18,10 @@ const MAX_WHOLE = 2048;
 export class BlobSplitter {
   readonly #table: BlobTable;
   readonly #store: (wire: Wire) => number;
-  readonly #joins: boolean;
 
-  /**
-   * `store` takes a new blob and returns its position, which must be higher than all before. `joins` says whether the
-   * format allows content to be joined from pieces.
-   */
-  constructor(table: BlobTable, joins: boolean, store: (wire: Wire) => number) {
+  /** `store` takes a new blob and returns its position, which must be higher than all before. */
+  constructor(table: BlobTable, store: (wire: Wire) => number) {
     this.#table = table;
-    this.#joins = joins;
     this.#store = store;
   }
 
@@ -64,7 +59,7 @@ export class BlobSplitter {
 
   /** Content that is new stays whole. Otherwise it becomes slices of what is stored, and the new pieces between them. */
   #byPiece(content: Content): Wire {
-    const matches = this.#joins && content.length > MAX_WHOLE ? this.#table.findMatches(content) : [];
+    const matches = content.length > MAX_WHOLE ? this.#table.findMatches(content) : [];
     if (matches.length === 0) return content;
     const pieces: Content[] = [];
     const parts: Part[] = [];

@@ -60,7 +60,7 @@ export class Transaction {
     this.#cache = cache;
     this.#base = base;
     this.#draft = new BlobTable(this.epochCache.blobs);
-    this.#splitter = new BlobSplitter(this.#draft, session.records.writeFormat > 1, (wire) => {
+    this.#splitter = new BlobSplitter(this.#draft, (wire) => {
       const position = this.head.blobs.next++;
       const rows = this.#split(this.keys.blob(position), wire, () => position);
       if (rows.length > 1) this.#draft.chunks.set(position, position);

@@ -1,7 +1,7 @@
 import { concatBytes, crc32, equalBytes, readUint32, writeUint32 } from "../../base/bytes.js";
 import { CheckpointError, messageOf } from "../../base/errors.js";
 import { asList, decodeCbor, encodeCbor, type Wire } from "../../codec/cbor.js";
-import { FORMAT_VERSION, newerFormat } from "../../storage/format.js";
+import { newerFormat } from "../../storage/format.js";
 import { type DumpPage, release } from "./dump.js";
 
 // An export file is a signature, a version byte, and frames. A frame is the length of its body, a checksum, the body
@@ -9,6 +9,9 @@ import { type DumpPage, release } from "./dump.js";
 
 /** As in PNG, a transfer that changes line ends or drops the high bit breaks the signature. */
 const SIGNATURE = Uint8Array.of(0x89, ...new TextEncoder().encode("LGCE\r\n\x1a\n"));
+
+/** The last storage format that changed what a file holds. Format 3 changed only runs, which are not exported. */
+const FILE_VERSION = 2;
 
 /** A larger record is passed on in slices, and never copied whole. */
 const LARGE_BYTES = 1024 * 1024;
@@ -23,8 +26,8 @@ function encodeUpToLastRecord(items: readonly Wire[]): Uint8Array {
   return encodeCbor([...items.slice(0, -1), [Array.isArray(last) && last[0], null]]).subarray(0, -1);
 }
 
-/** Writes each page as a frame. `version` is the newest storage format that the items may use. */
-export async function* writeArchive(pages: AsyncIterable<DumpPage>, version: number): AsyncGenerator<Uint8Array> {
+/** Writes each page as a frame. */
+export async function* writeArchive(pages: AsyncIterable<DumpPage>): AsyncGenerator<Uint8Array> {
   let crc = 0;
   const checked = (...parts: Uint8Array[]): Uint8Array[] => {
     const sum = new Uint8Array(4);
@@ -33,7 +36,7 @@ export async function* writeArchive(pages: AsyncIterable<DumpPage>, version: num
     return [...parts, sum];
   };
   // The signature waits for the first frame, so that a thread that cannot be read gives no bytes at all.
-  let start = [SIGNATURE, Uint8Array.of(version)];
+  let start = [SIGNATURE, Uint8Array.of(FILE_VERSION)];
   function* frame({ items, lastBody }: DumpPage): Generator<Uint8Array> {
     const body = lastBody ? [encodeUpToLastRecord(items), lastBody] : [encodeCbor(items)];
     const length = new Uint8Array(4);
@@ -87,7 +90,7 @@ export async function* readArchive(nextChunk: () => Promise<unknown>): AsyncGene
     throw invalidExport("is not an exported thread, or was saved as text");
   }
   const [version = 1] = await reader.take(1);
-  if (version > FORMAT_VERSION) throw newerFormat("The file", version);
+  if (version > FILE_VERSION) throw newerFormat("The file", version, FILE_VERSION);
   let crc = 0;
   const checked = async (length: number): Promise<Uint8Array> => {
     const bytes = await reader.take(length + 4);

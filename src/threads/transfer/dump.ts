@@ -1,9 +1,8 @@
 import { StaleError } from "../../base/conflict.js";
 import { CheckpointError, inThread } from "../../base/errors.js";
 import { asCount, asList, asText, malformed, optional, type Wire } from "../../codec/cbor.js";
-import { needsFormat2, toWire } from "../../codec/wire.js";
+import { toWire } from "../../codec/wire.js";
 import type { Decoded } from "../../storage/chunks.js";
-import type { FormatVersion } from "../../storage/format.js";
 import { parseMetadata, readThread, type ThreadEntry } from "../catalog/catalog.js";
 import { type WalkedRecord, walkThread } from "../integrity/walk.js";
 import { type Head, newHead } from "../schema/head.js";
@@ -52,39 +51,30 @@ export function parseDumpHeader(wire: Wire): DumpHeader {
   return { threadId: asText(threadId), metadata: toWire(parseMetadata(metadata)), head };
 }
 
-/** A dump's records are copied as they are, so format 1 cannot take values that have pieces or prompts. */
-export function requireFormat(format: FormatVersion, values: readonly Wire[]): void {
-  if (format > 1 || !values.some(needsFormat2)) return;
-  const message = "It needs format 2, but the saver has `format: 1`. Remove that option, or convert it with migrate.";
-  throw new CheckpointError("newer_format", message);
-}
-
 /** The thread as it is at the first read, a page at a time. It throws `StaleError` if the thread is pruned meanwhile. */
-export async function* dumpThread(session: Session, threadId: string, format: FormatVersion): AsyncGenerator<DumpPage> {
+export async function* dumpThread(session: Session, threadId: string): AsyncGenerator<DumpPage> {
   try {
-    yield* pagesOfThread(session, threadId, format);
+    yield* pagesOfThread(session, threadId);
   } catch (error) {
     throw error instanceof StaleError ? error : inThread(error, threadId);
   }
 }
 
-async function* pagesOfThread(session: Session, threadId: string, format: FormatVersion): AsyncGenerator<DumpPage> {
+async function* pagesOfThread(session: Session, threadId: string): AsyncGenerator<DumpPage> {
   const thread = await readThread(session, threadId);
   if (!thread) throw new CheckpointError("thread_not_found", "There is no such thread.");
   const { head } = thread;
-  requireFormat(format, [toWire(thread.metadata)]);
   yield { items: [headerToWire(thread)] };
 
   const snapshot = new Snapshot(session.records, session.cache.of(threadId), head);
   for await (const group of walkThread(snapshot, head)) {
-    const page = pageOf(snapshot, group.splice(0), format);
+    const page = pageOf(snapshot, group.splice(0));
     yield page;
     release(page);
   }
 }
 
-function pageOf({ keys }: Snapshot, group: readonly Decoded<WalkedRecord>[], format: FormatVersion): DumpPage {
-  for (const { value } of group) requireFormat(format, value.values);
+function pageOf({ keys }: Snapshot, group: readonly Decoded<WalkedRecord>[]): DumpPage {
   return { items: group.map(({ key, value }) => [keys.relative(key), value.wire]), lastBody: group.at(-1)?.body };
 }
 

@@ -15,7 +15,7 @@ import { orderRow } from "../schema/records.js";
 import { readStagingMarkers, stagingKey, THREAD_STAGING } from "../schema/staging.js";
 import { Session } from "../session/session.js";
 import { readHead } from "../session/snapshot.js";
-import { type DumpHeader, type DumpPage, release, requireFormat } from "./dump.js";
+import { type DumpHeader, type DumpPage, release } from "./dump.js";
 import { SizeCheck } from "./sizes.js";
 
 function cancelled(): CheckpointError {
@@ -38,7 +38,6 @@ export async function restoreThread(
   tick: Tick,
 ): Promise<number> {
   const { records, maxSize } = session;
-  requireFormat(records.writeFormat, [header.metadata]);
   const { largestValue } = header.head.blobs;
   if (largestValue > MAX_FAN_OUT * maxSize) throw tooLarge("One of its values", maxSize);
   const metadata = metadataRow(records, threadId, header.metadata);
@@ -53,7 +52,6 @@ export async function restoreThread(
   const rowsOfItem = (item: Wire, body: Uint8Array | undefined): Row[] => {
     const [key, wire] = parseRecord("", () => [keys.absolute(asText(asList(item)[0])), asList(item)[1]] as const);
     const entry = ledger.add(key, wire);
-    requireFormat(records.writeFormat, entry.values);
     sizes?.add(entry);
     const { checkpoint } = entry;
     const rows = splitRecord(key, body ?? encodeCbor(wire), place);

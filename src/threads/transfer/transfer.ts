@@ -20,7 +20,7 @@ async function headerOf(pages: AsyncGenerator<DumpPage>): Promise<DumpHeader> {
 export function copyThread(source: Session, from: string, target: Session, to: string, tick: Tick): Promise<number> {
   // A prune of the source makes the dump stale, and the copy then starts again.
   return target.retrying(to, async () => {
-    const pages = dumpThread(source, from, target.records.writeFormat);
+    const pages = dumpThread(source, from);
     const header = await headerOf(pages);
     // A copy within one store is a new thread. In another store it is the same thread, and keeps its age.
     if (source === target) header.head.activity.createdAt = now();
@@ -34,14 +34,13 @@ export function exportThread(
   threadIdOf: () => string,
   options: LongOptions,
 ): ReadableStream<Uint8Array> {
-  const { writeFormat } = session.records;
   const file = writeArchive(
     (async function* (): AsyncGenerator<DumpPage> {
       const threadId = threadIdOf();
       await session.drained(threadId);
       try {
         const tick = ticker(options);
-        for await (const page of dumpThread(session, threadId, writeFormat)) {
+        for await (const page of dumpThread(session, threadId)) {
           tick(page.items.length);
           yield page;
         }
@@ -49,7 +48,6 @@ export function exportThread(
         throw inThread(error, threadId);
       }
     })(),
-    writeFormat,
   );
   return new ReadableStream<Uint8Array>({
     async pull(controller) {
