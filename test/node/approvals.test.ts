@@ -6,7 +6,7 @@ import { createDeepAgent } from "deepagents";
 import { createAgent } from "langchain";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
-import { approvalMiddleware, humanInTheLoopMiddleware, withApproval } from "langgraph-checkpoint-edge/middleware";
+import { humanInTheLoopMiddleware, withApproval } from "langgraph-checkpoint-edge/middleware";
 import { describe, expect, it } from "vitest";
 import { z } from "zod/v4";
 import {
@@ -127,7 +127,8 @@ describe("a subagent of deepagents", () => {
   }
 
   it("goes round its parent's middleware, as the docs warn", async () => {
-    const { paid } = await delegate((pay) => ({ tools: [pay], middleware: [approvalMiddleware({ tools: ["pay"] })] }));
+    const middleware = [humanInTheLoopMiddleware({ interruptOn: { pay: true } })];
+    const { paid } = await delegate((pay) => ({ tools: [pay], middleware }));
     expect(paid).toEqual([5, 6]);
   });
 

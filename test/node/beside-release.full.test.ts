@@ -3,23 +3,28 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
+import { createAgent } from "langchain";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
+import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
+import { humanInTheLoopMiddleware, withApproval } from "langgraph-checkpoint-edge/middleware";
 import { syncClient, syncServer } from "langgraph-checkpoint-edge/sync";
 import { beforeAll, describe, expect, it } from "vitest";
 import { ROOT } from "../../scripts/entries.js";
 import { continueEdited, EDITED, writeEdited } from "../released/edited.js";
 import { ENCRYPTED } from "../released/stores.js";
+import { APPROVE, decide, payments, resultsOf } from "../support/approvals.js";
 import { wrapBackend } from "../support/backends.js";
 import { assertSameMessages, chat, expectedMessages } from "../support/chat-workload.js";
 import { at, collect, exportBytes, put, text, valuesAt, whole } from "../support/checkpoints.js";
 import { rowsOf, SMALL_LIMITS } from "../support/probes.js";
+import { payTool, ScriptedModel } from "../support/scripted-model.js";
 import { expectLevel, HUB_URL } from "../support/sync.js";
 
 /** Each release's commit, and the folders of `src` whose exports the tests use. */
 const RELEASES = {
   "0.1.0": { commit: "96f45d2", folders: ["."] },
-  "0.2.0": { commit: "66ba57d", folders: [".", "sync"] },
+  "0.2.0": { commit: "66ba57d", folders: [".", "sync", "agent", "agent/middleware"] },
 };
 const WHOLE = { ok: true, problems: [] };
 const NOTE = { note: text(1, 900), scan: text(2, 40_000) };
@@ -193,5 +198,70 @@ describe("sync with 0.2.0", () => {
         await expectLevel(hub, a, b);
       }
     }
+  });
+});
+
+// The changelog's steps.
+describe("approvals that approvalMiddleware of 0.2.0 has left open", () => {
+  const REJECT = { type: "reject", message: "no" };
+  const middlewareIn = (interruptMode) => (pay) => ({
+    tools: [pay],
+    middleware: [humanInTheLoopMiddleware({ interruptOn: { pay: true }, interruptMode })],
+  });
+
+  /** Two calls wait for approval, and the application is then upgraded to `guard`. */
+  async function upgradedTo(guard, options?) {
+    const release = releases["0.2.0"];
+    const backend = new MemoryBackend();
+    const paid = [];
+    const pay = payTool(({ amount }) => (paid.push(amount), `paid ${amount}`));
+    const model = new ScriptedModel(payments([5, 6]));
+    const middleware = [release.approvalMiddleware({ tools: ["pay"] })];
+    const old = createAgent({ model, tools: [pay], middleware, checkpointer: new release.EdgeSaver(backend) });
+    await release.durableThread(old, "t").invoke({ messages: "Pay." });
+
+    const agent = createAgent({ model, ...guard(pay), checkpointer: new EdgeSaver(backend) });
+    const thread = durableThread(agent, "t", options);
+    const { interrupts } = await thread.status();
+    expect(interrupts).toMatchObject([{ value: { type: "approval" } }, { value: { type: "approval" } }]);
+    const [five, six] = [5, 6].map((amount) => interrupts.find(({ value }) => value.args.amount === amount).id);
+    return { thread, paid, five, six };
+  }
+
+  it("take an approval and a rejection as before in the mode per_call", async () => {
+    const { thread, paid, five, six } = await upgradedTo(middlewareIn("per_call"));
+    await thread.answer({ [five]: REJECT });
+    expect([resultsOf(await thread.answer({ [six]: APPROVE })), paid]).toEqual([["no", "paid 6"], [6]]);
+  });
+
+  it("stay open after an edit in the old form, and take one in the new", async () => {
+    const { thread, paid, five } = await upgradedTo(middlewareIn("per_call"));
+    const args = { amount: 2 };
+    await expect(thread.answer({ [five]: { type: "edit", args } })).rejects.toThrow("edited_action");
+    expect(paid).toEqual([]);
+    await thread.answer({ [five]: { type: "edit", edited_action: { name: "pay", args } } });
+    expect(paid).toEqual([2]);
+  });
+
+  it("take only the decisions of withApproval, which asks the others again", async () => {
+    const { thread, paid, five, six } = await upgradedTo((pay) => ({ tools: [withApproval(pay)] }));
+    await expect(thread.answer({ [five]: REJECT })).rejects.toThrow("decisions");
+    await thread.answer({ [five]: decide(REJECT) });
+    const [again] = (await thread.status()).interrupts;
+    expect([again.id === six, again.value.actionRequests]).toMatchObject([false, [{ args: { amount: 6 } }]]);
+    const state = await thread.answer({ [again.id]: decide(APPROVE) });
+    expect([resultsOf(state), paid]).toEqual([["no", "paid 6"], [6]]);
+  });
+
+  it("are past the batched mode's review, as the changelog warns", async () => {
+    const { thread, paid, five } = await upgradedTo(middlewareIn("batched"));
+    await thread.answer({ [five]: decide(REJECT) });
+    expect(paid).toContain(5);
+  });
+
+  it("are superseded by new input without a call", async () => {
+    const { thread, paid } = await upgradedTo(middlewareIn("batched"), { onUnfinished: "supersede" });
+    const { messages } = await thread.invoke({ messages: "Never mind." });
+    expect([resultsOf({ messages }).length, paid]).toEqual([2, []]);
   });
 });

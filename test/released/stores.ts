@@ -44,6 +44,9 @@ export function releasedStores(name, within) {
 /** The key of the encrypted stores. */
 export const ENCRYPTED = { encryption: { key: new Uint8Array(32).map((_, i) => i) } };
 
+/** The keys of an `EdgeStore`, and of its chunks. */
+export const ITEM_KEY = /^(c )?s /;
+
 /** The rows of a released store, which suit any backend. */
 export function releasedRows(format: number, encrypted = false) {
   return rowsFromLines(RELEASED[`./format-${format}/${encrypted ? "encrypted" : "memory"}.jsonl`].trim().split("\n"));
@@ -51,7 +54,7 @@ export function releasedRows(format: number, encrypted = false) {
 
 /** Fills an empty store with the specimen alone, as a release wrote it. Deleting the rest upgrades nothing. */
 export async function loadSpecimen(store, format: number, options = {}) {
-  const puts = releasedRows(format, "encryption" in options).filter(({ key }) => !key.startsWith("s "));
+  const puts = releasedRows(format, "encryption" in options).filter(({ key }) => !ITEM_KEY.test(key));
   await commit(store.backend(), { puts });
   const saver = store.saver(options);
   for (const threadId of await threadIds(saver)) if (threadId !== SPECIMEN) await saver.deleteThread(threadId);

@@ -1,7 +1,7 @@
 import { EdgeSaver, EdgeStore } from "langgraph-checkpoint-edge";
 import { describe, expect, it } from "vitest";
 import { FORMAT_KEY, FORMAT_VERSION } from "../../src/storage/format.js";
-import { ENCRYPTED, loadSpecimen, releasedRows } from "../released/stores.js";
+import { ENCRYPTED, ITEM_KEY, loadSpecimen, releasedRows } from "../released/stores.js";
 import { allKeys, allRows, commit, EVERYTHING, wrapBackend } from "../support/backends.js";
 import { at, contentsOf, expectError, exportBytes, put, text, threadIds, valuesAt } from "../support/checkpoints.js";
 import { expectWritesUpgraded, forge, formatOf, isCompressed, markAsFormat2 } from "../support/formats.js";
@@ -49,7 +49,7 @@ export function formatsSuite(harness: Harness): void {
 
   it.each(OLDER_FORMATS)("upgrades no store of format %i by reading, exporting or deleting", async (format) => {
     const store = await harness.open();
-    await commit(store.backend(), { puts: releasedRows(format).filter(({ key }) => !key.startsWith("s ")) });
+    await commit(store.backend(), { puts: releasedRows(format).filter(({ key }) => !ITEM_KEY.test(key)) });
     const saver = store.saver();
     await Promise.all([contentsOf(saver, SPECIMEN), saver.verify(SPECIMEN), exportBytes(saver, SPECIMEN)]);
     for (const threadId of await threadIds(saver)) await saver.deleteThread(threadId);

@@ -2,7 +2,7 @@ import { AsyncLocalStorageProviderSingleton as provider } from "@langchain/core/
 import { interrupt as ambientInterrupt, entrypoint, getConfig, task } from "@langchain/langgraph/web";
 import { createAgent, createMiddleware } from "langchain";
 import { durableThread, interrupt, withConfig } from "langgraph-checkpoint-edge/agent";
-import { approvalMiddleware } from "langgraph-checkpoint-edge/middleware";
+import { humanInTheLoopMiddleware } from "langgraph-checkpoint-edge/middleware";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { STORAGE, withoutAsyncContext } from "../support/approvals.js";
 import type { Harness } from "../support/harness.js";
@@ -10,6 +10,7 @@ import { GRAPHS } from "../support/run-graphs.js";
 import { chain, opener, stateOf, THREAD, trap } from "../support/runs.js";
 import { payTool, ScriptedModel } from "../support/scripted-model.js";
 import { seeded } from "../support/seeded.js";
+import { OLDEST } from "../support/versions.js";
 
 /** Pausing for a person where there is no AsyncLocalStorage. */
 export function runContextSuite(harness: Harness): void {
@@ -82,40 +83,52 @@ export function runContextSuite(harness: Harness): void {
     expect(() => interrupt(config, "?")).toThrow(expect.objectContaining({ code: "unavailable" }));
   });
 
-  describe("approvalMiddleware", () => {
-    async function setUp(amounts: number[], tools: unknown = ["pay"], act = (_config) => {}) {
+  describe("humanInTheLoopMiddleware in the mode per_call", () => {
+    const perCall = (pay) => humanInTheLoopMiddleware({ interruptOn: { pay }, interruptMode: "per_call" });
+
+    async function setUp(amounts: unknown[], rule: unknown = true, act = (_config) => {}) {
       const store = await harness.open();
       const paid = [];
       const pay = payTool(({ amount }, config) => (act(config), paid.push(amount), `paid ${amount}`));
       const model = new ScriptedModel(amounts.map((amount) => ({ name: "pay", args: { amount } })));
-      const middleware = [approvalMiddleware({ tools } as never)];
+      const middleware = [perCall(rule)];
       const open = (checkpointer = store.saver()) =>
         durableThread(createAgent({ model, tools: [pay], middleware, checkpointer }), THREAD);
       const first = await open().invoke({ messages: "Pay." });
       return { store, open, paid, first, questions: (await open().status()).interrupts };
     }
     const reply = ({ messages }) => messages.at(-1).text;
-    // LangChain quotes the error's stack, which only in V8 starts with its message.
-    const refusal = new Error("why").stack?.startsWith("Error: why")
-      ? "expected number"
-      : '{"amount":"two"} with error';
 
     it.each([
       [{ type: "approve" }, [5], "paid 5"],
-      [{ type: "edit", args: { amount: 2 } }, [2], 'The user changed the arguments to {"amount":2}.\n\npaid 2'],
-      [{ type: "edit", args: { amount: "two" } }, [], expect.stringContaining(refusal)],
-      [{ type: "reject" }, [], "The user rejected this call, and it was not made."],
+      [
+        { type: "edit", edited_action: { name: "pay", args: { amount: 2 } } },
+        [2],
+        'The user changed the arguments to {"amount":2}.\n\npaid 2',
+      ],
+      [{ type: "reject" }, [], "User rejected the tool call for `pay` with id c1-0"],
       [{ type: "reject", message: "Too much." }, [], "Too much."],
     ])("acts on %j", async (decision, payments, text) => {
       const { open, paid, questions } = await setUp([5]);
-      const value = { type: "approval", toolCallId: "c1-0", name: "pay", args: { amount: 5 } };
+      const value = { type: "tool_approval", tool_call_id: "c1-0", name: "pay", args: { amount: 5 } };
       expect([questions, paid]).toMatchObject([[{ value }], []]);
       expect(reply(await open().answer({ [questions[0].id]: decision }))).toEqual(text);
       expect(paid).toEqual(payments);
     });
 
+    it("hands the model's bad arguments back to it once they are approved", async () => {
+      // LangChain quotes the error's stack, which only in V8 starts with its message.
+      const refusal = new Error("why").stack?.startsWith("Error: why")
+        ? "expected number"
+        : '{"amount":"two"} with error';
+      const { open, paid, questions } = await setUp(["two"]);
+      expect(reply(await open().answer({ [questions[0].id]: { type: "approve" } }))).toContain(refusal);
+      expect(paid).toEqual([]);
+    });
+
     it("asks about each parallel call that its rule picks, and makes each once", async () => {
-      const { open, paid, questions } = await setUp([1, 20, 30], { pay: ({ amount }) => amount > 10 });
+      const rule = { allowedDecisions: ["approve", "reject"], when: ({ toolCall }) => toolCall.args.amount > 10 };
+      const { open, paid, questions } = await setUp([1, 20, 30], rule);
       const idOf = (amount) => questions.find(({ value }) => value.args.amount === amount).id;
       expect([questions.length, paid]).toEqual([2, [1]]);
       await open().answer({ [idOf(30)]: { type: "approve" } });
@@ -137,7 +150,7 @@ export function runContextSuite(harness: Harness): void {
 
     it("does not ask again after a crash in the tool", async () => {
       let spring = () => {};
-      const { store, open, paid, questions } = await setUp([5], ["pay"], () => spring());
+      const { store, open, paid, questions } = await setUp([5], true, () => spring());
       const crashing = trap(store);
       spring = crashing.spring;
       await crashing.crash((saver) => open(saver).answer({ [questions[0].id]: { type: "approve" } }));
@@ -146,33 +159,28 @@ export function runContextSuite(harness: Harness): void {
     });
 
     it("lets an approved tool ask a question of its own", async () => {
-      const { open, paid, questions } = await setUp([5], ["pay"], (config) => interrupt(config, "PIN?"));
+      const { open, paid, questions } = await setUp([5], true, (config) => interrupt(config, "PIN?"));
       const [{ id, value }] = (await open().answer({ [questions[0].id]: { type: "approve" } })).__interrupt__;
       expect([value, paid]).toEqual(["PIN?", []]);
       expect(reply(await open().answer({ [id]: 1234 }))).toBe("paid 5");
     });
 
-    it("refuses parallel calls that share a task, which each answer would make again", async () => {
-      const agent = createAgent({
-        version: "v1",
-        model: new ScriptedModel([1, 2].map((amount) => ({ name: "pay", args: { amount } }))),
-        tools: [payTool(() => "paid")],
-        middleware: [approvalMiddleware({ tools: ["pay"] })],
-        checkpointer: (await harness.open()).saver(),
-      });
-      await expect(durableThread(agent, THREAD).invoke({ messages: "Pay." })).rejects.toThrow("a task for each");
+    // An early LangChain does not know this mode, and so does not check.
+    it.skipIf(OLDEST)("is refused where parallel calls share a task, which each answer would make again", () => {
+      const options = { model: new ScriptedModel([]), tools: [payTool(() => "paid")], middleware: [perCall(true)] };
+      expect(() => createAgent({ ...options, version: "v1" })).toThrow("every tool call in one task");
     });
 
     it("leaves the errors of other middleware to fail the run", async () => {
       const broken = createMiddleware({ name: "Broken", wrapToolCall: () => Promise.reject(new Error("bug")) });
       const model = new ScriptedModel([{ name: "pay", args: { amount: 1 } }]);
-      const middleware = [approvalMiddleware({ tools: [] }), broken];
+      const middleware = [perCall(false), broken];
       const agent = createAgent({ model, tools: [payTool(() => "paid")], middleware });
       await expect(agent.invoke({ messages: "Pay." })).rejects.toThrow("bug");
     });
 
     it("still hands a tool's error to the model, as an agent without it does", async () => {
-      const { open, first } = await setUp([5], [], () => JSON.parse("{"));
+      const { open, first } = await setUp([5], false, () => JSON.parse("{"));
       expect(first.messages[2]).toMatchObject({ status: "error", content: expect.stringContaining("SyntaxError") });
       expect(await stateOf(open())).toBe("idle");
     });

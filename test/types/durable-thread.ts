@@ -6,7 +6,7 @@ import { useSyncExternalStore } from "react";
 import { expectTypeOf } from "vitest";
 import { InMemorySaver } from "../../adapters/memory/index.js";
 import { type DurableThread, durableThread, interrupt, type ThreadSnapshot } from "../../src/agent/index.js";
-import { approvalMiddleware } from "../../src/agent/middleware/index.js";
+import { humanInTheLoopMiddleware } from "../../src/agent/middleware/index.js";
 
 const checkpointer = new InMemorySaver();
 
@@ -43,7 +43,7 @@ export async function stateGraph(): Promise<void> {
 }
 
 export async function agent(): Promise<void> {
-  const middleware = [approvalMiddleware({ tools: ["pay"] })];
+  const middleware = [humanInTheLoopMiddleware({ interruptOn: { pay: true } })];
   const thread = durableThread(createAgent({ model: "any", middleware, checkpointer }), "id");
   expectTypeOf((await thread.invoke({ messages: "Hello" })).messages).toEqualTypeOf<BaseMessage[]>();
   expectTypeOf((await thread.answer({ id: { type: "approve" } })).messages).toEqualTypeOf<BaseMessage[]>();

@@ -1,4 +1,3 @@
 export type { HITLRequest, HITLResponse } from "langchain";
-export { type ApprovalDecision, type ApprovalOptions, type ApprovalRequest, approvalMiddleware } from "./approval.js";
 export { humanInTheLoopMiddleware, type ToolApprovalDecision, type ToolApprovalRequest } from "./human-in-the-loop.js";
 export { type WithApprovalOptions, withApproval } from "./with-approval.js";

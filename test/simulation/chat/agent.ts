@@ -4,14 +4,13 @@ import { AIMessage, HumanMessage } from "@langchain/core/messages";
 import { tool } from "@langchain/core/tools";
 import { MessagesDeltaValue, ReducedValue, StateSchema } from "@langchain/langgraph";
 import { createAgent } from "langchain";
-import { approvalMiddleware, humanInTheLoopMiddleware, withApproval } from "langgraph-checkpoint-edge/middleware";
+import { humanInTheLoopMiddleware, withApproval } from "langgraph-checkpoint-edge/middleware";
 import { z } from "zod/v4";
 import { requireToolResults } from "../../support/tool-chat.js";
 import { OLDEST } from "../../support/versions.js";
 
 /** Each way to guard `pay`. `withApproval` needs no middleware. */
 export const GUARDS = {
-  approvalMiddleware: () => [approvalMiddleware({ tools: ["pay"] })],
   batch: () => [humanInTheLoopMiddleware({ interruptOn: { pay: true } })],
   perCall: () => [humanInTheLoopMiddleware({ interruptOn: { pay: true }, interruptMode: "per_call" })],
   withApproval: () => [],

@@ -83,14 +83,13 @@ async function edit(scene) {
   });
 }
 
-/** The answer to any of the three kinds of interrupt value. */
+/** The answer to either kind of interrupt value. */
 function decide({ world, random }, value) {
   const decisions = (value.actionRequests ?? [value]).map(({ name, args }) => {
     const type = random.pick(["approve", "approve", "edit", "reject"]);
     const edited = { ref: `${args.ref} edited` };
     if (type !== "reject") world.approved.add(type === "edit" ? edited.ref : args.ref);
     if (type !== "edit") return { type };
-    if (value.type === "approval") return { type, args: edited };
     return { type, [value.actionRequests ? "editedAction" : "edited_action"]: { name, args: edited } };
   });
   return value.actionRequests ? { decisions } : decisions[0];
