@@ -55,8 +55,8 @@ export interface Chat {
 }
 
 export type Command =
-  /** By default it is refused unless the last run has ended. It can supersede one that is not live, or stop any. */
-  | { type: "send"; messageId: string; text: string; overrides?: "unfinished" | "any" | undefined }
+  /** It supersedes an unfinished run that is not live. With `"any"` it also stops a live one. */
+  | { type: "send"; messageId: string; text: string; overrides: "unfinished" | "any" }
   | { type: "answer"; questionId: string; approved: boolean }
   | { type: "recover" }
   | { type: "resume" }

@@ -39,9 +39,6 @@ export async function startRun(
     case "send":
       // After a reload the page cannot know whether its message arrived, so it sends it again.
       if (messages.some((message) => idOf(message) === command.messageId)) return undefined;
-      if (!command.overrides && /^(running|crashed|interrupted)$/.test((await thread.status()).state)) {
-        throw new Refusal("busy", "The last run has not finished.");
-      }
       if (!latest) await saver.updateThread(threadId, { title: clip(command.text, LIMITS.title) });
       return thread.start(question(command.messageId, command.text));
     case "answer":

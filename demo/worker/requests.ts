@@ -13,7 +13,7 @@ const id = z.string().min(1).max(200);
 const text = z.string().trim().min(1).max(LIMITS.text);
 
 export const COMMAND: z.ZodType<Command> = z.discriminatedUnion("type", [
-  z.strictObject({ type: z.literal("send"), messageId: id, text, overrides: z.enum(["unfinished", "any"]).optional() }),
+  z.strictObject({ type: z.literal("send"), messageId: id, text, overrides: z.enum(["unfinished", "any"]) }),
   z.strictObject({ type: z.literal("answer"), questionId: id, approved: z.boolean() }),
   z.strictObject({ type: z.literal("recover") }),
   z.strictObject({ type: z.literal("resume") }),
@@ -23,7 +23,7 @@ export const COMMAND: z.ZodType<Command> = z.discriminatedUnion("type", [
 export const RENAME = z.strictObject({ title: z.string().trim().min(1).max(LIMITS.title) });
 export const PRUNE = z.strictObject({ keepLast: z.number().int().min(1) });
 export const PRUNE_PREVIEW = z.object({ keepLast: z.coerce.number().int().min(1) });
-export const STOP = z.object({ keepReply: z.stringbool().default(false) });
+export const STOP = z.object({ keepReply: z.stringbool() });
 export const VIEW = z.object({ from: z.coerce.number().int().min(0).optional() });
 export const TIMELINE = z.object({ before: id.optional() });
 export const CHECKPOINT = z.object({ id });

@@ -1,4 +1,4 @@
-// Programs that use the Worker without the page: LangGraph's own client, and those written for version 0.1.0.
+// Programs that use the Worker without the page, such as LangGraph's own client.
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -9,6 +9,7 @@ import { expect, test } from "./support/fixtures.js";
 import { serve } from "./support/server.js";
 import { Visitor } from "./support/visitor.js";
 
+const SEND = { type: "send", overrides: "unfinished" };
 const input = (content: string) => ({ messages: [{ type: "human", content }] });
 
 for (const place of SERVER_PLACES) {
@@ -40,13 +41,13 @@ for (const place of SERVER_PLACES) {
     await expect(connect("guess").threads.search()).rejects.toThrow("A key is 64 hex digits.");
   });
 
-  test(`${place}: a plain send is refused by an unfinished run, and a plain stop can be resumed`, async ({ url }) => {
+  test(`${place}: a send is refused by a live run, and a stop that keeps no reply can be resumed`, async ({ url }) => {
     const visitor = await Visitor.arrive(url, place);
-    const trip = visitor.run("t", { type: "send", messageId: "trip", text: "Plan a 12-day trip to Oslo" });
+    const trip = visitor.run("t", { ...SEND, messageId: "trip", text: "Plan a 12-day trip to Oslo" });
     await expect.poll(async () => (await visitor.get("threads/t")).task, { intervals: [50] }).not.toBeNull();
-    const refused = await visitor.run("t", { type: "send", messageId: "m", text: "1 + 1" });
+    const refused = await visitor.run("t", { ...SEND, messageId: "m", text: "1 + 1" });
     expect(refused).toMatchObject([{ type: "error", reason: "busy" }]);
-    expect((await visitor.post("threads/t/stop")).status()).toBe(204);
+    expect((await visitor.post("threads/t/stop?keepReply=false")).status()).toBe(204);
     expect((await trip).at(-1)).toMatchObject({ type: "error" });
     expect(await visitor.get("threads/t")).toMatchObject({ state: "stopped" });
 
@@ -54,30 +55,47 @@ for (const place of SERVER_PLACES) {
     expect(new Set(events.map(({ type }) => type))).toEqual(new Set(["step", "token", "done"]));
     expect(events.map(({ text }) => text).join("")).toMatch(/Your trip is planned:.*Day 12/s);
     for (const type of ["resume", "recover"]) expect(await visitor.run("t", { type })).toEqual([{ type: "done" }]);
-
-    await visitor.ask("t", "Email ann@example.com");
-    expect(await visitor.run("t", { type: "send", messageId: "m", text: "1 + 1" })).toEqual(refused);
   });
 }
 
-test("on D1 a new visitor gets a scope, and an old one keeps their table", async ({ folder, dryRun: _built }) => {
+test("on D1 the table of a visitor of 0.1.0 moves into their scope, once", async ({ folder, dryRun: _built }) => {
   const server = await serve(folder, join(folder, "upgraded"));
   try {
     const db = await server.miniflare.getD1Database("DB");
-    const [old, recent] = [await Visitor.arrive(server.url, "d1"), await Visitor.arrive(server.url, "d1")];
-    const [{ value: secret }] = (await old.http.storageState()).cookies;
-    const table = `visitor_${createHash("sha256").update(secret).digest("hex").slice(0, 32)}_checkpoint_rows`;
+    const arrive = () => Visitor.arrive(server.url, "d1");
+    const [old, absent, recent] = [await arrive(), await arrive(), await arrive()];
     const released = await readFile(join(ROOT, "test/released/format-1/d1.sql"), "utf8");
-    const statements = released.trim().replaceAll("langgraph_checkpoint_rows", table).split("\n");
-    await db.batch(statements.map((sql) => db.prepare(sql)));
+    const giveTable = async (visitor: Visitor) => {
+      const [{ value: secret }] = (await visitor.http.storageState()).cookies;
+      const scope = createHash("sha256").update(secret).digest("hex").slice(0, 32);
+      const table = `visitor_${scope}_checkpoint_rows`;
+      const statements = released.trim().replaceAll("langgraph_checkpoint_rows", table).split("\n");
+      await db.batch(statements.map((sql) => db.prepare(sql)));
+      return { scope, table };
+    };
+    const column = async (query: string) => (await db.prepare(query).raw()).flat();
+    const tables = () => column("SELECT name FROM sqlite_master WHERE name LIKE '%rows' ORDER BY name");
+    const [{ scope, table }, untouched] = [await giveTable(old), await giveTable(absent)];
+    const values = await column(`SELECT hex(value) FROM ${table} ORDER BY key`);
 
-    const before = await old.get("threads");
-    expect(before).not.toEqual([]);
+    // A page starts with several requests at once.
+    const [before, ...others] = await Promise.all([1, 2, 3, 4].map(() => old.get("threads")));
+    expect(before.map(({ id }: { id: string }) => id)).toEqual(["crashed", "asked", "chat", "specimen"]);
+    expect(others).toEqual([before, before, before]);
+    expect(await tables()).toEqual(["langgraph_checkpoint_rows", untouched.table]);
+    const moved = `SELECT hex(value) FROM langgraph_checkpoint_rows WHERE key LIKE '_ ${scope} %' ORDER BY key`;
+    expect(await column(moved)).toEqual(values);
+    expect((await old.get("threads/chat")).messages).not.toEqual([]);
+
     for (const visitor of [old, recent]) expect(await visitor.ask("new", "1 + 1")).toContain("The answer is 2.");
     expect(await old.get("threads")).toMatchObject([{ id: "new" }, ...before]);
     expect(await recent.get("threads")).toMatchObject([{ id: "new" }]);
-    const { results } = await db.prepare("SELECT name FROM sqlite_master WHERE name LIKE '%rows' ORDER BY name").all();
-    expect(results).toEqual([{ name: "langgraph_checkpoint_rows" }, { name: table }]);
+
+    // No request looks for a table any more, so one that appears now stays where it is.
+    const late = await giveTable(recent);
+    expect(await recent.get("threads")).toMatchObject([{ id: "new" }]);
+    expect(await absent.get("threads")).toEqual(before);
+    expect(await tables()).toEqual(["langgraph_checkpoint_rows", late.table]);
   } finally {
     await server.kill();
   }

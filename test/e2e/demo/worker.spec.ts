@@ -88,7 +88,9 @@ for (const place of SERVER_PLACES) {
     const visitor = await Visitor.arrive(url, place);
     const { http } = visitor;
     const send = (fields: object) =>
-      refusal(visitor.post("threads/t/runs", { type: "send", messageId: "m", text: "Hello", ...fields }));
+      refusal(
+        visitor.post("threads/t/runs", { type: "send", messageId: "m", text: "Hello", overrides: "any", ...fields }),
+      );
 
     expect(await refusal(visitor.post("threads/t/runs", "{"))).toBe("400 The request is not JSON.");
     expect(await send({ type: "other" })).toMatch(/^400 The request is not valid\. type: /);

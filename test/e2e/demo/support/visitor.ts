@@ -34,7 +34,7 @@ export class Visitor {
 
   /** Resolves to the reply, put together from its tokens. */
   async ask(thread: string, text: string): Promise<string> {
-    const events = await this.run(thread, { type: "send", messageId: text, text });
+    const events = await this.run(thread, { type: "send", messageId: text, text, overrides: "unfinished" });
     return events.map((event) => event.text ?? "").join("");
   }
 }
