@@ -2,7 +2,6 @@
 import { rmSync } from "node:fs";
 import { basename, isAbsolute } from "node:path";
 import { type OutputOptions, rolldown } from "rolldown";
-import { CBOR_X, cborXNotice, inlineCborX } from "./cbor-x.js";
 import { writeDeclarations } from "./declarations.js";
 import { entries, ROOT } from "./entries.js";
 
@@ -14,8 +13,7 @@ function output(format: "esm" | "cjs", extension: string): OutputOptions {
     dir: dist,
     preserveModules: true,
     preserveModulesRoot: ROOT,
-    entryFileNames: ({ facadeModuleId }) => `${facadeModuleId === CBOR_X ? "vendor/cbor-x" : "[name]"}.${extension}`,
-    banner: ({ facadeModuleId }) => (facadeModuleId === CBOR_X ? cborXNotice() : ""),
+    entryFileNames: `[name].${extension}`,
     sourcemap: true,
     // The tarball has the sources.
     sourcemapExcludeSources: true,
@@ -29,7 +27,6 @@ const bundle = await rolldown({
   platform: "neutral",
   tsconfig: "tsconfig.json",
   plugins: [
-    inlineCborX(),
     { name: "external", resolveId: (id) => (id.startsWith(".") || isAbsolute(id) ? null : { id, external: true }) },
   ],
   // An inlined constant can leave a bare import behind, which makes esbuild warn in a package without side effects.

@@ -2,7 +2,6 @@ import { cloudflareTest } from "@cloudflare/vitest-pool-workers";
 import { playwright } from "@vitest/browser-playwright";
 import type { ViteUserConfig } from "vitest/config";
 import type { BrowserProviderOption } from "vitest/node";
-import { inlineCborX } from "./cbor-x.js";
 import { chromiumLaunchOptions } from "./chromium.js";
 import { sourceAliases } from "./entries.js";
 
@@ -15,7 +14,6 @@ export const LAST: TestOptions = { maxWorkers: 1, sequence: { groupOrder: 1 } };
 export function project(name: string, test: TestOptions): ViteUserConfig {
   return {
     resolve: { alias: sourceAliases },
-    plugins: [inlineCborX()],
     test: {
       name,
       // The official suite calls describe and it as globals.
@@ -72,6 +70,5 @@ export function workerdProject(test: TestOptions): ViteUserConfig {
       },
     },
   });
-  const shared = project("workerd", test);
-  return { ...shared, plugins: [shared.plugins, workerd] };
+  return { ...project("workerd", test), plugins: [workerd] };
 }

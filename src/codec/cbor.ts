@@ -1,6 +1,8 @@
 // The default entry of cbor-x compiles code at run time, which workerd and a strict CSP forbid.
-// The build replaces this one with a private, tree-shaken copy: see scripts/cbor-x.ts.
-import { Decoder, Encoder, Tag } from "cbor-x/index-no-eval";
+// The application may use this entry too, and its `addExtension` is global. Extensions apply only to tags and to
+// instances of classes, so cbor-x is given no tag to read, and neither a tag nor bytes to write.
+import { Decoder, Encoder } from "cbor-x/index-no-eval";
+import { concatBytes } from "../base/bytes.js";
 import { MAX_DEPTH } from "./data.js";
 
 /** What a stored record is made of. There are no maps: cbor-x would decode them as objects, and rename `__proto__`. */
@@ -17,20 +19,64 @@ const LOSSY_IN_UTF8 = /^\uFEFF|\p{Surrogate}/u;
 const MAX_NESTING = MAX_DEPTH + 16;
 const LARGE_RECORD_BYTES = 1 << 16;
 
-// In Node, cbor-x would otherwise put tag 64 on bytes, which the stored format does not allow.
-const encoder = new Encoder({ useRecords: false, tagUint8Array: false });
+// CBOR's major types, and the values of the "additional information" that shares an item's first byte (RFC 8949).
+const UNSIGNED_INTEGER = 0;
+const NEGATIVE_INTEGER = 1;
+const BYTE_STRING = 2;
+const TEXT_STRING = 3;
+const ARRAY = 4;
+const TAG = 6;
+const SIMPLE_OR_FLOAT = 7;
+const FALSE = 20;
+const ONE_BYTE = 24;
+const TWO_BYTES = 25;
+const EIGHT_BYTES = 27;
+
+const encoder = new Encoder({ useRecords: false });
 const decoder = new Decoder({ useRecords: false, copyBuffers: true });
 
 export function encodeCbor(wire: Wire): Uint8Array {
-  const size = { maxBytes: 0 };
-  const escaped = escapeWire(wire, size);
+  const parts = encodeParts(wire);
+  return parts ? concatBytes(parts) : encodePlain(wire);
+}
+
+/** The CBOR of a wire that holds bytes or needs a private tag. Any other gives `undefined`, and is encoded whole. */
+function encodeParts(wire: Wire): Uint8Array[] | undefined {
+  if (typeof wire === "string") return LOSSY_IN_UTF8.test(wire) ? tagged(CODE_UNITS, toCodeUnits(wire)) : undefined;
+  if (typeof wire === "bigint") return tagged(BIGINT, wire.toString(16));
+  if (typeof wire !== "object" || wire === null) return Object.is(wire, -0) ? tagged(NEGATIVE_ZERO, 0) : undefined;
+  if (wire instanceof Uint8Array) return [encodeHead(BYTE_STRING, wire.length), wire];
+  const items = wire.map(encodeParts);
+  if (!items.some(Boolean)) return undefined;
+  return [encodeHead(ARRAY, wire.length), ...items.flatMap((parts, i) => parts ?? [encodePlain(wire[i])])];
+}
+
+function tagged(tag: number, value: Wire): Uint8Array[] {
+  return [encodeHead(TAG, tag), encodeCbor(value)];
+}
+
+/** An item starts as the integer of its length or tag does, but for the major type. */
+function encodeHead(major: number, argument: number): Uint8Array {
+  const head = encodePlain(argument);
+  head[0] = (major << 5) | (head[0] as number);
+  return head;
+}
+
+function encodePlain(wire: Wire): Uint8Array {
   // Left to itself, cbor-x grows its buffer to 12 times the length of a string and keeps it. A Worker has 128 MB.
-  const isLarge = size.maxBytes > LARGE_RECORD_BYTES;
-  if (isLarge) useNewBuffer(size.maxBytes + LARGE_RECORD_BYTES);
+  const maxBytes = reservedBytes(wire);
+  const isLarge = maxBytes > LARGE_RECORD_BYTES;
+  if (isLarge) useNewBuffer(maxBytes + LARGE_RECORD_BYTES);
   // The result is a view on that buffer, so it is copied.
-  const bytes = new Uint8Array(encoder.encode(escaped));
+  const bytes = new Uint8Array(encoder.encode(wire));
   if (isLarge) useNewBuffer(LARGE_RECORD_BYTES);
   return bytes;
+}
+
+/** The most that cbor-x reserves for a wire. */
+function reservedBytes(wire: Wire): number {
+  if (Array.isArray(wire)) return (wire as Wire[]).reduce((sum: number, item) => sum + reservedBytes(item), 9);
+  return typeof wire === "string" ? 9 + 3 * wire.length : 9;
 }
 
 /** Where the `Buffer` class exists, cbor-x calls its methods on the buffer that it is given. */
@@ -41,34 +87,40 @@ function useNewBuffer(length: number): void {
   );
 }
 
-/** Applies the private tags, and adds to `size` the most that cbor-x reserves for the result. */
-function escapeWire(wire: Wire, size: { maxBytes: number }): unknown {
-  size.maxBytes += 9;
-  if (typeof wire === "string") {
-    size.maxBytes += 3 * wire.length;
-    return LOSSY_IN_UTF8.test(wire) ? new Tag(toCodeUnits(wire), CODE_UNITS) : wire;
+/** Throws on a length, type or tag that the stored format does not allow, or if its lists hold over `maxItems`. */
+export function decodeCbor(bytes: Uint8Array, maxItems: number = Infinity): Wire {
+  if (validate(bytes, maxItems).hasEscapes) return decodeByItem(new Cursor(bytes));
+  try {
+    return decodePlain(bytes);
+  } catch {
+    // The bytes are valid, but the application's `setSizeLimits`, which is global too, can forbid a long list.
+    return decodeByItem(new Cursor(bytes));
   }
-  if (typeof wire === "bigint") return new Tag(escapeWire(wire.toString(16), size), BIGINT);
-  if (typeof wire !== "object" || wire === null) return Object.is(wire, -0) ? new Tag(0, NEGATIVE_ZERO) : wire;
-  if (!(wire instanceof Uint8Array)) return wire.map((item) => escapeWire(item, size));
-  size.maxBytes += wire.length;
+}
+
+function decodePlain(bytes: Uint8Array): Wire {
+  // cbor-x adds a property to the array that it reads, so it gets a view of its own.
+  const wire = decoder.decode(bytes.subarray()) as Wire;
+  // It also holds on to the last bytes that it read.
+  if (bytes.length > LARGE_RECORD_BYTES) decoder.decode(Uint8Array.of(0));
   return wire;
 }
 
-/** Throws on a length, type or tag that the stored format does not allow, or if its lists hold over `maxItems`. */
-export function decodeCbor(bytes: Uint8Array, maxItems: number = Infinity): Wire {
-  const { hasEscapes } = validate(bytes, maxItems);
-  // cbor-x adds a property to the array that it reads, so it gets a view of its own.
-  const wire: unknown = decoder.decode(bytes.subarray());
-  // It also holds on to the last bytes that it read.
-  if (bytes.length > LARGE_RECORD_BYTES) decoder.decode(Uint8Array.of(0));
-  return hasEscapes ? unescapeWire(wire) : (wire as Wire);
+/** Reads the lists, tags and counts of valid CBOR, and leaves the other items to cbor-x. */
+function decodeByItem(cursor: Cursor): Wire {
+  const start = cursor.at;
+  const argument = cursor.next();
+  if (cursor.major === UNSIGNED_INTEGER) return argument;
+  if (cursor.major === ARRAY) {
+    const items: Wire[] = [];
+    while (items.length < argument) items.push(decodeByItem(cursor));
+    return items;
+  }
+  if (cursor.major === TAG) return untag(argument, decodeByItem(cursor));
+  return decodePlain(cursor.bytes.subarray(start, cursor.at));
 }
 
-function unescapeWire(wire: unknown): Wire {
-  if (Array.isArray(wire)) return wire.map(unescapeWire);
-  if (typeof wire !== "object" || wire === null || wire instanceof Uint8Array) return wire as Wire;
-  const { tag, value } = wire as { tag: number; value: unknown };
+function untag(tag: number, value: Wire): Wire {
   if (tag === NEGATIVE_ZERO) return -0;
   if (tag === BIGINT && typeof value === "string") {
     return value.startsWith("-") ? -BigInt(`0x${value.slice(1)}`) : BigInt(`0x${value}`);
@@ -88,38 +140,48 @@ function fromCodeUnits(bytes: Uint8Array): string {
   return text;
 }
 
-// CBOR's major types, and the values of the "additional information" that shares an item's first byte (RFC 8949).
-const NEGATIVE_INTEGER = 1;
-const BYTE_STRING = 2;
-const TEXT_STRING = 3;
-const ARRAY = 4;
-const TAG = 6;
-const SIMPLE_OR_FLOAT = 7;
-const FALSE = 20;
-const ONE_BYTE = 24;
-const TWO_BYTES = 25;
-const EIGHT_BYTES = 27;
+/** Steps through the items of CBOR, and into its lists and tags. */
+class Cursor {
+  readonly bytes: Uint8Array;
+  at = 0;
+  major = 0;
+  info = 0;
 
-/**
- * Checks every length, type and tag without allocating. cbor-x cannot be limited to a subset of CBOR: it would build
- * maps, errors and regular expressions from a damaged or forged record.
- */
-function validate(bytes: Uint8Array, itemsLeft: number): { hasEscapes: boolean } {
-  let at = 0;
-  let hasEscapes = false;
-  const skipItem = (depth: number): void => {
-    const first = bytes[at++] ?? malformed();
+  constructor(bytes: Uint8Array) {
+    this.bytes = bytes;
+  }
+
+  /** Passes an item's head, and a string's content. Returns the head's argument: a value, a length or a tag. */
+  next(): number {
+    const { bytes } = this;
+    const first = bytes[this.at++] ?? malformed();
     const major = first >> 5;
     const info = first & 31;
-    if (info > EIGHT_BYTES || depth > MAX_NESTING) malformed();
+    if (info > EIGHT_BYTES) malformed();
     let argument = info < ONE_BYTE ? info : 0;
     if (info >= ONE_BYTE) {
-      for (let left = 1 << (info - ONE_BYTE); left > 0; left--) argument = argument * 256 + (bytes[at++] ?? 0);
+      for (let left = 1 << (info - ONE_BYTE); left > 0; left--) argument = argument * 256 + (bytes[this.at++] ?? 0);
     }
+    if (major === BYTE_STRING || major === TEXT_STRING) this.at += argument;
+    this.major = major;
+    this.info = info;
+    return argument;
+  }
+}
 
-    if (major === BYTE_STRING || major === TEXT_STRING) {
-      at += argument;
-    } else if (major === ARRAY) {
+/**
+ * Checks every length, type and tag without building a value. cbor-x cannot be limited to a subset of CBOR: it would
+ * build maps, errors and regular expressions from a damaged or forged record.
+ */
+function validate(bytes: Uint8Array, itemsLeft: number): { hasEscapes: boolean } {
+  const cursor = new Cursor(bytes);
+  let hasEscapes = false;
+  const skipItem = (depth: number): void => {
+    if (depth > MAX_NESTING) malformed();
+    let argument = cursor.next();
+    const { major, info } = cursor;
+    if (major === BYTE_STRING || major === TEXT_STRING) return;
+    if (major === ARRAY) {
       itemsLeft -= argument;
       if (itemsLeft < 0) malformed();
       for (; argument > 0; argument--) skipItem(depth + 1);
@@ -135,7 +197,7 @@ function validate(bytes: Uint8Array, itemsLeft: number): { hasEscapes: boolean }
     }
   };
   skipItem(0);
-  if (at !== bytes.length) malformed();
+  if (cursor.at !== bytes.length) malformed();
   return { hasEscapes };
 }
 

@@ -45,6 +45,15 @@ describe("IndexedDBSaver", () => {
     expect(await reload().read()).toEqual(["a"]);
   });
 
+  it("opens again when the browser aborts the creation of the database", async () => {
+    vi.spyOn(IDBDatabase.prototype, "createObjectStore").mockImplementationOnce(function (store) {
+      const created = this.createObjectStore(store);
+      created.transaction.abort();
+      return created;
+    });
+    expect(await reload().add("a")).toEqual(["a"]);
+  });
+
   it("lets go of its connection on close, and opens another when used again", async () => {
     const transactions = watchTransactions();
     const saver = new IndexedDBSaver({ name });

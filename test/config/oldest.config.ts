@@ -36,4 +36,4 @@ const shared = project("oldest", {
   server: { deps: { inline: ["@langchain/langgraph-checkpoint-validation"] } },
 });
 
-export default defineConfig({ test: { projects: [{ ...shared, plugins: [shared.plugins, oldest] }] } });
+export default defineConfig({ test: { projects: [{ ...shared, plugins: [oldest] }] } });

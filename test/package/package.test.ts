@@ -103,10 +103,10 @@ describe("the tarball", () => {
     expect(importing.map(({ file }) => file)).toEqual([]);
   });
 
-  it("has its own copy of cbor-x, with the licence", async () => {
-    const licence = (await readFile(join(ROOT, "node_modules/cbor-x/LICENSE"), "utf8")).trim();
-    for (const { text } of await shipped(/^dist\/vendor\/cbor-x\.c?js$/)) expect(text).toContain(licence);
-    expect(existsSync(join(app, "node_modules/cbor-x"))).toBe(false);
+  it.each(["import", "require"])("shares cbor-x with a program that extends it, by %s", async (loader) => {
+    expect(await run(app, process.execPath, "--test-reporter=tap", "own-cbor.js", loader)).toMatch(
+      /# pass [1-9].*# fail 0/s,
+    );
   });
 
   it("gives Node the same exports by import and by require", async () => {
@@ -261,13 +261,13 @@ describe("a browser bundle", () => {
     expect(await chatIn(app, "chat.min.js")).toEqual({ messages: CHAT, minified: true });
   });
 
-  it("takes at most 62 kB for IndexedDBSaver, with its dependencies, minified and gzipped", async ({ annotate }) => {
+  it("takes at most 70 kB for IndexedDBSaver, with its dependencies, minified and gzipped", async ({ annotate }) => {
     const { outputFiles } = await bundle(`export { IndexedDBSaver } from "${NAME}/indexeddb";`, {
       external: ["@langchain/*"],
     });
     const { length } = gzipSync(outputFiles[0].contents, { level: 9 });
     await annotate(`${length} bytes`);
-    expect(length).toBeLessThanOrEqual(62_000);
+    expect(length).toBeLessThanOrEqual(70_000);
   });
 
   it("leaves EdgeStore and migrate out unless they are imported", async () => {

@@ -7,7 +7,6 @@ import { allKeys } from "../support/backends.js";
 import { at, contentsOf, expectError, exportBytes, idOf, put, valuesAt } from "../support/checkpoints.js";
 import { editBytes, editText, TEXTS } from "../support/edits.js";
 import type { Harness } from "../support/harness.js";
-import { meteredSaver } from "../support/probes.js";
 import { prose, randomFor } from "../support/prose.js";
 import { SPECIMEN } from "../support/specimen.js";
 
