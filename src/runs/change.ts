@@ -2,7 +2,7 @@ import { prefixRange } from "../backend/keys.js";
 import { now } from "../base/clock.js";
 import { CheckpointError } from "../base/errors.js";
 import type { Wire } from "../codec/cbor.js";
-import type { Data } from "../codec/data.js";
+import { type Data, sizeOf } from "../codec/data.js";
 import { toWire } from "../codec/wire.js";
 import { parseRecord, plainRow } from "../storage/rows.js";
 import { activeRunKey, type Lease, type Transaction } from "../threads/index.js";
@@ -15,6 +15,8 @@ import { type NewRun, next, type Run, type Transition } from "./run.js";
 const MAX_QUEUED = 100;
 /** How many ended runs a thread keeps, so that a long chat does not pay for a record of each turn. */
 const KEPT_RUNS = 20;
+/** A larger plan shares blobs with the state, since its input may repeat the state, and is about to join it. */
+const MAX_UNSHARED = 4096;
 
 /** The process that holds a thread for its run. */
 export interface Holder {
@@ -101,7 +103,7 @@ export class RunChange {
   setPlan(plan: Data, pendingInput: Lease["pendingInput"]): void {
     const key = this.tx.keys.intent;
     if (this.note.hasPlan) this.#delete(key);
-    if (plan !== undefined) this.#put(key, toWire(plan));
+    if (plan !== undefined) this.#put(key, sizeOf(plan) > MAX_UNSHARED ? this.tx.share(plan) : toWire(plan));
     this.note = { ...this.note, hasPlan: plan !== undefined };
     this.#pendingInput = pendingInput;
   }

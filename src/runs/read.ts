@@ -1,11 +1,12 @@
 import { StaleError } from "../base/conflict.js";
 import type { Wire } from "../codec/cbor.js";
 import type { Data } from "../codec/data.js";
-import { fromWire } from "../codec/wire.js";
+import { fromWire, visitReferences } from "../codec/wire.js";
 import { parseRecord } from "../storage/rows.js";
 import {
   isRunning,
   leaseLeftMs,
+  loadBlobs,
   readTuple,
   type Snapshot,
   type StoredHead,
@@ -49,7 +50,10 @@ export interface ReadOptions {
 export async function readPlan(snapshot: Snapshot, commits: number): Promise<Data> {
   const key = snapshot.keys.intent;
   const [wire] = await readNamedRows(snapshot, [key], commits);
-  return parseRecord(key, () => fromWire(wire));
+  // The head bounds the size only of values that were stored with references.
+  let isShared = false;
+  parseRecord(key, () => visitReferences(wire, snapshot.head.blobs.next, () => (isShared = true)));
+  return isShared ? (await loadBlobs(snapshot, [[key, [wire]]]))(key, wire) : parseRecord(key, () => fromWire(wire));
 }
 
 export function readThread(

@@ -12,7 +12,7 @@ import type { Snapshot, ThreadKeys } from "../threads/index.js";
 import { parseRun, runToWire } from "./note.js";
 import type { Run } from "./run.js";
 
-// The rows of a thread's runs. They come and go without a change of epoch, and refer to no blobs.
+// The rows of a thread's runs. They come and go without a change of epoch, and only the plan refers to blobs.
 
 /** The record of a run that is queued or has ended. Without a number, it is the prefix of all records and details. */
 export function recordKey(keys: ThreadKeys, ...number: [] | [number]): string {

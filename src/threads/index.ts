@@ -15,6 +15,7 @@ export { ThreadStore } from "./thread-store.js";
 export type { ExportSource } from "./transfer/transfer.js";
 
 // For a layer that keeps records of its own in a thread, through `ThreadStore.read` and `ThreadStore.mutate`.
+export { loadBlobs } from "./blobs/load.js";
 export { weigh } from "./blobs/table.js";
 export { planMetadata } from "./catalog/catalog.js";
 export { listNamespaces, namespacesStartingWith, readLastOf } from "./checkpoints/namespaces.js";

@@ -16,6 +16,7 @@ import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it } from "vitest";
 import { z } from "zod/v4";
 import { wrapBackend } from "../support/backends.js";
+import { text } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
 import {
   atEveryCommit,
@@ -182,6 +183,18 @@ export function runInputSuite(harness: Harness): void {
       const result = await thread.invoke({ messages: [new RemoveMessage({ id: "first" }), "two"] });
       expect(transcript(result)).toEqual(["calling", "(cancelled)", "(no reply)", "two", "re two"]);
     });
+  });
+
+  it("keeps a large input through a prune between a crash and its first checkpoint", async () => {
+    const store = await harness.open();
+    const open = opener(store, chain({ a: null }));
+    const [old, added] = [text(1, 30_000), text(2, 30_000)];
+    await open().invoke({ log: [old] });
+    await failureOf(open({}, mortal(store, { at: 1, landed: true }).saver).invoke({ log: [old, added] }));
+    await expireLease(store.saver());
+    await store.saver().pruneThread(THREAD, { keepLast: 1 });
+    expect(await open().recover()).toEqual({ log: [old, "a", old, added, "a"] });
+    expect((await store.saver().verify(THREAD)).problems).toEqual([]);
   });
 
   it("keeps input whose router fails", async () => {

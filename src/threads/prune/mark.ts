@@ -62,6 +62,7 @@ export async function markThread(snapshot: Snapshot, marks: Marks, tick: Tick, o
   const valuesIn = (stored: Wire, key: string): Wire[] => {
     const wire = overlay?.get(key) ?? stored;
     if (key.startsWith(keys.checkpoint())) return valuesOf(parseCheckpoint(wire, key));
+    if (key === keys.intent) return [wire];
     return key.startsWith(keys.writes()) ? valuesOfWrites(parseWrites(wire, key)) : [];
   };
   const isKept = (key: string): boolean => !overlay?.has(key) || overlay.get(key) !== undefined;
