@@ -1,9 +1,30 @@
 import { uuidv7 } from "uuidv7";
 
-export type { Backend, Commit, Locks, Notices, ReadRequest, ReadResult, Row, Scan } from "./backend/backend.js";
+export type {
+  Backend,
+  BackendLimits,
+  Commit,
+  KeyRange,
+  Locks,
+  Notices,
+  ReadRequest,
+  ReadResult,
+  Row,
+  Scan,
+} from "./backend/backend.js";
 export { CheckpointError, type CheckpointErrorCode } from "./base/errors.js";
+export type { LongOptions, Progress } from "./base/progress.js";
 export { migrate } from "./langgraph/migrate.js";
-export type { EdgeSaverOptions, ThreadInfo } from "./langgraph/options.js";
+export type {
+  DeleteIdleOptions,
+  EdgeSaverOptions,
+  ImportOptions,
+  ListScopesOptions,
+  ListThreadsOptions,
+  PruneOptions,
+  SubscribeThreadsOptions,
+  ThreadInfo,
+} from "./langgraph/options.js";
 export { EdgeSaver } from "./langgraph/saver.js";
 export type { EdgeStoreOptions } from "./langgraph/store/options.js";
 export { EdgeStore } from "./langgraph/store/store.js";

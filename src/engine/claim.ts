@@ -70,28 +70,20 @@ class Claimant {
     const { own, recoverWith } = this.#caller;
     const { run: current, queue = [] } = this.#stored?.note ?? {};
     const isNext = own !== undefined && queue[0] === own.run?.number;
-    if (!current && isNext) return this.#startOwn(own);
-    if (!current) return own && !own.run ? "busy" : this.#startQueued(queue[0]);
+    // A run that cannot start at once is stored before its caller does any other work.
+    const mustQueue = own !== undefined && !own.run;
+    if (!current) return isNext ? this.#startOwn(own) : mustQueue ? "busy" : this.#startQueued(queue[0]);
 
-    // A caller's own run may refuse or replace a crashed one. A server always finishes that first.
-    const mayReplace = own && !current.cancel && !own.fields.served && !recoverWith;
-    if (own && !own.run && !mayReplace) return "busy";
     const context = await this.#host.contextOf(this.#threadId, this.#stored?.head, current);
     const state = await graphStateOf(context, this.#stored);
-    const { request } = own ?? {};
-    const isCrashed = state.status.state === "crashed";
-    if (
-      own &&
-      request &&
-      mayReplace &&
-      !(isCrashed && request.onUnfinished === "supersede" && !continuesWork(request))
-    ) {
-      if (isNext) return this.#startOwn(own, current, state);
-      if (isCrashed && request.onUnfinished === "reject" && !request.from && !continuesWork(request)) {
-        return this.#refuse(own.run, unfinishedError("crashed"), true);
-      }
+    // `durableThread` lets its caller say what becomes of a crashed run. A server always finishes it first.
+    if (own && !own.fields.served && !recoverWith && !current.cancel && current.id !== own.fields.id) {
+      const { request } = own;
+      const policy = state.status.state === "crashed" && !continuesWork(request) ? request.onUnfinished : undefined;
+      if (policy !== "supersede" && isNext) return this.#startOwn(own, current, state);
+      if (policy === "reject" && !request.from) return this.#refuse(own.run, unfinishedError("crashed"), true);
     }
-    return own && !own.run ? "busy" : this.#recover(context, state, current);
+    return mustQueue ? "busy" : this.#recover(context, state, current);
   }
 
   async #startOwn(own: Submission, crashed?: Run, known?: GraphState): Promise<Decision | "idle"> {
@@ -191,10 +183,10 @@ class Claimant {
     const base = own?.fields.served ? {} : own ? withoutOwnOptions(recoverWith ?? given) : given;
     const { serving } = this.#host;
     const graph = run.served ? run.graph : await this.#host.graphOf(this.#threadId, this.#stored?.head, run);
-    const config =
-      run.served || serving
-        ? await this.#host.servedConfig(this.#threadId, { id: run.id, graph }, request?.config, base)
-        : base;
+    const served =
+      (run.served || serving) && this.#host.servedConfig(this.#threadId, { id: run.id, graph }, request?.config, base);
+    // A cancel runs no node, and must succeed even if the application cannot give the run its context.
+    const config = served ? await (run.cancel ? served.catch(() => base) : served) : base;
     return streamTo && !own ? { config, streamTo, log: undefined } : { config, log: request?.stream };
   }
 

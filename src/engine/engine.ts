@@ -13,6 +13,7 @@ import {
   readThread,
   type Run,
   runsIn,
+  watchHead,
 } from "../runs/index.js";
 import { type Head, isRunning, NO_RUN, type StoredHead } from "../threads/index.js";
 import { storeCancel } from "./cancel.js";
@@ -38,6 +39,8 @@ export interface ThreadView {
   readonly head: StoredHead | undefined;
   /** Whether it has a run that has not ended. */
   readonly isBusy: boolean;
+  /** The run that has it, if any. */
+  readonly runId: string | undefined;
   /** The name of its graph, and that graph on the thread. */
   readonly graph: string;
   readonly context: RunContext;
@@ -118,17 +121,26 @@ export class Engine {
     serving.keepAlive(this.recover(threadId).finally(() => this.#waking.delete(threadId)));
   }
 
-  /** Waits for any cancel of the run in this head, and resolves to whether that run has ended since. */
-  async settle(threadId: string, seen: Head | undefined): Promise<boolean> {
+  /** Waits for a cancel of this run that has arrived, or does within `withinMs`. Resolves to whether the run has ended. */
+  async settle(threadId: string, runId: string, withinMs: number): Promise<boolean> {
     const { threads } = this.host.thread(threadId);
-    const { run } = noteOf(threadId, seen);
-    if (!run) return false;
     await arrivalsOf(threads).drained(threadId);
-    const now = noteOf(threadId, await threads.readHead(threadId)).run;
-    if (now?.id !== run.id) return true;
-    if (now.cancel)
-      await work(this.host, threadId, { config: {} }, { isDone: (note) => note.run?.id !== run.id, waits: true });
-    return now.cancel !== undefined;
+    const late = new AbortController();
+    const timer = setTimeout(() => late.abort(), withinMs);
+    try {
+      for await (const head of watchHead(threads, threadId, late.signal)) {
+        const { run } = noteOf(threadId, head);
+        if (run?.id !== runId || run.cancel) break;
+        if (withinMs === 0) return false;
+      }
+    } catch (error) {
+      if (late.signal.aborted) return false;
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+    await work(this.host, threadId, { config: {} }, { isDone: (note) => note.run?.id !== runId, waits: true });
+    return true;
   }
 
   /** `guess` is the head, if the caller has just read it. */
@@ -147,7 +159,15 @@ export class Engine {
     const waits = head && !stored.busy && (run?.cancel !== undefined || queue.length > 0);
     const status = waits ? statusOf((await isAttended(host, threadId, head)) ? "running" : "crashed") : state.status;
     await this.wake(threadId, head);
-    return { status, head, isBusy, graph, context, snapshot: (subgraphs) => snapshotOf(context, state, subgraphs) };
+    return {
+      status,
+      head,
+      isBusy,
+      runId: run?.id,
+      graph,
+      context,
+      snapshot: (subgraphs) => snapshotOf(context, state, subgraphs),
+    };
   }
 
   /** The runs whose records a thread keeps, from a number on, oldest first. Those that were rolled back are among them. */

@@ -4,13 +4,17 @@ import type { Head } from "../threads/index.js";
 import type { Engine, RunInfo } from "./engine.js";
 import { requireEventId, type RunEvent } from "./events/events.js";
 import { type ReadHooks, type ReadOptions, readEvents, type Target } from "./events/reader.js";
-import { resultOf } from "./results.js";
+import { resultOf, valuesNow, valuesOf } from "./results.js";
 import { statusOf } from "./state/status.js";
 import { upgraded } from "./upgrade.js";
 
 // The ways to choose which runs to read. While a server's reader waits, it continues a run that has stalled.
 
 const DELETED = { name: "CheckpointError", message: "The thread was deleted before the run had ended." };
+
+/** A reader of the thread needs its state, even from a run that has left none. */
+const threadValues: typeof valuesOf = async (context, ending) =>
+  (await valuesOf(context, ending)) ?? { values: await valuesNow(context) };
 
 function targetOf({ id, number, phase }: Run, incarnation: string): Target {
   return { id, number, incarnation, isQueued: phase === "queued" };
@@ -56,7 +60,7 @@ async function firstTarget(engine: Engine, threadId: string, head: Head | null):
       ? run
       : (await readRun(engine.host.thread(threadId).threads, threadId, queue[0]))?.stored?.run;
   if (next) return [targetOf(next, incarnation as string), next];
-  if (last) return [{ ...last, incarnation, isOutdated: left !== undefined && left.at !== head?.history.latest }];
+  if (last) return [{ ...last, incarnation, isOutdated: left?.at !== head?.history.latest }];
   return [{ id: undefined, number: count ?? head?.commits ?? 0, incarnation }];
 }
 
@@ -85,7 +89,7 @@ export function join(
       preferred.incarnation === head?.incarnation &&
       noteOf(threadId, head).queue.includes(preferred.number);
     const [target, run] = isWaiting ? [{ ...preferred, isQueued: true }] : await firstTarget(engine, threadId, head);
-    return eventsOf(engine, threadId, target, options, { head, run });
+    return eventsOf(engine, threadId, target, { ...options, finalValues: threadValues }, { head, run });
   };
   // Chosen now, since the run may be over by the time that the first event is asked for.
   const chosen = choose();
@@ -119,12 +123,13 @@ async function laterRuns(
 /** The events of the thread's live run, or else of its last, and then of every later one. Only `signal` ends it. */
 export async function* follow(engine: Engine, threadId: string, signal: AbortSignal): AsyncGenerator<RunEvent> {
   const head = await upgraded(engine.host, threadId);
+  const options = { signal, finalValues: threadValues };
   const [first, run] = await firstTarget(engine, threadId, head);
   const isDue = first.id !== undefined && !first.isQueued;
-  if (isDue) yield* eventsOf(engine, threadId, first, { signal }, { head, run });
+  if (isDue) yield* eventsOf(engine, threadId, first, options, { head, run });
   for (let seen: Omit<Target, "id"> = { ...first, number: first.number - (first.isQueued ? 1 : 0) }; ; ) {
     for (const later of await laterRuns(engine, threadId, seen, signal)) {
-      yield* runEvents(engine, later, { signal });
+      yield* eventsOf(engine, threadId, targetOf(later, later.incarnation), options, { run: later });
       seen = later;
     }
   }

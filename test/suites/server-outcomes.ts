@@ -213,6 +213,18 @@ export function serverOutcomesSuite(harness: Harness): void {
     expect((await chatServer(store.saver()).saved()).at(-1)).toBe(`ai: ${text}`);
   });
 
+  it("shows the kept reply to a read that overtakes its cancel, after the stream has closed", async () => {
+    const chat = await oneServer(harness);
+    const { runId } = await chat.startUntil("one two", "two");
+    const left = new AbortController();
+    await reading(chat.join(runId, { signal: left.signal })).until("one");
+    left.abort();
+    const saved = chat.saved();
+    await sleep(30);
+    await chat.runs.cancel(THREAD, runId);
+    expect(await saved).toEqual(["human: one two", "ai: You said: one"]);
+  });
+
   it("completes a cancel whose caller has died, for the next reader", async () => {
     const store = await harness.open();
     const doomed = mortalServer(store);

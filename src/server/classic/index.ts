@@ -9,6 +9,7 @@ import { badRequest, HttpError } from "../http/errors.js";
 import { jsonResponse } from "../http/json.js";
 import { eventStream } from "../http/sse.js";
 import { assistantOf, createRun, listRuns } from "../runs.js";
+import { noteDeparture } from "./departures.js";
 import { type Event, framesOf, lastFrameId } from "./frames.js";
 import {
   type ClassicRequest,
@@ -64,7 +65,7 @@ function eventsOf(
 ): AsyncIterable<RunEvent> {
   const cancel = (): void =>
     engine.host.serving?.keepAlive(engine.cancel(run.threadId, ({ id }) => id === run.id, "close"));
-  if (reader.cancelOnDisconnect) signal.addEventListener("abort", cancel);
+  signal.addEventListener("abort", reader.cancelOnDisconnect ? cancel : () => noteDeparture(run.id));
   return runEvents(engine, run, { signal }, forResult);
 }
 

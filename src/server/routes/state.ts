@@ -5,6 +5,7 @@ import { z } from "zod/v4";
 import { quote } from "../../base/errors.js";
 import type { ThreadView } from "../../engine/index.js";
 import { compiledOf } from "../../pregel/index.js";
+import { cancelExpectedMs } from "../classic/departures.js";
 import { requireThread, type ServerContext } from "../context.js";
 import { readBody, readQuery } from "../http/body.js";
 import { HttpError, refuseUpdate } from "../http/errors.js";
@@ -61,15 +62,14 @@ function selectedState(state: StateSnapshot, names: readonly string[] | null | u
 export function stateRoutes(app: Hono, server: ServerContext): void {
   const { engine, settings } = server;
 
-  /**
-   * The classic `useStream` cancels a run and reads the state without waiting, and the read can overtake the cancel.
-   * So a read of a busy thread is made again if a cancel has come by its end.
-   */
+  /** A client may cancel a run and read its thread without waiting. The read is then made again, with the kept reply. */
   async function readThread<T>(threadId: string, look: (view: ThreadView) => Promise<T>): Promise<T> {
     await requireThread(server, threadId);
     const view = await engine.view(threadId);
     const result = await look(view);
-    return view.isBusy && (await engine.settle(threadId, view.head)) ? look(await engine.view(threadId)) : result;
+    const { runId } = view;
+    const hasEnded = runId !== undefined && (await engine.settle(threadId, runId, cancelExpectedMs(runId)));
+    return hasEnded ? look(await engine.view(threadId)) : result;
   }
 
   const getState = (threadId: string, { checkpoint, subgraphs, select }: z.infer<typeof readAt>): Promise<Response> =>
