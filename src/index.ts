@@ -14,7 +14,8 @@ export type {
 } from "./backend/backend.js";
 export { CheckpointError, type CheckpointErrorCode } from "./base/errors.js";
 export type { LongOptions, Progress } from "./base/progress.js";
-export { migrate } from "./langgraph/migrate.js";
+export type { Swept } from "./items/index.js";
+export { type MigrateOptions, type Migration, migrate } from "./langgraph/migrate.js";
 export type {
   DeleteIdleOptions,
   EdgeSaverOptions,
@@ -26,9 +27,11 @@ export type {
   ThreadInfo,
 } from "./langgraph/options.js";
 export { EdgeSaver } from "./langgraph/saver.js";
-export type { EdgeStoreOptions } from "./langgraph/store/options.js";
+export type { EdgeStoreOptions, PutOptions, StoreIndex, StoreTtl, SweepOptions } from "./langgraph/store/options.js";
 export { EdgeStore } from "./langgraph/store/store.js";
 export type { CustomType } from "./langgraph/values.js";
+export type { EncryptionKey } from "./storage/cipher.js";
+export type { Expiry, ExportSource, Problem, Pruned, Retention, Usage, Verification } from "./threads/index.js";
 
 /**
  * A new thread id: a UUID of version 7, which sorts by time. In a Worker, call it inside a handler.

@@ -1,1 +1,2 @@
+export type { SQLiteDatabaseLike } from "./connection.js";
 export { SQLiteSaver, type SQLiteSaverOptions } from "./saver.js";

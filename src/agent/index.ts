@@ -16,6 +16,7 @@ export {
   type DurableThread,
   type DurableThreadOptions,
   durableThread,
+  type InvokeConfig,
   type StartedRun,
   type StopOptions,
 } from "./thread.js";

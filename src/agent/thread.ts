@@ -51,7 +51,7 @@ const DEFAULT_MODES = ["messages", "custom"];
 
 type Answers = Record<string, unknown>;
 type Config = EventOptions | null | undefined;
-type InvokeConfig<G extends Graph> = Parameters<G["invoke"]>[1];
+export type InvokeConfig<G extends Graph> = Parameters<G["invoke"]>[1];
 
 /** One thread of a graph. Its methods need no `this`, so they can be passed around. */
 export interface DurableThread<G extends Graph = Graph> {

@@ -80,9 +80,14 @@ export async function valuesOf(context: RunContext, { run, head }: Ending): Prom
 /** As `valuesOf`, for a caller who wants the run's own result, and must not take another state for it. */
 export async function resultOf(context: RunContext, ending: Ending): Promise<{ values: unknown }> {
   const { outcome, cancel, since } = ending.run;
+  if (since === undefined && outcome === "finished" && ending.run.served) throw lostResult(context);
   if (since === undefined || cancel === "rollback" || outcome === "failed") return { values: {} };
   const result = await valuesOf(context, ending);
-  if (result) return result;
-  const { threadId } = context;
-  throw new CheckpointError("conflict", "The checkpoint with this run's result has been pruned.", { threadId });
+  if (!result) throw lostResult(context);
+  return result;
+}
+
+function lostResult({ threadId }: ThreadContext): CheckpointError {
+  const message = "This run's result is no longer kept: its checkpoint was pruned, or it is from an earlier release.";
+  return new CheckpointError("conflict", message, { threadId });
 }

@@ -1,3 +1,4 @@
+export type { Graph } from "../pregel/index.js";
 export type { Connection } from "./http/connection.js";
 export type { AgentServerOptions } from "./options.js";
 export { type AgentServer, agentServer } from "./server.js";

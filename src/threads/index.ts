@@ -6,6 +6,7 @@ export type { Usage } from "./catalog/usage.js";
 export type { ListedTuple } from "./checkpoints/list.js";
 export type { CheckpointPut, WritesPut } from "./checkpoints/plan.js";
 export type { Tuple } from "./checkpoints/read.js";
+export type { Problem } from "./integrity/blame.js";
 export type { Verification } from "./integrity/verify.js";
 export type { Pruned } from "./prune/prune.js";
 export type { Retention } from "./prune/retention.js";

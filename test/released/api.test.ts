@@ -93,3 +93,14 @@ it("has lost nothing of the last release's API that the changelog does not name"
   });
   expect(unnamed.map(([promise]) => promise)).toEqual([]);
 });
+
+it("exports every type that the signature of a public function, method or option names", async () => {
+  const report = await readFile(join(import.meta.dirname, "api-report.txt"), "utf8");
+  const exported = [...report.matchAll(/^exports (.*)/gm)].flatMap(([, names]) => names.split(", "));
+  const declared = [...report.matchAll(/^(?:abstract )?(?:class|interface|type) (\w+)/gm)].map(([, name]) => name);
+  // These are only short names for other types, or parts that exported types are built from.
+  const parts =
+    "AlarmStorage Chunk D1StatementLike EventOf Fetch Fields HubOptions Labelled Payload ReadOptions Refusal " +
+    "SQLiteStatementLike Saver Update WebCryptoKey";
+  expect(declared.filter((name) => !exported.includes(name)).sort()).toEqual(parts.split(" "));
+});
