@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { loadSpecimen } from "../released/stores.js";
 import { allRows, commit } from "../support/backends.js";
-import { exportBytes } from "../support/checkpoints.js";
+import { at, exportBytes, text } from "../support/checkpoints.js";
 import { isCompressed } from "../support/formats.js";
 import { counter, deltaLog, run } from "../support/graphs.js";
 import { seeded } from "../support/seeded.js";
@@ -54,6 +54,9 @@ export function damageSuite(harness) {
       const backend = store.backend();
       await (releasedFormat ? loadSpecimen(store, releasedFormat) : writeSpecimen(store.saver(options)));
       await addPieces(store.saver(options));
+      // Format 1 has no compressed rows of its own.
+      const notes = [1, 2].map((seed) => ["notes", text(seed, 900)]);
+      await store.saver(options).putWrites(at(SPECIMEN, "b6"), notes, "writer");
       const reads = Object.entries(specimenReads());
       const right = await Promise.all(reads.map(([, read]) => read(store.saver(options))));
       const lost = harm === "a loss";

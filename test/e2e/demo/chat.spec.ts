@@ -47,6 +47,8 @@ for (const place of PLACES) {
     });
 
     await test.step("a tool waits for approval, also across a reload", async () => {
+      // The page takes a suggestion within half a second of the last for a slip, and a turn can be faster.
+      await page.waitForTimeout(500);
       await chat.button("An approval").click();
       await expect(chat.approval).toContainText("team@example.com");
       await page.reload();

@@ -78,9 +78,9 @@ test("on D1 the table of a visitor of 0.1.0 moves into their scope, once", async
     const [{ scope, table }, untouched] = [await giveTable(old), await giveTable(absent)];
     const values = await column(`SELECT hex(value) FROM ${table} ORDER BY key`);
 
-    // A page starts with several requests at once.
+    // A page starts with several requests at once. The specimen's id is not one that the demo lists.
     const [before, ...others] = await Promise.all([1, 2, 3, 4].map(() => old.get("threads")));
-    expect(before.map(({ id }: { id: string }) => id)).toEqual(["crashed", "asked", "chat", "specimen"]);
+    expect(before.map(({ id }: { id: string }) => id)).toEqual(["crashed", "asked", "chat"]);
     expect(others).toEqual([before, before, before]);
     expect(await tables()).toEqual(["langgraph_checkpoint_rows", untouched.table]);
     const moved = `SELECT hex(value) FROM langgraph_checkpoint_rows WHERE key LIKE '_ ${scope} %' ORDER BY key`;
