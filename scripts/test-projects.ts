@@ -1,7 +1,7 @@
 import { cloudflareTest } from "@cloudflare/vitest-pool-workers";
 import { playwright } from "@vitest/browser-playwright";
 import type { ViteUserConfig } from "vitest/config";
-import type { BrowserProviderOption } from "vitest/node";
+import { BaseSequencer, type BrowserProviderOption, type TestSpecification } from "vitest/node";
 import { chromiumLaunchOptions } from "./chromium.js";
 import { sourceAliases } from "./entries.js";
 
@@ -9,6 +9,19 @@ type TestOptions = NonNullable<ViteUserConfig["test"]>;
 
 /** A browser runs one file at a time. It goes last, beside the other projects that have these options. */
 export const LAST: TestOptions = { maxWorkers: 1, sequence: { groupOrder: 1 } };
+
+/**
+ * Starts each project's shared suites first. Vitest takes their small files for quick ones, and would leave them to run
+ * on one core at the end.
+ */
+export class SuitesFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const sorted = await super.sort(files);
+    const place = (file: TestSpecification) => sorted.findIndex(({ project }) => project === file.project);
+    const rank = (file: TestSpecification) => (file.moduleId.includes("-suites.") ? 0 : 1);
+    return sorted.toSorted((a, b) => place(a) - place(b) || rank(a) - rank(b));
+  }
+}
 
 /** What all Vitest projects share. */
 export function project(name: string, test: TestOptions): ViteUserConfig {

@@ -1,4 +1,4 @@
 import { indexedDBHarness } from "../support/indexeddb.js";
-import { runQuickSuites } from "../support/run-suites.js";
+import { runQuickSuites } from "../support/quick-suites.js";
 
 runQuickSuites(indexedDBHarness);

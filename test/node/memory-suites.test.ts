@@ -1,4 +1,5 @@
 import { memoryHarness } from "../support/memory.js";
-import { runQuickSuites } from "../support/run-suites.js";
+import { runEverydaySuites } from "../support/run-suites.js";
+import { useVirtualClock } from "../support/virtual-clock.js";
 
-runQuickSuites(memoryHarness);
+runEverydaySuites(memoryHarness, useVirtualClock);

@@ -1,4 +1,4 @@
-import { runQuickSuites } from "../support/run-suites.js";
+import { runQuickSuites } from "../support/quick-suites.js";
 import { sqliteHarness } from "./harness.js";
 
 runQuickSuites(sqliteHarness);

@@ -291,6 +291,8 @@ export function serverThreadsSuite(harness: Harness): void {
     it("takes a few round trips for a page, however many threads there are", async () => {
       const { threads, say, store } = await setUp();
       for (let i = 0; i < 70; i++) await threads.create();
+      // A search has to read on through all threads of the same millisecond as the page's last.
+      await tick();
       for (let i = 0; i < 20; i++) await say(`Chat ${i} ${"x".repeat(300)}`, `chat ${i}`);
       const search = async (query) => {
         const backend = store.backend();

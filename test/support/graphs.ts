@@ -66,13 +66,17 @@ export async function historyOf(graph, config = run()) {
 
 export const hasAsyncContext = typeof document === "undefined";
 
+/** In Node, each storage that has ever been used slows down every later promise, so the tests share one. */
+let asyncContext;
+
 /** Gives `interrupt()` and `task()` the AsyncLocalStorage that they need, until the test ends. */
 export async function useAsyncContext(): Promise<void> {
   const name = "node:async_hooks";
   const { AsyncLocalStorage } = await import(/* @vite-ignore */ name);
   const key = Symbol.for("ls:tracing_async_local_storage");
   const before = globalThis[key];
-  globalThis[key] = new AsyncLocalStorage();
+  asyncContext ??= new AsyncLocalStorage();
+  globalThis[key] = asyncContext;
   onTestFinished(() => {
     globalThis[key] = before;
   });

@@ -1,31 +1,17 @@
 import { describe } from "vitest";
 import * as suites from "../suites/index.js";
 import type { Harness } from "./harness.js";
+import { QUICK } from "./quick-suites.js";
 
 const SUITES = new Map(Object.entries(suites));
 const ALL = [...SUITES.keys()];
 
-/** The suites that `npm test` runs on every adapter. */
-const QUICK = [
-  "approvalsSuite",
-  "backendSuite",
-  "encryptionSuite",
-  "failingStoreSuite",
-  "graphsSuite",
-  "integritySuite",
-  "officialSuite",
-  "runContextSuite",
-  "runStatesSuite",
-  "runWatchingSuite",
-  "scopesSuite",
-  "sharedStoreSuite",
-  "valuesSuite",
-];
+/** The suites that `npm test` leaves out even in memory. */
+const FULL_ONLY = ["budgetSuite", "prioritySuite", "storeSuite", "syncFaultsSuite", "threadListSuite"];
 
-/** The suites that `npm test` leaves out even in memory, since they wait for timers or try every point of a crash. */
+/** The suites that wait for timers or try every point of a crash. */
 const SLOW = [
-  "budgetSuite",
-  "prioritySuite",
+  ...FULL_ONLY,
   "runBackgroundAgentsSuite",
   "runBackgroundFaultsSuite",
   "runBackgroundSuite",
@@ -34,34 +20,39 @@ const SLOW = [
   "serverCrashesSuite",
   "serverHookSuite",
   "serverStrategiesSuite",
-  "storeSuite",
-  "syncFaultsSuite",
-  "threadListSuite",
 ];
+
+/** The suites that run on a virtual clock in memory. */
+const VIRTUAL = /^(run|server|sync)/;
 
 /** A test that crashes a run at every commit takes ten seconds in memory, and several times that on a real store. */
 const optionsOf = (name: string) => (SLOW.includes(name) ? { timeout: 300_000 } : {});
 
 /** Each suite runs under its export name, so `vitest run -t backendSuite` picks one. */
-function run(harness: Harness, names: string[]): void {
-  const unknown = [...QUICK, ...SLOW].find((name) => !SUITES.has(name));
+function run(harness: Harness, names: string[], useVirtualClock?: () => void): void {
+  const unknown = [...Object.keys(QUICK), ...SLOW].find((name) => !SUITES.has(name));
   if (unknown) throw new Error(`test/suites/index.ts does not export ${unknown}.`);
   for (const [name, suite] of SUITES) {
-    if (names.includes(name)) describe(`${harness.name} ${name}`, optionsOf(name), () => suite(harness));
+    if (!names.includes(name)) continue;
+    describe(`${harness.name} ${name}`, optionsOf(name), () => {
+      if (VIRTUAL.test(name)) useVirtualClock?.();
+      suite(harness);
+    });
   }
 }
 
-/** What `npm test` runs on an adapter: in memory all but the slow suites, and elsewhere the quick ones. */
+/** What `npm test` runs on an adapter: in memory nearly all suites, and elsewhere the quick ones. */
 function isEveryday(harness: Harness, name: string): boolean {
-  return harness.name === "memory" ? !SLOW.includes(name) : QUICK.includes(name);
+  return harness.name === "memory" ? !FULL_ONLY.includes(name) : name in QUICK;
 }
 
-export function runQuickSuites(harness: Harness): void {
-  const quick = ALL.filter((name) => isEveryday(harness, name));
-  run(harness, quick);
+/** The caller passes the clock, since only Node can load it. */
+export function runEverydaySuites(harness: Harness, useVirtualClock?: () => void): void {
+  const everyday = ALL.filter((name) => isEveryday(harness, name));
+  run(harness, everyday, useVirtualClock);
 }
 
-export function runRemainingSuites(harness: Harness): void {
+export function runRemainingSuites(harness: Harness, useVirtualClock?: () => void): void {
   const remaining = ALL.filter((name) => !isEveryday(harness, name));
-  run(harness, remaining);
+  run(harness, remaining, useVirtualClock);
 }

@@ -1,4 +1,4 @@
 import { durableObjectHarness } from "../support/cloudflare.js";
-import { runQuickSuites } from "../support/run-suites.js";
+import { runQuickSuites } from "../support/quick-suites.js";
 
 runQuickSuites(durableObjectHarness());
