@@ -5,7 +5,7 @@ import { simulateChat } from "../simulation/chat/chat.js";
 const seeds = process.env.CHAT_SEED ? [Number(process.env.CHAT_SEED)] : Array.from({ length: 40 }, (_, i) => i);
 
 it.each(seeds)("keeps a chat whole, whatever its user does (seed %i)", async (seed) => {
-  expect((await simulateChat(seed)).at(-1)).toMatch(/last ended$/);
+  expect((await simulateChat(seed)).at(-1)).toMatch(/last \[\d+\] ended$/);
 });
 
 it("replays a chat from its seed", async () => {

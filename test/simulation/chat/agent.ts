@@ -1,11 +1,13 @@
 // The chat under test: an agent with parallel tools, one of which needs approval and one of which is a subagent.
 import { BaseChatModel } from "@langchain/core/language_models/chat_models";
-import { AIMessage, HumanMessage } from "@langchain/core/messages";
+import { AIMessage, AIMessageChunk, HumanMessage } from "@langchain/core/messages";
+import { ChatGenerationChunk } from "@langchain/core/outputs";
 import { tool } from "@langchain/core/tools";
 import { MessagesDeltaValue, ReducedValue, StateSchema } from "@langchain/langgraph";
 import { createAgent } from "langchain";
 import { humanInTheLoopMiddleware, withApproval } from "langgraph-checkpoint-edge/middleware";
 import { z } from "zod/v4";
+import { collect } from "../../support/runs.js";
 import { requireToolResults } from "../../support/tool-chat.js";
 import { OLDEST } from "../../support/versions.js";
 
@@ -26,7 +28,10 @@ const notes = new ReducedValue(
 const delta = OLDEST ? {} : { messages: MessagesDeltaValue };
 const STATES = { plain: new StateSchema({ notes }), delta: new StateSchema({ notes, ...delta }) };
 
-/** "<name-1> pay ask:look,pay" calls `pay`, and has the subagent call `look` and `pay`. The reply is "re <name-1>". */
+const wordsFor = (name) => [`re ${name}`, " and", " more"];
+export const replyTo = (name) => wordsFor(name).join("");
+
+/** "<name-1> pay ask:look,pay" calls `pay`, and has the subagent call `look` and `pay`. Then it replies. */
 class StrictModel extends BaseChatModel {
   #world;
   #tab;
@@ -46,6 +51,22 @@ class StrictModel extends BaseChatModel {
   }
 
   async _generate(messages) {
+    const parts = await collect(this.#parts(messages));
+    const content = parts.map((part) => part.content).join("");
+    const message = new AIMessage({ content, tool_calls: parts[0].tool_calls });
+    return { generations: [{ text: content, message }] };
+  }
+
+  override async *_streamResponseChunks(messages, _options, runManager) {
+    for await (const { content, tool_calls = [] } of this.#parts(messages)) {
+      const tool_call_chunks = tool_calls.map((call, index) => ({ ...call, args: JSON.stringify(call.args), index }));
+      const chunk = new ChatGenerationChunk({ text: content, message: new AIMessageChunk({ content, tool_call_chunks }) });
+      yield chunk;
+      await runManager?.handleLLMNewToken(content, undefined, undefined, undefined, undefined, { chunk });
+    }
+  }
+
+  async *#parts(messages) {
     await this.#tab.turn();
     try {
       requireToolResults(messages);
@@ -54,15 +75,20 @@ class StrictModel extends BaseChatModel {
       throw error;
     }
     const fault = this.#tab.modelFaults.shift();
-    if (fault) throw fault;
     const [name, ...words] = messages.findLast(({ type }) => type === "human").text.split(" ");
     const tool_calls = (messages.at(-1).type === "human" ? words : []).map((word) => {
       const [name, task = ""] = word.split(":");
       const id = this.#world.newName();
       return { id, name, args: { ref: id, task: task.replaceAll(",", " ") } };
     });
-    const message = new AIMessage({ content: tool_calls.length > 0 ? "" : `re ${name}`, tool_calls });
-    return { generations: [{ text: message.text, message }] };
+    const parts = tool_calls.length > 0 ? [{ content: "", tool_calls }] : wordsFor(name).map((content) => ({ content }));
+    for (const part of parts.slice(0, fault?.afterParts)) {
+      yield part;
+      await this.#tab.turn();
+    }
+    if (!fault) return;
+    this.#world.trouble("model");
+    throw fault.error;
   }
 }
 
@@ -77,7 +103,7 @@ export function chatAgent(world, tab, checkpointer) {
       { name, description: name, schema: ARGS },
     );
   const pay = define("pay", ({ ref }) => {
-    if (!world.approved.has(ref)) world.fail(`The call ${ref} ran without approval.`);
+    if (!world.isApproved(ref)) world.fail(`The call ${ref} ran without approval.`);
     return "paid";
   });
   const agent = (tools, checkpointer) =>
@@ -95,7 +121,7 @@ export function chatAgent(world, tab, checkpointer) {
     const limited = task === "look look" ? { ...config, recursionLimit: 1 } : config;
     const { messages } = await subagent.invoke({ messages: [new HumanMessage(`${ref} ${task}`.trim())] }, limited);
     const texts = messages.map(({ text }) => text);
-    if (texts.at(-1) !== `re ${ref}`) world.fail(`The subagent gave no reply to ${ref}: ${texts.join(" | ")}`);
+    if (texts.at(-1) !== replyTo(ref)) world.fail(`The subagent gave no reply to ${ref}: ${texts.join(" | ")}`);
     const count = texts.filter((text) => text.startsWith(ref)).length;
     if (count !== 1) world.fail(`The subagent has the input ${ref} ${count} times.`);
     return texts.at(-1);

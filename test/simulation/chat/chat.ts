@@ -1,7 +1,13 @@
-import { CONFIG } from "../../support/runs.js";
+import { Client } from "@langchain/langgraph-sdk";
+import { agentServer } from "langgraph-checkpoint-edge/server";
+import { vi } from "vitest";
+import { CONFIG, THREAD } from "../../support/runs.js";
 import { seeded } from "../../support/seeded.js";
 import { GUARDS } from "./agent.js";
-import { OPERATIONS, say, track } from "./operations.js";
+import { checkReply, track } from "./calls.js";
+import { readAll } from "./clients.js";
+import { mayBeAbandoned } from "./model.js";
+import { OPERATIONS, say, strategyOf } from "./operations.js";
 import { Tab } from "./tab.js";
 import { World } from "./world.js";
 
@@ -12,34 +18,54 @@ const GAPS = [3, 15, 15, 40, 40, 100, Infinity];
 
 async function play(world, random) {
   const open = (name) => Object.assign(new Tab(world, random.pick(["interrupt", "interrupt", "queue"])), { name });
-  const tabs = [open("A"), open("B")];
+  const tabs = ["A", "B", "C"].slice(0, 2 + random.below(2)).map(open);
   const reopen = (dead) => (tabs[tabs.indexOf(dead)] = open(dead.name));
   const scene = () => ({ world, random, tabs, reopen, tab: random.pick(tabs) });
-  const isQuiet = () => tabs.every((tab) => tab.open === 0);
+  const isQuiet = () => tabs.every((tab) => !tab.isBusy);
+  const isStill = () => isQuiet() && tabs.every((tab) => tab.background === 0);
 
   for (let i = 0; i < OPERATIONS_PER_CHAT && world.failures.length === 0; i++) {
     await random.pick(OPERATIONS)(scene());
     const gap = random.pick(GAPS);
     await world.clock.run(gap === Infinity ? gap : random.below(gap), isQuiet);
   }
-  await world.clock.run(Infinity, isQuiet);
+  await world.clock.run(Infinity, isStill);
+  if (world.failures.length > 0) return;
+  requireEnded(world, "with nothing in its way", mayBeAbandoned);
+
+  const last = scene();
+  const { tab } = last;
+  Object.assign(tab, { modelFaults: [], storeFaults: [] });
+  if (random.below(2)) {
+    // Every lease and every claim to a turn has then expired.
+    vi.advanceTimersByTime(2500);
+    const recover = random.pick([() => tab.server.recover(THREAD), () => tab.thread.recover()]);
+    track(last, "recover last", {}, recover);
+    await world.clock.run(Infinity, isStill);
+    requireEnded(world, "after a recovery");
+  }
 
   // Whatever has happened, one more message must get its reply. It asks the subagent, so that both models see it.
-  const last = scene();
-  Object.assign(last.tab, { modelFaults: [], storeFaults: [] });
   const name = world.newName();
-  world.inputs.push(name);
-  const sendLast = async () => {
-    const { messages } = await last.tab.thread.invoke(say(name, "ask"));
-    const [result, reply] = messages.slice(-2).map(({ text }) => text);
-    if (reply !== `re ${name}` || !result.startsWith("re "))
-      world.fail(`The last message got "${result}", "${reply}".`);
-  };
-  track(last, `send "${name} ask" last`, sendLast, []);
+  const facts = { name, request: "ask", strategy: strategyOf(tab), mustSucceed: true };
+  track(last, `send "${name} ask" last`, facts, async (call) => {
+    const state = await tab.thread.invoke(say(name, "ask"));
+    checkReply(world, call, state);
+    const result = state.messages.at(-2).text;
+    if (state.__interrupt__ || !result.startsWith("re ")) world.fail(`The last message got "${result}".`);
+  });
   await world.clock.run(Infinity, isQuiet);
+  requireEnded(world, "after the last message");
   const { state } = await world.observer.status();
   if (state !== "idle") world.fail(`The thread ends ${state}.`);
-  world.checkHistory((await world.agent.graph.getState(CONFIG)).values);
+  world.checkState((await world.agent.graph.getState(CONFIG)).values);
+  await world.checkStore();
+  await readAll(world, new Client({ ...agentServer({ agent: world.agent }).connection, apiKey: null }));
+}
+
+function requireEnded(world, when, isExcused = (_run) => false) {
+  const run = world.model.unfinished.find((each) => !isExcused(each));
+  if (run) world.fail(`${run.call.label} is unfinished ${when}.`);
 }
 
 /** Plays the chat that a seed decides, and resolves to its log. If a check fails, it throws with the seed and log. */
@@ -50,6 +76,8 @@ export async function simulateChat(seed) {
     notices: random.pick([true, false]),
     guard: random.pick(Object.keys(GUARDS)),
     state: random.pick(["plain", "delta"]),
+    keepLast: random.pick([undefined, undefined, 1, 6]),
+    servedInFour: random.pick([0, 2, 2, 3, 4]),
   };
   const world = new World(random.below(2 ** 30), setup);
   await world.clock.control(() => play(world, random)).catch((error) => world.fail(error.stack));

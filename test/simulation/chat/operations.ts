@@ -1,11 +1,12 @@
 // What a user, or bad luck, can do to a chat. Each operation starts its calls and does not wait for them.
 import { HumanMessage } from "@langchain/core/messages";
 import { vi } from "vitest";
-import { CONFIG, collect } from "../../support/runs.js";
+import { CONFIG, collect, THREAD } from "../../support/runs.js";
+import { checkEvents, checkReply, track, wordsIn } from "./calls.js";
+import { ask, cancel, read } from "./clients.js";
 import { injected } from "./tab.js";
 import { inputsOf } from "./world.js";
 
-const EXPECTED_CODES = ["aborted", "lease_lost", "unknown_interrupt"];
 const REQUESTS = [
   "",
   "",
@@ -32,40 +33,55 @@ const WAYS_TO_SEND = {
     const run = await thread.streamEvents(input, { ...config, version: "v3" });
     await run.output;
   },
+  async start(thread, input, config, world, call) {
+    const { runId } = await thread.start(input, { ...config, streamMode: ["values", "messages"] });
+    const seen = { words: [] };
+    for await (const { mode, data } of thread.join({ runId })) {
+      if (mode === "values" && data.messages) seen.values = data;
+      if (mode === "messages") seen.words.push(...wordsIn(data));
+      if (mode === "end") seen.status = data.state;
+    }
+    checkEvents(world, call.run, { status: "nothing", ...seen });
+  },
 };
-
-/** Follows a call to its end, which must be a success or an error that the simulation can explain. */
-export function track({ world, tab }, label, call, codes = EXPECTED_CODES) {
-  world.log.push(`${tab.name}: ${label}`);
-  tab.open++;
-  const explains = (error) => codes.includes(error?.code) || (codes.length > 0 && /Injected/.test(error?.message));
-  const onError = (error) => {
-    world.log.push(`  ${label} threw ${error?.code ?? error?.message}`);
-    if (!tab.isDead && !explains(error) && !explains(error?.cause)) world.fail(`${label} threw ${error?.stack}`);
-  };
-  call()
-    .then(() => world.log.push(`  ${label} ended`), onError)
-    .finally(() => tab.open--);
-}
 
 export function say(name, request = "") {
   return { messages: [new HumanMessage(`${name} ${request}`.trim())] };
 }
 
-function sendMessage(scene, verb, config, onAccepted) {
+export function strategyOf({ onBusy }) {
+  return onBusy === "queue" ? "enqueue" : onBusy;
+}
+
+function usesServer({ world, random }) {
+  return random.below(4) < world.setup.servedInFour;
+}
+
+function sendMessage(scene, verb, facts) {
   const { world, tab, random } = scene;
-  const [name, request, way] = [world.newName(), random.pick(REQUESTS), random.pick(Object.keys(WAYS_TO_SEND))];
-  world.offer(name, () => onAccepted(name));
-  track(scene, `${verb} "${name} ${request}" by ${way}`, async () => {
-    const state = await WAYS_TO_SEND[way](tab.thread, say(name, request), config);
-    world.accept(name);
-    if (state && !state.__interrupt__ && state.messages.at(-1).text !== `re ${name}`)
-      world.fail(`${name} got no reply.`);
+  const [name, request] = [world.newName(), random.pick(REQUESTS)];
+  const label = `${verb} "${name} ${request}"`;
+  const message = { type: facts.isMalformed ? "nonsense" : "human", content: `${name} ${request}`.trim() };
+  if (usesServer(scene)) {
+    const checkpointId = facts.from?.configurable.checkpoint_id;
+    return ask(scene, label, { ...facts, name, request }, { input: { messages: [message] }, checkpointId });
+  }
+  const way = random.pick(Object.keys(WAYS_TO_SEND));
+  const input = facts.isMalformed ? { messages: [message] } : say(name, request);
+  const strategy = strategyOf(tab);
+  track(scene, `${label} by ${way} (${strategy})`, { ...facts, name, request, strategy }, async (call) => {
+    const state = await WAYS_TO_SEND[way](tab.thread, input, facts.from ?? {}, world, call);
+    if (state) checkReply(world, call, state);
+    else if (!call.run) world.fail(`${call.label} succeeded with no run.`);
   });
 }
 
 function send(scene) {
-  sendMessage(scene, "send", {}, (name) => scene.world.inputs.push(name));
+  sendMessage(scene, "send", {});
+}
+
+function sendMalformed(scene) {
+  sendMessage(scene, "send malformed", { isMalformed: true });
 }
 
 /** Sends a message from any earlier checkpoint, on any branch. */
@@ -77,18 +93,16 @@ async function edit(scene) {
   if (earlier.length === 0) return send(scene);
   const { config, metadata } = random.pick(earlier);
   const kept = inputsOf((await world.agent.graph.getState(config)).values);
-  sendMessage(scene, `edit after [${kept.join()}] (${metadata.source} ${metadata.step})`, config, (name) => {
-    world.inputs = [...kept, name];
-    world.notes = [];
-  });
+  const facts = { from: config, kept, mayBeRefused: "invalid_argument" };
+  sendMessage(scene, `edit after [${kept.join()}] (${metadata.source} ${metadata.step})`, facts);
 }
 
 /** The answer to either kind of interrupt value. */
-function decide({ world, random }, value) {
+function decide({ random }, value, approves) {
   const decisions = (value.actionRequests ?? [value]).map(({ name, args }) => {
     const type = random.pick(["approve", "approve", "edit", "reject"]);
     const edited = { ref: `${args.ref} edited` };
-    if (type !== "reject") world.approved.add(type === "edit" ? edited.ref : args.ref);
+    if (type !== "reject") approves.push(type === "edit" ? edited.ref : args.ref);
     if (type !== "edit") return { type };
     return { type, [value.actionRequests ? "editedAction" : "edited_action"]: { name, args: edited } };
   });
@@ -103,33 +117,58 @@ async function answer(scene) {
   // Interrupts are listed by ids that no seed decides.
   const sorted = interrupts.toSorted((a, b) => JSON.stringify(a.value).localeCompare(JSON.stringify(b.value)));
   const chosen = random.below(2) ? sorted : [random.pick(sorted)];
-  const answers = Object.fromEntries(chosen.map(({ id, value }) => [id, decide(scene, value)]));
+  const approves = [];
+  const answers = Object.fromEntries(chosen.map(({ id, value }) => [id, decide(scene, value, approves)]));
   const note = random.below(2) ? world.newName() : undefined;
-  if (note) world.offer(note, () => world.notes.push(note));
-  const args = [answers, {}, note && { update: { notes: note } }];
+  const change = note && { update: { notes: note } };
+  const label = `answer ${chosen.length} of ${sorted.length} ${note ?? ""}`;
+  const facts = { approves, note, strategy: "enqueue", mayBeRefused: "unknown_interrupt" };
+  if (usesServer(scene)) return ask(scene, label, facts, { command: { resume: answers, ...change } });
   const streams = random.below(2);
-  track(scene, `answer ${chosen.length} of ${sorted.length} ${note ?? ""}`, async () => {
-    await (streams ? collect(tab.thread.streamAnswer(...args)) : tab.thread.answer(...args));
-    world.accept(note);
+  track(scene, label, facts, async (call) => {
+    if (streams) await collect(tab.thread.streamAnswer(answers, {}, change));
+    else checkReply(world, call, await tab.thread.answer(answers, {}, change));
   });
 }
 
 function stop(scene) {
-  track(scene, "stop", () => scene.tab.thread.stop());
+  const { world, tab, random } = scene;
+  const keepReply = random.below(2) === 1;
+  const current = world.model.unfinished.find(({ before }) => before);
+  // A run that start() has begun is a call of this object until it ends.
+  const calls = world.calls.filter(
+    (call) => call.tab === tab && !call.served && (call.isOpen || (call.run && !call.run.outcome)),
+  );
+  const stop = { calls };
+  for (const call of calls) call.stop ??= stop;
+  // To keep the words of a run that has already stopped, it stores a run that closes it.
+  const facts = keepReply ? { cancel: "close", closes: true, strategy: "enqueue" } : { cancel: "stop" };
+  track(scene, keepReply ? "stop and keep the reply" : "stop", { ...facts, stop }, async () => {
+    await tab.thread.stop({ keepReply });
+    if (current && !current.outcome) world.fail(`${current.call.label} has outlasted a stop.`);
+  });
 }
 
 function resume(scene) {
-  track(scene, "resume", () => scene.tab.thread.resume(), [...EXPECTED_CODES, "unfinished_run"]);
+  track(scene, "resume", { strategy: "enqueue", mayBeRefused: "unfinished_run" }, () => scene.tab.thread.resume());
 }
 
 function recover(scene) {
-  track(scene, "recover", () => scene.tab.thread.recover());
+  const { tab } = scene;
+  if (usesServer(scene)) track(scene, "server.recover", { served: true }, () => tab.server.recover(THREAD));
+  else track(scene, "recover", {}, () => tab.thread.recover());
+}
+
+/** A tab with a call or a run, if there is one. */
+function busyTab({ world, tabs, tab }) {
+  return tabs.find((each) => each.isBusy || world.model.unfinished[0]?.call.tab === each) ?? tab;
 }
 
 /** Kills a tab, a busy one if there is one. Its successor mostly recovers at once, and may be killed at that. */
 function crash(scene) {
-  const { world, tabs, random, reopen } = scene;
-  const victim = tabs.find(({ open }) => open > 0) ?? scene.tab;
+  const { world, random, reopen } = scene;
+  const victim = busyTab(scene);
+  world.trouble("crash");
   world.log.push(`${victim.name}: crash`);
   victim.die();
   const tab = reopen(victim);
@@ -137,19 +176,22 @@ function crash(scene) {
   if (random.below(4)) recover({ ...scene, tab });
 }
 
-/** Mostly 503s, from a model or from the store. A 400 fails the run. */
-function fault({ world, tabs, tab, random }) {
-  const victim = tabs.find(({ open }) => open > 0) ?? tab;
-  const kind = random.pick([503, 503, 400, "before", "after"]);
+/** Mostly 503s, from a model or from the store. A 400 or a 401 fails the run, and a 400 comes before any word. */
+function fault(scene) {
+  const { world, random } = scene;
+  const victim = busyTab(scene);
+  const kind = random.pick([503, 503, 400, 401, "before", "after"]);
+  const modelFault = () => ({ error: injected(kind), afterParts: kind === 400 ? 0 : random.below(3) });
   const count = 1 + random.below(random.pick([2, 12]));
   world.log.push(`${victim.name}: ${count} faults (${kind})`);
   if (typeof kind === "string") victim.storeFaults = Array(count).fill(kind);
-  else victim.modelFaults = Array.from({ length: Math.min(count, 2) }, () => injected(kind));
+  else victim.modelFaults = Array.from({ length: Math.min(count, 2) }, modelFault);
 }
 
 /** Lets every lease expire under its live run. */
 function freeze({ world }) {
   world.log.push("the clock jumps");
+  world.trouble("freeze");
   vi.setSystemTime(Date.now() + 2500);
 }
 
@@ -157,11 +199,18 @@ function freeze({ world }) {
 export const OPERATIONS = [
   send,
   send,
+  send,
+  sendMalformed,
+  cancel,
+  cancel,
+  cancel,
+  read,
   answer,
   answer,
   answer,
   answer,
   edit,
+  stop,
   stop,
   resume,
   recover,

@@ -1,5 +1,7 @@
+import { Client } from "@langchain/langgraph-sdk";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
+import { agentServer } from "langgraph-checkpoint-edge/server";
 import { wrapBackend } from "../../support/backends.js";
 import { THREAD } from "../../support/runs.js";
 import { chatAgent } from "./agent.js";
@@ -11,13 +13,14 @@ export function injected(status) {
   return Object.assign(new Error(`Injected ${status}`), { status });
 }
 
-/** A tab or isolate with a saver of its own. Once it has died, nothing that it waits for comes back. */
+/** A tab or isolate with a saver and a server of its own. Once it has died, nothing that it waits for comes back. */
 export class Tab {
   thread;
-  /** Its calls that have not ended. */
-  open = 0;
+  server;
+  /** How much work its server has that no call waits for. */
+  background = 0;
   isDead = false;
-  /** What the next calls of a model throw. */
+  /** What the next calls of a model throw, and after how many parts of their reply. */
   modelFaults = [];
   /** Whether each of the next commits fails "before" or "after" it takes effect. */
   storeFaults = [];
@@ -26,9 +29,34 @@ export class Tab {
 
   constructor(world, onBusy) {
     this.#world = world;
-    const agent = chatAgent(world, this, new EdgeSaver(this.#backend()));
-    const retry = { initialDelayMs: 20 };
-    this.thread = durableThread(agent, THREAD, { onUnfinished: "supersede", onBusy, retry, leaseMs: 2000 });
+    this.onBusy = onBusy;
+    const { keepLast } = world.setup;
+    const onError = (error) => {
+      const isInjected = [error, error.cause].some((each) => /Injected/.test(each?.message));
+      if (!isInjected && !this.isDead) world.fail(`onError got ${error.stack}`);
+    };
+    const waitUntil = (work) => {
+      this.background++;
+      void work.finally(() => this.background--);
+    };
+    const saver = new EdgeSaver(this.#backend(), { retention: keepLast && { keepLast, onError() {} } });
+    const agent = chatAgent(world, this, saver);
+    const options = { retry: { initialDelayMs: 20 }, leaseMs: 2000 };
+    this.thread = durableThread(agent, THREAD, { ...options, onUnfinished: "supersede", onBusy });
+    this.server = agentServer({ agent }, { ...options, onError, waitUntil });
+  }
+
+  /** Its calls that have not ended. */
+  get open() {
+    return this.#world.calls.filter(({ tab, isOpen }) => tab === this && isOpen);
+  }
+
+  get isBusy() {
+    return this.open.length > 0;
+  }
+
+  client() {
+    return new Client({ ...this.server.connection, apiKey: null });
   }
 
   async turn() {
@@ -69,7 +97,8 @@ export class Tab {
         await this.turn();
         const fault = this.storeFaults.shift();
         const landed = fault !== "before" && (await backend.commit(commit));
-        if (landed) this.#world.onCommit(commit);
+        if (landed) await this.#world.onCommit(commit).catch((error) => this.#world.fail(error.stack));
+        if (fault) this.#world.trouble("store");
         await this.turn();
         if (fault) throw injected(503);
         return landed;

@@ -1,29 +1,40 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
+import { Queue } from "../../../src/base/queue.js";
+import { coreOf } from "../../../src/langgraph/core.js";
+import { runsIn } from "../../../src/runs/index.js";
 import { textOf, wrapBackend } from "../../support/backends.js";
-import { THREAD } from "../../support/runs.js";
-import { chatAgent } from "./agent.js";
+import { CONFIG, collect, THREAD } from "../../support/runs.js";
+import { chatAgent, replyTo } from "./agent.js";
 import { Clock } from "./clock.js";
+import { Model, mayBeAbandoned } from "./model.js";
+
+/** The call on whose behalf the code is running. */
+export const caller = new AsyncLocalStorage();
+
+// A saver's queue would run each job on behalf of whoever came first.
+const batch = Reflect.get(Queue.prototype, "batch");
+Queue.prototype.batch = function (key, job, policy, run) {
+  const call = caller.getStore();
+  return batch.call(this, key, job, policy, (jobs) => caller.run(call, run, jobs));
+};
+
+const nameOf = ({ text }) => text.split(" ")[0];
 
 /** The names of the user's messages in a state. */
 export function inputsOf({ messages = [] }) {
-  return messages.filter(({ type }) => type === "human").map(({ text }) => text.split(" ")[0]);
+  return messages.filter(({ type }) => type === "human").map(nameOf);
 }
 
 /** One chat's store, and what must be true of it. */
 export class World {
   backend = new MemoryBackend();
-  /** The tool calls that a person has approved. */
-  approved = new Set();
-  /** The messages that the history must hold, in order. */
-  inputs = [];
-  /** The answers' updates that the state must hold. */
-  notes = [];
+  model = new Model((message) => this.fail(message));
+  calls = [];
   log: string[] = [];
   failures: string[] = [];
-  /** For each input that is not yet accepted, by name, what its acceptance changes. */
-  #offered = new Map();
   #names = 0;
 
   constructor(seed, setup) {
@@ -42,34 +53,94 @@ export class World {
   }
 
   fail(message) {
-    this.failures.push(message);
-    this.log.push(`FAILED: ${message}`);
+    if (this.failures.push(message) === 1) this.log.push(`FAILED: ${message}`);
   }
 
-  offer(name, onAccepted) {
-    this.#offered.set(name, onAccepted);
+  isApproved(ref) {
+    return this.model.isApproved(ref, caller.getStore());
   }
 
-  /** Input counts as accepted once its call has succeeded or, sooner, once any commit has stored it. */
-  accept(name) {
-    if (this.#offered.has(name)) this.log.push(`  ${name} is accepted`);
-    this.#offered.get(name)?.();
-    this.#offered.delete(name);
+  trouble(kind) {
+    this.model.trouble(kind);
+    for (const call of this.calls) if (call.isOpen) call.troubles.add(kind);
   }
 
-  onCommit({ puts }) {
-    for (const name of this.#offered.keys()) {
-      if (puts.some((row) => textOf(row).includes(name))) this.accept(name);
+  /** Tells the model what a commit has done to the thread's runs. Nothing else happens until this resolves. */
+  async onCommit({ puts }) {
+    const { model } = this;
+    const by = caller.getStore();
+    const stored = await coreOf(this.saver, "").threads.read(THREAD, (snapshot) => runsIn(snapshot, THREAD));
+    const records = new Map((stored ?? []).map(({ run }) => [run.id, run]));
+    const arrived = [...records.values()].find(({ id }) => model.runs.every((run) => run.id !== id));
+    if (arrived) {
+      const hasCancelled = model.unfinished.some(({ id, cancel }) => records.get(id)?.cancel !== cancel);
+      this.log.push(`  ${by.label} is stored`);
+      model.arrive(by, arrived.id, hasCancelled);
+    }
+    const successor = model.unfinished.find(({ id, before }) => !before && records.get(id)?.since !== undefined);
+    for (const run of model.runs) await this.#follow(run, records.get(run.id), by, successor);
+    for (const call of this.calls) {
+      if (call.isOpen && model.unfinished.some(({ cancel }) => !cancel)) call.sawBusy = true;
+      const text = call.name ?? call.note;
+      if (text && !call.run && puts.some((row) => textOf(row).includes(text))) this.fail(`${text} is stored with no run.`);
     }
   }
 
-  /** Checks the state that the last message has left. */
-  checkHistory(state) {
-    const [found, expected] = [inputsOf(state).join(), this.inputs.join()];
+  async #follow(run, record, by, successor) {
+    const { model, saver } = this;
+    const { label, from } = run.call;
+    if (!record) return this.fail(`The record of ${label} is gone.`);
+    if (run.outcome) {
+      if (JSON.stringify(record) !== run.record) this.fail(`The record of ${label} changed after its end.`);
+      return;
+    }
+    if (record.cancel !== run.cancel) model.cancel(run, record.cancel, by);
+    if (record.since !== undefined && !run.before) {
+      const latest = from && (await saver.getTuple(CONFIG))?.checkpoint.id;
+      const forks = from && latest !== from.configurable.checkpoint_id && (await saver.getTuple(from)) !== undefined;
+      this.log.push(`  ${label} starts`);
+      model.start(run, forks);
+    }
+    if (!record.outcome) return void (run.isDropped && this.fail(`${label} was not dropped.`));
+
+    this.log.push(`  ${label} is ${record.outcome}${record.cancel ? ` after a ${record.cancel}` : ""}`);
+    run.record = JSON.stringify(record);
+    run.isReplaced = successor && !successor.call.name && !successor.call.served && mayBeAbandoned(run);
+    run.state = run.before && (await this.agent.graph.getState(CONFIG)).values;
+    const messages = run.state?.messages ?? [];
+    const unanswered = messages.slice(messages.findLastIndex(({ type }) => type !== "human") + 1).map(nameOf);
+    model.end(run, record, unanswered, this.calls.length);
+    if (run.before && ["finished", "interrupted"].includes(run.outcome)) this.checkState(run.state);
+  }
+
+  /** Checks a state in which no input is waiting to be taken. */
+  checkState(state) {
+    const { inputs, notes } = this.model.chat;
+    const [found, expected] = [inputsOf(state).join(), inputs.join()];
     if (found !== expected) this.fail(`The history has the inputs ${found}, and not ${expected}.`);
-    for (const note of new Set([...this.notes, ...state.notes])) {
+    for (const note of new Set([...notes, ...state.notes])) {
       const count = state.notes.filter((each) => each === note).length;
       if (count !== 1) this.fail(`The state has the update ${note} ${count} times.`);
     }
+    let due = "";
+    for (const message of state.messages) {
+      const { type, text, response_metadata } = message;
+      if (type === "human") due = replyTo(nameOf(message));
+      if (type !== "ai" || text === "" || text === "(This reply was stopped.)") continue;
+      if (response_metadata.stopped ? !due.startsWith(text) : due !== text) this.fail(`The reply "${text}" is astray.`);
+      due = "";
+    }
+  }
+
+  /** Checks that what was refused, dropped or rolled back is in no checkpoint or write, and that the store is sound. */
+  async checkStore() {
+    const history = JSON.stringify(await collect(this.saver.list({ configurable: { thread_id: THREAD } })));
+    for (const { name, note, run } of this.calls) {
+      const text = name ?? note;
+      if (text && (!run?.before || run.outcome === "rolledBack") && history.includes(text))
+        this.fail(`${text} has left a trace in the history.`);
+    }
+    const { problems } = await this.saver.verify(THREAD);
+    if (problems.length > 0) this.fail(`verify found ${JSON.stringify(problems)}`);
   }
 }
