@@ -1,6 +1,6 @@
 // What a caller may be told, given what the model knows of its run.
 import { replyTo } from "./agent.js";
-import { mayBeAbandoned } from "./model.js";
+import { mayBeAbandoned, troublesOf } from "./model.js";
 import { caller } from "./world.js";
 
 const STATUS_AT_END = { finished: "idle", cancelled: "stopped", rolledBack: "stopped" };
@@ -11,11 +11,10 @@ const linesOf = (state) => (state?.messages ?? []).map(lineOf).join(" | ");
 function explains(call, error) {
   const { troubles, run, stop } = call;
   const { code = error.text && JSON.parse(error.text).error, message } = error;
-  const subject = call.reads ?? run;
   if (call.isMalformed) return !call.served || error.status === 422;
   if (call.mustSucceed) return false;
-  if (subject?.error && message.includes(subject.error.message)) return true;
-  if (/Injected/.test(message)) return mayBeAbandoned(call) && (troubles.has("store") || troubles.has("model"));
+  if (run?.error && message.includes(run.error.message)) return true;
+  if (/Injected/.test(message)) return troubles.has("store") || (troubles.has("model") && (!run || mayBeAbandoned(run) || !!run.cancel));
   if (error.status === 500) return troubles.has("store");
   // A call that recovers has no run of its own, and is told of the one that it has run.
   if (code === "aborted") return stop || (call.strategy ? run?.cancel : call.sawCancel());
@@ -35,7 +34,7 @@ export function track({ world, tab }, label, facts, act) {
     label: `${label} [${calls.length + 1}]`,
     number: calls.length + 1,
     isOpen: true,
-    troubles: new Set(live.flatMap(({ troubles }) => [...troubles])),
+    troubles: troublesOf(live),
     sawBusy: live.some(({ cancel }) => !cancel),
     sawCancel: () => [...live, ...model.runs.slice(known)].some(({ cancel }) => cancel),
   };
@@ -78,15 +77,21 @@ export function checkResult(world, run, state) {
   if (linesOf(state) !== expected) world.fail(`A reader of ${label} got ${linesOf(state)}, and not ${expected}.`);
 }
 
-/** Checks the events of a run: its last state, its end, and that the words which were shown are its own and are kept. */
+/** Checks the events of a run: its last state, its end and its words. */
 export function checkEvents(world, run, { values, words, status }) {
-  const { label, name } = run.call;
+  const { label } = run.call;
   if (!run.outcome) return world.fail(`A reader of ${label} ended before the run.`);
   if (status && status !== (STATUS_AT_END[run.outcome] ?? run.outcome))
     world.fail(`A reader of ${label} was told ${status}, but the run is ${run.outcome}.`);
   if (run.outcome === "rolledBack") return;
   if (run.before ? !world.setup.keepLast || values : values) checkResult(world, run, values);
-  if (!name || words.length === 0) return;
+  checkWords(world, run, words);
+}
+
+/** The words that a reader was shown are those of the run's own reply. They are kept, unless its process was lost. */
+export function checkWords(world, run, words) {
+  const { label, name } = run.call;
+  if (!name || words.length === 0 || !run.outcome || run.outcome === "rolledBack") return;
   // Each attempt starts the reply again.
   const shown = words.slice(words.findLastIndex((word) => word.startsWith("re "))).join("");
   if (!replyTo(name).startsWith(shown)) world.fail(`A reader of ${label} was shown "${shown}".`);

@@ -7,7 +7,7 @@ import { GUARDS } from "./agent.js";
 import { checkReply, track } from "./calls.js";
 import { readAll } from "./clients.js";
 import { mayBeAbandoned } from "./model.js";
-import { OPERATIONS, say, strategyOf } from "./operations.js";
+import { pickOperations, say, strategyOf } from "./operations.js";
 import { Tab } from "./tab.js";
 import { World } from "./world.js";
 
@@ -21,11 +21,13 @@ async function play(world, random) {
   const tabs = ["A", "B", "C"].slice(0, 2 + random.below(2)).map(open);
   const reopen = (dead) => (tabs[tabs.indexOf(dead)] = open(dead.name));
   const scene = () => ({ world, random, tabs, reopen, tab: random.pick(tabs) });
+  const operations = pickOperations(random);
   const isQuiet = () => tabs.every((tab) => !tab.isBusy);
   const isStill = () => isQuiet() && tabs.every((tab) => tab.background === 0);
 
   for (let i = 0; i < OPERATIONS_PER_CHAT && world.failures.length === 0; i++) {
-    await random.pick(OPERATIONS)(scene());
+    // An operation with no run to act on gives way to another.
+    while ((await random.pick(operations)(scene())) === false);
     const gap = random.pick(GAPS);
     await world.clock.run(gap === Infinity ? gap : random.below(gap), isQuiet);
   }
@@ -35,14 +37,16 @@ async function play(world, random) {
 
   const last = scene();
   const { tab } = last;
+  const { model } = world;
   Object.assign(tab, { modelFaults: [], storeFaults: [] });
-  if (random.below(2)) {
-    // Every lease and every claim to a turn has then expired.
+  // A run that waits is left to its owner for a lease, so it can take a recovery for each.
+  for (let recovers = random.below(2); recovers && world.failures.length === 0; recovers = model.unfinished.length) {
+    const [next] = model.unfinished;
     vi.advanceTimersByTime(2500);
     const recover = random.pick([() => tab.server.recover(THREAD), () => tab.thread.recover()]);
     track(last, "recover last", {}, recover);
     await world.clock.run(Infinity, isStill);
-    requireEnded(world, "after a recovery");
+    requireEnded(world, "after a recovery", (run) => run !== next);
   }
 
   // Whatever has happened, one more message must get its reply. It asks the subagent, so that both models see it.

@@ -82,7 +82,7 @@ function pickRun({ world: { model }, random }) {
 export function cancel(scene) {
   const { world, tab, random } = scene;
   const target = pickRun(scene);
-  if (!target) return;
+  if (!target) return false;
   const action = random.pick(["interrupt", "rollback"]);
   const facts = { target, served: true, cancel: action === "rollback" ? "rollback" : "close" };
   track(scene, `cancel (${action}) ${target.call.label}`, facts, async ({ label }) => {
@@ -101,7 +101,7 @@ export function cancel(scene) {
 export function read(scene) {
   const { world, tab, random } = scene;
   const run = random.below(2) && world.model.runs.length > 0 ? random.pick(world.model.runs) : pickRun(scene);
-  if (!run) return;
+  if (!run) return false;
   const way = random.pick(Object.keys(WAYS_TO_READ));
   track(scene, `runs.${way} ${run.call.label}`, { served: true }, () =>
     unlessRolledBack(run, WAYS_TO_READ[way](world, tab.client().runs, run)),

@@ -39,7 +39,7 @@ export class Model {
   arrive(call, id, hasCancelled) {
     const ahead = this.unfinished;
     const { strategy, served, closes } = call;
-    const run = { id, call, cancel: closes ? call.cancel : undefined, troubles: new Set(ahead.flatMap(({ troubles }) => [...troubles])) };
+    const run = { id, call, cancel: closes ? call.cancel : undefined, troubles: troublesOf([call, ...ahead]) };
     if (call.run || !strategy || call.isMalformed) this.#fail(`${call.label} stored a run that it should not have.`);
     if (strategy === "reject" && ahead.some(({ cancel }) => !cancel)) this.#fail(`${call.label} was not rejected.`);
     // durableThread interrupts only what is alive, and finishes what seems to have crashed.
@@ -90,6 +90,10 @@ export class Model {
       this.chat = { ...this.chat, refused: this.chat.doubtsAll ? unanswered : unanswered.slice(-1) };
     }
   }
+}
+
+export function troublesOf(affected) {
+  return new Set(affected.flatMap(({ troubles }) => [...troubles]));
 }
 
 /** Whether the run's process may be dead, may seem so, or may have given up on storing the run. */

@@ -2,7 +2,7 @@
 import { HumanMessage } from "@langchain/core/messages";
 import { vi } from "vitest";
 import { CONFIG, collect, THREAD } from "../../support/runs.js";
-import { checkEvents, checkReply, track, wordsIn } from "./calls.js";
+import { checkEvents, checkReply, checkWords, track, wordsIn } from "./calls.js";
 import { ask, cancel, read } from "./clients.js";
 import { injected } from "./tab.js";
 import { inputsOf } from "./world.js";
@@ -24,8 +24,18 @@ const REQUESTS = [
 /** Those that give the final state resolve to it. */
 const WAYS_TO_SEND = {
   invoke: (thread, input, config) => thread.invoke(input, config),
-  stream: async (thread, input, config) =>
-    Object.assign({}, ...(await collect(thread.stream(input, { ...config, streamMode: "values" })))),
+  async stream(thread, input, config, world, call) {
+    const [state, words] = [{}, []];
+    try {
+      for await (const [mode, data] of await thread.stream(input, { ...config, streamMode: ["values", "messages"] })) {
+        if (mode === "values") Object.assign(state, data);
+        else words.push(...wordsIn(data));
+      }
+    } finally {
+      if (call.run) checkWords(world, call.run, words);
+    }
+    return state;
+  },
   async eventsV2(thread, input, config) {
     await collect(thread.streamEvents(input, { ...config, version: "v2" }));
   },
@@ -34,7 +44,8 @@ const WAYS_TO_SEND = {
     await run.output;
   },
   async start(thread, input, config, world, call) {
-    const { runId } = await thread.start(input, { ...config, streamMode: ["values", "messages"] });
+    const { runId, done } = await thread.start(input, { ...config, streamMode: ["values", "messages"] });
+    call.tab.waitUntil(done);
     const seen = { words: [] };
     for await (const { mode, data } of thread.join({ runId })) {
       if (mode === "values" && data.messages) seen.values = data;
@@ -176,16 +187,22 @@ function crash(scene) {
   if (random.below(4)) recover({ ...scene, tab });
 }
 
-/** Mostly 503s, from a model or from the store. A 400 or a 401 fails the run, and a 400 comes before any word. */
-function fault(scene) {
+/** A 503 is retried. A 400 or a 401 fails the run, and a 400 comes before any word. */
+function failModel(scene) {
+  const { world, random } = scene;
+  const victim = random.below(2) ? busyTab(scene) : scene.tab;
+  const [status, count] = [random.pick([503, 400, 401]), 1 + random.below(2)];
+  world.log.push(`${victim.name}: ${count} faults (${status})`);
+  const fault = () => ({ error: injected(status), afterParts: status === 400 ? 0 : random.below(3) });
+  victim.modelFaults = Array.from({ length: count }, fault);
+}
+
+function failStore(scene) {
   const { world, random } = scene;
   const victim = busyTab(scene);
-  const kind = random.pick([503, 503, 400, 401, "before", "after"]);
-  const modelFault = () => ({ error: injected(kind), afterParts: kind === 400 ? 0 : random.below(3) });
-  const count = 1 + random.below(random.pick([2, 12]));
-  world.log.push(`${victim.name}: ${count} faults (${kind})`);
-  if (typeof kind === "string") victim.storeFaults = Array(count).fill(kind);
-  else victim.modelFaults = Array.from({ length: Math.min(count, 2) }, modelFault);
+  const [when, count] = [random.pick(["before", "after"]), 1 + random.below(random.pick([2, 12]))];
+  world.log.push(`${victim.name}: ${count} faults (${when})`);
+  victim.storeFaults = Array(count).fill(when);
 }
 
 /** Lets every lease expire under its live run. */
@@ -195,29 +212,9 @@ function freeze({ world }) {
   vi.setSystemTime(Date.now() + 2500);
 }
 
-/** Those that are listed more often are picked more often. */
-export const OPERATIONS = [
-  send,
-  send,
-  send,
-  sendMalformed,
-  cancel,
-  cancel,
-  cancel,
-  read,
-  answer,
-  answer,
-  answer,
-  answer,
-  edit,
-  stop,
-  stop,
-  resume,
-  recover,
-  crash,
-  crash,
-  crash,
-  fault,
-  fault,
-  freeze,
-];
+const OPERATIONS = [sendMalformed, answer, edit, cancel, read, stop, resume, recover, crash, failModel, failStore, freeze];
+
+/** A chat uses only some operations, and some of those often, so that rare pairs of them meet. */
+export function pickOperations(random) {
+  return [send, send, send, answer, ...OPERATIONS.flatMap((each) => Array(random.pick([0, 0, 1, 3])).fill(each))];
+}

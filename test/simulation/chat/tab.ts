@@ -17,7 +17,7 @@ export function injected(status) {
 export class Tab {
   thread;
   server;
-  /** How much work its server has that no call waits for. */
+  /** How much work it has that no call waits for. */
   background = 0;
   isDead = false;
   /** What the next calls of a model throw, and after how many parts of their reply. */
@@ -35,15 +35,11 @@ export class Tab {
       const isInjected = [error, error.cause].some((each) => /Injected/.test(each?.message));
       if (!isInjected && !this.isDead) world.fail(`onError got ${error.stack}`);
     };
-    const waitUntil = (work) => {
-      this.background++;
-      void work.finally(() => this.background--);
-    };
     const saver = new EdgeSaver(this.#backend(), { retention: keepLast && { keepLast, onError() {} } });
     const agent = chatAgent(world, this, saver);
     const options = { retry: { initialDelayMs: 20 }, leaseMs: 2000 };
     this.thread = durableThread(agent, THREAD, { ...options, onUnfinished: "supersede", onBusy });
-    this.server = agentServer({ agent }, { ...options, onError, waitUntil });
+    this.server = agentServer({ agent }, { ...options, onError, waitUntil: (work) => this.waitUntil(work) });
   }
 
   /** Its calls that have not ended. */
@@ -53,6 +49,11 @@ export class Tab {
 
   get isBusy() {
     return this.open.length > 0;
+  }
+
+  waitUntil(work) {
+    this.background++;
+    void work.finally(() => this.background--);
   }
 
   client() {

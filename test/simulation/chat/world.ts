@@ -36,6 +36,7 @@ export class World {
   log: string[] = [];
   failures: string[] = [];
   #names = 0;
+  #left = { left: "[null,[],[]]", status: undefined };
 
   constructor(seed, setup) {
     this.setup = setup;
@@ -98,7 +99,7 @@ export class World {
     if (record.since !== undefined && !run.before) {
       const latest = from && (await saver.getTuple(CONFIG))?.checkpoint.id;
       const forks = from && latest !== from.configurable.checkpoint_id && (await saver.getTuple(from)) !== undefined;
-      this.log.push(`  ${label} starts`);
+      this.log.push(`  ${label} starts in [${by.number}]`);
       model.start(run, forks);
     }
     if (!record.outcome) return void (run.isDropped && this.fail(`${label} was not dropped.`));
@@ -106,11 +107,25 @@ export class World {
     this.log.push(`  ${label} is ${record.outcome}${record.cancel ? ` after a ${record.cancel}` : ""}`);
     run.record = JSON.stringify(record);
     run.isReplaced = successor && !successor.call.name && !successor.call.served && mayBeAbandoned(run);
-    run.state = run.before && (await this.agent.graph.getState(CONFIG)).values;
+    if (run.before) await this.#lookAtThread(run);
     const messages = run.state?.messages ?? [];
     const unanswered = messages.slice(messages.findLastIndex(({ type }) => type !== "human") + 1).map(nameOf);
     model.end(run, record, unanswered, this.calls.length);
     if (run.before && ["finished", "interrupted"].includes(run.outcome)) this.checkState(run.state);
+  }
+
+  /** Notes the state that a run has left. After a rollback, the thread must be as the run before it left it. */
+  async #lookAtThread(run) {
+    const { values, config, tasks } = await this.agent.graph.getState(CONFIG);
+    const asked = tasks.map(({ name, interrupts }) => [name, interrupts.map(({ value }) => value)]);
+    const left = JSON.stringify([config.configurable.checkpoint_id, values.messages?.map(({ text }) => text) ?? [], asked]);
+    // The status says only that the thread is busy while a run waits.
+    const status = this.model.unfinished.length === 1 ? JSON.stringify(await this.observer.status()) : undefined;
+    run.state = values;
+    const before = this.#left;
+    if (run.cancel !== "rollback") this.#left = { left, status };
+    else if (left !== before.left || (status && before.status && status !== before.status))
+      this.fail(`A rollback left ${left} ${status}, and not ${before.left} ${before.status}.`);
   }
 
   /** Checks a state in which no input is waiting to be taken. */
