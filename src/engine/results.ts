@@ -1,7 +1,9 @@
+import type { CheckpointTuple } from "@langchain/langgraph-checkpoint";
 import { CheckpointError, describeError } from "../base/errors.js";
-import { configOf } from "../langgraph/tuples.js";
-import { CALLER_TASK, stateOf } from "../pregel/index.js";
-import { noteOf, type Outcome, readRun, type RunError } from "../runs/index.js";
+import { loadTuple } from "../langgraph/tuples.js";
+import { stateOf } from "../pregel/index.js";
+import { type Outcome, readRun, type RunError } from "../runs/index.js";
+import { readTuple } from "../threads/index.js";
 import { load, type RunContext, type ThreadContext } from "./context.js";
 import type { Ending } from "./events/live.js";
 import { statusOf, type ThreadState, type ThreadStatus } from "./state/status.js";
@@ -46,35 +48,30 @@ export async function endStatusOf(context: ThreadContext, { run, interrupts }: E
   return { ...status, interrupts: (await load<Interrupt[]>(context, interrupts)) ?? [] };
 }
 
-/** The state at a checkpoint, with the pending writes that pass `keeps`. */
-async function valuesAt(
+/** The state at a checkpoint, with its pending writes. */
+function valuesAt(
   { graph, saver, threadId }: RunContext,
-  id: string | undefined,
-  keeps: (taskId: string) => boolean,
-): Promise<{ values: unknown } | undefined> {
-  const tuple = await saver.getTuple(id ? configOf(threadId, "", id) : { configurable: { thread_id: threadId } });
-  if (id && !tuple) return undefined;
-  const pendingWrites = tuple?.pendingWrites?.filter(([taskId]) => keeps(taskId));
-  return stateOf(graph, threadId, tuple && { ...tuple, pendingWrites }, saver).catch((error: unknown) => {
+  tuple: CheckpointTuple | undefined,
+): Promise<{ values: unknown }> {
+  return stateOf(graph, threadId, tuple, saver).catch((error: unknown) => {
     // Writes that a reducer refuses are why a run fails, and are left out.
-    if (!tuple || !pendingWrites?.length) throw error;
+    if (!tuple?.pendingWrites?.length) throw error;
     return stateOf(graph, threadId, { ...tuple, pendingWrites: [] }, saver);
   });
 }
 
 export async function valuesNow(context: RunContext): Promise<unknown> {
-  return (await valuesAt(context, undefined, () => true))?.values;
+  return (await valuesAt(context, await context.saver.getTuple({ configurable: { thread_id: context.threadId } })))
+    .values;
 }
 
 /** The state that a run left. There is none if it never started, or if a prune has taken its checkpoint. */
-export async function valuesOf(context: RunContext, { run, head }: Ending): Promise<{ values: unknown } | undefined> {
-  const { graph, saver, threadId } = context;
+export async function valuesOf(context: RunContext, { run }: Ending): Promise<{ values: unknown } | undefined> {
+  const { threads, values, threadId } = context;
   if (run.since === undefined) return undefined;
-  if (run.checkpoint === undefined) return stateOf(graph, threadId, undefined, saver);
-  // Once a later run has begun, the writes to that checkpoint may be its own. A failure's words are the caller's writes.
-  const note = noteOf(threadId, head);
-  const isLast = !note.run && note.last?.id === run.id;
-  return valuesAt(context, run.checkpoint, (taskId) => isLast || (run.outcome === "failed" && taskId === CALLER_TASK));
+  if (run.checkpoint === undefined) return valuesAt(context, undefined);
+  const stored = await threads.read(threadId, (snapshot) => readTuple(snapshot, "", run.checkpoint, run.until));
+  return stored && valuesAt(context, await loadTuple(values, threadId, stored));
 }
 
 /** As `valuesOf`, for a caller who wants the run's own result, and must not take another state for it. */

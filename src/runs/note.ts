@@ -79,12 +79,13 @@ export function runToWire(run: Run, messageLength?: number): Wire {
     OUTCOMES.indexOf(run.outcome),
     errorToWire(run.error, messageLength),
     run.checkpoint,
+    run.until,
   ];
 }
 
 export function parseRun(wire: Wire): Run {
   const [id, number, graph, served, strategy, output, owner, createdAt, updatedAt, ...rest] = asList(wire);
-  const [phase, cancel, since, crashes, progress, outcome, error, checkpoint] = rest;
+  const [phase, cancel, since, crashes, progress, outcome, error, checkpoint, until] = rest;
   return {
     id: asText(id),
     number: asCount(number),
@@ -103,6 +104,7 @@ export function parseRun(wire: Wire): Run {
     outcome: wordOf(OUTCOMES, outcome),
     error: optional(error, parseError),
     checkpoint: optional(checkpoint, asText),
+    until: optional(until, asCount),
   };
 }
 

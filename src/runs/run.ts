@@ -62,6 +62,8 @@ export interface Run extends NewRun {
   readonly error?: RunError | undefined;
   /** The thread's latest checkpoint when it ended, if it had started. */
   readonly checkpoint?: string | undefined;
+  /** The commit in which it ended. Later writes to that checkpoint are another run's. */
+  readonly until?: number | undefined;
 }
 
 export type Transition =
@@ -79,6 +81,7 @@ export type Transition =
       readonly outcome: Outcome;
       readonly error?: RunError | undefined;
       readonly checkpoint?: string | undefined;
+      readonly until?: number | undefined;
       readonly completes?: Cancel | undefined;
     };
 
@@ -112,10 +115,10 @@ function changesOf(run: Run, transition: Transition): Partial<Run> | undefined {
       return keepsInput || run.cancel ? { cancel } : { phase: "ended", cancel, outcome: "cancelled" };
     }
     case "end": {
-      const { outcome, error, checkpoint, completes } = transition;
+      const { outcome, error, checkpoint, until, completes } = transition;
       // A cancel that was accepted is carried out, even if the graph came to its end first.
       if (!isQueued && strength(run.cancel) > strength(completes)) return undefined;
-      return { phase: "ended", outcome, error, checkpoint };
+      return { phase: "ended", outcome, error, checkpoint, until };
     }
   }
 }

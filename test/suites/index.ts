@@ -32,6 +32,7 @@ export { runCrashesSuite } from "./run-crashes.js";
 export { runEventsSuite } from "./run-events.js";
 export { runHistorySuite } from "./run-history.js";
 export { runInputSuite } from "./run-input.js";
+export { runOverlapsSuite } from "./run-found.js";
 export { runProvidersSuite } from "./run-providers.js";
 export { runRacesSuite } from "./run-races.js";
 export { runRequestsSuite } from "./run-requests.js";

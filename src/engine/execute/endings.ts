@@ -53,7 +53,11 @@ export async function endStep(
   return (change) => {
     const { head } = change.tx;
     const at = head.history.latest;
-    const ended = change.apply(run, { type: "end", outcome, error, checkpoint: at, completes }, interrupts);
+    const ended = change.apply(
+      run,
+      { type: "end", outcome, error, checkpoint: at, until: head.commits, completes },
+      interrupts,
+    );
     if (ended.phase !== "ended") return undefined;
     storePlan(change);
     if (leaves !== "unchanged") {

@@ -83,14 +83,20 @@ export async function findCheckpoint(
   return [record, result.scans];
 }
 
-export async function readTuple(snapshot: Snapshot, ns: string, id: string | undefined): Promise<Tuple | undefined> {
+/** With `until`, it leaves out the writes of later commits. */
+export async function readTuple(
+  snapshot: Snapshot,
+  ns: string,
+  id: string | undefined,
+  until?: number,
+): Promise<Tuple | undefined> {
   // The cached head says which checkpoint is likely the last, so its writes come in the same round trip.
   const guess = id ?? (ns === "" ? snapshot.head.history.latest : undefined);
   const scans = guess === undefined ? [] : [{ ...prefixRange(snapshot.keys.writes(ns, guess)), limit: PAGE_ROWS }];
   const [record, [rows = []]] = await findCheckpoint(snapshot, ns, id, scans);
   if (!record) return undefined;
   const complete = record.id === guess && rows.length < PAGE_ROWS && !record.legacy;
-  return (await toTuples(snapshot, [record], complete ? rows : undefined))[0];
+  return (await toTuples(snapshot, [record], complete ? rows : undefined, until))[0];
 }
 
 /**
@@ -102,6 +108,7 @@ export async function readWrites(
   addresses: readonly Address[],
   children: readonly CheckpointRecord[],
   known?: readonly Row[],
+  until: number = Infinity,
 ): Promise<(ns: string, id: string) => Write<Wire>[]> {
   const spans = new Map<string, Scan>();
   for (const { ns, id } of addresses) {
@@ -126,7 +133,8 @@ export async function readWrites(
       own.map(({ commit }) => commit),
     );
   }
-  return (ns, id) => foldWrites(records.get(addressOf(ns, id))?.flatMap(({ calls }) => calls) ?? []);
+  return (ns, id) =>
+    foldWrites(records.get(addressOf(ns, id))?.flatMap(({ commit, calls }) => (commit <= until ? calls : [])) ?? []);
 }
 
 export function wantedWrites(key: string, writes: readonly Write<Wire>[]): Wanted {
@@ -141,11 +149,12 @@ export async function toTuples(
   snapshot: Snapshot,
   records: readonly CheckpointRecord[],
   writeRows?: readonly Row[],
+  until?: number,
 ): Promise<Tuple[]> {
   const parentOf = ({ ns, legacy, parent }: CheckpointRecord): Address[] =>
     legacy && parent !== undefined ? [{ ns, id: parent }] : [];
   const children = records.filter(({ legacy }) => legacy);
-  const writesOf = await readWrites(snapshot, [...children.flatMap(parentOf), ...records], children, writeRows);
+  const writesOf = await readWrites(snapshot, [...children.flatMap(parentOf), ...records], children, writeRows, until);
   const entries = records.map((record) => ({
     record,
     key: snapshot.keys.checkpoint(record.ns, record.rank),
