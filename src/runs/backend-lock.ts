@@ -2,6 +2,7 @@ import type { Locks } from "../backend/backend.js";
 import { backoffMs, sleep } from "../base/backoff.js";
 import { CheckpointError, throwIfAborted } from "../base/errors.js";
 import type { Head, ThreadStore } from "../threads/index.js";
+import { localHolds } from "./watch.js";
 
 /** How long a lock may be held with no holder in the head. A live process starts its run or lets go sooner. */
 const GRACE_MS = 2000;
@@ -56,7 +57,9 @@ export class BackendLock {
       const unlock = await tryLock(this.#locks, this.#threadId, this.#onLost);
       if (unlock) return unlock;
       const head = await this.#threads.readHead(this.#threadId);
-      if (head?.lease?.token !== undefined) return undefined;
+      // This saver's own run keeps the lock until its cancel is stored, and that cancel may be waiting behind the caller.
+      if (head?.lease?.token !== undefined || localHolds(this.#threads).get(this.#threadId)?.cancelStored)
+        return undefined;
       if (!sameHead(head, seen)) waitedMs = 0;
       seen = head;
       if (this.#locks.steal && waitedMs >= this.#graceMs && (await this.#elect(head))) {

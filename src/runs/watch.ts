@@ -20,6 +20,8 @@ export function perSaver<T>(create: () => T): (threads: ThreadStore) => T {
 export interface LocalHold {
   readonly token: string;
   readonly run: Run;
+  /** Set once `abortFor` has been called. */
+  readonly cancelStored: Promise<unknown> | undefined;
   /** Stops its graph at once, ahead of a cancel that is being stored. The run waits for that before it ends. */
   abortFor(storing: Promise<unknown>): void;
 }

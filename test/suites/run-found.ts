@@ -1,10 +1,13 @@
 // Runs keep their input and their results when other runs, prunes and faults of the store come between their steps.
 import { START, StateGraph } from "@langchain/langgraph/web";
+import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
 import { agentServer } from "langgraph-checkpoint-edge/server";
 import { describe, expect, it } from "vitest";
+import { coreOf } from "../../src/langgraph/core.js";
+import { wrapBackend } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
-import { Log, THREAD } from "../support/runs.js";
+import { chain, failureOf, gate, Log, opener, PATIENT, THREAD } from "../support/runs.js";
 import { clientOf } from "../support/server.js";
 
 export function runOverlapsSuite(harness: Harness): void {
@@ -23,6 +26,23 @@ export function runOverlapsSuite(harness: Harness): void {
       const [{ id }] = (await thread.status()).interrupts;
       await thread.answer({ [id]: "paid" }, {}, { update: { log: ["note"] } });
       expect(await runs.join(THREAD, run_id)).toMatchObject({ log: ["in", "seen"] });
+    });
+
+    it("can be stopped in its own tab after another has taken the thread from it", async () => {
+      const store = await harness.open();
+      const node = gate();
+      const open = opener(store, chain({ wait: node.pass }));
+      const deaf = () => new EdgeSaver(wrapBackend(store.backend(), { notices: undefined }));
+      const [here, there] = [open({}, deaf()), open({}, deaf())];
+      const commits = async () => (await coreOf(store.saver(), "").threads.readHead(THREAD)).commits;
+      const first = failureOf(here.invoke({ log: ["one"] }));
+      await node.reached;
+      const before = await commits();
+      const stopped = there.stop();
+      await expect.poll(commits, PATIENT).toBeGreaterThan(before);
+      const second = failureOf(here.invoke({ log: ["two"] }));
+      await Promise.all([here.stop(), stopped, second]);
+      expect(await first).toMatchObject({ code: "aborted" });
     });
   });
 }
