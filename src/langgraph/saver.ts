@@ -159,13 +159,18 @@ export class EdgeSaver extends BaseCheckpointSaver {
     newVersions: ChannelVersions,
   ): Promise<RunnableConfig> {
     const threadId = requireId(config?.configurable?.thread_id, THREAD_ID);
+    const fence = fenceOf(config, threadId);
     return about(threadId, async () => {
-      const fence = fenceOf(config, threadId);
-      const { ns, id } = await this.#threads.putCheckpoint(threadId, fence?.token, (captureCache) =>
-        captureCheckpoint(this.#values, captureCache, config, checkpoint, metadata, newVersions),
-      );
-      if (ns === "") fence?.onCheckpoint?.(checkpoint);
-      return configOf(threadId, ns, id);
+      try {
+        const { ns, id } = await this.#threads.putCheckpoint(threadId, fence?.token, (captureCache) =>
+          captureCheckpoint(this.#values, captureCache, config, checkpoint, metadata, newVersions),
+        );
+        if (ns === "") fence?.onCheckpoint?.(checkpoint);
+        return configOf(threadId, ns, id);
+      } catch (error) {
+        fence?.onPutError?.(error);
+        throw error;
+      }
     });
   }
 

@@ -33,6 +33,8 @@ export interface Fence {
   readonly takeTuple?: ((ns: string, id: string | undefined) => Tuple | undefined) | undefined;
   /** Is given each root checkpoint of the run once it is stored, so that the run need not read its own end. */
   readonly onCheckpoint?: ((checkpoint: Checkpoint) => void) | undefined;
+  /** Is given the error of a put that failed, which LangGraph drops if the graph has thrown too. */
+  readonly onPutError?: ((error: unknown) => void) | undefined;
 }
 
 export function fenceOf(config: RunnableConfig, threadId: string): Fence | undefined {

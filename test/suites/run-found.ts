@@ -5,7 +5,7 @@ import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
 import { agentServer } from "langgraph-checkpoint-edge/server";
 import { describe, expect, it } from "vitest";
 import { coreOf } from "../../src/langgraph/core.js";
-import { wrapBackend } from "../support/backends.js";
+import { textOf, wrapBackend } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
 import { chain, failureOf, gate, Log, opener, PATIENT, THREAD } from "../support/runs.js";
 import { clientOf } from "../support/server.js";
@@ -43,6 +43,22 @@ export function runOverlapsSuite(harness: Harness): void {
       const second = failureOf(here.invoke({ log: ["two"] }));
       await Promise.all([here.stop(), stopped, second]);
       expect(await first).toMatchObject({ code: "aborted" });
+    });
+
+    it("keeps its input if the store fails while a later run closes it", async () => {
+      const store = await harness.open();
+      const backend = store.backend();
+      let failures = 0;
+      const commit = async (change) => {
+        const hasCheckpoint = change.puts.some((row) => textOf(row).includes("__start__"));
+        if (!hasCheckpoint || ++failures > 2) return backend.commit(change);
+        throw new Error("The store is down.");
+      };
+      const saver = new EdgeSaver(wrapBackend(backend, { commit, classify: () => "permanent" }));
+      const thread = opener(store, chain({ reply: null }))({ onUnfinished: "supersede" }, saver);
+      await failureOf(thread.invoke({ log: ["one"] }));
+      await failureOf(thread.invoke({ log: ["two"] }));
+      expect(await thread.invoke({ log: ["three"] })).toEqual({ log: ["one", "two", "three", "reply"] });
     });
   });
 }

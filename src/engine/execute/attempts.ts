@@ -14,7 +14,7 @@ import { type GraphState, readGraphState } from "../state/status.js";
 export type Drive = (input: never, config: never) => Promise<unknown>;
 
 /** A run in the process that holds its thread. */
-export interface Execution extends Pick<Fence, "takeTuple" | "onCheckpoint"> {
+export interface Execution extends Pick<Fence, "takeTuple" | "onCheckpoint" | "onPutError"> {
   readonly context: RunContext;
   readonly hold: Hold;
   readonly config: RunnableConfig;
@@ -26,9 +26,9 @@ export interface Execution extends Pick<Fence, "takeTuple" | "onCheckpoint"> {
 }
 
 /** The keys of `configurable` that send a write to the run's thread, under its fencing token. */
-export function fenced({ context, hold, takeTuple, onCheckpoint }: Execution): Record<string, unknown> {
+export function fenced({ context, hold, takeTuple, onCheckpoint, onPutError }: Execution): Record<string, unknown> {
   const { graph, saver, threadId } = context;
-  const fence: Fence = { threadId, token: hold.token, takeTuple, onCheckpoint };
+  const fence: Fence = { threadId, token: hold.token, takeTuple, onCheckpoint, onPutError };
   return { thread_id: threadId, [FENCE_KEY]: fence, ...(graph.checkpointer !== saver && saverKey(saver)) };
 }
 

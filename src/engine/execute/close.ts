@@ -180,9 +180,10 @@ async function storeInput(run: Execution, plan: Plan): Promise<void> {
   control.requestDrain();
   const config = { ...withoutOwnOptions(run.config), control };
   const drive: Execution["drive"] = (input, full) => run.context.graph.invoke(input, full);
-  await attempt({ ...run, config, drive, untracked: undefined }, plan).catch((error: unknown) => {
-    if (isFatal(run, error)) throw error;
-  });
+  const errors: unknown[] = [];
+  const onPutError = (error: unknown): void => void errors.push(error);
+  await attempt({ ...run, config, drive, onPutError, untracked: undefined }, plan).catch(onPutError);
+  for (const error of errors) if (isFatal(run, error)) throw error;
 }
 
 /**
