@@ -43,6 +43,7 @@ export class RunChange {
   holder: Holder | null | undefined;
   readonly #entries = new Map<number, Entry>();
   #pendingInput: Lease["pendingInput"];
+  #forks: Lease["forks"];
 
   /** Loads the runs that have not ended. That takes a read only if some are queued. */
   static async open(tx: Transaction): Promise<RunChange> {
@@ -58,6 +59,7 @@ export class RunChange {
     this.tx = tx;
     this.note = note;
     this.#pendingInput = tx.head.lease?.pendingInput;
+    this.#forks = tx.head.lease?.forks;
     for (const run of unfinished) this.#entries.set(run.number, { before: run, run });
   }
 
@@ -100,12 +102,13 @@ export class RunChange {
   }
 
   /** Replaces the plan, or without one removes it. The lease says how far its input has come. */
-  setPlan(plan: Data, pendingInput: Lease["pendingInput"]): void {
+  setPlan(plan: Data, pendingInput: Lease["pendingInput"], forks?: Lease["forks"]): void {
     const key = this.tx.keys.intent;
     if (this.note.hasPlan) this.#delete(key);
     if (plan !== undefined) this.#put(key, sizeOf(plan) > MAX_UNSHARED ? this.tx.share(plan) : toWire(plan));
     this.note = { ...this.note, hasPlan: plan !== undefined };
     this.#pendingInput = pendingInput;
+    this.#forks = forks;
   }
 
   /** Adds the changed records to the transaction, so that they commit with the head. */
@@ -127,6 +130,7 @@ export class RunChange {
       note: noteToWire({ ...this.note, run: current, queue }),
       pendingInput: this.#pendingInput,
       since: current?.since,
+      forks: this.#forks,
     };
   }
 

@@ -7,7 +7,7 @@ import { describe, expect, it } from "vitest";
 import { coreOf } from "../../src/langgraph/core.js";
 import { textOf, wrapBackend } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
-import { chain, failureOf, gate, Log, opener, PATIENT, THREAD } from "../support/runs.js";
+import { CONFIG, chain, collect, failureOf, gate, Log, opener, PATIENT, THREAD } from "../support/runs.js";
 import { clientOf } from "../support/server.js";
 
 export function runOverlapsSuite(harness: Harness): void {
@@ -59,6 +59,17 @@ export function runOverlapsSuite(harness: Harness): void {
       await failureOf(thread.invoke({ log: ["one"] }));
       await failureOf(thread.invoke({ log: ["two"] }));
       expect(await thread.invoke({ log: ["three"] })).toEqual({ log: ["one", "two", "three", "reply"] });
+    });
+
+    it("forks from its checkpoint even if closing the run before it sets off a prune", async () => {
+      const store = await harness.open();
+      const saver = store.saver({ retention: { keepLast: 2 } });
+      const builder = chain({ a: null, b: (config) => interrupt(config, "Go on?") });
+      const thread = opener(store, builder)({ onUnfinished: "supersede" }, saver);
+      // The next checkpoint is the 32nd.
+      for (let i = 0; i < 8; i++) await thread.invoke({ log: [`in ${i}`] });
+      const { config } = (await collect(saver.list(CONFIG))).at(-3);
+      expect(await thread.invoke({ log: ["edit"] }, config)).toMatchObject({ log: ["in 0", "a", "edit", "a"] });
     });
   });
 }

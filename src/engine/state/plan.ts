@@ -1,6 +1,7 @@
 import { START } from "@langchain/langgraph/web";
 import { type Data, Node } from "../../codec/data.js";
 import { RECORD } from "../../codec/tags.js";
+import { checkpointIdOf } from "../../langgraph/tuples.js";
 import { CALLER_TASK } from "../../pregel/index.js";
 import type { RunChange, StoredThread } from "../../runs/index.js";
 import { type Head, planWrites } from "../../threads/index.js";
@@ -121,10 +122,12 @@ export async function planStep(
         ),
       })),
   );
+  const inputs = [plan.start ?? [], plan.behind ?? []].flat();
+  const forks = inputs.flatMap(({ from }) => checkpointIdOf({ configurable: { ...from } }) ?? []);
   return (change) => {
     // Sync knows the start and the end of a run by the plan that comes and goes, so a current run always has one.
     const empty = change.current && new Node(RECORD, [], []);
-    change.setPlan(data ?? empty, plan.start ? true : plan.checkpointed?.checkpointId);
+    change.setPlan(data ?? empty, plan.start ? true : plan.checkpointed?.checkpointId, forks);
     if (puts.length > 0) planWrites(change.tx, puts);
   };
 }

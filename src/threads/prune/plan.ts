@@ -1,4 +1,5 @@
 import type { Row } from "../../backend/backend.js";
+import { sortsAfter } from "../schema/order.js";
 import { parseOrdinal, prefixRange } from "../../backend/keys.js";
 import type { Tick } from "../../base/progress.js";
 import { decodeEach } from "../../storage/chunks.js";
@@ -77,6 +78,11 @@ export async function planPrune(snapshot: Snapshot, keepLast: number, tick: Tick
   const since = snapshot.head.lease?.since ?? Infinity;
   const before = since === Infinity ? [] : outlines.filter(({ commit }) => commit < since);
   const kept = new Set([...checkpointsToKeep(outlines, keepLast), ...checkpointsToKeep(before, 1)]);
+  for (const id of snapshot.head.lease?.forks ?? []) {
+    const fork = outlines.find((each) => each.ns === "" && each.id === id);
+    const upTo = fork ? outlines.filter(({ rank }) => !sortsAfter(rank, fork.rank)) : [];
+    for (const checkpoint of checkpointsToKeep(upTo, 1)) kept.add(checkpoint);
+  }
   const victims: Victim[] = [];
   for (const checkpoint of outlines.toReversed()) {
     const { ns, id } = checkpoint;

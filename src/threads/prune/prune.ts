@@ -36,7 +36,8 @@ function planHolds(planned: Head, now: Head): boolean {
   return (
     now.incarnation === planned.incarnation &&
     now.epoch === planned.epoch &&
-    now.history.forks === planned.history.forks
+    now.history.forks === planned.history.forks &&
+    (now.lease?.forks ?? []).every((id) => planned.lease?.forks?.includes(id))
   );
 }
 

@@ -22,6 +22,8 @@ export interface Lease {
   readonly pendingInput: true | string | undefined;
   /** The first commit of the run that has the thread. A prune keeps what a rollback to there needs. */
   readonly since?: number | undefined;
+  /** The root checkpoints that stored input has yet to fork from. A prune keeps them. */
+  readonly forks?: readonly string[] | undefined;
 }
 
 export interface BlobCounters {
@@ -143,7 +145,15 @@ export function headRow(threadId: string, head: Head): Row {
     history.latest,
     history.topRank && rankToWire(history.topRank),
     history.topEnclosing,
-    lease && [lease.token, lease.ttlMs, lease.renewedAt, lease.note, lease.pendingInput, lease.since],
+    lease && [
+      lease.token,
+      lease.ttlMs,
+      lease.renewedAt,
+      lease.note,
+      lease.pendingInput,
+      lease.since,
+      ...(lease.forks ?? []),
+    ],
     stampPrefix + (stampCount++).toString(36),
     ...(history.arrived ? [history.arrived] : []),
   ]);
@@ -182,7 +192,7 @@ export function decodeHead(records: RecordStore, threadId: string, bytes: Uint8A
 }
 
 function parseLease(wire: Wire): Lease {
-  const [token, ttlMs, renewedAt, note, input, since] = asList(wire);
+  const [token, ttlMs, renewedAt, note, input, since, ...forks] = asList(wire);
   return {
     token: optional(token, asText),
     ttlMs: asCount(ttlMs),
@@ -190,5 +200,6 @@ function parseLease(wire: Wire): Lease {
     note,
     pendingInput: input === true || optional(input, asText),
     since: optional(since, asCount),
+    ...(forks.length > 0 && { forks: forks.map(asText) }),
   };
 }
