@@ -69,9 +69,11 @@ export class Engine {
         () => true,
         () => false,
       );
-      const { ending } = await ticket.result.catch((error: unknown) =>
-        isAccepted ? Promise.reject(error) : { ending: undefined },
-      );
+      // A run that is refused at its turn is its client's fault, and is not reported as the server's.
+      const { ending } = await ticket.result.catch((error: unknown) => {
+        if (isAccepted) this.host.serving?.shown(error);
+        return { ending: undefined };
+      });
       if (ending && hasUnfinished(threadId, ending.head)) await this.recover(threadId);
     };
     this.host.serving?.keepAlive(next());
