@@ -48,7 +48,11 @@ async function resultFromRecord(own: Submission, run: Run): Promise<Result> {
   if (!ending) throw new CheckpointError("lease_lost", "It was deleted before this run had ended.", { threadId });
   if (wasCancelled(ending.run)) return { ending, thrown: { error: abortedError(threadId) } };
   if (ending.run.error) return { ending, thrown: { error: errorFrom(ending.run.error, threadId) } };
-  if (ending.run.since === undefined || ending.run.output !== "value") return { ending };
+  if (ending.run.since === undefined || ending.run.output === "log") return { ending };
+  if (ending.run.output === "stream") {
+    const message = "Another call took over this run while it waited, and ran it to its end. Read the thread's state.";
+    return { ending, thrown: { error: new CheckpointError("lease_lost", message, { threadId }) } };
+  }
   const [{ values }, { state, interrupts }] = [await resultOf(context, ending), await endStatusOf(context, ending)];
   return { ending, value: outputOf(context.graph, values, state === "idle" ? undefined : interrupts) };
 }
