@@ -41,7 +41,7 @@ export function unknownInterrupt(id: string): CheckpointError {
 /** Continues from where the thread stands, past any breakpoint there, with the request's answers added. */
 async function planContinuation(context: RunContext, state: GraphState, request: RunRequest): Promise<Planned> {
   const { root, status } = state;
-  const { shown, refused: _, ...plan } = leftoverOf(state.plan);
+  const { shown, refused, ...plan } = leftoverOf(state.plan);
   const values = Object.entries(request.answers ?? {});
   const answered = values.map(([id]) => id);
   if (status.error?.name === MISSING_NODE) {
@@ -60,6 +60,8 @@ async function planContinuation(context: RunContext, state: GraphState, request:
       ...plan,
       answers: [...plan.answers, ...addressAnswers(steps, values)],
       answered,
+      // The refused work is tried again, unless later input is waiting to close it.
+      refused: plan.behind?.length ? refused : undefined,
       passed: steps.map(({ stored }) => stored.id),
       breakpoints: request.breakpoints,
       undo: request.answers ? undo && { ...undo, answerIds: answered } : plan.undo,

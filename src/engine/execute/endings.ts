@@ -148,7 +148,7 @@ export async function endOfFailure(
   const { root, plan } = state;
   const words = streamed(root?.stored.id) ?? plan.words;
   const failed = { outcome: "failed", error: runErrorOf(error) } as const;
-  const left = { ...leftoverOf(plan), words, refused: isRefusedContent(error) };
+  const left = { ...leftoverOf(plan), words, refused: plan.behind?.length ? plan.refused : isRefusedContent(error) };
   if (isStoreFailure(error) || plan.behind?.length) return { ...failed, plan: left, leaves: "failed" };
   if (await refusesInput(run, state, error)) return undefined;
 
