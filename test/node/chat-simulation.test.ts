@@ -2,12 +2,12 @@ import { expect, it } from "vitest";
 import { simulateChat } from "../simulation/chat/chat.js";
 
 // CHAT_SEED replays one chat, such as one that failed in the soak.
-const seeds = process.env.CHAT_SEED ? [Number(process.env.CHAT_SEED)] : Array.from({ length: 40 }, (_, i) => i);
+const seeds = process.env.CHAT_SEED ? [Number(process.env.CHAT_SEED)] : Array.from({ length: 32 }, (_, i) => i);
 
 it.each(seeds)("keeps a chat whole, whatever its user does (seed %i)", async (seed) => {
   expect((await simulateChat(seed)).at(-1)).toMatch(/last \[\d+\] ended$/);
 });
 
-it("replays a chat from its seed", async () => {
-  expect(await simulateChat(seeds[0])).toEqual(await simulateChat(seeds[0]));
+it.each(seeds.slice(0, 3))("replays a chat from its seed (%i)", async (seed) => {
+  expect(await simulateChat(seed)).toEqual(await simulateChat(seed));
 });

@@ -60,7 +60,10 @@ class StrictModel extends BaseChatModel {
   override async *_streamResponseChunks(messages, _options, runManager) {
     for await (const { content, tool_calls = [] } of this.#parts(messages)) {
       const tool_call_chunks = tool_calls.map((call, index) => ({ ...call, args: JSON.stringify(call.args), index }));
-      const chunk = new ChatGenerationChunk({ text: content, message: new AIMessageChunk({ content, tool_call_chunks }) });
+      const chunk = new ChatGenerationChunk({
+        text: content,
+        message: new AIMessageChunk({ content, tool_call_chunks }),
+      });
       yield chunk;
       await runManager?.handleLLMNewToken(content, undefined, undefined, undefined, undefined, { chunk });
     }
@@ -81,7 +84,8 @@ class StrictModel extends BaseChatModel {
       const id = this.#world.newName();
       return { id, name, args: { ref: id, task: task.replaceAll(",", " ") } };
     });
-    const parts = tool_calls.length > 0 ? [{ content: "", tool_calls }] : wordsFor(name).map((content) => ({ content }));
+    const parts =
+      tool_calls.length > 0 ? [{ content: "", tool_calls }] : wordsFor(name).map((content) => ({ content }));
     for (const part of parts.slice(0, fault?.afterParts)) {
       yield part;
       await this.#tab.turn();

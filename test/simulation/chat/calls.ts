@@ -14,7 +14,8 @@ function explains(call, error) {
   if (call.isMalformed) return !call.served || error.status === 422;
   if (call.mustSucceed) return false;
   if (run?.error && message.includes(run.error.message)) return true;
-  if (/Injected/.test(message)) return troubles.has("store") || (troubles.has("model") && (!run || mayBeAbandoned(run) || !!run.cancel));
+  if (/Injected/.test(message))
+    return troubles.has("store") || (troubles.has("model") && (!run || mayBeAbandoned(run) || !!run.cancel));
   if (error.status === 500) return troubles.has("store");
   // A call that recovers has no run of its own, and is told of the one that it has run.
   if (code === "aborted") return stop || (call.strategy ? run?.cancel : call.sawCancel());

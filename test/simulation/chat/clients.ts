@@ -15,7 +15,8 @@ async function readStream(world, runOf, frames) {
     if (event === "error") error = data;
   }
   const run = runOf();
-  if (error?.message !== run.error?.message) world.fail(`The stream of ${run.call.label} ended with ${error?.message}.`);
+  if (error?.message !== run.error?.message)
+    world.fail(`The stream of ${run.call.label} ended with ${error?.message}.`);
   checkEvents(world, run, seen);
 }
 

@@ -72,7 +72,8 @@ export class Model {
     for (const ref of approves) this.#approvals.set(ref, Infinity);
     if (!name) this.chat = { ...this.chat, refused: undefined, notes: note ? [...notes, note] : notes };
     else if (forks) this.chat = { inputs: [...kept, name], notes: [], doubtsAll: !!refused };
-    else this.chat = { inputs: [...inputs.filter((each) => !refused?.includes(each)), name], notes, doubtsAll: !!refused };
+    else
+      this.chat = { inputs: [...inputs.filter((each) => !refused?.includes(each)), name], notes, doubtsAll: !!refused };
   }
 
   /** `unanswered` are the user's messages at the end of the state. `calls` is how many calls have been made so far. */
@@ -107,10 +108,16 @@ function outcomesOf(run, error) {
   if (run.isDropped) return ["cancelled"];
   if (!run.before) {
     // What it refers to can be gone when its turn comes.
-    const refusal = call.name ? call.kept && "invalid_argument" : call.approves ? "unknown_interrupt" : "unfinished_run";
+    const refusal = call.name
+      ? call.kept && "invalid_argument"
+      : call.approves
+        ? "unknown_interrupt"
+        : "unfinished_run";
     return refusal && error?.code === refusal ? ["failed"] : call.name || call.approves ? [] : ["finished"];
   }
-  const natural = !call.name ? ["finished", "interrupted"] : [call.request.includes("pay") ? "interrupted" : "finished"];
+  const natural = !call.name
+    ? ["finished", "interrupted"]
+    : [call.request.includes("pay") ? "interrupted" : "finished"];
   // A subagent that fails asks nobody.
   if (troubles.has("model") && call.request?.includes("ask:pay")) natural.push("finished");
   const isInjected = /Injected/.test(error?.message) && (troubles.has("model") || troubles.has("store"));

@@ -205,6 +205,13 @@ function failStore(scene) {
   victim.storeFaults = Array(count).fill(when);
 }
 
+/** Retention prunes only after 32 checkpoints, which few chats reach twice. */
+function prune(scene) {
+  const { keepLast } = scene.world.setup;
+  if (!keepLast) return false;
+  track(scene, "prune", {}, () => scene.tab.saver.pruneThread(THREAD, { keepLast }));
+}
+
 /** Lets every lease expire under its live run. */
 function freeze({ world }) {
   world.log.push("the clock jumps");
@@ -212,7 +219,21 @@ function freeze({ world }) {
   vi.setSystemTime(Date.now() + 2500);
 }
 
-const OPERATIONS = [sendMalformed, answer, edit, cancel, read, stop, resume, recover, crash, failModel, failStore, freeze];
+const OPERATIONS = [
+  sendMalformed,
+  answer,
+  edit,
+  cancel,
+  read,
+  stop,
+  resume,
+  recover,
+  crash,
+  failModel,
+  failStore,
+  prune,
+  freeze,
+];
 
 /** A chat uses only some operations, and some of those often, so that rare pairs of them meet. */
 export function pickOperations(random) {

@@ -17,6 +17,7 @@ export function injected(status) {
 export class Tab {
   thread;
   server;
+  saver;
   /** How much work it has that no call waits for. */
   background = 0;
   isDead = false;
@@ -35,8 +36,8 @@ export class Tab {
       const isInjected = [error, error.cause].some((each) => /Injected/.test(each?.message));
       if (!isInjected && !this.isDead) world.fail(`onError got ${error.stack}`);
     };
-    const saver = new EdgeSaver(this.#backend(), { retention: keepLast && { keepLast, onError() {} } });
-    const agent = chatAgent(world, this, saver);
+    this.saver = new EdgeSaver(this.#backend(), { retention: keepLast && { keepLast, onError() {} } });
+    const agent = chatAgent(world, this, this.saver);
     const options = { retry: { initialDelayMs: 20 }, leaseMs: 2000 };
     this.thread = durableThread(agent, THREAD, { ...options, onUnfinished: "supersede", onBusy });
     this.server = agentServer({ agent }, { ...options, onError, waitUntil: (work) => this.waitUntil(work) });

@@ -83,7 +83,8 @@ export class World {
     for (const call of this.calls) {
       if (call.isOpen && model.unfinished.some(({ cancel }) => !cancel)) call.sawBusy = true;
       const text = call.name ?? call.note;
-      if (text && !call.run && puts.some((row) => textOf(row).includes(text))) this.fail(`${text} is stored with no run.`);
+      if (text && !call.run && puts.some((row) => textOf(row).includes(text)))
+        this.fail(`${text} is stored with no run.`);
     }
   }
 
@@ -118,7 +119,11 @@ export class World {
   async #lookAtThread(run) {
     const { values, config, tasks } = await this.agent.graph.getState(CONFIG);
     const asked = tasks.map(({ name, interrupts }) => [name, interrupts.map(({ value }) => value)]);
-    const left = JSON.stringify([config.configurable.checkpoint_id, values.messages?.map(({ text }) => text) ?? [], asked]);
+    const left = JSON.stringify([
+      config.configurable.checkpoint_id,
+      values.messages?.map(({ text }) => text) ?? [],
+      asked,
+    ]);
     // The status says only that the thread is busy while a run waits.
     const status = this.model.unfinished.length === 1 ? JSON.stringify(await this.observer.status()) : undefined;
     run.state = values;
