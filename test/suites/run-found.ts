@@ -5,7 +5,7 @@ import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
 import { agentServer } from "langgraph-checkpoint-edge/server";
 import { describe, expect, it } from "vitest";
 import { coreOf } from "../../src/langgraph/core.js";
-import { textOf, wrapBackend } from "../support/backends.js";
+import { wrapBackend } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
 import { CONFIG, chain, collect, failureOf, gate, Log, opener, PATIENT, THREAD } from "../support/runs.js";
 import { clientOf } from "../support/server.js";
@@ -48,16 +48,17 @@ export function runOverlapsSuite(harness: Harness): void {
     it("keeps its input if the store fails while a later run closes it", async () => {
       const store = await harness.open();
       const backend = store.backend();
-      let failures = 0;
+      let isDown = true;
       const commit = async (change) => {
-        const hasCheckpoint = change.puts.some((row) => textOf(row).includes("__start__"));
-        if (!hasCheckpoint || ++failures > 2) return backend.commit(change);
+        const hasCheckpoint = change.puts.some(({ key }) => key.includes(" s "));
+        if (!hasCheckpoint || !isDown) return backend.commit(change);
         throw new Error("The store is down.");
       };
       const saver = new EdgeSaver(wrapBackend(backend, { commit, classify: () => "permanent" }));
       const thread = opener(store, chain({ reply: null }))({ onUnfinished: "supersede" }, saver);
       await failureOf(thread.invoke({ log: ["one"] }));
       await failureOf(thread.invoke({ log: ["two"] }));
+      isDown = false;
       expect(await thread.invoke({ log: ["three"] })).toEqual({ log: ["one", "two", "three", "reply"] });
     });
 

@@ -103,7 +103,8 @@ export class World {
       this.log.push(`  ${label} starts in [${by.number}]`);
       model.start(run, forks);
     }
-    if (!record.outcome) return void (run.isDropped && this.fail(`${label} was not dropped.`));
+    if (run.isDropped && !record.outcome) this.fail(`${label} was not dropped.`);
+    if (!record.outcome) return;
 
     this.log.push(`  ${label} is ${record.outcome}${record.cancel ? ` after a ${record.cancel}` : ""}`);
     run.record = JSON.stringify(record);
@@ -156,7 +157,7 @@ export class World {
   async checkStore() {
     const history = JSON.stringify(await collect(this.saver.list({ configurable: { thread_id: THREAD } })));
     for (const { name, note, run } of this.calls) {
-      const text = name ?? note;
+      const text: string = name ?? note;
       if (text && (!run?.before || run.outcome === "rolledBack") && history.includes(text))
         this.fail(`${text} has left a trace in the history.`);
     }
