@@ -72,5 +72,18 @@ export function runOverlapsSuite(harness: Harness): void {
       const { config } = (await collect(saver.list(CONFIG))).at(-3);
       expect(await thread.invoke({ log: ["edit"] }, config)).toMatchObject({ log: ["in 0", "a", "edit", "a"] });
     });
+
+    it("is rolled back after a prune, even if it is the thread's first", async () => {
+      const saver = (await harness.open()).saver();
+      const node = gate();
+      const graph = chain({ a: null, b: null, wait: node.pass }).compile({ checkpointer: saver });
+      const { runs } = clientOf(agentServer({ agent: graph }));
+      const { run_id } = await runs.create(THREAD, "agent", { input: { log: ["in"] }, ifNotExists: "create" });
+      await node.reached;
+      await saver.pruneThread(THREAD, { keepLast: 1 });
+      await runs.cancel(THREAD, run_id, true, "rollback");
+      expect(await collect(saver.list(CONFIG))).toEqual([]);
+      expect((await saver.verify(THREAD)).problems).toEqual([]);
+    });
   });
 }

@@ -78,6 +78,9 @@ export async function planPrune(snapshot: Snapshot, keepLast: number, tick: Tick
   const since = snapshot.head.lease?.since ?? Infinity;
   const before = since === Infinity ? [] : outlines.filter(({ commit }) => commit < since);
   const kept = new Set([...checkpointsToKeep(outlines, keepLast), ...checkpointsToKeep(before, 1)]);
+  // A thread's first run has none. Its own first checkpoint, which has no parent, shows that none was pruned.
+  const first = outlines.find(({ ns }) => ns === "");
+  if (first && first.commit >= since) kept.add(first);
   for (const id of snapshot.head.lease?.forks ?? []) {
     const fork = outlines.find((each) => each.ns === "" && each.id === id);
     const upTo = fork ? outlines.filter(({ rank }) => !sortsAfter(rank, fork.rank)) : [];
