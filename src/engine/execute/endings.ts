@@ -53,7 +53,11 @@ export async function endStep(
   return (change) => {
     const { head } = change.tx;
     const at = head.history.latest;
-    const ended = change.apply(run, { type: "end", outcome, error, checkpoint: at, completes }, interrupts);
+    const ended = change.apply(
+      run,
+      { type: "end", outcome, error, checkpoint: at, until: head.commits, completes },
+      interrupts,
+    );
     if (ended.phase !== "ended") return undefined;
     storePlan(change);
     if (leaves !== "unchanged") {
@@ -144,7 +148,7 @@ export async function endOfFailure(
   const { root, plan } = state;
   const words = streamed(root?.stored.id) ?? plan.words;
   const failed = { outcome: "failed", error: runErrorOf(error) } as const;
-  const left = { ...leftoverOf(plan), words, refused: isRefusedContent(error) };
+  const left = { ...leftoverOf(plan), words, refused: plan.behind?.length ? plan.refused : isRefusedContent(error) };
   if (isStoreFailure(error) || plan.behind?.length) return { ...failed, plan: left, leaves: "failed" };
   if (await refusesInput(run, state, error)) return undefined;
 
