@@ -31,7 +31,7 @@ it("refuses a state that the graph has not read from the saver it was handed", a
 });
 
 it("refuses to interrupt a task whose scratchpad it cannot find", async () => {
-  const renamed = ({ configurable: { __pregel_scratchpad: _, ...configurable } }) => ({ configurable });
+  const renamed = ({ configurable }) => ({ configurable: { ...configurable, __pregel_scratchpad: undefined } });
   const graph = compile((config) => interrupt(renamed(config), "?"));
   await expect(durableThread(graph, THREAD).invoke({ log: [] })).rejects.toMatchObject(unavailable("scratchpad"));
 });

@@ -51,17 +51,17 @@ it.each([
   const words = Array.from({ length: 500 }, (_, i) => `w${i}`);
   const { open } = await chat.startUntil(words.join(" "), "w0");
   const last = chat.hold("w499");
-  const waiting = [];
+  const readers: Promise<unknown>[] = [];
   for (let i = 0; i < 10; i++) {
-    waiting.push(reading(chat.join(await chat.start(`served ${i}`))).done);
-    waiting.push((await durableThread(chat.graph, THREAD).start(userInput(`own ${i}`))).done);
+    readers.push(reading(chat.join(await chat.start(`served ${i}`))).done);
+    await durableThread(chat.graph, THREAD).start(userInput(`own ${i}`));
   }
   await wire(chat.server.connection, THREAD).listen();
   await new Promise((resolve) => setTimeout(resolve, 300));
   const { reads } = await during(async () => (open(), last.reached));
   expect(reads).toBeLessThanOrEqual(2);
   last.open();
-  await Promise.all(waiting.filter((_, i) => i % 2 === 0));
+  await Promise.all(readers);
 });
 
 it.each(["Say", "research"])(

@@ -67,6 +67,7 @@ const LAST_RELEASE = "0.2.0";
 /** What a report promises, each with the name that a user would search for: entries, exports and members. */
 function promisesOf(report: string): Map<string, string> {
   const promises = new Map();
+  const heirs = [];
   let entry, owner;
   for (const line of report.split("\n")) {
     if (line.startsWith("== ")) promises.set((entry = line.slice(3)), entry);
@@ -75,6 +76,12 @@ function promisesOf(report: string): Map<string, string> {
     owner = /^(?:abstract )?(?:class|interface|type|function|const) (\w+)/.exec(line)?.[1] ?? owner;
     const member = /^ +(?:(?:readonly|static|get|set|abstract) )*(\w+)\??[:(<]/.exec(line)?.[1];
     if (member) promises.set(`${owner}.${member}`, member);
+    const bases = /^interface \w+(?:<.*>)? extends ([\w, ]+) \{/.exec(line)?.[1].split(", ") ?? [];
+    for (const base of bases) heirs.push([owner, base]);
+  }
+  // An interface also promises what it inherits. The loop reaches the entries that it adds.
+  for (const [promise, member] of promises) {
+    for (const [heir, base] of heirs) if (promise === `${base}.${member}`) promises.set(`${heir}.${member}`, member);
   }
   return promises;
 }

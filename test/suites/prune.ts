@@ -192,7 +192,7 @@ export function pruneSuite(harness: Harness): void {
     ["a list", Log],
     ["a DeltaChannel", deltaLog(1)],
   ])("a fork of %s whose checkpoint is pruned before the graph reads it", (_, state) => {
-    it.each(["invoke", "durableThread"])("fails through %s, and does not start from nothing", async (way) => {
+    it.each(["invoke", "durableThread"])("does not start from nothing through %s", async (way) => {
       const store = await harness.open();
       const checkpointer = store.saver();
       const graph = sequence(state, { reply: () => ({ log: ["reply"] }) }).compile({ checkpointer });
@@ -207,6 +207,8 @@ export function pruneSuite(harness: Harness): void {
         return getTuple(given);
       };
       const fork = runner.invoke({ log: ["edited"] }, { ...config, durability: "sync" });
+      // A prune keeps the checkpoint that stored input will fork from.
+      if (way === "durableThread") return expect((await fork).log).toEqual(["one", "reply", "edited", "reply"]);
       await expectError(fork, "conflict", config.configurable.checkpoint_id, "pruned");
       checkpointer.getTuple = getTuple;
       const { log } = await runner.invoke({ log: ["three"] }, at("t"));

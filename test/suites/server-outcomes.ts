@@ -201,7 +201,8 @@ export function serverOutcomesSuite(harness: Harness): void {
     const store = await harness.open();
     const open = () => durableThread(chatAgent(() => sleep(20)).compile({ checkpointer: remote(store) }), THREAD);
     const input = userInput(Array.from({ length: 400 }, (_, i) => `w${i}`).join(" "));
-    let [text, stopped] = ["", undefined];
+    let text = "";
+    let stopped: Promise<unknown> | undefined;
     const read = async () => {
       for await (const [chunk] of await open().stream(input, { streamMode: "messages" })) {
         text += chunk.text;
@@ -238,7 +239,7 @@ export function serverOutcomesSuite(harness: Harness): void {
   });
 
   describe("a thread's graph", () => {
-    const asking = (name) => chain({ [name]: (config) => `${name} ${interrupt(config, "?")}` });
+    const asking = (name) => chain({ [name]: (config) => `${name} ${interrupt<string>(config, "?")}` });
     const agentWith = (name, checkpointer) =>
       createAgent({
         model: new FakeToolCallingModel({ toolCalls: [[{ id: "1", name, args: {} }], []] }),
