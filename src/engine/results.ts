@@ -85,6 +85,6 @@ export async function resultOf(context: RunContext, ending: Ending): Promise<{ v
 }
 
 function lostResult({ threadId }: ThreadContext): CheckpointError {
-  const message = "This run's result is no longer kept: its checkpoint was pruned, or it is from an earlier release.";
+  const message = "This run's result is not kept: its checkpoint has been pruned, or it is from an earlier release.";
   return new CheckpointError("conflict", message, { threadId });
 }
