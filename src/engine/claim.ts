@@ -69,6 +69,7 @@ class Claimant {
   async decide(): Promise<Decision | "busy" | "idle"> {
     const { own, recoverWith } = this.#caller;
     const { run: current, queue = [] } = this.#stored?.note ?? {};
+    // A run that is not stored yet has no number, and is next if nothing is queued.
     const isNext = own !== undefined && queue[0] === own.run?.number;
     // A run that cannot start at once is stored before its caller does any other work.
     const mustQueue = own !== undefined && !own.run;

@@ -80,7 +80,7 @@ export class Engine {
     return ticket;
   }
 
-  /** Cancels the unfinished runs that `picks` chooses. It resolves to their records once they have ended. */
+  /** Cancels the unfinished runs that `picks` chooses. It resolves to them once they have ended. */
   async cancel(threadId: string, picks: (run: Run) => boolean, cancel: Cancel): Promise<Run[]> {
     const { host } = this;
     const thread = host.thread(threadId);
@@ -100,8 +100,10 @@ export class Engine {
       { config: {} },
       { isDone: (note) => !cancelled.some(({ number }) => isUnfinished(note, number)), waits: true },
     );
+    await this.wake(threadId, thread.threads.cache.of(threadId).head);
+    if (cancel !== "rollback") return cancelled;
+    // Only a rollback can prove impossible, which the final record shows.
     const ended = await Promise.all(cancelled.map(({ number }) => readRun(thread.threads, threadId, number)));
-    await this.wake(threadId, ended[0]?.head);
     return ended.flatMap((found) => found?.stored?.run ?? []);
   }
 

@@ -1,7 +1,6 @@
 // The facade of this folder. `durableThread` and `agentServer` are both built on it.
 
 export { answersById, isInterruptId } from "./bare-answer.js";
-export type { RunContext } from "./context.js";
 export { Engine, type RunInfo, type ThreadView } from "./engine.js";
 export {
   type Chunk,
@@ -20,7 +19,7 @@ export {
   type StreamFormat,
 } from "./events/formats.js";
 export { runStreamOf } from "./events/run-stream.js";
-export type { Result, StreamDrive } from "./execute/execute.js";
+export type { Result } from "./execute/execute.js";
 export type { EngineOptions, RunOptions } from "./host.js";
 export { follow, join, type JoinOptions, runEvents } from "./readers.js";
 export { actionOf, type Position, positionIn, type RunRequest, type StoredConfig } from "./request.js";

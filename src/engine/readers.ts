@@ -69,7 +69,7 @@ export interface JoinOptions extends ReadOptions {
   readonly runId?: string | undefined;
 }
 
-/** The events of one run of a thread. `preferred` is the number of the run to read if it has not ended. */
+/** The events of one run of a thread. Without a `runId`, it reads `preferred` while that is queued. */
 export function join(
   engine: Engine,
   threadId: string,

@@ -46,7 +46,7 @@ async function resultFromRecord(own: Submission, run: Run): Promise<Result> {
   const { threadId } = context;
   const ending = await readEnding(context, { number: run.number, incarnation });
   if (!ending) throw new CheckpointError("lease_lost", "It was deleted before this run had ended.", { threadId });
-  if (wasCancelled(ending.run)) return { ending, thrown: { error: abortedError(threadId) } };
+  if (wasCancelled(ending.run)) return { ending, thrown: { error: abortedError(threadId, ending.run) } };
   if (ending.run.error) return { ending, thrown: { error: errorFrom(ending.run.error, threadId) } };
   if (ending.run.since === undefined || ending.run.output === "log") return { ending };
   if (ending.run.output === "stream") {

@@ -35,7 +35,7 @@ export async function runJob(host: Host, job: Job, signal: AbortSignal | undefin
   return result;
 }
 
-export interface Goal {
+interface Goal {
   /** Whether the caller has what it came for. */
   readonly isDone: (note: Note, head: Head) => boolean;
   /** Whether it waits while another process has the thread, or leaves. */

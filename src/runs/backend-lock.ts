@@ -2,10 +2,13 @@ import type { Locks } from "../backend/backend.js";
 import { backoffMs, sleep } from "../base/backoff.js";
 import { CheckpointError, throwIfAborted } from "../base/errors.js";
 import type { Head, ThreadStore } from "../threads/index.js";
-import { localHolds } from "./watch.js";
+import { localHolds, perSaver } from "./watch.js";
 
 /** How long a lock may be held with no holder in the head. A live process starts its run or lets go sooner. */
 const GRACE_MS = 2000;
+
+/** It doubles with each theft from a saver, or two callers that are slow to start could steal from each other for ever. */
+const graceOf = /* @__PURE__ */ perSaver(() => ({ ms: GRACE_MS }));
 
 type Unlock = () => void;
 
@@ -28,13 +31,12 @@ export function tryLock(locks: Locks, name: string, onLost?: () => void): Promis
  * token lets a run write.
  */
 export class BackendLock {
-  /** Whether the lock has been stolen since it was last acquired. */
+  /** Whether the lock has been stolen. */
   lost = false;
   readonly #locks: Locks;
   readonly #threads: ThreadStore;
   readonly #threadId: string;
   readonly #onLost: () => void;
-  #graceMs = GRACE_MS;
 
   constructor(locks: Locks, threads: ThreadStore, threadId: string, onLost: () => void) {
     this.#locks = locks;
@@ -42,15 +44,13 @@ export class BackendLock {
     this.#threadId = threadId;
     this.#onLost = () => {
       this.lost = true;
-      // Otherwise two callers that are slow to start could steal from each other for ever.
-      this.#graceMs *= 2;
+      graceOf(threads).ms *= 2;
       onLost();
     };
   }
 
   /** Resolves to `undefined` if a run holds the thread. It waits for a process that is only looking, or letting go. */
   async acquire(signal: AbortSignal | undefined): Promise<Unlock | undefined> {
-    this.lost = false;
     let seen: Head | null | undefined;
     for (let waits = 0, waitedMs = 0; ; waits++) {
       throwIfAborted(signal);
@@ -62,13 +62,18 @@ export class BackendLock {
         return undefined;
       if (!sameHead(head, seen)) waitedMs = 0;
       seen = head;
-      if (this.#locks.steal && waitedMs >= this.#graceMs && (await this.#elect(head))) {
+      if (this.#locks.steal && waitedMs >= graceOf(this.#threads).ms && (await this.#elect(head))) {
         return this.#locks.steal(this.#threadId, { onLost: this.#onLost });
       }
       const delayMs = backoffMs(waits, 2, 250);
       await sleep(delayMs, signal);
       waitedMs += delayMs;
     }
+  }
+
+  /** Notes that its holder has had the time to take the thread. */
+  succeeded(): void {
+    graceOf(this.#threads).ms = GRACE_MS;
   }
 
   /** Picks one of several waiters by an empty commit, which also restarts the others' grace periods. */

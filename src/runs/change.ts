@@ -34,7 +34,7 @@ interface Entry {
   interrupts?: Data;
 }
 
-/** A change to a thread's runs, within one transaction. `store` is the one place where a run's record is written. */
+/** A change to a thread's runs, within one transaction. `store` is the one place where a transition is stored. */
 export class RunChange {
   readonly tx: Transaction;
   /** The parts of the note that are not about a run's phase. */
@@ -83,7 +83,7 @@ export class RunChange {
     return this.adopt({ ...fields, number, phase: "queued", createdAt: time, updatedAt: time }, rows);
   }
 
-  /** Adds a record as it is, which only the conversion of an earlier format needs. */
+  /** Adds a record in any phase, as the conversion of an earlier format must. */
   adopt(run: Run, rows: Pick<Entry, "request" | "details" | "interrupts">): Run {
     this.#entries.set(run.number, { before: undefined, run, ...rows });
     this.note = { ...this.note, count: Math.max(run.number, this.note.count ?? 0) };

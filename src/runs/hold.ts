@@ -72,7 +72,7 @@ export class Hold implements LocalHold {
 
   /** Takes the backend's lock, if it has locks. Resolves to `false` if a live run has it. */
   async lock(signal: AbortSignal | undefined): Promise<boolean> {
-    if (!this.#lock || (this.#cleanups.length > 0 && !this.#lock.lost)) return true;
+    if (!this.#lock) return true;
     const unlock = await this.#lock.acquire(signal);
     if (unlock) this.#cleanups.push(unlock);
     return unlock !== undefined;
@@ -84,7 +84,7 @@ export class Hold implements LocalHold {
    */
   async take(seen: Head | undefined, plan: (change: RunChange) => unknown): Promise<boolean> {
     const supervisor = (this.#threads.backend.shared.locks as SupervisedLocks | undefined)?.supervisor;
-    if (supervisor && !this.#isSupervised) this.#cleanups.push(await supervisor.beforeRun());
+    if (supervisor) this.#cleanups.push(await supervisor.beforeRun());
     this.#isSupervised = supervisor !== undefined;
     if (this.#lock?.lost) return false;
     const head = await this.#threads.mutate(this.#threadId, async (tx) => {
@@ -98,6 +98,7 @@ export class Hold implements LocalHold {
       return found?.lease?.token === this.token ? found : undefined;
     });
     if (!head) return false;
+    this.#lock?.succeeded();
     this.head = head;
     if (head.lease?.token === this.token) this.#watch(head);
     return true;

@@ -8,7 +8,7 @@ import type { CheckpointErrorCode } from "../base/errors.js";
  * - `stopping`: it has the thread and is cancelled. Whoever holds the thread, or takes it next, completes the cancel.
  * - `ended`: it has its outcome, and never changes again.
  */
-export type Phase = "queued" | "running" | "stopping" | "ended";
+type Phase = "queued" | "running" | "stopping" | "ended";
 
 /** `interrupted` waits for a person, and `paused` stands at a breakpoint. A later run continues either. */
 export type Outcome = "finished" | "interrupted" | "paused" | "failed" | "cancelled" | "rolledBack";

@@ -31,9 +31,12 @@ export const localHolds: (threads: ThreadStore) => Map<string, LocalHold> = /* @
 
 const feedsOf = /* @__PURE__ */ perSaver(() => new Map<string, HeadFeed>());
 
+/** Gives the head after a change. It is read when a listener first asks, so changes that none has time for cost nothing. */
+type News = () => Promise<StoredHead | null>;
+
 /** One subscription and one poll of a thread's head, however many wait for it. */
 class HeadFeed {
-  readonly listeners = new Set<(head: Promise<StoredHead | null>) => void>();
+  readonly listeners = new Set<(news: News) => void>();
   readonly #threads: ThreadStore;
   readonly #threadId: string;
   readonly #unsubscribe: () => void;
@@ -68,9 +71,9 @@ class HeadFeed {
 
   #publish(known: StoredHead | null | undefined): void {
     this.#stopTimer();
-    const head = known === undefined ? this.#threads.readHead(this.#threadId) : Promise.resolve(known);
-    head.catch(() => {});
-    for (const listener of this.listeners) listener(head);
+    let head = known === undefined ? undefined : Promise.resolve(known);
+    const news: News = () => (head ??= this.#threads.readHead(this.#threadId));
+    for (const listener of this.listeners) listener(news);
   }
 
   #stopTimer(): void {
@@ -91,10 +94,10 @@ export async function* watchHead(
   const feeds = feedsOf(threads);
   const feed = feeds.get(threadId) ?? new HeadFeed(threads, threadId);
   feeds.set(threadId, feed);
-  let news: Promise<StoredHead | null> | undefined;
+  let news: News | undefined;
   let wake = (): void => {};
-  const listener = (head: Promise<StoredHead | null>): void => {
-    news = head;
+  const listener = (latest: News): void => {
+    news = latest;
     wake();
   };
   const onAbort = (): void => wake();
@@ -108,9 +111,9 @@ export async function* watchHead(
         await new Promise<void>((resolve) => (wake = resolve));
       }
       throwIfAborted(signal);
-      const latest = news as Promise<StoredHead | null> | undefined;
+      const latest = news as News;
       news = undefined;
-      head = (await latest) ?? null;
+      head = await latest();
     }
   } finally {
     signal?.removeEventListener("abort", onAbort);

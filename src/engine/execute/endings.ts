@@ -26,7 +26,7 @@ import { currentSteps, type Interrupt, type Step } from "../state/steps.js";
 import { type Execution, ownState } from "./attempts.js";
 import { closeEarlierWork, closeWork } from "./close.js";
 
-// How a run ends: the one place that works out an outcome, and what the run leaves on its thread.
+// How a run that has had the thread ends: its outcome, and what it leaves on the thread.
 
 export interface End {
   readonly outcome: Outcome;

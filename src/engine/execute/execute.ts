@@ -37,8 +37,9 @@ export interface Result {
   readonly cleanup?: Promise<void> | undefined;
 }
 
-export function abortedError(threadId: string, cause?: unknown): CheckpointError {
-  return new CheckpointError("aborted", "The run was stopped. resume() continues it.", { cause, threadId });
+export function abortedError(threadId: string, { cancel, since }: Run, cause?: unknown): CheckpointError {
+  const advice = cancel === "stop" && since !== undefined ? " resume() continues it." : "";
+  return new CheckpointError("aborted", `The run was stopped.${advice}`, { cause, threadId });
 }
 
 export function wasCancelled({ outcome, cancel, error }: Run): boolean {
@@ -86,7 +87,7 @@ class Executor {
       if (isCutOff || hasCode(error, "lease_lost")) result = await this.#afterLoss(error, isCutOff ? {} : result);
     }
     if (ending && wasCancelled(ending.run))
-      result = { thrown: { error: abortedError(context.threadId, hold.signal.reason) } };
+      result = { thrown: { error: abortedError(context.threadId, ending.run, hold.signal.reason) } };
     return { ...result, ending, cleanup: this.#writer?.close(ending) };
   }
 
@@ -145,7 +146,8 @@ class Executor {
     if (!hasCode(lost, "lease_lost")) return { thrown: { error } };
     const target = { number: hold.run.number, incarnation: hold.head.incarnation };
     const stored = await readEnding(context, target).catch(() => undefined);
-    if (stored && wasCancelled(stored.run)) return { thrown: { error: abortedError(context.threadId, lost) } };
+    if (stored && wasCancelled(stored.run))
+      return { thrown: { error: abortedError(context.threadId, stored.run, lost) } };
     return "value" in own || own.thrown ? own : { thrown: { error: lost } };
   }
 }
