@@ -152,6 +152,7 @@ export async function checkRequest(
   if (answers !== undefined && (typeof answers !== "object" || Object.keys(answers ?? {}).length === 0)) {
     throw invalidArgument("Give answers as { [interruptId]: value }, with the ids that status() gives.");
   }
+  if ((config.recursionLimit ?? 1) < 1) throw invalidArgument("recursionLimit must be at least 1.");
   requireKnownNames(graph, request);
   if (!request.ifUnfinished)
     await checkContext(graph, { ...config, configurable: { ...config.configurable, thread_id: threadId } });

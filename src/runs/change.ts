@@ -9,7 +9,7 @@ import { activeRunKey, type Lease, type Transaction } from "../threads/index.js"
 import { deleteLogs } from "./log/rows.js";
 import { MAX_GRACE_MS } from "./log/timing.js";
 import { type Note, noteOf, noteToWire } from "./note.js";
-import { detailsKey, parseRecordRow, readNamedRows, recordKey, recordToWire, requestKey } from "./rows.js";
+import { detailsKey, parseRecordRow, readNamedRows, recordKey, recordToWire } from "./rows.js";
 import { type NewRun, next, type Run, type Transition } from "./run.js";
 
 const MAX_QUEUED = 100;
@@ -141,12 +141,12 @@ export class RunChange {
     const wasQueued = before?.phase === "queued";
     if (wasQueued) this.#delete(recordKey(keys, number));
     if (phase === "queued" || phase === "ended") this.#put(recordKey(keys, number), recordToWire({ run, interrupts }));
-    if (request !== undefined && phase !== "ended") this.#put(requestKey(keys, number), toWire(request));
+    if (request !== undefined && phase !== "ended") this.#put(keys.request(number), toWire(request));
     if (details !== undefined) this.#put(detailsKey(keys, number), toWire(details));
     if (run.since === tx.head.commits) this.#deleteOldRuns(number, wasQueued);
     if (phase !== "ended" || !before) return;
 
-    this.#delete(requestKey(keys, number));
+    this.#delete(keys.request(number));
     if (!wasQueued && tx.head.history.topEnclosing !== undefined) tx.deleteRange(prefixRange(keys.written()));
     if (run.cancel !== "rollback") return;
     deleteLogs(tx, number, number + 1);

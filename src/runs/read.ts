@@ -14,16 +14,7 @@ import {
   type Tuple,
 } from "../threads/index.js";
 import { type Note, noteOf } from "./note.js";
-import {
-  detailsKey,
-  parseRecordRow,
-  readNamedRows,
-  readRows,
-  recordKey,
-  requestKey,
-  scanRows,
-  type StoredRun,
-} from "./rows.js";
+import { detailsKey, parseRecordRow, readNamedRows, readRows, recordKey, scanRows, type StoredRun } from "./rows.js";
 
 /** A thread at one moment. */
 export interface StoredThread {
@@ -108,7 +99,7 @@ export function readRun(
 ): Promise<{ head: StoredHead; stored: StoredRun | undefined; request: Data } | undefined> {
   return threads.read(threadId, async (snapshot) => {
     const { keys } = snapshot;
-    const key = requestKey(keys, number);
+    const key = keys.request(number);
     const rows = await readRows(snapshot, [recordKey(keys, number), detailsKey(keys, number), key]);
     const stored = runIn(snapshot, threadId, number, (each) => rows.get(each)?.value);
     const request = parseRecord(key, () => fromWire(rows.get(key)?.value));

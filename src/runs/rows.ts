@@ -24,11 +24,6 @@ export function detailsKey(keys: ThreadKeys, number: number): string {
   return keys.attachment("r", ordinal(number), "d");
 }
 
-/** What a run was asked to do. It lasts until the run ends. */
-export function requestKey(keys: ThreadKeys, number: number): string {
-  return keys.attachment("q", ordinal(number));
-}
-
 /** A run with what it keeps beside its record. */
 export interface StoredRun {
   readonly run: Run;

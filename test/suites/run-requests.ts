@@ -98,6 +98,12 @@ export function runRequestsSuite(harness: Harness): void {
       ],
       ["a bad context", GOOD[0], { context: { user: 7, region: "eu" } }, "user"],
       ["no context for a middleware", GOOD[0], { context: { user: "ann" } }, "region"],
+      [
+        "no step to run in",
+        GOOD[0],
+        { ...GOOD[1], recursionLimit: 0, config: { recursionLimit: 0 } },
+        "recursionLimit",
+      ],
       ["no field for a middleware", HI, GOOD[1], "plan"],
       [
         "a fork from nowhere",

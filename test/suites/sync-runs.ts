@@ -5,6 +5,7 @@ import { describe, expect, it } from "vitest";
 import { coreOf } from "../../src/langgraph/core.js";
 import { NO_RUN, rollBack } from "../../src/threads/index.js";
 import { at, contentsOf, expectError, listIds, text, whole } from "../support/checkpoints.js";
+import { allRows } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
 import { chain, failureOf, gate, Log, THREAD, trap } from "../support/runs.js";
 import { serve, transcript, userInput } from "../support/server.js";
@@ -153,6 +154,25 @@ export function syncRunsSuite(harness: Harness): void {
       await open(b).resume();
       await syncAll(b, a);
       expect([(await open(a).status()).state, await said(a, THREAD)]).toEqual(["idle", ["first", "risky"]]);
+    });
+
+    it("ends a crashed run that another side has finished, and deletes its request", async () => {
+      const { aStore, a, b } = await openWorld(harness);
+      const { spring, crash } = trap(aStore);
+      const open = opening(chain({ first: null, risky: spring }));
+      const requests = async () => (await allRows(aStore.backend())).filter(({ key }) => key.includes("x q"));
+      await a.sync();
+      await crash(async (saver) => {
+        const thread = open({ saver });
+        const { done } = await thread.start({ log: [] });
+        // It never rejects, so the next call shows the death.
+        await done.then(() => thread.status());
+      });
+      expect(await requests()).toHaveLength(1);
+      await syncAll(a, b);
+      await open(b).resume();
+      await syncAll(b, a);
+      expect(await requests()).toEqual([]);
     });
 
     it("hears of a plain write to a thread whose run has crashed", async () => {

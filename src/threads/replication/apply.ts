@@ -161,7 +161,7 @@ export async function applyDelta(side: Side, live: Live, delta: Delta, arrival: 
     const edits = {
       deleteRanges: [
         ...(i === 0 && overwrites ? [{ start: keys.blob(from), end: keys.blob(live.head.blobs.next) }] : []),
-        ...(endsRun ? [prefixRange(keys.log())] : []),
+        ...(endsRun ? [prefixRange(keys.log()), prefixRange(keys.request())] : []),
       ],
       deletes: endsRun ? [keys.intent, activeRunKey(threadId)] : [],
       puts: i === 0 && disturbs ? [...step.puts, fenceRow(keys)] : step.puts,

@@ -103,6 +103,11 @@ export class ThreadKeys {
     return `${this.#prefix}x ${encodeKey(...name)}`;
   }
 
+  /** What a run that has not ended was asked to do. Without a number, the prefix of all. */
+  request(...number: [] | [number]): string {
+    return this.attachment("q", ...number.map(ordinal));
+  }
+
   /** Marks a subgraph's namespace that the current run has written to. Without one, the prefix of all marks. */
   written(...ns: [] | [string]): string {
     return this.attachment("n", ...ns);

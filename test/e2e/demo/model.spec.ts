@@ -90,11 +90,12 @@ test("the calls of a stopped run get results, so that the endpoint takes the nex
   await chat.button("Stop").click();
   await chat.ask("Never mind");
 
-  await expect(chat.replies).toHaveText(["Fine."]);
+  await expect(chat.replies).toHaveText(["(This reply was stopped.)", "Fine."]);
   await expect(chat.progress).toBeHidden();
-  expect(model.requests[1].messages.slice(-3)).toMatchObject([
+  expect(model.requests[1].messages.slice(-4)).toMatchObject([
     { role: "assistant" },
     { role: "tool", content: expect.stringContaining("cancelled") },
+    { role: "assistant", content: "(This reply was stopped.)" },
     { role: "user", content: "Never mind" },
   ]);
 });
