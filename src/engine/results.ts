@@ -1,5 +1,5 @@
 import type { CheckpointTuple } from "@langchain/langgraph-checkpoint";
-import { CheckpointError, describeError } from "../base/errors.js";
+import { CheckpointError, describeError, hasCode } from "../base/errors.js";
 import { loadTuple } from "../langgraph/tuples.js";
 import { stateOf } from "../pregel/index.js";
 import { type Outcome, readRun, type RunError } from "../runs/index.js";
@@ -71,7 +71,11 @@ export async function valuesOf(context: RunContext, { run }: Ending): Promise<{ 
   if (run.since === undefined) return undefined;
   if (run.checkpoint === undefined) return valuesAt(context, undefined);
   const stored = await threads.read(threadId, (snapshot) => readTuple(snapshot, "", run.checkpoint, run.until));
-  return stored && valuesAt(context, await loadTuple(values, threadId, stored));
+  if (!stored) return undefined;
+  return valuesAt(context, await loadTuple(values, threadId, stored)).catch((error: unknown) => {
+    if (!hasCode(error, "conflict")) throw error;
+    return undefined;
+  });
 }
 
 /** As `valuesOf`, for a caller who wants the run's own result, and must not take another state for it. */

@@ -148,6 +148,13 @@ export async function loadWrites(
   return writes.map(({ taskId, channel }, i) => [taskId, channel, loaded[i]]);
 }
 
+const loadedIds = new WeakMap<RunnableConfig, string>();
+
+/** Whether this is the very config of a tuple that has been read, so that its checkpoint is known to have existed. */
+export function wasLoaded(config: RunnableConfig): boolean {
+  return loadedIds.has(config) && loadedIds.get(config) === checkpointIdOf(config);
+}
+
 export async function loadTuple(values: ValueCodec, threadId: string, tuple: Tuple): Promise<CheckpointTuple> {
   const { ns, id, parent } = tuple;
   const [metadata, ...loaded] = await values.load([tuple.metadata, ...tuple.values.map(([, value]) => value)]);
@@ -167,8 +174,10 @@ export async function loadTuple(values: ValueCodec, threadId: string, tuple: Tup
       [TASKS]: versions.length > 0 ? maxChannelVersion(...versions) : 1,
     };
   }
+  const config = configOf(threadId, ns, id);
+  loadedIds.set(config, id);
   return {
-    config: configOf(threadId, ns, id),
+    config,
     checkpoint,
     metadata: metadata as CheckpointMetadata,
     ...(parent !== undefined && { parentConfig: configOf(threadId, ns, parent) }),

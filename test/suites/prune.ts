@@ -188,6 +188,22 @@ export function pruneSuite(harness: Harness): void {
     await expectError(saver.put(at("t", idOf(0)), checkpoint("d"), metadata, {}), "conflict", idOf(0), "pruned");
   });
 
+  it("fails a read whose checkpoint is pruned before its DeltaChannel is rebuilt", async () => {
+    const store = await harness.open();
+    const checkpointer = store.saver();
+    const graph = sequence(deltaLog(2), { reply: () => ({ log: ["reply"] }) }).compile({ checkpointer });
+    await graph.invoke({ log: ["one"] }, at("t"));
+    await graph.invoke({ log: ["two"] }, at("t"));
+    const tuples = [];
+    for await (const tuple of checkpointer.list(at("t"))) tuples.push(tuple);
+    const { config } = tuples.findLast(
+      ({ checkpoint }) => checkpoint.channel_versions.log && !checkpoint.channel_values.log,
+    );
+    const getTuple = checkpointer.getTuple.bind(checkpointer);
+    checkpointer.getTuple = (given) => getTuple(given).finally(() => store.saver().pruneThread("t", { keepLast: 1 }));
+    await expectError(graph.getState(config), "conflict", "pruned");
+  });
+
   describe.each([
     ["a list", Log],
     ["a DeltaChannel", deltaLog(1)],
