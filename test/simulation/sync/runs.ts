@@ -36,7 +36,9 @@ function run({ world, site, process, threadId }, { label, given = [], isPlain, f
   };
   world.runs.set(number, { site, process, threadId, onNode });
   site.running.set(threadId, end);
-  const config = { configurable: { thread_id: threadId, run: number, checkpoint_id: forks } };
+  // LangGraph 1.4.0 takes even an undefined `checkpoint_id` for a replay. Only a durable thread guards against that.
+  const from = isPlain && !forks ? {} : { checkpoint_id: forks };
+  const config = { configurable: { thread_id: threadId, run: number, ...from } };
   const thread = durableThread(process.graph, threadId, { onUnfinished: "supersede", leaseMs: 2000 });
   const play = async () => {
     try {
