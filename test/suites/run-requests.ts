@@ -11,6 +11,7 @@ import { CHAT, HI, REPLY, reader, screenOf } from "../support/readers.js";
 import { chain, collect, CONFIG, failureOf, gate, Log, opener, THREAD, trap } from "../support/runs.js";
 import { clientOf } from "../support/server.js";
 import { WordModel, WORDS } from "../support/streaming-chat.js";
+import { OLDEST } from "../support/versions.js";
 
 /** Each way resolves to the run's last state, and rejects with an error that has the cause's `code`. */
 const WAYS = {
@@ -175,13 +176,18 @@ export function runRequestsSuite(harness: Harness): void {
       error: { name: "MissingNode", message: expect.stringContaining('"old"') },
     };
 
-    it.each(Object.entries(SHAPES))("fails it at %s, until the deploy is rolled back", async (_, build) => {
+    it.each(Object.entries(SHAPES))("fails it at %s, until the deploy is rolled back", async (shape, build) => {
       const store = await harness.open();
       const open = (name) => durableThread(build(name, store.saver()), THREAD);
       const [{ id }] = (await open("old").invoke({ log: [] })).__interrupt__;
-      expect(await open("new").status()).toEqual(failed);
-      await expect(open("new").resume()).rejects.toThrow('"old"');
-      await expect(open("new").answer({ [id]: "yes" })).rejects.toThrow('"old"');
+      // Before 1.5.0, LangGraph stores nothing that names an entrypoint.
+      if (OLDEST && shape === "an entrypoint") {
+        expect(await open("new").status()).toEqual({ state: "interrupted", interrupts: [{ id, value: "?" }] });
+      } else {
+        expect(await open("new").status()).toEqual(failed);
+        await expect(open("new").resume()).rejects.toThrow('"old"');
+        await expect(open("new").answer({ [id]: "yes" })).rejects.toThrow('"old"');
+      }
       expect(await open("old").answer({ [id]: "yes" })).toEqual({ log: ["yes"] });
     });
 

@@ -7,8 +7,8 @@ import {
 } from "@langchain/langgraph-checkpoint";
 import { type Data, Node } from "../../codec/data.js";
 import { LIST } from "../../codec/tags.js";
-import { inOrder } from "../../langgraph/tuples.js";
-import { isTrigger } from "../../pregel/index.js";
+import { inOrder, namespaceOf } from "../../langgraph/tuples.js";
+import { channelKind, isTrigger } from "../../pregel/index.js";
 import type { Tuple } from "../../threads/index.js";
 import type { RunContext } from "../context.js";
 import { callIdOf, endsInOpenCall, isMessageLike } from "./history.js";
@@ -28,7 +28,7 @@ const unwrap = (value: unknown): unknown => (value instanceof DeltaSnapshot ? va
  * rebuilt, from the ancestors of `source`.
  */
 export async function listsOf(
-  { saver }: RunContext,
+  { graph, saver }: RunContext,
   source: CheckpointTuple,
   checkpoint: Checkpoint = source.checkpoint,
   metadata: CheckpointMetadata | undefined = source.metadata,
@@ -37,8 +37,13 @@ export async function listsOf(
     const list = unwrap(value);
     return Array.isArray(list) && !isTrigger(name) ? { name, list, isDelta: list !== value } : [];
   });
-  const replayed = Object.keys(metadata?.counters_since_delta_snapshot ?? {});
-  const channels = replayed.filter((channel) => lists.every(({ name }) => name !== channel));
+  // On LangGraph 1.4.0, a checkpoint from `updateState` does not name its DeltaChannels.
+  const declared = namespaceOf(source.config) === "" ? Object.keys(checkpoint.channel_versions) : [];
+  const replayed = new Set([
+    ...Object.keys(metadata?.counters_since_delta_snapshot ?? {}),
+    ...declared.filter((name) => channelKind(graph, name) === "delta"),
+  ]);
+  const channels = [...replayed].filter((channel) => lists.every(({ name }) => name !== channel));
   const histories = await saver.getDeltaChannelHistory({ config: source.config, channels });
   for (const [name, history] of Object.entries(histories)) {
     const [seed, writes] = [unwrap(history.seed), history.writes.map(([, , value]) => value)];
@@ -60,8 +65,9 @@ export function chatAwaitingReply(lists: readonly Channel[]): Channel | undefine
 
 /** Whether one of these channels ends in a tool call with no result. It revives only the last few messages. */
 export async function hasOpenCall(context: RunContext, stored: Tuple, channels: readonly string[]): Promise<boolean> {
-  const { threads, threadId, values } = context;
-  const replayed = stored.replayed.filter((name) => channels.includes(name));
+  const { graph, threads, threadId, values } = context;
+  const held = new Set(stored.values.map(([name]) => name));
+  const replayed = channels.filter((name) => channelKind(graph, name) === "delta" && !held.has(name));
   const histories = replayed.length > 0 ? await threads.deltaHistory(threadId, "", stored.id, replayed) : undefined;
   const sources: (readonly Data[])[] = [
     ...stored.values.flatMap(([name, data]) => (channels.includes(name) ? [[data]] : [])),

@@ -132,8 +132,10 @@ test.describe("beside a frozen tab in Chromium", () => {
     test(`a stopped run is resumed, with onBusy: ${onBusy}`, async () => {
       const wake = await freezeRun();
       const other = await openTab({ onBusy });
+      const locksHeld = () => other.evaluate(async () => (await navigator.locks.query()).held?.length);
+      expect(await locksHeld()).toBe(1);
       await call(other, "stop");
-      expect(await other.evaluate(async () => (await navigator.locks.query()).held?.length)).toBe(1);
+      await expect.poll(locksHeld).toBe(0);
       expect([await call(other, "recover"), await call(other, "resume")]).toEqual(["done", "done"]);
       expect(await wake()).toBe("aborted");
       expect([await call(other, "transcript"), witness.visits]).toEqual([turns("hi"), visitsAfterCrashIn("pay")]);
