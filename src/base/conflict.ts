@@ -7,8 +7,8 @@ const IMMEDIATE_RETRIES = 3;
 
 /** What a call read has since changed, so it must start again. A user sees this only when the retries run out. */
 export class StaleError extends CheckpointError {
-  constructor(what = "It") {
-    super("conflict", `${what} was changed by others throughout the call. Try again.`);
+  constructor(what = "It", options: { threadId?: string } = {}) {
+    super("conflict", `${what} was changed by others throughout the call. Try again.`, options);
   }
 }
 

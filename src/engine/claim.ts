@@ -1,5 +1,5 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { isRefusal } from "../base/conflict.js";
+import { isRefusal, StaleError } from "../base/conflict.js";
 import { inThread, invalidArgument, quote, throwIfAborted } from "../base/errors.js";
 import type { Fence } from "../langgraph/tuples.js";
 import {
@@ -234,7 +234,10 @@ export async function claim(host: Host, threadId: string, caller: Caller, hold: 
   if (stored?.busy) return "busy";
   if (stored?.note.old) return upgrade(host, threadId).then(() => "changed");
   if (seen && !sameHead(seen, stored?.head)) return "changed";
-  const decision = await new Claimant(host, threadId, caller, hold, stored).decide();
+  const decision = await new Claimant(host, threadId, caller, hold, stored).decide().catch((error: unknown) => {
+    if (error instanceof StaleError) return "changed" as const;
+    throw error;
+  });
   if (typeof decision === "string") return decision;
   throwIfAborted(caller.signal);
   if (!(await hold.take(stored?.head, decision.change))) return "changed";

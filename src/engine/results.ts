@@ -1,5 +1,6 @@
 import type { CheckpointTuple } from "@langchain/langgraph-checkpoint";
-import { CheckpointError, describeError, hasCode } from "../base/errors.js";
+import { retryIfStale } from "../base/conflict.js";
+import { CheckpointError, describeError } from "../base/errors.js";
 import { loadTuple } from "../langgraph/tuples.js";
 import { stateOf } from "../pregel/index.js";
 import { type Outcome, readRun, type RunError } from "../runs/index.js";
@@ -61,8 +62,8 @@ function valuesAt(
 }
 
 export async function valuesNow(context: RunContext): Promise<unknown> {
-  return (await valuesAt(context, await context.saver.getTuple({ configurable: { thread_id: context.threadId } })))
-    .values;
+  const latest = { configurable: { thread_id: context.threadId } };
+  return (await retryIfStale(async () => valuesAt(context, await context.saver.getTuple(latest)))).values;
 }
 
 /** The state that a run left. There is none if it never started, or if a prune has taken its checkpoint. */
@@ -70,11 +71,9 @@ export async function valuesOf(context: RunContext, { run }: Ending): Promise<{ 
   const { threads, values, threadId } = context;
   if (run.since === undefined) return undefined;
   if (run.checkpoint === undefined) return valuesAt(context, undefined);
-  const stored = await threads.read(threadId, (snapshot) => readTuple(snapshot, "", run.checkpoint, run.until));
-  if (!stored) return undefined;
-  return valuesAt(context, await loadTuple(values, threadId, stored)).catch((error: unknown) => {
-    if (!hasCode(error, "conflict")) throw error;
-    return undefined;
+  return retryIfStale(async () => {
+    const stored = await threads.read(threadId, (snapshot) => readTuple(snapshot, "", run.checkpoint, run.until));
+    return stored && valuesAt(context, await loadTuple(values, threadId, stored));
   });
 }
 

@@ -2,6 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { isCommand } from "@langchain/langgraph/web";
 import type { PendingWrite } from "@langchain/langgraph-checkpoint";
 import { uuidv7 } from "uuidv7";
+import { retryIfStale } from "../base/conflict.js";
 import { CheckpointError, invalidArgument, messageOf } from "../base/errors.js";
 import { type Data, type Node, sizeOf } from "../codec/data.js";
 import { fingerprintOf } from "../pregel/index.js";
@@ -148,7 +149,7 @@ export class Submission {
     const { threads, threadId } = this.context;
     const { strategy, served } = this.fields;
     const asked = this.request;
-    await this.#checkBusy().catch((error: unknown) => {
+    await retryIfStale(() => this.#checkBusy()).catch((error: unknown) => {
       throw this.refusalOf(error);
     });
     const plan = async (tx: Transaction, change: RunChange): Promise<[Run, Run[]]> => {

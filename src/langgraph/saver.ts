@@ -12,7 +12,8 @@ import {
 import type { Backend } from "../backend/backend.js";
 import { ScopedBackend } from "../backend/scoped.js";
 import { idIfGiven, optionalId, requireCount, requireDelay, requireId, scopeOf, toId } from "../base/arguments.js";
-import { CheckpointError, inThread, invalidArgument, throwIfAborted } from "../base/errors.js";
+import { StaleError } from "../base/conflict.js";
+import { inThread, invalidArgument, throwIfAborted } from "../base/errors.js";
 import { type LongOptions, ticker } from "../base/progress.js";
 import { type Data, Node } from "../codec/data.js";
 import { NULL_PROTOTYPE_RECORD, RECORD } from "../codec/tags.js";
@@ -202,12 +203,8 @@ export class EdgeSaver extends BaseCheckpointSaver {
       const shared = listed?.threadId === threadId && listed.ns === ns && listed.id === id ? listed : undefined;
       const stored =
         (await shared?.deltaHistory(channels)) ?? (await this.#threads.deltaHistory(threadId, ns, id, channels));
-      // An empty history would pass for the checkpoint's state.
-      if (!stored && wasLoaded(config))
-        throw new CheckpointError(
-          "conflict",
-          "A checkpoint was pruned or deleted while it was being read. Read again.",
-        );
+      // A prune or a rollback has just taken the checkpoint, and an empty history would pass for its state.
+      if (!stored && wasLoaded(config)) throw new StaleError("Its history", { threadId });
       for (const [channel, { seed, steps }] of stored ?? []) {
         const writes = await loadWrites(this.#values, steps.flatMap(inOrder));
         histories.set(channel, seed ? { writes, seed: (await this.#values.load(seed))[0] } : { writes });

@@ -201,7 +201,7 @@ export function pruneSuite(harness: Harness): void {
     );
     const getTuple = checkpointer.getTuple.bind(checkpointer);
     checkpointer.getTuple = (given) => getTuple(given).finally(() => store.saver().pruneThread("t", { keepLast: 1 }));
-    await expectError(graph.getState(config), "conflict", "pruned");
+    await expectError(graph.getState(config), "conflict", "history was changed");
   });
 
   describe.each([

@@ -1,3 +1,4 @@
+import { retryIfStale } from "../../base/conflict.js";
 import type { CaptureCache } from "../../codec/capture.js";
 import { type Data, isPending, Node, resolvePending } from "../../codec/data.js";
 import { LIST, RECORD } from "../../codec/tags.js";
@@ -104,9 +105,12 @@ export class StoredLog {
   async #decoderFor({ segment, base }: Batch): Promise<DeltaDecoder> {
     if (this.#segment?.number === segment) return this.#segment.decoder;
     const { threads, threadId } = this.#context;
-    const stored =
-      base === undefined ? undefined : await threads.read(threadId, (snapshot) => readTuple(snapshot, "", base));
-    this.#segment = { number: segment, decoder: new DeltaDecoder(await baseFieldsOf(this.#context, stored)) };
+    const fields = await retryIfStale(async () => {
+      const stored =
+        base === undefined ? undefined : await threads.read(threadId, (snapshot) => readTuple(snapshot, "", base));
+      return baseFieldsOf(this.#context, stored);
+    });
+    this.#segment = { number: segment, decoder: new DeltaDecoder(fields) };
     return this.#segment.decoder;
   }
 }

@@ -2,6 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StateSnapshot } from "@langchain/langgraph/web";
 import type { Hono } from "hono";
 import { z } from "zod/v4";
+import { retryIfStale } from "../../base/conflict.js";
 import { quote } from "../../base/errors.js";
 import type { ThreadView } from "../../engine/index.js";
 import { compiledOf } from "../../pregel/index.js";
@@ -65,11 +66,14 @@ export function stateRoutes(app: Hono, server: ServerContext): void {
   /** A client may cancel a run and read its thread without waiting. The read is then made again, with the kept reply. */
   async function readThread<T>(threadId: string, look: (view: ThreadView) => Promise<T>): Promise<T> {
     await requireThread(server, threadId);
-    const view = await engine.view(threadId);
-    const result = await look(view);
-    const { runId } = view;
+    const read = (): Promise<[T, string | undefined]> =>
+      retryIfStale(async () => {
+        const view = await engine.view(threadId);
+        return [await look(view), view.runId];
+      });
+    const [result, runId] = await read();
     const hasEnded = runId !== undefined && (await engine.settle(threadId, runId, cancelExpectedMs(runId)));
-    return hasEnded ? look(await engine.view(threadId)) : result;
+    return hasEnded ? (await read())[0] : result;
   }
 
   const getState = (threadId: string, { checkpoint, subgraphs, select }: z.infer<typeof readAt>): Promise<Response> =>

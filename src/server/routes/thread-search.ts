@@ -1,4 +1,5 @@
 import { z } from "zod/v4";
+import { retryIfStale } from "../../base/conflict.js";
 import { requireId } from "../../base/arguments.js";
 import { CheckpointError } from "../../base/errors.js";
 import type { ThreadInfo } from "../../langgraph/options.js";
@@ -112,7 +113,7 @@ function* batchesBySize(threads: readonly Candidate[]): Generator<Candidate[]> {
 async function* withDetails(server: ServerContext, threads: readonly Candidate[]) {
   const load = async (info: Candidate) => ({
     ...summaryJson(info),
-    ...(await detailJson(await server.engine.view(info.threadId, info.head))),
+    ...(await retryIfStale(async () => detailJson(await server.engine.view(info.threadId, info.head)))),
   });
   for (const batch of batchesBySize(threads)) {
     yield* await batchReads(server.core.records, () => Promise.all(batch.map(load)));

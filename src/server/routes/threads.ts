@@ -1,6 +1,7 @@
 import type { Hono } from "hono";
 import { uuidv7 } from "uuidv7";
 import { z } from "zod/v4";
+import { retryIfStale } from "../../base/conflict.js";
 import { requireId } from "../../base/arguments.js";
 import { hasCode } from "../../base/errors.js";
 import type { Node } from "../../codec/data.js";
@@ -25,7 +26,10 @@ export function threadRoutes(app: Hono, server: ServerContext): void {
   const { saver, core, settings } = server;
   const respond = async (threadId: string): Promise<Response> => {
     const summary = summaryJson(await requireThread(server, threadId));
-    return jsonResponse({ ...summary, ...(await detailJson(await server.engine.view(threadId))) });
+    return jsonResponse({
+      ...summary,
+      ...(await retryIfStale(async () => detailJson(await server.engine.view(threadId)))),
+    });
   };
   const write = (threadId: string, metadata: object | null | undefined, only: "new" | "existing"): Promise<void> =>
     core.threads.updateMetadata(
