@@ -14,6 +14,7 @@ import {
   RESUME,
   TASKS,
 } from "@langchain/langgraph-checkpoint";
+import type { Tuple } from "../threads/index.js";
 import { saverKey } from "./config.js";
 import { hasNode } from "./graph.js";
 import { changedPart, compiledOf, GOTO_PREFIX, type Graph, internalsOf } from "./internals.js";
@@ -97,6 +98,12 @@ export function missingNodes(graph: Graph, values: Readonly<Record<string, unkno
     name.startsWith(GOTO_PREFIX) ? name.slice(GOTO_PREFIX.length) : [],
   );
   return [...sent, ...pulled].filter((node) => node !== END && !hasNode(graph, node));
+}
+
+/** Whether a root checkpoint holds input that no step has used. */
+export function holdsUnusedInput(stored: Tuple | undefined): boolean {
+  if (!stored?.values.some(([channel]) => channel === START)) return false;
+  return !stored.writes.some(({ taskId, channel }) => taskId !== CALLER_TASK && isTaskResult(channel));
 }
 
 type DeltaSource = Pick<BaseCheckpointSaver, "getDeltaChannelHistory">;

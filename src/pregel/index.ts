@@ -12,6 +12,7 @@ export {
   isPulled,
   isTaskResult,
   isTrigger,
+  holdsUnusedInput,
   missingNodes,
   NO_WRITE,
   nodeOfTaskPath,

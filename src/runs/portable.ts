@@ -3,7 +3,15 @@ import { asList, malformed, optional, type Wire } from "../codec/cbor.js";
 import { type Data, fieldOf, Node } from "../codec/data.js";
 import { LIST, RECORD } from "../codec/tags.js";
 import { fromWire, toWire } from "../codec/wire.js";
-import { type Head, isRunning, type Lease, type Snapshot, ThreadKeys } from "../threads/index.js";
+import {
+  type Head,
+  isRunning,
+  type Lease,
+  readTuple,
+  type Snapshot,
+  ThreadKeys,
+  type Tuple,
+} from "../threads/index.js";
 import { errorToWire, type Left, leftOf, noteOf, noteToWire, parseError } from "./note.js";
 import { readPlan } from "./read.js";
 import { recordKey, recordToWire } from "./rows.js";
@@ -40,12 +48,27 @@ function hasWorkLeft(plan: Data): boolean {
   return waits || plan.tag !== RECORD || fieldOf(plan, "superseded") === true;
 }
 
+type InputTest = (stored: Tuple | undefined) => boolean;
+
+/** A plain call of the graph may have used a stopped run's input, and does not say so in the lease. */
+async function hasPendingInput(snapshot: Snapshot, holdsUnusedInput: InputTest): Promise<boolean> {
+  const { lease, history } = snapshot.head;
+  const pending = lease?.pendingInput;
+  if (pending === undefined) return false;
+  return pending === true || pending === history.latest || holdsUnusedInput(await readTuple(snapshot, "", pending));
+}
+
 /** What travels with a thread: nothing if it has had no run, and `"busy"` unless it is between runs. */
-export async function readPortableRun(snapshot: Snapshot, threadId: string): Promise<PortableRun | "busy" | undefined> {
+export async function readPortableRun(
+  snapshot: Snapshot,
+  threadId: string,
+  holdsUnusedInput: InputTest,
+): Promise<PortableRun | "busy" | undefined> {
   const { head, records } = snapshot;
   if (!head.lease) return undefined;
   const { run, queue, hasPlan, old } = noteOf(threadId, head);
-  if (head.lease.pendingInput !== undefined || queue.length > 0 || run?.cancel || old?.hasQueue) return "busy";
+  if (queue.length > 0 || run?.cancel || old?.hasQueue || (await hasPendingInput(snapshot, holdsUnusedInput)))
+    return "busy";
   if (await isRunning(records.backend.locks, threadId, head)) return "busy";
   const plan = hasPlan ? await readPlan(snapshot, head.commits) : undefined;
   const { state, error } = (head.lease.token === undefined && leftOf(threadId, head)) || {};

@@ -1,3 +1,4 @@
+import { holdsUnusedInput } from "../pregel/index.js";
 import { type PortableRun, readPortableRun } from "../runs/index.js";
 import type { Snapshot } from "../threads/index.js";
 import { readSide, type Session, type Side } from "../threads/replication/index.js";
@@ -11,7 +12,7 @@ export interface RunSide extends Side {
 export async function readRunSide(session: Session, threadId: string, keys?: readonly string[]): Promise<RunSide> {
   let run: PortableRun | undefined;
   const isBusy = async (snapshot: Snapshot): Promise<boolean> => {
-    const found = await readPortableRun(snapshot, threadId);
+    const found = await readPortableRun(snapshot, threadId, holdsUnusedInput);
     run = found === "busy" ? undefined : found;
     return found === "busy";
   };

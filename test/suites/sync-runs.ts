@@ -7,7 +7,7 @@ import { NO_RUN, rollBack } from "../../src/threads/index.js";
 import { at, contentsOf, expectError, listIds, text, whole } from "../support/checkpoints.js";
 import { allRows } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
-import { chain, failureOf, gate, Log, THREAD, trap } from "../support/runs.js";
+import { chain, expireLease, failureOf, gate, Log, mortal, THREAD, trap } from "../support/runs.js";
 import { serve, transcript, userInput } from "../support/server.js";
 import { expectLevel, NOTHING, openWorld, said, say, syncAll } from "../support/sync.js";
 
@@ -173,6 +173,20 @@ export function syncRunsSuite(harness: Harness): void {
       await open(b).resume();
       await syncAll(b, a);
       expect(await requests()).toEqual([]);
+    });
+
+    it("sends a thread once a plain call has used the input of its crashed run", async () => {
+      const { aStore, a, b } = await openWorld(harness);
+      const builder = chain({ first: null });
+      // The process dies just after the checkpoint that holds its input.
+      const victim = mortal(aStore);
+      const put = victim.saver.put.bind(victim.saver);
+      victim.saver.put = (...args) => put(...args).finally(victim.die);
+      await failureOf(opening(builder)(victim).invoke({ log: ["hi"] }));
+      await expireLease(a.saver);
+      await builder.compile({ checkpointer: a.saver }).invoke(null, at(THREAD));
+      await syncAll(a, b);
+      expect(await said(b, THREAD)).toEqual(["hi", "first"]);
     });
 
     it("hears of a plain write to a thread whose run has crashed", async () => {

@@ -95,7 +95,8 @@ test("two tabs that send at once keep both turns", async ({ context }) => {
   const held = witness.hold("pay");
   const sent = Promise.all([call(one, "send", "one"), call(two, "send", "two")]);
   await held.reached;
-  await expect.poll(() => one.evaluate(async () => (await navigator.locks.query()).pending?.length)).toBe(1);
+  // One lock is the thread's, and the other shows that the second call waits for its turn.
+  await expect.poll(() => one.evaluate(async () => (await navigator.locks.query()).held?.length)).toBe(2);
   held.open();
   expect(await sent).toEqual(["done", "done"]);
   expect([turns("one", "two"), turns("two", "one")]).toContainEqual(await call(one, "transcript"));
