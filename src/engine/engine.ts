@@ -8,6 +8,7 @@ import {
   hasUnfinished,
   isUnfinished,
   localHolds,
+  type Note,
   noteOf,
   readRun,
   readThread,
@@ -18,6 +19,7 @@ import {
 import { type Head, isRunning, NO_RUN, type StoredHead } from "../threads/index.js";
 import { storeCancel } from "./cancel.js";
 import { load, type RunContext } from "./context.js";
+import { endSilentStop } from "./execute/endings.js";
 import { type EngineOptions, Host } from "./host.js";
 import type { RunRequest } from "./request.js";
 import { type GraphState, graphStateOf, snapshotOf, statusOf, type ThreadStatus } from "./state/status.js";
@@ -94,12 +96,12 @@ export class Engine {
     if (local && picks(local.run)) local.abortFor(storing);
     const cancelled = await storing;
     if (cancelled.every(({ phase }) => phase === "ended")) return cancelled;
-    await work(
-      host,
-      threadId,
-      { config: {} },
-      { isDone: (note) => !cancelled.some(({ number }) => isUnfinished(note, number)), waits: true },
-    );
+    const [first, ...others] = cancelled.filter(({ phase }) => phase !== "ended") as [Run, ...Run[]];
+    const isHeld = thread.threads.cache.of(threadId).head?.lease?.token !== undefined;
+    if (isHeld || others.length > 0 || !(await endSilentStop(thread, first.id))) {
+      const isDone = (note: Note): boolean => !cancelled.some(({ number }) => isUnfinished(note, number));
+      await work(host, threadId, { config: {} }, { isDone, waits: true });
+    }
     await this.wake(threadId, thread.threads.cache.of(threadId).head);
     if (cancel !== "rollback") return cancelled;
     // Only a rollback can prove impossible, which the final record shows.

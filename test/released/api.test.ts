@@ -67,7 +67,7 @@ const LAST_RELEASE = "0.2.0";
 /** What a report promises, each with the name that a user would search for: entries, exports and members. */
 function promisesOf(report: string): Map<string, string> {
   const promises = new Map();
-  const heirs = [];
+  const heirs: [string, string][] = [];
   let entry, owner;
   for (const line of report.split("\n")) {
     if (line.startsWith("== ")) promises.set((entry = line.slice(3)), entry);

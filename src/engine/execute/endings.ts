@@ -1,9 +1,12 @@
 import { START } from "@langchain/langgraph/web";
 import type { Checkpoint, PendingWrite } from "@langchain/langgraph-checkpoint";
 import { hasCode, isStoreFailure } from "../../base/errors.js";
+import type { Data } from "../../codec/data.js";
 import { loadTuple } from "../../langgraph/tuples.js";
 import { asCallerWrites, hasUniqueInterruptIds, inputWrites, isAtEnd, stateOf } from "../../pregel/index.js";
 import {
+  changeRuns,
+  readPlan,
   type Cancel,
   isRefusedContent,
   isSchemaError,
@@ -13,14 +16,14 @@ import {
   type RunError,
 } from "../../runs/index.js";
 import { rollBack } from "../../threads/index.js";
-import { dump, type RunContext } from "../context.js";
+import { dump, type RunContext, type ThreadContext } from "../context.js";
 import { stoppedReply, type Words } from "../events/drafts.js";
 import type { Ending } from "../events/live.js";
 import { runErrorOf } from "../results.js";
 import { refuseRepeatedIds, untaken } from "../state/answers.js";
 import { checkWrites, planCallerWrites } from "../state/caller-writes.js";
 import { chatAwaitingReply, listsOf } from "../state/conversation.js";
-import { type CallerWrites, leftoverOf, NO_PLAN, type Plan, planStep } from "../state/plan.js";
+import { type CallerWrites, dumpPlan, leftoverOf, loadPlan, NO_PLAN, type Plan, planStep } from "../state/plan.js";
 import { type GraphState, MISSING_NODE, openInterrupts } from "../state/status.js";
 import { currentSteps, type Interrupt, type Step } from "../state/steps.js";
 import { type Execution, ownState } from "./attempts.js";
@@ -47,26 +50,54 @@ export async function endStep(
   run: Run,
   end: End,
 ): Promise<(change: RunChange) => Ending | undefined> {
-  const { outcome, error, completes = "stop", leaves } = end;
   const interrupts = end.interrupts?.length ? await dump(context, end.interrupts, "interrupts") : undefined;
   const storePlan = await planStep(context, end.plan, [end.writes]);
   return (change) => {
-    const { head } = change.tx;
-    const at = head.history.latest;
-    const ended = change.apply(
-      run,
-      { type: "end", outcome, error, checkpoint: at, until: head.commits, completes },
-      interrupts,
-    );
-    if (ended.phase !== "ended") return undefined;
-    storePlan(change);
-    if (leaves !== "unchanged") {
-      change.note = { ...change.note, left: { at, graph: run.graph, state: leaves, error: leaves && error } };
-    }
-    return { run: ended, interrupts, head };
+    const ending = applyEnd(change, run, end, interrupts);
+    if (ending) storePlan(change);
+    return ending;
   };
 }
 
+function applyEnd(change: RunChange, run: Run, end: Omit<End, "plan">, interrupts?: Data): Ending | undefined {
+  const { outcome, error, completes = "stop", leaves } = end;
+  const { head } = change.tx;
+  const at = head.history.latest;
+  const ended = change.apply(
+    run,
+    { type: "end", outcome, error, checkpoint: at, until: head.commits, completes },
+    interrupts,
+  );
+  if (ended.phase !== "ended") return undefined;
+  if (leaves !== "unchanged") {
+    change.note = { ...change.note, left: { at, graph: run.graph, state: leaves, error: leaves && error } };
+  }
+  return { run: ended, interrupts, head };
+}
+
+/**
+ * Ends a stopped run that has lost its holder, if it has shown no words. That needs neither the graph nor the state,
+ * which spares a distant caller six round trips. Resolves to whether the run has ended.
+ */
+export function endSilentStop(thread: ThreadContext, id: string): Promise<boolean> {
+  return thread.threads.mutate(thread.threadId, (tx) =>
+    changeRuns(tx, async (change) => {
+      const { current: run } = change;
+      const { lease } = tx.head;
+      if (!tx.snapshot || run?.id !== id || run.cancel !== "stop" || run.output !== "value" || lease?.token) {
+        tx.abandon();
+        return false;
+      }
+      const stored = change.note.hasPlan ? await readPlan(tx.snapshot, tx.snapshot.head.commits) : undefined;
+      const plan = await dumpPlan(thread, leftoverOf(await loadPlan(thread, stored)));
+      applyEnd(change, run, STOPPED);
+      change.setPlan(plan, lease?.pendingInput, lease?.forks);
+      return true;
+    }),
+  );
+}
+
+const STOPPED = { outcome: "cancelled", leaves: "stopped" } as const;
 const FINISHED: End = { outcome: "finished", completes: "close", plan: NO_PLAN };
 
 /** The end of a run whose graph has stopped by itself: at its end, at an interrupt or at a breakpoint. */
@@ -85,9 +116,7 @@ export function endOfCrashed(state: GraphState, error?: RunError): End {
   // The thread must not stay failed once the node is back.
   if (status.error?.name === MISSING_NODE) return { outcome: "failed", error: status.error, plan };
   if (status.state !== "crashed") return endAtRest(state);
-  return error
-    ? { outcome: "failed", error, plan, leaves: "failed" }
-    : { outcome: "cancelled", plan, leaves: "stopped" };
+  return error ? { outcome: "failed", error, plan, leaves: "failed" } : { ...STOPPED, plan };
 }
 
 /** `last` is the last root checkpoint that the run has stored. If no task follows it, the end takes no read. */
@@ -185,8 +214,7 @@ export async function endOfCancel(
     return { outcome: error ? "failed" : "rolledBack", error, completes: cancel, plan, leaves: "unchanged" };
   }
   const wordsIn = ({ head, plan }: GraphState): Words | undefined => streamed(head?.history.latest) ?? plan.words;
-  if (cancel === "stop")
-    return { outcome: "cancelled", plan: { ...leftoverOf(state.plan), words: wordsIn(state) }, leaves: "stopped" };
+  if (cancel === "stop") return { ...STOPPED, plan: { ...leftoverOf(state.plan), words: wordsIn(state) } };
   if (state.plan.behind?.length) state = await closeEarlierWork(run);
   await closeWork(run, state, wordsIn(state));
   return { outcome: "cancelled", completes: cancel, plan: NO_PLAN };

@@ -80,7 +80,7 @@ interface OldRun {
 export const NO_PLAN: Plan = { answers: [] };
 
 /** Each field is a value of its own, so that sync can pick some even if a serializer has written them. */
-export async function dumpPlan(context: RunContext, { checkpointed, ...plan }: Plan): Promise<Data> {
+export async function dumpPlan(context: Omit<RunContext, "graph">, { checkpointed, ...plan }: Plan): Promise<Data> {
   const fields = Object.entries({ ...plan, start: plan.start ?? checkpointed?.start }).filter(
     ([, field]) => field && !(Array.isArray(field) && field.length === 0),
   );
