@@ -1,8 +1,13 @@
 import { expect, it } from "vitest";
 import { simulateChat } from "../simulation/chat/chat.js";
 
+const RARE_SEEDS = [
+  1015, // A prune takes a run's last checkpoint while its result is being read.
+  1741, // A run is closed just after its subagent has returned.
+  4173, // A rollback takes the checkpoint that new input is being checked against.
+];
 // CHAT_SEED replays one chat, such as one that failed in the soak.
-const seeds = process.env.CHAT_SEED ? [Number(process.env.CHAT_SEED)] : Array.from({ length: 24 }, (_, i) => i);
+const seeds = process.env.CHAT_SEED ? [Number(process.env.CHAT_SEED)] : [...Array(24).keys(), ...RARE_SEEDS];
 
 it.each(seeds)("keeps a chat whole, whatever its user does (seed %i)", async (seed) => {
   expect((await simulateChat(seed)).at(-1)).toMatch(/last \[\d+\] ended$/);

@@ -10,7 +10,14 @@ import {
 import { hasCode, isStoreFailure } from "../../base/errors.js";
 import { BEFORE_SUBGRAPH_INPUT } from "../../langgraph/subgraph-memory.js";
 import { checkpointIdOf, configOf, loadTuple, namespaceOf } from "../../langgraph/tuples.js";
-import { asCallerWrites, checkpointAfter, highestVersion, inputWrites, isTrigger } from "../../pregel/index.js";
+import {
+  asCallerWrites,
+  CALLER_TASK,
+  checkpointAfter,
+  highestVersion,
+  inputWrites,
+  isTrigger,
+} from "../../pregel/index.js";
 import { listNamespaces, readLastOf, requireLease } from "../../threads/index.js";
 import type { RunContext } from "../context.js";
 import { type Draft, stoppedReply, type Words } from "../events/drafts.js";
@@ -63,7 +70,11 @@ async function closeCalls(context: RunContext, closed: ClosingCheckpoint, closin
   const { refused, drafts = [], hasEnded } = closing;
   const returned = toolResultsIn(source.pendingWrites?.filter(([, channel]) => !isTrigger(channel)));
   const lists = await listsOf(context, source, checkpoint, metadata);
-  const [chat, replying] = [chatAmong(lists), chatAwaitingReply(lists)];
+  // If a tool has returned in this step, the step's words came from inside it, although its call is no longer open.
+  const hasRunTools =
+    toolResultsIn(source.pendingWrites?.filter(([taskId, channel]) => taskId !== CALLER_TASK && !isTrigger(channel)))
+      .size > 0;
+  const [chat, replying] = [chatAmong(lists), hasRunTools ? undefined : chatAwaitingReply(lists)];
   return lists.flatMap((channel) => {
     const { name, list, isDelta } = channel;
     let mended = closeToolCalls(list, { reason: "cut short", ...closing, returned });

@@ -148,7 +148,10 @@ export class World {
       const { type, text, response_metadata } = message;
       if (type === "human") due = replyTo(nameOf(message));
       if (type !== "ai" || text === "" || text === "(This reply was stopped.)") continue;
-      if (response_metadata.stopped ? !due.startsWith(text) : due !== text) this.fail(`The reply "${text}" is astray.`);
+      if (response_metadata.stopped ? !due.startsWith(text) : due !== text)
+        this.fail(
+          `The reply "${text}" is astray in ${JSON.stringify(state.messages.map(({ type, text }) => `${type}: ${text}`))}.`,
+        );
       due = "";
     }
   }
