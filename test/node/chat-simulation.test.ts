@@ -3,6 +3,7 @@ import { simulateChat } from "../simulation/chat/chat.js";
 
 const RARE_SEEDS = [
   1015, // A prune takes a run's last checkpoint while its result is being read.
+  1450, // The store fails in a subagent, and the agent hands that error to its model.
   1741, // A run is closed just after its subagent has returned.
   4173, // A rollback takes the checkpoint that new input is being checked against.
 ];

@@ -119,8 +119,9 @@ function outcomesOf(run, error) {
     ? ["finished", "interrupted"]
     : [call.request.includes("pay") ? "interrupted" : "finished"];
   // A subagent that fails asks nobody.
-  if (troubles.has("model") && call.request?.includes("ask:pay")) natural.push("finished");
-  const isInjected = /Injected/.test(error?.message) && (troubles.has("model") || troubles.has("store"));
+  const mayFail = troubles.has("model") || troubles.has("store");
+  if (mayFail && call.request?.includes("ask:pay")) natural.push("finished");
+  const isInjected = /Injected/.test(error?.message) && mayFail;
   if (isInjected || (error?.name === "CrashLoop" && mayBeAbandoned(run))) natural.push("failed");
   // A cancel may come too late for a graph that has reached its end.
   if (cancel === "close") return ["cancelled", ...natural.filter((each) => each === "finished")];
