@@ -100,10 +100,13 @@ export function missingNodes(graph: Graph, values: Readonly<Record<string, unkno
   return [...sent, ...pulled].filter((node) => node !== END && !hasNode(graph, node));
 }
 
-/** Whether a root checkpoint holds input that no step has used. */
+/**
+ * Whether a root checkpoint holds input that no step has used, for a caller without the graph. Before 1.5.0, LangGraph
+ * gives no task paths, so the input then counts as unused.
+ */
 export function holdsUnusedInput(stored: Tuple | undefined): boolean {
   if (!stored?.values.some(([channel]) => channel === START)) return false;
-  return !stored.writes.some(({ taskId, channel }) => taskId !== CALLER_TASK && isTaskResult(channel));
+  return !stored.writes.some(({ taskPath, channel }) => nodeOfTaskPath(taskPath) === START && isTaskResult(channel));
 }
 
 type DeltaSource = Pick<BaseCheckpointSaver, "getDeltaChannelHistory">;

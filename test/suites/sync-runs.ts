@@ -10,6 +10,7 @@ import type { Harness } from "../support/harness.js";
 import { chain, expireLease, failureOf, gate, Log, mortal, THREAD, trap } from "../support/runs.js";
 import { serve, transcript, userInput } from "../support/server.js";
 import { expectLevel, NOTHING, openWorld, said, say, syncAll } from "../support/sync.js";
+import { OLDEST } from "../support/versions.js";
 
 const opening =
   (builder) =>
@@ -175,7 +176,8 @@ export function syncRunsSuite(harness: Harness): void {
       expect(await requests()).toEqual([]);
     });
 
-    it("sends a thread once a plain call has used the input of its crashed run", async () => {
+    // Before 1.5.0, LangGraph does not tell a saver which task has used the input.
+    it.skipIf(OLDEST)("sends a thread once a plain call has used the input of its crashed run", async () => {
       const { aStore, a, b } = await openWorld(harness);
       const builder = chain({ first: null });
       // The process dies just after the checkpoint that holds its input.

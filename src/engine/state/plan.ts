@@ -1,7 +1,8 @@
+import { START } from "@langchain/langgraph/web";
 import { type Data, Node } from "../../codec/data.js";
 import { RECORD } from "../../codec/tags.js";
 import { checkpointIdOf } from "../../langgraph/tuples.js";
-import { CALLER_TASK, holdsUnusedInput } from "../../pregel/index.js";
+import { CALLER_TASK } from "../../pregel/index.js";
 import type { RunChange, StoredThread } from "../../runs/index.js";
 import { type Head, planWrites } from "../../threads/index.js";
 import { dump, load, type RunContext } from "../context.js";
@@ -9,7 +10,7 @@ import type { Words } from "../events/drafts.js";
 import { StoredLog } from "../events/stored.js";
 import type { Answer } from "./answers.js";
 import type { Breakpoints, BreakpointState } from "./breakpoints.js";
-import type { Step } from "./steps.js";
+import { type Step, stepOf } from "./steps.js";
 
 /** New input, and the checkpoint to fork from, if any. */
 export interface Input {
@@ -145,7 +146,9 @@ async function progressOf(
   if (pending === latest) return { checkpointed: { start, checkpointId: pending } };
 
   const stored = await context.threads.getCheckpoint(context.threadId, "", pending);
-  return holdsUnusedInput(stored) ? { start: { ...again.start, from: {} } } : {};
+  if (!stored?.values.some(([channel]) => channel === START)) return {};
+  const { tasks, finished } = await stepOf(context, stored, context.graph);
+  return tasks.some(({ id }) => finished.has(id)) ? {} : { start: { ...again.start, from: {} } };
 }
 
 /** What is left to do of a stored plan. */
