@@ -11,10 +11,11 @@ export function applyCancel(
   cancel: Cancel,
   byNewRun: boolean,
 ): Run {
-  // A client sees its queue, and chooses to drop it. Any other message has been sent, and belongs in the history.
+  // Enqueued input is dropped if its run is cancelled by name, or is in a server's queue, which its client can see.
+  // To its user, any other message has been sent, so it stays in the history.
   const keepsInput = run.strategy === "enqueue" ? byNewRun && !run.served : true;
   const cancelled = change.apply(run, { type: "cancel", cancel, keepsInput });
-  // A holder that streams has words which only it can keep. One that does not, and that would not hear, is not waited for.
+  // The thread is taken at once from a holder that gets no notice of the cancel, unless it has streamed words to save.
   const token = change.tx.head.lease?.token ?? "";
   const wouldHear =
     threads.backend.notices !== undefined || localHolds(threads).get(change.tx.threadId)?.token === token;

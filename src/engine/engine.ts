@@ -95,8 +95,8 @@ export class Engine {
     const local = localHolds(thread.threads).get(threadId);
     if (local && picks(local.run)) local.abortFor(storing);
     const cancelled = await storing;
-    if (cancelled.every(({ phase }) => phase === "ended")) return cancelled;
-    const [first, ...others] = cancelled.filter(({ phase }) => phase !== "ended") as [Run, ...Run[]];
+    const [first, ...others] = cancelled.filter(({ phase }) => phase !== "ended");
+    if (!first) return cancelled;
     const isHeld = thread.threads.cache.of(threadId).head?.lease?.token !== undefined;
     if (isHeld || others.length > 0 || !(await endSilentStop(thread, first.id))) {
       const isDone = (note: Note): boolean => !cancelled.some(({ number }) => isUnfinished(note, number));

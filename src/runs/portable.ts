@@ -35,7 +35,7 @@ function isSet(data: Data): boolean {
 function portable(plan: Data): Data {
   const keys = PORTABLE.filter((key) => isSet(fieldOf(plan, key)));
   if (keys.length === 0) return undefined;
-  // The protocol has always had this field.
+  // In the sync protocol, a plan always has `answers`, even if the list is empty.
   const all = [...new Set(["answers", ...keys])];
   const values = all.map((key) => fieldOf(plan, key) ?? new Node(LIST, undefined, []));
   return new Node(RECORD, all, values);
