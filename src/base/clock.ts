@@ -14,3 +14,8 @@ export function uniqueId(): string {
 export function now(): number {
   return Math.max(0, Math.floor(Date.now()));
 }
+
+/** A random number that tells a few recent writes apart. Its top bit is set, so its stored size never varies. */
+export function randomStamp(): number {
+  return ((crypto.getRandomValues(new Uint32Array(1))[0] as number) | 0x8000_0000) >>> 0;
+}

@@ -1,7 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { isRefusal, StaleError } from "../base/conflict.js";
 import { inThread, invalidArgument, quote, throwIfAborted } from "../base/errors.js";
-import type { Fence } from "../langgraph/tuples.js";
+import type { Fence } from "../langgraph/writer.js";
 import {
   crashesAt,
   type Hold,

@@ -1,7 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StateSnapshot } from "@langchain/langgraph/web";
 import { inThread } from "../base/errors.js";
-import { type Fence, FENCE_KEY } from "../langgraph/tuples.js";
+import { type Fence, FENCE_KEY } from "../langgraph/writer.js";
 import { compiledOf } from "../pregel/index.js";
 import {
   type Cancel,

@@ -46,7 +46,6 @@ import {
   captureWrites,
   checkpointIdOf,
   configOf,
-  fenceOf,
   inOrder,
   loadListedThread,
   loadThread,
@@ -58,6 +57,7 @@ import {
 } from "./tuples.js";
 import { ValueCodec } from "./values.js";
 import { nextTextVersion } from "./versions.js";
+import { beginRun, fenceOf, writerOf } from "./writer.js";
 
 const MIB = 1024 * 1024;
 
@@ -117,7 +117,9 @@ export class EdgeSaver extends BaseCheckpointSaver {
     if (threadId === undefined) return undefined;
     return about(threadId, async () => {
       const [ns, id] = [namespaceOf(config), checkpointIdOf(config)];
-      const tuple = await this.#threads.getCheckpoint(threadId, ns, id, fenceOf(config, threadId)?.takeTuple?.(ns, id));
+      const [fence, footing] = [fenceOf(config, threadId), beginRun(config, threadId)];
+      if (footing && !fence) await this.#threads.beginPlainRun(footing);
+      const tuple = await this.#threads.getCheckpoint(threadId, ns, id, fence?.takeTuple?.(ns, id), footing);
       return tuple && startingPoint(this, config, await loadTuple(this.#values, threadId, tuple));
     });
   }
@@ -140,9 +142,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
       for await (const tuple of this.#threads.listCheckpoints(threadId, { ...query, limit })) {
         limit--;
         const loaded = await about(threadId, () => loadTuple(this.#values, threadId, tuple));
-        const isMemory = rewindsSubgraph(config, options);
-        if (isMemory) this.#threads.noteUse(threadId, tuple);
-        const listed = isMemory ? await memoryFor(config, loaded) : loaded;
+        const listed = rewindsSubgraph(config, options) ? await memoryFor(config, loaded) : loaded;
         this.#listed.set(loaded.config, tuple);
         try {
           yield listed;
@@ -164,7 +164,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
     const fence = fenceOf(config, threadId);
     return about(threadId, async () => {
       try {
-        const { ns, id } = await this.#threads.putCheckpoint(threadId, fence?.token, (captureCache) =>
+        const { ns, id } = await this.#threads.putCheckpoint(threadId, writerOf(config, threadId), (captureCache) =>
           captureCheckpoint(this.#values, captureCache, config, checkpoint, metadata, newVersions),
         );
         if (ns === "") fence?.onCheckpoint?.(checkpoint);
@@ -180,7 +180,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
   async putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, taskPath?: string): Promise<void> {
     const threadId = requireId(config?.configurable?.thread_id, THREAD_ID);
     return about(threadId, () =>
-      this.#threads.putWrites(threadId, fenceOf(config, threadId)?.token, (captureCache) =>
+      this.#threads.putWrites(threadId, writerOf(config, threadId), (captureCache) =>
         captureWrites(this.#values, captureCache, config, writes, taskId, taskPath),
       ),
     );

@@ -22,26 +22,6 @@ import type { ValueCodec } from "./values.js";
 
 // Converts between LangGraph's types and those of `ThreadStore`. Nothing here touches storage.
 
-/** The key in `configurable` under which a run carries its `Fence` to every `put` and `putWrites`. */
-export const FENCE_KEY: string = "__edge_fence";
-
-export interface Fence {
-  /** A graph that is called from a node inherits the key, but may write another thread. */
-  readonly threadId: string;
-  readonly token: string;
-  /** Gives the checkpoint that the run read as it took the thread: once, and only if that is the one asked for. */
-  readonly takeTuple?: ((ns: string, id: string | undefined) => Tuple | undefined) | undefined;
-  /** Is given each root checkpoint of the run once it is stored, so that the run need not read its own end. */
-  readonly onCheckpoint?: ((checkpoint: Checkpoint) => void) | undefined;
-  /** Is given the error of a put that failed, which LangGraph drops if the graph has thrown too. */
-  readonly onPutError?: ((error: unknown) => void) | undefined;
-}
-
-export function fenceOf(config: RunnableConfig, threadId: string): Fence | undefined {
-  const fence: Fence | undefined = config.configurable?.[FENCE_KEY];
-  return fence?.threadId === threadId ? fence : undefined;
-}
-
 export const THREAD_ID: string = "configurable.thread_id";
 
 export function namespaceOf(config: RunnableConfig): string {

@@ -31,3 +31,8 @@ export function takeInputInstead({ configurable = {} }: RunnableConfig): void {
 export function isReplay(config: RunnableConfig | undefined): boolean {
   return config?.configurable?.["__pregel_replay_state"] !== undefined;
 }
+
+/** Whether this is a run's own copy of its config, which its nodes and its writes inherit, and not a caller's. */
+export function isRunConfig(config: RunnableConfig): boolean {
+  return (config as { control?: unknown }).control !== undefined;
+}

@@ -19,14 +19,15 @@ import { watchThreads } from "./catalog/watch.js";
 import { type ChannelHistory, readDeltaHistory } from "./checkpoints/delta-history.js";
 import { listCheckpoints, type ListedTuple, type ListQuery } from "./checkpoints/list.js";
 import type { CheckpointPut, WritesPut } from "./checkpoints/plan.js";
-import { CheckpointWriter } from "./checkpoints/put.js";
+import { CheckpointWriter, type Writer } from "./checkpoints/put.js";
 import { readTuple, type Tuple } from "./checkpoints/read.js";
 import { type Verification, verifyThread } from "./integrity/verify.js";
 import { type Pruned, pruneThread } from "./prune/prune.js";
 import { applyRetention, type Retention } from "./prune/retention.js";
 import type { StoredHead } from "./schema/head.js";
-import { type Address, addressOf } from "./schema/records.js";
+import type { Address } from "./schema/records.js";
 import type { SessionCache } from "./session/cache.js";
+import type { Footing } from "./session/footing.js";
 import type { ChangeListener } from "./session/notifier.js";
 import { type Plan, Session } from "./session/session.js";
 import { readHead, Snapshot } from "./session/snapshot.js";
@@ -62,21 +63,37 @@ export class ThreadStore {
 
   // Checkpoints
 
-  /** The checkpoint with this id, or the last one of the namespace. `known` is that, if the caller has just read it. */
-  async getCheckpoint(threadId: string, ns: string, id: string | undefined, known?: Tuple): Promise<Tuple | undefined> {
-    const tuple = known ?? (await this.read(threadId, (snapshot) => readTuple(snapshot, ns, id)));
+  /**
+   * The checkpoint with this id, or the last one of the namespace. `known` is that, if the caller has just read it.
+   * `footing` is that of a run which starts from it.
+   */
+  async getCheckpoint(
+    threadId: string,
+    ns: string,
+    id: string | undefined,
+    known?: Tuple,
+    footing?: Footing,
+  ): Promise<Tuple | undefined> {
+    const [tuple, head] = known
+      ? [known, this.cache.of(threadId).lastSeen]
+      : ((await this.read(threadId, async (at) => [await readTuple(at, ns, id), at.firstHead] as const)) ?? []);
+    footing?.moveTo(head);
     if (ns === "") this.#session.recency.stateWasRead(threadId);
     const cache = this.#session.cache.of(threadId);
-    if (tuple) this.noteUse(threadId, tuple);
     // A run reads the state that it continues from, so its first put will be much like this.
     for (const [channel, data] of tuple?.values ?? []) cache.captureCache.set(channel, data);
     return tuple;
   }
 
-  /** Notes that a run may go on from a checkpoint that has just been read. */
-  noteUse(threadId: string, { ns, id }: Address): void {
-    const { cache } = this.#session;
-    cache.arrivals.note(threadId, addressOf(ns, id), cache.of(threadId).lastSeen?.history.arrived);
+  /** Lets the writes land that an earlier plain run has begun, so that this one starts from them. */
+  async beginPlainRun(footing: Footing): Promise<void> {
+    const { threadId } = footing;
+    const cache = this.cache.of(threadId);
+    const earlier = cache.footing;
+    cache.footing = footing;
+    await this.#session.drained(threadId);
+    earlier?.yieldIfAborted();
+    await this.#session.drained(threadId);
   }
 
   listCheckpoints(threadId: string, query: ListQuery): AsyncGenerator<ListedTuple> {
@@ -95,23 +112,19 @@ export class ThreadStore {
   /** `capture` is called at once, with what the thread last held, so that it can skip copying what is unchanged. */
   async putCheckpoint(
     threadId: string,
-    token: string | undefined,
+    writer: Writer,
     capture: (captureCache: CaptureCache) => CheckpointPut,
   ): Promise<Address> {
     const checkpoint = capture(this.#session.cache.of(threadId).captureCache);
-    await this.#writer.put(threadId, { token, checkpoint });
+    await this.#writer.put(threadId, { ...writer, checkpoint });
     const { retention } = this.internals;
     if (retention && checkpoint.ns === "") await applyRetention(this.#session, threadId, retention);
     return checkpoint;
   }
 
-  async putWrites(
-    threadId: string,
-    token: string | undefined,
-    capture: (captureCache: CaptureCache) => WritesPut,
-  ): Promise<void> {
+  async putWrites(threadId: string, writer: Writer, capture: (captureCache: CaptureCache) => WritesPut): Promise<void> {
     const writes = capture(this.#session.cache.of(threadId).captureCache);
-    if (writes.writes.length > 0) await this.#writer.put(threadId, { token, writes });
+    if (writes.writes.length > 0) await this.#writer.put(threadId, { ...writer, writes });
   }
 
   // The catalog

@@ -22,6 +22,7 @@ export { migrateSuite } from "./migrate.js";
 export { officialSuite } from "./official.js";
 export { orderSuite } from "./order.js";
 export { piecesSuite } from "./pieces.js";
+export { plainRacesSuite } from "./plain-races.js";
 export { prioritySuite } from "./priority.js";
 export { pruneSuite } from "./prune.js";
 export { runBackgroundAgentsSuite } from "./run-background-agents.js";

@@ -78,6 +78,33 @@ export function staleKnowledgeSuite(harness: Harness): void {
     expect(await valuesAt(store.saver(), at("t"))).toEqual({ y: text(3), x: text(2) });
   });
 
+  it.each([
+    ["one saver has", 1],
+    ["many savers have", 12],
+  ])("notices a restore from a backup, after %s gone further than it had seen", async (_, savers) => {
+    for (const first of ["read", "put", "prune"]) {
+      const store = await harness.open();
+      const [saver, writer] = [store.saver(), store.saver()];
+      const one = await put(writer, at("t"), "c1", { items: [text(1)] });
+      const puts = await allRows(store.backend());
+      await put(writer, one, "c2", { items: [text(1), text(2)] });
+      await saver.getTuple(at("t"));
+      await commit(store.backend(), { deleteRanges: [EVERYTHING], puts });
+
+      const items = [text(1)];
+      let last = one;
+      for (let n = 0; n < 12; n++) {
+        items.push(text(10 + n));
+        last = await put(n < savers - 1 ? store.saver() : writer, last, `d${10 + n}`, { items });
+      }
+      if (first === "read") expect(await valuesAt(saver, at("t"))).toEqual({ items });
+      if (first === "put") await put(saver, last, "e", { items: (items.push(text(2)), items) });
+      await saver.pruneThread("t", { keepLast: 1 });
+      for (const each of [saver, store.saver()]) expect(await valuesAt(each, at("t"))).toEqual({ items });
+      expect(await store.saver().verify("t")).toEqual(CLEAN);
+    }
+  });
+
   it("forks from a checkpoint whose writes a prune in a full store took before it gave up", async () => {
     const store = await harness.open();
     let full = false;

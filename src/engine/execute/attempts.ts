@@ -2,7 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { Command } from "@langchain/langgraph/web";
 import { sleep } from "../../base/backoff.js";
 import { hasCode } from "../../base/errors.js";
-import { type Fence, FENCE_KEY } from "../../langgraph/tuples.js";
+import { type Fence, FENCE_KEY } from "../../langgraph/writer.js";
 import { ON_INVALID_ANSWER, outsideGraph, saverKey, withoutPosition, withStepBarrier } from "../../pregel/index.js";
 import type { Hold, RetryPolicy } from "../../runs/index.js";
 import type { RunContext } from "../context.js";

@@ -1,12 +1,13 @@
+import { randomStamp } from "../../base/clock.js";
 import { isRefusal } from "../../base/conflict.js";
 import { CheckpointError, hasCode, messageOf } from "../../base/errors.js";
 import type { BatchPolicy } from "../../base/queue.js";
 import { tooLarge } from "../../codec/capture.js";
 import { type Data, isPending, resolvePending, sizeOf } from "../../codec/data.js";
 import { countPerCommit } from "../../storage/budget.js";
-import { advanceInput, NO_RUN, renewLease } from "../schema/lease.js";
+import { advanceInput, isRunning, NO_RUN, renewLease } from "../schema/lease.js";
 import { addressOf, valuesOf } from "../schema/records.js";
-import type { Arrivals } from "../session/arrivals.js";
+import { type Footing, overtaken } from "../session/footing.js";
 import type { Session } from "../session/session.js";
 import { HEAD_ROWS } from "../session/swap.js";
 import { Transaction } from "../session/transaction.js";
@@ -18,11 +19,18 @@ const MAX_CALLS_PER_COMMIT = 64;
 /** Beside one row for each call, a commit needs room for the head's rows, an order record and at least one blob. */
 const RESERVED_ROWS = HEAD_ROWS + 2;
 
-/** One call to `put` or `putWrites`, with the fencing token of the run that made it, if any. */
-export type PutCall = { readonly token: string | undefined } & (
-  | { readonly checkpoint: CheckpointPut; readonly writes?: undefined }
-  | { readonly writes: WritesPut; readonly checkpoint?: undefined }
-);
+/** Who makes a call: a run has a footing, and one that holds the thread's lease also a fencing token. */
+export interface Writer {
+  readonly token?: string | undefined;
+  readonly footing?: Footing | undefined;
+}
+
+/** One call to `put` or `putWrites`. */
+export type PutCall = Writer &
+  (
+    | { readonly checkpoint: CheckpointPut; readonly writes?: undefined }
+    | { readonly writes: WritesPut; readonly checkpoint?: undefined }
+  );
 
 /** Stores checkpoints and writes. Calls that are in flight together, such as a step's, share one commit. */
 export class CheckpointWriter {
@@ -34,7 +42,8 @@ export class CheckpointWriter {
     const hasCheckpoint = (calls: readonly PutCall[]): boolean => calls.some((call) => call.checkpoint);
     this.#session = session;
     this.#policy = {
-      joins: (calls, call) => calls.length < maxCalls && !(call.checkpoint && hasCheckpoint(calls)),
+      joins: (calls, call) =>
+        calls.length < maxCalls && call.footing === calls[0]?.footing && !(call.checkpoint && hasCheckpoint(calls)),
       expectsMore: (calls) => !hasCheckpoint(calls),
       retriesAlone: (error) => isRefusal(error) || hasCode(error, "storage_full"),
     };
@@ -45,31 +54,35 @@ export class CheckpointWriter {
     return this.#session.mutateInBatch(threadId, call, this.#policy, async (tx, calls) =>
       planCalls(
         tx,
-        this.#session.cache.arrivals,
         calls.some(hasPending) ? await Promise.all(calls.map((each) => awaitValues(each, maxSize))) : calls,
       ),
     );
   }
 }
 
-/** A plain run holds no lease. If sync has moved the thread under it, its results would mix with another store's. */
-function refuseIfOvertaken({ threadId, head }: Transaction, arrivals: Arrivals, { checkpoint, writes }: PutCall): void {
-  const from = checkpoint ? addressOf(checkpoint.ns, checkpoint.parent ?? "") : addressOf(writes.ns, writes.id);
-  if (!arrivals.isOvertaken(threadId, from, head.history.arrived)) return;
-  throw new CheckpointError("conflict", "Sync has changed it during this run. Read its state again.");
+/** Refuses a run that has been overtaken, and stamps the commit. All the calls of a commit are one run's. */
+async function advanceFooting(tx: Transaction, { footing, token }: Writer): Promise<void> {
+  const { head, threadId, snapshot } = tx;
+  footing?.check(head, token !== undefined);
+  head.history.lastPut = randomStamp();
+  if (!footing) return;
+  const intrudes = token === undefined && footing.followsLatest && head.lease?.token !== undefined;
+  if (intrudes && (await isRunning(snapshot?.records.backend.locks, threadId, head))) {
+    throw overtaken("A durable run has held it");
+  }
+  footing.attempt(head);
+  tx.afterCommit(() => footing.moveTo(head));
 }
 
-async function planCalls(tx: Transaction, arrivals: Arrivals, calls: readonly PutCall[]): Promise<void> {
+async function planCalls(tx: Transaction, calls: readonly PutCall[]): Promise<void> {
   const checkpoint = calls.find((call) => call.checkpoint)?.checkpoint;
   const writes = calls.flatMap((call) => call.writes ?? []);
-  for (const call of calls) if (call.token === undefined) refuseIfOvertaken(tx, arrivals, call);
-  if (checkpoint)
-    tx.afterCommit(() => arrivals.note(tx.threadId, addressOf(checkpoint.ns, checkpoint.id), tx.head.history.arrived));
   for (const { token, checkpoint: put } of calls) {
     if (token === undefined) continue;
     renewLease(tx.head, token);
     if (put?.ns === "" && token !== NO_RUN) advanceInput(tx.head, put.id, put.cause === "input");
   }
+  await advanceFooting(tx, calls[0] as PutCall);
   markNamespaces(
     tx,
     calls.flatMap((call) => (call.token === undefined ? [] : (call.checkpoint ?? call.writes).ns)),
@@ -100,7 +113,7 @@ function hasPending({ checkpoint, writes }: PutCall): boolean {
 }
 
 /** Waits for Blobs to be read, and for a user's serializer. */
-async function awaitValues({ token, checkpoint, writes: call }: PutCall, maxSize: number): Promise<PutCall> {
+async function awaitValues({ checkpoint, writes: call, ...writer }: PutCall, maxSize: number): Promise<PutCall> {
   const one = async (name: string, data: Data): Promise<Data> => {
     if (!isPending(data)) return data;
     const settled = await resolvePending(data).catch((cause: unknown) => {
@@ -112,12 +125,12 @@ async function awaitValues({ token, checkpoint, writes: call }: PutCall, maxSize
   };
   if (call) {
     const writes = call.writes.map(async ([index, name, data]) => [index, name, await one(name, data)] as const);
-    return { token, writes: { ...call, writes: await Promise.all(writes) } };
+    return { ...writer, writes: { ...call, writes: await Promise.all(writes) } };
   }
   const [checkpointFields, metadata, values] = await Promise.all([
     one("checkpoint", checkpoint.checkpointFields),
     one("metadata", checkpoint.metadata),
     Promise.all(checkpoint.values.map(async ([name, data]) => [name, await one(name, data)] as const)),
   ]);
-  return { token, checkpoint: { ...checkpoint, checkpointFields, metadata, values } };
+  return { ...writer, checkpoint: { ...checkpoint, checkpointFields, metadata, values } };
 }

@@ -5,6 +5,7 @@ import { RecordStore } from "../../storage/record-store.js";
 import { plainRow } from "../../storage/rows.js";
 import { headKey } from "./keys.js";
 import { parseRank, type Rank, rankToWire } from "./order.js";
+import { parseTrail, type Trail, trailToWire } from "./trail.js";
 
 /** Who may run the thread, and the state of its runs. */
 export interface Lease {
@@ -48,6 +49,8 @@ export interface HistoryState {
   pruned: number;
   /** How many root checkpoints have been put since the last prune. */
   sincePrune: number;
+  /** A random stamp of the last commit that put a checkpoint or writes, by which a run notices another. */
+  lastPut: number;
   /** The stamp of the last version that sync brought from another store. */
   arrived?: string | undefined;
 }
@@ -73,6 +76,7 @@ export interface Head {
   history: HistoryState;
   activity: Activity;
   lease: Lease | undefined;
+  trail: Trail;
 }
 
 /** A head with the bytes that a commit must expect. */
@@ -100,14 +104,16 @@ export function newHead(incarnation: string = newIncarnation()): Head {
       forks: 0,
       pruned: 0,
       sincePrune: 0,
+      lastPut: 0,
     },
     activity: { createdAt: time, updatedAt: time, usedAt: time, usedTie: uniqueId() },
     lease: undefined,
+    trail: [],
   };
 }
 
 /** A copy that can be changed freely. */
-export function copyHead({ incarnation, epoch, commits, blobs, history, activity, lease }: Head): Head {
+export function copyHead({ incarnation, epoch, commits, blobs, history, activity, lease, trail }: Head): Head {
   return {
     incarnation,
     epoch,
@@ -116,6 +122,7 @@ export function copyHead({ incarnation, epoch, commits, blobs, history, activity
     history: { ...history },
     activity: { ...activity },
     lease,
+    trail,
   };
 }
 
@@ -155,13 +162,16 @@ export function headRow(threadId: string, head: Head): Row {
       ...(lease.forks ?? []),
     ],
     stampPrefix + (stampCount++).toString(36),
-    ...(history.arrived ? [history.arrived] : []),
+    history.arrived,
+    history.lastPut,
+    trailToWire(head.trail),
   ]);
 }
 
 export function decodeHead(records: RecordStore, threadId: string, bytes: Uint8Array): Promise<StoredHead> {
   return records.decode(headKey(threadId), bytes, (wire) => {
-    const [incarnation, usedTie, numbers, latest, topRank, topEnclosing, lease, , arrived] = asList(wire);
+    const [incarnation, usedTie, numbers, latest, topRank, topEnclosing, lease, , arrived, lastPut, trail] =
+      asList(wire);
     const [epoch, forks, commits, next, largestValue, count, pruned, sincePrune, createdAt, updatedAt, usedAt] =
       asList(numbers);
     return {
@@ -177,6 +187,7 @@ export function decodeHead(records: RecordStore, threadId: string, bytes: Uint8A
         forks: asCount(forks),
         pruned: asCount(pruned),
         sincePrune: asCount(sincePrune),
+        lastPut: optional(lastPut, asCount) ?? 0,
         arrived: optional(arrived, asText),
       },
       activity: {
@@ -186,6 +197,7 @@ export function decodeHead(records: RecordStore, threadId: string, bytes: Uint8A
         usedTie: asText(usedTie),
       },
       lease: optional(lease, parseLease),
+      trail: optional(trail, parseTrail) ?? [],
       bytes,
     };
   });

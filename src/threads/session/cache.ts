@@ -1,7 +1,7 @@
 import { CaptureCache } from "../../codec/capture.js";
 import { BlobTable } from "../blobs/table.js";
 import type { Head, StoredHead } from "../schema/head.js";
-import { Arrivals } from "./arrivals.js";
+import type { Footing } from "./footing.js";
 
 const MAX_THREADS = 256;
 const MAX_KNOWN_CHECKPOINTS = 256;
@@ -47,6 +47,10 @@ export class ThreadCache {
   captureCache: CaptureCache = new CaptureCache();
   /** The last head seen, which a failed commit does not clear. */
   lastSeen: StoredHead | undefined;
+  /** The last head that this saver wrote. */
+  lastWritten: StoredHead | null | undefined;
+  /** That of the last plain run that this saver began. */
+  footing: Footing | undefined;
   /** An estimate of the bytes of heap that it held when its last call ended. */
   weight = 0;
   #head: StoredHead | null | undefined;
@@ -119,7 +123,6 @@ export class ThreadCache {
 export class SessionCache {
   /** Replaced where savers share what they cache. */
   create = (threadId: string): ThreadCache => new ThreadCache(threadId);
-  arrivals: Arrivals = new Arrivals();
   readonly #budget: number;
   readonly #threads = new Map<string, ThreadCache>();
 
@@ -154,12 +157,10 @@ export class SessionCache {
     // A call in flight may still hold it.
     if (thread) thread.head = undefined;
     this.#threads.delete(threadId);
-    this.arrivals.forget(threadId);
   }
 
   clear(): void {
     this.#threads.clear();
-    this.arrivals = new Arrivals();
   }
 }
 

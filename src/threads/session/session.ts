@@ -1,8 +1,10 @@
+import { equalBytes } from "../../base/bytes.js";
 import { isRefusal, retryIfStale, StaleError } from "../../base/conflict.js";
 import { inThread } from "../../base/errors.js";
 import { type BatchPolicy, Queue } from "../../base/queue.js";
 import { RecordStore } from "../../storage/record-store.js";
 import type { StoredHead } from "../schema/head.js";
+import { extendTrail } from "../schema/trail.js";
 import { SessionCache, ThreadCache } from "./cache.js";
 import { ChangeNotifier, THREAD_LIST } from "./notifier.js";
 import { Priority } from "./priority.js";
@@ -71,7 +73,10 @@ export class Session {
    * so whatever must follow every change to a thread belongs at the end of this method.
    */
   async commit(changes: readonly HeadChange[]): Promise<(StoredHead | null)[]> {
-    const heads = await swapHeads(this.records, changes);
+    const heads = await swapHeads(
+      this.records,
+      changes.map((change) => this.#withTrail(change)),
+    );
     if (!heads) {
       for (const { threadId } of changes) this.cache.of(threadId).head = undefined;
       throw new StaleError();
@@ -79,13 +84,24 @@ export class Session {
     changes.forEach((change, i) => {
       const { threadId } = change;
       const head = heads[i] ?? null;
-      this.cache.of(threadId).committed(change.from?.head, head);
+      const cache = this.cache.of(threadId);
+      cache.committed(change.from?.head, head);
+      cache.lastWritten = head;
       if (!head) this.cache.drop(threadId);
       this.recency.committed(change);
       this.notifier.committed(threadId, head);
     });
     if (changes.some(changesList)) this.notifier.committed(THREAD_LIST, null);
     return heads;
+  }
+
+  #withTrail(change: HeadChange): HeadChange {
+    const { threadId, from, to } = change;
+    const cache = this.cache.of(threadId);
+    const own = equalBytes(from?.head, cache.lastWritten?.bytes) ? cache.lastWritten : undefined;
+    // A commit that seems to fail may have taken effect, and a stretch must not branch.
+    cache.lastWritten = undefined;
+    return { ...change, to: to && { ...to, trail: extendTrail((own ?? to).trail, Boolean(own)) } };
   }
 
   /** Runs `work` until it does not throw `StaleError`, and names the thread in any other error. */

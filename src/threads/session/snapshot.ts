@@ -8,10 +8,15 @@ import type { Source } from "../../storage/chunks.js";
 import type { RecordStore } from "../../storage/record-store.js";
 import { decodeHead, type StoredHead } from "../schema/head.js";
 import { headKey, metadataKey, ThreadKeys } from "../schema/keys.js";
+import { continuesTrail } from "../schema/trail.js";
 import type { EpochCache, ThreadCache } from "./cache.js";
 
 export interface HeadAndRows extends ReadResult {
   readonly head: StoredHead | null;
+}
+
+function descendsFrom(head: StoredHead, earlier: StoredHead): boolean {
+  return continuesTrail(head.trail, earlier.trail) || equalBytes(head.bytes, earlier.bytes);
 }
 
 /** Reads a thread's head, with anything else from the same moment, and brings the cache up to date. */
@@ -34,10 +39,8 @@ export async function readHead(
   let head: StoredHead | null = null;
   if (before && equalBytes(bytes, before.bytes)) head = before;
   else if (bytes) head = await decodeHead(records, cache.threadId, bytes);
-  // Counters that went back mean a restored backup, which will reuse the cached positions for other blobs.
-  if (head && head.incarnation === lastSeen?.incarnation) {
-    if (head.commits < lastSeen.commits || head.blobs.next < lastSeen.blobs.next) cache.forget();
-  }
+  // Any other head may come from a restored backup, which reuses the cached positions for other blobs.
+  if (head && head.incarnation === lastSeen?.incarnation && !descendsFrom(head, lastSeen)) cache.forget();
   // If a commit of ours resolved meanwhile, the cache is ahead of this read.
   if (cache.head === before) cache.sawHead(head);
   return { head, values, scans: result.scans };
@@ -53,6 +56,8 @@ export class Snapshot implements Source {
   readonly epochCache: EpochCache;
   /** As of the last read. Before the first it may be a guess from the cache. */
   head: StoredHead;
+  /** The head that came with the first read. */
+  firstHead: StoredHead | undefined;
   /** Gets each record that is decoded, and each value that is built. It can end the read by throwing. */
   meter: ((wire: Wire, built?: Data) => void) | undefined;
   readonly #cache: ThreadCache;
@@ -87,6 +92,9 @@ export class Snapshot implements Source {
       throw new StaleError();
     }
     if (this.#pinned && !equalBytes(head.bytes, last.bytes)) throw new StaleError();
+    // Until then, its cache goes with a head that may be long out of date.
+    if (!this.firstHead && !descendsFrom(head, last)) throw new StaleError();
+    this.firstHead ??= head;
     this.head = head;
     return result;
   }

@@ -1,0 +1,52 @@
+import { CheckpointError } from "../../base/errors.js";
+import type { Head } from "../schema/head.js";
+
+/**
+ * What a run has last seen of its thread. Its writes are refused once that is out of date, since they would put
+ * another writer's work on a side branch, or mix with it.
+ */
+export class Footing {
+  readonly threadId: string;
+  /** Whether the run continues from the latest checkpoint. A fork branches off on purpose. */
+  readonly followsLatest: boolean;
+  readonly #signal: AbortSignal | undefined;
+  readonly #attempts = new Set<number>();
+  #seen: Head | undefined;
+  #hasYielded = false;
+
+  constructor(threadId: string, followsLatest: boolean, signal: AbortSignal | undefined) {
+    this.threadId = threadId;
+    this.followsLatest = followsLatest;
+    this.#signal = signal;
+  }
+
+  /** Takes the head that the run has read, or has just written. */
+  moveTo(head: Head | undefined): void {
+    this.#seen = head;
+    this.#attempts.clear();
+  }
+
+  /** Takes a head that the run is about to write. A commit that seems to fail may take effect all the same. */
+  attempt({ history }: Head): void {
+    this.#attempts.add(history.lastPut);
+  }
+
+  /** The caller of an aborted run is free to start the next, which the last writes of this one must not then fail. */
+  yieldIfAborted(): void {
+    this.#hasYielded = this.#signal?.aborted === true;
+  }
+
+  /** `holdsLease` says that other writes to the run's checkpoints are its own, such as those of an earlier attempt. */
+  check({ incarnation, history }: Head, holdsLease: boolean): void {
+    const seen = this.#seen?.history;
+    if (history.arrived && history.arrived !== seen?.arrived) throw overtaken("Sync has changed it");
+    if (this.#seen && incarnation !== this.#seen.incarnation) throw overtaken("It was deleted");
+    const hasMoved = history.latest !== seen?.latest || (!holdsLease && history.lastPut !== (seen?.lastPut ?? 0));
+    const isOvertaken = this.followsLatest && hasMoved && !this.#attempts.has(history.lastPut);
+    if (isOvertaken || this.#hasYielded) throw overtaken("Another call has changed it");
+  }
+}
+
+export function overtaken(cause: string): CheckpointError {
+  return new CheckpointError("conflict", `${cause} during this run. Read its state, and send the input again.`);
+}
