@@ -35,7 +35,9 @@ type Carrier = { [FOOTING]?: Footing };
 export function beginRun(config: RunnableConfig, threadId: string): Footing | undefined {
   if (!isRunConfig(config) || namespaceOf(config) !== "") return undefined;
   const footing = new Footing(threadId, checkpointIdOf(config) === undefined, config.signal);
-  return ((config.configurable as Carrier)[FOOTING] = footing);
+  // The old `configurable` may be the caller's own object, which other runs share.
+  config.configurable = { ...config.configurable, [FOOTING]: footing };
+  return footing;
 }
 
 export function writerOf(config: RunnableConfig, threadId: string): Writer {

@@ -34,5 +34,5 @@ export function isReplay(config: RunnableConfig | undefined): boolean {
 
 /** Whether this is a run's own copy of its config, which its nodes and its writes inherit, and not a caller's. */
 export function isRunConfig(config: RunnableConfig): boolean {
-  return (config as { control?: unknown }).control !== undefined;
+  return typeof (config as { interrupt?: unknown }).interrupt === "function";
 }
