@@ -5,6 +5,8 @@ const RARE_SEEDS = [
   1015, // A prune takes a run's last checkpoint while its result is being read.
   1450, // The store fails in a subagent, and the agent hands that error to its model.
   1741, // A run is closed just after its subagent has returned.
+  2884, // A rollback arrives while a run that has failed is closing its log.
+  4075, // The commit that starts a run seems to fail for longer than its lease, and another call takes over.
   4173, // A rollback takes the checkpoint that new input is being checked against.
 ];
 // CHAT_SEED replays one chat, such as one that failed in the soak.

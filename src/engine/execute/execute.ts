@@ -38,6 +38,9 @@ export interface Result {
 }
 
 export function abortedError(threadId: string, { cancel, since }: Run, cause?: unknown): CheckpointError {
+  if (cancel === undefined) {
+    return new CheckpointError("lease_lost", "Another call took this run for dead, and has ended it.", { threadId });
+  }
   const advice = cancel === "stop" && since !== undefined ? " resume() continues it." : "";
   return new CheckpointError("aborted", `The run was stopped.${advice}`, { cause, threadId });
 }
@@ -76,8 +79,10 @@ class Executor {
     } catch (error) {
       result = { thrown: { error } };
     }
-    await Promise.all([this.#writer?.finish(end !== undefined), hold.cancelStored]);
+    await this.#writer?.finish(end !== undefined);
     const isCutOff = !end && (!result.thrown || isStopped(this.#execution, result.thrown.error));
+    // Otherwise a cancel that has cut the graph off, but is not yet stored, would pass for a plain stop.
+    await hold.cancelStored;
     try {
       // An unloading page records nothing, so the run reads as crashed and the next page recovers it.
       if (end || isCutOff || !hold.unloading)
