@@ -113,17 +113,36 @@ class Claimant {
     const found = number === undefined ? undefined : await readRun(thread.threads, threadId, number);
     const run = found?.stored?.run;
     if (run?.phase !== "queued") return "busy";
+    let unused: Pick<Job, "context" | "plan"> | undefined;
     try {
       const context = run.served ? host.named(threadId, run.graph) : await host.contextOf(threadId, found?.head, run);
       const request = (await load<RunRequest>(thread, found?.request)) as RunRequest;
       const start = await this.#start(context, await graphStateOf(context, this.#stored), request, run);
       if (!start) return this.#drop(run);
+      if (request.input !== null) unused = start.job;
       const job = { ...start.job, ...(await this.#forOthersRun(run, request)) };
       return { change: (change) => start.change(change, run), job };
     } catch (error) {
       if (!isRefusal(error)) throw error;
-      return this.#refuse(run, host.serving?.shown(error) ?? error, false);
+      const shown = host.serving?.shown(error) ?? error;
+      return unused ? this.#failAtStart(run, unused, shown) : this.#refuse(run, shown, false);
     }
+  }
+
+  /** Fails a run that the application cannot give a context. Its input was accepted, so the thread keeps that. */
+  async #failAtStart(run: Run, { context, plan }: Pick<Job, "context" | "plan">, error: unknown): Promise<Decision> {
+    const failure = runErrorOf(inThread(error, this.#threadId));
+    const end = await endStep(context, run, {
+      outcome: "failed",
+      error: failure,
+      plan: leftoverOf(plan),
+      leaves: "failed",
+    });
+    return { change: (change) => (this.#takeTurn(change, run), end(change)) };
+  }
+
+  #takeTurn(change: RunChange, run: Run): void {
+    change.apply(run, { type: "start", owner: this.#host.id, since: change.tx.head.commits });
   }
 
   async #start(
@@ -139,7 +158,7 @@ class Claimant {
     const takeTuple = writes.some(Boolean) ? undefined : handOver(this.#hold, state);
     return {
       change: (change, run) => {
-        change.apply(run, { type: "start", owner: this.#host.id, since: change.tx.head.commits });
+        this.#takeTurn(change, run);
         storePlan(change);
       },
       job: { context, plan, root: state.root, retry: this.#host.retry, log: request.stream, takeTuple },

@@ -1,8 +1,9 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StateSnapshot } from "@langchain/langgraph/web";
 import { inThread } from "../base/errors.js";
+import { namespaceOf } from "../langgraph/tuples.js";
 import { type Fence, FENCE_KEY } from "../langgraph/writer.js";
-import { compiledOf } from "../pregel/index.js";
+import { compiledOf, fieldNames } from "../pregel/index.js";
 import {
   type Cancel,
   hasUnfinished,
@@ -21,7 +22,7 @@ import { storeCancel } from "./cancel.js";
 import { load, type RunContext } from "./context.js";
 import { endSilentStop } from "./execute/endings.js";
 import { type EngineOptions, Host } from "./host.js";
-import type { RunRequest } from "./request.js";
+import { requireSomeField, type RunRequest } from "./request.js";
 import { type GraphState, graphStateOf, snapshotOf, statusOf, type ThreadStatus } from "./state/status.js";
 import type { Order, RunDetails } from "./submission.js";
 import { arrivalsOf, type Call, submit, type Ticket } from "./submit.js";
@@ -203,12 +204,15 @@ export class Engine {
   }
 
   /** The graph's `updateState`, refused with `thread_busy` if a run has the thread at the moment of its commit. */
-  updateState(
+  async updateState(
     { graph, threadId }: RunContext,
     config: RunnableConfig,
     values: unknown,
     asNode?: string,
   ): Promise<RunnableConfig> {
+    if (namespaceOf(config) === "") {
+      requireSomeField(values, [...fieldNames(graph, "state"), ...fieldNames(graph, "input")], "update");
+    }
     const fence: Fence = { threadId, token: NO_RUN };
     const configurable = { ...config.configurable, thread_id: threadId, [FENCE_KEY]: fence };
     return compiledOf(graph).updateState({ ...config, configurable }, values, asNode);

@@ -7,6 +7,7 @@ import { checkpointIdOf, configOf, namespaceOf } from "../langgraph/tuples.js";
 import {
   channelKind,
   checkContext,
+  fieldNames,
   type Graph,
   hasNode,
   inputWrites,
@@ -110,6 +111,16 @@ function requireKnownNames(graph: Graph, { input, change, breakpoints, config }:
   }
 }
 
+/**
+ * LangGraph drops the fields that a graph lacks, and some clients always send a few. But if it would drop them all,
+ * the user's message would be lost in silence.
+ */
+export function requireSomeField(values: unknown, known: readonly string[], what: string): void {
+  const given = typeof values === "object" && !Array.isArray(values) ? Object.keys(values ?? {}) : [];
+  if (given.length === 0 || known.length === 0 || given.some((name) => known.includes(name))) return;
+  throw invalidArgument(`The ${what} has only fields that the graph lacks, such as ${quote(given[0] as string)}.`);
+}
+
 /** Why LangChain cannot make messages of a value, or `undefined` if it can. */
 function coercionFailure(value: unknown): string | undefined {
   try {
@@ -134,7 +145,10 @@ async function writesOf(
     return updateWrites(command);
   }
   if (input === null || isCommand(input)) return [];
-  return inputWrites(graph, await parseInput(graph, untracked ? { ...(input as object), ...untracked } : input));
+  const whole = untracked ? { ...(input as object), ...untracked } : input;
+  const writes = inputWrites(graph, await parseInput(graph, whole));
+  requireSomeField(whole, fieldNames(graph, "input"), "input");
+  return writes;
 }
 
 /**
@@ -153,6 +167,10 @@ export async function checkRequest(
     throw invalidArgument("Give answers as { [interruptId]: value }, with the ids that status() gives.");
   }
   if ((config.recursionLimit ?? 1) < 1) throw invalidArgument("recursionLimit must be at least 1.");
+  const { durability } = config as StoredConfig;
+  if (durability && !["sync", "async", "exit"].includes(durability)) {
+    throw invalidArgument(`durability must be "sync", "async" or "exit", not ${quote(String(durability))}.`);
+  }
   requireKnownNames(graph, request);
   if (!request.ifUnfinished)
     await checkContext(graph, { ...config, configurable: { ...config.configurable, thread_id: threadId } });

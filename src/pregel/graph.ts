@@ -70,6 +70,11 @@ export async function graphsIn(root: Graph): Promise<Map<string, Graph>> {
   return graphs;
 }
 
+/** The key in `graphsIn` of the graph that saves in this namespace. */
+export function graphPathOf(ns: string): string {
+  return ns.replaceAll(/:[^|]*/g, "");
+}
+
 /** Tells graphs apart that nobody has named. Agents all have the same nodes, so their tools count too. */
 export function fingerprintOf(graph: Graph): string {
   const { tools = [] } = (graph as { options?: { tools?: { name?: string }[] } }).options ?? {};

@@ -30,6 +30,7 @@ export {
   channelKind,
   fieldNames,
   fingerprintOf,
+  graphPathOf,
   graphsIn,
   hasNode,
   inputWrites,

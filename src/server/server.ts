@@ -4,7 +4,7 @@ import type { Graph } from "../pregel/index.js";
 import { quote } from "../base/errors.js";
 import { classicRoutes } from "./classic/index.js";
 import { type ServerContext, serverContext } from "./context.js";
-import { requireJsonType } from "./http/body.js";
+import { refuseCrossSite, requireJsonType } from "./http/body.js";
 import { type Connection, connectionTo } from "./http/connection.js";
 import { errorResponse, HttpError } from "./http/errors.js";
 import { type AgentServerOptions, settingsOf } from "./options.js";
@@ -35,7 +35,10 @@ function routerOf(server: ServerContext): Hono {
     app.use(cors({ origin, credentials: allowed.credentials, exposeHeaders: EXPOSED_HEADERS }));
   }
   app.use(async (c, next) => {
-    if (c.req.header("content-type") !== undefined && c.req.method !== "GET") requireJsonType(c.req.raw);
+    if (c.req.method !== "GET") {
+      if (c.req.header("content-type") !== undefined) requireJsonType(c.req.raw);
+      else if (c.req.method === "POST") refuseCrossSite(c.req.raw, server.settings);
+    }
     // Hono hands only instances of Error to onError.
     await next().catch((error: unknown) => (c.res = errorResponse(error, onError)));
   });

@@ -53,10 +53,17 @@ export function runRequestsSuite(harness: Harness): void {
       await expect(answer()).rejects.toMatchObject({ code: "unknown_interrupt" });
     });
 
+    it("an unknown durability is refused, and a field beside known ones is dropped", async () => {
+      const graph = await compile({ a: null });
+      await expect(send(graph, { log: [] }, { durability: "synch" })).rejects.toThrow("durability");
+      expect(await send(graph, { log: ["one"], tools: [] })).toEqual({ log: ["one", "a"] });
+    });
+
     it.each([
       ["goto", new Command({ goto: "nod" })],
       ["Send", new Command({ goto: new Send("nod", {}) })],
       ["update", new Command({ update: { nod: 1 } })],
+      ["field", { nod: 1 }],
       ["breakpoint before", { log: [] }, { interruptBefore: ["nod"] }],
       ["breakpoint after", { log: [] }, { interruptAfter: ["nod"] }],
     ])("a misspelt %s is refused by name, and stores nothing", async (_, input, options = {}) => {

@@ -10,6 +10,7 @@ import {
   expectState,
   failureOf,
   gate,
+  Log,
   mortal,
   expireLease,
   opener,
@@ -99,6 +100,20 @@ export function runSupersedeSuite(harness: Harness): void {
         "never mind",
         "re never mind",
       ]);
+    });
+
+    it("keeps what the finished tasks of such a subgraph wrote", async () => {
+      const inner = new StateGraph(Log)
+        .addNode("note", () => ({ log: ["noted"] }))
+        .addNode("ask", ({ log }, config) => void (log.length === 1 && interrupt(config, "?")))
+        .addEdge(START, "note")
+        .addEdge(START, "ask")
+        .compile({ checkpointer: true });
+      const expert = ({ log }, config) => inner.invoke({ log: log.slice(-1) }, config);
+      const outer = new StateGraph(Log).addNode("expert", expert, { subgraphs: [inner] }).addEdge(START, "expert");
+      const open = opener(await harness.open(), outer);
+      await open(CHAT).invoke({ log: ["one"] });
+      expect((await open(CHAT).invoke({ log: ["two"] })).log.slice(2)).toEqual(["one", "noted", "two", "noted"]);
     });
 
     it("closes a subgraph whose error its caller has caught, also for an edit", async () => {

@@ -4,11 +4,37 @@ import { allRows } from "../support/backends.js";
 import { CHAT_MODES, oneServer, reading, shownBy } from "../support/classic.js";
 import type { Harness } from "../support/harness.js";
 import { collect, THREAD } from "../support/runs.js";
-import { backgroundWork, transcript, userInput } from "../support/server.js";
+import { backgroundWork, refusal, serve, transcript, userInput } from "../support/server.js";
 
 const HELLO = ["human: Hello", "ai: You said: Hello"];
 
 export function serverRunRequestsSuite(harness: Harness): void {
+  it("keeps the input of a queued run that the application cannot give a context", async () => {
+    let isDown = false;
+    const context = () => (isDown ? Promise.reject(new Error("The vault is down.")) : {});
+    const { waitUntil, settled } = backgroundWork();
+    const { client, hold, errors } = serve((await harness.open()).saver(), { context, waitUntil });
+    const send = (text) => client.runs.create(THREAD, "agent", { input: userInput(text), ifNotExists: "create" });
+    const first = hold("model");
+    await send("Hello");
+    await first.reached;
+    const queued = await send("Queued");
+    isDown = true;
+    first.open();
+    await settled();
+    expect([(await client.runs.get(THREAD, queued.run_id)).status, errors.length]).toEqual(["error", 1]);
+    isDown = false;
+    const state = await client.runs.wait(THREAD, "agent", { input: userInput("Again") });
+    expect(transcript(state)).toEqual([...HELLO, "human: Queued", "human: Again", "ai: You said: Again"]);
+  });
+
+  it("refuses an update of the state in which the graph knows no field", async () => {
+    const { client } = serve((await harness.open()).saver());
+    await client.runs.wait(THREAD, "agent", { input: userInput("Hello"), ifNotExists: "create" });
+    const refused = await refusal(client.threads.updateState(THREAD, { values: { mesages: [] } }));
+    expect(refused).toMatchObject({ status: 422, message: expect.stringContaining("mesages") });
+  });
+
   describe("a stateless run", () => {
     it("streams, waits, pauses and fails without a row in the store", async () => {
       const seen = [];

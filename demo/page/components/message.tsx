@@ -45,6 +45,9 @@ function Editor({ text, busy, onDone }: { text: string; busy: boolean; onDone: (
   );
 }
 
+/** The library's stand-in for a reply that had no words, which says so itself. */
+const NO_REPLY = "(This reply was stopped.)";
+
 export function Message({ message, busy, onRewrite }: Props): ReactNode {
   const { role, name, text, calls, cut } = message;
   const [editing, setEditing] = useState<"now" | "before">();
@@ -66,7 +69,7 @@ export function Message({ message, busy, onRewrite }: Props): ReactNode {
       {text && (
         <div className={`message ${role}`}>
           {role === "assistant" ? <Markdown text={text} /> : <p className="text">{text}</p>}
-          {cut && <p className="note cut">{CUTS[cut]}</p>}
+          {cut && text !== NO_REPLY && <p className="note cut">{CUTS[cut]}</p>}
           {onRewrite && calls.length === 0 && (
             <div className="actions">
               {role === "user" ? (

@@ -5,6 +5,7 @@ import {
   type CheckpointTuple,
   copyCheckpoint,
   DeltaSnapshot,
+  type PendingWrite,
   uuid6,
 } from "@langchain/langgraph-checkpoint";
 import { hasCode, isStoreFailure } from "../../base/errors.js";
@@ -14,8 +15,12 @@ import {
   asCallerWrites,
   CALLER_TASK,
   checkpointAfter,
+  type Graph,
+  graphPathOf,
+  graphsIn,
   highestVersion,
   inputWrites,
+  isTaskResult,
   isTrigger,
 } from "../../pregel/index.js";
 import { listNamespaces, readLastOf, requireLease } from "../../threads/index.js";
@@ -110,28 +115,44 @@ async function store(run: Execution, closed: ClosingCheckpoint, changed: readonl
   await saver.put({ configurable }, checkpoint, metadata, versions);
 }
 
-/** Closes the root graph. The results of its finished tasks are kept, and so is input that no step has used yet. */
-async function closeRoot(run: Execution, root: Step, closing: Closing): Promise<void> {
-  const { context } = run;
-  const { graph, saver, values, threadId } = context;
-  const hasEnded = root.tasks.length + root.stored.writes.length + root.missing.length === 0;
-  const close = async (closed: ClosingCheckpoint): Promise<void> => {
-    const changed = await closeCalls(context, closed, hasEnded ? { answered: closing.answered, hasEnded } : closing);
-    if (!hasEnded || changed.length > 0) await store(run, closed, changed);
-  };
+/**
+ * Closes a graph with the results of its finished tasks, and `input` that no step has used yet. `load` is called for
+ * each try, since reducers may change their arguments.
+ */
+async function closeWithResults<T>(
+  run: Execution,
+  graph: Graph,
+  load: () => Promise<CheckpointTuple>,
+  close: (closed: ClosingCheckpoint) => Promise<T>,
+  input: (source: CheckpointTuple) => PendingWrite[] = () => [],
+): Promise<T> {
   try {
-    // Reducers may change their arguments, so each try starts from a new copy.
-    const source = await loadTuple(values, threadId, root.stored);
-    const unused = root.tasks.some(({ id, name }) => name === START && !root.finished.has(id));
-    const input = unused ? inputWrites(graph, source.checkpoint.channel_values[START]) : [];
-    const pendingWrites = [...(source.pendingWrites ?? []), ...asCallerWrites(input)];
-    const [checkpoint, metadata] = await checkpointAfter(graph, { ...source, pendingWrites }, saver);
-    await close({ source, parent: source.checkpoint.id, checkpoint, metadata });
+    const source = await load();
+    const pendingWrites = [...(source.pendingWrites ?? []), ...asCallerWrites(input(source))];
+    const [checkpoint, metadata] = await checkpointAfter(graph, { ...source, pendingWrites }, run.context.saver);
+    return await close({ source, parent: source.checkpoint.id, checkpoint, metadata });
   } catch (error) {
     if (isFatal(run, error)) throw error;
     // A reducer or a size limit refuses the writes, which is likely why the run failed. Close it without them.
-    await close(siblingOf(await loadTuple(values, threadId, root.stored)));
+    return close(siblingOf(await load()));
   }
+}
+
+async function closeRoot(run: Execution, root: Step, closing: Closing): Promise<void> {
+  const { context } = run;
+  const { graph, values, threadId } = context;
+  const hasEnded = root.tasks.length + root.stored.writes.length + root.missing.length === 0;
+  const unused = root.tasks.some(({ id, name }) => name === START && !root.finished.has(id));
+  await closeWithResults(
+    run,
+    graph,
+    () => loadTuple(values, threadId, root.stored),
+    async (closed) => {
+      const changed = await closeCalls(context, closed, hasEnded ? { answered: closing.answered, hasEnded } : closing);
+      if (!hasEnded || changed.length > 0) await store(run, closed, changed);
+    },
+    ({ checkpoint }) => (unused ? inputWrites(graph, checkpoint.channel_values[START]) : []),
+  );
 }
 
 /** A channel that has been emptied can still be stored, as empty lists. */
@@ -139,14 +160,21 @@ function startsTask([channel, value]: [string, unknown]): boolean {
   return isTrigger(channel) && [value].flat(2).length > 0;
 }
 
-/** Closes a subgraph that was left with open tool calls, and resolves to the id of the checkpoint that does it. */
+/** Closes a subgraph that was left with open tool calls or unused results, and resolves to the checkpoint that does it. */
 async function closeSubgraph(run: Execution, last: CheckpointTuple, closing: Closing): Promise<string | undefined> {
   if (!Object.entries(last.checkpoint.channel_values).some(startsTask)) return undefined;
-  const closed = siblingOf(last);
-  const changed = await closeCalls(run.context, closed, closing);
-  if (changed.length === 0) return undefined;
-  await store(run, closed, changed);
-  return closed.checkpoint.id;
+  const { context } = run;
+  const close = async (closed: ClosingCheckpoint): Promise<string | undefined> => {
+    const changed = await closeCalls(context, closed, closing);
+    if (changed.length === 0 && closed.parent !== last.checkpoint.id) return undefined;
+    await store(run, closed, changed);
+    return closed.checkpoint.id;
+  };
+  // Without its reducers, only the results of its tools can be kept.
+  const hasResults = last.pendingWrites?.some(([, channel]) => isTaskResult(channel));
+  const graph = hasResults ? (await graphsIn(context.graph)).get(graphPathOf(namespaceOf(last.config))) : undefined;
+  const load = async (): Promise<CheckpointTuple> => (await context.saver.getTuple(last.config)) ?? last;
+  return graph ? closeWithResults(run, graph, load, close) : close(siblingOf(last));
 }
 
 /** Closes the unfinished subgraphs that have memory of their own, which their next call would continue from. */

@@ -2,6 +2,7 @@ import { type CheckpointPendingWrite, type CheckpointTuple, INTERRUPT } from "@l
 import { loadTuple } from "../../langgraph/tuples.js";
 import {
   type Graph,
+  graphPathOf,
   graphsIn,
   hasNode,
   isAtEnd,
@@ -83,7 +84,7 @@ export async function currentSteps(context: RunContext, root: Step | undefined):
     const graphs = await graphsIn(context.graph);
     const load = async (namespaces: readonly string[]): Promise<Step[]> => {
       const current = (await readLastOf(snapshot, namespaces)).filter(({ rank }) => sortsAfter(rank, root.stored.rank));
-      return Promise.all(current.map((each) => stepOf(context, each, graphs.get(each.ns.replaceAll(/:[^|]*/g, "")))));
+      return Promise.all(current.map((each) => stepOf(context, each, graphs.get(graphPathOf(each.ns)))));
     };
     const callers = [root, ...(await load(persistent))];
     const prefixes = callers.flatMap((caller) => callsOf(caller, callPrefixes));
