@@ -3,15 +3,15 @@ import { compareKeys } from "../backend/keys.js";
 import { equalBytes } from "../base/bytes.js";
 import { type Content, type Item, itemOf, type Stamps } from "./items.js";
 import { tailOf } from "./keys.js";
-import type { Namespace } from "./namespaces.js";
+import { markOf, type Namespace } from "./namespaces.js";
 
 /**
- * The cached items of a namespace. Each was read at `version` or later, so all are current if the namespace is still
- * at that version. It is immutable, and so is safe to hold across an `await`.
+ * The cached items of a namespace. Each was read at the version with this `mark` or later, so all are current if the
+ * namespace is still at that version. It is immutable, and so is safe to hold across an `await`.
  */
 export interface Cached {
   readonly id: string;
-  readonly version: number;
+  readonly mark: number;
   readonly items: readonly Item[];
   /** The path of the first item that did not fit, if any. Later items are left out too. */
   readonly rest: string | undefined;
@@ -36,10 +36,10 @@ export function sizeOfItems(items: readonly Item[]): number {
 }
 
 /** At a later version, without the items that `isStale` picks, and with `fresh` ones. */
-export function revise(cached: Cached, version: number, isStale: (item: Item) => boolean, fresh: Item[]): Cached {
+export function revise(cached: Cached, mark: number, isStale: (item: Item) => boolean, fresh: Item[]): Cached {
   const { id, rest } = cached;
   const covered = fresh.filter(({ path }) => rest === undefined || path < rest);
-  return { id, version, rest, items: cached.items.filter((item) => !isStale(item)).concat(covered) };
+  return { id, mark, rest, items: cached.items.filter((item) => !isStale(item)).concat(covered) };
 }
 
 /** Holds the namespaces that were last searched by vector, within a number of bytes. */
@@ -71,8 +71,6 @@ export class ItemCache {
   }
 
   set(namespace: Namespace, cached: Cached): void {
-    const held = this.#spaces.get(namespace.space)?.cached;
-    if (held?.id === cached.id && held.version > cached.version) return;
     this.#drop(namespace.space);
     this.#hold(namespace, cached);
     for (const [space, oldest] of this.#spaces) {
@@ -87,13 +85,13 @@ export class ItemCache {
   advance(from: Namespace, to: Namespace, updates: readonly Update[]): void {
     if (to.count === 0) this.#drop(to.space);
     const cached = this.get(from);
-    if (cached?.version !== from.version) return;
+    if (cached?.mark !== markOf(from)) return;
     const paths = new Set(updates.map(({ path }) => path));
     const contentOf = (path: string): Content | undefined => cached.items.find((item) => item.path === path)?.content;
     const fresh = updates.flatMap(({ path, after, content = after && contentOf(path) }) =>
       after && content ? itemOf(after, content) : [],
     );
-    const revised = revise(cached, to.version, ({ path }) => paths.has(path), fresh);
+    const revised = revise(cached, markOf(to), ({ path }) => paths.has(path), fresh);
     this.set(to, revised);
   }
 

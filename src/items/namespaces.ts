@@ -1,6 +1,7 @@
 import type { Row } from "../backend/backend.js";
 import { decodeKey, encodeKey, prefixRange } from "../backend/keys.js";
-import { now, uniqueId } from "../base/clock.js";
+import { crc32OfText } from "../base/bytes.js";
+import { now, randomStamp, uniqueId } from "../base/clock.js";
 import { asCount, asList, asText, decodeCbor, optional } from "../codec/cbor.js";
 import { pagesOf } from "../storage/paging.js";
 import type { RecordStore } from "../storage/record-store.js";
@@ -28,6 +29,8 @@ export interface Namespace {
   readonly liveUntil: number;
   /** The serials of the items that changed last, one for each version, oldest first. */
   readonly recent: readonly number[];
+  /** A random mark for each of those versions and the one before. A restored backup repeats versions, but not marks. */
+  readonly marks: readonly number[];
   /** No item's row has been larger than this. It is unknown once a release that does not keep it has written. */
   readonly largest: number | undefined;
   /** The stored value that it was read from, if it was. */
@@ -35,7 +38,18 @@ export interface Namespace {
 }
 
 export function newNamespace(space: string): Namespace {
-  return { space, id: uniqueId(), version: 0, next: 0, count: 0, lasting: 0, liveUntil: 0, recent: [], largest: 0 };
+  return {
+    space,
+    id: uniqueId(),
+    version: 0,
+    next: 0,
+    count: 0,
+    lasting: 0,
+    liveUntil: 0,
+    recent: [],
+    marks: [],
+    largest: 0,
+  };
 }
 
 /** The namespace once one item has gone from `before` to `after`. */
@@ -56,21 +70,27 @@ export function afterChange(namespace: Namespace, before: Stamps | undefined, af
   }
   const serials = [...new Set([before?.serial, after?.serial])].filter((serial) => serial !== undefined);
   const recent = [...namespace.recent, ...serials].slice(-RECENT_CHANGES);
+  const marks = [...namespace.marks, ...serials.map(randomStamp)].slice(-RECENT_CHANGES - 1);
   const { space, id, version } = namespace;
-  return { space, id, version: version + serials.length, next, count, lasting, liveUntil, recent, largest };
+  return { space, id, version: version + serials.length, next, count, lasting, liveUntil, recent, marks, largest };
 }
 
-export function namespaceRow({ space, id, version, next, count, lasting, liveUntil, recent, largest }: Namespace): Row {
+export function markOf({ marks }: Namespace): number {
+  return marks.at(-1) ?? 0;
+}
+
+export function namespaceRow(namespace: Namespace): Row {
+  const { space, id, version, next, count, lasting, liveUntil, recent, largest, marks } = namespace;
   // The stamp keeps two writers from writing the same bytes, so a retry can tell whether its own commit landed.
   const stamp = uniqueId().slice(-12);
-  return plainRow(namespaceKey(space), [id, version, next, count, lasting, liveUntil, recent, stamp, largest]);
+  return plainRow(namespaceKey(space), [id, version, next, count, lasting, liveUntil, recent, stamp, largest, marks]);
 }
 
 export async function parseNamespaces(records: RecordStore, rows: readonly Row[]): Promise<Namespace[]> {
   const bodies = await records.open(rows);
   return rows.map(({ key, value: bytes }, i) =>
     parseRecord(key, () => {
-      const [id, version, next, count, lasting, liveUntil, recent, , largest] = asList(
+      const [id, version, next, count, lasting, liveUntil, recent, stamp, largest, marks] = asList(
         decodeCbor(bodies[i] as Uint8Array),
       );
       return {
@@ -82,6 +102,8 @@ export async function parseNamespaces(records: RecordStore, rows: readonly Row[]
         lasting: asCount(lasting),
         liveUntil: asCount(liveUntil),
         recent: asList(recent).map(asCount),
+        // Formats 1 and 2 have only the stamp, which marks the record as well.
+        marks: marks === undefined ? [crc32OfText(asText(stamp))] : asList(marks).map(asCount),
         largest: optional(largest, asCount),
         bytes,
       };

@@ -3,7 +3,7 @@ import type { RecordStore } from "../storage/record-store.js";
 import { type Cached, type ItemCache, revise, sizeOfItems } from "./cache.js";
 import { type Item, loadItems, parseEntries, readEntries } from "./items.js";
 import { itemKey, itemRange, orderRange, parseOrderKey, spaceOf } from "./keys.js";
-import type { Namespace } from "./namespaces.js";
+import { markOf, type Namespace } from "./namespaces.js";
 import { scanEach } from "./scan.js";
 
 /** What the cache holds of each namespace, brought up to its version by reading only the items that changed. */
@@ -17,11 +17,9 @@ async function catchUp(
   for (const namespace of namespaces) {
     const cached = cache.get(namespace);
     if (!cached) continue;
-    const missed = namespace.version - cached.version;
-    if (missed <= 0) current.set(namespace.space, cached);
-    else if (missed <= namespace.recent.length) {
-      behind.push({ namespace, cached, serials: new Set(namespace.recent.slice(-missed)) });
-    }
+    const missed = namespace.marks.toReversed().indexOf(cached.mark);
+    if (missed === 0) current.set(namespace.space, cached);
+    else if (missed > 0) behind.push({ namespace, cached, serials: new Set(namespace.recent.slice(-missed)) });
   }
 
   const cursors = behind.flatMap(({ namespace, serials }) =>
@@ -43,7 +41,7 @@ async function catchUp(
   }
   for (const { namespace, cached, serials } of behind) {
     const isStale = ({ path, serial }: Item): boolean => serials.has(serial) || paths.has(path);
-    const revised = revise(cached, namespace.version, isStale, fresh.get(namespace.space) ?? []);
+    const revised = revise(cached, markOf(namespace), isStale, fresh.get(namespace.space) ?? []);
     current.set(namespace.space, revised);
     cache.set(namespace, revised);
   }
@@ -111,7 +109,11 @@ export async function* visitItems(
   }
   for (const { namespace, cached, kept, rest } of gaps.values()) {
     if (kept.length === 0) continue;
-    const { id, version } = cached ?? namespace;
-    cache.set(namespace, { id, version, items: (cached?.items ?? []).concat(kept), rest });
+    cache.set(namespace, {
+      id: namespace.id,
+      mark: markOf(namespace),
+      items: (cached?.items ?? []).concat(kept),
+      rest,
+    });
   }
 }

@@ -1,5 +1,5 @@
 // What a saver or a prune has learned can stop being true before it is used.
-import { EdgeSaver } from "langgraph-checkpoint-edge";
+import { EdgeSaver, EdgeStore } from "langgraph-checkpoint-edge";
 import { expect, it } from "vitest";
 import { allRows, commit, EVERYTHING, wrapBackend } from "../support/backends.js";
 import { at, collect, expectError, exportBytes, put, text, valuesAt, whole } from "../support/checkpoints.js";
@@ -103,6 +103,21 @@ export function staleKnowledgeSuite(harness: Harness): void {
       for (const each of [saver, store.saver()]) expect(await valuesAt(each, at("t"))).toEqual({ items });
       expect(await store.saver().verify("t")).toEqual(CLEAN);
     }
+  });
+
+  it.each([0, 1, 3])("searches the items of a restored backup, with %i more puts since", async (later) => {
+    const store = await harness.open();
+    const embeddings = { embedQuery: async () => [1], embedDocuments: async (texts) => texts.map(() => [1]) };
+    const [warm, other] = [0, 1].map(() => new EdgeStore(store.saver(), { index: { dims: 1, embeddings } }));
+    const found = async () => (await warm.search(["n"], { query: "?" })).map(({ value }) => value.is).sort();
+    await other.put(["n"], "a", { is: "kept" });
+    const puts = await allRows(store.backend());
+    await other.put(["n"], "a", { is: "lost" });
+    expect(await found()).toEqual(["lost"]);
+    await commit(store.backend(), { deleteRanges: [EVERYTHING], puts });
+    const added = Array.from({ length: later }, (_, n) => `later ${n}`);
+    for (const is of added) await other.put(["n"], is, { is });
+    expect(await found()).toEqual(["kept", ...added]);
   });
 
   it("forks from a checkpoint whose writes a prune in a full store took before it gave up", async () => {
