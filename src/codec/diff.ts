@@ -1,6 +1,7 @@
 import { concatBytes } from "../base/bytes.js";
 import { asBytes, asCount, asList, asText, malformed, type Wire } from "./cbor.js";
 import { type Data, equalData, hashOf, Node, sizeOf } from "./data.js";
+import { cutsOf } from "./segments.js";
 import { fromWire, nameFromWire, nameToWire, toWire } from "./wire.js";
 
 // The difference between two values, at any depth. Its size follows what has changed, and not what has stayed.
@@ -19,11 +20,21 @@ type Content = string | Uint8Array;
 
 const isContent = (data: Data): data is Content => typeof data === "string" || data instanceof Uint8Array;
 
-function splice(now: Content, old: Content): Wire {
+/** The longest length up to `most` that is in both lists. */
+function longestInBoth(most: number, lengths: readonly number[], others: readonly number[]): number {
+  const known = new Set(others);
+  return lengths.reduce((best, length) => (length > best && length <= most && known.has(length) ? length : best), 0);
+}
+
+function splice(now: Content, old: Content, bySegment: boolean): Wire {
+  const [cuts = [], oldCuts = []] = bySegment ? [now, old].map(cutsOf) : [];
+  const fromEnd = (offsets: number[]): number[] => offsets.map((offset) => (offsets.at(-1) as number) - offset);
   const most = Math.min(now.length, old.length);
   let [head, tail] = [0, 0];
   while (head < most && now[head] === old[head]) head++;
+  if (bySegment) head = longestInBoth(head, cuts, oldCuts);
   while (head + tail < most && now[now.length - 1 - tail] === old[old.length - 1 - tail]) tail++;
+  if (bySegment) tail = longestInBoth(tail, fromEnd(cuts), fromEnd(oldCuts));
   return [SPLICE, head, tail, now.slice(head, now.length - tail)];
 }
 
@@ -39,7 +50,7 @@ function matcher(now: Node, old: Node): (i: number, expected: number) => number 
   };
 }
 
-function parts(now: Node, old: Node): Wire {
+function parts(now: Node, old: Node, bySegment: boolean): Wire {
   const find = matcher(now, old);
   const list: Wire[][] = [];
   let expected = 0;
@@ -47,7 +58,7 @@ function parts(now: Node, old: Node): Wire {
     const at = find(i, expected);
     const last = list.at(-1);
     if (at >= old.values.length || !equalData(value, old.values[at])) {
-      list.push([now.keys && nameToWire(now.keys[i] as string), at, diff(value, old.values[at])]);
+      list.push([now.keys && nameToWire(now.keys[i] as string), at, diff(value, old.values[at], bySegment)]);
     } else if (last?.length === 2 && at === (last[0] as number) + (last[1] as number)) (last[1] as number)++;
     else list.push([at, 1]);
     if (at < old.values.length) expected = at + 1;
@@ -55,11 +66,11 @@ function parts(now: Node, old: Node): Wire {
   return [PARTS, ...list];
 }
 
-/** What `patch` needs to make `now` of `old`. */
-export function diff(now: Data, old: Data): Wire {
+/** What `patch` needs to make `now` of `old`. With `bySegment`, content keeps only whole segments of the old. */
+export function diff(now: Data, old: Data, bySegment: boolean): Wire {
   if (sizeOf(now) >= MIN_SIZE) {
-    if (now instanceof Node && old instanceof Node && now.tag === old.tag) return parts(now, old);
-    if (isContent(now) && isContent(old) && typeof now === typeof old) return splice(now, old);
+    if (now instanceof Node && old instanceof Node && now.tag === old.tag) return parts(now, old, bySegment);
+    if (isContent(now) && isContent(old) && typeof now === typeof old) return splice(now, old, bySegment);
   }
   return [WHOLE, toWire(now)];
 }

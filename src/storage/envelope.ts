@@ -8,7 +8,7 @@ import { parseRecord } from "./rows.js";
 // A stored value is a checksum, one byte for the encoding, and the body. The checksum covers the key too.
 const PLAIN = 1;
 const ENCRYPTED = 2;
-/** Format 2 adds this to either, for a body that was compressed first. */
+/** Added for a body that was compressed first. Only format 2 also encrypted such a body. */
 const COMPRESSED = 2;
 const HEADER_BYTES = 5;
 
@@ -41,24 +41,19 @@ function isCompressed({ key, value }: Row, expected: number): boolean {
   throw new DamageError(key, "is not encrypted, but the store is");
 }
 
-/** What a ciphertext is bound to, so that nobody can change its encoding. Every key ends with a space. */
-function boundTo(key: string, compressed: unknown): string {
-  return compressed ? `${key}z` : key;
-}
-
 export function wrongKey(problem: string, cause?: unknown): CheckpointError {
   const message = `${problem}. Set the encryption option as it was when the store was made.`;
   return new CheckpointError("wrong_key", message, { cause });
 }
 
 export async function sealRows(rows: readonly Row[], cipher: Cipher | undefined, mayCompress = false): Promise<Row[]> {
-  const sealed = rows.map(({ key, value }) => {
+  // A compressed row is smaller if a guess in it repeats part of a secret, and encryption does not hide sizes.
+  if (cipher)
+    return Promise.all(rows.map(async ({ key, value }) => wrap(key, ENCRYPTED, await cipher.encrypt(key, value))));
+  return rows.map(({ key, value }) => {
     const packed = mayCompress ? compress(value) : undefined;
-    const flag = packed ? COMPRESSED : 0;
-    if (!cipher) return wrap(key, PLAIN + flag, packed ?? value);
-    return cipher.encrypt(boundTo(key, packed), packed ?? value).then((body) => wrap(key, ENCRYPTED + flag, body));
+    return wrap(key, packed ? PLAIN + COMPRESSED : PLAIN, packed ?? value);
   });
-  return cipher ? Promise.all(sealed as Promise<Row>[]) : (sealed as Row[]);
 }
 
 export async function openRows(rows: readonly Row[], cipher: Cipher | undefined): Promise<Uint8Array[]> {
@@ -68,7 +63,8 @@ export async function openRows(rows: readonly Row[], cipher: Cipher | undefined)
     const inflate = (body: Uint8Array): Uint8Array => (compressed[i] ? parseRecord(key, () => decompress(body)) : body);
     const body = value.subarray(HEADER_BYTES);
     if (!cipher) return inflate(body);
-    return cipher.decrypt(boundTo(key, compressed[i]), body).then(inflate, (cause: unknown) => {
+    // The ciphertext is bound to its encoding, so that nobody can change that. Every key ends with a space.
+    return cipher.decrypt(compressed[i] ? `${key}z` : key, body).then(inflate, (cause: unknown) => {
       throw new DamageError(key, "was altered, or encrypted for another place or key", cause);
     });
   });

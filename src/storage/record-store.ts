@@ -70,6 +70,11 @@ export class RecordStore implements Reader {
     return accepted;
   }
 
+  /** If so, the size of a row must not tell how much one text has in common with another. */
+  get isEncrypted(): boolean {
+    return this.#cipher !== undefined;
+  }
+
   seal(rows: readonly Row[]): Promise<Row[]> {
     return sealRows(rows, this.#cipher, true);
   }

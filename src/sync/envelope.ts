@@ -16,12 +16,13 @@ const BLOCK_BYTES = 60_000;
 /** An item can take a byte to send and fifty to hold, so this bounds the memory that a message takes. */
 const MAX_ITEMS = 1_000_000;
 
-export function seal(message: Wire): Uint8Array<ArrayBuffer> {
+/** An encrypted store does not compress what it sends, since TLS hides sizes no more than its own encryption does. */
+export function seal(message: Wire, isEncrypted: boolean = false): Uint8Array<ArrayBuffer> {
   const cbor = encodeCbor(message);
   const blocks: Wire[] = [];
   for (let at = 0; at < cbor.length; at += BLOCK_BYTES) {
     const block = cbor.subarray(at, at + BLOCK_BYTES);
-    const packed = compress(block);
+    const packed = !isEncrypted && compress(block);
     blocks.push(packed ? [packed] : block);
   }
   const body = encodeCbor(blocks);

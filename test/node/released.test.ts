@@ -38,7 +38,8 @@ for (const [name, options] of Object.entries(STORES)) {
       await load(await readFile(pathOf(`format-${format}`, name), "utf8"));
       expect([await formatOf(backend), (await allRows(backend)).some(isCompressed)]).toEqual([format, format > 1]);
       await expectWholeStore(saver, format);
-      expect([await formatOf(backend), (await allRows(backend)).some(isCompressed)]).toEqual([FORMAT_VERSION, true]);
+      const compressed = (await allRows(backend)).some(isCompressed);
+      expect([await formatOf(backend), compressed]).toEqual([FORMAT_VERSION, format > 1 || options !== ENCRYPTED]);
     }),
   );
 }

@@ -63,7 +63,8 @@ export function damageSuite(harness) {
       const random = seeded(1);
       const rows = (await allRows(backend)).filter(({ key }) => !(lost && UNNAMED.test(key)));
       expect(rows.length).toBeGreaterThan(40);
-      expect(rows.filter(isCompressed).length).toBeGreaterThan(3);
+      if (options.encryption) expect(rows.filter(isCompressed)).toEqual([]);
+      else expect(rows.filter(isCompressed).length).toBeGreaterThan(3);
 
       for (const row of rows) {
         const { key } = row;

@@ -88,7 +88,10 @@ export function formatsSuite(harness: Harness): void {
         const after = new Set(await rowsOf(store));
         expect(before.filter((row) => !after.has(row)).map((row) => row.split("=")[0])).toEqual([FORMAT_KEY]);
         expect([meter.commits, await formatOf(store.backend())]).toEqual([1, FORMAT_VERSION]);
-        expect((await allRows(store.backend())).some(isCompressed)).toBe(true);
+        const added = (await allRows(store.backend())).filter(
+          ({ key }) => !before.some((row) => row.startsWith(`${key}=`)),
+        );
+        expect(added.some(isCompressed)).toBe(!options.encryption);
         await expectError(() => store.saver(options.encryption ? {} : ENCRYPTED).getTuple(at(SPECIMEN)), "wrong_key");
       },
     );
@@ -134,9 +137,10 @@ export function formatsSuite(harness: Harness): void {
     });
 
     it("reports a forged encoding or size as damage", async () => {
-      const store = await harness.open();
-      await put(store.saver(options), at("t"), "c", { note: text(1, 900) });
-      const row = (await allRows(store.backend())).find(isCompressed);
+      // Only format 2 compressed what it encrypted.
+      const store = await inFormat(2, options);
+      const row = (await allRows(store.backend())).find((each) => isCompressed(each) && each.key.includes(" b "));
+      const read = () => contentsOf(store.saver(options), SPECIMEN);
       // The encoding is byte 4. In a plain row the stated size follows it.
       for (const [place, by] of [
         [4, -2],
@@ -144,10 +148,10 @@ export function formatsSuite(harness: Harness): void {
         [5, -1],
       ]) {
         await commit(store.backend(), { puts: [forge(row.key, row.value.with(place, row.value[place] + by))] });
-        await expectError(() => store.saver(options).getTuple(at("t")), "damaged", row.key);
+        await expectError(read, "damaged", row.key);
       }
       await commit(store.backend(), { puts: [forge(row.key, row.value.with(4, 5))] });
-      await expectError(() => store.saver(options).getTuple(at("t")), "newer_format", "Update this package");
+      await expectError(read, "newer_format", "Update this package");
     });
 
     it("compresses no part of an image, as bytes or in base64", async () => {

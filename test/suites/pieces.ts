@@ -13,6 +13,9 @@ import { SPECIMEN } from "../support/specimen.js";
 const LENGTH = 40_000;
 /** What a step may add: an edit, its checkpoint, and a group on each level. */
 const MAX_STEP = 1500;
+/** An encrypted store also repeats the rest of each segment that is edited, and compresses nothing. */
+const MAX_ENCRYPTED_STEP = 2 * MAX_STEP;
+const ENCRYPTED = { encryption: { key: new Uint8Array(32) } };
 
 /** The first value, and the results of some edits one after another. */
 function versionsOf(first, edit, edits = 4) {
@@ -25,13 +28,13 @@ function versionsOf(first, edit, edits = 4) {
 const texts = (edits?) => versionsOf(prose(randomFor(2), LENGTH), editText, edits);
 
 /** Puts each value with a new saver, and resolves to the mean bytes that a step after the first has added. */
-async function putAll(store, values) {
+async function putAll(store, values, options?) {
   let first;
   for (const [step, value] of values.entries()) {
-    await put(store.saver(), at("t", step > 0 ? idOf(step - 1) : undefined), idOf(step), { value });
-    first ??= (await store.saver().usage()).bytes;
+    await put(store.saver(options), at("t", step > 0 ? idOf(step - 1) : undefined), idOf(step), { value });
+    first ??= (await store.saver(options).usage()).bytes;
   }
-  return ((await store.saver().usage()).bytes - first) / (values.length - 1);
+  return ((await store.saver(options).usage()).bytes - first) / (values.length - 1);
 }
 
 async function readAll(saver, threadId = "t") {
@@ -88,13 +91,26 @@ export function piecesSuite(harness: Harness): void {
     expect(await Promise.all(found.map(describeBinary))).toEqual(await Promise.all(versions.map(describeBinary)));
   });
 
+  it.each(Object.entries({ ...TEXTS, bytes: undefined }))(
+    "encrypts little more than an edit to %s",
+    async (_, make) => {
+      const store = await harness.open();
+      const random = randomFor(2);
+      const versions = make
+        ? versionsOf(make(random, LENGTH), editText, 12)
+        : versionsOf(random.bytes(LENGTH), editBytes, 12);
+      expect(await putAll(store, versions, ENCRYPTED)).toBeLessThan(MAX_ENCRYPTED_STEP);
+      expect(await readAll(store.saver(ENCRYPTED))).toEqual(versions);
+    },
+  );
+
   it.each([
-    ["encryption", { encryption: { key: new Uint8Array(32) } }],
+    ["encryption", ENCRYPTED],
     ["a serde", { serde: new InMemorySaver().serde }],
   ])("stores little more than an edit with %s", async (_, options) => {
     const store = await harness.open();
     expect(await putAll(store, texts(), options)).toBeLessThan(MAX_STEP);
-    expect(await readAll(store.saver())).toEqual(texts());
+    expect(await readAll(store.saver(options))).toEqual(texts());
   });
 
   it("shares a text with a pending write, with a result that quotes it, and with a text that it is moved within", async () => {

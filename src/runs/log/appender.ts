@@ -43,7 +43,7 @@ export class LogAppender {
     this.#threads = threads;
     this.#threadId = threadId;
     this.#start = start;
-    this.#encoder = new DeltaEncoder(start.baseFields);
+    this.#encoder = new DeltaEncoder(start.baseFields, threads.internals.session.records.isEncrypted);
     this.#onError = onError;
     this.#row = start.row;
   }

@@ -45,8 +45,10 @@ function tupleField(name: string, length: number, index: number): string | undef
 export class DeltaEncoder {
   readonly #last: Map<string, Data>;
   readonly #channels: ReadonlySet<string>;
+  readonly #bySegment: boolean;
 
-  constructor(base: BaseFields) {
+  constructor(base: BaseFields, bySegment: boolean = false) {
+    this.#bySegment = bySegment;
     this.#last = new Map(base);
     this.#channels = new Set(this.#last.keys());
   }
@@ -59,7 +61,7 @@ export class DeltaEncoder {
     if (equalData(data, last)) return [SAME];
     // A few new items, as a node returns them, must not displace the whole that they are about to join.
     const isExcerpt = sizeOf(data) * 2 < sizeOf(last) || itemsOf(data).length * 2 < itemsOf(last).length - MAX_TUPLE;
-    const change = last === undefined ? undefined : diff(data, last);
+    const change = last === undefined ? undefined : diff(data, last, this.#bySegment);
     // A channel is compared with itself. Anything else may wrap channels, whose own last values are then the better base.
     const needed = this.#channels.has(name) ? Math.min(sizeOf(data), sizeOf(last)) / 2 : sizeOf(data) * 0.9;
     const saves = change && sizeOf(data) - weigh(change, 1) >= needed;

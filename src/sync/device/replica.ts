@@ -24,6 +24,7 @@ function readFeed(records: RecordStore, hub: HubOptions, signal: AbortSignal | u
     for (let more = true; more; ) {
       const page = await call(
         hub,
+        records.isEncrypted,
         { kind: "changes", cursor: optional(state.progress, parseCursor) },
         parseChanges,
         signal,
@@ -52,7 +53,7 @@ async function runPass(threads: ThreadStore, hub: HubOptions, options: PassOptio
     signal,
     pushed: new Set(),
     pulled: new Set(),
-    send: (request) => call(hub, request, parseStatus, signal),
+    send: (request) => call(hub, records.isEncrypted, request, parseStatus, signal),
     onConflict(conflict) {
       conflicts.push(conflict);
       queue.splice(done + 1, 0, conflict.copyId);

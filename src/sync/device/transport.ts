@@ -61,12 +61,13 @@ export function checkHubOptions({ url, fetch: send, headers, timeoutMs }: HubOpt
 /** Sends one request to the hub, and parses its reply. */
 export async function call<T>(
   options: HubOptions,
+  isEncrypted: boolean,
   request: SyncRequest,
   parse: (wire: Wire) => T,
   signal: AbortSignal | undefined,
 ): Promise<T> {
   throwIfAborted(signal);
-  const body = seal(requestToWire(request));
+  const body = seal(requestToWire(request), isEncrypted);
   let reply: Uint8Array;
   try {
     reply = await unlessStalled(options.timeoutMs ?? TIMEOUT_MS, signal, (own, advance) =>

@@ -100,7 +100,7 @@ export function syncServer(saver: EdgeSaver, options: SyncServerOptions = {}): S
       );
     }
     try {
-      const body = seal(await answer(threads, message));
+      const body = seal(await answer(threads, message), threads.internals.session.records.isEncrypted);
       return new Response(body, { headers: { "content-type": CONTENT_TYPE, "cache-control": "no-store" } });
     } catch (error) {
       const known = refusalOf(error, STATUSES);

@@ -18,9 +18,14 @@ const MAX_WHOLE = 2048;
 export class BlobSplitter {
   readonly #table: BlobTable;
   readonly #store: (wire: Wire) => number;
+  readonly #bySegment: boolean;
 
-  /** `store` takes a new blob and returns its position, which must be higher than all before. */
-  constructor(table: BlobTable, store: (wire: Wire) => number) {
+  /**
+   * `store` takes a new blob and returns its position, which must be higher than all before. With `bySegment`, a slice
+   * is made of whole segments.
+   */
+  constructor(table: BlobTable, store: (wire: Wire) => number, bySegment: boolean = false) {
+    this.#bySegment = bySegment;
     this.#table = table;
     this.#store = store;
   }
@@ -59,7 +64,7 @@ export class BlobSplitter {
 
   /** Content that is new stays whole. Otherwise it becomes slices of what is stored, and the new pieces between them. */
   #byPiece(content: Content): Wire {
-    const matches = content.length > MAX_WHOLE ? this.#table.findMatches(content) : [];
+    const matches = content.length > MAX_WHOLE ? this.#table.findMatches(content, this.#bySegment) : [];
     if (matches.length === 0) return content;
     const pieces: Content[] = [];
     const parts: Part[] = [];
@@ -77,7 +82,7 @@ export class BlobSplitter {
       if (end === covered) return;
       // A copy: the cache may keep the piece for longer than the content, which a slice would hold in memory.
       const piece = structuredClone(content.slice(covered, end));
-      add(piece, piece.length < MIN_SOURCE ? undefined : this.#add(piece, piece));
+      add(piece, this.#blobOfPiece(piece));
     };
     for (const { source, offset, start, end } of matches) {
       addNew(start);
@@ -87,6 +92,16 @@ export class BlobSplitter {
     addNew(content.length);
     const list = [LIST, ...wireOf(this.#grow({ values: pieces }, [parts]))];
     return [typeof content === "string" ? JOINED_TEXT : JOINED_BYTES, content.length, list];
+  }
+
+  #blobOfPiece(piece: Content): number | undefined {
+    if (piece.length < MIN_SOURCE) {
+      // Each edit leaves a whole segment, which would be repeated whenever its group changes.
+      if (!this.#bySegment || typeof piece !== "string" || piece.length < MIN_BLOB) return undefined;
+      const known = this.#table.findByText(piece);
+      if (known !== undefined) return known;
+    }
+    return this.#add(piece, piece);
   }
 
   #byPart(node: Node): Wire {

@@ -119,15 +119,15 @@ export class BlobTable {
   }
 
   /** The stretches of some content that blobs already hold. */
-  findMatches(content: Content): Match[] {
+  findMatches(content: Content, bySegment: boolean): Match[] {
     const stored = this.#base ?? this;
     for (const table of [stored, this]) {
       const before = table.#anchors.size;
-      for (const source of table.#sources.splice(0)) indexSource(table.#anchors, source);
+      for (const source of table.#sources.splice(0)) indexSource(table.#anchors, source, bySegment);
       table.weight += 100 * (table.#anchors.size - before);
     }
     if (stored.#anchors.size + this.#anchors.size === 0) return [];
-    return findMatches(content, (hash) => stored.#anchors.get(hash) ?? this.#anchors.get(hash));
+    return findMatches(content, bySegment, (hash) => stored.#anchors.get(hash) ?? this.#anchors.get(hash));
   }
 
   /** How the first items of a list were split, unless that was for another table or a failed transaction. */

@@ -60,13 +60,14 @@ export class Transaction {
     this.#cache = cache;
     this.#base = base;
     this.#draft = new BlobTable(this.epochCache.blobs);
-    this.#splitter = new BlobSplitter(this.#draft, (wire) => {
+    const store = (wire: Wire): number => {
       const position = this.head.blobs.next++;
       const rows = this.#split(this.keys.blob(position), wire, () => position);
       if (rows.length > 1) this.#draft.chunks.set(position, position);
       for (const row of rows) this.#blobRows.push(row);
       return position;
-    });
+    };
+    this.#splitter = new BlobSplitter(this.#draft, store, session.records.isEncrypted);
   }
 
   get threadId(): string {
