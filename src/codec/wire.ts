@@ -86,7 +86,7 @@ export function fromWire(wire: Wire, blobAt: (position: number) => Data = malfor
     return end > content.length ? malformed() : sliceOf(content, start, end);
   }
   if (tag === JOINED_TEXT || tag === JOINED_BYTES) {
-    const list = fromWire(parts[2], blobAt, maxSize);
+    const list = fromWire(parts[2], blobAt, Math.min(maxSize, asCount(parts[1])));
     if (!(list instanceof Node) || list.keys) malformed();
     const pieces = list.values as Wire[];
     // Unlike `join`, `+` copies nothing until the text is used, so the versions of a text share their pieces.

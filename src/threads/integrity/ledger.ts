@@ -15,6 +15,7 @@ import {
   valuesOfWrites,
   type WritesRecord,
 } from "../schema/records.js";
+import { PositionSet } from "./position-set.js";
 
 /** A record that the ledger has accepted. */
 export interface LedgerEntry {
@@ -22,6 +23,7 @@ export interface LedgerEntry {
   /** The values in it, which may refer to blobs. */
   readonly values: readonly Wire[];
   readonly checkpoint?: CheckpointRecord;
+  readonly writes?: WritesRecord;
 }
 
 /**
@@ -32,11 +34,9 @@ export class Ledger {
   topRank: Rank | undefined;
   readonly #keys: ThreadKeys;
   readonly #head: Head;
-  readonly #neededBlobs = new Set<number>();
+  readonly #namedBlobs = new PositionSet();
   readonly #foundBlobs = new Set<number>();
-  readonly #references = new References((position) => {
-    if (!this.#foundBlobs.has(position)) this.#neededBlobs.add(position);
-  });
+  readonly #references = new References((position) => this.#namedBlobs.add(position));
   readonly #checkpoints = new Set<string>();
   readonly #neededParents: Address[] = [];
   readonly #neededWrites = new Set<string>();
@@ -53,7 +53,7 @@ export class Ledger {
   }
 
   needsBlob(position: number): boolean {
-    return this.#neededBlobs.has(position);
+    return this.#namedBlobs.has(position) && !this.#foundBlobs.has(position);
   }
 
   /** Whether this checkpoint or writes record was committed after the ledger's head. */
@@ -75,7 +75,7 @@ export class Ledger {
   *missing(): Generator<string> {
     const keys = this.#keys;
     const { latest } = this.#head.history;
-    for (const position of this.#neededBlobs) yield keys.blob(position);
+    for (const position of this.#namedBlobs) if (this.needsBlob(position)) yield keys.blob(position);
     yield* this.#neededWrites;
     if (latest !== this.#latest) yield keys.checkpoint("", naturalRank(latest ?? ""));
     for (const { ns, id } of this.#neededParents) {
@@ -100,12 +100,12 @@ export class Ledger {
     const values = valuesOfWrites(record);
     this.#addRecord(key, this.#keys.writesAt(record.ns, record.id, record.commit), record.commit, values);
     this.#neededWrites.delete(key);
-    return { key, values };
+    return { key, values, writes: record };
   }
 
   #addBlob(key: string, wire: Wire): LedgerEntry {
     const position = asCount(positionOfKey(key));
-    if (key !== this.#keys.blob(position) || !this.#neededBlobs.delete(position)) malformed();
+    if (key !== this.#keys.blob(position) || !this.needsBlob(position)) malformed();
     this.#foundBlobs.add(position);
     this.#references.add(key, wire, position);
     return { key, values: [wire] };

@@ -13,6 +13,7 @@ import { addressOf, type CheckpointRecord, inherits, parseCheckpoint, valuesOf }
 import { storedThread } from "../session/swap.js";
 import { type BlobItem, type Delta, isCheckpoint, MAX_NEEDED, type RecordItem, type Want, wiresOf } from "./batch.js";
 import { type Arrival, countCheckpoint, fenceRow, fieldRows, type Receipt, RowWriter, takeHeader } from "./commit.js";
+import { checkExpansion } from "./expansion.js";
 import { sameVersion, versionOf } from "./journal.js";
 import { Lineage } from "./lineage.js";
 import { findMissing, Positions, readBlobs } from "./references.js";
@@ -133,6 +134,7 @@ export async function applyDelta(side: Side, live: Live, delta: Delta, arrival: 
   const writer = new RowWriter(copyHead(live.head), limits);
   const { head } = writer;
   takeHeader(side, head, delta.header);
+  await checkExpansion(session, head, { ...delta, blobs }, snapshot, !revives);
   head.blobs.next = Math.max(head.blobs.next, to);
   const before = copyHead(head);
   // A prune plans again, since the new checkpoints may need what it meant to remove.

@@ -2,7 +2,7 @@ import type { BackendLimits, KeyRange, Row } from "../../backend/backend.js";
 import { keyAfter, prefixRange } from "../../backend/keys.js";
 import { DamageError } from "../../base/errors.js";
 import type { Wire } from "../../codec/cbor.js";
-import { type Decoded, decodeEach, decodeSound } from "../../storage/chunks.js";
+import { type Decoded, decodeEach, decodeSound, type Source } from "../../storage/chunks.js";
 import { pagesOf } from "../../storage/paging.js";
 import { parseRecord, rowsOf } from "../../storage/rows.js";
 import type { JournalEntry } from "../schema/journal.js";
@@ -54,12 +54,12 @@ class Room {
   }
 }
 
-async function* decodeRecords(snapshot: Snapshot, rows: readonly Row[]): AsyncGenerator<Decoded<Wire>> {
+async function* decodeRecords(snapshot: Source, rows: readonly Row[]): AsyncGenerator<Decoded<Wire>> {
   for await (const group of decodeEach(snapshot, rows, (wire) => wire)) yield* group;
 }
 
 /** Leaves out damaged blobs. Garbage may have lost its chunks, and the receiver notices if it lacks any other. */
-export async function* decodeBlobs(snapshot: Snapshot, rows: readonly Row[]): AsyncGenerator<Decoded<Wire>> {
+export async function* decodeBlobs(snapshot: Source, rows: readonly Row[]): AsyncGenerator<Decoded<Wire>> {
   let done = 0;
   try {
     for await (const blob of decodeRecords(snapshot, rows)) {

@@ -24,6 +24,7 @@ import {
   takeHeader,
 } from "./commit.js";
 import { contains } from "./contains.js";
+import { checkExpansion } from "./expansion.js";
 import { type Fields, NO_FIELDS, withField } from "./fields.js";
 import { findEntry, sameVersion, versionOf } from "./journal.js";
 import { Lineage } from "./lineage.js";
@@ -59,13 +60,16 @@ function planBlobs({ blobs }: Part, writer: RowWriter, present: Set<number>): Ro
 }
 
 /** Checks a part against what has been staged, and gives its rows. The writer's head counts them. */
-async function planPart({ session: { records } }: Side, part: Part, upload: Upload, writer: RowWriter): Promise<Row[]> {
+async function planPart({ session }: Side, part: Part, upload: Upload, writer: RowWriter): Promise<Row[]> {
+  const { records } = session;
   const { head, keys } = writer;
   const needsBlobs = upload.marker && part.blobs.length + part.items.length > 0;
   const present = needsBlobs ? await readPositions(records, keys) : new Set<number>();
   const rows = planBlobs(part, writer, present);
   const needed = new Positions().add(part.items.flatMap(wiresOf));
   for (const position of needed.all) if (!present.has(position)) throw incomplete("one of its values");
+  const staged = upload.marker && { records, keys, read: records.read.bind(records) };
+  await checkExpansion(session, head, part, staged, false);
 
   const lineage = new Lineage(keys);
   if (upload.marker) await lineage.read(records, part.items);

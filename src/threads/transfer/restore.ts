@@ -10,7 +10,7 @@ import { discardUpload, StagedUpload } from "../../storage/staging.js";
 import { metadataRow } from "../catalog/catalog.js";
 import { Ledger } from "../integrity/ledger.js";
 import { copyHead, type Head } from "../schema/head.js";
-import { ThreadKeys } from "../schema/keys.js";
+import { positionOfKey, ThreadKeys } from "../schema/keys.js";
 import { orderRow } from "../schema/records.js";
 import { readStagingMarkers, stagingKey, THREAD_STAGING } from "../schema/staging.js";
 import { Session } from "../session/session.js";
@@ -28,7 +28,7 @@ function exists(): CheckpointError {
 
 /**
  * Makes a new thread from a dump, and resolves to the number of its checkpoints. Nothing of it is visible until its
- * last commit, which needs the id to be free.
+ * last commit, which needs the id to be free. Only a file can be forged, so only its reads must be in proportion to it.
  */
 export async function restoreThread(
   session: Session,
@@ -36,6 +36,7 @@ export async function restoreThread(
   header: DumpHeader,
   pages: AsyncIterable<DumpPage>,
   tick: Tick,
+  isFile: boolean,
 ): Promise<number> {
   const { records, maxSize } = session;
   const { largestValue } = header.head.blobs;
@@ -46,14 +47,14 @@ export async function restoreThread(
   const head = copyHead(header.head);
   const keys = new ThreadKeys(head.incarnation);
   const ledger = new Ledger(keys, header.head);
-  const sizes = largestValue > maxSize ? new SizeCheck(keys) : undefined;
+  const sizes = isFile || largestValue > maxSize ? new SizeCheck(maxSize, largestValue, maxSize) : undefined;
   const upload = new StagedUpload(records, THREAD_STAGING, stagingKey(threadId, head.incarnation));
   const place = { limits: records.backend.limits, keys, position: () => head.blobs.next++ };
   const rowsOfItem = (item: Wire, body: Uint8Array | undefined): Row[] => {
     const [key, wire] = parseRecord("", () => [keys.absolute(asText(asList(item)[0])), asList(item)[1]] as const);
-    const entry = ledger.add(key, wire);
-    sizes?.add(entry);
-    const { checkpoint } = entry;
+    const { checkpoint, writes } = ledger.add(key, wire);
+    const record = checkpoint ?? writes;
+    parseRecord(key, () => (record ? sizes?.addRecord(record) : sizes?.addBlob(positionOfKey(key), wire)));
     const rows = splitRecord(key, body ?? encodeCbor(wire), place);
     return checkpoint?.rank.offset ? [...rows, orderRow(keys, checkpoint)] : rows;
   };
@@ -70,7 +71,7 @@ export async function restoreThread(
       tick(count);
     }
     for (const key of ledger.missing()) throw new DamageError(key, MISSING);
-    sizes?.check(maxSize);
+    parseRecord("", () => (isFile ? sizes?.check() : sizes?.bytesNeeded()));
     if (!(await upload.write([], true))) throw cancelled();
     head.commits++;
     head.history.topRank = ledger.topRank;

@@ -24,7 +24,7 @@ export function copyThread(source: Session, from: string, target: Session, to: s
     const header = await headerOf(pages);
     // A copy within one store is a new thread. In another store it is the same thread, and keeps its age.
     if (source === target) header.head.activity.createdAt = now();
-    return restoreThread(target, to, header, pages, tick);
+    return restoreThread(target, to, header, pages, tick, false);
   });
 }
 
@@ -90,7 +90,7 @@ export async function importThread(
   try {
     const header = await headerOf(pages);
     threadId ??= requireId(header.threadId, "The file's thread id");
-    await restoreThread(session, threadId, header, pages, tick);
+    await restoreThread(session, threadId, header, pages, tick, true);
     return threadId;
   } catch (error) {
     const inFile = error instanceof DamageError && !isStoreKey(error.key);
