@@ -1,6 +1,6 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { Checkpoint } from "@langchain/langgraph-checkpoint";
-import { isRunConfig } from "../pregel/index.js";
+import { checkBeforeSteps, isRunConfig } from "../pregel/index.js";
 import { Footing, type Tuple, type Writer } from "../threads/index.js";
 import { checkpointIdOf, namespaceOf } from "./tuples.js";
 
@@ -37,6 +37,7 @@ export function beginRun(config: RunnableConfig, threadId: string): Footing | un
   const footing = new Footing(threadId, checkpointIdOf(config) === undefined, config.signal);
   // The old `configurable` may be the caller's own object, which other runs share.
   config.configurable = { ...config.configurable, [FOOTING]: footing };
+  checkBeforeSteps(config, () => footing.throwIfRefused());
   return footing;
 }
 

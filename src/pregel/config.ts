@@ -36,3 +36,18 @@ export function isReplay(config: RunnableConfig | undefined): boolean {
 export function isRunConfig(config: RunnableConfig): boolean {
   return typeof (config as { interrupt?: unknown }).interrupt === "function";
 }
+
+/**
+ * Has a run call `check` before each step, which ends the run by throwing. With the default durability, LangGraph
+ * otherwise runs every node to the end before it looks at a failed write.
+ */
+export function checkBeforeSteps(config: RunnableConfig, check: () => void): void {
+  const run = config as { control: object };
+  run.control = new Proxy(run.control, {
+    get(control, name) {
+      if (name === "drainRequested") check();
+      const member: unknown = Reflect.get(control, name);
+      return typeof member === "function" ? member.bind(control) : member;
+    },
+  });
+}

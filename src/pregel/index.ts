@@ -24,7 +24,15 @@ export {
 } from "./checkpoints.js";
 export { checkContext, parseInput } from "./checks.js";
 export { CLASS_KEY, graphClassOf, isPlainOverwrite } from "./classes.js";
-export { isReplay, isResuming, isRunConfig, saverKey, takeInputInstead, withoutPosition } from "./config.js";
+export {
+  checkBeforeSteps,
+  isReplay,
+  isResuming,
+  isRunConfig,
+  saverKey,
+  takeInputInstead,
+  withoutPosition,
+} from "./config.js";
 export { type NodeConfig, outsideGraph, withConfig } from "./context.js";
 export {
   channelKind,

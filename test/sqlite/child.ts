@@ -25,6 +25,19 @@ const jobs = {
     ]);
   },
 
+  /** Plain calls on a thread that every process uses. Each is sent again until it does not conflict. */
+  async plainRace(database, { name, turns }) {
+    const { graph } = notebook(new SQLiteSaver(database));
+    for (let turn = 0; turn < turns; ) {
+      await graph
+        .invoke({ notes: [`${name}${turn}`] }, { configurable: { thread_id: "shared" }, durability: "exit" })
+        .then(
+          () => turn++,
+          (error) => (error.code === "conflict" ? undefined : Promise.reject(error)),
+        );
+    }
+  },
+
   /** Chats until it is killed, and reports each checkpoint as soon as the saver has acknowledged it. */
   async chat(database, { first, leaseMs }) {
     const saver = new SQLiteSaver(database);

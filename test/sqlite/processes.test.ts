@@ -66,6 +66,18 @@ describe("several processes on one file", { timeout: 300_000 }, () => {
     await expectSound(connect());
   });
 
+  it("lose no turn of plain calls on one thread", async () => {
+    const { path, connect } = testFile();
+    const [names, turns] = [["a", "b", "c"], 15];
+    const children = await Promise.all(names.map(startChild));
+    const codes = await Promise.all(
+      children.map(({ run }, i) => run({ job: "plainRace", path, name: names[i], turns })),
+    );
+    expect(codes).toEqual([0, 0, 0]);
+    const sent = names.flatMap((name) => Array.from({ length: turns }, (_, turn) => `${name}${turn}`));
+    expect((await notebook(new SQLiteSaver(connect()), "shared").read()).toSorted()).toEqual(sent.toSorted());
+  });
+
   it("keep what a process acknowledged just before it was killed", async () => {
     const { path, connect } = testFile();
     expect(await (await startChild()).run({ job: "dieAfterWrite", path })).toBe("SIGKILL");

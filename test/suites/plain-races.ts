@@ -140,6 +140,17 @@ export function plainRacesSuite(harness: Harness): void {
     });
   });
 
+  it("runs no further step of a call that has lost, though the default durability does not wait for writes", async () => {
+    const saver = (await harness.open()).saver();
+    const paid = [];
+    const think = async () => void (await saver.usage("t"));
+    const graph = sequence(Log, { think, pay: ({ log }) => void paid.push(...log) }).compile({ checkpointer: saver });
+    const results = await Promise.all(
+      ["a", "b"].map((id) => graph.invoke({ log: [id] }, at("t")).catch(({ code }) => code)),
+    );
+    expect([results, paid]).toEqual([[{ log: ["a"] }, "conflict"], ["a"]]);
+  });
+
   it("fails a plain call while a durable run holds the thread, and leaves that run alone", async () => {
     const store = await harness.open();
     const { held, on } = slowGraph();

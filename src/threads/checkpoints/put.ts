@@ -49,20 +49,26 @@ export class CheckpointWriter {
     };
   }
 
-  put(threadId: string, call: PutCall): Promise<void> {
+  async put(threadId: string, call: PutCall): Promise<void> {
     const { maxSize } = this.#session;
-    return this.#session.mutateInBatch(threadId, call, this.#policy, async (tx, calls) =>
-      planCalls(
-        tx,
-        calls.some(hasPending) ? await Promise.all(calls.map((each) => awaitValues(each, maxSize))) : calls,
-      ),
-    );
+    try {
+      await this.#session.mutateInBatch(threadId, call, this.#policy, async (tx, calls) =>
+        planCalls(
+          tx,
+          calls.some(hasPending) ? await Promise.all(calls.map((each) => awaitValues(each, maxSize))) : calls,
+        ),
+      );
+    } catch (error) {
+      call.footing?.noteFailure(error);
+      throw error;
+    }
   }
 }
 
 /** Refuses a run that has been overtaken, and stamps the commit. All the calls of a commit are one run's. */
 async function advanceFooting(tx: Transaction, { footing, token }: Writer): Promise<void> {
   const { head, threadId, snapshot } = tx;
+  footing?.throwIfRefused();
   footing?.check(head, token !== undefined);
   head.history.lastPut = randomStamp();
   if (!footing) return;

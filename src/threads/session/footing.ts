@@ -1,4 +1,4 @@
-import { CheckpointError } from "../../base/errors.js";
+import { CheckpointError, hasCode } from "../../base/errors.js";
 import type { Head } from "../schema/head.js";
 
 /**
@@ -13,6 +13,7 @@ export class Footing {
   readonly #attempts = new Set<number>();
   #seen: Head | undefined;
   #hasYielded = false;
+  #refusal: unknown;
 
   constructor(threadId: string, followsLatest: boolean, signal: AbortSignal | undefined) {
     this.threadId = threadId;
@@ -44,6 +45,15 @@ export class Footing {
     const hasMoved = history.latest !== seen?.latest || (!holdsLease && history.lastPut !== (seen?.lastPut ?? 0));
     const isOvertaken = this.followsLatest && hasMoved && !this.#attempts.has(history.lastPut);
     if (isOvertaken || this.#hasYielded) throw overtaken("Another call has changed it");
+  }
+
+  /** Takes the error that a write has ended with. A refusal is final only then, once the store has confirmed the head. */
+  noteFailure(error: unknown): void {
+    if (hasCode(error, "conflict")) this.#refusal ??= error;
+  }
+
+  throwIfRefused(): void {
+    if (this.#refusal) throw this.#refusal;
   }
 }
 
