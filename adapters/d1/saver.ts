@@ -1,4 +1,4 @@
-import type { EdgeSaverOptions } from "../../src/langgraph/options.js";
+import { type EdgeSaverOptions, saverOptions } from "../../src/langgraph/options.js";
 import { EdgeSaver } from "../../src/langgraph/saver.js";
 import { shareCache } from "../../src/langgraph/sharing.js";
 import { tableName } from "../sql/table.js";
@@ -28,8 +28,9 @@ export interface D1SaverOptions extends EdgeSaverOptions {
  */
 export class D1Saver extends EdgeSaver {
   constructor(database: D1DatabaseLike, { tablePrefix, ...options }?: D1SaverOptions);
-  constructor(database: D1DatabaseLike, options?: D1SaverOptions | null) {
-    super(new D1Backend(database, options?.tablePrefix), options ?? {});
-    shareCache(this, tableName(options?.tablePrefix), options ?? {});
+  constructor(database: D1DatabaseLike, given?: D1SaverOptions | null) {
+    const { tablePrefix, ...options } = saverOptions(given, "D1Saver", { tablePrefix: true });
+    super(new D1Backend(database, tablePrefix), options);
+    shareCache(this, tableName(tablePrefix), options);
   }
 }

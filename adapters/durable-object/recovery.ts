@@ -1,4 +1,4 @@
-import { requireDelay } from "../../src/base/arguments.js";
+import { optionsOf, requireDelay } from "../../src/base/arguments.js";
 import { invalidArgument } from "../../src/base/errors.js";
 import { type RunSupervisor, type SupervisorState, supervisorStateOf } from "../../src/langgraph/supervision.js";
 import { DurableObjectBackend } from "./backend.js";
@@ -209,12 +209,13 @@ export function recoveryAlarm(
   recover: (threadId: string, scope?: string) => unknown,
   options: RecoveryAlarmOptions = {},
 ): RecoveryAlarm {
+  const checked = optionsOf(options, "recoveryAlarm", { intervalMs: true, schedule: true });
   const state = supervisorStateOf(saver, "The first argument of recoveryAlarm");
   const { backend } = state;
   if (!(backend instanceof DurableObjectBackend) || typeof recover !== "function") {
     throw invalidArgument("recoveryAlarm takes a DurableObjectSaver, and a function that recovers a thread by its id.");
   }
-  const recovery = new Recovery(state, backend.storage, recover, options ?? {});
+  const recovery = new Recovery(state, backend.storage, recover, checked);
   backend.locks.supervisor = recovery;
   return recovery;
 }

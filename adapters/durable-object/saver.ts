@@ -1,4 +1,4 @@
-import type { EdgeSaverOptions } from "../../src/langgraph/options.js";
+import { type EdgeSaverOptions, saverOptions } from "../../src/langgraph/options.js";
 import { EdgeSaver } from "../../src/langgraph/saver.js";
 import { DurableObjectBackend, type DurableObjectStorageLike } from "./backend.js";
 
@@ -23,7 +23,8 @@ export interface DurableObjectSaverOptions extends EdgeSaverOptions {
  */
 export class DurableObjectSaver extends EdgeSaver {
   constructor(storage: DurableObjectStorageLike, { tablePrefix, ...options }?: DurableObjectSaverOptions);
-  constructor(storage: DurableObjectStorageLike, options?: DurableObjectSaverOptions | null) {
-    super(new DurableObjectBackend(storage, options?.tablePrefix), options ?? {});
+  constructor(storage: DurableObjectStorageLike, given?: DurableObjectSaverOptions | null) {
+    const { tablePrefix, ...options } = saverOptions(given, "DurableObjectSaver", { tablePrefix: true });
+    super(new DurableObjectBackend(storage, tablePrefix), options);
   }
 }

@@ -1,5 +1,4 @@
-import { CheckpointError } from "../../src/base/errors.js";
-import type { EdgeSaverOptions } from "../../src/langgraph/options.js";
+import { type EdgeSaverOptions, saverOptions } from "../../src/langgraph/options.js";
 import { EdgeSaver } from "../../src/langgraph/saver.js";
 import { IndexedDBBackend } from "./backend.js";
 
@@ -24,10 +23,8 @@ export interface IndexedDBSaverOptions extends EdgeSaverOptions {
  */
 export class IndexedDBSaver extends EdgeSaver {
   constructor(options: IndexedDBSaverOptions = {}) {
-    if (typeof options !== "object") {
-      throw new CheckpointError("invalid_argument", 'Pass options, as in new IndexedDBSaver({ name: "my-app" }).');
-    }
-    super(new IndexedDBBackend(options?.name ?? undefined, options?.durability ?? undefined), options);
+    const { name, durability, ...common } = saverOptions(options, "IndexedDBSaver", { name: true, durability: true });
+    super(new IndexedDBBackend(name ?? undefined, durability ?? undefined), common);
   }
 
   /**

@@ -1,4 +1,4 @@
-import type { EdgeSaverOptions } from "../../src/langgraph/options.js";
+import { type EdgeSaverOptions, saverOptions } from "../../src/langgraph/options.js";
 import { EdgeSaver } from "../../src/langgraph/saver.js";
 import { SQLiteBackend } from "./backend.js";
 import type { SQLiteDatabaseLike } from "./connection.js";
@@ -23,7 +23,8 @@ export interface SQLiteSaverOptions extends EdgeSaverOptions {
  */
 export class SQLiteSaver extends EdgeSaver {
   constructor(database: SQLiteDatabaseLike, { tablePrefix, ...options }?: SQLiteSaverOptions);
-  constructor(database: SQLiteDatabaseLike, options?: SQLiteSaverOptions | null) {
-    super(new SQLiteBackend(database, options?.tablePrefix), options ?? {});
+  constructor(database: SQLiteDatabaseLike, given?: SQLiteSaverOptions | null) {
+    const { tablePrefix, ...options } = saverOptions(given, "SQLiteSaver", { tablePrefix: true });
+    super(new SQLiteBackend(database, tablePrefix), options);
   }
 }

@@ -1,3 +1,4 @@
+import { optionsOf } from "../base/arguments.js";
 import { ask, type InterruptOptions, type NodeConfig, parallelCallId } from "../pregel/index.js";
 
 /**
@@ -20,7 +21,8 @@ export function interrupt<Answer = unknown>(
  */
 export function interrupt<Answer = unknown>(config: NodeConfig, value: unknown, options?: InterruptOptions): Answer;
 export function interrupt(config: NodeConfig, value: unknown, options?: InterruptOptions & { key?: string }): unknown {
-  const parts = [parallelCallId(config), options?.key];
+  const { key } = optionsOf(options, "interrupt", { responseSchema: true, key: true });
+  const parts = [parallelCallId(config), key];
   return ask(config, value, options, parts.some((part) => part !== undefined) ? JSON.stringify(parts) : undefined)
     .answer;
 }

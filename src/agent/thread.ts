@@ -1,5 +1,5 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { oneOf, requireDelay, requireId } from "../base/arguments.js";
+import { oneOf, optionsOf, requireDelay, requireId, unlessEvent } from "../base/arguments.js";
 import { invalidArgument } from "../base/errors.js";
 import {
   actionOf,
@@ -9,6 +9,7 @@ import {
   eventStreamFormat,
   type JoinOptions,
   positionIn,
+  RUN_OPTIONS,
   type RunEvent,
   type RunOptions,
   type RunRequest,
@@ -110,7 +111,7 @@ export function durableThread<G extends Graph>(
   threadId: string,
   options: DurableThreadOptions = {},
 ): DurableThread<G> {
-  const given = options ?? {};
+  const given = optionsOf(options, "durableThread", { ...RUN_OPTIONS, onBusy: true, onUnfinished: true, pollMs: true });
   const onBusy = oneOf(given.onBusy, "onBusy", "queue", "reject", "interrupt");
   const onUnfinished = oneOf(given.onUnfinished, "onUnfinished", "reject", "abandon", "supersede");
   const engine: Engine = new Engine({
@@ -126,7 +127,7 @@ export function durableThread<G extends Graph>(
   const calls = new Calls(engine, id);
 
   const wish =
-    (fields: Partial<RunRequest>, cancel?: "close"): Wish =>
+    (fields: Partial<RunRequest>, cancel?: "close"): Exclude<Wish, "recover"> =>
     (config) => ({
       graph: "",
       strategy: onBusy === "queue" ? "enqueue" : onBusy,
@@ -134,8 +135,12 @@ export function durableThread<G extends Graph>(
       request: { input: null, from: positionIn(config), breakpoints: breakpointsIn(config), onUnfinished, ...fields },
     });
   const run = (input: unknown): Wish => wish(actionOf(input));
-  const answer = (answers: Answers, change: StateChange | undefined): Wish =>
-    wish({ answers: answers ?? {}, change: { update: change?.update, goto: change?.goto } });
+  const answer =
+    (answers: Answers, change: StateChange | undefined): Wish =>
+    (config) => {
+      const { update, goto } = optionsOf(change, "The change of an answer", { update: true, goto: true });
+      return wish({ answers: answers ?? {}, change: { update, goto } })(config);
+    };
   const resuming = { ifUnfinished: true, from: undefined };
 
   const invoke = (asked: Wish, config: Config): Promise<unknown> => calls.invoke(asked, config ?? {});
@@ -171,9 +176,13 @@ export function durableThread<G extends Graph>(
     streamRecover: (config: Config) => stream("recover", config),
     streamResume: (config: Config) => stream(wish(resuming), config),
     start,
-    join: (joinOptions?: JoinOptions) => calls.join(joinOptions ?? {}),
+    join: (joinOptions?: JoinOptions) =>
+      calls.join(optionsOf(joinOptions, "join", { runId: true, after: true, signal: true })),
     // A run that has stopped has ended for good. Its work is closed by one that resumes it and is cancelled at once.
-    stop: (stopOptions?: StopOptions) => calls.stop(stopOptions?.keepReply === true, wish(resuming, "close")),
+    stop: async (stopOptions?: StopOptions) => {
+      const { keepReply } = optionsOf(unlessEvent(stopOptions), "stop", { keepReply: true });
+      return calls.stop(keepReply === true, wish(resuming, "close"));
+    },
     subscribe: (listener: Listener) => watcher.subscribe(listener),
     getSnapshot: () => watcher.snapshot,
   } satisfies Record<keyof DurableThread, unknown>;

@@ -1,6 +1,44 @@
-import { CheckpointError, invalidArgument } from "./errors.js";
+import { CheckpointError, invalidArgument, quote } from "./errors.js";
 
 const MAX_ID_BYTES = 8192;
+
+/** Every name of an options type. The compiler refuses a list that lacks one. */
+export type OptionNames<Options> = Readonly<Record<keyof Options, true>>;
+
+/**
+ * A copy of the options of `owner`. Any other name is refused, since a misspelt option would leave its setting off.
+ * Options that are left out, or `null`, count as empty.
+ */
+export function optionsOf<Options extends object>(
+  given: Options | null | undefined,
+  owner: string,
+  names: NoInfer<OptionNames<Options>>,
+): Options {
+  const options = given ?? {};
+  const valid = Object.keys(names);
+  const refuse = (problem: string): never => {
+    throw invalidArgument(`${owner} ${problem}. Its options are ${valid.sort().join(", ")}.`);
+  };
+  if (typeof options !== "object" || Array.isArray(options)) refuse("takes an object");
+  for (const name in options) if (!valid.includes(name)) refuse(`has no option ${quote(name)}`);
+  const present = valid.filter((name) => name in options);
+  return Object.fromEntries(present.map((name) => [name, (options as Record<string, unknown>)[name]])) as Options;
+}
+
+/** The same for an option that has options of its own, and is off if it is left out. */
+export function nestedOptions<Options extends object>(
+  given: Options | null | undefined,
+  name: string,
+  names: NoInfer<OptionNames<Options>>,
+): Options | undefined {
+  return given === undefined || given === null ? undefined : optionsOf(given, name, names);
+}
+
+/** For a method that can be passed as an event handler, and is then given an event in place of its options. */
+export function unlessEvent<Options>(given: Options): Options | undefined {
+  const prototype: unknown = Object.getPrototypeOf(given ?? {});
+  return prototype === null || Object.getPrototypeOf(prototype) === null ? given : undefined;
+}
 
 /** Checks an id. Any string works, and a number is converted to one. */
 export function toId(value: unknown, name: string): string {

@@ -1,3 +1,4 @@
+import type { OptionNames } from "./arguments.js";
 import { invalidArgument, throwIfAborted } from "./errors.js";
 
 /** How far a long operation has come. */
@@ -12,6 +13,8 @@ export interface LongOptions {
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
 }
+
+export const LONG_OPTIONS: OptionNames<LongOptions> = { signal: true, onProgress: true };
 
 /** Reports that some more is done, and throws if the operation is to stop. */
 export type Tick = (count: number) => void;

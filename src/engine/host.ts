@@ -1,6 +1,6 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
-import { requireCount, requireDelay } from "../base/arguments.js";
+import { type OptionNames, requireCount, requireDelay } from "../base/arguments.js";
 import { uniqueId } from "../base/clock.js";
 import { invalidArgument, quote } from "../base/errors.js";
 import { coreOf } from "../langgraph/core.js";
@@ -20,6 +20,8 @@ export interface RunOptions {
   /** Where the store has no locks, how long a silent run counts as alive. Default: 15,000. */
   readonly leaseMs?: number | undefined;
 }
+
+export const RUN_OPTIONS: OptionNames<RunOptions> = { retry: true, maxRecoveries: true, leaseMs: true };
 
 /** What an engine that serves its graphs to clients needs. It runs what is queued or crashed without being told to. */
 export interface Serving {

@@ -20,7 +20,7 @@ export {
 } from "./events/formats.js";
 export { runStreamOf } from "./events/run-stream.js";
 export type { Result } from "./execute/execute.js";
-export type { EngineOptions, RunOptions } from "./host.js";
+export { RUN_OPTIONS, type EngineOptions, type RunOptions } from "./host.js";
 export { follow, join, type JoinOptions, runEvents } from "./readers.js";
 export { actionOf, type Position, positionIn, type RunRequest, type StoredConfig } from "./request.js";
 export { type Breakpoints, breakpointsIn } from "./state/breakpoints.js";

@@ -1,8 +1,8 @@
 import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
 import { compareKeys } from "../backend/keys.js";
-import { requireId } from "../base/arguments.js";
+import { optionsOf, requireId } from "../base/arguments.js";
 import { CheckpointError, hasCode, invalidArgument, messageOf, quote } from "../base/errors.js";
-import { type LongOptions, type Tick, ticker } from "../base/progress.js";
+import { LONG_OPTIONS, type LongOptions, type Tick, ticker } from "../base/progress.js";
 import { type Address, addressOf } from "../threads/index.js";
 import { findCore } from "./core.js";
 import { callsOf, progressOf } from "./migrate-writes.js";
@@ -34,7 +34,7 @@ export async function migrate(source: Saver, target: Saver, options: MigrateOpti
   if (source === target || [source, target].some((saver) => typeof saver?.getTuple !== "function")) {
     throw invalidArgument("migrate takes two different checkpoint savers.");
   }
-  options ??= {};
+  options = optionsOf(options, "migrate", { ...LONG_OPTIONS, threadIds: true });
   if (options.threadIds && !Array.isArray(options.threadIds)) throw invalidArgument("threadIds must be a list.");
   const tick = ticker(options);
   const migration: Migration = { threads: 0, checkpoints: 0 };

@@ -1,4 +1,6 @@
 import type { SerializerProtocol } from "@langchain/langgraph-checkpoint";
+import { type OptionNames, optionsOf } from "../base/arguments.js";
+import { invalidArgument } from "../base/errors.js";
 import type { LongOptions } from "../base/progress.js";
 import type { EncryptionKey } from "../storage/cipher.js";
 import type { Retention } from "../threads/index.js";
@@ -20,6 +22,32 @@ export interface EdgeSaverOptions {
   readonly maxValueBytes?: number | undefined;
   /** About how much memory the saver may keep beside the state of the thread in use. Default: 16 MiB. */
   readonly cacheBytes?: number | undefined;
+}
+
+const SAVER_OPTIONS: OptionNames<EdgeSaverOptions> = {
+  scope: true,
+  types: true,
+  serde: true,
+  encryption: true,
+  retention: true,
+  maxValueBytes: true,
+  cacheBytes: true,
+};
+
+/** The checked options of a saver. `own` names those that its adapter adds. */
+export function saverOptions<Options extends EdgeSaverOptions>(
+  given: Options | null | undefined,
+  owner: string,
+  own: NoInfer<OptionNames<Omit<Options, keyof EdgeSaverOptions>>>,
+): Options {
+  // To remove it without thought would upgrade a store that the caller means to share with an older release.
+  if ("format" in Object(given)) {
+    throw invalidArgument(
+      "The format option is gone: the first write upgrades a store to format 3, which 0.2.0 and older refuse. " +
+        "Remove the option once no older release needs the store.",
+    );
+  }
+  return optionsOf(given, owner, { ...SAVER_OPTIONS, ...own } as OptionNames<Options>);
 }
 
 /** A thread, as `listThreads` gives it. */

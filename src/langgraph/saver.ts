@@ -11,10 +11,20 @@ import {
 } from "@langchain/langgraph-checkpoint";
 import type { Backend } from "../backend/backend.js";
 import { ScopedBackend } from "../backend/scoped.js";
-import { idIfGiven, optionalId, requireCount, requireDelay, requireId, scopeOf, toId } from "../base/arguments.js";
+import {
+  idIfGiven,
+  nestedOptions,
+  optionalId,
+  optionsOf,
+  requireCount,
+  requireDelay,
+  requireId,
+  scopeOf,
+  toId,
+} from "../base/arguments.js";
 import { StaleError } from "../base/conflict.js";
 import { inThread, invalidArgument, throwIfAborted } from "../base/errors.js";
-import { type LongOptions, ticker } from "../base/progress.js";
+import { LONG_OPTIONS, type LongOptions, type Tick, ticker } from "../base/progress.js";
 import { type Data, Node } from "../codec/data.js";
 import { NULL_PROTOTYPE_RECORD, RECORD } from "../codec/tags.js";
 import { Cipher } from "../storage/cipher.js";
@@ -30,15 +40,16 @@ import {
   type Verification,
 } from "../threads/index.js";
 import { attachCore } from "./core.js";
-import type {
-  DeleteIdleOptions,
-  EdgeSaverOptions,
-  ImportOptions,
-  ListScopesOptions,
-  ListThreadsOptions,
-  PruneOptions,
-  SubscribeThreadsOptions,
-  ThreadInfo,
+import {
+  type DeleteIdleOptions,
+  type EdgeSaverOptions,
+  type ImportOptions,
+  type ListScopesOptions,
+  type ListThreadsOptions,
+  type PruneOptions,
+  saverOptions,
+  type SubscribeThreadsOptions,
+  type ThreadInfo,
 } from "./options.js";
 import { memoryFor, rewindsSubgraph, startingPoint } from "./subgraph-memory.js";
 import {
@@ -70,6 +81,10 @@ async function about<T>(threadId: string, work: () => Promise<T>): Promise<T> {
   }
 }
 
+function tickerOf(options: LongOptions, method: string): Tick {
+  return ticker(optionsOf(options, method, LONG_OPTIONS));
+}
+
 /**
  * A LangGraph checkpoint saver on any `Backend`. Each adapter's saver is this class with its backend picked.
  * The constructor does no I/O, and there is nothing to set up.
@@ -85,26 +100,21 @@ export class EdgeSaver extends BaseCheckpointSaver {
   readonly #listed = new WeakMap<RunnableConfig, ListedTuple>();
 
   constructor(backend: Backend, options: EdgeSaverOptions = {}) {
-    options ??= {};
+    options = saverOptions(options, "A saver", {});
     super(options.serde);
     if (typeof backend?.read !== "function" || typeof backend.commit !== "function" || !backend.limits) {
       throw invalidArgument("EdgeSaver needs a Backend: an object with read, commit and limits.");
     }
-    // Ignoring it would upgrade a store that the caller means to share with an older release.
-    if (((options as { format?: unknown }).format ?? undefined) !== undefined) {
-      throw invalidArgument(
-        "The format option is gone: the first write upgrades a store to format 3, which 0.2.0 and older refuse. " +
-          "Remove the option once no older release needs the store.",
-      );
-    }
     const maxSize = requireCount(options.maxValueBytes ?? 32 * MIB, "maxValueBytes", 1);
     const cacheBytes = requireCount(options.cacheBytes ?? 16 * MIB, "cacheBytes", 0);
-    if (options.retention) requireCount(options.retention.keepLast, "retention.keepLast", 1);
+    const retention = nestedOptions(options.retention, "retention", { keepLast: true, onError: true });
+    if (retention) requireCount(retention.keepLast, "retention.keepLast", 1);
+    const encryption = nestedOptions(options.encryption, "encryption", { key: true });
     const scoped = new ScopedBackend(backend, scopeOf(options));
-    const cipher = options.encryption ? new Cipher(options.encryption.key, scoped.storedKey) : undefined;
+    const cipher = encryption && new Cipher(encryption.key, scoped.storedKey);
     const records = new RecordStore(scoped, cipher);
     this.#records = records;
-    this.#threads = new ThreadStore(records, { cacheBytes, maxSize, retention: options.retention });
+    this.#threads = new ThreadStore(records, { cacheBytes, maxSize, retention });
     this.#values = new ValueCodec(maxSize, options.types ?? [], options.serde ?? undefined);
     const { types, serde } = options;
     const twin = (other: Backend): EdgeSaver => new EdgeSaver(other, { types, serde, maxValueBytes: maxSize });
@@ -230,7 +240,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * for await (const thread of saver.listThreads({ filter: { owner }, limit: 50 })) show(thread.metadata.title);
    */
   async *listThreads(options: ListThreadsOptions = {}): AsyncGenerator<ThreadInfo> {
-    options ??= {};
+    options = optionsOf(options, "listThreads", { filter: true, limit: true, after: true, signal: true });
     const matches = this.#values.matcher(options.filter ?? {});
     let left = requireCount(options.limit ?? Infinity, "limit", 0);
     if (left === 0) return;
@@ -256,7 +266,8 @@ export class EdgeSaver extends BaseCheckpointSaver {
    */
   subscribeThreads(listener: () => void, options: SubscribeThreadsOptions = {}): () => void {
     if (typeof listener !== "function") throw invalidArgument("subscribeThreads needs a function to call.");
-    return this.#threads.watchThreads(listener, requireDelay(options?.pollMs ?? 2000, "pollMs"));
+    const { pollMs } = optionsOf(options, "subscribeThreads", { pollMs: true });
+    return this.#threads.watchThreads(listener, requireDelay(pollMs ?? 2000, "pollMs"));
   }
 
   /** One thread as `listThreads` gives it, or `undefined` if there is none. */
@@ -291,7 +302,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    */
   async copyThread(from: string, to: string, options: LongOptions = {}): Promise<void> {
     const target = requireId(to, "The target's id");
-    await this.#threads.copy(requireId(from, "threadId"), this.#threads, target, ticker(options));
+    await this.#threads.copy(requireId(from, "threadId"), this.#threads, target, tickerOf(options, "copyThread"));
   }
 
   /**
@@ -301,7 +312,8 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * const { bytes } = await saver.pruneThread(threadId, { keepLast: 10 });
    */
   async pruneThread(threadId: string, options: PruneOptions): Promise<Pruned> {
-    const keepLast = requireCount(options?.keepLast, "keepLast", 1);
+    options = optionsOf(options, "pruneThread", { ...LONG_OPTIONS, keepLast: true });
+    const keepLast = requireCount(options.keepLast, "keepLast", 1);
     return this.#threads.prune(requireId(threadId, "threadId"), keepLast, ticker(options));
   }
 
@@ -312,7 +324,8 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * const { deleted, done } = await saver.deleteIdleThreads({ idleMs: 30 * 86_400_000 });
    */
   async deleteIdleThreads(options: DeleteIdleOptions): Promise<Expiry> {
-    const idleMs = requireCount(options?.idleMs, "idleMs", 0);
+    options = optionsOf(options, "deleteIdleThreads", { ...LONG_OPTIONS, idleMs: true, limit: true });
+    const idleMs = requireCount(options.idleMs, "idleMs", 0);
     return this.#threads.deleteIdle(idleMs, requireCount(options.limit ?? 1000, "limit", 1), ticker(options));
   }
 
@@ -323,7 +336,11 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * const file = await new Response(saver.exportThread(threadId)).blob();
    */
   exportThread(threadId: string, options: LongOptions = {}): ReadableStream<Uint8Array> {
-    return this.#threads.export(() => requireId(threadId, "threadId"), options);
+    const checked = (): string => {
+      optionsOf(options, "exportThread", LONG_OPTIONS);
+      return requireId(threadId, "threadId");
+    };
+    return this.#threads.export(checked, options);
   }
 
   /**
@@ -333,7 +350,8 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * const threadId = await saver.importThread(file, { threadId: newThreadId() });
    */
   async importThread(source: ExportSource, options: ImportOptions = {}): Promise<string> {
-    return this.#threads.import(source, idIfGiven(options?.threadId, "threadId"), options ?? {});
+    options = optionsOf(options, "importThread", { ...LONG_OPTIONS, threadId: true });
+    return this.#threads.import(source, idIfGiven(options.threadId, "threadId"), options);
   }
 
   /**
@@ -343,7 +361,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * const { bytes, checkpoints } = await saver.usage(threadId);
    */
   async usage(threadId?: string, options: LongOptions = {}): Promise<Usage> {
-    return this.#threads.usage(idIfGiven(threadId, "threadId"), ticker(options));
+    return this.#threads.usage(idIfGiven(threadId, "threadId"), tickerOf(options, "usage"));
   }
 
   /**
@@ -353,7 +371,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * const { ok, problems } = await saver.verify(threadId);
    */
   async verify(threadId: string, options: LongOptions = {}): Promise<Verification> {
-    return this.#threads.verify(requireId(threadId, "threadId"), ticker(options));
+    return this.#threads.verify(requireId(threadId, "threadId"), tickerOf(options, "verify"));
   }
 
   /**
@@ -363,7 +381,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * await new D1Saver(env.DB, { scope: userId }).clear();
    */
   async clear(options: LongOptions = {}): Promise<void> {
-    await this.#threads.clear(ticker(options));
+    await this.#threads.clear(tickerOf(options, "clear"));
   }
 
   /**
@@ -373,8 +391,8 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * for await (const scope of saver.listScopes()) await new D1Saver(env.DB, { scope }).deleteIdleThreads({ idleMs });
    */
   async *listScopes(options: ListScopesOptions = {}): AsyncGenerator<string> {
-    const limit = requireCount(options?.limit ?? Infinity, "limit", 0);
-    yield* listScopes(this.#records, optionalId(options?.after, "after"), limit);
+    const { limit, after } = optionsOf(options, "listScopes", { limit: true, after: true });
+    yield* listScopes(this.#records, optionalId(after, "after"), requireCount(limit ?? Infinity, "limit", 0));
   }
 
   /** Waits for the writes in flight, then closes the connection and empties the cache. A later call opens them again. */

@@ -1,4 +1,4 @@
-import { requireCount } from "../base/arguments.js";
+import { optionsOf, requireCount } from "../base/arguments.js";
 import { backoffMs } from "../base/backoff.js";
 
 /** How a run goes on after a transient error. */
@@ -123,7 +123,13 @@ export type RetryPolicy = (error: unknown) => ((failures: number) => number | un
 
 export function retryPolicy(retry: RetryOptions | boolean | undefined): RetryPolicy {
   if (!retry) return () => undefined;
-  const options = retry === true ? {} : retry;
+  const options = optionsOf(retry === true ? undefined : retry, "retry", {
+    maxAttempts: true,
+    initialDelayMs: true,
+    maxDelayMs: true,
+    maxRetryAfterMs: true,
+    retryOn: true,
+  });
   const maxAttempts = requireCount(options.maxAttempts ?? 6, "retry.maxAttempts", 1);
   const firstMs = requireCount(options.initialDelayMs ?? 500, "retry.initialDelayMs", 0);
   const maxMs = requireCount(options.maxDelayMs ?? 30_000, "retry.maxDelayMs", 0);

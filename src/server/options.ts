@@ -1,6 +1,6 @@
-import { requireCount } from "../base/arguments.js";
+import { nestedOptions, optionsOf, requireCount } from "../base/arguments.js";
 import { invalidArgument } from "../base/errors.js";
-import type { RunOptions } from "../engine/index.js";
+import { RUN_OPTIONS, type RunOptions } from "../engine/index.js";
 
 type Fields = Record<string, unknown>;
 
@@ -34,8 +34,18 @@ export interface Settings extends AgentServerOptions {
   readonly onError: (error: unknown) => void;
 }
 
-export function settingsOf(options: AgentServerOptions): Settings {
-  const { cors } = options;
+export function settingsOf(given: AgentServerOptions): Settings {
+  const options = optionsOf(given, "agentServer", {
+    ...RUN_OPTIONS,
+    context: true,
+    waitUntil: true,
+    basePath: true,
+    cors: true,
+    maxBodyBytes: true,
+    maxRecursionLimit: true,
+    onError: true,
+  });
+  const cors = nestedOptions(options.cors, "cors", { origin: true, credentials: true });
   const basePath = (options.basePath ?? "").replace(/\/$/, "");
   if (!/^(\/[\w.~-]+)*$/.test(basePath)) throw invalidArgument('basePath must be a plain path, such as "/api".');
   if (cors && !cors.origin) throw invalidArgument('cors needs an origin, such as { origin: "https://example.com" }.');

@@ -66,7 +66,7 @@ function routerOf(server: ServerContext): Hono {
  * const chat = useStream({ assistantId: "agent", threadId, ...server.connection });
  */
 export function agentServer(graphs: Readonly<Record<string, Graph>>, options: AgentServerOptions = {}): AgentServer {
-  const server = serverContext(graphs, settingsOf(options ?? {}));
+  const server = serverContext(graphs, settingsOf(options));
   const app = routerOf(server);
   const fetch = async (request: Request): Promise<Response> => app.fetch(request);
   return {

@@ -4,36 +4,36 @@ import { describe, expect, it } from "vitest";
 import { at, collect, expectError, exportBytes, listIds, put, putChain, threadIds } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
 
-const NAMES = `types serde encryption retention maxValueBytes cacheBytes filter before limit after signal onProgress
-  threadId threadIds index ttl offset query prefix suffix maxDepth`;
-const ALL_NULL = Object.fromEntries(NAMES.split(/\s+/).map((name) => [name, null]));
+const SAVER = "types serde encryption retention maxValueBytes cacheBytes";
+const LONG = "signal onProgress";
+const allNull = (names: string) => Object.fromEntries(names.split(" ").map((name) => [name, null]));
 
 export function absentOptionsSuite(harness: Harness): void {
   describe.each([
-    ["null for the options", null],
-    ["null for each option", ALL_NULL],
+    ["null for the options", (_names: string) => null],
+    ["null for each option", allNull],
   ])("%s", (_, none) => {
     it("means the defaults to a saver and to migrate", async () => {
-      const saver = new EdgeSaver((await harness.open()).backend(), none);
+      const saver = new EdgeSaver((await harness.open()).backend(), none(SAVER));
       await putChain(saver, "t", 2);
-      expect(await listIds(saver, at("t"), none)).toEqual(["c0001", "c0000"]);
-      await saver.copyThread("t", "copy", none);
-      expect(await threadIds(saver, none)).toEqual(["copy", "t"]);
-      expect(await saver.usage(null, none)).toMatchObject({ checkpoints: 4 });
-      expect(await saver.verify("t", none)).toEqual({ ok: true, problems: [] });
-      const other = new InMemorySaver(none);
-      expect(await other.importThread(await exportBytes(saver, "t", none), none)).toBe("t");
-      expect(await migrate(saver, other, none)).toEqual({ threads: 2, checkpoints: 4 });
-      expect(await saver.pruneThread("t", { ...none, keepLast: 1 })).toMatchObject({ checkpoints: 1 });
-      expect((await saver.deleteIdleThreads({ ...none, idleMs: 0 })).deleted).toEqual(["t", "copy"]);
+      expect(await listIds(saver, at("t"), none("filter before limit"))).toEqual(["c0001", "c0000"]);
+      await saver.copyThread("t", "copy", none(LONG));
+      expect(await threadIds(saver, none("filter limit after signal"))).toEqual(["copy", "t"]);
+      expect(await saver.usage(null, none(LONG))).toMatchObject({ checkpoints: 4 });
+      expect(await saver.verify("t", none(LONG))).toEqual({ ok: true, problems: [] });
+      const other = new InMemorySaver(none(SAVER));
+      expect(await other.importThread(await exportBytes(saver, "t", none(LONG)), none(`${LONG} threadId`))).toBe("t");
+      expect(await migrate(saver, other, none(`${LONG} threadIds`))).toEqual({ threads: 2, checkpoints: 4 });
+      expect(await saver.pruneThread("t", { ...none(LONG), keepLast: 1 })).toMatchObject({ checkpoints: 1 });
+      expect((await saver.deleteIdleThreads({ ...none(`${LONG} limit`), idleMs: 0 })).deleted).toEqual(["t", "copy"]);
     });
 
     it("means the defaults to a store", async () => {
-      const store = new EdgeStore((await harness.open()).saver(), none);
-      await store.put(["a"], "k", { n: 1 }, null, none);
-      expect(await store.search(["a"], none)).toMatchObject([{ value: { n: 1 } }]);
-      expect(await store.listNamespaces(none)).toEqual([["a"]]);
-      expect(await store.sweepExpiredItems(none)).toEqual({ deleted: 0, done: true });
+      const store = new EdgeStore((await harness.open()).saver(), none("index ttl cacheBytes"));
+      await store.put(["a"], "k", { n: 1 }, null, none("ttl"));
+      expect(await store.search(["a"], none("filter limit offset query"))).toMatchObject([{ value: { n: 1 } }]);
+      expect(await store.listNamespaces(none("prefix suffix maxDepth limit offset"))).toEqual([["a"]]);
+      expect(await store.sweepExpiredItems(none(`${LONG} limit`))).toEqual({ deleted: 0, done: true });
     });
   });
 

@@ -5,7 +5,10 @@ import { expect, it } from "vitest";
 import { at, listIds, put } from "../support/checkpoints.js";
 import { inNewObject } from "../support/cloudflare.js";
 
-it.each([null, { intervalMs: null, schedule: null }])("takes %j as no options", async (options) => {
+it.each([
+  [null, null],
+  [{ retention: null }, { intervalMs: null, schedule: null }],
+])("takes %j as no options", async (options, alarmOptions) => {
   const id = crypto.randomUUID();
   await put(new D1Saver(env.DB, options), at(id), "c");
   expect(await listIds(new D1Saver(env.DB), at(id))).toEqual(["c"]);
@@ -15,7 +18,7 @@ it.each([null, { intervalMs: null, schedule: null }])("takes %j as no options", 
     const saver = new DurableObjectSaver(storage, options);
     await put(saver, at(id), "c");
     expect(await listIds(new DurableObjectSaver(storage), at(id))).toEqual(["c"]);
-    const recovery = recoveryAlarm(saver, () => {}, options);
+    const recovery = recoveryAlarm(saver, () => {}, alarmOptions);
     await recovery.alarm(null, null);
     expect(await recovery.getAlarm()).toBe(null);
   });

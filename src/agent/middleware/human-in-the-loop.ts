@@ -8,6 +8,7 @@ import {
   type ToolCallRequest,
 } from "langchain";
 import { z } from "zod/v3";
+import { optionsOf, oneOf } from "../../base/arguments.js";
 import { invalidArgument, quote } from "../../base/errors.js";
 import { interrupt } from "../interrupt.js";
 import { callTool, editNotice, isEarlyLangChain, withNotice } from "./results.js";
@@ -22,6 +23,7 @@ import {
   responseSchema,
   resultInstead,
   type Review,
+  RULE_OPTIONS,
 } from "./review.js";
 
 type Options = HumanInTheLoopMiddlewareConfig;
@@ -126,8 +128,17 @@ export function humanInTheLoopMiddleware(
   if (typeof options !== "object" || options === null || Array.isArray(options.interruptOn)) {
     throw invalidArgument("humanInTheLoopMiddleware takes { interruptOn: { toolName: true } }.");
   }
+  optionsOf(options, "humanInTheLoopMiddleware", {
+    interruptOn: true,
+    descriptionPrefix: true,
+    interruptMode: true,
+    editNotice: true,
+  });
+  oneOf(options.interruptMode, "interruptMode", "batched", "per_call");
   for (const [name, rule] of Object.entries(options.interruptOn ?? {})) {
-    if (rule && rule !== true) checkDecisions(name, rule.allowedDecisions);
+    // Only `false` turns a guard off. A rule that is `undefined` lacks its decisions, and is refused.
+    if (typeof rule === "boolean") continue;
+    checkDecisions(name, optionsOf(rule, `The rule for ${quote(name)}`, RULE_OPTIONS).allowedDecisions);
   }
   // LangChain's supplies the name and the context schema, by which createAgent knows it. Only the hooks are replaced.
   const original = langChainMiddleware(options);

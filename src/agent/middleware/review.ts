@@ -3,6 +3,7 @@ import { type ToolCall, ToolMessage } from "@langchain/core/messages";
 import { interopZodTransformInputSchema, isZodSchemaV4 } from "@langchain/core/utils/types";
 import type { HITLRequest, InterruptOnConfig } from "langchain";
 import { z } from "zod/v4";
+import type { OptionNames } from "../../base/arguments.js";
 import { invalidArgument, quote } from "../../base/errors.js";
 
 // Older releases of LangChain lack some of these types, so the published ones cannot name its own.
@@ -12,6 +13,14 @@ export type DecisionType = "approve" | "edit" | "reject" | "respond";
 export type Refusal = { type: "reject"; message?: string | undefined } | { type: "respond"; message: string };
 
 export const ALL_DECISIONS: DecisionType[] = ["approve", "edit", "reject", "respond"];
+
+/** What the rule for one tool takes, in `interruptOn` and in `withApproval`. */
+export const RULE_OPTIONS: OptionNames<InterruptOnConfig> = {
+  allowedDecisions: true,
+  description: true,
+  argsSchema: true,
+  when: true,
+};
 
 /** A tool call that waits for a decision. */
 export interface Review extends Pick<InterruptOnConfig, "allowedDecisions" | "argsSchema"> {

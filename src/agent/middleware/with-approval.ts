@@ -2,6 +2,7 @@ import type { ToolCall } from "@langchain/core/messages";
 import { ensureConfig, type RunnableConfig } from "@langchain/core/runnables";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import type { Decision, HITLResponse } from "langchain";
+import { optionsOf } from "../../base/arguments.js";
 import { invalidArgument, quote } from "../../base/errors.js";
 import { ask, hasOwnTask, isInTask, once, parallelCallId } from "../../pregel/index.js";
 import { editNotice, withNotice } from "./results.js";
@@ -14,6 +15,7 @@ import {
   requestFor,
   responseSchema,
   resultInstead,
+  RULE_OPTIONS,
 } from "./review.js";
 
 export interface WithApprovalOptions {
@@ -78,9 +80,10 @@ export function withApproval<Tool extends StructuredToolInterface>(tool: Tool, o
   if (typeof tool?.invoke !== "function" || typeof tool.name !== "string") {
     throw invalidArgument("withApproval takes a LangChain tool, such as tool() returns.");
   }
-  checkDecisions(tool.name, options?.allowedDecisions ?? ALL_DECISIONS);
+  const rule = optionsOf(options, "withApproval", RULE_OPTIONS);
+  checkDecisions(tool.name, rule.allowedDecisions ?? ALL_DECISIONS);
   const invoke = (input: unknown, config?: RunnableConfig): Promise<unknown> =>
-    invokeIfApproved(tool, options ?? {}, input, config);
+    invokeIfApproved(tool, rule, input, config);
   // A tool's other ways to run, such as stream() and batch(), all go through these two.
   return Object.assign(Object.create(Object.getPrototypeOf(tool) as object) as Tool, tool, { invoke, call: invoke });
 }

@@ -1,5 +1,5 @@
 import type { Operation, PutOperation, SearchOperation } from "@langchain/langgraph-checkpoint";
-import { requireCount, toId } from "../../base/arguments.js";
+import { optionsOf, requireCount, toId } from "../../base/arguments.js";
 import { invalidArgument } from "../../base/errors.js";
 import type { Data } from "../../codec/data.js";
 import { pathOf, type Query } from "../../items/index.js";
@@ -34,7 +34,8 @@ export interface Settings {
 }
 
 function putOf(path: string, operation: PutOperation & { options?: PutOptions }, settings: Settings): PutRequest {
-  const { value, index, options } = operation;
+  const { value, index } = operation;
+  const { ttl } = optionsOf(operation.options, "put", { ttl: true });
   if (value === undefined) throw invalidArgument("The item's value is missing. Pass an object, or null to delete it.");
   // First, since it refuses the cycles that the search for texts would not survive.
   const data = settings.values.dump(value, "value");
@@ -44,7 +45,7 @@ function putOf(path: string, operation: PutOperation & { options?: PutOptions },
     path,
     value: data,
     texts: settings.fields ? textsOf(value, fields ?? settings.fields) : [],
-    ttlMs: options?.ttl === undefined ? settings.ttlMs : ttlMsOf(options.ttl, "ttl"),
+    ttlMs: ttl === undefined ? settings.ttlMs : ttlMsOf(ttl, "ttl"),
   };
 }
 

@@ -5,10 +5,10 @@ import {
   type PutOperation,
   type SearchItem,
 } from "@langchain/langgraph-checkpoint";
-import { requireCount } from "../../base/arguments.js";
+import { nestedOptions, optionsOf, requireCount } from "../../base/arguments.js";
 import { now } from "../../base/clock.js";
 import { CheckpointError, DamageError, invalidArgument, quote } from "../../base/errors.js";
-import { ticker } from "../../base/progress.js";
+import { LONG_OPTIONS, ticker } from "../../base/progress.js";
 import { resolvePending } from "../../codec/data.js";
 import { type Change, type Item, ItemStore, nameOf, type Swept } from "../../items/index.js";
 import { coreOf } from "../core.js";
@@ -45,12 +45,13 @@ export class EdgeStore extends BaseStore {
   constructor(saver: EdgeSaver, options: EdgeStoreOptions = {}) {
     super();
     const { records, values } = coreOf(saver, "EdgeStore's first argument");
-    const { index, ttl = {}, cacheBytes } = options ?? {};
-    if (typeof ttl !== "object") throw invalidArgument("ttl must be an object, such as { defaultTtl: 60 }.");
-    this.#embedder = index ? new Embedder(index) : undefined;
-    this.#settings = { values, fields: this.#embedder?.fields, ttlMs: ttlMsOf(ttl?.defaultTtl, "ttl.defaultTtl") };
-    this.#refreshOnRead = ttl?.refreshOnRead ?? true;
-    this.#items = new ItemStore(records, requireCount(cacheBytes ?? CACHE_BYTES, "cacheBytes", 0));
+    options = optionsOf(options, "EdgeStore", { index: true, ttl: true, cacheBytes: true });
+    const index = nestedOptions(options.index, "index", { dims: true, embeddings: true, fields: true });
+    const ttl = optionsOf(options.ttl, "ttl", { defaultTtl: true, refreshOnRead: true });
+    this.#embedder = index && new Embedder(index);
+    this.#settings = { values, fields: this.#embedder?.fields, ttlMs: ttlMsOf(ttl.defaultTtl, "ttl.defaultTtl") };
+    this.#refreshOnRead = ttl.refreshOnRead ?? true;
+    this.#items = new ItemStore(records, requireCount(options.cacheBytes ?? CACHE_BYTES, "cacheBytes", 0));
   }
 
   /**
@@ -99,12 +100,15 @@ export class EdgeStore extends BaseStore {
     namespacePrefix: string[],
     options?: Parameters<BaseStore["search"]>[1],
   ): Promise<SearchItem[]> {
-    return super.search(labelsOf(namespacePrefix, true), options ?? {});
+    options = optionsOf(options, "search", { filter: true, limit: true, offset: true, query: true });
+    return super.search(labelsOf(namespacePrefix, true), options);
   }
 
   /** Lists the namespaces that hold items. */
   override async listNamespaces(options?: Parameters<BaseStore["listNamespaces"]>[0]): Promise<string[][]> {
-    return super.listNamespaces({ ...options, limit: options?.limit ?? undefined });
+    const names = { prefix: true, suffix: true, maxDepth: true, limit: true, offset: true } as const;
+    options = optionsOf(options, "listNamespaces", names);
+    return super.listNamespaces({ ...options, limit: options.limit ?? undefined });
   }
 
   /**
@@ -114,7 +118,8 @@ export class EdgeStore extends BaseStore {
    * const { deleted, done } = await store.sweepExpiredItems({ signal: AbortSignal.timeout(10_000) });
    */
   async sweepExpiredItems(options: SweepOptions = {}): Promise<Swept> {
-    const limit = requireCount(options?.limit ?? 1000, "limit", 1);
+    options = optionsOf(options, "sweepExpiredItems", { ...LONG_OPTIONS, limit: true });
+    const limit = requireCount(options.limit ?? 1000, "limit", 1);
     return this.#items.sweep(limit, ticker(options)).catch(rethrow);
   }
 

@@ -1,4 +1,4 @@
-import { requireDelay } from "../../base/arguments.js";
+import { optionsOf, requireDelay, unlessEvent } from "../../base/arguments.js";
 import { untilAborted } from "../../base/backoff.js";
 import { now } from "../../base/clock.js";
 import { invalidArgument } from "../../base/errors.js";
@@ -209,10 +209,13 @@ class Client {
  */
 export function syncClient(saver: EdgeSaver, options: SyncClientOptions): SyncClient {
   const { threads } = coreOf(saver, "The first argument");
-  if (typeof options !== "object" || !options) throw invalidArgument("syncClient needs options with the hub's url.");
-  const client = new Client(threads, options);
+  const names = { url: true, fetch: true, headers: true, timeoutMs: true, pollMs: true, onConflict: true } as const;
+  const client = new Client(threads, optionsOf(options, "syncClient", names));
   return {
-    once: (given) => client.once(given?.signal ?? new AbortController().signal),
+    once: async (given) => {
+      const { signal } = optionsOf(unlessEvent(given), "once", { signal: true });
+      return client.once(signal ?? new AbortController().signal);
+    },
     start: () => client.start(),
     stop: () => client.stop(),
     subscribe: (listener) => client.subscribe(listener),

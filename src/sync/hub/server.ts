@@ -1,4 +1,4 @@
-import { requireCount } from "../../base/arguments.js";
+import { nestedOptions, optionsOf, requireCount } from "../../base/arguments.js";
 import { CheckpointError, type CheckpointErrorCode, invalidArgument } from "../../base/errors.js";
 import type { Wire } from "../../codec/cbor.js";
 import { coreOf } from "../../langgraph/core.js";
@@ -75,9 +75,11 @@ function withCors(
  */
 export function syncServer(saver: EdgeSaver, options: SyncServerOptions = {}): SyncServer {
   const { threads } = coreOf(saver, "The first argument of syncServer");
-  const { cors, onError = (error: unknown) => console.error(error) } = options ?? {};
+  options = optionsOf(options, "syncServer", { cors: true, maxBodyBytes: true, onError: true });
+  const cors = nestedOptions(options.cors, "cors", { origin: true, credentials: true });
+  const { onError = (error: unknown) => console.error(error) } = options;
   const maxBytes = requireCount(
-    options?.maxBodyBytes ?? threads.internals.session.maxSize + BATCH_ROOM,
+    options.maxBodyBytes ?? threads.internals.session.maxSize + BATCH_ROOM,
     "maxBodyBytes",
     1,
   );
