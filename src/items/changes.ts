@@ -10,6 +10,8 @@ export interface Put {
   readonly path: string;
   readonly content: Content;
   readonly ttlMs: number | undefined;
+  /** Makes it a copy of another store's item. It then replaces only the version that was updated at `replaces`. */
+  readonly copy?: { readonly of: Stamps; readonly replaces: number | undefined };
 }
 
 export type Change =
@@ -53,17 +55,20 @@ export function entryAfter(
       return live;
     case "refresh":
       return live && needsRefresh(live, time) ? { ...live, expiry: expiryOf(live.expiry?.ttlMs, time) } : before;
-    case "put":
+    case "put": {
       // The body's position is unique to this put, so an earlier attempt has taken effect.
       if (before?.body === change.body) return before;
+      const { copy } = change;
+      if (copy && live?.updatedAt !== copy.replaces) return before;
       return {
         path: change.path,
         serial: live?.serial ?? serial,
-        createdAt: live?.createdAt ?? time,
-        updatedAt: time,
-        expiry: expiryOf(change.ttlMs, time),
+        createdAt: live?.createdAt ?? copy?.of.createdAt ?? time,
+        updatedAt: copy?.of.updatedAt ?? time,
+        expiry: copy ? copy.of.expiry : expiryOf(change.ttlMs, time),
         body: change.body,
       };
+    }
   }
 }
 

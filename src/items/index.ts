@@ -15,6 +15,7 @@ import { sweep, type Swept } from "./sweep.js";
 import { applyChanges } from "./write.js";
 
 export type { Change } from "./changes.js";
+export { copyItems } from "./copy.js";
 export type { Item } from "./items.js";
 export { nameOf, pathOf } from "./keys.js";
 export type { Hit, Query } from "./search.js";

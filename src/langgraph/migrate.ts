@@ -3,14 +3,17 @@ import { compareKeys } from "../backend/keys.js";
 import { optionsOf, requireId } from "../base/arguments.js";
 import { CheckpointError, hasCode, invalidArgument, messageOf, quote } from "../base/errors.js";
 import { LONG_OPTIONS, type LongOptions, type Tick, ticker } from "../base/progress.js";
+import { type Data, resolvePending } from "../codec/data.js";
+import { copyItems } from "../items/index.js";
 import { type Address, addressOf } from "../threads/index.js";
 import { findCore } from "./core.js";
+import { changeMark, checksumOf, readMark } from "./migrate-marks.js";
 import { callsOf, progressOf } from "./migrate-writes.js";
 import { EdgeSaver } from "./saver.js";
 import { checkpointIdOf, configOf, namespaceOf } from "./tuples.js";
 
 export interface MigrateOptions extends LongOptions {
-  /** Default: every thread that the source lists. */
+  /** Default: every thread that the source lists, and between two savers of this package the `EdgeStore`'s items. */
   readonly threadIds?: readonly string[] | undefined;
 }
 
@@ -24,8 +27,8 @@ type Saver = BaseCheckpointSaver<string | number>;
 
 /**
  * Brings whole histories from any checkpoint saver to any other: forks, subgraphs and pending writes too. It leaves
- * the source as it is. Run again, it adds what the target lacks, including threads that were deleted there, and never
- * overrides what the target has gained since.
+ * the source as it is. Run again, it adds what the target lacks, and never overrides what the target has gained since.
+ * What was deleted in a target from this package stays deleted.
  *
  * @example
  * await migrate(SqliteSaver.fromConnString("chat.db"), saver, { onProgress: ({ done }) => console.log(done) });
@@ -41,17 +44,17 @@ export async function migrate(source: Saver, target: Saver, options: MigrateOpti
   const clashes: string[] = [];
   let threadId: string | undefined;
   try {
-    for (threadId of options.threadIds?.map((id) => requireId(id, "threadIds")) ?? (await threadsOf(source, tick))) {
-      const checkpoints =
-        (await copyRecords(source, target, threadId, tick)) ?? (await migrateThread(source, target, threadId, tick));
-      if (checkpoints === undefined) {
-        clashes.push(threadId);
-        continue;
-      }
-      await migrateMetadata(source, target, threadId);
-      migration.checkpoints += checkpoints;
-      migration.threads += Number(checkpoints > 0);
+    const named = options.threadIds?.map((id) => requireId(id, "threadIds"));
+    for (const id of named ?? (await fromSource(undefined, () => threadsOf(source, tick)))) {
+      threadId = id;
+      const route = await fromSource(id, () => routeOf(source, id));
+      const checkpoints = await migrateOnce(source, target, route, tick);
+      if (checkpoints === undefined) clashes.push(route.to);
+      migration.checkpoints += checkpoints ?? 0;
+      migration.threads += Number(Boolean(checkpoints));
     }
+    threadId = undefined;
+    if (!named) await migrateItems(source, target, tick);
   } catch (cause) {
     if (cause instanceof CheckpointError) throw cause;
     const message = `The migration failed (${messageOf(cause)}). It is safe to run again.`;
@@ -59,7 +62,8 @@ export async function migrate(source: Saver, target: Saver, options: MigrateOpti
   }
   if (clashes[0] === undefined) return migration;
   const message =
-    `The target has another history under this id, which was left as it is. Delete one of the two, and migrate again. ` +
+    `The target has another history under this id, which was left as it is. To get the source's, migrate it into an ` +
+    `InMemorySaver, export it, and import it under a free id. ` +
     `Threads that clash: ${clashes.length}. All others were migrated.`;
   throw new CheckpointError("thread_exists", message, { threadId: clashes[0] });
 }
@@ -77,13 +81,96 @@ async function threadsOf(source: Saver, tick: Tick): Promise<string[]> {
   return source instanceof EdgeSaver ? [...ids].reverse() : [...ids];
 }
 
-async function migrateMetadata(source: Saver, target: Saver, threadId: string): Promise<void> {
-  if (!(source instanceof EdgeSaver && target instanceof EdgeSaver)) return;
+/** Running again cannot mend a source that fails to decode its own rows, so its errors do not advise that. */
+async function fromSource<T>(threadId: string | undefined, read: () => Promise<T>): Promise<T> {
+  try {
+    return await read();
+  } catch (cause) {
+    if (cause instanceof CheckpointError) throw cause;
+    const message = `The source could not be read (${cause instanceof Error ? `${cause.name}: ` : ""}${messageOf(cause)}).`;
+    throw new CheckpointError("storage_failed", message, { cause, ...(threadId !== undefined && { threadId }) });
+  }
+}
+
+/** A thread's id in each saver, and its latest checkpoint in the source. */
+interface Route {
+  readonly from: string;
+  readonly to: string;
+  readonly latest: string | undefined;
+}
+
+/** LangGraph's SqliteSaver stores the id 42 as "42.0". Every other saver looks for it under "42". */
+async function routeOf(source: Saver, id: string): Promise<Route> {
+  const core = findCore(source);
+  if (core) return { from: id, to: id, latest: (await core.threads.getThread(id))?.head.history.latest };
+  const latestOf = async (thread_id: string | number): Promise<string | undefined> =>
+    (await source.getTuple({ configurable: { thread_id } }))?.checkpoint.id;
+  const [, digits] = /^(-?\d+)(\.0)?$/.exec(id) ?? [];
+  const latest = digits && !(await latestOf(digits)) && (await latestOf(`${digits}.0`));
+  // A saver that refuses a number has never stored one.
+  if (latest && latest === (await latestOf(Number(digits)).catch(() => {}))) {
+    return { from: `${digits}.0`, to: digits, latest };
+  }
+  return { from: id, to: id, latest: await latestOf(id) };
+}
+
+/** Whether the source's thread is the one that had this checkpoint, even if it has pruned it since. */
+async function hadCheckpoint(source: Saver, threadId: string, id: string | undefined, tick: Tick): Promise<boolean> {
+  if (id === undefined) return true;
+  const roots = (await fromSource(threadId, () => addressesOf(source, threadId, tick))).filter(({ ns }) => ns === "");
+  return roots.some((root) => root.id === id) || Boolean(roots[0]?.parent && roots[0].id > id);
+}
+
+/**
+ * Brings a thread and its metadata, except for what the target has deleted since an earlier migration. Resolves to the
+ * number of its checkpoints, or to `undefined` if the target has another history.
+ */
+async function migrateOnce(source: Saver, target: Saver, route: Route, tick: Tick): Promise<number | undefined> {
+  const { from, to, latest } = route;
+  const core = findCore(target);
+  const mark = core && (await readMark(core, to));
+  const before = mark && (await core.threads.getThread(to))?.head;
+  const isSameLife = mark?.incarnation === before?.incarnation;
+  // Sync and imports also give a thread a new life, so one that has checkpoints may still be the same.
+  const wasRemoved = mark && !isSameLife && (await hadCheckpoint(source, from, mark.latest, tick));
+  if (wasRemoved && !before?.history.count) return 0;
+
+  const checkpoints =
+    (await copyRecords(source, target, from, tick)) ?? (await migrateThread(source, target, route, tick));
+  if (checkpoints === undefined) return wasRemoved ? 0 : undefined;
+  const fields = await migrateMetadata(source, target, to, (isSameLife || wasRemoved) && mark ? mark.fields : []);
+  const incarnation = (await core?.threads.getThread(to))?.head.incarnation;
+  // A source that lacks the thread says nothing about what another has brought.
+  if (core && incarnation && (latest || fields.length > 0)) {
+    await changeMark(core, to, mark, { incarnation, latest, fields });
+  }
+  return checkpoints;
+}
+
+/** Adds the fields that the target lacks and was never `brought`. Resolves to the checksums of all. */
+async function migrateMetadata(
+  source: Saver,
+  target: Saver,
+  threadId: string,
+  brought: readonly number[],
+): Promise<number[]> {
+  if (!(source instanceof EdgeSaver && target instanceof EdgeSaver)) return [];
   const fields = Object.entries((await source.getThread(threadId))?.metadata ?? {});
-  if (fields.length === 0) return;
+  if (fields.length === 0) return [];
   const held = (await target.getThread(threadId))?.metadata ?? {};
-  const lacking = fields.filter(([key]) => !Object.hasOwn(held, key));
+  const lacking = fields.filter(([key]) => !Object.hasOwn(held, key) && !brought.includes(checksumOf(key)));
   if (lacking.length > 0) await target.updateThread(threadId, Object.fromEntries(lacking));
+  return fields.map(([key]) => checksumOf(key));
+}
+
+async function migrateItems(source: Saver, target: Saver, tick: Tick): Promise<void> {
+  const [from, to] = [findCore(source), findCore(target)];
+  if (!from || !to) return;
+  const convert = async (value: Data): Promise<Data> =>
+    to.values.canRead(from.values)
+      ? value
+      : resolvePending(to.values.dump((await from.values.load([value]))[0], "value"));
+  await copyItems(from.records, to.records, convert, tick);
 }
 
 /**
@@ -145,10 +232,10 @@ function isAhead(one: Listed, other: Listed | undefined): boolean {
 }
 
 /** Resolves to the number of the thread's checkpoints, or to `undefined` if the target has another history. */
-async function migrateThread(source: Saver, target: Saver, threadId: string, tick: Tick): Promise<number | undefined> {
-  const inTarget = await addressesOf(target, threadId, tick);
+async function migrateThread(source: Saver, target: Saver, route: Route, tick: Tick): Promise<number | undefined> {
+  const inTarget = await addressesOf(target, route.to, tick);
   const held = new Map(inTarget.map((listed) => [listed.address, listed]));
-  const addresses = await addressesOf(source, threadId, tick);
+  const addresses = await fromSource(route.from, () => addressesOf(source, route.from, tick));
   const wanted = checkpointsToBring(addresses, inTarget, new Set(held.keys()));
   if (!wanted) return undefined;
   const sourceAhead = wanted.some((listed) => isAhead(listed, held.get(listed.address)));
@@ -160,7 +247,7 @@ async function migrateThread(source: Saver, target: Saver, threadId: string, tic
     // When a subgraph goes on, the interrupt of the unfinished step around it is replaced, with no other change there.
     const mayBeStale = sourceAhead && !parents.has(address);
     if (mayBeStale || isAhead(listed, held.get(address))) {
-      await bringCheckpoint(source, target, threadId, listed, held.has(address));
+      await bringCheckpoint(source, target, route, listed, held.has(address));
     }
     tick(1);
   }
@@ -170,12 +257,12 @@ async function migrateThread(source: Saver, target: Saver, threadId: string, tic
 async function bringCheckpoint(
   source: Saver,
   target: Saver,
-  threadId: string,
+  { from, to: threadId }: Route,
   { ns, id }: Address,
   onlyWrites: boolean,
 ): Promise<void> {
   const config = configOf(threadId, ns, id);
-  const tuple = await source.getTuple(config);
+  const tuple = await fromSource(from, () => source.getTuple(configOf(from, ns, id)));
   if (!tuple) {
     const message = `The checkpoint ${quote(id)} left the source during the migration. Run it again.`;
     throw new CheckpointError("conflict", message, { threadId });

@@ -18,6 +18,7 @@ export const PREFIX = {
   recency: "r",
   item: "s",
   thread: "t",
+  migrated: "v",
   sync: "y",
 } as const;
 

@@ -49,7 +49,6 @@ if (DRIVER === "node:sqlite") {
     const saver = new SQLiteSaver(connectToNew());
     assertSameMessages(await chat(saver).turn(21), expectedMessages(21));
     assertSameMessages(await chat(saver, { threadId: "other" }).read(), expectedMessages(1));
-    await saver.copyThread("42.0", "42");
     assertSameMessages(await chat(saver, { threadId: 42 }).read(), expectedMessages(1));
   });
 }

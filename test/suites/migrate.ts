@@ -1,8 +1,19 @@
 import { Command, MemorySaver } from "@langchain/langgraph/web";
-import { migrate } from "langgraph-checkpoint-edge";
+import { EdgeStore, migrate } from "langgraph-checkpoint-edge";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { expect, it } from "vitest";
-import { at, collect, contentsOf, expectError, listIds, put, putChain, threadIds } from "../support/checkpoints.js";
+import {
+  at,
+  collect,
+  contentsOf,
+  expectError,
+  listIds,
+  put,
+  putChain,
+  stopClock,
+  text,
+  threadIds,
+} from "../support/checkpoints.js";
 import { asks, counter, hasAsyncContext, Log, run, says, sequence, useAsyncContext } from "../support/graphs.js";
 import type { Harness } from "../support/harness.js";
 import { pauseThread, RESUMED, resumeThread } from "../support/paused.js";
@@ -140,6 +151,130 @@ export function migrateSuite(harness: Harness): void {
     const saver = (await harness.open()).saver();
     expect(await migrate(source, saver, { threadIds: ["b", "unknown"] })).toEqual({ threads: 1, checkpoints: 2 });
     expect(await threadIds(saver)).toEqual(["b"]);
+  });
+
+  it.each([MemorySaver, InMemorySaver])("leaves deleted what the target has deleted", async (Source) => {
+    const [source, store] = [new Source(), await harness.open()];
+    const ids = ["deleted", "goes on", "id reused", "kept", "renamed"];
+    for (const id of ids) await counter(source).invoke({ log: ["old"] }, run(id));
+    await migrate(source, store.saver());
+    for (const id of ids) if (id !== "kept") await store.saver().deleteThread(id);
+    await counter(source).invoke({ log: ["more"] }, run("goes on"));
+    await source.pruneThread?.("goes on", { keepLast: 1 });
+    await counter(store.saver()).invoke({ log: ["new"] }, run("id reused"));
+    await store.saver().updateThread("renamed", { title: "Empty" });
+    const before = await rowsOf(store);
+    for (const threadIds of [undefined, ids]) {
+      expect(await migrate(source, store.saver(), { threadIds })).toMatchObject({ threads: 1 });
+    }
+    expect(await rowsOf(store)).toEqual(before);
+  });
+
+  it("brings another conversation with a deleted thread's id, and everything after clear()", async () => {
+    const [first, second] = [new MemorySaver(), new MemorySaver()];
+    const saver = (await harness.open()).saver();
+    for (const source of [first, second]) await counter(source).invoke({ log: ["old"] }, run());
+    await migrate(first, saver);
+    await saver.deleteThread("t");
+    await migrate(second, saver);
+    expect(await byId(saver)).toEqual(await byId(second));
+    await saver.clear();
+    expect(await saver.usage()).toEqual({ bytes: 0, checkpoints: 0 });
+    expect(await migrate(second, saver)).toMatchObject({ threads: 1 });
+  });
+
+  it("lets the source's side of a clash be brought as the error advises", async () => {
+    const [source, saver] = [new MemorySaver(), (await harness.open()).saver()];
+    await counter(source).invoke({ log: ["ours"] }, run());
+    await migrate(source, saver);
+    for (const each of [source, saver]) await counter(each).invoke({ log: ["own"] }, run());
+    await expectError(migrate(source, saver), "thread_exists", "InMemorySaver, export it");
+    const between = new InMemorySaver();
+    await migrate(source, between);
+    await saver.deleteThread("t");
+    await saver.importThread(between.exportThread("t"));
+    await counter(source).invoke({ log: ["later"] }, run());
+    await migrate(source, saver);
+    expect(await byId(saver)).toEqual(await byId(source));
+  });
+
+  it("leaves a metadata field deleted, and a thread that had only metadata", async () => {
+    const [source, saver] = [new InMemorySaver(), (await harness.open()).saver()];
+    await putChain(source, "t", 2);
+    for (const id of ["t", "empty"]) await source.updateThread(id, { title: "Trip", owner: "visitor-1" });
+    await migrate(source, saver);
+    await saver.updateThread("t", { owner: undefined });
+    await saver.deleteThread("empty");
+    await source.updateThread("t", { pinned: true });
+    for (const _ of [1, 2]) await migrate(source, saver);
+    expect((await collect(saver.listThreads())).map(({ metadata }) => metadata)).toEqual([
+      { title: "Trip", pinned: true },
+    ]);
+  });
+
+  it.each([{}, { serde: new MemorySaver().serde }])("brings a store's items as they are", async (options) => {
+    const [source, saver] = [new InMemorySaver(options), (await harness.open()).saver()];
+    const embed = (words) => [words.length, 1];
+    const embeddings = { embedDocuments: async (texts) => texts.map(embed), embedQuery: async (words) => embed(words) };
+    const [from, to] = [source, saver].map(
+      (each) => new EdgeStore(each, { index: { dims: 2, embeddings }, ttl: { refreshOnRead: false } }),
+    );
+    const advance = stopClock();
+    await from.put(["z"], "b", { note: text(1, 70_000) });
+    await from.put(["z"], "a", { note: "short" }, undefined, { ttl: 1 });
+    await from.put(["a", "b"], "c", { note: "nested" });
+    advance(30_000);
+    await migrate(source, saver, { threadIds: [] });
+    expect(await to.search([])).toEqual([]);
+    await migrate(source, saver);
+    for (const query of [undefined, "word"])
+      expect(await to.search([], { query })).toEqual(await from.search([], { query }));
+    advance(30_000);
+    expect((await to.search([])).map(({ key }) => key)).toEqual(["b", "c"]);
+  });
+
+  it("brings later changes to items, but not over what the target has put or deleted", async () => {
+    const [source, saver] = [new InMemorySaver(), (await harness.open()).saver()];
+    const [from, to] = [new EdgeStore(source), new EdgeStore(saver)];
+    const advance = stopClock();
+    const keys = ["changed", "deleted", "edited"];
+    for (const key of keys) await from.put(["n"], key, { by: "old" });
+    await migrate(source, saver);
+    advance(1000);
+    await to.delete(["n"], "deleted");
+    for (const key of ["edited", "own"]) await to.put(["n"], key, { by: "target" });
+    for (const by of ["earlier", "source"]) {
+      advance(1000);
+      for (const key of [...keys, "own", "new"]) await from.put(["n"], key, { by });
+      await migrate(source, saver);
+    }
+    const found = Object.fromEntries((await to.search(["n"])).map(({ key, value }) => [key, value.by]));
+    expect(found).toEqual({ changed: "source", edited: "target", own: "target", new: "source" });
+  });
+
+  it("brings a thread whose id was a number to where that number finds it", async () => {
+    // LangGraph's SqliteSaver binds a number as a float, in a column of text.
+    const source = new MemorySaver();
+    for (const id of ["42.0", "7.0", "7"]) await putChain(source, id, 2);
+    const [plain, saver, named] = [new InMemorySaver(), (await harness.open()).saver(), new InMemorySaver()];
+    await migrate(source, plain);
+    const getTuple = source.getTuple.bind(source);
+    source.getTuple = ({ configurable: { thread_id, ...rest } }) =>
+      getTuple({ configurable: { ...rest, thread_id: typeof thread_id === "number" ? `${thread_id}.0` : thread_id } });
+    await migrate(source, saver);
+    await migrate(source, named, { threadIds: [42] });
+    const found = await Promise.all([plain, saver, named].map(async (each) => (await threadIds(each)).sort()));
+    expect(found).toEqual([["42.0", "7", "7.0"], ["42", "7", "7.0"], ["42"]]);
+    expect(await listIds(saver, at(42))).toEqual(["c0001", "c0000"]);
+  });
+
+  it.each([undefined, ["t"]])("names the error of a source that cannot decode its rows", async (threadIds) => {
+    const source = new MemorySaver();
+    await putChain(source, "t", 2);
+    source.storage.t[""].c0000[0] = new TextEncoder().encode("\x85 is msgpack");
+    const { message, cause } = await migrate(source, (await harness.open()).saver(), { threadIds }).catch((e) => e);
+    expect(message).toContain(`The source could not be read (SyntaxError: ${cause.message})`);
+    expect(message).not.toMatch(/again|repeat/);
   });
 
   it("names the thread on which another saver failed, and refuses one saver as both ends", async () => {
