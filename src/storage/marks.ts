@@ -18,7 +18,7 @@ export async function readMarks<T>(
   parse: (wire: Wire) => T,
 ): Promise<(T | undefined)[]> {
   const { values } = await records.read(keys);
-  return Promise.all(values.map((value, i) => value && records.decode(keys[i] as string, value, parse)));
+  return Promise.all(values.map(async (value, i) => value && records.decode(keys[i] as string, value, parse)));
 }
 
 export async function writeMarks(records: RecordStore, rows: readonly Row[]): Promise<void> {

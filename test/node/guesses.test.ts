@@ -81,7 +81,7 @@ async function outcomes(options, attack, guesses = GUESSES) {
     };
     const watched = wrapBackend(backend, { commit: (commit) => backend.commit(watch(commit)) });
     await attack(new EdgeSaver(watched, options), guess);
-    found.add(String(sizes.sort()));
+    found.add(String(sizes.sort((a, b) => a - b)));
   }
   return found.size;
 }

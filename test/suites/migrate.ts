@@ -2,6 +2,7 @@ import { Command, MemorySaver } from "@langchain/langgraph/web";
 import { EdgeStore, migrate } from "langgraph-checkpoint-edge";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { expect, it } from "vitest";
+import { compareKeys } from "../../src/backend/keys.js";
 import {
   at,
   collect,
@@ -263,7 +264,9 @@ export function migrateSuite(harness: Harness): void {
       getTuple({ configurable: { ...rest, thread_id: typeof thread_id === "number" ? `${thread_id}.0` : thread_id } });
     await migrate(source, saver);
     await migrate(source, named, { threadIds: [42] });
-    const found = await Promise.all([plain, saver, named].map(async (each) => (await threadIds(each)).sort()));
+    const found = await Promise.all(
+      [plain, saver, named].map(async (each) => (await threadIds(each)).sort(compareKeys)),
+    );
     expect(found).toEqual([["42.0", "7", "7.0"], ["42", "7", "7.0"], ["42"]]);
     expect(await listIds(saver, at(42))).toEqual(["c0001", "c0000"]);
   });

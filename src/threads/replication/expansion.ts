@@ -16,6 +16,8 @@ import { decodeBlobs } from "./send.js";
 const MAX_OVERHEAD = 8;
 /** A thread with less than this is measured whole, if a batch uses blobs that no stored record has vouched for. */
 const SMALL_THREAD = 128 * 1024;
+/** Less than any checkpoint's row takes. The receiver has counted those itself, so a long thread needs no read. */
+const CHECKPOINT_BYTES = 64;
 
 type Stored = Source & { readonly keys: ThreadKeys };
 
@@ -57,7 +59,7 @@ async function holdsAtLeast(stored: Stored, bytes: number): Promise<boolean> {
  */
 export async function checkExpansion(
   { maxSize }: Session,
-  { blobs: { largestValue } }: Head,
+  { blobs: { largestValue }, history }: Head,
   batch: Batch,
   stored: Stored | undefined,
   isVouched: boolean,
@@ -73,7 +75,7 @@ export async function checkExpansion(
   const worst = (mostValues(batch) * largestValue * MAX_OVERHEAD - maxSize) / MAX_EXPANSION;
   const floor = isVouched || batch.items.length === 0 ? 0 : SMALL_THREAD;
   const needed = Math.max(alone.bytesNeeded(), worst, floor) - alone.bytes;
-  if (needed <= 0 || (await holdsAtLeast(stored, needed))) return;
+  if (needed <= history.count * CHECKPOINT_BYTES || (await holdsAtLeast(stored, needed))) return;
 
   const whole = new SizeCheck(maxSize, largestValue, Infinity);
   const { keys } = stored;
