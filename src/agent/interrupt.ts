@@ -21,8 +21,8 @@ export function interrupt<Answer = unknown>(
  */
 export function interrupt<Answer = unknown>(config: NodeConfig, value: unknown, options?: InterruptOptions): Answer;
 export function interrupt(config: NodeConfig, value: unknown, options?: InterruptOptions & { key?: string }): unknown {
-  const { key } = optionsOf(options, "interrupt", { responseSchema: true, key: true });
-  const parts = [parallelCallId(config), key];
-  return ask(config, value, options, parts.some((part) => part !== undefined) ? JSON.stringify(parts) : undefined)
-    .answer;
+  const given = optionsOf(options, "interrupt", { responseSchema: true, key: true });
+  const parts = [parallelCallId(config), given.key];
+  const key = parts.some((part) => part !== undefined) ? JSON.stringify(parts) : undefined;
+  return ask(config, value, { ...given, key }).answer;
 }

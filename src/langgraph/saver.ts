@@ -27,6 +27,7 @@ import { inThread, invalidArgument, throwIfAborted } from "../base/errors.js";
 import { LONG_OPTIONS, type LongOptions, type Tick, ticker } from "../base/progress.js";
 import { type Data, Node } from "../codec/data.js";
 import { NULL_PROTOTYPE_RECORD, RECORD } from "../codec/tags.js";
+import { isRunConfig } from "../pregel/index.js";
 import { Cipher } from "../storage/cipher.js";
 import { RecordStore } from "../storage/record-store.js";
 import { listScopes } from "../storage/scopes.js";
@@ -39,6 +40,7 @@ import {
   type Usage,
   type Verification,
 } from "../threads/index.js";
+import { noteWrites, recall } from "./approvals/recall.js";
 import { attachCore } from "./core.js";
 import {
   type DeleteIdleOptions,
@@ -130,7 +132,9 @@ export class EdgeSaver extends BaseCheckpointSaver {
       const [fence, footing] = [fenceOf(config, threadId), beginRun(config, threadId)];
       if (footing && !fence) await this.#threads.beginPlainRun(footing);
       const tuple = await this.#threads.getCheckpoint(threadId, ns, id, fence?.takeTuple?.(ns, id), footing);
-      return tuple && startingPoint(this, config, await loadTuple(this.#values, threadId, tuple));
+      const start = tuple && (await startingPoint(this, config, await loadTuple(this.#values, threadId, tuple)));
+      if (isRunConfig(config)) await recall(this, config, start);
+      return start;
     });
   }
 
@@ -189,6 +193,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
   /** Stores a task's writes as they are at this call. They may come before their checkpoint. */
   async putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, taskPath?: string): Promise<void> {
     const threadId = requireId(config?.configurable?.thread_id, THREAD_ID);
+    noteWrites(config, taskId, writes);
     return about(threadId, () =>
       this.#threads.putWrites(threadId, writerOf(config, threadId), (captureCache) =>
         captureWrites(this.#values, captureCache, config, writes, taskId, taskPath),

@@ -15,6 +15,35 @@ export const ON_INVALID_ANSWER = "__edge_on_invalid_answer";
 
 const LABEL = "__edge_answer_for";
 
+/** A field that is added to a decision. LangGraph stores only a task's last question, and a later deploy needs them all. */
+const QUESTION = "__edge_question";
+
+/** An interrupt as LangGraph stores it. */
+export interface Pause {
+  readonly id?: string;
+  readonly value?: unknown;
+  readonly response_schema?: object;
+}
+
+/** A question that the task asked when it ran before. */
+export interface Asked extends Pause {
+  /** Where its answer is, or will be. */
+  readonly position: number;
+  readonly key: string | undefined;
+  readonly answer: unknown;
+}
+
+interface AskOptions extends InterruptOptions {
+  readonly key?: string | undefined;
+  /**
+   * For a question whose answer must reach no other caller, and which must take no other's answer: the position at
+   * which it was asked before, or `Infinity` if it is new. Its answer must be an object.
+   */
+  readonly position?: number | undefined;
+  /** Checks the answer in place of `responseSchema`. */
+  readonly parse?: (answer: unknown) => unknown;
+}
+
 /** LangGraph's state for one task. */
 export interface Scratchpad {
   readonly resume: unknown[];
@@ -37,7 +66,7 @@ interface Attempt {
   pause?: unknown;
 }
 
-const attempts = new WeakMap<Scratchpad, Attempt>();
+const attempts = /* @__PURE__ */ new WeakMap<Scratchpad, Attempt>();
 
 export function scratchpadOf(config: NodeConfig): Scratchpad | undefined {
   const { __pregel_scratchpad: pad, __pregel_send: send, checkpoint_map: inTask } = config?.configurable ?? {};
@@ -50,6 +79,7 @@ export function scratchpadOf(config: NodeConfig): Scratchpad | undefined {
 /** A node's retry policy keeps the scratchpad, and resets its counter. Calls of the failed attempt may still be running. */
 function attemptOf(pad: Scratchpad, config: NodeConfig): Attempt {
   const last = attempts.get(pad);
+  if (!last) takeAnswerById(config.configurable, pad.resume);
   // The config of a middleware hook has no number.
   const number = (config as { executionInfo?: { nodeAttempt?: number } }).executionInfo?.nodeAttempt;
   const isReset = last !== undefined && pad.interruptCounter < last.counter;
@@ -71,6 +101,12 @@ function labelOf(entry: unknown): string | undefined {
 
 const isLabel = (entry: unknown): boolean => labelOf(entry) !== undefined;
 
+const questionOf = (entry: unknown): unknown => (entry as { [QUESTION]?: unknown } | null | undefined)?.[QUESTION];
+
+/** An entry of a task's list as it was answered. */
+export const asAnswered = (entry: unknown): unknown =>
+  questionOf(entry) ? { ...(entry as object), [QUESTION]: undefined } : entry;
+
 /**
  * Whether the error for an invalid answer must not be thrown here. A ToolNode would hand it to the model and go on,
  * a subgraph may be running inside a tool, and an older LangGraph would abort the other tasks and so run them twice.
@@ -85,33 +121,76 @@ function reportInvalid(config: NodeConfig, error: unknown): boolean {
 }
 
 /** The position of a caller's answer, or -1. */
-function findAnswer(pad: Scratchpad, attempt: Attempt, label: string, hasKey: boolean): number {
+function findAnswer(pad: Scratchpad, attempt: Attempt, label: string, { key, position }: AskOptions): number {
   const list = pad.resume;
+  const from = position ?? attempt.cursor + 1;
   // A Command({ resume }) without an id answers the interrupt that was shown last.
-  const awaitsAnswer = list.some(isLabel) ? isLabel(list.at(-1)) : attempt.cursor + 1 === list.length;
+  const awaitsAnswer = list.some(isLabel) ? isLabel(list.at(-1)) : from === list.length;
   if (awaitsAnswer && pad.nullResume !== undefined) list.push(pad.consumeNullResume());
 
   const labelled = list.findLastIndex((entry) => labelOf(entry) === label) + 1;
   if (labelled > 0) return labelled < list.length && !isLabel(list[labelled]) ? labelled : -1;
-  const next = list.findIndex((entry, i) => i > attempt.cursor && !isLabel(entry) && !isLabel(list[i - 1]));
+  const next = list.findIndex(
+    (entry, i) => i >= from && !isLabel(entry) && !isLabel(list[i - 1]) && (i === position || !questionOf(entry)),
+  );
   // A caller with a key takes an answer by order only from a task that was interrupted before it had labels.
-  if (next < 0 || (hasKey && list.slice(0, next).some(isLabel))) return -1;
+  if (next < 0 || (key !== undefined && list.slice(0, next).some(isLabel))) return -1;
   attempt.cursor = next;
   return next;
+}
+
+/**
+ * The first of the task's earlier questions that `matches` picks and that no caller has come to in this attempt.
+ * `open` are the interrupts that were stored when the run began.
+ */
+export function findAsked(
+  config: NodeConfig,
+  open: readonly Pause[],
+  matches: (asked: Asked) => unknown,
+): Asked | undefined {
+  const pad = scratchpadOf(config) as Scratchpad;
+  const list = pad.resume;
+  for (let position = 0; position <= list.length; position++) {
+    const [, count, key] = /^(\d+):(.*)$/s.exec(labelOf(list[position - 1]) ?? "") ?? [];
+    const answer = list[position];
+    const id = open.length > 0 && pauseAfter(position, config.configurable).interrupts[0]?.id;
+    const value = questionOf(answer);
+    const asked = { ...(value ? { value } : open.find((each) => each.id === id)), position, key, answer };
+    if (!matches(asked)) continue;
+    const { callsByKey } = attemptOf(pad, config);
+    if (key === undefined ? position > pad.interruptCounter : Number(count) >= (callsByKey.get(key) ?? 0)) return asked;
+  }
+  return undefined;
+}
+
+/** Whether the task has asked under a key, written as a JSON list, that has these items in a row. */
+export function hasLabelWith(config: NodeConfig, items: readonly unknown[]): boolean {
+  return Boolean(
+    scratchpadOf(config)?.resume.some((each) => labelOf(each)?.includes(JSON.stringify(items).slice(1, -1))),
+  );
+}
+
+export function hasTakenAnswer(config: NodeConfig): boolean {
+  return scratchpadOf(config)?.interruptCounter !== -1;
+}
+
+/** The answer that the task has taken last, unless it was to a question with a `position`. */
+export function lastPlainAnswer(config: NodeConfig): unknown {
+  const { resume, interruptCounter } = scratchpadOf(config) as Scratchpad;
+  return questionOf(resume[interruptCounter]) ? undefined : resume[interruptCounter];
 }
 
 /** Interrupts, or returns the answer for `key` and its position, which is the same each time that the task runs. */
 export function ask<Answer>(
   config: NodeConfig,
   value: unknown,
-  options: InterruptOptions | undefined,
-  key: string | undefined,
+  options: AskOptions,
 ): { answer: Answer; position: number } {
   const pad = scratchpadOf(config);
   // LangGraph's own interrupt() says what is missing.
   if (!pad) return withConfig(config, () => ambientInterrupt(value) as never);
   const list = pad.resume;
-  if (!attempts.has(pad)) takeAnswerById(config.configurable, list);
+  const { key, parse = (answer) => parseAnswer(config.configurable, answer, options) } = options;
   const attempt = attemptOf(pad, config);
   if (attempt.pause) throw attempt.pause;
   const count = attempt.callsByKey.get(key ?? "") ?? 0;
@@ -123,12 +202,13 @@ export function ask<Answer>(
 
   // If LangGraph's own interrupt() has just thrown, a label would take the place of its answer.
   let needsLabel = (key !== undefined || list.some(isLabel)) && pad.interruptCounter < list.length;
-  const position = findAnswer(pad, attempt, label, key !== undefined);
+  const position = findAnswer(pad, attempt, label, options);
   if (position >= 0) {
     const isNewest = position === list.length - 1;
     try {
       attempt.counter = pad.interruptCounter = position;
-      const answer = parseAnswer(config.configurable, list[position], options) as Answer;
+      const answer = parse(list[position]) as Answer;
+      if (options.position !== undefined) list[position] = { ...(list[position] as object), [QUESTION]: value };
       if (isNewest) store();
       return { answer, position };
     } catch (error) {
@@ -145,29 +225,4 @@ export function ask<Answer>(
   if (list.length > 0) store();
   attempt.counter = pad.interruptCounter = list.length;
   throw (attempt.pause = pauseAfter(list.length, config.configurable, value, options));
-}
-
-/**
- * The id of the tool call that `config` was made for, if it is one of several that the task's input holds.
- * The id of a call that the task made up itself may differ when the task runs again.
- */
-export function parallelCallId(config: NodeConfig): string | undefined {
-  const id = (config as { toolCall?: { id?: string } } | undefined)?.toolCall?.id;
-  const input = scratchpadOf(config)?.currentTaskInput;
-  if (id === undefined || typeof input !== "object" || input === null || "lg_tool_call" in input) return undefined;
-  const messages = Object.values(input).flat() as ({ tool_calls?: { id?: string }[] } | null | undefined)[];
-  const isParallel = (calls: { id?: string }[] | undefined): boolean =>
-    Array.isArray(calls) && calls.length > 1 && calls.some((call) => call?.id === id);
-  return messages.some((message) => isParallel(message?.tool_calls)) ? id : undefined;
-}
-
-/** Whether `config` is that of a graph's task, in which a call can interrupt. */
-export function isInTask(config: NodeConfig): boolean {
-  return scratchpadOf(config) !== undefined;
-}
-
-/** Whether the task was made for one call of this tool, as `createAgent` makes them. */
-export function hasOwnTask(config: NodeConfig, toolName: string): boolean {
-  const input = scratchpadOf(config)?.currentTaskInput as { lg_tool_call?: { name: string } } | null | undefined;
-  return input?.lg_tool_call?.name === toolName;
 }

@@ -91,13 +91,18 @@ export function isAtEnd(graph: Graph, values: Readonly<Record<string, unknown>>)
   return triggersOf(graph).every((name) => channels[name]?.fromCheckpoint(values[name]).isAvailable() === false);
 }
 
-/** The nodes that a checkpoint with these values would start, and that the graph lacks. */
-export function missingNodes(graph: Graph, values: Readonly<Record<string, unknown>>): string[] {
-  const sent = ([values[TASKS] ?? []].flat(2) as Send[]).map(({ node }) => node);
+/** The nodes that a checkpoint with these values would start. */
+export function triggeredNodes(values: Readonly<Record<string, unknown>>): string[] {
+  const sent = ([values[TASKS] ?? []].flat(2) as Send[]).flatMap((send) => send?.node ?? []);
   const pulled = Object.keys(values).flatMap((name) =>
     name.startsWith(GOTO_PREFIX) ? name.slice(GOTO_PREFIX.length) : [],
   );
-  return [...sent, ...pulled].filter((node) => node !== END && !hasNode(graph, node));
+  return [...sent, ...pulled];
+}
+
+/** Those of them that the graph lacks. */
+export function missingNodes(graph: Graph, values: Readonly<Record<string, unknown>>): string[] {
+  return triggeredNodes(values).filter((node) => node !== END && !hasNode(graph, node));
 }
 
 /**

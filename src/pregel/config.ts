@@ -1,4 +1,5 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
+import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
 
 // The keys that LangGraph keeps in `configurable`.
 
@@ -18,6 +19,16 @@ export function saverKey(saver: object): Configurable {
   return { __pregel_checkpointer: saver };
 }
 
+/** The saver of the graph that a task is part of. */
+export function saverOf({ configurable }: RunnableConfig): BaseCheckpointSaver | undefined {
+  return configurable?.["__pregel_checkpointer"];
+}
+
+/** The answers by id that the run was started with. */
+export function givenAnswers({ configurable }: RunnableConfig): Record<string, unknown> | undefined {
+  return configurable?.["__pregel_resume_map"];
+}
+
 /** Whether LangGraph has told a subgraph to go on from its last checkpoint, and to ignore its input. */
 export function isResuming({ configurable }: RunnableConfig): boolean {
   return configurable?.[RESUMING] === true;
@@ -30,6 +41,15 @@ export function takeInputInstead({ configurable = {} }: RunnableConfig): void {
 /** Whether the run starts from an earlier checkpoint. */
 export function isReplay(config: RunnableConfig | undefined): boolean {
   return config?.configurable?.["__pregel_replay_state"] !== undefined;
+}
+
+/**
+ * Before 1.6.0, a graph runs its finished tasks again if its config has the key `checkpoint_id`, which a task's has as
+ * `undefined`. Each answer would then repeat the calls that a subagent has made beside the one that waits.
+ */
+export function keepFinishedTasks(config: RunnableConfig): void {
+  const { configurable = {} } = config;
+  if (configurable["checkpoint_id"] === undefined && !isReplay(config)) delete configurable["checkpoint_id"];
 }
 
 /** Whether this is a run's own copy of its config, which its nodes and its writes inherit, and not a caller's. */

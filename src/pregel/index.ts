@@ -1,6 +1,16 @@
 // Every use of LangGraph's private parts, and every difference between its releases, is behind this door.
 
-export { ask, hasOwnTask, isInTask, ON_INVALID_ANSWER, parallelCallId } from "./ask.js";
+export {
+  asAnswered,
+  type Asked,
+  ask,
+  findAsked,
+  hasLabelWith,
+  hasTakenAnswer,
+  lastPlainAnswer,
+  ON_INVALID_ANSWER,
+  type Pause,
+} from "./ask.js";
 export {
   asCallerWrites,
   CALLER_TASK,
@@ -20,16 +30,20 @@ export {
   stateOf,
   type Task,
   tasksAfter,
+  triggeredNodes,
   updateWrites,
 } from "./checkpoints.js";
 export { checkContext, parseInput } from "./checks.js";
 export { CLASS_KEY, graphClassOf, isPlainOverwrite } from "./classes.js";
 export {
   checkBeforeSteps,
+  givenAnswers,
   isReplay,
   isResuming,
   isRunConfig,
+  keepFinishedTasks,
   saverKey,
+  saverOf,
   takeInputInstead,
   withoutPosition,
 } from "./config.js";
@@ -49,4 +63,15 @@ export { type Compiled, compiledOf, type Graph } from "./internals.js";
 export { once } from "./once.js";
 export { withStepBarrier } from "./step-barrier.js";
 export type { InterruptOptions } from "./stock-interrupt.js";
+export { aroundTools, clear, type ToolUse, useOf } from "./tool-hook.js";
+export {
+  graphNamespace,
+  hasAnswers,
+  hasOwnTask,
+  isInTask,
+  lastReplyIn,
+  parallelCallId,
+  replyOf,
+  runsBeside,
+} from "./tool-task.js";
 export { asKnownEvent, hasUniqueInterruptIds, ignoreToolOutputs, namespaceOfToken } from "./versions.js";

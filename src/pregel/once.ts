@@ -1,4 +1,5 @@
 import { Command, isCommand, isGraphBubbleUp, task } from "@langchain/langgraph/web";
+import { crc32OfText } from "../base/bytes.js";
 import { messageOf } from "../base/errors.js";
 import { type Scratchpad, scratchpadOf } from "./ask.js";
 import { type NodeConfig, withConfig } from "./context.js";
@@ -28,15 +29,16 @@ async function save(outcome: Promise<unknown>, pad: Scratchpad): Promise<Saved> 
 
 /**
  * Runs `call` as a LangGraph task. The run then waits for it even if its node is interrupted, and the node gets the
- * saved result when it runs again. `position` is that of the answer that approved the call.
+ * saved result when it runs again. `place` is the position of the answer that approved the call, or else the call's id.
  */
 export async function once(
   config: NodeConfig,
   name: string,
-  position: number,
+  place: number | string,
   call: () => Promise<unknown>,
 ): Promise<unknown> {
   const pad = scratchpadOf(config) as Scratchpad;
+  const position = typeof place === "number" ? place : RANGE + (crc32OfText(place) >>> 0);
   let outcome: Promise<unknown> | undefined;
   let last: Saved = {};
   const run = task(name, (): Promise<Saved> => {

@@ -3,8 +3,8 @@ import { toUIMessageStream } from "@ai-sdk/langchain";
 import { tool } from "@langchain/core/tools";
 import { Command, MemorySaver } from "@langchain/langgraph";
 import { createDeepAgent } from "deepagents";
-import { createAgent } from "langchain";
-import { durableThread } from "langgraph-checkpoint-edge/agent";
+import { createAgent, createMiddleware } from "langchain";
+import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { humanInTheLoopMiddleware, withApproval } from "langgraph-checkpoint-edge/middleware";
 import { describe, expect, it } from "vitest";
@@ -101,9 +101,10 @@ it("streams the result of an approved call in a shared task once", async () => {
 });
 
 describe("a subagent of deepagents", () => {
-  async function delegate(guard) {
+  async function delegate(guard, amounts = [5, 6], name = "pay") {
     const paid = [];
-    const pay = payTool(({ amount }) => (paid.push(amount), `paid ${amount}`));
+    const schema = z.object({ amount: z.number() });
+    const pay = tool(({ amount }) => (paid.push(amount), `paid ${amount}`), { name, schema });
     const guarded = guard(pay);
     // The oldest deepagents does not hand a subagent its parent's tools.
     const tools = OLDEST ? guarded.tools : undefined;
@@ -115,7 +116,7 @@ describe("a subagent of deepagents", () => {
           description: "Pays.",
           systemPrompt: "Pay.",
           tools,
-          model: new ScriptedModel(payments([5, 6])),
+          model: new ScriptedModel(amounts.map((amount) => ({ name, args: { amount } }))),
         },
       ],
       checkpointer: new InMemorySaver(),
@@ -126,10 +127,59 @@ describe("a subagent of deepagents", () => {
     return { open, paid };
   }
 
-  it("goes round its parent's middleware, as the docs warn", async () => {
-    const middleware = [humanInTheLoopMiddleware({ interruptOn: { pay: true } })];
-    const { paid } = await delegate((pay) => ({ tools: [pay], middleware }));
-    expect(paid).toEqual([5, 6]);
+  it.each(["batched", "per_call"])("asks as its parent's middleware would, in the mode %s", async (interruptMode) => {
+    const when = ({ toolCall }) => toolCall.args.amount > 4;
+    const interruptOn = { transfer: { allowedDecisions: ["approve", "respond"], when } };
+    const middleware = [humanInTheLoopMiddleware({ interruptOn, interruptMode })];
+    const { open, paid } = await delegate((pay) => ({ tools: [pay], middleware }), [1, 5, 6], "transfer");
+    expect(paid).toEqual([1]);
+    const [{ id }] = (await open().status()).interrupts;
+    await expect(open().answer({ [id]: decide(REJECT) })).rejects.toThrow("not a decision");
+    const answerTo = (value) => {
+      const decision = (value.actionRequests?.[0] ?? value).args.amount === 5 ? APPROVE : RESPOND;
+      return interruptMode === "batched" ? decide(decision) : decision;
+    };
+    const { state, shown } = await answerAll(open, answerTo);
+    expect(shown.map(({ type }) => type)).toEqual(
+      Array(2).fill(interruptMode === "batched" ? undefined : "tool_approval"),
+    );
+    expect([resultsOf(state), paid]).toEqual([["paid 1 | paid 5 | Paid in cash."], [1, 5]]);
+  });
+
+  it.each(["batched", "per_call"])("asks under %s in a run that begins inside it", async (interruptMode) => {
+    const paid = [];
+    const pay = payTool(({ amount }) => `paid ${paid.push(amount)}`);
+    const wait = createMiddleware({ name: "Wait", beforeAgent: (_, runtime) => void interrupt(runtime, "Start?") });
+    const clerk = { name: "clerk", description: "Pays.", systemPrompt: "Pay.", tools: [pay], middleware: [wait] };
+    const checkpointer = new InMemorySaver();
+    const open = () => {
+      const agent = createDeepAgent({
+        model: new ScriptedModel([{ name: "task", args: { subagent_type: "clerk", description: "Pay." } }]),
+        subagents: [{ ...clerk, model: new ScriptedModel(payments([5])) }],
+        middleware: [humanInTheLoopMiddleware({ interruptOn: { pay: true }, interruptMode })],
+        checkpointer,
+      });
+      return durableThread(agent, THREAD);
+    };
+    const [{ id }] = (await open().invoke({ messages: "Pay." })).__interrupt__;
+    expect([(await open().answer({ [id]: true })).__interrupt__.length, paid]).toEqual([1, []]);
+  });
+
+  it.each([
+    ["withApproval", (pay) => ({ tools: [withApproval(pay)] })],
+    ["middleware", (pay) => ({ tools: [pay], middleware: [humanInTheLoopMiddleware({ interruptOn: { pay: true } })] })],
+  ])("is not asked twice if it has its own %s", async (_, guard) => {
+    const paid = [];
+    const clerk = createAgent({ model: new ScriptedModel(payments([5])), ...guard(payTool(() => `${paid.push(5)}`)) });
+    const agent = createDeepAgent({
+      model: new ScriptedModel([{ name: "task", args: { subagent_type: "clerk", description: "Pay." } }]),
+      subagents: [{ name: "clerk", description: "Pays.", runnable: clerk }],
+      middleware: [humanInTheLoopMiddleware({ interruptOn: { pay: true } })],
+      checkpointer: new InMemorySaver(),
+    });
+    const open = () => durableThread(agent, THREAD);
+    await open().invoke({ messages: "Pay." });
+    expect([(await answerAll(open, () => decide(APPROVE))).shown.length, paid]).toEqual([1, [5]]);
   });
 
   it("cannot go round withApproval", async () => {

@@ -228,35 +228,24 @@ describe("approvals that approvalMiddleware of 0.2.0 has left open", () => {
     return { thread, paid, five, six };
   }
 
-  it("take an approval and a rejection as before in the mode per_call", async () => {
-    const { thread, paid, five, six } = await upgradedTo(middlewareIn("per_call"));
+  const GUARDS = [
+    ["per_call", middlewareIn("per_call")],
+    ["batched", middlewareIn("batched")],
+    ["withApproval", (pay) => ({ tools: [withApproval(pay)] })],
+    ["no guard", (pay) => ({ tools: [pay] })],
+  ];
+
+  it.each(GUARDS)("take a rejection and an approval as before under %s", async (_, guard) => {
+    const { thread, paid, five, six } = await upgradedTo(guard);
     await thread.answer({ [five]: REJECT });
     expect([resultsOf(await thread.answer({ [six]: APPROVE })), paid]).toEqual([["no", "paid 6"], [6]]);
   });
 
-  it("stay open after an edit in the old form, and take one in the new", async () => {
-    const { thread, paid, five } = await upgradedTo(middlewareIn("per_call"));
-    const args = { amount: 2 };
-    await expect(thread.answer({ [five]: { type: "edit", args } })).rejects.toThrow("edited_action");
-    expect(paid).toEqual([]);
-    await thread.answer({ [five]: { type: "edit", edited_action: { name: "pay", args } } });
-    expect(paid).toEqual([2]);
-  });
-
-  it("take only the decisions of withApproval, which asks the others again", async () => {
-    const { thread, paid, five, six } = await upgradedTo((pay) => ({ tools: [withApproval(pay)] }));
-    await expect(thread.answer({ [five]: REJECT })).rejects.toThrow("decisions");
-    await thread.answer({ [five]: decide(REJECT) });
-    const [again] = (await thread.status()).interrupts;
-    expect([again.id === six, again.value.actionRequests]).toMatchObject([false, [{ args: { amount: 6 } }]]);
-    const state = await thread.answer({ [again.id]: decide(APPROVE) });
-    expect([resultsOf(state), paid]).toEqual([["no", "paid 6"], [6]]);
-  });
-
-  it("are past the batched mode's review, as the changelog warns", async () => {
-    const { thread, paid, five } = await upgradedTo(middlewareIn("batched"));
-    await thread.answer({ [five]: decide(REJECT) });
-    expect(paid).toContain(5);
+  it.each(GUARDS)("take an edit in the old form, and a decision in the new, under %s", async (_, guard) => {
+    const { thread, paid, five, six } = await upgradedTo(guard);
+    await thread.answer({ [five]: { type: "edit", args: { amount: 2 } } });
+    const state = await thread.answer({ [six]: decide(REJECT) });
+    expect([resultsOf(state), paid]).toEqual([[expect.stringMatching(/changed.*paid 2/s), "no"], [2]]);
   });
 
   it("are superseded by new input without a call", async () => {

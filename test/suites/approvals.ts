@@ -136,6 +136,39 @@ export function approvalsSuite(harness: Harness): void {
     expect(resultsOf(state)).toEqual(["paid 5", 'The user changed the arguments to {"amount":2}.\n\npaid 2']);
   });
 
+  it("applies each decision after a deploy has removed the guard", async () => {
+    const store = await harness.open();
+    const paid = [];
+    const pay = payTool(({ amount }) => (paid.push(amount), `paid ${amount}`));
+    const model = new ScriptedModel(payments([5, 6]));
+    const open = (each = pay) =>
+      durableThread(createAgent({ model, tools: [each], checkpointer: store.saver() }), THREAD);
+    await open(withApproval(pay)).invoke({ messages: "Pay." });
+    const decisions = { 5: { type: "reject", message: "no" }, 6: editTo(2) };
+    const { state } = await answerAll(open, (value) => decide(decisions[amountOf(value)]));
+    expect([resultsOf(state), paid]).toEqual([["no", expect.stringMatching(/changed.*paid 2/s)], [2]]);
+  });
+
+  it.each(["batched", "per_call"])(
+    "asks in the mode %s about a call of an agent that a tool calls",
+    async (interruptMode) => {
+      const paid = [];
+      const clerk = createAgent({ model: new ScriptedModel(payments([5])), tools: [payTool(() => `${paid.push(5)}`)] });
+      const delegate = async (_, config) => (await clerk.invoke({ messages: "Pay." }, config)).messages.at(-1).text;
+      const agent = createAgent({
+        model: new ScriptedModel([{ name: "delegate", args: {} }]),
+        tools: [tool(delegate, { name: "delegate", schema: z.object({}) })],
+        middleware: [humanInTheLoopMiddleware({ interruptOn: { pay: true }, interruptMode })],
+        checkpointer: (await harness.open()).saver(),
+      });
+      const open = () => durableThread(agent, THREAD);
+      await open().invoke({ messages: "Pay." });
+      const no = { type: "reject", message: "no" };
+      const { state } = await answerAll(open, (value) => (value.actionRequests ? decide(no) : no));
+      expect([resultsOf(state), paid]).toEqual([["no"], []]);
+    },
+  );
+
   describe("withApproval in a shared task", () => {
     it("makes each approved call once, however slow it is and in whatever order the calls ask", async () => {
       const paid = [];

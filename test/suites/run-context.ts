@@ -165,10 +165,13 @@ export function runContextSuite(harness: Harness): void {
       expect(reply(await open().answer({ [id]: 1234 }))).toBe("paid 5");
     });
 
-    // An early LangChain does not know this mode, and so does not check.
-    it.skipIf(OLDEST)("is refused where parallel calls share a task, which each answer would make again", () => {
-      const options = { model: new ScriptedModel([]), tools: [payTool(() => "paid")], middleware: [perCall(true)] };
-      expect(() => createAgent({ ...options, version: "v1" })).toThrow("every tool call in one task");
+    it("is refused where parallel calls share a task, which each answer would make again", async () => {
+      const model = new ScriptedModel([1, 2].map((amount) => ({ name: "pay", args: { amount } })));
+      const create = () =>
+        createAgent({ model, tools: [payTool(() => "paid")], middleware: [perCall(true)], version: "v1" });
+      // An early LangChain does not know this mode, so the refusal comes with the calls.
+      if (OLDEST) await expect(create().invoke({ messages: "Pay." })).rejects.toThrow("every tool call in one task");
+      else expect(create).toThrow("every tool call in one task");
     });
 
     it("leaves the errors of other middleware to fail the run", async () => {

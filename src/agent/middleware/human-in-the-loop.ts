@@ -1,88 +1,84 @@
 import { AIMessage, type ToolCall, type ToolMessage } from "@langchain/core/messages";
 import {
   type AgentMiddleware,
-  type Decision,
+  type HITLRequest,
   type HITLResponse,
   type HumanInTheLoopMiddlewareConfig,
   humanInTheLoopMiddleware as langChainMiddleware,
   type ToolCallRequest,
 } from "langchain";
 import { z } from "zod/v3";
-import { optionsOf, oneOf } from "../../base/arguments.js";
+import { oneOf, optionsOf } from "../../base/arguments.js";
 import { invalidArgument, quote } from "../../base/errors.js";
-import { interrupt } from "../interrupt.js";
-import { callTool, editNotice, isEarlyLangChain, withNotice } from "./results.js";
+import { bindRuns, bindTask } from "../../langgraph/approvals/bind.js";
 import {
-  actionSchema,
-  ALL_DECISIONS,
-  checkDecisions,
-  decisionSchema,
-  defaultDescription,
-  type Refusal,
-  requestFor,
-  responseSchema,
+  type Decision,
+  editNotice,
+  isRefusal,
+  isSame,
+  pairUp,
   resultInstead,
-  type Review,
-  RULE_OPTIONS,
-} from "./review.js";
+  withNotice,
+} from "../../langgraph/approvals/decisions.js";
+import { askedAbout, askedInBatch, isAnyAsked, keyOf, newPosition } from "../../langgraph/approvals/questions.js";
+import type { Request } from "../../langgraph/approvals/recall.js";
+import { ask, clear, hasOwnTask, replyOf } from "../../pregel/index.js";
+import { callTool, isEarlyLangChain } from "./results.js";
+import { actionSchema, checkDecisions, requestFor, responseSchema, type Review, RULE_OPTIONS } from "./review.js";
+import { type Options, perCallQuestion, reviewOf, type ToolApprovalDecision } from "./rules.js";
+import { guardSubagents, handOn } from "./subagents.js";
 
-type Options = HumanInTheLoopMiddlewareConfig;
+type Runtime = ToolCallRequest["runtime"];
 
-/** The value of an interrupt under `interruptMode: "per_call"`. */
-export type ToolApprovalRequest = {
-  type: "tool_approval";
-  tool_call_id: string;
-  name: string;
-  args: Record<string, unknown>;
-  description: string;
-};
+function askBatch(runtime: Runtime, request: HITLRequest, position: number): Decision[] {
+  const schema = responseSchema(request.reviewConfigs, actionSchema());
+  return ask<HITLResponse>(runtime, request, { responseSchema: schema, position }).answer.decisions as Decision[];
+}
 
-/** The answer to a `ToolApprovalRequest`. */
-export type ToolApprovalDecision =
-  { type: "approve" } | { type: "edit"; edited_action: { name: string; args: Record<string, unknown> } } | Refusal;
-
-/** The review that a call needs, if any. The run's context may replace `interruptOn`. */
-async function reviewOf(options: Options, request: ToolCallRequest): Promise<Review | undefined> {
-  const { toolCall: call, state, runtime } = request;
-  const rules = (runtime.context as Options | undefined)?.interruptOn ?? options.interruptOn ?? {};
-  const given = Object.hasOwn(rules, call.name) && rules[call.name];
-  if (!given) return undefined;
-  const { allowedDecisions, argsSchema, description, when } =
-    given === true ? { allowedDecisions: ALL_DECISIONS } : given;
-  checkDecisions(call.name, allowedDecisions);
-  if (when && !(await when(request))) return undefined;
-  const text = typeof description === "function" ? await description(call, state, runtime) : description;
-  return {
-    call,
-    allowedDecisions,
-    argsSchema,
-    description: text ?? defaultDescription(call, options.descriptionPrefix),
-  };
+/** The decisions about the calls that the task has asked about before, under whatever rules it then had. */
+function earlierDecisions(runtime: Runtime, calls: readonly ToolCall[]): Map<ToolCall, Decision> {
+  const decided = new Map<ToolCall, Decision>();
+  for (let asked = askedInBatch(runtime); asked; asked = askedInBatch(runtime)) {
+    const request = asked.value as HITLRequest;
+    const decisions = askBatch(runtime, request, asked.position);
+    const undecided = calls.filter((call) => !decided.has(call));
+    pairUp(request.actionRequests, undecided).forEach((index, i) => {
+      const [call, decision] = [undecided[index], decisions[i] as Decision];
+      // An approval covers only the arguments that were shown, and an update of the state may have changed them.
+      const fits = decision.type !== "approve" || isSame(call?.args, request.actionRequests[i]?.args);
+      if (call && fits) decided.set(call, decision);
+    });
+  }
+  return decided;
 }
 
 /** One interrupt for all the calls of a model's message, before any of them is made. */
 async function reviewBatch(
   options: Options,
   state: ToolCallRequest["state"],
-  runtime: ToolCallRequest["runtime"],
+  runtime: Runtime,
 ): Promise<{ messages: (AIMessage | ToolMessage)[]; jumpTo: "model" | undefined } | undefined> {
   const message = state.messages.findLast((each) => AIMessage.isInstance(each));
-  const calls: ToolCall[] = [];
+  if (!message?.tool_calls?.length) return undefined;
+  handOn(options, message);
+  await bindTask(runtime);
+  const proposed = message.tool_calls;
+  const decided = earlierDecisions(runtime, proposed);
   const reviews: Review[] = [];
-  for (const toolCall of message?.tool_calls ?? []) {
+  for (const toolCall of proposed.filter((call) => !decided.has(call))) {
     const review = await reviewOf(options, { toolCall, tool: undefined, state, runtime });
     if (review) reviews.push(review);
-    else calls.push(toolCall);
   }
-  if (!message || reviews.length === 0) return undefined;
+  const decisions = reviews.length > 0 ? askBatch(runtime, requestFor(reviews), newPosition(runtime)) : [];
+  for (const [i, { call }] of reviews.entries()) decided.set(call, decisions[i] as Decision);
+  if (decided.size === 0) return undefined;
 
-  const schema = responseSchema(reviews, actionSchema());
-  const { decisions } = interrupt<HITLResponse>(runtime, requestFor(reviews), { responseSchema: schema });
+  // As in LangChain, the calls that were reviewed come last.
+  const calls = proposed.filter((call) => !decided.has(call));
   const results: ToolMessage[] = [];
-  for (const [i, { call }] of reviews.entries()) {
-    const decision = decisions[i] as Decision;
+  for (const [call, decision] of decided) {
     calls.push(decision.type === "edit" ? { type: "tool_call", ...decision.editedAction, id: call.id } : call);
-    if (decision.type === "reject" || decision.type === "respond") results.push(resultInstead(call, decision));
+    if (isRefusal(decision)) results.push(resultInstead(call, decision));
   }
   message.tool_calls = calls;
   return { messages: [message, ...results], jumpTo: results.length === calls.length ? "model" : undefined };
@@ -91,21 +87,34 @@ async function reviewBatch(
 /** An interrupt for each call, in the task that makes it. */
 function reviewEach(options: Options): NonNullable<AgentMiddleware["wrapToolCall"]> {
   return async (request, handler) => {
-    const { id, name, args } = request.toolCall;
-    const review = await reviewOf(options, request);
-    if (!review) return callTool(request, handler, args);
-    if (id === undefined)
-      throw invalidArgument(`The model's call of ${quote(name)} has no id, so it cannot be reviewed.`);
+    const { toolCall: call, runtime } = request;
+    const reply = replyOf(runtime);
+    handOn(options, reply);
+    // An early LangChain does not refuse this itself.
+    if (!hasOwnTask(runtime) && (reply?.tool_calls?.length ?? 0) > 1 && isEarlyLangChain()) {
+      throw invalidArgument('"per_call" needs a task for each call. Version "v1" runs every tool call in one task.');
+    }
+    await bindTask(runtime);
+    const use = { config: runtime, call, isCall: true };
+    const asked = askedAbout(use, true);
+    const { type, args } = (asked?.value ?? {}) as Request;
+    const isOwn = asked?.value ? type === "tool_approval" && isSame(args, call.args) : asked?.key === undefined;
+    // Any other question is answered where the tool is called.
+    const review = isOwn ? await reviewOf(options, request, asked !== undefined) : undefined;
+    if (!review) return callTool(request, handler, call.args);
 
-    const { description, allowedDecisions } = review;
-    const value: ToolApprovalRequest = { type: "tool_approval", tool_call_id: id, name, args, description };
-    const action = actionSchema({ name, schema: (request.tool as { schema?: unknown } | undefined)?.schema });
-    const schema = decisionSchema(allowedDecisions, { edited_action: action });
-    const decision = interrupt<ToolApprovalDecision>(request.runtime, value, { responseSchema: schema });
-    if (decision.type === "approve") return callTool(request, handler, args);
-    if (decision.type !== "edit") return resultInstead(request.toolCall, decision);
-    const edited = decision.edited_action.args;
-    return withNotice(await callTool(request, handler, edited), id, editNotice(edited, options.editNotice));
+    const [value, schema] = perCallQuestion(review, request.tool);
+    // Without a label, the answer is stored where LangChain's own middleware would look for it.
+    const place = asked ?? { key: isAnyAsked(runtime) ? keyOf(use) : undefined, position: newPosition(runtime) };
+    const { answer } = ask<ToolApprovalDecision>(runtime, value, {
+      ...schema,
+      key: place.key,
+      position: place.position,
+    });
+    if (answer.type === "approve") return callTool(request, handler, clear(call.args));
+    if (answer.type !== "edit") return resultInstead(call, answer);
+    const edited = answer.edited_action.args;
+    return withNotice(await callTool(request, handler, clear(edited)), call.id, editNotice(edited, options.editNotice));
   };
 }
 
@@ -113,8 +122,7 @@ function reviewEach(options: Options): NonNullable<AgentMiddleware["wrapToolCall
  * LangChain's `humanInTheLoopMiddleware` for any runtime, with the same options, interrupt values and decisions.
  * An answer that is not an allowed decision leaves the interrupt open.
  *
- * It guards this agent alone. A subagent that is given the same tool, as in deepagents, calls it without asking:
- * use `withApproval` there.
+ * Its rules also hold for the subagents that this agent's tools call, as in deepagents.
  *
  * @example
  * const middleware = [humanInTheLoopMiddleware({ interruptOn: { pay: true } })];
@@ -140,6 +148,8 @@ export function humanInTheLoopMiddleware(
     if (typeof rule === "boolean") continue;
     checkDecisions(name, optionsOf(rule, `The rule for ${quote(name)}`, RULE_OPTIONS).allowedDecisions);
   }
+  bindRuns();
+  guardSubagents(options);
   // LangChain's supplies the name and the context schema, by which createAgent knows it. Only the hooks are replaced.
   const original = langChainMiddleware(options);
   // An older LangChain's schema would strip `when` from the context's rules, which `reviewOf` checks anyway.

@@ -1,5 +1,5 @@
 import { type ToolCall, ToolMessage } from "@langchain/core/messages";
-import { type Command, isCommand, isGraphBubbleUp } from "@langchain/langgraph/web";
+import { type Command, isGraphBubbleUp } from "@langchain/langgraph/web";
 import { MiddlewareError, type ToolCallRequest, ToolInvocationError } from "langchain";
 
 type ToolResult = ToolMessage | Command;
@@ -37,26 +37,4 @@ export async function callTool<
     if (isForAgent || request.runtime.signal?.aborted) throw error;
     return errorResult(request.toolCall, `${String(error)}\n Please fix your mistakes.`);
   }
-}
-
-/** The history still shows an edited call as the model made it, so the result must say what really ran. */
-export function editNotice(args: ToolCall["args"], custom?: string | null): string {
-  if (custom === null || custom === "") return "";
-  return `${custom === undefined ? "" : `${custom} `}The user changed the arguments to ${JSON.stringify(args)}.\n\n`;
-}
-
-/** Puts `text` before the result of a call, whether the tool returned it as a message or inside a Command. */
-export function withNotice<Result>(result: Result, callId: string | undefined, text: string): Result {
-  if (text === "") return result;
-  const update: unknown = isCommand(result) ? result.update : undefined;
-  // An update is an object, or a list of [channel, value].
-  const inCommand = Object.values(update ?? {})
-    .flat(2)
-    .filter((message) => ToolMessage.isInstance(message) && message.tool_call_id === callId);
-  for (const message of [result, ...inCommand]) {
-    if (!ToolMessage.isInstance(message)) continue;
-    const { content } = message;
-    message.content = typeof content === "string" ? text + content : [{ type: "text", text }, ...content];
-  }
-  return result;
 }

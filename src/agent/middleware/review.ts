@@ -1,5 +1,5 @@
 // LangChain's format for reviewing tool calls, which UI kits read: the request, the decisions and their results.
-import { type ToolCall, ToolMessage } from "@langchain/core/messages";
+import type { ToolCall } from "@langchain/core/messages";
 import { interopZodTransformInputSchema, isZodSchemaV4 } from "@langchain/core/utils/types";
 import type { HITLRequest, InterruptOnConfig } from "langchain";
 import { z } from "zod/v4";
@@ -8,9 +8,6 @@ import { invalidArgument, quote } from "../../base/errors.js";
 
 // Older releases of LangChain lack some of these types, so the published ones cannot name its own.
 export type DecisionType = "approve" | "edit" | "reject" | "respond";
-
-/** A decision not to make the call. */
-export type Refusal = { type: "reject"; message?: string | undefined } | { type: "respond"; message: string };
 
 export const ALL_DECISIONS: DecisionType[] = ["approve", "edit", "reject", "respond"];
 
@@ -69,18 +66,10 @@ export function decisionSchema(allowed: readonly DecisionType[], edit: Record<st
 }
 
 /** One decision for each review, in order. */
-export function responseSchema(reviews: readonly Review[], editedAction: z.ZodType): z.ZodType {
+export function responseSchema(
+  reviews: readonly Pick<Review, "allowedDecisions">[],
+  editedAction: z.ZodType,
+): z.ZodType {
   const decisions = reviews.map(({ allowedDecisions }) => decisionSchema(allowedDecisions, { editedAction }));
   return z.object({ decisions: z.tuple(decisions as [z.ZodType]) });
-}
-
-/** The result of a call that is not made. */
-export function resultInstead({ id, name }: ToolCall, { type, message }: Refusal): ToolMessage {
-  return new ToolMessage({
-    content: message ?? `User rejected the tool call for \`${name}\` with id ${id}`,
-    name,
-    tool_call_id: id ?? "",
-    status: type === "respond" ? "success" : "error",
-    additional_kwargs: { lc_source: "hitl_interrupt_decision", lc_data: { decision: type } },
-  });
 }

@@ -1,11 +1,14 @@
 import type { ToolCall } from "@langchain/core/messages";
-import { ensureConfig, type RunnableConfig } from "@langchain/core/runnables";
+import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StructuredToolInterface } from "@langchain/core/tools";
-import type { Decision, HITLResponse } from "langchain";
+import type { HITLResponse } from "langchain";
 import { optionsOf } from "../../base/arguments.js";
 import { invalidArgument, quote } from "../../base/errors.js";
-import { ask, hasOwnTask, isInTask, once, parallelCallId } from "../../pregel/index.js";
-import { editNotice, withNotice } from "./results.js";
+import { answerFor, bindRuns, bindTask } from "../../langgraph/approvals/bind.js";
+import { carryOut, type Decision } from "../../langgraph/approvals/decisions.js";
+import { askedAbout, keyOf, newPosition } from "../../langgraph/approvals/questions.js";
+import type { Request } from "../../langgraph/approvals/recall.js";
+import { ask, isInTask, once, parallelCallId, type ToolUse, useOf } from "../../pregel/index.js";
 import {
   actionSchema,
   ALL_DECISIONS,
@@ -14,7 +17,6 @@ import {
   defaultDescription,
   requestFor,
   responseSchema,
-  resultInstead,
   RULE_OPTIONS,
 } from "./review.js";
 
@@ -25,45 +27,40 @@ export interface WithApprovalOptions {
   readonly description?: string | ((toolCall: ToolCall) => string | Promise<string>) | undefined;
   /** A JSON schema of the arguments, for a form that edits them. */
   readonly argsSchema?: Record<string, unknown> | undefined;
-  /** Picks the calls that need approval. It is called again after the answer, and must return the same result. */
+  /** Picks the calls that need approval. */
   readonly when?: ((request: { readonly toolCall: ToolCall }) => boolean | Promise<boolean>) | undefined;
 }
 
 async function invokeIfApproved(
   tool: StructuredToolInterface,
   options: WithApprovalOptions,
-  input: unknown,
-  given: RunnableConfig | undefined,
+  use: ToolUse,
 ): Promise<unknown> {
-  const { name } = tool;
-  const isCall = (input as Partial<ToolCall> | undefined)?.type === "tool_call";
-  const call = isCall ? { ...(input as ToolCall), name } : { name, args: input as ToolCall["args"] };
-  const config = { ...ensureConfig(given), toolCall: call };
-  const invoke = (args: unknown): Promise<unknown> => tool.invoke(isCall ? { ...call, args } : args, given);
-  if (options.when && !(await options.when({ toolCall: call }))) return invoke(call.args);
+  const { call, config } = use;
+  const inTask = isInTask(config);
+  if (inTask) await bindTask(config);
+  const key = keyOf(use);
+  const asked = inTask ? askedAbout(use, true) : undefined;
+  if (asked && (asked.key !== key || (asked.value as Request | undefined)?.type)) return answerFor(use, asked);
+  if (!asked && options.when && !(await options.when({ toolCall: call }))) return runUnasked(use);
 
-  if (!isInTask(config))
-    throw invalidArgument(`${quote(name)} needs approval. Call it inside a graph, and pass it the node's config.`);
+  if (!inTask)
+    throw invalidArgument(`${quote(call.name)} needs approval. Call it inside a graph, and pass it the node's config.`);
   const { allowedDecisions = ALL_DECISIONS, argsSchema, description = defaultDescription } = options;
   const text = typeof description === "function" ? await description(call) : description;
   const reviews = [{ call, allowedDecisions: [...allowedDecisions], argsSchema, description: text }];
-  const schema = responseSchema(reviews, actionSchema(tool));
-  // With the arguments in the key, an approval cannot pass to a call that the person has not seen.
-  const key = JSON.stringify([parallelCallId(config), name, call.args]);
-  const { answer, position } = ask<HITLResponse>(config, requestFor(reviews), { responseSchema: schema }, key);
+  const { answer, position } = ask<HITLResponse>(config, requestFor(reviews), {
+    responseSchema: responseSchema(reviews, actionSchema(tool)),
+    key,
+    position: asked?.position ?? newPosition(config),
+  });
+  return carryOut(use, answer.decisions[0] as Decision, position);
+}
 
-  const decision = answer.decisions[0] as Decision;
-  if (decision.type === "reject" || decision.type === "respond") {
-    const result = resultInstead(call, decision);
-    return isCall ? result : result.content;
-  }
-  const run = async (): Promise<unknown> => {
-    if (decision.type === "approve") return invoke(call.args);
-    const { args } = decision.editedAction;
-    return withNotice(await invoke(args), (call as ToolCall).id, editNotice(args));
-  };
-  // createAgent gives each call a task. Any other task may be interrupted again after this call, and then run again.
-  return isCall && hasOwnTask(config, name) ? run() : once(config, name, position, run);
+/** A call that needs no approval must not be made again each time that another in its task is answered. */
+function runUnasked(use: ToolUse): Promise<unknown> {
+  const id = use.isCall ? parallelCallId(use.config) : undefined;
+  return id === undefined ? use.run() : once(use.config, use.call.name, id, () => use.run());
 }
 
 /**
@@ -82,8 +79,13 @@ export function withApproval<Tool extends StructuredToolInterface>(tool: Tool, o
   }
   const rule = optionsOf(options, "withApproval", RULE_OPTIONS);
   checkDecisions(tool.name, rule.allowedDecisions ?? ALL_DECISIONS);
+  bindRuns();
   const invoke = (input: unknown, config?: RunnableConfig): Promise<unknown> =>
-    invokeIfApproved(tool, rule, input, config);
+    invokeIfApproved(
+      tool,
+      rule,
+      useOf(tool, (...args) => tool.invoke(...args), input, config),
+    );
   // A tool's other ways to run, such as stream() and batch(), all go through these two.
   return Object.assign(Object.create(Object.getPrototypeOf(tool) as object) as Tool, tool, { invoke, call: invoke });
 }

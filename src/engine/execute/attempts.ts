@@ -2,6 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { Command } from "@langchain/langgraph/web";
 import { sleep } from "../../base/backoff.js";
 import { hasCode } from "../../base/errors.js";
+import { bindRuns } from "../../langgraph/approvals/bind.js";
 import { type Fence, FENCE_KEY } from "../../langgraph/writer.js";
 import { ON_INVALID_ANSWER, outsideGraph, saverKey, withoutPosition, withStepBarrier } from "../../pregel/index.js";
 import type { Hold, RetryPolicy } from "../../runs/index.js";
@@ -48,6 +49,7 @@ export async function attempt(execution: Execution, { start, answers, breakpoint
   const resume = (await untaken(context, answers)).map(({ id, value }) => [id, value]);
   const continuation = resume.length > 0 ? new Command({ resume: Object.fromEntries(resume) }) : null;
   const input = !start ? continuation : untracked ? { ...(start.input as object), ...untracked } : start.input;
+  bindRuns();
   const invalid: unknown[] = [];
   const report = (error: unknown): void => void invalid.push(error);
   const own = withoutPosition(config.configurable);

@@ -1,0 +1,137 @@
+// A call that was put to a person runs only as that person has decided, whether or not a guard still stands before it.
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { type BaseCheckpointSaver, type CheckpointTuple, RESUME } from "@langchain/langgraph-checkpoint";
+import { invalidArgument, quote } from "../../base/errors.js";
+import {
+  type Asked,
+  aroundTools,
+  asAnswered,
+  ask,
+  CALLER_TASK,
+  clear,
+  givenAnswers,
+  graphNamespace,
+  hasAnswers,
+  isResuming,
+  keepFinishedTasks,
+  replyOf,
+  saverOf,
+  type ToolUse,
+} from "../../pregel/index.js";
+import { configOf } from "../tuples.js";
+import {
+  carryOut,
+  type Decision,
+  decisionOf,
+  isRefusal,
+  isSame,
+  isSameAction,
+  pairUp,
+  UNDECIDED,
+} from "./decisions.js";
+import { askedAbout, batchBefore, callOf } from "./questions.js";
+import { type Batch, pausesIn, QUESTIONS, questionsOf, type Request, setBinder } from "./recall.js";
+
+/** Whether a question offered a decision about its nth call. One of `per_call` says so only in its schema. */
+function offers({ value, response_schema }: Partial<Asked>, { type }: Decision, index: number): boolean {
+  const offered = (value as Request | undefined)?.reviewConfigs?.[index]?.allowedDecisions ?? response_schema;
+  return !offered || JSON.stringify(offered).includes(`"${type}"`);
+}
+
+/** What is left to do for a call that was asked about in an earlier step, where the decision may have been ignored. */
+export function batchDecision({ config, call, isCall }: ToolUse): Decision | undefined {
+  const batch = questionsOf(config)?.batch;
+  const reply = batch && isCall ? replyOf(config) : undefined;
+  if (!batch || !reply || (batch.reply.id ?? reply.id) !== reply.id) return undefined;
+  const {
+    pause,
+    reply: { calls },
+  } = batch;
+  const requests = (pause.value as Required<Request>).actionRequests;
+  const index = pairUp(requests, calls).findIndex((i) => i >= 0 && calls[i]?.id === call.id);
+  const answer = givenAnswers(config)?.[pause.id as string] ?? (batch.isHeard ? batch.answer : undefined);
+  if (index < 0 || (answer === undefined && !batch.isHeard)) return undefined;
+
+  const { decisions } = (answer ?? {}) as { decisions?: unknown[] };
+  const decision = decisions?.length === requests.length ? decisionOf(decisions[index], call.name) : undefined;
+  if (!decision || !offers(pause, decision, index)) return UNDECIDED;
+  if (decision.type !== "edit") return decision;
+  const isIgnored = reply.tool_calls?.some(
+    (each) => each.id === call.id && isSameAction(each, requests[index] as never),
+  );
+  if (!isIgnored || isSameAction(call, decision.editedAction)) return { type: "approve" };
+  return decision.editedAction.name === call.name ? decision : UNDECIDED;
+}
+
+/** Takes the answer to a question whose guard is gone. Without a valid one, it asks again as that guard did. */
+export function answerFor(use: ToolUse, asked: Asked): Promise<unknown> {
+  const { config, call } = use;
+  const { key, position, response_schema: responseSchema } = asked;
+  const { name, args } = callOf(asked) ?? call;
+  const parse = (answer: unknown): Decision => {
+    const decision = decisionOf(answer, name);
+    if (decision && offers(asked, decision, 0) && (decision.type !== "edit" || decision.editedAction.name === name)) {
+      return decision;
+    }
+    // With `issues`, it counts as the error of a schema, which leaves the interrupt open.
+    throw Object.assign(invalidArgument(`The answer is not a decision that is allowed for ${quote(name)}.`), {
+      issues: [],
+    });
+  };
+  const allowedDecisions = ["approve", "reject"];
+  const value = asked.value ?? {
+    actionRequests: [{ name, args }],
+    reviewConfigs: [{ actionName: name, allowedDecisions }],
+  };
+  const { answer, position: at } = ask<Decision>(config, value, { responseSchema, key, position, parse } as never);
+  const decision = isRefusal(answer) || isSame(args, call.args) ? answer : UNDECIDED;
+  if (!key && !isRefusal(decision)) {
+    // That was middleware's question. The tool's own guard may have asked one after it.
+    const inner = use.withArgs(clear(decision.type === "edit" ? decision.editedAction.args : call.args));
+    const later = askedAbout(inner, false);
+    if (later) return answerFor(inner, later);
+  }
+  return carryOut(use, decision, at);
+}
+
+async function bound(use: ToolUse): Promise<unknown> {
+  keepFinishedTasks(use.config);
+  const decision = batchDecision(use);
+  if (decision && decision.type !== "approve") return carryOut(use, decision);
+  const asked = use.clearedBy === "tool" ? undefined : askedAbout(use, false);
+  return asked ? answerFor(use, asked) : use.run();
+}
+
+/** LangGraph keeps an answer without an id after a task has taken it, and would give it to the task's next question. */
+function dropTakenDecision(tuple: CheckpointTuple): void {
+  const writes = tuple.pendingWrites ?? [];
+  const answers = writes.filter(([, channel]) => channel === RESUME);
+  const bare = answers.find(([taskId, , value]) => taskId === CALLER_TASK && decisionOf(value, ""));
+  const isTaken = answers.some(
+    (write) => write !== bare && [write[2]].flat().some((each) => isSame(asAnswered(each), bare?.[2])),
+  );
+  if (bare && isTaken) writes.splice(writes.indexOf(bare), 1);
+}
+
+async function bindRun(saver: BaseCheckpointSaver, start: CheckpointTuple): Promise<Batch | undefined> {
+  const batch = await batchBefore(saver, start);
+  if (batch || pausesIn(start).length > 0) aroundTools(bound);
+  dropTakenDecision(start);
+  return batch;
+}
+
+/** From now on, each run that starts at a question has its calls bound to the decisions. */
+export function bindRuns(): void {
+  setBinder(bindRun);
+}
+
+/** For a guard. Another saver tells a run nothing, so the questions of a task that is continued are read from it. */
+export async function bindTask(config: RunnableConfig): Promise<void> {
+  if (questionsOf(config) || !(isResuming(config) || hasAnswers(config))) return;
+  const [ns, configurable = {}] = [graphNamespace(config), config.configurable];
+  const start = await saverOf(config)?.getTuple(
+    configOf(configurable["thread_id"], ns, configurable["checkpoint_map"][ns]),
+  );
+  Object.assign(configurable, { [QUESTIONS]: { open: pausesIn(start) } });
+  aroundTools(bound);
+}
