@@ -48,7 +48,7 @@ export function plainRacesSuite(harness: Harness): void {
         if (before.length > 0) await first.invoke({ log: ["one"] }, config);
         const inputs = ["a", "b"];
         const results = await Promise.allSettled(graphs.map((graph, i) => graph.invoke({ log: [inputs[i]] }, config)));
-        const outcomes = results.map((result) => (result.status === "rejected" ? result.reason.code : "ok"));
+        const outcomes = results.map((result) => (result.status === "rejected" ? String(result.reason.code) : "ok"));
         expect(outcomes.toSorted()).toEqual(["conflict", "ok"]);
         const [won, lost] = outcomes[0] === "ok" ? inputs : inputs.toReversed();
         expect(await logOf(SHAPES[shape](store.saver()))).toEqual([...before, won, `re ${won}`]);
@@ -143,7 +143,7 @@ export function plainRacesSuite(harness: Harness): void {
   it("runs no further step of a call that has lost, though the default durability does not wait for writes", async () => {
     const saver = (await harness.open()).saver();
     const paid = [];
-    const think = async () => void (await saver.usage("t"));
+    const think = () => saver.usage("t").then(() => ({}));
     const graph = sequence(Log, { think, pay: ({ log }) => void paid.push(...log) }).compile({ checkpointer: saver });
     const results = await Promise.all(
       ["a", "b"].map((id) => graph.invoke({ log: [id] }, at("t")).catch(({ code }) => code)),

@@ -105,7 +105,7 @@ export function runSupersedeSuite(harness: Harness): void {
     it("keeps what the finished tasks of such a subgraph wrote", async () => {
       const inner = new StateGraph(Log)
         .addNode("note", () => ({ log: ["noted"] }))
-        .addNode("ask", ({ log }, config) => void (log.length === 1 && interrupt(config, "?")))
+        .addNode("ask", ({ log }, config) => (log.length === 1 ? interrupt(config, "?") : {}))
         .addEdge(START, "note")
         .addEdge(START, "ask")
         .compile({ checkpointer: true });

@@ -109,7 +109,7 @@ export function staleKnowledgeSuite(harness: Harness): void {
     const store = await harness.open();
     const embeddings = { embedQuery: async () => [1], embedDocuments: async (texts) => texts.map(() => [1]) };
     const [warm, other] = [0, 1].map(() => new EdgeStore(store.saver(), { index: { dims: 1, embeddings } }));
-    const found = async () => (await warm.search(["n"], { query: "?" })).map(({ value }) => value.is).sort();
+    const found = async () => (await warm.search(["n"], { query: "?" })).map(({ value }) => String(value.is)).sort();
     await other.put(["n"], "a", { is: "kept" });
     const puts = await allRows(store.backend());
     await other.put(["n"], "a", { is: "lost" });
