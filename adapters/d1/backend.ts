@@ -3,7 +3,8 @@ import type { Backend, BackendLimits, Commit, ReadRequest, ReadResult, Row } fro
 import { compareKeys } from "../../src/backend/keys.js";
 import { CheckpointError, messageOf } from "../../src/base/errors.js";
 import { isBindingWith } from "../sql/binding.js";
-import { createTable, isFull, isMissingTable, SQL_LIMITS, tableName } from "../sql/table.js";
+import { classifyCloudflare } from "../sql/cloudflare.js";
+import { createTable, isMissingTable, SQL_LIMITS, tableName } from "../sql/table.js";
 import { commitStatements, conflictMessage, type FoundRow, readStatements, type Statement } from "./statements.js";
 
 /** The part of Cloudflare's `D1PreparedStatement` that the saver uses. */
@@ -16,16 +17,6 @@ export interface D1DatabaseLike {
   prepare(query: string): D1StatementLike;
   batch(statements: D1StatementLike[]): Promise<{ results: unknown[] }[]>;
 }
-
-/** The errors that Cloudflare documents as safe to retry. Overload and timeouts are not: a retry makes them worse. */
-const TRANSIENT_ERRORS = [
-  "Network connection lost",
-  "Replica disconnected from primary",
-  "read from request stream because client disconnected",
-  "storage caused object to be reset",
-  "reset because its code was updated",
-  "Cannot resolve D1 DB due to transient issue",
-];
 
 /** One table in a D1 database. Every call is one batch, which D1 runs as a transaction. */
 export class D1Backend implements Backend {
@@ -74,9 +65,7 @@ export class D1Backend implements Backend {
   }
 
   classify(error: unknown): "passing" | "full" | "permanent" {
-    if (isFull(error)) return "full";
-    const message = messageOf(error);
-    return TRANSIENT_ERRORS.some((text) => message.includes(text)) ? "passing" : "permanent";
+    return classifyCloudflare(error);
   }
 
   /** A Worker makes a saver for each request, so the table is created only after a batch fails for lack of it. */

@@ -5,8 +5,9 @@ import type { SupervisedLocks } from "../../src/langgraph/supervision.js";
 import { LocalLocks } from "../../src/backend/local-locks.js";
 import { LocalNotices } from "../../src/backend/local-notices.js";
 import { isBindingWith } from "../sql/binding.js";
+import { classifyCloudflare } from "../sql/cloudflare.js";
 import { SqlRows } from "../sql/rows.js";
-import { createTable, isFull, isMissingTable, SQL_LIMITS, tableName } from "../sql/table.js";
+import { createTable, isMissingTable, SQL_LIMITS, tableName } from "../sql/table.js";
 import type { AlarmStorage } from "./shared-alarm.js";
 
 /** The part of Cloudflare's `DurableObjectStorage` that the saver uses. */
@@ -60,9 +61,11 @@ export class DurableObjectBackend implements Backend {
     return this.#withTable(() => this.storage.transactionSync(() => this.#rows.apply(commit)));
   }
 
-  classify(error: unknown): "full" | "permanent" {
-    // A transient fault resets the whole object, so there is nothing to try again from inside it.
-    return isFull(error) ? "full" : "permanent";
+  classify(error: unknown): "passing" | "full" | "permanent" {
+    const kind = classifyCloudflare(error);
+    // The storage of an object that has been reset never works again, so its caller should hear at once.
+    const isReset = Object(error).durableObjectReset === true || /\breset\b/.test(messageOf(error));
+    return kind === "passing" && isReset ? "permanent" : kind;
   }
 
   #run(query: string, ...bindings: unknown[]): Record<string, unknown>[] {

@@ -25,7 +25,7 @@ const TRANSIENT_KIND =
 const RETRYABLE: unique symbol = Symbol.for("langchain.errors.retryable");
 /** What `fetch` says in each runtime and model clients make of it. "Abort" is LangGraph's `stepTimeout`. */
 const TRANSIENT_MESSAGE =
-  /^Abort$|^terminated$|^Load failed$|^Error in (input|body) stream|fetch failed|failed to fetch|network ?error|connection (error|lost)|socket hang up|timed out/i;
+  /^Abort$|^terminated$|^Load failed$|^Error in (input|body) stream|fetch failed|failed to fetch|network ?error|connection (error|lost)|socket hang up|timed out|internal error; reference/i;
 
 type Headers = { get?(name: string): unknown } & Record<string, unknown>;
 

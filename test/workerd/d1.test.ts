@@ -1,4 +1,5 @@
 import { env } from "cloudflare:workers";
+import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { D1Saver } from "langgraph-checkpoint-edge/d1";
 import { describe, expect, it } from "vitest";
 import { D1Backend } from "../../adapters/d1/backend.js";
@@ -168,6 +169,11 @@ describe("D1Saver", () => {
       "D1_ERROR: Internal error in D1 DB storage caused object to be reset.",
       "D1_ERROR: D1 DB reset because its code was updated.",
       "D1_ERROR: Cannot resolve D1 DB due to transient issue on remote node.",
+      "D1_ERROR: internal error; reference = 0tk9fmq2u7hb3d5c8a1e4g6j",
+      "D1_ERROR: internal error",
+      "D1_ERROR: Currently processing a long-running export.",
+      "D1_ERROR: database is locked: SQLITE_BUSY",
+      "D1_ERROR: Failed to parse body as JSON, got: error code: 502",
     ])("outlasts %j", async (message) => {
       const options = { tablePrefix: newPrefix() };
       await notebook(new D1Saver(env.DB, options)).add("a");
@@ -183,7 +189,30 @@ describe("D1Saver", () => {
     });
   });
 
+  // The other writer changes the head, so the retry cannot tell from it that its first attempt took effect.
+  it.each(["invoke", "durableThread"])("applies %s once if a reply is lost and another writer follows", async (how) => {
+    for (let failing = 0, calls = 1; failing < calls; failing++) {
+      const options = { tablePrefix: newPrefix(), cacheBytes: 0 };
+      const other = new D1Saver(env.DB, options);
+      await notebook(other).add("a");
+      calls = 0;
+      const flaky = intercepted(async (send) => {
+        const isFailing = calls++ === failing;
+        const results = await send();
+        if (!isFailing) return results;
+        await other.updateThread("notes", { title: "Renamed" });
+        throw new Error("D1_ERROR: internal error; reference = 0tk9fmq2u7hb3d5c8a1e4g6j");
+      });
+      const { graph, add } = notebook(new D1Saver(flaky, options));
+      await (how === "invoke" ? add("b") : durableThread(graph, "notes").invoke({ notes: ["b"] }));
+      expect(await notebook(other).read()).toEqual(["a", "b"]);
+      expect(await other.usage("notes")).toMatchObject({ checkpoints: 6 });
+      expect(await durableThread(notebook(other).graph, "notes").status()).toMatchObject({ state: "idle" });
+    }
+  });
+
   it.each([
+    ["D1_ERROR: no such column: key: SQLITE_ERROR", "storage_failed"],
     ["D1_ERROR: D1 DB is overloaded. Too many requests queued.", "storage_failed"],
     ["D1_ERROR: D1 DB storage operation exceeded timeout which caused object to be reset.", "storage_failed"],
     ["D1_ERROR: D1 DB's isolate exceeded its memory limit and was reset.", "storage_failed"],

@@ -157,6 +157,29 @@ describe("DurableObjectBackend", () => {
       expect(await new DurableObjectBackend(state.storage, "b_").locks.isHeld("x")).toBe(false);
     }));
 
+  it("outlasts an internal error in the middle of a commit", () =>
+    inNewObject(async ({ storage }) => {
+      let puts = 0;
+      const flaky = watched(storage, (query) => {
+        if (query.startsWith("REPLACE") && [2, 9].includes(++puts))
+          throw new Error("internal error; reference = 7hb3d5");
+      });
+      await notebook(new DurableObjectSaver(flaky)).add("a");
+      expect(puts).toBeGreaterThan(9);
+      expect(await notebook(new DurableObjectSaver(storage)).read()).toEqual(["a"]);
+    }));
+
+  it("does not retry in an object that has been reset or is overloaded", () =>
+    inNewObject(({ storage }) => {
+      const backend = new DurableObjectBackend(storage);
+      const errors = [
+        new Error("Internal error in Durable Object storage caused object to be reset; reference = 7hb3d5"),
+        Object.assign(new Error("internal error"), { durableObjectReset: true }),
+        Object.assign(new Error("internal error"), { retryable: true, overloaded: true }),
+      ];
+      expect(errors.map((error) => backend.classify(error))).toEqual(["permanent", "permanent", "permanent"]);
+    }));
+
   it("tells a full database from other errors", () =>
     inNewObject(({ storage }) => {
       const backend = new DurableObjectBackend(storage);
