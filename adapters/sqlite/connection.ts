@@ -1,6 +1,6 @@
 import { backoffMs, sleep } from "../../src/base/backoff.js";
 import { CheckpointError, messageOf } from "../../src/base/errors.js";
-import type { SyncSql } from "../sql/rows.js";
+import { Journal, type JournalSql } from "./journal.js";
 
 /** The part of a prepared statement that the saver uses. */
 export interface SQLiteStatementLike {
@@ -31,10 +31,10 @@ export function isBusy(error: unknown): boolean {
 }
 
 /** The saver's use of the application's connection. No transaction spans an await, so none mixes with its work. */
-export class Connection implements SyncSql {
+export class Connection implements JournalSql {
   readonly #database: SQLiteDatabaseLike;
   readonly #statements = new Map<string, SQLiteStatementLike>();
-  #hasAskedForWal = false;
+  #journal = new Journal(this);
 
   constructor(database: SQLiteDatabaseLike) {
     this.#database = database;
@@ -50,16 +50,28 @@ export class Connection implements SyncSql {
 
   /** Runs `work` on one snapshot. It writes nothing, so it works on a read-only database. */
   read<T>(work: () => T): Promise<T> {
-    return this.#whenFree(() => this.#transaction("BEGIN", work));
+    return this.#whenFree(() => {
+      this.#requireNoOpenQuery();
+      return this.#transaction("BEGIN", work);
+    });
   }
 
   /** Takes the write lock first, so that nothing changes between what `work` reads and what it writes. */
   write<T>(work: () => T): Promise<T> {
     return this.#whenFree(() => {
-      if (!this.#hasAskedForWal) this.#database.exec("PRAGMA main.journal_mode = WAL");
-      this.#hasAskedForWal = true;
+      this.#requireNoOpenQuery();
+      this.#journal.beforeWrite();
       return this.#transaction("BEGIN IMMEDIATE", work);
     });
+  }
+
+  value(query: string): unknown {
+    const [row] = this.#database.prepare(query).all();
+    return Object.values(row ?? {})[0];
+  }
+
+  withWriteLock(work: () => void): void {
+    this.#transaction("BEGIN IMMEDIATE", work);
   }
 
   /**
@@ -77,7 +89,6 @@ export class Connection implements SyncSql {
 
   // Not a savepoint: inside the application's transaction, a write could be rolled back after it had resolved.
   #transaction<T>(begin: string, work: () => T): T {
-    this.#requireNoOpenQuery();
     this.run(begin);
     try {
       const result = work();
@@ -100,8 +111,9 @@ export class Connection implements SyncSql {
       try {
         return work();
       } catch (error) {
-        // Closing a database ends its statements, and node:sqlite can open it again.
+        // Closing a database ends its statements and its settings, and node:sqlite can open it again.
         this.#statements.clear();
+        if (REOPENED.test(messageOf(error)) || CLOSED.test(messageOf(error))) this.#journal = new Journal(this);
         if (!isBusy(error) || performance.now() >= deadline) throw explained(error);
       }
       await sleep(backoffMs(attempt, 1, 16));

@@ -16,7 +16,7 @@ export interface SQLiteSaverOptions extends EdgeSaverOptions {
 
 /**
  * Keeps checkpoints in a database that you opened with `node:sqlite` or better-sqlite3, and that you close. Its first
- * write puts the file in WAL mode. Several processes may share the file.
+ * write puts the file in WAL mode, if that is safe in its SQLite. Several processes may share the file.
  *
  * @example
  * const graph = builder.compile({ checkpointer: new SQLiteSaver(new DatabaseSync("agent.db")) });

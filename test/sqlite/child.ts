@@ -5,7 +5,7 @@ import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { SQLiteSaver } from "langgraph-checkpoint-edge/sqlite";
 import { chat } from "../support/chat-workload.js";
 import { notebook } from "../support/notes.js";
-import { connect } from "./driver.js";
+import { asVersion, connect } from "./driver.js";
 
 const die = () => process.kill(process.pid, "SIGKILL");
 
@@ -73,8 +73,9 @@ const jobs = {
   },
 };
 
-process.once("message", ({ job, path, ...options }) => {
+process.once("message", ({ job, path, version, ...options }) => {
   process.disconnect();
-  void jobs[job](connect(path), options);
+  const database = connect(path);
+  void jobs[job](version ? asVersion(database, version) : database, options);
 });
 process.send("ready");

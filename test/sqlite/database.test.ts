@@ -9,7 +9,7 @@ import { allRows, commit, row } from "../support/backends.js";
 import { chat, transcriptSize } from "../support/chat-workload.js";
 import { notebook } from "../support/notes.js";
 import { seeded } from "../support/seeded.js";
-import { connect as connectTo, DRIVER } from "./driver.js";
+import { asVersion, connect as connectTo, DRIVER } from "./driver.js";
 import { testFile } from "./harness.js";
 
 const failure = (code, text) => ({ code, message: expect.stringContaining(text) });
@@ -43,9 +43,9 @@ describe("the constructor", () => {
 });
 
 describe("the file", () => {
-  it("is untouched until the first write, which adds one table and WAL and changes no other setting", async () => {
+  it("is untouched until the first write, which adds one table and WAL and keeps a safe setting", async () => {
     const { path, connect } = testFile();
-    const database = connect();
+    const database = asVersion(connect(), "3.51.3");
     database.exec("CREATE TABLE users (name TEXT); INSERT INTO users VALUES ('kept')");
     const [before, timeout] = [readFileSync(path), pragma(database, "busy_timeout")];
     const notes = notebook(new SQLiteSaver(database, null));
@@ -106,6 +106,68 @@ describe("the file", () => {
   });
 });
 
+describe("the journal", () => {
+  const addWith = (database, note) => notebook(new SQLiteSaver(database)).add(note);
+  /** Bytes 18 and 19 of the header are 2 in WAL mode. A connection that asked would keep the file in that mode. */
+  const isWal = (path) => readFileSync(path)[18] === 2;
+
+  it.each([
+    ...["3.44.5", "3.45.9", "3.47.2", "3.50.6", "3.51.2"].map((version) => [version, false]),
+    ...["3.44.6", "3.50.7", "3.51.3", "3.52.0", "3.100.0"].map((version) => [version, true]),
+  ])("with SQLite %s is a write-ahead log: %s", async (version, expected) => {
+    const { path, connect } = testFile();
+    await addWith(asVersion(connect(), version), "a");
+    expect(isWal(path)).toBe(expected);
+  });
+
+  it("leaves WAL mode if its SQLite has the WAL-reset bug", async () => {
+    const { path, connect } = testFile();
+    const earlier = asVersion(connect(), "3.51.3");
+    await addWith(earlier, "a");
+    earlier.close();
+    expect(await addWith(asVersion(connect(), "3.51.2"), "b")).toEqual(["a", "b"]);
+    expect(isWal(path)).toBe(false);
+  });
+
+  it("with that bug, checkpoints only under the write lock until it can leave WAL mode", async () => {
+    const { path, connect } = testFile();
+    const other = connect();
+    other.exec("PRAGMA busy_timeout = 0; PRAGMA journal_mode = WAL; CREATE TABLE users (name TEXT)");
+    const database = asVersion(connect(), "3.51.2");
+    const prepare = database.prepare.bind(database);
+    let checkpoints = 0;
+    database.prepare = (query) => {
+      if (query.includes("wal_checkpoint")) {
+        expect(() => other.exec("INSERT INTO users VALUES ('racer')")).toThrow("locked");
+        checkpoints++;
+      }
+      return prepare(query);
+    };
+    database.exec("PRAGMA synchronous = OFF");
+    const backend = new SQLiteBackend(database);
+    const write = async (count) => {
+      for (let i = 0; i < count; i++)
+        await commit(backend, { puts: [{ key: "k", value: new Uint8Array(40_000).fill(i) }] });
+    };
+    await write(200);
+    expect([isWal(path), Number(pragma(database, "wal_autocheckpoint")), checkpoints]).toEqual([true, 0, 7]);
+    expect(statSync(`${path}-wal`).size).toBeLessThan(50 * 40_000);
+
+    other.close();
+    await write(32);
+    expect([isWal(path), pragma(database, "integrity_check")]).toEqual([false, "ok"]);
+    expect((await allRows(backend))[0].value[0]).toBe(31);
+  });
+
+  it.each(["3.51.2", "3.51.3"])("waits for the disk with SQLite %s, unless that is turned off", async (version) => {
+    const { connect } = testFile();
+    const [first, second, off] = [connect(), connect(), connect()].map((each) => asVersion(each, version));
+    off.exec("PRAGMA synchronous = OFF");
+    for (const database of [first, second, off]) await addWith(database, "a");
+    expect([first, second, off].map((database) => pragma(database, "synchronous"))).toEqual([3, 3, 0]);
+  });
+});
+
 describe("a connection", () => {
   it("stays open when the saver closes", async () => {
     const database = testFile().connect();
@@ -147,6 +209,7 @@ describe("a connection", () => {
     database.close();
     database.open();
     expect(await notes.add("b")).toEqual(["a", "b"]);
+    expect(pragma(database, "synchronous")).toBe(3);
   });
 
   describe("in memory, with big integers, and rows as arrays where the driver has them", () => {

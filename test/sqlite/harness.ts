@@ -16,7 +16,14 @@ function newFile() {
     path,
     connect: (options?) => opened[opened.push(connect(path, options)) - 1],
     dispose: async () => {
-      for (const database of opened) if (database.isOpen ?? database.open) database.close();
+      for (const database of opened) {
+        try {
+          database.close();
+        } catch (error) {
+          // Node 22.13 has no way to ask whether the test has closed it.
+          if (!error.message.includes("not open")) throw error;
+        }
+      }
       rmSync(folder, { recursive: true });
     },
   };

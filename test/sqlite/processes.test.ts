@@ -47,11 +47,18 @@ async function expectSound(database) {
 }
 
 describe("several processes on one file", { timeout: 300_000 }, () => {
-  it("race to create it, take turns on a thread, and lose nothing", async () => {
+  it.each([
+    ["their own SQLite", undefined, false],
+    ["the WAL-reset bug", "3.51.2", false],
+    ["the WAL-reset bug, while another keeps it in WAL mode", "3.51.2", true],
+  ])("race to create it, take turns on a thread, and lose nothing, with %s", async (_, version, isHeldInWal) => {
     const { path, connect } = testFile();
+    if (isHeldInWal) connect().exec("PRAGMA journal_mode = WAL; CREATE TABLE users (name TEXT)");
     const [names, turns] = [["a", "b", "c", "d"], 15];
     const children = await Promise.all(names.map(startChild));
-    const codes = await Promise.all(children.map(({ run }, i) => run({ job: "race", path, name: names[i], turns })));
+    const codes = await Promise.all(
+      children.map(({ run }, i) => run({ job: "race", path, version, name: names[i], turns })),
+    );
     expect(codes).toEqual([0, 0, 0, 0]);
 
     const saver = new SQLiteSaver(connect());
