@@ -72,7 +72,7 @@ export function entryAfter(
   }
 }
 
-/** The keys of an item's index entries. The keys hold all the information, so the records are empty. */
+/** The keys of an item's index entries: its place in the order, and then its expiry if it has one. */
 export function pointersOf(entry: Stamps | undefined): string[] {
   if (!entry) return [];
   return [orderKey(entry.path, entry.serial), ...(entry.expiry ? [expiryKey(entry.expiry.at, entry.path)] : [])];
@@ -82,8 +82,12 @@ export function pointersOf(entry: Stamps | undefined): string[] {
 export function addEdits(edits: Edits, before: Entry | undefined, after: Entry | undefined): void {
   const [old, fresh] = [pointersOf(before), pointersOf(after)];
   for (const key of old) if (!fresh.includes(key)) edits.deletes.push(key);
-  for (const key of fresh) if (!old.includes(key)) edits.puts.push(plainRow(key, []));
-  if (typeof before?.body === "number" && before.body !== after?.body) edits.deleteRanges.push(bodyRange(before.body));
+  const [from, to] = [before, after].map((entry) => (typeof entry?.body === "number" ? entry.body : undefined));
+  const [order, expiry] = fresh;
+  // The order entry names a large body too, so that its chunks can be freed if the item's own record is damaged.
+  if (order && (from !== to || !old.includes(order))) edits.puts.push(plainRow(order, to === undefined ? [] : [to]));
+  if (expiry && !old.includes(expiry)) edits.puts.push(plainRow(expiry, []));
+  if (from !== undefined && from !== to) edits.deleteRanges.push(bodyRange(from));
   if (after) edits.puts.push(entryRow(after));
   else if (before) edits.deletes.push(itemKey(before.path));
 }

@@ -194,6 +194,16 @@ export function storeFaultTests(harness: Harness): void {
       expect(await store.listNamespaces()).toEqual([]);
     });
 
+    it.each(["put", "delete"])("to a large item's record does not keep a %s from freeing its chunks", async (how) => {
+      const site = await harness.open();
+      const store = new EdgeStore(site.saver());
+      for (const value of [{}, large("a"), large("b")]) await store.put(NS, "k", value);
+      await commit(site.backend(), { puts: [row("s i notes  k ", 0)] });
+      await (how === "put" ? store.put(NS, "k", {}) : store.delete(NS, "k"));
+      expect((await allKeys(site.backend())).filter((key) => key.startsWith("c s "))).toEqual([]);
+      await expectNothingLeft(site);
+    });
+
     it("to the marker of an unfinished put does not keep a sweep from its chunks", async () => {
       const site = await harness.open();
       const dying = tightStore(site, (commits) => commits > 1 && Promise.reject(new Error("gone")));
