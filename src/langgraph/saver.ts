@@ -178,6 +178,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
     const fence = fenceOf(config, threadId);
     return about(threadId, async () => {
       try {
+        fence?.check?.();
         const { ns, id } = await this.#threads.putCheckpoint(threadId, writerOf(config, threadId), (captureCache) =>
           captureCheckpoint(this.#values, captureCache, config, checkpoint, metadata, newVersions),
         );
@@ -193,6 +194,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
   /** Stores a task's writes as they are at this call. They may come before their checkpoint. */
   async putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, taskPath?: string): Promise<void> {
     const threadId = requireId(config?.configurable?.thread_id, THREAD_ID);
+    fenceOf(config, threadId)?.check?.(writes);
     noteWrites(config, taskId, writes);
     return about(threadId, () =>
       this.#threads.putWrites(threadId, writerOf(config, threadId), (captureCache) =>

@@ -1,5 +1,5 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { Checkpoint } from "@langchain/langgraph-checkpoint";
+import type { Checkpoint, PendingWrite } from "@langchain/langgraph-checkpoint";
 import { checkBeforeSteps, isRunConfig } from "../pregel/index.js";
 import { Footing, type Tuple, type Writer } from "../threads/index.js";
 import { checkpointIdOf, namespaceOf } from "./tuples.js";
@@ -17,6 +17,8 @@ export interface Fence {
   readonly takeTuple?: ((ns: string, id: string | undefined) => Tuple | undefined) | undefined;
   /** Is given each root checkpoint of the run once it is stored, so that the run need not read its own end. */
   readonly onCheckpoint?: ((checkpoint: Checkpoint) => void) | undefined;
+  /** May refuse a task's writes, or a checkpoint, for which it is given nothing. */
+  readonly check?: ((writes?: readonly PendingWrite[]) => void) | undefined;
   /** Is given the error of a put that failed, which LangGraph drops if the graph has thrown too. */
   readonly onPutError?: ((error: unknown) => void) | undefined;
 }

@@ -22,8 +22,8 @@ const cancelled = (): CheckpointError => new CheckpointError("aborted", "The run
  */
 export class Hold implements LocalHold {
   token: string = uniqueId();
-  /** Whether the page has begun to unload during the run. A failure may then be the browser's doing. */
-  unloading = false;
+  /** Present while the page may be going away, and resolves if it stays. A failure may then be the browser's doing. */
+  unloading: Promise<void> | undefined;
   /** The thread's head and its current run, as last seen. Read them only once `take` has succeeded. */
   head!: Head;
   run!: Run;
@@ -197,11 +197,11 @@ export class Hold implements LocalHold {
    * queue for the thread is held up until the page is gone, or has evidently stayed.
    */
   async #holdWrites(): Promise<void> {
-    this.unloading = true;
     await this.#threads.hold(this.#threadId, async () => {
       // Several short pauses, because time in a "Leave this page?" dialog must not count.
       for (let i = 0; i < UNLOAD_PAUSES; i++) await sleep(UNLOAD_PAUSE_MS);
     });
+    this.unloading = undefined;
   }
 
   /** Renews a stored lease, and aborts the run as soon as it is known to be cancelled or to have lost the thread. */
@@ -219,9 +219,8 @@ export class Hold implements LocalHold {
     const unsubscribe = threads.subscribe(threadId, (changed) =>
       changed === undefined ? this.#look() : this.observe(changed),
     );
-    let holding: Promise<unknown> | undefined;
     const unlisten = threads.backend.shared.onUnload?.(() => {
-      holding ??= this.#holdWrites().then(() => (holding = undefined));
+      this.unloading ??= this.#holdWrites();
     });
     const timer = this.#ttlMs > 0 ? setInterval(renew, this.#ttlMs / 4) : undefined;
     localHolds(threads).set(threadId, this);

@@ -10,12 +10,13 @@ import type { RunContext } from "../context.js";
 import { untaken } from "../state/answers.js";
 import type { Plan } from "../state/plan.js";
 import { type GraphState, readGraphState } from "../state/status.js";
+import { MAX_REPEATS, UnloadGuard } from "./unload.js";
 
 /** Calls the graph once, and resolves when that call has ended. */
 export type Drive = (input: never, config: never) => Promise<unknown>;
 
 /** A run in the process that holds its thread. */
-export interface Execution extends Pick<Fence, "takeTuple" | "onCheckpoint" | "onPutError"> {
+export interface Execution extends Pick<Fence, "takeTuple" | "check" | "onCheckpoint" | "onPutError"> {
   readonly context: RunContext;
   readonly hold: Hold;
   readonly config: RunnableConfig;
@@ -27,9 +28,16 @@ export interface Execution extends Pick<Fence, "takeTuple" | "onCheckpoint" | "o
 }
 
 /** The keys of `configurable` that send a write to the run's thread, under its fencing token. */
-export function fenced({ context, hold, takeTuple, onCheckpoint, onPutError }: Execution): Record<string, unknown> {
+export function fenced({
+  context,
+  hold,
+  takeTuple,
+  check,
+  onCheckpoint,
+  onPutError,
+}: Execution): Record<string, unknown> {
   const { graph, saver, threadId } = context;
-  const fence: Fence = { threadId, token: hold.token, takeTuple, onCheckpoint, onPutError };
+  const fence: Fence = { threadId, token: hold.token, takeTuple, check, onCheckpoint, onPutError };
   return { thread_id: threadId, [FENCE_KEY]: fence, ...(graph.checkpointer !== saver && saverKey(saver)) };
 }
 
@@ -43,6 +51,13 @@ export function isStopped({ signal }: Execution, error: unknown): boolean {
   return signal.aborted || hasCode(error, "lease_lost");
 }
 
+/** LangGraph refuses a durability beside its older form. */
+function durabilityOf(
+  config: RunnableConfig & { durability?: string; checkpointDuring?: boolean },
+): string | undefined {
+  return config.durability ?? (config.checkpointDuring === undefined ? "sync" : undefined);
+}
+
 /** One call of the graph: with the input if it has yet to be taken, or else from the last checkpoint. */
 export async function attempt(execution: Execution, { start, answers, breakpoints }: Plan): Promise<unknown> {
   const { context, config, signal, drive, untracked } = execution;
@@ -54,9 +69,7 @@ export async function attempt(execution: Execution, { start, answers, breakpoint
   const report = (error: unknown): void => void invalid.push(error);
   const own = withoutPosition(config.configurable);
   const configurable = { ...own, ...start?.from, ...fenced(execution), [ON_INVALID_ANSWER]: report };
-  // LangGraph refuses a durability beside its older form.
-  const given = config as { durability?: string; checkpointDuring?: boolean };
-  const durability = given.durability ?? (given.checkpointDuring === undefined ? "sync" : undefined);
+  const durability = durabilityOf(config);
   const full = { ...breakpoints, ...config, durability, signal, configurable };
   const call = (each: RunnableConfig): Promise<unknown> => outsideGraph(() => drive(input as never, each as never));
   const result = await (durability === "sync" ? withStepBarrier(context.graph, context.saver, full, call) : call(full));
@@ -66,22 +79,28 @@ export async function attempt(execution: Execution, { start, answers, breakpoint
 
 /** Calls the graph, and after a transient error continues from its last checkpoint. */
 export async function attemptWithRetry(execution: Execution, first: Plan): Promise<unknown> {
+  const { hold, config, signal } = execution;
   let plan = first;
   let progress: number | undefined;
-  for (let failures = 0; ; ) {
+  for (let failures = 0, repeats = 0; ; ) {
+    const guard = repeats < MAX_REPEATS ? new UnloadGuard(hold) : undefined;
     try {
-      return await attempt(execution, plan);
+      // With any other durability, a refused write would not stop the graph.
+      return await attempt({ ...execution, check: durabilityOf(config) === "sync" ? guard?.check : undefined }, plan);
     } catch (error) {
-      const delayAfter = isStopped(execution, error) ? undefined : execution.retry(error);
+      if (isStopped(execution, error)) throw error;
+      const isRepeated = await guard?.excusesFailure(signal);
+      if (isRepeated) repeats++;
+      const delayAfter = isRepeated ? (): number => 0 : execution.retry(error);
       if (!delayAfter) throw error;
       const state = await ownState(execution).catch(() => undefined);
       // Another call would take a run that has come to a breakpoint past it.
-      if (state?.head?.lease?.token !== execution.hold.token || state.status.state === "paused") throw error;
+      if (state?.head?.lease?.token !== hold.token || state.status.state === "paused") throw error;
       failures = state.progress === progress ? failures + 1 : 1;
       ({ progress, plan } = state);
       const delayMs = delayAfter(failures);
       if (delayMs === undefined) throw error;
-      await sleep(delayMs, execution.signal);
+      await sleep(delayMs, signal);
     }
   }
 }

@@ -84,9 +84,7 @@ class Executor {
     // Otherwise a cancel that has cut the graph off, but is not yet stored, would pass for a plain stop.
     await hold.cancelStored;
     try {
-      // An unloading page records nothing, so the run reads as crashed and the next page recovers it.
-      if (end || isCutOff || !hold.unloading)
-        ending = await this.#end(end, isCutOff ? undefined : result.thrown, hasCalledGraph);
+      ending = await this.#end(end, isCutOff ? undefined : result.thrown, hasCalledGraph);
     } catch (error) {
       // If the store fails now, the thread looks as after a crash, which is safe, and the graph's own result stands.
       if (isCutOff || hasCode(error, "lease_lost")) result = await this.#afterLoss(error, isCutOff ? {} : result);

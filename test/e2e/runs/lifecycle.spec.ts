@@ -84,6 +84,7 @@ for (const [name, launch] of Object.entries({ Firefox: launchFirefox, Chromium: 
     for (const [node, ms] of [
       ["pay", 1000],
       ["plan", 7000],
+      ["pay", 7000],
     ] as const) {
       test(`is recovered in ${node} when the next page takes ${ms} ms to arrive`, async () => {
         const page = await openTab();
@@ -103,9 +104,8 @@ for (const [name, launch] of Object.entries({ Firefox: launchFirefox, Chromium: 
       await sleep(500);
       held.open();
       await page.evaluate(() => globalThis["sent"]);
-      // Firefox has failed the request even so.
-      expect((await call(page, "status")).state).toBe(name === "Firefox" ? "crashed" : "idle");
-      await call(page, "recover");
+      // Firefox has failed the request even so, and the step was run again.
+      expect((await call(page, "status")).state).toBe("idle");
       expect(await call(page, "transcript")).toEqual(turns("hi"));
     });
   });
