@@ -89,10 +89,20 @@ const GRAPH_CODECS: readonly TypeCodec[] = [
   ),
 ];
 
+/** As data it would come back without its methods, and fail far from the cause. */
+const runnable: TypeCodec = {
+  tag: tags.RECORD,
+  test: (value) => "lc_runnable" in value,
+  fields() {
+    throw new Error("it is a runnable, which cannot be revived. Pass it in the run's context, or add it to types.");
+  },
+};
+
 /** The first codec that fits a value stores it. */
 export const LANGCHAIN_CODECS: readonly TypeCodec[] = [
   ...MESSAGE_CODECS,
   ...GRAPH_CODECS,
   ...promptCodecs,
+  runnable,
   serializable,
 ];

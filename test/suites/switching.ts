@@ -107,9 +107,10 @@ export function switchingSuite(harness: Harness): void {
     expect(await format(twice)).toEqual(await format(await make()));
   });
 
-  it("gives any other Serializable back as data, where MemorySaver revives it", async () => {
-    const results = await both((saver) => roundTrip(saver, new RunnablePassthrough()));
-    expect(results.map((result) => result.constructor)).toEqual([RunnablePassthrough, Object]);
+  it("refuses any other runnable, where MemorySaver revives some", async () => {
+    const results = await both((saver) => roundTrip(saver, new RunnablePassthrough()).catch((error) => error));
+    expect(results[0]).toBeInstanceOf(RunnablePassthrough);
+    expect(results[1]).toMatchObject({ code: "unsupported_value", message: expect.stringContaining("runnable") });
   });
 
   it("keeps the values of a first checkpoint that is put without newVersions", async () => {
