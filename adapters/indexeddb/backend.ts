@@ -19,7 +19,7 @@ export class IndexedDBBackend implements Backend {
   readonly #connection: Connection;
   readonly #durability: IDBTransactionDurability;
 
-  constructor(name = "langgraph-checkpoints", durability: IDBTransactionDurability = "default") {
+  constructor(name = "langgraph-checkpoints", durability: IDBTransactionDurability = "strict") {
     if (typeof name !== "string" || name === "") {
       throw new CheckpointError("invalid_argument", "The database's name must be a string that is not empty.");
     }

@@ -6,12 +6,12 @@ import { IndexedDBBackend } from "./backend.js";
  * The options of {@link IndexedDBSaver}.
  *
  * @example
- * new IndexedDBSaver({ name: `chats-${userId}`, durability: "strict" });
+ * new IndexedDBSaver({ name: `chats-${userId}`, durability: "relaxed" });
  */
 export interface IndexedDBSaverOptions extends EdgeSaverOptions {
   /** The name of the database, which the saver needs for itself. Defaults to `"langgraph-checkpoints"`. */
   readonly name?: string | undefined;
-  /** `"strict"` waits for the disk on each write, `"relaxed"` does not, and `"default"` leaves it to the browser. */
+  /** Unless set, it is `"strict"`, which waits for the disk. `"relaxed"` does not, and `"default"` lets the browser choose. */
   readonly durability?: "default" | "relaxed" | "strict" | undefined;
 }
 

@@ -1,4 +1,5 @@
 import type { Backend, BackendLimits, Commit, ReadRequest, ReadResult } from "../../src/backend/backend.js";
+import { oneOf } from "../../src/base/arguments.js";
 import { invalidArgument } from "../../src/base/errors.js";
 import { isBindingWith } from "../sql/binding.js";
 import { SqlRows } from "../sql/rows.js";
@@ -12,7 +13,7 @@ export class SQLiteBackend implements Backend {
   readonly #table: string;
   readonly #rows: SqlRows;
 
-  constructor(database: SQLiteDatabaseLike, tablePrefix?: string) {
+  constructor(database: SQLiteDatabaseLike, tablePrefix?: string, durability?: "strict" | "relaxed") {
     // Asynchronous drivers, such as D1 and sqlite3, also have `prepare` and `exec`, but no user-defined functions.
     if (!isBindingWith(database, "prepare", "exec", "function")) {
       throw invalidArgument(
@@ -20,7 +21,7 @@ export class SQLiteBackend implements Backend {
           'as in new SQLiteSaver(new DatabaseSync("agent.db")); a path or an asynchronous driver will not do.',
       );
     }
-    this.#connection = new Connection(database);
+    this.#connection = new Connection(database, oneOf(durability, "durability", "strict", "relaxed") === "strict");
     // Without a schema, SQLite would also look for the table in attached databases.
     this.#table = `main.${tableName(tablePrefix)}`;
     this.#rows = new SqlRows(this.#connection, this.#table);

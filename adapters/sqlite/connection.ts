@@ -34,10 +34,11 @@ export function isBusy(error: unknown): boolean {
 export class Connection implements JournalSql {
   readonly #database: SQLiteDatabaseLike;
   readonly #statements = new Map<string, SQLiteStatementLike>();
-  #journal = new Journal(this);
+  readonly #journal: Journal;
 
-  constructor(database: SQLiteDatabaseLike) {
+  constructor(database: SQLiteDatabaseLike, waitsForDisk: boolean) {
     this.#database = database;
+    this.#journal = new Journal(this, waitsForDisk);
   }
 
   all(query: string, ...bindings: unknown[]): Record<string, unknown>[] {
@@ -113,7 +114,7 @@ export class Connection implements JournalSql {
       } catch (error) {
         // Closing a database ends its statements and its settings, and node:sqlite can open it again.
         this.#statements.clear();
-        if (REOPENED.test(messageOf(error)) || CLOSED.test(messageOf(error))) this.#journal = new Journal(this);
+        if (REOPENED.test(messageOf(error)) || CLOSED.test(messageOf(error))) this.#journal.forget();
         if (!isBusy(error) || performance.now() >= deadline) throw explained(error);
       }
       await sleep(backoffMs(attempt, 1, 16));

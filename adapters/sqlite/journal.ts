@@ -26,11 +26,18 @@ export interface JournalSql extends SyncSql {
 /** Keeps a connection's commits safe from a power cut, and from the bug of its SQLite. */
 export class Journal {
   readonly #sql: JournalSql;
+  readonly #waitsForDisk: boolean;
   #hasBug: boolean | undefined;
   #writes = 0;
 
-  constructor(sql: JournalSql) {
+  constructor(sql: JournalSql, waitsForDisk: boolean) {
     this.#sql = sql;
+    this.#waitsForDisk = waitsForDisk;
+  }
+
+  /** Makes the next write set the connection up again. */
+  forget(): void {
+    this.#hasBug = undefined;
   }
 
   /** Call it outside a transaction. If it throws, the next call starts again. */
@@ -48,7 +55,7 @@ export class Journal {
     sql.value(hasBug ? "PRAGMA wal_autocheckpoint = 0" : "PRAGMA main.journal_mode = WAL");
     // NORMAL, which better-sqlite3 falls to in WAL mode, can lose the last commits. So can FULL with a rollback journal.
     const level = Number(sql.value("PRAGMA main.synchronous"));
-    if (level === NORMAL || level === FULL) sql.run("PRAGMA main.synchronous = EXTRA");
+    if (this.#waitsForDisk && (level === NORMAL || level === FULL)) sql.run("PRAGMA main.synchronous = EXTRA");
     return hasBug;
   }
 

@@ -12,6 +12,8 @@ import type { SQLiteDatabaseLike } from "./connection.js";
 export interface SQLiteSaverOptions extends EdgeSaverOptions {
   /** The saver's one table is this followed by `checkpoint_rows`. Defaults to `"langgraph_"`. */
   readonly tablePrefix?: string | undefined;
+  /** `"strict"`, the default, makes the connection wait for the disk. `"relaxed"` leaves its setting as it is. */
+  readonly durability?: "strict" | "relaxed" | undefined;
 }
 
 /**
@@ -24,7 +26,10 @@ export interface SQLiteSaverOptions extends EdgeSaverOptions {
 export class SQLiteSaver extends EdgeSaver {
   constructor(database: SQLiteDatabaseLike, { tablePrefix, ...options }?: SQLiteSaverOptions);
   constructor(database: SQLiteDatabaseLike, given?: SQLiteSaverOptions | null) {
-    const { tablePrefix, ...options } = saverOptions(given, "SQLiteSaver", { tablePrefix: true });
-    super(new SQLiteBackend(database, tablePrefix), options);
+    const { tablePrefix, durability, ...options } = saverOptions(given, "SQLiteSaver", {
+      tablePrefix: true,
+      durability: true,
+    });
+    super(new SQLiteBackend(database, tablePrefix, durability), options);
   }
 }

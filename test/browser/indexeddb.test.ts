@@ -102,7 +102,7 @@ describe("IndexedDBSaver", () => {
     const transactions = watchTransactions();
     await reload({ durability }).add("a");
     const writes = transactions.results.map(({ value }) => value).filter(({ mode }) => mode === "readwrite");
-    expect(new Set(writes.map((transaction) => transaction.durability))).toEqual(new Set([durability ?? "default"]));
+    expect(new Set(writes.map((transaction) => transaction.durability))).toEqual(new Set([durability ?? "strict"]));
   });
 
   it.each([null, { name: null, durability: null }])("takes %j as no options", async (options) => {

@@ -166,6 +166,13 @@ describe("the journal", () => {
     for (const database of [first, second, off]) await addWith(database, "a");
     expect([first, second, off].map((database) => pragma(database, "synchronous"))).toEqual([3, 3, 0]);
   });
+
+  it("leaves that setting alone with relaxed durability", async () => {
+    const database = testFile().connect();
+    database.exec("PRAGMA synchronous = NORMAL");
+    await notebook(new SQLiteSaver(database, { durability: "relaxed" })).add("a");
+    expect(pragma(database, "synchronous")).toBe(1);
+  });
 });
 
 describe("a connection", () => {
