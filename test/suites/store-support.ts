@@ -22,7 +22,7 @@ export function hashedIndex(dims = 8, fields = ["text"]) {
       return texts.map(embed);
     },
   };
-  return { dims, fields, embeddings, embedded };
+  return { dims, fields, embeddings: Object.assign(embeddings, { embedded }) };
 }
 
 /** A store on a saver of its own, whose calls to the backend can be replaced. */

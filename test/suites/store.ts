@@ -56,7 +56,7 @@ export function storeSuite(harness: Harness): void {
       const putting = store.put(namespace, "k", value);
       [namespace[1], value.text, value.list[0], value.bytes[0]] = ["eve", "rum", 2, 2];
       await putting;
-      expect(index.embedded).toEqual(["tea"]);
+      expect(index.embeddings.embedded).toEqual(["tea"]);
       for (let round = 0; round < 3; round++) {
         const get = { namespace: NS, key: "k" };
         const found = await store.batch([get, get, { namespacePrefix: NS, query: "tea", filter: { list: [1] } }]);
