@@ -73,5 +73,6 @@ export {
   parallelCallId,
   replyOf,
   runsBeside,
+  stepCheckpointId,
 } from "./tool-task.js";
 export { asKnownEvent, hasUniqueInterruptIds, ignoreToolOutputs, namespaceOfToken } from "./versions.js";

@@ -51,6 +51,13 @@ export function graphNamespace({ configurable }: NodeConfig): string {
   return String(configurable?.["checkpoint_ns"]).replace(/\|?[^|]*$/, "");
 }
 
+/** The id of the checkpoint that the task follows. */
+export function stepCheckpointId(config: NodeConfig): string {
+  return (
+    (config.configurable?.["checkpoint_map"] as Record<string, string> | undefined)?.[graphNamespace(config)] ?? ""
+  );
+}
+
 /** Whether the task's graph has a node. Reading a channel that the graph lacks throws. */
 export function runsBeside({ configurable }: NodeConfig, node: string): boolean {
   const read = configurable?.["__pregel_read"] as ((channel: string) => unknown) | undefined;

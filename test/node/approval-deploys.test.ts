@@ -262,6 +262,34 @@ describe("without its guard", () => {
     expect(paid).toEqual([7]);
   });
 
+  it.each(ASKERS)("a call that %s has asked about stays bound after updateState", async (guard) => {
+    for (const [decision, made] of [
+      [undefined, []],
+      [REJECT, []],
+      [editTo(7), [7]],
+    ]) {
+      const { deploy, paid } = application([600]);
+      const more = { stateSchema: z.object({ note: z.string().optional() }) };
+      const [{ value }] = await DRIVERS.invoke(deploy(guard, 100, more), PAY);
+      const agent = deploy(guard, 1000, more);
+      await agent.graph.updateState(CONFIG, { note: "one" });
+      await agent.graph.updateState(CONFIG, { note: "two" });
+      await agent.invoke(decision ? new Command({ resume: answerTo(value, () => decision) }) : null, CONFIG);
+      expect(paid).toEqual(made);
+    }
+  });
+
+  it.each(ASKERS)("%s asks once after updateState", async (guard) => {
+    const { deploy, paid } = application([700]);
+    const agent = deploy(guard, 100, { stateSchema: z.object({ note: z.string().optional() }) });
+    await agent.invoke(PAY, CONFIG);
+    await agent.graph.updateState(CONFIG, { note: "one" });
+    expect([await answerEach(DRIVERS.invoke, agent, await DRIVERS.invoke(agent, null), MIXED), paid]).toEqual([
+      [700],
+      [700],
+    ]);
+  });
+
   it.each(ASKERS)('what %s has asked is decided with durability "exit"', async (guard) => {
     const { deploy, paid } = application([500, 600, 700]);
     const drive = async (graph, input) =>

@@ -16,6 +16,7 @@ import {
   keepFinishedTasks,
   replyOf,
   saverOf,
+  stepCheckpointId,
   type ToolUse,
 } from "../../pregel/index.js";
 import { configOf } from "../tuples.js";
@@ -29,8 +30,8 @@ import {
   pairUp,
   UNDECIDED,
 } from "./decisions.js";
-import { askedAbout, batchBefore, callOf } from "./questions.js";
-import { type Batch, pausesIn, QUESTIONS, questionsOf, type Request, setBinder } from "./recall.js";
+import { askedAbout, batchBefore, beforeUpdates, callOf } from "./questions.js";
+import { pausesIn, QUESTIONS, type Questions, questionsOf, type Request, setBinder } from "./recall.js";
 
 /** Whether a question offered a decision about its nth call. One of `per_call` says so only in its schema. */
 function offers({ value, response_schema }: Partial<Asked>, { type }: Decision, index: number): boolean {
@@ -113,11 +114,12 @@ function dropTakenDecision(tuple: CheckpointTuple): void {
   if (bare && isTaken) writes.splice(writes.indexOf(bare), 1);
 }
 
-async function bindRun(saver: BaseCheckpointSaver, start: CheckpointTuple): Promise<Batch | undefined> {
-  const batch = await batchBefore(saver, start);
-  if (batch || pausesIn(start).length > 0) aroundTools(bound);
+async function bindRun(saver: BaseCheckpointSaver, start: CheckpointTuple): Promise<Omit<Questions, "open">> {
+  const asking = await beforeUpdates(saver, start);
+  const batch = await batchBefore(saver, asking);
+  if (batch || pausesIn(asking).length > 0) aroundTools(bound);
   dropTakenDecision(start);
-  return batch;
+  return { batch, carried: { at: start.checkpoint.id, pauses: asking === start ? [] : pausesIn(asking) } };
 }
 
 /** From now on, each run that starts at a question has its calls bound to the decisions. */
@@ -128,9 +130,9 @@ export function bindRuns(): void {
 /** For a guard. Another saver tells a run nothing, so the questions of a task that is continued are read from it. */
 export async function bindTask(config: RunnableConfig): Promise<void> {
   if (questionsOf(config) || !(isResuming(config) || hasAnswers(config))) return;
-  const [ns, configurable = {}] = [graphNamespace(config), config.configurable];
+  const { configurable = {} } = config;
   const start = await saverOf(config)?.getTuple(
-    configOf(configurable["thread_id"], ns, configurable["checkpoint_map"][ns]),
+    configOf(configurable["thread_id"], graphNamespace(config), stepCheckpointId(config)),
   );
   Object.assign(configurable, { [QUESTIONS]: { open: pausesIn(start) } });
   aroundTools(bound);

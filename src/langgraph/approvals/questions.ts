@@ -10,6 +10,7 @@ import {
   lastReplyIn,
   parallelCallId,
   replyOf,
+  stepCheckpointId,
   type ToolUse,
   triggeredNodes,
 } from "../../pregel/index.js";
@@ -64,6 +65,25 @@ export async function batchBefore(
   return parent ? batchBefore(saver, parent, true) : undefined;
 }
 
+/** The checkpoint that has the interrupts of this one's tasks. After `updateState`, that is an earlier one. */
+export async function beforeUpdates(saver: BaseCheckpointSaver, tuple: CheckpointTuple): Promise<CheckpointTuple> {
+  const { checkpoint, metadata, parentConfig } = tuple;
+  const [node] = triggeredNodes(checkpoint.channel_values);
+  const isCarriedOver = node !== undefined && metadata?.source === "update" && pausesIn(tuple).length === 0;
+  const parent = isCarriedOver && parentConfig && (await saver.getTuple(parentConfig));
+  return parent && triggeredNodes(parent.checkpoint.channel_values).includes(node)
+    ? beforeUpdates(saver, parent)
+    : tuple;
+}
+
+/** A question from before `updateState`, as the first of a task that has had none since. */
+function carriedOver(config: RunnableConfig, matches: (request: Request) => unknown): Asked | undefined {
+  const { at, pauses = [] } = questionsOf(config)?.carried ?? {};
+  const isFirst = pauses.length > 0 && at === stepCheckpointId(config) && !hasAnswers(config);
+  const pause = isFirst ? pauses.find(({ value }) => matches((value ?? {}) as Request)) : undefined;
+  return pause && { ...pause, position: 0, key: undefined, answer: undefined };
+}
+
 /** The key under which a guard asks about a call. With the arguments in it, an approval cannot pass to other ones. */
 export function keyOf({ config, call, isCall }: Use): string {
   // A tool that calls its namesake with the same arguments must not be taken for it.
@@ -91,7 +111,7 @@ export function callOf({ key, value }: Asked): (Action & { id?: string | undefin
 export function askedAbout(use: Use, isGuard: boolean): Asked | undefined {
   const { config, call, isCall } = use;
   const id = parallelCallId(config);
-  return findAsked(config, questionsOf(config)?.open ?? [], (asked) => {
+  const own = findAsked(config, questionsOf(config)?.open ?? [], (asked) => {
     const about = callOf(asked);
     if (!asked.key) {
       // Middleware asks only about a model's call. Ours or LangChain's may be here, and have just got its decision.
@@ -105,14 +125,22 @@ export function askedAbout(use: Use, isGuard: boolean): Asked | undefined {
     // A model's call is the same call whatever has become of its arguments.
     return isSameAction(about, call) || (isCall && replyOf(config)?.tool_calls?.some((each) => each.id === call.id));
   });
+  if (own || !isCall) return own;
+  const isAbout = (action: Partial<Action>): boolean => isSameAction(action as Action, call);
+  const byMiddleware = carriedOver(config, (request) => request.tool_call_id === call.id && isAbout(request));
+  const byTool = carriedOver(
+    config,
+    ({ actionRequests }) => actionRequests?.length === 1 && actionRequests.every(isAbout),
+  );
+  // Without a schema, it is the tool's own interrupt in the same form.
+  return byMiddleware ?? (byTool?.response_schema && { ...byTool, key: keyOf(use) });
 }
 
 /** The next of the task's earlier questions about a whole message. */
 export function askedInBatch(config: RunnableConfig): Asked | undefined {
-  return findAsked(
-    config,
-    questionsOf(config)?.open ?? [],
-    ({ value }) => (value as Request | undefined)?.actionRequests,
+  const isBatch = (request: unknown): unknown => (request as Request | undefined)?.actionRequests;
+  return (
+    findAsked(config, questionsOf(config)?.open ?? [], ({ value }) => isBatch(value)) ?? carriedOver(config, isBatch)
   );
 }
 

@@ -43,6 +43,8 @@ export interface Questions {
   /** The interrupts of the checkpoint that the run started from. */
   readonly open: readonly Pause[];
   readonly batch?: Batch | undefined;
+  /** The interrupts that `updateState` left behind when it gave their tasks new ids, at the checkpoint `at`. */
+  readonly carried?: { readonly at: string; readonly pauses: readonly Pause[] };
 }
 
 /** In `configurable`. Both builds of the package share it. */
@@ -76,7 +78,7 @@ export function noteWrites(config: RunnableConfig, taskId: string, writes: reado
 /** The result of a call whose decision is missing, or cannot be applied. */
 export const NOT_MADE: string = "This call was not made, since no decision about it could be applied.";
 
-type Binder = (saver: BaseCheckpointSaver, start: CheckpointTuple) => Promise<Batch | undefined>;
+type Binder = (saver: BaseCheckpointSaver, start: CheckpointTuple) => Promise<Omit<Questions, "open">>;
 
 let binder: Binder | undefined;
 
@@ -106,6 +108,6 @@ export async function recall(
 ): Promise<void> {
   const open = pausesIn(start);
   if (!binder && open.length > 0) aroundTools(holdBack);
-  const questions: Questions = { open, batch: start && (await binder?.(saver, start)) };
+  const questions: Questions = { open, ...(start && (await binder?.(saver, start))) };
   config.configurable = { ...config.configurable, [QUESTIONS]: questions };
 }
