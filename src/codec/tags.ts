@@ -36,6 +36,8 @@ export const DELTA_SNAPSHOT = 21;
 export const COMMAND = 22;
 /** `[JOINED_BYTES, length, list]`: the bytes in the list, end to end. */
 export const JOINED_BYTES = 23;
+/** What a prune has left of a blob whose content is still sliced. Since format 3. */
+export const REMNANT = 24;
 /** Message classes count up from here, views on an ArrayBuffer from `FIRST_VIEW`, and prompts from `FIRST_PROMPT`. */
 export const FIRST_MESSAGE = 32;
 export const FIRST_VIEW = 64;

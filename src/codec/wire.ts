@@ -46,14 +46,18 @@ export function toWire(data: Data, replace?: (leaf: Wire) => Wire): Wire {
 }
 
 /** Calls `visit` for each run of blobs that the wire refers to. All must lie below the position `limit`. */
-export function visitReferences(wire: Wire, limit: number, visit: (position: number, count: number) => void): void {
+export function visitReferences(
+  wire: Wire,
+  limit: number,
+  visit: (position: number, count: number, reference: readonly Wire[]) => void,
+): void {
   if (!Array.isArray(wire)) return;
   const [tag] = wire as Wire[];
   if (tag === BLOB || tag === TEXT || tag === RUN || tag === GROUP || tag === SLICE) {
     const position = asCount(wire[1]);
     const count = tag === RUN ? asCount(wire[2]) : 1;
     if (count > MAX_RUN || position + count > limit) malformed();
-    visit(position, count);
+    visit(position, count, wire);
   } else {
     for (const part of wire as Wire[]) visitReferences(part, limit, visit);
   }

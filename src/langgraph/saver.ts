@@ -28,6 +28,7 @@ import { LONG_OPTIONS, type LongOptions, type Tick, ticker } from "../base/progr
 import { type Data, Node } from "../codec/data.js";
 import { NULL_PROTOTYPE_RECORD, RECORD } from "../codec/tags.js";
 import { isRunConfig } from "../pregel/index.js";
+import { forgetRuns } from "../runs/index.js";
 import { Cipher } from "../storage/cipher.js";
 import { RecordStore } from "../storage/record-store.js";
 import { listScopes } from "../storage/scopes.js";
@@ -116,7 +117,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
     const cipher = encryption && new Cipher(encryption.key, scoped.storedKey);
     const records = new RecordStore(scoped, cipher);
     this.#records = records;
-    this.#threads = new ThreadStore(records, { cacheBytes, maxSize, retention });
+    this.#threads = new ThreadStore(records, { cacheBytes, maxSize, forgetRuns, retention });
     this.#values = new ValueCodec(maxSize, options.types ?? [], options.serde ?? undefined);
     const { types, serde } = options;
     const twin = (other: Backend): EdgeSaver => new EdgeSaver(other, { types, serde, maxValueBytes: maxSize });

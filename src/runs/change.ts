@@ -105,7 +105,9 @@ export class RunChange {
   setPlan(plan: Data, pendingInput: Lease["pendingInput"], forks?: Lease["forks"]): void {
     const key = this.tx.keys.intent;
     if (this.note.hasPlan) this.#delete(key);
-    if (plan !== undefined) this.#put(key, sizeOf(plan) > MAX_UNSHARED ? this.tx.share(plan) : toWire(plan));
+    // A rollback deletes the run's blobs.
+    const shares = sizeOf(plan) > MAX_UNSHARED && this.current?.cancel !== "rollback";
+    if (plan !== undefined) this.#put(key, shares ? this.tx.share(plan) : toWire(plan));
     this.note = { ...this.note, hasPlan: plan !== undefined };
     this.#pendingInput = pendingInput;
     this.#forks = forks;
@@ -130,6 +132,7 @@ export class RunChange {
       note: noteToWire({ ...this.note, run: current, queue }),
       pendingInput: this.#pendingInput,
       since: current?.since,
+      firstBlob: current && (current.since === head.commits ? tx.firstBlob : before?.firstBlob),
       forks: this.#forks,
     };
   }

@@ -2,6 +2,7 @@
 
 export { sameHead, tryLock } from "./backend-lock.js";
 export { changeRuns, RunChange } from "./change.js";
+export { forgetRuns } from "./forget.js";
 export { Hold } from "./hold.js";
 export { LogAppender, type SegmentStart } from "./log/appender.js";
 export { type BaseFields, DeltaDecoder, UNAVAILABLE } from "./log/delta.js";

@@ -155,6 +155,37 @@ function parseNote(wire: Wire, head: Head): Note {
   };
 }
 
+/** What a prune needs to know of a note. */
+interface Skimmed {
+  readonly isOld: boolean;
+  /** The number of the current run. */
+  readonly current: number | undefined;
+  /** The checkpoint that the last run left. */
+  readonly at: Wire;
+  readonly hasPlan: boolean;
+  /** The same note without that run's error, if it has one. */
+  readonly withoutError: Wire;
+}
+
+/** Reads a note of any format by position, which keeps the parsers above out of a saver's bundle. */
+export function skimNote(wire: Wire): Skimmed {
+  const note = asList(wire);
+  if (note[0] !== VERSION) {
+    const [, error, at, , , intent] = note;
+    return { isOld: true, current: undefined, at, hasPlan: !!intent, withoutError: error && note.with(1, undefined) };
+  }
+  const [, run, , , , left = [], , hasPlan] = note;
+  const [at, , , error] = asList(left);
+  const withoutError = error && note.with(5, asList(left).slice(0, 3));
+  return {
+    isOld: false,
+    current: optional(run, (each) => asCount(asList(each)[1])),
+    at,
+    hasPlan: hasPlan === true,
+    withoutError,
+  };
+}
+
 export function noteOf(threadId: string, head: Head | null | undefined): Note {
   const wire = head?.lease?.note;
   return head && wire !== undefined ? parseRecord(headKey(threadId), () => parseNote(wire, head)) : EMPTY;

@@ -2,7 +2,7 @@ import type { Row } from "../backend/backend.js";
 import { ordinal, prefixRange } from "../backend/keys.js";
 import { StaleError } from "../base/conflict.js";
 import { DamageError, MISSING } from "../base/errors.js";
-import { asList, type Wire } from "../codec/cbor.js";
+import { asList, asText, type Wire } from "../codec/cbor.js";
 import type { Data } from "../codec/data.js";
 import { fromWire, toWire } from "../codec/wire.js";
 import { type Decoded, decodeEach } from "../storage/chunks.js";
@@ -33,14 +33,28 @@ export interface StoredRun {
 }
 
 const MESSAGE_LENGTH = 4000;
+const PRUNED_MESSAGE = "The message of this error was removed by a prune.";
 
+/** What the run has said is a field of its own, which a prune removes once the checkpoint that it names is gone. */
 export function recordToWire({ run, interrupts }: StoredRun): Wire {
-  return [runToWire(run, MESSAGE_LENGTH), toWire(interrupts)];
+  const { error, cancel, checkpoint } = run;
+  // A run that was rolled back ended at a checkpoint that is not its own.
+  const said = [
+    cancel === "rollback" ? undefined : checkpoint,
+    error?.message.slice(0, MESSAGE_LENGTH),
+    toWire(interrupts),
+  ];
+  return [runToWire(run, 0), ...(error || interrupts !== undefined ? [said] : [])];
 }
 
 export function parseRecordRow(wire: Wire): StoredRun {
-  const [run, interrupts] = asList(wire);
-  return { run: parseRun(run), interrupts: fromWire(interrupts) };
+  const [record, said = []] = asList(wire);
+  const [, message = PRUNED_MESSAGE, interrupts] = asList(said);
+  const run = parseRun(record);
+  return {
+    run: { ...run, error: run.error && { ...run.error, message: asText(message) } },
+    interrupts: fromWire(interrupts),
+  };
 }
 
 /** `commits` is the head's as of before the rows were read. If it has moved on, what is missing may just be removed. */

@@ -2,7 +2,7 @@ import type { KeyRange, Row } from "../backend/backend.js";
 import { equalBytes } from "../base/bytes.js";
 import { now, uniqueId } from "../base/clock.js";
 import { unlessDamaged } from "../base/errors.js";
-import { asCount, asList } from "../codec/cbor.js";
+import { asList, type Wire } from "../codec/cbor.js";
 import { batchesOf } from "./budget.js";
 import { pagesOf } from "./paging.js";
 import { RecordStore } from "./record-store.js";
@@ -26,9 +26,12 @@ export class StagedUpload {
   marker: Uint8Array | undefined;
   readonly #records: RecordStore;
   readonly #area: StagingArea;
+  readonly #label: readonly Wire[];
   #buffered: readonly Row[] = [];
 
-  constructor(records: RecordStore, area: StagingArea, markerKey: string) {
+  /** `label` is kept in the marker, for whoever finds the upload later. */
+  constructor(records: RecordStore, area: StagingArea, markerKey: string, label: readonly Wire[] = []) {
+    this.#label = label;
     this.key = markerKey;
     this.#records = records;
     this.#area = area;
@@ -41,7 +44,7 @@ export class StagedUpload {
   async write(rows: readonly Row[], last: boolean): Promise<boolean> {
     const { key } = this;
     const records = this.#records;
-    const nextMarker = (): Row => plainRow(key, [now(), uniqueId()]);
+    const nextMarker = (): Row => plainRow(key, [now(), uniqueId(), ...this.#label]);
     const batches = batchesOf([...this.#buffered, ...rows], records.backend.limits, [nextMarker()]);
     // Copied, since a chunk is a view that would keep all of its record in memory.
     this.#buffered = last
@@ -72,14 +75,18 @@ export function discardUpload(records: RecordStore, area: StagingArea, marker: R
   return records.commit({ expect: [marker], deleteRanges: area.rangesOf(marker.key), deletes: [marker.key] });
 }
 
-export async function discardDeadUploads(records: RecordStore, area: StagingArea): Promise<void> {
+/** Removes the uploads that have died, and those that `isObsolete` picks by their marker's key and label. */
+export async function discardDeadUploads(
+  records: RecordStore,
+  area: StagingArea,
+  isObsolete?: (markerKey: string, label: readonly Wire[]) => Promise<boolean>,
+): Promise<void> {
   for await (const page of pagesOf(records, area.markers)) {
     for (const marker of page) {
       // A damaged marker counts as dead: otherwise it would stop every sweep.
-      const writtenAt = await unlessDamaged(
-        records.decode(marker.key, marker.value, (wire) => asCount(asList(wire)[0])),
-      );
-      if (now() - (writtenAt ?? 0) > UPLOAD_TIMEOUT_MS) await discardUpload(records, area, marker);
+      const [writtenAt, , ...label] = (await unlessDamaged(records.decode(marker.key, marker.value, asList))) ?? [];
+      const isAlive = now() - Number(writtenAt) <= UPLOAD_TIMEOUT_MS;
+      if (!isAlive || (await isObsolete?.(marker.key, label))) await discardUpload(records, area, marker);
     }
   }
 }

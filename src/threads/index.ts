@@ -24,7 +24,7 @@ export { planMetadata } from "./catalog/catalog.js";
 export { listNamespaces, namespacesStartingWith, readLastOf } from "./checkpoints/namespaces.js";
 export { planWrites } from "./checkpoints/plan.js";
 export { rollBack } from "./checkpoints/rollback.js";
-export { readTuple } from "./checkpoints/read.js";
+export { findCheckpoints, readTuple } from "./checkpoints/read.js";
 export type { Head, Lease, StoredHead } from "./schema/head.js";
 export { ACTIVE_RUNS, activeRunKey, headKey, ThreadKeys, threadOfKey } from "./schema/keys.js";
 export { isRunning, leaseLeftMs, NO_RUN, renewLease, requireLease } from "./schema/lease.js";

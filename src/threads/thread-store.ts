@@ -29,13 +29,11 @@ import type { Address } from "./schema/records.js";
 import type { SessionCache } from "./session/cache.js";
 import type { Footing } from "./session/footing.js";
 import type { ChangeListener } from "./session/notifier.js";
-import { type Plan, Session } from "./session/session.js";
+import { type Plan, Session, type SessionOptions } from "./session/session.js";
 import { readHead, Snapshot } from "./session/snapshot.js";
 import { copyThread, type ExportSource, exportThread, importThread } from "./transfer/transfer.js";
 
-export interface ThreadStoreOptions {
-  readonly cacheBytes: number;
-  readonly maxSize: number;
+export interface ThreadStoreOptions extends SessionOptions {
   readonly retention: Retention | undefined;
 }
 
@@ -48,7 +46,7 @@ export class ThreadStore {
   readonly cache: SessionCache;
   /** Work that was put off, and that `close` does at once. */
   readonly beforeClose: Set<() => Promise<void>> = new Set();
-  /** For `replication/`, which stays out of this class so that only those who sync bundle it. */
+  /** For `replication/` and the rollback, which stay out of this class so that only their users bundle them. */
   readonly internals: { readonly session: Session; readonly retention: Retention | undefined };
   readonly #session: Session;
   readonly #writer: CheckpointWriter;

@@ -15,7 +15,7 @@ import {
   type RunChange,
   type RunError,
 } from "../../runs/index.js";
-import { rollBack } from "../../threads/index.js";
+import { rollBack, type Transaction } from "../../threads/index.js";
 import { dump, type RunContext, type ThreadContext } from "../context.js";
 import { stoppedReply, type Words } from "../events/drafts.js";
 import type { Ending } from "../events/live.js";
@@ -204,14 +204,14 @@ export async function endOfCancel(
   const { cancel, since, error } = hold.run;
   let state = await ownState(run);
   const { prior = NO_PLAN } = state.plan;
-  if (
-    cancel === "rollback" &&
-    since !== undefined &&
-    (await rollBack(context.threads, context.threadId, hold.token, since))
-  ) {
+  if (cancel === "rollback" && since !== undefined) {
     // Input that was refused must not come back, even if an earlier run brought it.
     const plan = error && state.plan.passed ? { ...prior, start: undefined, checkpointed: undefined } : prior;
-    return { outcome: error ? "failed" : "rolledBack", error, completes: cancel, plan, leaves: "unchanged" };
+    const keepPrior = await planStep(context, { ...NO_PLAN, prior: plan });
+    const release = (tx: Transaction): Promise<number[]> =>
+      changeRuns(tx, (change) => (keepPrior(change), change.note.chunks.map(([, position]) => position)));
+    if (await rollBack(context.threads.internals.session, context.threadId, hold.token, since, release))
+      return { outcome: error ? "failed" : "rolledBack", error, completes: cancel, plan, leaves: "unchanged" };
   }
   const wordsIn = ({ head, plan }: GraphState): Words | undefined => streamed(head?.history.latest) ?? plan.words;
   if (cancel === "stop") return { ...STOPPED, plan: { ...leftoverOf(state.plan), words: wordsIn(state) } };

@@ -1,31 +1,38 @@
 import type { Row, Scan } from "../../backend/backend.js";
 import { DamageError, MISSING } from "../../base/errors.js";
-import { malformed, type Wire } from "../../codec/cbor.js";
+import { asCount, malformed, type Wire } from "../../codec/cbor.js";
 import type { Data } from "../../codec/data.js";
+import { SLICE, TEXT } from "../../codec/tags.js";
 import { fromWire, joinedLength, visitReferences } from "../../codec/wire.js";
 import { decodeEach } from "../../storage/chunks.js";
 import { PAGE_ROWS } from "../../storage/paging.js";
 import { parseRecord, rowsOf } from "../../storage/rows.js";
 import { positionOfKey } from "../schema/keys.js";
 import type { Snapshot } from "../session/snapshot.js";
+import { ALL_TEXT, type Span } from "./uses.js";
 
 /** Fewer neighbours than this are read by key. */
 const MIN_SCAN = 4;
 
+/** Without a span, the reference takes the whole value. */
+type Visit = (position: number, span?: Span) => void;
+
 /** Visits the positions that wires refer to. Many checkpoints repeat one run, so it skips the part already visited. */
 export class References {
-  readonly #visit: (position: number) => void;
+  readonly #visit: Visit;
   readonly #longest = new Map<number, number>();
 
   /** `visit` may hear of a position more than once. */
-  constructor(visit: (position: number) => void) {
+  constructor(visit: Visit) {
     this.#visit = visit;
   }
 
   /** The wire is part of the record `key`, and may refer only to positions below `limit`. */
   add(key: string, wire: Wire, limit: number): void {
     parseRecord(key, () =>
-      visitReferences(wire, limit, (start, count) => {
+      visitReferences(wire, limit, (start, count, [tag, , from, length]) => {
+        if (tag === TEXT) return this.#visit(start, ALL_TEXT);
+        if (tag === SLICE) return this.#visit(start, [asCount(from), asCount(from) + asCount(length)]);
         const seen = this.#longest.get(start) ?? 0;
         for (let i = seen; i < count; i++) this.#visit(start + i);
         if (count > seen) this.#longest.set(start, count);

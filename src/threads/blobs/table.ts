@@ -1,8 +1,10 @@
 import type { Wire } from "../../codec/cbor.js";
 import { type Data, equalData, hashOf, Node } from "../../codec/data.js";
 import { type Content, contentOf, joinedLength, toWire, visitReferences } from "../../codec/wire.js";
+import { isIntact, keptSpans } from "./remnant.js";
 import { type Anchor, findMatches, indexSource, type Match, type Source } from "./sources.js";
 import type { Levels } from "./tree.js";
+import { clipSpans, type Span } from "./uses.js";
 
 /** A shorter string is repeated, since a reference to it would cost a read. */
 export const MIN_SHARED_TEXT: number = 128;
@@ -44,6 +46,8 @@ export class BlobTable {
   readonly #anchors = new Map<number, Anchor>();
   /** These are indexed only once long content is written, which most chats never do. */
   readonly #sources: Source[] = [];
+  /** What each remnant has kept of its content. */
+  readonly #remnants = new Map<number, readonly Span[]>();
   /** How lists were split, by the key in their `progress`. */
   readonly #splits = new WeakMap<object, Levels>();
   /** What a draft hands to its base. */
@@ -75,7 +79,9 @@ export class BlobTable {
     this.weight += 200 + weigh(wire, 160) + joined + (data instanceof Node ? 8 * data.values.length : 0);
     this.end = Math.max(this.end, position + 1);
     this.#blobs.set(position, data);
-    this.#unindexed.push([position, data, isLeaf || joined > 0]);
+    const kept = keptSpans(wire);
+    if (kept) this.#remnants.set(position, kept);
+    this.#unindexed.push([position, data, isIntact(wire) && (isLeaf || joined > 0)]);
     if (!isLeaf) this.branches.set(position, wire);
     else if (content.length >= MIN_SOURCE) this.#sources.push({ position, content });
     if (this.#base) this.#changes.push((base) => base.add(position, data, wire));
@@ -127,7 +133,20 @@ export class BlobTable {
       table.weight += 100 * (table.#anchors.size - before);
     }
     if (stored.#anchors.size + this.#anchors.size === 0) return [];
-    return findMatches(content, bySegment, (hash) => stored.#anchors.get(hash) ?? this.#anchors.get(hash));
+    const matches = findMatches(content, bySegment, (hash) => stored.#anchors.get(hash) ?? this.#anchors.get(hash));
+    return matches.flatMap((match) => {
+      const { source, offset, start, end } = match;
+      const kept = stored.#remnants.get(source.position);
+      if (!kept) return match;
+      // Zeros can match what a prune has erased, and a store that syncs with this one may still have other content there.
+      const spans = clipSpans(kept, [offset, offset + end - start]);
+      return spans.map(([from, to]) => ({
+        source,
+        offset: from,
+        start: start + from - offset,
+        end: start + to - offset,
+      }));
+    });
   }
 
   /** How the first items of a list were split, unless that was for another table or a failed transaction. */

@@ -23,6 +23,7 @@ export function clearStore(session: Session, tick: Tick): Promise<void> {
     tick(0);
     // The alarm's record holds a time of the application's, and serves every scope.
     await session.records.commit({ deleteRanges: rangesExcept(PREFIX.alarm) });
+    for (const threadId of left) session.cache.of(threadId).sawHead(null);
     session.cache.clear();
     for (const threadId of [...left, THREAD_LIST]) session.notifier.committed(threadId, null);
   });

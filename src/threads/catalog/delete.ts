@@ -8,7 +8,7 @@ import type { Tick } from "../../base/progress.js";
 import { countPerCommit } from "../../storage/budget.js";
 import { PAGE_ROWS, pagesOf } from "../../storage/paging.js";
 import type { RecordStore } from "../../storage/record-store.js";
-import { discardDeadUploads, discardUpload } from "../../storage/staging.js";
+import { discardUpload } from "../../storage/staging.js";
 import { headKey, RECENCY, recencyKey } from "../schema/keys.js";
 import { isRunning } from "../schema/lease.js";
 import { decodeRecency } from "../schema/recency.js";
@@ -16,6 +16,7 @@ import { stagingScan, THREAD_STAGING } from "../schema/staging.js";
 import type { Session } from "../session/session.js";
 import { DELETION_ROWS, storedThread } from "../session/swap.js";
 import { findRecencyEntry, type ListedHead, listedHead } from "./catalog.js";
+import { discardLeftovers } from "./leftovers.js";
 
 const PAGE_THREADS = 100;
 /** About how many rows one commit may remove, unless a single thread has more. */
@@ -33,6 +34,7 @@ export function deleteThread(session: Session, threadId: string): Promise<void> 
       if (!hasCode(error, "damaged")) throw error;
       await deleteDamagedThread(session, threadId);
     }
+    await discardLeftovers(session.records);
   });
 }
 
@@ -122,10 +124,14 @@ export async function deleteUnchanged(
 }
 
 export async function deleteIdleThreads(session: Session, idleMs: number, limit: number, tick: Tick): Promise<Expiry> {
+  const expiry = await expire(session, idleMs, limit, tick);
+  await discardLeftovers(session.records);
+  return expiry;
+}
+
+async function expire(session: Session, idleMs: number, limit: number, tick: Tick): Promise<Expiry> {
   const { records } = session;
   const { locks } = records.backend;
-  await discardDeadUploads(records, THREAD_STAGING);
-
   const cutoff = Math.floor(now() - idleMs);
   const deleted: string[] = [];
   const damaged: CheckpointError[] = [];

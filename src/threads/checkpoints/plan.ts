@@ -5,6 +5,7 @@ import { type Data, fieldOf, sizeOf } from "../../codec/data.js";
 import { decodeAll } from "../../storage/chunks.js";
 import { pagesOf } from "../../storage/paging.js";
 import type { Head } from "../schema/head.js";
+import { loseTrack } from "../schema/lease.js";
 import { naturalRank, parseRank, placeCheckpoint, type Rank, sortsAfter } from "../schema/order.js";
 import {
   type Address,
@@ -170,6 +171,7 @@ export async function planCheckpoint(tx: Transaction, put: CheckpointPut, beside
   if (existing) head.epoch++;
   else if (rank.offset > 0) tx.putRow(orderRow(tx.keys, record));
 
+  if (existing || !sortsAfter(rank, namespaceTop) || (ns !== "" && enclosing.length === 0)) loseTrack(head);
   if (!existing) history.count++;
   if (isFork(put, head)) history.forks++;
   if (ns === "" && !existing) {

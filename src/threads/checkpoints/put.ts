@@ -5,7 +5,7 @@ import type { BatchPolicy } from "../../base/queue.js";
 import { tooLarge } from "../../codec/capture.js";
 import { type Data, isPending, resolvePending, sizeOf } from "../../codec/data.js";
 import { countPerCommit } from "../../storage/budget.js";
-import { advanceInput, isRunning, NO_RUN, renewLease } from "../schema/lease.js";
+import { advanceInput, isRunning, loseTrack, NO_RUN, renewLease } from "../schema/lease.js";
 import { addressOf, valuesOf } from "../schema/records.js";
 import { type Footing, overtaken } from "../session/footing.js";
 import type { Session } from "../session/session.js";
@@ -13,7 +13,7 @@ import { HEAD_ROWS } from "../session/swap.js";
 import { Transaction } from "../session/transaction.js";
 import { type CheckpointPut, planCheckpoint, planWrites, type WritesPut } from "./plan.js";
 import { readTuple } from "./read.js";
-import { markNamespaces } from "./rollback.js";
+import { markPlaces } from "./rollback.js";
 
 const MAX_CALLS_PER_COMMIT = 64;
 /** Beside one row for each call, a commit needs room for the head's rows, an order record and at least one blob. */
@@ -89,10 +89,8 @@ async function planCalls(tx: Transaction, calls: readonly PutCall[]): Promise<vo
     if (put?.ns === "" && token !== NO_RUN) advanceInput(tx.head, put.id, put.cause === "input");
   }
   await advanceFooting(tx, calls[0] as PutCall);
-  markNamespaces(
-    tx,
-    calls.flatMap((call) => (call.token === undefined ? [] : (call.checkpoint ?? call.writes).ns)),
-  );
+  if (calls.some(({ token }) => token === undefined)) loseTrack(tx.head);
+  else markPlaces(tx, checkpoint, writes);
   await warmCache(tx, checkpoint);
   planWrites(tx, writes);
   if (checkpoint) await planCheckpoint(tx, checkpoint, writes);

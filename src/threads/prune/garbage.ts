@@ -3,6 +3,7 @@ import { keyAfter } from "../../backend/keys.js";
 import type { Tick } from "../../base/progress.js";
 import { pagesOfAll } from "../../storage/paging.js";
 import { sizeOfRows } from "../../storage/rows.js";
+import type { Span } from "../blobs/uses.js";
 import { positionOfKey } from "../schema/keys.js";
 import type { Snapshot } from "../session/snapshot.js";
 import type { Marks } from "./mark.js";
@@ -32,10 +33,14 @@ export function sumBytes(items: readonly { bytes: number }[]): number {
   return items.reduce((sum, { bytes }) => sum + bytes, 0);
 }
 
-/** The ranges of positions below `end` that are not live. Those with at most `bridge` positions between are joined. */
-function gapsOf(live: ReadonlySet<number>, end: number, keyOf: (at: number) => string, bridge = 0): KeyRange[] {
+/** The ranges of positions up to `end` that are not live. Those with at most `bridge` positions between are joined. */
+export function gapsOf(
+  live: Iterable<number>,
+  [from, end]: Span,
+  keyOf: (at: number) => string,
+  bridge = 0,
+): KeyRange[] {
   const gaps: KeyRange[] = [];
-  let from = 0;
   let lastEnd = -Infinity;
   for (const position of [...live, end].sort((a, b) => a - b)) {
     if (position > from && position <= end) {
@@ -43,14 +48,17 @@ function gapsOf(live: ReadonlySet<number>, end: number, keyOf: (at: number) => s
       gaps.push({ start, end: keyOf(position) });
       lastEnd = position;
     }
-    from = position + 1;
+    from = Math.max(from, position + 1);
   }
   return gaps;
 }
 
 /** The ranges that hold no marked blob or chunk. Some may be empty, since finding that out would take a read. */
 export function unmarkedRanges({ keys }: Snapshot, { blobs, chunks, end }: Marks, bridge?: number): KeyRange[] {
-  return [...gapsOf(blobs, end, (at) => keys.blob(at), bridge), ...gapsOf(chunks, end, (at) => keys.chunks(at))];
+  return [
+    ...gapsOf(blobs, [0, end], (at) => keys.blob(at), bridge),
+    ...gapsOf(chunks, [0, end], (at) => keys.chunks(at)),
+  ];
 }
 
 /** The rows that are not marked, with their size. */

@@ -3,10 +3,14 @@
 import { DamageError, MISSING } from "../../base/errors.js";
 import type { Tick } from "../../base/progress.js";
 import type { Wire } from "../../codec/cbor.js";
+import { sizeOf } from "../../codec/data.js";
+import { toWire } from "../../codec/wire.js";
 import { decodeEach } from "../../storage/chunks.js";
 import { PAGE_ROWS, pagesOf } from "../../storage/paging.js";
 import { References } from "../blobs/load.js";
+import { heldSpans } from "../blobs/remnant.js";
 import type { BlobTable } from "../blobs/table.js";
+import { coversSpans, type Span, Uses } from "../blobs/uses.js";
 import { positionOfKey } from "../schema/keys.js";
 import { parseCheckpoint, parseWrites, valuesOf, valuesOfWrites } from "../schema/records.js";
 import type { Snapshot } from "../session/snapshot.js";
@@ -14,21 +18,25 @@ import type { Snapshot } from "../session/snapshot.js";
 /** What a warm cache lacks is mostly among the newest blobs, so the first page is small. */
 const FIRST_PAGE = 128;
 
-/** The positions of the blobs and the chunks that are in use, among those below `end`. */
+/** The positions of the blobs and the chunks that are in use. Only those below `end` can be garbage. */
 export class Marks {
   readonly end: number;
   readonly blobs: Set<number> = new Set();
   readonly chunks: Set<number> = new Set();
+  readonly uses: Uses = new Uses();
   /** The marked blobs whose references have not been followed. */
   readonly pending: Set<number> = new Set();
+  /** Those that were not used whole when they were followed: their size, and their content if they hold no more. */
+  readonly partial: Map<number, [size: number, held: readonly Span[] | undefined]> = new Map();
   readonly #known: BlobTable;
-  readonly #references = new References((position) => {
-    if (position >= this.end || this.blobs.has(position)) return;
+  readonly #references = new References((position, span) => {
+    this.uses.add(position, span);
+    if (this.blobs.has(position)) return;
     this.blobs.add(position);
     this.pending.add(position);
   });
 
-  /** `known` may be of an earlier epoch, since a position never gets another blob. */
+  /** `known` may be of an earlier epoch, if only this prune has changed the epoch since. */
   constructor(known: BlobTable, end: number) {
     this.#known = known;
     this.end = end;
@@ -40,16 +48,33 @@ export class Marks {
     for (const wire of values) this.#references.add(key, wire, limit);
   }
 
+  /** As `add`, for a blob that was pending. */
+  addBlob(key: string, position: number, wire: Wire, size: number, chunks: number | undefined): void {
+    this.pending.delete(position);
+    this.add(key, [wire], position, chunks);
+    if (!this.uses.whole.has(position)) this.partial.set(position, [size, heldSpans(wire)]);
+  }
+
   /** Follows references as far as the cache can tell. */
   follow(): this {
     const known = this.#known;
     // The loop also visits what it adds.
     for (const position of this.pending) {
       if (!known.has(position)) continue;
-      this.pending.delete(position);
-      this.add("", [known.branches.get(position)], position, known.chunks.get(position));
+      const data = known.at(position);
+      const wire = known.branches.get(position) ?? (this.uses.whole.has(position) ? undefined : toWire(data));
+      this.addBlob("", position, wire, sizeOf(data), known.chunks.get(position));
     }
     return this;
+  }
+
+  /** The blobs that hold something which no value takes from them, with their sizes. */
+  oversized(): [position: number, size: number][] {
+    return [...this.partial].flatMap(([position, [size, held]]) =>
+      this.uses.whole.has(position) || (held && coversSpans(this.uses.spansOf(position), held))
+        ? []
+        : [[position, size]],
+    );
   }
 }
 
@@ -83,10 +108,10 @@ export async function markThread(snapshot: Snapshot, marks: Marks, tick: Tick, o
     if (page[0]?.key !== keys.blob(top)) throw new DamageError(keys.blob(top), MISSING);
     // A blob can need others on its own page, so repeat until no more turn up.
     for (;;) {
-      const rows = page.filter(({ key }) => pending.delete(positionOfKey(key)));
+      const rows = page.filter(({ key }) => pending.has(positionOfKey(key)));
       if (rows.length === 0) break;
       for await (const group of decodeEach(snapshot, rows, (wire) => wire)) {
-        for (const { key, value, chunks } of group) marks.add(key, [value], positionOfKey(key), chunks);
+        for (const { key, value, bytes, chunks } of group) marks.addBlob(key, positionOfKey(key), value, bytes, chunks);
       }
       marks.follow();
     }

@@ -1,6 +1,7 @@
 import type { Row } from "../../backend/backend.js";
 import { sortsAfter } from "../schema/order.js";
 import { parseOrdinal, prefixRange } from "../../backend/keys.js";
+import { now } from "../../base/clock.js";
 import type { Tick } from "../../base/progress.js";
 import { decodeEach } from "../../storage/chunks.js";
 import { pagesOf } from "../../storage/paging.js";
@@ -13,8 +14,9 @@ import { type Address, addressOf, type CheckpointRecord, inherits, parseCheckpoi
 import type { Snapshot } from "../session/snapshot.js";
 import { checkpointsToKeep, type Outline } from "./keep.js";
 
-/** Writes can come long before their checkpoint. They are given up on only after this many further commits. */
+/** Writes can come long before their checkpoint. They are given up on after this many further commits, or this much quiet. */
 const ORPHAN_COMMITS = 1000;
+const ORPHAN_QUIET_MS = 600_000;
 
 /** A checkpoint with its writes, or writes that never got one. */
 export interface Victim extends Address {
@@ -95,9 +97,9 @@ export async function planPrune(snapshot: Snapshot, keepLast: number, tick: Tick
   }
   const doomed = new Set(victims.map(({ ns, id }) => addressOf(ns, id)));
   const orphans = [...kept].filter(({ ns, parent }) => parent !== undefined && doomed.has(addressOf(ns, parent)));
-  const oldestId = [...kept].find(({ ns }) => ns === "")?.id ?? "";
-  for (const orphan of writes.values()) {
-    if (orphan.id < oldestId && orphan.commit + ORPHAN_COMMITS < head.commits) victims.push(orphan);
-  }
+  const { id: oldestId = "", commit: oldestCommit = 0 } = [...kept].find(({ ns }) => ns === "") ?? {};
+  const isQuiet = now() - head.activity.updatedAt > ORPHAN_QUIET_MS;
+  const limit = Math.max(head.commits - ORPHAN_COMMITS, isQuiet ? oldestCommit : 0);
+  for (const orphan of writes.values()) if (orphan.id < oldestId && orphan.commit < limit) victims.push(orphan);
   return { head, victims, orphans, latest, lastRows };
 }

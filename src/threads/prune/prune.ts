@@ -3,13 +3,16 @@ import { StaleError } from "../../base/conflict.js";
 import { hasCode } from "../../base/errors.js";
 import type { Tick } from "../../base/progress.js";
 import { countPerCommit } from "../../storage/budget.js";
+import { discardLeftovers } from "../catalog/leftovers.js";
 import type { Head, StoredHead } from "../schema/head.js";
+import { loseTrack } from "../schema/lease.js";
 import { valuesOf } from "../schema/records.js";
 import type { Session } from "../session/session.js";
-import { Snapshot } from "../session/snapshot.js";
+import type { Snapshot } from "../session/snapshot.js";
 import type { Transaction } from "../session/transaction.js";
+import { collectGarbage } from "./collect.js";
 import { deleteSpareWrites, removeWithBlobs } from "./full-store.js";
-import { findGarbage, sumBytes, unmarkedRanges } from "./garbage.js";
+import { findGarbage, sumBytes } from "./garbage.js";
 import { Marks, markThread } from "./mark.js";
 import { planPrune, type Victim } from "./plan.js";
 import { deleteRecords, detachFromParent, REWRITE_ROWS, ROWS_PER_VICTIM } from "./remove.js";
@@ -42,7 +45,7 @@ function planHolds(planned: Head, now: Head): boolean {
 }
 
 /**
- * Removes old checkpoints, and then the blobs that nothing needs. Each step leaves a thread that reads right, and
+ * Removes old checkpoints, and then all that only they held: in runs, blobs and uploads. Each step leaves a thread that reads right, and
  * changes the epoch, so that no saver goes on trusting what it knew. This saver's cache keeps what is still stored.
  *
  * Retention passes no `onProgress`. It has no use for the size of the garbage, and so does not read it.
@@ -62,13 +65,6 @@ export async function pruneThread(
     let orphans = plan.orphans;
     let head: Head = plan.head;
     const known = snapshot.epochCache.blobs;
-    const mark = (from: Snapshot): Promise<Marks> => markThread(from, new Marks(known, head.blobs.next), tick);
-
-    if (victims.length === 0) {
-      // A crash or a rollback can leave garbage too. Under retention it waits for a prune that has victims.
-      const garbage = onProgress ? await findGarbage(snapshot, await mark(snapshot), tick) : [];
-      if (garbage.length === 0) return resetPruneCount(session, threadId);
-    }
     const current = new Marks(known, head.blobs.next);
     const { latest } = plan;
     if (latest) current.add(snapshot.keys.checkpoint("", latest.rank), valuesOf(latest), snapshot.head.blobs.next);
@@ -78,12 +74,14 @@ export async function pruneThread(
       const done = await session.mutate(threadId, async (tx) => {
         if (!tx.snapshot || !planHolds(head, tx.head)) return tx.abandon();
         const { count, blobBytes = 0 } = await step(tx, tx.snapshot);
+        if (tx.abandoned) return { head, count, checkpoints: 0, blobBytes };
         const checkpoints = countCheckpoints(victims.slice(0, count));
         tx.head.history.count -= checkpoints;
         tx.head.history.pruned += checkpoints;
         // Until the last step, retention must still find the thread due.
         if (count === victims.length) tx.head.history.sincePrune = 0;
         tx.head.epoch++;
+        loseTrack(tx.head);
         tx.local = true;
         // At once, since a put may follow before the garbage is known, and would read the whole state again.
         tx.afterCommit(() => session.cache.of(threadId).epochOf(tx.head).blobs.inherit(known, current.blobs));
@@ -123,24 +121,27 @@ export async function pruneThread(
       }
     };
 
-    do await removeBatch().catch(removeFromFullStore);
-    while (victims.length > 0);
+    const forget = async (): Promise<void> => {
+      let isDone = !head.lease;
+      while (!isDone) {
+        await commit(async (tx, now) => {
+          isDone = await session.forgetRuns(tx, now);
+          return { count: 0 };
+        });
+      }
+    };
 
-    // A later writer can refer only to blobs that are reachable or that it wrote itself. So an older blob that is
-    // unreachable stays so, and can be deleted without a compare-and-swap.
-    const after = new Snapshot(session.records, session.cache.of(threadId), head as StoredHead);
-    // Sync is the exception: it may bring back such a blob, and then changes the epoch and the fence.
-    const key = after.keys.sync("v");
-    const expect = session.records.format?.role ? [{ key, value: (await after.read([key])).values[0] }] : [];
-    const marks = await mark(after);
-    after.epochCache.blobs.inherit(known, marks.blobs);
-    const garbage = onProgress && (await findGarbage(after, marks, tick));
-    const ranges = garbage ?? unmarkedRanges(after, marks);
-    const { batchRows } = session.records.backend.limits;
-    for (let i = 0; i < ranges.length; i += batchRows) {
-      await session.records.commitInFormat({ expect, deleteRanges: ranges.slice(i, i + batchRows) });
+    while (victims.length > 0) await removeBatch().catch(removeFromFullStore);
+    await forget().catch((error: unknown) => removeFromFullStore(error).then(forget));
+    if (head === plan.head) {
+      // A crash or a failed put can leave garbage too. If there is none, the epoch stays, and so does every cache.
+      const marks = await markThread(snapshot, new Marks(known, head.blobs.next), tick);
+      if (marks.oversized().length + (await findGarbage(snapshot, marks, tick)).length > 0)
+        await removeBatch().catch(removeFromFullStore);
     }
-    pruned.bytes += sumBytes(garbage ?? []);
+    if (head === plan.head) await resetPruneCount(session, threadId);
+    else pruned.bytes += await collectGarbage(session, threadId, head as StoredHead, known, onProgress);
+    await discardLeftovers(session.records, threadId);
   });
   return pruned;
 }

@@ -4,6 +4,7 @@ import { CheckpointError } from "../../base/errors.js";
 import { malformed, type Wire } from "../../codec/cbor.js";
 import { batchesOf } from "../../storage/budget.js";
 import { decodeAll } from "../../storage/chunks.js";
+import { completeRemnant } from "../blobs/remnant.js";
 import { findCheckpoints, lastOfNamespace } from "../checkpoints/read.js";
 import { copyHead, type Head, type StoredHead } from "../schema/head.js";
 import { type JournalEntry, journalRow } from "../schema/journal.js";
@@ -122,10 +123,14 @@ export async function applyDelta(side: Side, live: Live, delta: Delta, arrival: 
   if (!sameVersion(delta.base, live.tip) || (entries[0]?.next ?? from) < live.next) malformed();
   if (from < live.next || from > live.head.blobs.next) malformed();
 
-  // An old blob that is stored already stays as it is, since other records refer to it.
+  // An old blob that is stored already stays as it is, since other records refer to it. Only a remnant gains.
   const offered = delta.blobs.flatMap(({ position }) => (position < from ? position : []));
   const stored = await readBlobs(snapshot, offered, new Positions());
-  const blobs = delta.blobs.filter(({ position }) => !stored.has(position));
+  const blobs = delta.blobs.flatMap((blob): BlobItem | [] => {
+    const remnant = stored.get(blob.position);
+    if (remnant !== undefined) return { ...blob, wire: completeRemnant(remnant, blob.wire) };
+    return stored.has(blob.position) ? [] : blob;
+  });
   const old = blobs.filter(({ position }) => position < from);
   const [anchors, lastRoot] = await readAnchors(live, items);
   const { missing, revives } = await findMissing(snapshot, anchors, items.flatMap(wiresOf), blobs, from);

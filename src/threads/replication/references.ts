@@ -4,6 +4,8 @@ import { visitReferences } from "../../codec/wire.js";
 import { PAGE_ROWS } from "../../storage/paging.js";
 import { rowsOf } from "../../storage/rows.js";
 import { References } from "../blobs/load.js";
+import { isIntact, keptSpans } from "../blobs/remnant.js";
+import { ALL_TEXT, coversSpans, type Span, Uses } from "../blobs/uses.js";
 import { positionOfKey } from "../schema/keys.js";
 import type { Snapshot } from "../session/snapshot.js";
 import { type BlobItem, MAX_NEEDED } from "./batch.js";
@@ -18,9 +20,11 @@ const CHEAP_ROWS = 64;
 /** The positions that some wires refer to. */
 export class Positions {
   readonly all: Set<number> = new Set();
+  readonly uses: Uses = new Uses();
   #visits = 0;
-  readonly #references = new References((position) => {
+  readonly #references = new References((position, span) => {
     this.all.add(position);
+    this.uses.add(position, span);
     this.#count(1);
   });
 
@@ -46,17 +50,17 @@ export class Positions {
   }
 }
 
-/** Resolves to those of these blobs that are stored, and adds what they refer to. */
+/** Resolves to those of these blobs that are stored, each remnant with its wire, and adds what they refer to. */
 export async function readBlobs(
   snapshot: Snapshot,
   positions: readonly number[],
   into: Positions,
-): Promise<Set<number>> {
+): Promise<Map<number, Wire>> {
   const keys = positions.map((position) => snapshot.keys.blob(position));
-  const found = new Set<number>();
+  const found = new Map<number, Wire>();
   if (keys.length === 0) return found;
   for await (const { key, value } of decodeBlobs(snapshot, rowsOf(keys, (await snapshot.read(keys)).values))) {
-    found.add(positionOfKey(key));
+    found.set(positionOfKey(key), keptSpans(value) && value);
     into.add([value]);
   }
   return found;
@@ -79,6 +83,7 @@ export async function findMissing(
   const incoming = new Map(blobs.map(({ position, wire }) => [position, wire]));
   const [settled, explored] = [new Set<number>(), new Set<number>()];
   const missing: number[] = [];
+  const stored = new Map<number, Wire>();
   let revives = false;
   while (missing.length <= MAX_NEEDED) {
     const open: number[] = [];
@@ -107,9 +112,28 @@ export async function findMissing(
     const found = await readBlobs(snapshot, page, wanted);
     for (const position of page) {
       settled.add(position);
-      if (!found.has(position)) missing.push(position);
+      if (found.has(position)) stored.set(position, found.get(position));
+      else missing.push(position);
     }
     revives = true;
   }
-  return { missing, revives };
+  if (missing.length > 0) return { missing, revives };
+
+  // A blob that the anchors use only in part may be a remnant, which lacks what the new records take from it.
+  const lacks = (position: number, spans: readonly Span[]): boolean =>
+    wanted.uses.whole.has(position) || !coversSpans(spans, wanted.uses.spansOf(position));
+  const doubtful = [...wanted.all].filter(
+    (position) =>
+      !incoming.has(position) && !known.uses.whole.has(position) && lacks(position, known.uses.spansOf(position)),
+  );
+  for (const unread = doubtful.filter((position) => !stored.has(position)); unread.length > 0; ) {
+    for (const [position, wire] of await readBlobs(snapshot, unread.splice(0, PAGE_ROWS), new Positions()))
+      stored.set(position, wire);
+  }
+  const isShort = (position: number): boolean => {
+    const wire = stored.get(position);
+    const kept = keptSpans(wire);
+    return kept !== undefined && lacks(position, isIntact(wire) ? [ALL_TEXT] : kept);
+  };
+  return { missing: doubtful.filter(isShort), revives };
 }

@@ -23,6 +23,11 @@ export interface Lease {
   readonly pendingInput: true | string | undefined;
   /** The first commit of the run that has the thread. A prune keeps what a rollback to there needs. */
   readonly since?: number | undefined;
+  /**
+   * The first position that this run has used. It is set only while a rollback would find every record that can refer
+   * to a later one, and would leave no earlier one unused. The rollback then need not read the thread.
+   */
+  readonly firstBlob?: number | undefined;
   /** The root checkpoints that stored input has yet to fork from. A prune keeps them. */
   readonly forks?: readonly string[] | undefined;
 }
@@ -159,6 +164,7 @@ export function headRow(threadId: string, head: Head): Row {
       lease.note,
       lease.pendingInput,
       lease.since,
+      lease.firstBlob,
       ...(lease.forks ?? []),
     ],
     stampPrefix + (stampCount++).toString(36),
@@ -204,7 +210,7 @@ export function decodeHead(records: RecordStore, threadId: string, bytes: Uint8A
 }
 
 function parseLease(wire: Wire): Lease {
-  const [token, ttlMs, renewedAt, note, input, since, ...forks] = asList(wire);
+  const [token, ttlMs, renewedAt, note, input, since, firstBlob, ...forks] = asList(wire);
   return {
     token: optional(token, asText),
     ttlMs: asCount(ttlMs),
@@ -212,6 +218,7 @@ function parseLease(wire: Wire): Lease {
     note,
     pendingInput: input === true || optional(input, asText),
     since: optional(since, asCount),
+    firstBlob: optional(firstBlob, asCount),
     ...(forks.length > 0 && { forks: forks.map(asText) }),
   };
 }

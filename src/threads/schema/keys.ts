@@ -108,9 +108,9 @@ export class ThreadKeys {
     return this.attachment("q", ...number.map(ordinal));
   }
 
-  /** Marks a subgraph's namespace that the current run has written to. Without one, the prefix of all marks. */
-  written(...ns: [] | [string]): string {
-    return this.attachment("n", ...ns);
+  /** Marks a subgraph, or a checkpoint in it, that the current run has written to. Without one, the prefix of all marks. */
+  written(...place: [] | [ns: string] | [ns: string, id: string]): string {
+    return this.attachment("n", ...place);
   }
 
   /** A row that only sync writes. docs/sync-protocol.md lists them. */

@@ -39,3 +39,8 @@ export function advanceInput(head: Head, checkpointId: string, holdsInput: boole
   if (lease?.pendingInput === undefined || lease.pendingInput === checkpointId) return;
   head.lease = { ...lease, pendingInput: lease.pendingInput === true && holdsInput ? checkpointId : undefined };
 }
+
+/** Notes a change that a rollback of the current run would not take back by the short way. */
+export function loseTrack(head: Head): void {
+  head.lease &&= { ...head.lease, firstBlob: undefined };
+}

@@ -9,8 +9,10 @@ const MAX_KNOWN_CHECKPOINTS = 256;
 /** The cached contents of one epoch of a thread. Within an epoch nothing is removed, so none of it can go stale. */
 export class EpochCache {
   readonly blobs: BlobTable = new BlobTable();
-  /** The namespaces that are marked for the run which began at the commit `since`. */
-  marked: { readonly since: number; readonly namespaces: Set<string> } | undefined;
+  /** The namespaces and checkpoints that need no further mark for the run which began at the commit `since`. */
+  marked: { readonly since: number; readonly places: Set<string> } | undefined;
+  /** Whether blobs were written ahead for a commit that then failed. */
+  hasSpareBlobs = false;
   readonly #checkpoints = new Set<string>();
   readonly #writes = new Map<string, readonly number[]>();
 
@@ -70,6 +72,9 @@ export class ThreadCache {
 
   set head(head: StoredHead | null | undefined) {
     this.#head = head;
+    // What was removed from the store must not outlive it here.
+    if (head) this.epochOf(head);
+    else if (head === null && this.lastSeen) this.forget();
     this.lastSeen = head ?? this.lastSeen;
   }
 
@@ -88,6 +93,7 @@ export class ThreadCache {
   epochOf({ incarnation, epoch }: Head): EpochCache {
     const epochId = `${incarnation} ${epoch}`;
     if (epochId !== this.#epochId) {
+      if (this.#epochId) this.captureCache = new CaptureCache();
       this.#epochCache = new EpochCache();
       this.#epochId = epochId;
     }

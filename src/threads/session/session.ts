@@ -16,6 +16,15 @@ import { Transaction } from "./transaction.js";
 /** Describes a change by calling the transaction's methods. It runs again if another writer commits first. */
 export type Plan<T> = (tx: Transaction) => Promise<T> | T;
 
+/** Removes what a thread's runs hold of checkpoints that are gone. Resolves to `false` if more is left for another commit. */
+export type ForgetRuns = (tx: Transaction, snapshot: Snapshot) => Promise<boolean>;
+
+export interface SessionOptions {
+  readonly cacheBytes: number;
+  readonly maxSize: number;
+  readonly forgetRuns: ForgetRuns;
+}
+
 /**
  * One saver's access to threads: `read` for a consistent view, `mutate` for a change. Both start again when another
  * writer gets in the way.
@@ -27,13 +36,15 @@ export class Session {
   readonly notifier: ChangeNotifier;
   /** The size of the largest value that this saver accepts. */
   readonly maxSize: number;
+  readonly forgetRuns: ForgetRuns;
   readonly #queue = new Queue();
 
-  constructor(records: RecordStore, options: { readonly cacheBytes: number; readonly maxSize: number }) {
+  constructor(records: RecordStore, options: SessionOptions) {
     this.records = records;
     this.cache = new SessionCache(options.cacheBytes);
     this.notifier = new ChangeNotifier(records.backend.notices);
     this.maxSize = options.maxSize;
+    this.forgetRuns = options.forgetRuns;
   }
 
   /**

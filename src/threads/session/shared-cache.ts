@@ -87,7 +87,8 @@ export class SharingThreadCache extends ThreadCache {
   /** The saver has decoded this head itself, so it has the encryption key of the blobs that go with it. */
   override sawHead(head: StoredHead | null): void {
     super.sawHead(head);
-    if (!head) return this.#shared.delete(this.#key);
+    this.#dropRemoved(head);
+    if (!head) return;
     if (equalBytes(head.bytes, this.#proven?.bytes)) return;
     this.#withdraw();
     const { blobs } = this.epochOf(head);
@@ -102,7 +103,8 @@ export class SharingThreadCache extends ThreadCache {
 
   override committed(from: Uint8Array | undefined, head: StoredHead | null): void {
     super.committed(from, head);
-    if (!head) return this.#shared.delete(this.#key);
+    this.#dropRemoved(head);
+    if (!head) return;
     const before = from && this.#proven;
     this.#reserves = head.commits === (before?.commits ?? 0);
     this.#proven = equalBytes(from, before?.bytes) ? head : undefined;
@@ -115,6 +117,12 @@ export class SharingThreadCache extends ThreadCache {
     this.#left = this.epochOf(head).blobs;
     if (this.#left.weight > budget) this.#shared.delete(this.#key);
     else this.#shared.set(this.#key, head, this.#left);
+  }
+
+  /** An entry of another epoch may hold what has been removed from the store. */
+  #dropRemoved(head: StoredHead | null): void {
+    const left = this.guessHead();
+    if (left?.incarnation !== head?.incarnation || left?.epoch !== head?.epoch) this.#shared.delete(this.#key);
   }
 
   #withdraw(): void {

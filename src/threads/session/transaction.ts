@@ -74,6 +74,11 @@ export class Transaction {
     return this.#cache.threadId;
   }
 
+  /** The lowest position that it has used, unless an earlier attempt may have left it blobs. */
+  get firstBlob(): number | undefined {
+    return this.epochCache.hasSpareBlobs ? undefined : (this.#base?.blobs.next ?? 0);
+  }
+
   get abandoned(): boolean {
     return this.#outcome === "abandon";
   }
@@ -162,6 +167,7 @@ export class Transaction {
       puts: fits ? [...this.#blobRows, ...this.#puts] : this.#puts,
     });
     if (fits) this.epochCache.blobs.adopt(this.#draft);
+    else this.epochCache.hasSpareBlobs = false;
     for (const callback of this.#afterCommit) callback();
   }
 
@@ -183,6 +189,7 @@ export class Transaction {
     // This also records the largest value, since later values may refer to these blobs even if the last commit fails.
     const reservation = { ...(this.#base ?? newHead(incarnation)), blobs: { ...blobs } };
     const reserved = (await this.#swap(this.#base, reservation)) as StoredHead;
+    this.epochCache.hasSpareBlobs = true;
     let current: StoredHead | null = reserved;
     for (const batch of batches) {
       const puts = await records.seal(batch);

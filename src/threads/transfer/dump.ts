@@ -4,6 +4,7 @@ import { asCount, asList, asText, malformed, optional, type Wire } from "../../c
 import { toWire } from "../../codec/wire.js";
 import type { Decoded } from "../../storage/chunks.js";
 import { parseMetadata, readThread, type ThreadEntry } from "../catalog/catalog.js";
+import { type Origin, originOf } from "../catalog/leftovers.js";
 import { type WalkedRecord, walkThread } from "../integrity/walk.js";
 import { type Head, newHead } from "../schema/head.js";
 import type { Session } from "../session/session.js";
@@ -20,6 +21,8 @@ export interface DumpPage {
   items: readonly Wire[];
   /** The CBOR of the last item's record, which may be large. Encoding it again would take four times its size. */
   lastBody?: Uint8Array | undefined;
+  /** On the first page from a store. A file does not keep it. */
+  readonly origin?: Origin;
 }
 
 export interface DumpHeader {
@@ -27,6 +30,8 @@ export interface DumpHeader {
   readonly metadata: Wire;
   /** A new head, with the dumped thread's counters. */
   readonly head: Head;
+  /** For a copy within one store, what it was made from. */
+  readonly origin?: Origin | undefined;
 }
 
 function headerToWire({ threadId, head, metadata }: ThreadEntry): Wire {
@@ -64,7 +69,7 @@ async function* pagesOfThread(session: Session, threadId: string): AsyncGenerato
   const thread = await readThread(session, threadId);
   if (!thread) throw new CheckpointError("thread_not_found", "There is no such thread.");
   const { head } = thread;
-  yield { items: [headerToWire(thread)] };
+  yield { items: [headerToWire(thread)], origin: originOf(threadId, head) };
 
   const snapshot = new Snapshot(session.records, session.cache.of(threadId), head);
   for await (const group of walkThread(snapshot, head)) {

@@ -48,7 +48,7 @@ export async function restoreThread(
   const keys = new ThreadKeys(head.incarnation);
   const ledger = new Ledger(keys, header.head);
   const sizes = isFile || largestValue > maxSize ? new SizeCheck(maxSize, largestValue, maxSize) : undefined;
-  const upload = new StagedUpload(records, THREAD_STAGING, stagingKey(threadId, head.incarnation));
+  const upload = new StagedUpload(records, THREAD_STAGING, stagingKey(threadId, head.incarnation), header.origin);
   const place = { limits: records.backend.limits, keys, position: () => head.blobs.next++ };
   const rowsOfItem = (item: Wire, body: Uint8Array | undefined): Row[] => {
     const [key, wire] = parseRecord("", () => [keys.absolute(asText(asList(item)[0])), asList(item)[1]] as const);

@@ -1,8 +1,10 @@
 import { requireId } from "../../base/arguments.js";
 import { now } from "../../base/clock.js";
-import { DamageError, inThread, invalidArgument, throwIfAborted } from "../../base/errors.js";
+import { StaleError } from "../../base/conflict.js";
+import { DamageError, hasCode, inThread, invalidArgument, throwIfAborted } from "../../base/errors.js";
 import { type LongOptions, type Tick, ticker } from "../../base/progress.js";
 import { parseRecord } from "../../storage/rows.js";
+import { isOutdated } from "../catalog/leftovers.js";
 import type { Session } from "../session/session.js";
 import { invalidExport, readArchive, writeArchive } from "./archive.js";
 import { type DumpHeader, type DumpPage, dumpThread, parseDumpHeader } from "./dump.js";
@@ -13,7 +15,8 @@ export type ExportSource = ReadableStream<Uint8Array> | Blob | Uint8Array | Arra
 
 async function headerOf(pages: AsyncGenerator<DumpPage>): Promise<DumpHeader> {
   const first = await pages.next();
-  return parseRecord("header", () => parseDumpHeader(first.done ? undefined : first.value.items[0]));
+  const page = first.done ? undefined : first.value;
+  return { ...parseRecord("header", () => parseDumpHeader(page?.items[0])), origin: page?.origin };
 }
 
 /** Copies a thread within a store or to another, and resolves to the number of its checkpoints. */
@@ -22,9 +25,13 @@ export function copyThread(source: Session, from: string, target: Session, to: s
   return target.retrying(to, async () => {
     const pages = dumpThread(source, from);
     const header = await headerOf(pages);
-    // A copy within one store is a new thread. In another store it is the same thread, and keeps its age.
-    if (source === target) header.head.activity.createdAt = now();
-    return restoreThread(target, to, header, pages, tick, false);
+    // In another store it is the same thread, and keeps its age. A copy within one store is a new thread.
+    if (source !== target) return restoreThread(target, to, { ...header, origin: undefined }, pages, tick, false);
+    header.head.activity.createdAt = now();
+    return restoreThread(target, to, header, pages, tick, false).catch(async (error: unknown) => {
+      // Whatever removes something from the source also discards the unfinished copies of it.
+      throw hasCode(error, "conflict") && (await isOutdated(source.records, header.origin)) ? new StaleError() : error;
+    });
   });
 }
 
