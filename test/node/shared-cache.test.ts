@@ -237,3 +237,18 @@ describe("with a shared cache", () => {
   sharedStoreSuite(sharingHarness);
   staleKnowledgeSuite(sharingHarness);
 });
+
+it.each([
+  ["a prune by a saver that has met another's commits", (saver) => saver.pruneThread("t", { keepLast: 1 })],
+  ["a deletion", (saver) => saver.deleteThread("t")],
+  ["an expiry", (saver) => saver.deleteIdleThreads({ idleMs: 0 })],
+  ["clear", (saver) => saver.clear()],
+])("keeps nothing of what %s removes", async (_, remove) => {
+  const backend = new MemoryBackend();
+  const remover = sharingSaver(backend);
+  const first = await put(remover, at("t"), idOf(0), { items: [text(1, 50_000)] });
+  await put(sharingSaver(backend), first, idOf(1), { items: [] });
+  expect(sharedCache.weight).toBeGreaterThan(50_000);
+  await remove(remover);
+  expect(sharedCache.weight).toBeLessThan(10_000);
+});

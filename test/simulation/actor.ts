@@ -1,6 +1,7 @@
 import { ToolMessage } from "@langchain/core/messages";
 import { editBytes, editText } from "../support/edits.js";
 import { prose } from "../support/prose.js";
+import { secret } from "../support/secrets.js";
 import { seeded } from "../support/seeded.js";
 import { Client } from "./client.js";
 import { Run, text } from "./run.js";
@@ -60,8 +61,8 @@ export class Actor {
     const random = this.#random;
     return this.#run().turn(1, ({ messages, files }) => {
       const message = random.pick(messages);
-      if (message && random.below(2)) message.content = text(random);
-      else if (message) message.additional_kwargs.seen = random.below(3);
+      if (message && random.below(2)) message.content = text(random) + this.#secret();
+      else if (message) message.additional_kwargs.seen = random.below(3) || this.#secret();
       files[`file-${random.below(40)}`] = text(random);
       return [];
     });
@@ -75,6 +76,30 @@ export class Actor {
       files.notes = edit(random, files.notes || prose(seeded(random.below(3)), 5000));
       files.recording = editBytes(random, files.recording ?? seeded(random.below(3)).bytes(3000));
       return random.below(3) ? [] : [new ToolMessage({ content: `It says: ${files.notes}`, tool_call_id: "call" })];
+    });
+  }
+
+  /** Puts secrets into a long text, long bytes and a message, and in the next step takes them out again. */
+  redact() {
+    let clean;
+    return this.#run().turn(2, ({ messages, files }) => {
+      if (clean) {
+        Object.assign(files, clean);
+        delete messages.at(-1).additional_kwargs.key;
+        return [];
+      }
+      const random = this.#random;
+      const [notes, sound, at] = [prose(random, 3000), prose(random, 3000), random.below(3000)];
+      const [encoder, spoil] = [new TextEncoder(), (old) => old.slice(0, at) + this.#secret() + old.slice(at)];
+      clean = { notes, recording: encoder.encode(sound) };
+      Object.assign(files, { notes: spoil(notes), recording: encoder.encode(spoil(sound)) });
+      return [
+        new ToolMessage({
+          content: prose(random, 200),
+          tool_call_id: "call",
+          additional_kwargs: { key: this.#secret() },
+        }),
+      ];
     });
   }
 
@@ -130,6 +155,10 @@ export class Actor {
 
   async clockJump() {
     this.#world.clock += this.#random.pick([-3_600_000, -50, 50, 3_600_000]);
+  }
+
+  #secret() {
+    return secret(this.#world.nextId());
   }
 
   #run() {

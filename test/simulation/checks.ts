@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 import { at, listIds, whole } from "../support/checkpoints.js";
+import { decodedRows, heldBy, leaks, rowsOfThread, tracesOf } from "../support/secrets.js";
 import { hasMemory, print, printCheckpoint, ThreadModel } from "./model.js";
 import { mayKeep, mustKeep } from "./prune-rules.js";
 
@@ -67,6 +68,20 @@ export async function checkThread(world, saver, threadId, models) {
   world.threads.set(threadId, model);
 }
 
+/** What no stored checkpoint has must be in no row of the thread, in no export, and in no row that belongs to none. */
+async function checkErased(world, saver, threadId, model) {
+  // Writes whose checkpoint is not stored may be ahead of it.
+  const writes = model.writes.filter(
+    ({ checkpointId, isLate }) => isLate || !model.checkpoints.some(({ id, gone }) => gone && id === checkpointId),
+  );
+  const held = (await heldBy(saver, threadId)) + writes.map(({ text }) => text).join();
+  expect(leaks(await tracesOf(saver, threadId), held), `what ${threadId} has left behind`).toEqual([]);
+  const owners = [];
+  for await (const thread of saver.listThreads()) owners.push(await rowsOfThread(saver, thread.threadId));
+  const strays = await decodedRows(saver, (key) => !owners.some((owns) => owns(key)));
+  expect(leaks(strays), "what is in no thread").toEqual([]);
+}
+
 /** The model after one commit. A step of a prune is judged by the thread as it was at that moment. */
 function apply(model, { checkpoint, writes, deleted, left, keepLast }) {
   if (checkpoint) return model.put(checkpoint);
@@ -88,6 +103,10 @@ export async function checkRound(world, saver, threadId, events) {
   // Without a prune, a later check still sees all that the round did.
   if (prunes.length === 0) world.threads.set(threadId, end);
   else await checkThread(world, saver, threadId, [end]);
+
+  // A put that was refused may have written its blobs after the prune had ended.
+  const removes = prunes.length > 0 || events.some(({ deleted }) => deleted);
+  if (removes && !events.some(({ refused }) => refused === "parent")) await checkErased(world, saver, threadId, end);
 
   // Beside a run, a prune may leave more.
   if (prunes.length > 0 && !events.some(({ checkpoint }) => checkpoint)) {

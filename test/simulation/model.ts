@@ -64,7 +64,8 @@ export class ThreadModel {
   }
 
   putWrites(writes) {
-    return this.with({ writes: [...this.writes, ...writes] });
+    const isLate = this.checkpoints.some(({ id, gone }) => gone && id === writes[0].checkpointId);
+    return this.with({ writes: [...this.writes, ...writes.map((write) => ({ ...write, isLate }))] });
   }
 
   /** An ordinary write keeps its first value and a special one its last. Task ids here sort as their paths do. */

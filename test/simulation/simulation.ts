@@ -15,6 +15,7 @@ const WEIGHTS = {
   enterSubgraph: 3,
   edit: 3,
   revise: 3,
+  redact: 3,
   removal: 2,
   interrupt: 2,
   read: 1,

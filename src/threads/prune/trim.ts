@@ -34,6 +34,8 @@ async function planTrim(tx: Transaction, snapshot: Snapshot, marks: Marks, remna
     .oversized()
     .slice(0, countPerCommit(limits, ROWS_PER_BLOB, HEAD_ROWS))
     .flatMap(([position, size], i) => ((room -= size) > 0 || i === 0 ? position : []));
+  // The marks may have been made at a later head than this one.
+  if (positions.some((position) => position >= head.blobs.next)) throw new StaleError();
   await loadBlobs(snapshot, [["", positions.map((position) => [BLOB, position])]]);
   const { blobs } = snapshot.epochCache;
   for (const position of positions) {

@@ -65,6 +65,7 @@ async function play(world, random) {
   world.checkState((await world.agent.graph.getState(CONFIG)).values);
   await world.checkStore();
   await readAll(world, new Client({ ...agentServer({ agent: world.agent }).connection, apiKey: null }));
+  await world.checkRemoval();
 }
 
 function requireEnded(world, when, isExcused = (_run) => false) {

@@ -207,9 +207,20 @@ function failStore(scene) {
 
 /** Retention prunes only after 32 checkpoints, which few chats reach twice. */
 function prune(scene) {
-  const { keepLast } = scene.world.setup;
+  const { world, tab } = scene;
+  const { keepLast } = world.setup;
   if (!keepLast) return false;
-  track(scene, "prune", {}, () => scene.tab.saver.pruneThread(THREAD, { keepLast }));
+  track(scene, "prune", {}, async () => {
+    const [before, ended] = [await world.heldNames(), world.model.runs.filter(({ outcome }) => outcome).length];
+    await tab.saver.pruneThread(THREAD, { keepLast });
+    const after = await world.heldNames();
+    // A run that has not ended needs its plan and its log.
+    if (world.model.runs.length === ended)
+      await world.checkErased(
+        before.filter((name) => !after.includes(name)),
+        "a prune",
+      );
+  });
 }
 
 /** Lets every lease expire under its live run. */

@@ -7,6 +7,7 @@ import { coreOf } from "../../../src/langgraph/core.js";
 import { runsIn } from "../../../src/runs/index.js";
 import { textOf, wrapBackend } from "../../support/backends.js";
 import { CONFIG, collect, THREAD } from "../../support/runs.js";
+import { decodedRows, heldBy, tracesOf } from "../../support/secrets.js";
 import { chatAgent, replyTo } from "./agent.js";
 import { Clock } from "./clock.js";
 import { Model, mayBeAbandoned } from "./model.js";
@@ -22,6 +23,8 @@ Queue.prototype.batch = function (key, job, policy, run) {
 };
 
 const nameOf = ({ text }) => text.split(" ")[0];
+
+const namesIn = (text): string[] => text.match(/<name-\d+>/g) ?? [];
 
 /** The names of the user's messages in a state. */
 export function inputsOf({ messages = [] }) {
@@ -110,6 +113,8 @@ export class World {
     run.record = JSON.stringify(record);
     run.isReplaced = successor && !successor.call.name && !successor.call.served && mayBeAbandoned(run);
     if (run.before) await this.#lookAtThread(run);
+    if (record.outcome === "rolledBack")
+      await this.checkErased([run.call.name ?? run.call.note ?? []].flat(), "a rollback");
     const messages = run.state?.messages ?? [];
     const unanswered = messages.slice(messages.findLastIndex(({ type }) => type !== "human") + 1).map(nameOf);
     model.end(run, record, unanswered, this.calls.length);
@@ -154,6 +159,31 @@ export class World {
         );
       due = "";
     }
+  }
+
+  /** The names of the inputs, updates and tool calls that the thread's checkpoints and writes hold. */
+  async heldNames() {
+    return namesIn(await heldBy(this.saver, THREAD));
+  }
+
+  /** Checks that these names are in no row of the store, and in no export. */
+  async checkErased(names, after) {
+    const found = namesIn((await decodedRows(this.saver)) + (await tracesOf(this.saver, THREAD)));
+    const left = names.filter((name) => found.includes(name));
+    if (left.length > 0) this.fail(`${left.join()} is still stored after ${after}.`);
+  }
+
+  /** Checks that a last prune leaves only what the latest checkpoint needs, and a deletion nothing. */
+  async checkRemoval() {
+    const all = Array.from({ length: this.#names }, (_, i) => `<name-${i + 1}>`);
+    await this.saver.pruneThread(THREAD, { keepLast: 1 });
+    const held = await this.heldNames();
+    await this.checkErased(
+      all.filter((name) => !held.includes(name)),
+      "the last prune",
+    );
+    await this.saver.deleteThread(THREAD);
+    await this.checkErased(all, "the deletion");
   }
 
   /** Checks that what was refused, dropped or rolled back is in no checkpoint or write, and that the store is sound. */

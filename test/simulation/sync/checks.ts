@@ -1,7 +1,7 @@
 // What must be true once every device has synced over a healthy network.
 import { isDeepStrictEqual } from "node:util";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
-import { marksIn, misplacedEntry } from "./graph.js";
+import { FILES, marksIn, misplacedEntry } from "./graph.js";
 import { factsOf, holdings } from "./ledger.js";
 
 async function contentsOf(site) {
@@ -10,6 +10,9 @@ async function contentsOf(site) {
     const { ok, problems } = await site.saver.verify(threadId);
     if (!ok) site.world.fail(`${site.name} has damage: ${JSON.stringify(problems)}`);
     const [history, log] = [await site.history(threadId), await site.log(threadId)];
+    for (const { file } of history.map(({ checkpoint }) => checkpoint.channel_values))
+      if (file && !FILES.some((each) => isDeepStrictEqual(each, file)))
+        site.world.fail(`${site.name} has a file that no node wrote.`);
     const { interrupts } = await durableThread(site.graph, threadId).status();
     threads.set(threadId, { metadata, history, log, interrupts: interrupts.map(({ id }) => id) });
   }

@@ -2,6 +2,7 @@
 import { crc32 } from "node:zlib";
 import { Annotation, DeltaChannel, END, START, StateGraph } from "@langchain/langgraph/web";
 import { interrupt } from "langgraph-checkpoint-edge/agent";
+import { secret } from "../../support/secrets.js";
 import { seeded } from "../../support/seeded.js";
 
 /** What an input can ask for, after its mark. */
@@ -19,7 +20,10 @@ const STATES = {
 const checksum = (log) => crc32(log.join());
 /** Too long for one row of a store with tight limits, even when compressed. */
 const noise = (seed) => Buffer.from(seeded(seed).bytes(6000)).toString("base64");
-const FILES = [noise(1).slice(0, 400), noise(2).slice(0, 400), noise(3)];
+/** Each has a secret in another place, so one that is stored as an edit of another needs a different part of it. */
+const edits = [1, 2, 3].map((i) => noise(3).slice(0, 2000 * i) + secret(i) + noise(3).slice(2000 * i + 400));
+const quotes = [4, 5].map((i) => ({ text: noise(1).slice(0, 400), key: secret(i) }));
+export const FILES = [noise(1).slice(0, 400), noise(3), ...edits, ...quotes];
 const requestOf = (log) => log.findLast((entry) => !entry.includes(" saw "))?.split(" ")[1];
 
 /** A mark, such as `#12`, names one input, answer or execution of a node. */

@@ -1,6 +1,7 @@
 // What users, or bad luck, can do to a hub and its devices. A scene has a site, one of its processes, and a thread.
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { allRows, commit } from "../../support/backends.js";
+import { decodedRows, heldBy, leaks, rowsOfThread, tracesOf } from "../../support/secrets.js";
 import { answer, fork, isInjected, send, stop } from "./runs.js";
 
 const DAY_MS = 86_400_000;
@@ -56,7 +57,20 @@ async function remove({ world, site, threadId }) {
   if (!(await site.saver.getThread(threadId))) return;
   world.log.push(`${site.name}: delete ${world.nameOf(threadId)}`);
   await world.ledger.beforeDelete(site, threadId);
+  const rows = await rowsOfThread(site.saver, threadId);
   await site.saver.deleteThread(threadId);
+  const left = leaks(await decodedRows(site.saver, rows));
+  if (left.length > 0) world.fail(`${site.name} has the secrets ${left.join()} after a deletion.`);
+}
+
+/** A prune that nothing comes between, after which the site must have no trace of what it has removed. */
+async function erase(scene) {
+  const { world, site, threadId } = scene;
+  if (!world.setup.prunes) return sync(scene);
+  world.log.push(`${site.name}: prune ${world.nameOf(threadId)} to 1 at once`);
+  await site.saver.pruneThread(threadId, { keepLast: 1 });
+  const left = leaks(await tracesOf(site.saver, threadId), await heldBy(site.saver, threadId));
+  if (left.length > 0) world.fail(`${site.name} has the secrets ${left.join()} after a prune.`);
 }
 
 function prune(scene) {
@@ -168,6 +182,7 @@ export function operationsFor({ crashes, deletes, erasures }, random) {
     ...times(2, overtake),
     ...times(3, deliver),
     ...times(3, prune),
+    ...times(2, ifFree(erase)),
     ...times(2, skew),
     ...(crashes ? [crash, crash, crash, fault] : []),
     ...(deletes ? times(3, remove) : []),
