@@ -64,7 +64,7 @@ export class ThreadModel {
   }
 
   putWrites(writes) {
-    const isLate = this.checkpoints.some(({ id, gone }) => gone && id === writes[0].checkpointId);
+    const isLate = this.checkpoints.some(({ id, gone }) => gone && id === writes[0]?.checkpointId);
     return this.with({ writes: [...this.writes, ...writes.map((write) => ({ ...write, isLate }))] });
   }
 

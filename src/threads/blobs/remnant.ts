@@ -1,7 +1,7 @@
 import { asList, malformed, type Wire } from "../../codec/cbor.js";
 import { type Data, Node } from "../../codec/data.js";
 import { LIST, REMNANT } from "../../codec/tags.js";
-import { type Content, contentOf, fromWire, toWire } from "../../codec/wire.js";
+import { type Content, contentOf, fromWire } from "../../codec/wire.js";
 import { ALL_TEXT, clipSpans, coversSpans, joinSpans, type Span } from "./uses.js";
 
 // What a prune leaves of a blob from which other values take only some content. That content stays at the same position
@@ -53,12 +53,12 @@ export function remnantOf(data: Data, used: readonly Span[]): Node {
   );
 }
 
-/** A stored remnant, completed by what another store has of the same blob. */
-export function completeRemnant(ours: Wire, theirs: Wire): Wire {
+/** A stored remnant, completed by what another store has of the same blob. `encode` gets a new one. */
+export function completeRemnant(ours: Wire, theirs: Wire, encode: (remnant: Node) => Wire): Wire {
   if (isIntact(theirs)) return theirs;
   if (isIntact(ours)) return ours;
   const [base, content] = [ours, theirs].map((wire) => contentOf(fromWire(wire))) as [Content, Content];
   if (typeof base !== typeof content || base.length !== content.length) malformed();
   const added = clipSpans(joinSpans(keptSpans(theirs) ?? []), [0, base.length]);
-  return toWire(remnantOf(overlay(base, content, added), joinSpans([...(keptSpans(ours) ?? []), ...added])));
+  return encode(remnantOf(overlay(base, content, added), joinSpans([...(keptSpans(ours) ?? []), ...added])));
 }

@@ -2,6 +2,8 @@ import type { BackendLimits, Row } from "../../backend/backend.js";
 import { prefixRange } from "../../backend/keys.js";
 import { CheckpointError } from "../../base/errors.js";
 import { malformed, type Wire } from "../../codec/cbor.js";
+import type { Node } from "../../codec/data.js";
+import { toWire } from "../../codec/wire.js";
 import { batchesOf } from "../../storage/budget.js";
 import { decodeAll } from "../../storage/chunks.js";
 import { completeRemnant } from "../blobs/remnant.js";
@@ -126,9 +128,11 @@ export async function applyDelta(side: Side, live: Live, delta: Delta, arrival: 
   // An old blob that is stored already stays as it is, since other records refer to it. Only a remnant gains.
   const offered = delta.blobs.flatMap(({ position }) => (position < from ? position : []));
   const stored = await readBlobs(snapshot, offered, new Positions());
+  let { largestValue } = live.head.blobs;
+  const encode = (remnant: Node): Wire => ((largestValue = Math.max(largestValue, remnant.size)), toWire(remnant));
   const blobs = delta.blobs.flatMap((blob): BlobItem | [] => {
     const remnant = stored.get(blob.position);
-    if (remnant !== undefined) return { ...blob, wire: completeRemnant(remnant, blob.wire) };
+    if (remnant !== undefined) return { ...blob, wire: completeRemnant(remnant, blob.wire, encode) };
     return stored.has(blob.position) ? [] : blob;
   });
   const old = blobs.filter(({ position }) => position < from);
@@ -138,6 +142,7 @@ export async function applyDelta(side: Side, live: Live, delta: Delta, arrival: 
 
   const writer = new RowWriter(copyHead(live.head), limits);
   const { head } = writer;
+  head.blobs.largestValue = largestValue;
   takeHeader(side, head, delta.header);
   await checkExpansion(session, head, { ...delta, blobs }, snapshot, !revives);
   head.blobs.next = Math.max(head.blobs.next, to);
