@@ -2,19 +2,25 @@ import { concatBytes, crc32, readUint32, writeUint32 } from "../base/bytes.js";
 import { CheckpointError } from "../base/errors.js";
 import { asBytes, asList, decodeCbor, encodeCbor, type Wire } from "../codec/cbor.js";
 import { compress, decompress } from "../storage/compression.js";
+import { isIntact } from "../threads/replication/index.js";
 
 // The body of a request or a reply: a signature, the protocol's version, a checksum, and CBOR in compressed blocks.
 
 /** A page on another site can send this type only after a CORS preflight, and a form cannot send it at all. */
 export const CONTENT_TYPE: string = "application/x-langgraph-sync";
 
-const PROTOCOL_VERSION = 1;
+const PROTOCOL_VERSION = 2;
 const SIGNATURE = 0x894c4753;
 const HEADER_BYTES = 9;
 /** What `compress` takes at once. */
 const BLOCK_BYTES = 60_000;
 /** An item can take a byte to send and fifty to hold, so this bounds the memory that a message takes. */
 const MAX_ITEMS = 1_000_000;
+
+/** A reader of version 1 would take what a prune has erased from a blob for zeros. All else is the same in both. */
+function needsVersion2(wire: Wire): boolean {
+  return Array.isArray(wire) && (!isIntact(wire) || wire.some(needsVersion2));
+}
 
 /** An encrypted store does not compress what it sends, since TLS hides sizes no more than its own encryption does. */
 export function seal(message: Wire, isEncrypted: boolean = false): Uint8Array<ArrayBuffer> {
@@ -28,7 +34,7 @@ export function seal(message: Wire, isEncrypted: boolean = false): Uint8Array<Ar
   const body = encodeCbor(blocks);
   const header = new Uint8Array(HEADER_BYTES);
   writeUint32(header, 0, SIGNATURE);
-  header[4] = PROTOCOL_VERSION;
+  header[4] = needsVersion2(message) ? 2 : 1;
   writeUint32(header, 5, crc32(body));
   return concatBytes([header, body]);
 }

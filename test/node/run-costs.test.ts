@@ -79,6 +79,20 @@ it.each(["Say", "research"])(
   },
 );
 
+it("reads as many rows to roll back an edit of the first turn at turn 20 and at turn 200", async () => {
+  const { saver, during } = metered();
+  const chat = chatServer(saver);
+  await chat.graph.invoke(userInput("Say hello"), CONFIG);
+  const checkpointId = (await chat.graph.getState(CONFIG)).config.configurable.checkpoint_id;
+  const rowsAfter = async (turns) => {
+    for (let i = 0; i < turns; i++) await chat.graph.invoke(userInput(`Say ${i}`), CONFIG);
+    const { runId } = await chat.startUntil("Say one two", "two", { checkpointId });
+    return (await during(() => chat.runs.cancel(THREAD, runId, true, "rollback"))).rows;
+  };
+  const early = await rowsAfter(20);
+  expect(await rowsAfter(180)).toBeLessThanOrEqual(1.1 * early);
+});
+
 describe.each([
   ["the classic protocol", (server, input) => clientOf(server).runs.wait(THREAD, "agent", { input })],
   [

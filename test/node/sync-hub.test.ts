@@ -51,10 +51,10 @@ describe("the hub changes nothing, and says why, for a request", () => {
 
   it("of a newer version", async () => {
     const { hub, body, refusal } = await withPush();
-    expect(await refusal(post(hub, body.with(4, 2)))).toMatchObject({
+    expect(await refusal(post(hub, body.with(4, 3)))).toMatchObject({
       status: 400,
       error: "newer_format",
-      message: expect.stringContaining("version 2"),
+      message: expect.stringContaining("version 3"),
     });
   });
 

@@ -232,6 +232,18 @@ export function pruneSuite(harness: Harness): void {
     });
   });
 
+  it.each(DURABILITIES)("stores nothing of a fork from a pruned checkpoint, with durability %s", async (durability) => {
+    const store = await harness.open();
+    const graph = sequence(Log, { a: says("a"), b: says("b") }).compile({ checkpointer: store.saver() });
+    await graph.invoke({ log: ["one"] }, at("t"));
+    const { config } = await graph.getState(at("t"));
+    await graph.invoke({ log: ["two"] }, at("t"));
+    await prune(store, 1);
+    const before = await rowsOf(store);
+    await expectError(graph.invoke({ log: ["edited"] }, { ...config, durability }), "conflict", "pruned");
+    expect(await rowsOf(store)).toEqual(before);
+  });
+
   it("takes small steps where the backend needs them, and a whole thread is left after each", async () => {
     const store = await harness.open();
     const { items } = await putChain(store.saver(), "t", 16, { keep: 2 });

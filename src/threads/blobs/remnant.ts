@@ -9,7 +9,7 @@ import { ALL_TEXT, clipSpans, coversSpans, joinSpans, type Span } from "./uses.j
 
 /** The spans that a remnant has kept. It is `undefined` for any other blob. */
 export function keptSpans(wire: Wire): Span[] | undefined {
-  if (!Array.isArray(wire) || wire[0] !== REMNANT) return undefined;
+  if (!Array.isArray(wire) || wire[0] !== REMNANT || wire[1] !== "spans") return undefined;
   const bounds = [wire[2]].flat().slice(1).map(Number);
   return bounds.flatMap((start, i) => (i % 2 ? [] : [[start, bounds[i + 1] ?? 0]]));
 }

@@ -1,5 +1,6 @@
 // The door through which `src/sync` moves threads between stores. Nothing else imports this folder.
 
+export { isIntact } from "../blobs/remnant.js";
 export { decodeHead } from "../schema/head.js";
 export { changedKey } from "../schema/journal.js";
 export { HEADS } from "../schema/keys.js";

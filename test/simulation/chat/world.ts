@@ -6,6 +6,7 @@ import { Queue } from "../../../src/base/queue.js";
 import { coreOf } from "../../../src/langgraph/core.js";
 import { runsIn } from "../../../src/runs/index.js";
 import { textOf, wrapBackend } from "../../support/backends.js";
+import { at } from "../../support/checkpoints.js";
 import { CONFIG, collect, THREAD } from "../../support/runs.js";
 import { decodedRows, heldBy, tracesOf } from "../../support/secrets.js";
 import { chatAgent, replyTo } from "./agent.js";
@@ -96,7 +97,8 @@ export class World {
     const { label, from } = run.call;
     if (!record) return this.fail(`The record of ${label} is gone.`);
     if (run.outcome) {
-      if (JSON.stringify(record) !== run.record) this.fail(`The record of ${label} changed after its end.`);
+      if (JSON.stringify(record) !== run.record && !(await this.#hasLostOnlyItsMessage(run, record)))
+        this.fail(`The record of ${label} changed after its end.`);
       return;
     }
     if (record.cancel !== run.cancel) model.cancel(run, record.cancel, by);
@@ -119,6 +121,14 @@ export class World {
     const unanswered = messages.slice(messages.findLastIndex(({ type }) => type !== "human") + 1).map(nameOf);
     model.end(run, record, unanswered, this.calls.length);
     if (run.before && ["finished", "interrupted"].includes(run.outcome)) this.checkState(run.state);
+  }
+
+  /** A prune takes an error's message, once the run has no checkpoint of its own. */
+  async #hasLostOnlyItsMessage(run, record) {
+    const { error, checkpoint, cancel } = JSON.parse(run.record);
+    if (!/removed by a prune/.test(record.error?.message)) return false;
+    const own = checkpoint && cancel !== "rollback" && (await this.saver.getTuple(at(THREAD, checkpoint)));
+    return !own && JSON.stringify({ ...record, error: { ...record.error, message: error?.message } }) === run.record;
   }
 
   /** Notes the state that a run has left. After a rollback, the thread must be as the run before it left it. */
