@@ -18,7 +18,7 @@ import { storeUsage, threadUsage, type Usage } from "./catalog/usage.js";
 import { watchThreads } from "./catalog/watch.js";
 import { type ChannelHistory, readDeltaHistory } from "./checkpoints/delta-history.js";
 import { listCheckpoints, type ListedTuple, type ListQuery } from "./checkpoints/list.js";
-import type { CheckpointPut, WritesPut } from "./checkpoints/plan.js";
+import { type CheckpointPut, refuseIfPruned, type WritesPut } from "./checkpoints/plan.js";
 import { CheckpointWriter, type Writer } from "./checkpoints/put.js";
 import { readTuple, type Tuple } from "./checkpoints/read.js";
 import { type Verification, verifyThread } from "./integrity/verify.js";
@@ -75,6 +75,8 @@ export class ThreadStore {
     const [tuple, head] = known
       ? [known, this.cache.of(threadId).lastSeen]
       : ((await this.read(threadId, async (at) => [await readTuple(at, ns, id), at.firstHead] as const)) ?? []);
+    // LangGraph would run the graph on an empty state, and with durability "exit" no put would show that.
+    if (footing && head && id !== undefined && !tuple) refuseIfPruned(head, id);
     footing?.moveTo(head);
     if (ns === "") this.#session.recency.stateWasRead(threadId);
     const cache = this.#session.cache.of(threadId);

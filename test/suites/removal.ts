@@ -1,12 +1,16 @@
 // What a prune or a deletion removes must be in no row, export or cache.
 import { HumanMessage } from "@langchain/core/messages";
+import { MessagesAnnotation } from "@langchain/langgraph/web";
 import { describe, expect, it } from "vitest";
 import { coreOf } from "../../src/langgraph/core.js";
+import { loadSpecimen } from "../released/stores.js";
 import { allKeys, allRows } from "../support/backends.js";
 import { at, contentsOf, idOf, put, putChain, stopClock, text, valuesAt } from "../support/checkpoints.js";
+import { sequence } from "../support/graphs.js";
 import type { Harness } from "../support/harness.js";
 import { fault, interceptedSaver, meteredSaver, SMALL_LIMITS, sizeOfRows } from "../support/probes.js";
 import { decodedRows, leaks, secret, textIn, tracesOf } from "../support/secrets.js";
+import { SPECIMEN } from "../support/specimen.js";
 
 const WHOLE = { ok: true, problems: [] };
 const around = (middle, length = 3000) => text(1, length) + middle + text(2, length);
@@ -63,6 +67,25 @@ export function removalSuite(harness: Harness): void {
         expect(await writer.verify(id)).toEqual(WHOLE);
       }
     });
+  });
+
+  it("erases a password that updateState has edited out of a chat", async () => {
+    const checkpointer = (await harness.open()).saver();
+    const graph = sequence(MessagesAnnotation, { reply: () => ({}) }).compile({ checkpointer });
+    const [{ id }] = (await graph.invoke({ messages: around(secret(1), 1500) }, at("t"))).messages;
+    await graph.updateState(at("t"), { messages: [new HumanMessage({ id, content: around("", 1500) })] });
+    await checkpointer.pruneThread("t", { keepLast: 1 });
+    expect(leaks(await tracesOf(checkpointer, "t"))).toEqual([]);
+    expect((await graph.getState(at("t"))).values.messages).toMatchObject([{ content: around("", 1500) }]);
+  });
+
+  it.each([1, 2])("leaves the last checkpoint of a store that format %i wrote as it was", async (format) => {
+    const store = await harness.open();
+    await loadSpecimen(store, format);
+    const before = await store.saver().getTuple(at(SPECIMEN));
+    await store.saver().pruneThread(SPECIMEN, { keepLast: 1 });
+    expect((await store.saver().getTuple(at(SPECIMEN))).checkpoint).toEqual(before.checkpoint);
+    expect(await store.saver().verify(SPECIMEN)).toEqual(WHOLE);
   });
 
   it("keeps what any kept version has, and erases the rest in turn", async () => {
@@ -182,8 +205,10 @@ export function removalSuite(harness: Harness): void {
       const store = await harness.open();
       await putAll(store.saver(), [secret(1), ""]);
       let isDead = false;
-      const dying = ({ puts }, send) =>
-        (isDead ||= puts.some(({ key }) => key === "h copy ")) ? Promise.reject(fault("permanent")) : send();
+      const dying = ({ puts }, send) => {
+        isDead ||= puts.some(({ key }) => key === "h copy ");
+        return isDead ? Promise.reject(fault("permanent")) : send();
+      };
       await expect(interceptedSaver(store, dying).copyThread("t", "copy")).rejects.toThrow("permanent");
       expect((await allKeys(store.backend())).filter((key) => key.startsWith("g "))).toHaveLength(1);
       await remove(store.saver());

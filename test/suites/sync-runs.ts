@@ -321,5 +321,5 @@ async function rollBackLastRun(saver, threadId: string): Promise<void> {
   const { threads } = coreOf(saver, "saver");
   const [, first] = await listIds(saver, at(threadId));
   const { commit } = await threads.getCheckpoint(threadId, "", first);
-  expect(await rollBack(threads, threadId, NO_RUN, commit)).toBe(true);
+  expect(await rollBack(threads.internals.session, threadId, NO_RUN, commit, async () => [])).toBe(true);
 }

@@ -33,7 +33,7 @@ export async function decodedRows(saver, picks = (_key: string) => true): Promis
   const bodies = await records.open(rows);
   return bodies
     .map((body, i) => {
-      const { key } = rows[i];
+      const key: string = rows[i].key;
       if (/^t \S+ e /.test(key)) return asText(decodeCbor(body)[1]);
       return key.startsWith("c ") ? asText(body) : `\n${key}${asText(body)}\n`;
     })

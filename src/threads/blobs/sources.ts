@@ -134,7 +134,7 @@ function extend(
 
 /**
  * The stretches of `content` that stored sources hold, in order. A source counts only if at least half of it is used,
- * since a reader fetches it whole and a prune must keep it whole.
+ * since a reader fetches it whole.
  */
 export function findMatches(
   content: Content,

@@ -131,6 +131,12 @@ async function sourcesOf(tx: Transaction, put: CheckpointPut, beside: readonly A
   return [...tx.epochCache.writeCommits(addressOf(ns, id)), ...own];
 }
 
+/** Call it if a run needs the state of a checkpoint that is not stored. */
+export function refuseIfPruned({ history }: Head, id: string): void {
+  const message = `The checkpoint ${quote(id)} was pruned, and this run needs its state. Go on from a kept one.`;
+  if (history.pruned > 0) throw new CheckpointError("conflict", message);
+}
+
 /** Adds a checkpoint to the transaction. `beside` are the writes that the same commit carries. */
 export async function planCheckpoint(tx: Transaction, put: CheckpointPut, beside: readonly Address[]): Promise<void> {
   const { ns, id, parent, enclosing } = put;
@@ -138,10 +144,7 @@ export async function planCheckpoint(tx: Transaction, put: CheckpointPut, beside
   const { existing, parentStored, namespaceTop, enclosingRanks = [] } = await readNeighbours(tx, put);
   // A DeltaChannel is rebuilt from the parent. And a graph that cannot find its parent drops the state in silence.
   const needsParent = put.replayed.length > 0 || put.startsEmpty;
-  if (parent !== undefined && !parentStored && !existing && needsParent && head.history.pruned > 0) {
-    const message = `The checkpoint ${quote(parent)} was pruned, and this run needs its state. Go on from a kept one.`;
-    throw new CheckpointError("conflict", message);
-  }
+  if (parent !== undefined && !parentStored && !existing && needsParent) refuseIfPruned(head, parent);
   const values = await valuesToStore(tx, put);
   const { history } = head;
   const { topRank, topEnclosing } = history;

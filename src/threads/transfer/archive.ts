@@ -10,7 +10,7 @@ import { type DumpPage, release } from "./dump.js";
 /** As in PNG, a transfer that changes line ends or drops the high bit breaks the signature. */
 const SIGNATURE = Uint8Array.of(0x89, ...new TextEncoder().encode("LGCE\r\n\x1a\n"));
 
-/** The last storage format that changed what a file holds. Format 3 changed only runs, which are not exported. */
+/** The last storage format that changed what a file holds. Runs are not exported, and older readers can read a remnant. */
 const FILE_VERSION = 2;
 
 /** A larger record is passed on in slices, and never copied whole. */
