@@ -30,7 +30,7 @@ const pay = tool(() => "paid", { name: "pay", schema: z.object({}) });
 const noDatabase = undefined as never;
 
 /** Each place that takes options, under its name in the API report. A nested object follows the option that holds it. */
-const PLACES: Record<string, (options: any) => unknown> = {
+const PLACES: Record<string, (options: never) => unknown> = {
   "EdgeSaver.constructor": (options) => new EdgeSaver(new MemoryBackend(), options),
   "EdgeSaverOptions.encryption": (encryption) => new InMemorySaver({ encryption }),
   "EdgeSaverOptions.retention": (retention) => new InMemorySaver({ retention }),
@@ -71,7 +71,7 @@ const PLACES: Record<string, (options: any) => unknown> = {
   withApproval: (options) => withApproval(pay, options),
   agentServer: (options) => agentServer({ graph }, options),
   "AgentServerOptions.cors": (cors) => agentServer({ graph }, { cors }),
-  syncClient: (options) => syncClient(saver, { ...hub, ...options }),
+  syncClient: (options) => syncClient(saver, Object.assign({}, hub, options)),
   "SyncClient.once": (options) => syncClient(saver, hub).once(options),
   syncServer: (options) => syncServer(saver, options),
   "SyncServerOptions.cors": (cors) => syncServer(saver, { cors }),
@@ -91,7 +91,7 @@ const NOT_CHECKED = [
 ];
 
 it.each(Object.keys(PLACES))("%s refuses an unknown option by name, and lists the valid ones", async (place) => {
-  const call = async () => PLACES[place]({ encrypton: true });
+  const call = async () => PLACES[place]({ encrypton: true } as never);
   await expect(call()).rejects.toMatchObject({
     code: "invalid_argument",
     message: expect.stringMatching(/has no option "encrypton"\. Its options are \w+(, \w+)*\.$/),
