@@ -1,8 +1,7 @@
-// The default entry of cbor-x compiles code at run time, which workerd and a strict CSP forbid.
-// The application may use this entry too, and its `addExtension` is global. Extensions apply only to tags and to
-// instances of classes, so cbor-x is given no tag to read, and neither a tag nor bytes to write.
-import { Decoder, Encoder } from "cbor-x/index-no-eval";
-import { concatBytes } from "../base/bytes.js";
+// cbor-x reads the records. Its default entry compiles code at run time, which workerd and a strict CSP forbid, and its
+// only other encoder would add 8 kB to every bundle, for a subset that takes a few lines to write.
+// The application's `addExtension` is global and applies to tags, so cbor-x is given no tag to read.
+import { Decoder } from "cbor-x/decode-no-eval";
 import { MAX_DEPTH } from "./data.js";
 
 /** What a stored record is made of. There are no maps: cbor-x would decode them as objects, and rename `__proto__`. */
@@ -32,59 +31,70 @@ const ONE_BYTE = 24;
 const TWO_BYTES = 25;
 const EIGHT_BYTES = 27;
 
-const encoder = new Encoder({ useRecords: false });
+const SIMPLE_VALUES: readonly Wire[] = [false, true, null, undefined];
+/** A head takes at most 5 bytes, a float 9, and a tag 3 more. */
+const MAX_HEAD_BYTES = 9;
+
 const decoder = new Decoder({ useRecords: false, copyBuffers: true });
+const utf8 = new TextEncoder();
+const scratch = new Uint8Array(LARGE_RECORD_BYTES);
 
 export function encodeCbor(wire: Wire): Uint8Array {
-  const parts = encodeParts(wire);
-  return parts ? concatBytes(parts) : encodePlain(wire);
+  const room = maxBytesOf(wire);
+  const out = room <= scratch.length ? scratch : new Uint8Array(room);
+  return out.slice(0, write(out, 0, wire));
 }
 
-/** The CBOR of a wire that holds bytes or needs a private tag. Any other gives `undefined`, and is encoded whole. */
-function encodeParts(wire: Wire): Uint8Array[] | undefined {
-  if (typeof wire === "string") return LOSSY_IN_UTF8.test(wire) ? tagged(CODE_UNITS, toCodeUnits(wire)) : undefined;
-  if (typeof wire === "bigint") return tagged(BIGINT, wire.toString(16));
-  if (typeof wire !== "object" || wire === null) return Object.is(wire, -0) ? tagged(NEGATIVE_ZERO, 0) : undefined;
-  if (wire instanceof Uint8Array) return [encodeHead(BYTE_STRING, wire.length), wire];
-  const items = wire.map(encodeParts);
-  if (!items.some(Boolean)) return undefined;
-  return [encodeHead(ARRAY, wire.length), ...items.flatMap((parts, i) => parts ?? [encodePlain(wire[i])])];
+function maxBytesOf(wire: Wire): number {
+  if (typeof wire === "string") return MAX_HEAD_BYTES + 3 * wire.length;
+  if (typeof wire === "bigint") return maxBytesOf(wire.toString(16));
+  if (Array.isArray(wire))
+    return (wire as Wire[]).reduce((sum: number, item) => sum + maxBytesOf(item), MAX_HEAD_BYTES);
+  return MAX_HEAD_BYTES + (wire instanceof Uint8Array ? wire.length : 0);
 }
 
-function tagged(tag: number, value: Wire): Uint8Array[] {
-  return [encodeHead(TAG, tag), encodeCbor(value)];
+/** Each of these writes an item at `at`, and returns the offset after it. */
+function write(out: Uint8Array, at: number, wire: Wire): number {
+  if (typeof wire === "string") return writeText(out, at, wire);
+  if (typeof wire === "number") return writeNumber(out, at, wire);
+  if (typeof wire === "bigint") return write(out, writeHead(out, at, TAG, BIGINT), wire.toString(16));
+  if (typeof wire !== "object" || wire === null) {
+    return writeHead(out, at, SIMPLE_OR_FLOAT, FALSE + SIMPLE_VALUES.indexOf(wire));
+  }
+  if (wire instanceof Uint8Array) {
+    at = writeHead(out, at, BYTE_STRING, wire.length);
+    out.set(wire, at);
+    return at + wire.length;
+  }
+  at = writeHead(out, at, ARRAY, wire.length);
+  for (const item of wire) at = write(out, at, item);
+  return at;
 }
 
-/** An item starts as the integer of its length or tag does, but for the major type. */
-function encodeHead(major: number, argument: number): Uint8Array {
-  const head = encodePlain(argument);
-  head[0] = (major << 5) | (head[0] as number);
-  return head;
+function writeHead(out: Uint8Array, at: number, major: number, argument: number): number {
+  const length = argument < ONE_BYTE ? 0 : argument < 0x100 ? 1 : argument < 0x10000 ? 2 : 4;
+  out[at++] = (major << 5) | (length === 0 ? argument : ONE_BYTE + (length >> 1));
+  for (let i = length - 1; i >= 0; i--) out[at++] = argument >>> (8 * i);
+  return at;
 }
 
-function encodePlain(wire: Wire): Uint8Array {
-  // Left to itself, cbor-x grows its buffer to 12 times the length of a string and keeps it. A Worker has 128 MB.
-  const maxBytes = reservedBytes(wire);
-  const isLarge = maxBytes > LARGE_RECORD_BYTES;
-  if (isLarge) useNewBuffer(maxBytes + LARGE_RECORD_BYTES);
-  // The result is a view on that buffer, so it is copied.
-  const bytes = new Uint8Array(encoder.encode(wire));
-  if (isLarge) useNewBuffer(LARGE_RECORD_BYTES);
-  return bytes;
+function writeNumber(out: Uint8Array, at: number, value: number): number {
+  if (Object.is(value, -0)) return write(out, writeHead(out, at, TAG, NEGATIVE_ZERO), 0);
+  if (value >>> 0 === value) return writeHead(out, at, UNSIGNED_INTEGER, value);
+  if (value >> 0 === value) return writeHead(out, at, NEGATIVE_INTEGER, ~value);
+  out[at] = (SIMPLE_OR_FLOAT << 5) | EIGHT_BYTES;
+  new DataView(out.buffer).setFloat64(at + 1, value);
+  return at + 9;
 }
 
-/** The most that cbor-x reserves for a wire. */
-function reservedBytes(wire: Wire): number {
-  if (Array.isArray(wire)) return (wire as Wire[]).reduce((sum: number, item) => sum + reservedBytes(item), 9);
-  return typeof wire === "string" ? 9 + 3 * wire.length : 9;
-}
-
-/** Where the `Buffer` class exists, cbor-x calls its methods on the buffer that it is given. */
-function useNewBuffer(length: number): void {
-  const { Buffer } = globalThis as { Buffer?: { alloc(length: number): Uint8Array } };
-  (encoder as Encoder & { useBuffer(buffer: Uint8Array): void }).useBuffer(
-    Buffer?.alloc(length) ?? new Uint8Array(length),
-  );
+function writeText(out: Uint8Array, at: number, text: string): number {
+  if (LOSSY_IN_UTF8.test(text)) return write(out, writeHead(out, at, TAG, CODE_UNITS), toCodeUnits(text));
+  // The head's size depends on the length in bytes, so the text is written further on, and moved back.
+  const start = at + MAX_HEAD_BYTES;
+  const { written } = utf8.encodeInto(text, out.subarray(start));
+  at = writeHead(out, at, TEXT_STRING, written);
+  out.copyWithin(at, start, start + written);
+  return at + written;
 }
 
 /** Throws on a length, type or tag that the stored format does not allow, or if its lists hold over `maxItems`. */
