@@ -396,6 +396,10 @@ describe("without its guard", () => {
       withApproval: notMade,
       per_call: notMade,
       approvalMiddleware: notMade,
+      rejected: notMade,
+      edited: notMade,
+      approved: "paid",
+      editedToSame: expect.stringContaining("paid"),
       stock: "paid",
     });
   });

@@ -15,11 +15,11 @@ const asking = (question) =>
     wrapToolCall: ({ toolCall, runtime }) => ask(runtime, ...question(toolCall, runtime)),
   });
 
-async function resultAfterDeploy(before, after, type): Promise<string> {
+async function resultAfterDeploy(before, after, resume): Promise<string> {
   const model = new ScriptedModel([{ name: "pay", args: { amount: 500 } }]);
   const options = { model, tools: [payTool(() => "paid")], checkpointer: new InMemorySaver() };
   await createAgent({ ...options, middleware: before }).invoke({ messages: "Pay." }, CONFIG);
-  const state = await createAgent({ ...options, middleware: after }).invoke(new Command({ resume: { type } }), CONFIG);
+  const state = await createAgent({ ...options, middleware: after }).invoke(new Command({ resume }), CONFIG);
   return state.messages[2].text;
 }
 
@@ -30,7 +30,23 @@ const QUESTIONS = {
 };
 const results = {};
 for (const [guard, question] of Object.entries(QUESTIONS)) {
-  results[guard] = await resultAfterDeploy([asking(question)], [], "reject");
+  results[guard] = await resultAfterDeploy([asking(question)], [], { type: "reject" });
+}
+const over = (limit) => [
+  humanInTheLoopMiddleware({
+    interruptOn: {
+      pay: { allowedDecisions: ["approve", "edit", "reject"], when: ({ toolCall }) => toolCall.args.amount > limit },
+    },
+  }),
+];
+const edit = (amount) => ({ type: "edit", editedAction: { name: "pay", args: { amount } } });
+for (const [name, limit, decision] of [
+  ["rejected", 1000, { type: "reject" }],
+  ["edited", 1000, edit(5)],
+  ["approved", 1000, { type: "approve" }],
+  ["editedToSame", 100, edit(500)],
+]) {
+  results[name] = await resultAfterDeploy(over(100), over(limit), { decisions: [decision] });
 }
 const stock = [humanInTheLoopMiddleware({ interruptOn: { pay: true }, interruptMode: "per_call" })];
-console.log(JSON.stringify({ ...results, stock: await resultAfterDeploy(stock, stock, "approve") }));
+console.log(JSON.stringify({ ...results, stock: await resultAfterDeploy(stock, stock, { type: "approve" }) }));

@@ -11,11 +11,11 @@ import { z } from "zod/v3";
 import { oneOf, optionsOf } from "../../base/arguments.js";
 import { invalidArgument, quote } from "../../base/errors.js";
 import { bindRuns, bindTask } from "../../langgraph/approvals/bind.js";
+import { isSame } from "../../langgraph/approvals/actions.js";
 import {
   type Decision,
   editNotice,
   isRefusal,
-  isSame,
   pairUp,
   resultInstead,
   withNotice,

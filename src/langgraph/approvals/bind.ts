@@ -20,16 +20,8 @@ import {
   type ToolUse,
 } from "../../pregel/index.js";
 import { configOf } from "../tuples.js";
-import {
-  carryOut,
-  type Decision,
-  decisionOf,
-  isRefusal,
-  isSame,
-  isSameAction,
-  pairUp,
-  UNDECIDED,
-} from "./decisions.js";
+import { isSame, isSameAction } from "./actions.js";
+import { carryOut, type Decision, decisionOf, isRefusal, pairUp, UNDECIDED } from "./decisions.js";
 import { askedAbout, batchBefore, beforeUpdates, callOf } from "./questions.js";
 import { pausesIn, QUESTIONS, type Questions, questionsOf, type Request, setBinder } from "./recall.js";
 

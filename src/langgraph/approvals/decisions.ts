@@ -2,9 +2,8 @@
 import { type ToolCall, ToolMessage } from "@langchain/core/messages";
 import { isCommand } from "@langchain/langgraph/web";
 import { hasOwnTask, once, type ToolUse } from "../../pregel/index.js";
+import { type Action, isSameAction } from "./actions.js";
 import { NOT_MADE } from "./recall.js";
-
-export type Action = Pick<ToolCall, "name" | "args">;
 
 /** A decision not to make the call. */
 export type Refusal = { type: "reject"; message?: string | undefined } | { type: "respond"; message: string };
@@ -16,14 +15,6 @@ export const UNDECIDED: Refusal = { type: "reject", message: NOT_MADE };
 
 export function isRefusal(decision: Decision): decision is Refusal {
   return decision.type === "reject" || decision.type === "respond";
-}
-
-export function isSame(a: unknown, b: unknown): boolean {
-  return JSON.stringify(a) === JSON.stringify(b);
-}
-
-export function isSameAction(a: Action, b: Action): boolean {
-  return a.name === b.name && isSame(a.args, b.args);
 }
 
 interface Spellings {

@@ -14,7 +14,8 @@ import {
   type ToolUse,
   triggeredNodes,
 } from "../../pregel/index.js";
-import { type Action, decisionOf, isSameAction } from "./decisions.js";
+import { type Action, isSameAction } from "./actions.js";
+import { decisionOf } from "./decisions.js";
 import { answerIn, type Batch, pausesIn, questionsOf, type Request } from "./recall.js";
 
 /** The node in which LangChain's middleware, and ours, asks about all the calls of a message. */

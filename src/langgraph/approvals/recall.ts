@@ -12,11 +12,13 @@ import {
 import {
   aroundTools,
   CALLER_TASK,
+  givenAnswers,
   hasLabelWith,
   hasTakenAnswer,
   type Pause,
   type ToolUse,
 } from "../../pregel/index.js";
+import { type Action, isSameAction } from "./actions.js";
 
 /** The value of an interrupt about tool calls: LangChain's `HITLRequest`, its `per_call` form, or that of 0.2.0. */
 export interface Request extends Partial<Pick<ToolCall, "name" | "args">> {
@@ -43,6 +45,8 @@ export interface Questions {
   /** The interrupts of the checkpoint that the run started from. */
   readonly open: readonly Pause[];
   readonly batch?: Batch | undefined;
+  /** The last answer that the run has stored. */
+  heard?: unknown;
   /** The interrupts that `updateState` left behind when it gave their tasks new ids, at the checkpoint `at`. */
   readonly carried?: { readonly at: string; readonly pauses: readonly Pause[] };
 }
@@ -67,11 +71,14 @@ export function answerIn(taskId: string, value: unknown): unknown {
 
 /** Hears of a run's writes as LangGraph makes them, which is the only way to see an answer that no node takes. */
 export function noteWrites(config: RunnableConfig, taskId: string, writes: readonly PendingWrite[]): void {
-  const batch = questionsOf(config)?.batch;
-  if (!batch) return;
-  batch.isHeard = true;
+  const questions = questionsOf(config);
+  if (!questions) return;
+  const { batch } = questions;
+  if (batch) batch.isHeard = true;
   for (const [channel, value] of writes) {
-    if (channel === RESUME && batch.answerers.includes(taskId)) batch.answer = answerIn(taskId, value);
+    if (channel !== RESUME) continue;
+    questions.heard = answerIn(taskId, value);
+    if (batch?.answerers.includes(taskId)) batch.answer = questions.heard;
   }
 }
 
@@ -87,6 +94,14 @@ export function setBinder(bind: Binder): void {
   binder = bind;
 }
 
+/** Whether a question about a whole message has shown this call, and the answer does not let it run as shown. */
+function refusesInBatch(request: Request | undefined, answer: unknown, call: ToolCall): boolean {
+  const { decisions } = (answer ?? {}) as { decisions?: { type?: string; editedAction?: Action }[] };
+  const own = request?.actionRequests?.flatMap((action, i) => (isSameAction(action, call) ? [decisions?.[i]] : []));
+  if (!decisions || !own?.length) return false;
+  return !own.some((each) => each?.type === "approve" || (each?.editedAction && isSameAction(each.editedAction, call)));
+}
+
 /** Without that code, a call that was asked about is not made, unless LangChain's own guard has taken the answer. */
 async function holdBack(use: ToolUse): Promise<unknown> {
   const { config, call } = use;
@@ -94,8 +109,11 @@ async function holdBack(use: ToolUse): Promise<unknown> {
     const { tool_call_id, toolCallId = tool_call_id, name } = (value ?? {}) as Request;
     return use.isCall && toolCallId === call.id && name === call.name && !hasTakenAnswer(config);
   };
-  const open = binder || use.clearedBy ? [] : (questionsOf(config)?.open ?? []);
-  const wasAsked = open.length > 0 && (open.some(isAbout) || hasLabelWith(config, [call.name, call.args]));
+  const { open = [], heard } = (!binder && !use.clearedBy && questionsOf(config)) || {};
+  const isRefused = ({ id, value }: Pause): boolean =>
+    refusesInBatch(value as Request | undefined, givenAnswers(config)?.[id as string] ?? heard, call);
+  const wasAsked =
+    open.length > 0 && (open.some(isAbout) || open.some(isRefused) || hasLabelWith(config, [call.name, call.args]));
   if (!wasAsked) return use.run();
   return use.isCall ? new ToolMessage({ content: NOT_MADE, tool_call_id: call.id ?? "", status: "error" }) : NOT_MADE;
 }
