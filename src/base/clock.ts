@@ -1,17 +1,13 @@
-/** The time and the count in the last id. */
-let [idTime, idCount] = [0, 0];
+import { V7Generator } from "uuidv7";
 
-const hex = (value: number, digits: number): string => value.toString(16).padStart(digits, "0");
+const generator = /* @__PURE__ */ new V7Generator();
 
 /**
- * 32 hex digits: the time, a count, and 12 that cannot be predicted by another process. Ids rise within a process,
+ * A UUIDv7 as 32 hex digits, of which the last 12 cannot be predicted by another process. Ids rise within a process,
  * also while a Worker's clock stands still, unless the clock is set back by over ten seconds.
  */
 export function uniqueId(): string {
-  const time = now();
-  if (time > idTime || time < idTime - 10_000) [idTime, idCount] = [time, randomStamp() >>> 2];
-  const random = Array.from(crypto.getRandomValues(new Uint16Array(3)), (word) => hex(word, 4));
-  return hex(idTime, 12) + hex(idCount++, 8) + random.join("");
+  return generator.generateOrResetWithTs(now()).toHex();
 }
 
 /** The time in whole milliseconds, never negative, which is what a record can store. */
