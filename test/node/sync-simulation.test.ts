@@ -2,6 +2,7 @@ import { expect, it } from "vitest";
 import { simulateSync } from "../simulation/sync/simulation.js";
 
 const RARE_SEEDS = [
+  33, // A prune must trim a blob that a kept value slices.
   1668, // A device resumes a step that the hub has also run, and has pruned the history of.
   2045, // One pass finishes a download while another checks a part of it.
   2448, // A prune removes the checkpoint that a fork is about to read.

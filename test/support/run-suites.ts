@@ -16,6 +16,7 @@ const SLOW = [
   "runBackgroundFaultsSuite",
   "runBackgroundSuite",
   "runCrashesSuite",
+  "runRemovalSuite",
   "runRetrySuite",
   "serverCrashesSuite",
   "serverHookSuite",
