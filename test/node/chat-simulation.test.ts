@@ -2,6 +2,7 @@ import { expect, it } from "vitest";
 import { simulateChat } from "../simulation/chat/chat.js";
 
 const RARE_SEEDS = [
+  148, // Retention takes the message of a run's error, which is then read.
   1015, // A prune takes a run's last checkpoint while its result is being read.
   1450, // The store fails in a subagent, and the agent hands that error to its model.
   1741, // A run is closed just after its subagent has returned.

@@ -135,7 +135,8 @@ export function faultSweepSuite(harness) {
       }
       const act = (saver) => saver.pruneThread("t", { keepLast: 2 });
       const before = await contentsOf(store.saver(), "t");
-      await act(control.saver());
+      // With the same limits, since a prune rewrites the sliced items in chunks.
+      await act(new EdgeSaver(wrapBackend(control.backend(), { limits: SMALL_LIMITS })));
       const rows = (await allKeys(control.backend())).length;
 
       await sweep(store, mode, act, async ({ saver, failed, where }) => {

@@ -6,6 +6,10 @@ export const STRATEGIES = ["enqueue", "enqueue", "reject", "interrupt", "rollbac
 const STREAM_MODES = ["values", "messages-tuple"];
 const STATUSES = { finished: "success", interrupted: "success", failed: "error", cancelled: "interrupted" };
 
+/** The message of the run's error, or what a prune has left of that. */
+const isErrorOf = (run, error) =>
+  error?.message === run.error?.message || (error !== undefined && error.message === run.prunedMessage);
+
 async function readStream(world, runOf, frames) {
   const seen = { words: [] };
   let error;
@@ -15,15 +19,14 @@ async function readStream(world, runOf, frames) {
     if (event === "error") error = data;
   }
   const run = runOf();
-  if (error?.message !== run.error?.message)
-    world.fail(`The stream of ${run.call.label} ended with ${error?.message}.`);
+  if (!isErrorOf(run, error)) world.fail(`The stream of ${run.call.label} ended with ${error?.message}.`);
   checkEvents(world, run, seen);
 }
 
 function checkValue(world, run, value) {
   const { __error__: error, __interrupt__: interrupts } = value;
   if (error && world.setup.keepLast && /has been pruned/.test(error.message) && run !== world.model.runs.at(-1)) return;
-  if (error?.message !== run.error?.message || !!interrupts !== (run.outcome === "interrupted"))
+  if (!isErrorOf(run, error) || !!interrupts !== (run.outcome === "interrupted"))
     world.fail(`${run.call.label} is ${run.outcome}, but gave ${JSON.stringify(value)}.`);
   if (!error) checkResult(world, run, value);
 }

@@ -127,6 +127,7 @@ export class World {
   async #hasLostOnlyItsMessage(run, record) {
     const { error, checkpoint, cancel } = JSON.parse(run.record);
     if (!/removed by a prune/.test(record.error?.message)) return false;
+    run.prunedMessage = record.error.message;
     const own = checkpoint && cancel !== "rollback" && (await this.saver.getTuple(at(THREAD, checkpoint)));
     return !own && JSON.stringify({ ...record, error: { ...record.error, message: error?.message } }) === run.record;
   }
