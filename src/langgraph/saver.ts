@@ -130,7 +130,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
     if (threadId === undefined) return undefined;
     return about(threadId, async () => {
       const [ns, id] = [namespaceOf(config), checkpointIdOf(config)];
-      const [fence, footing] = [fenceOf(config, threadId), beginRun(config, threadId)];
+      const [footing, fence] = [beginRun(config, threadId, this.#threads), fenceOf(config, threadId)];
       if (footing && !fence) await this.#threads.beginPlainRun(footing);
       const tuple = await this.#threads.getCheckpoint(threadId, ns, id, fence?.takeTuple?.(ns, id), footing);
       const start = tuple && (await startingPoint(this, config, await loadTuple(this.#values, threadId, tuple)));

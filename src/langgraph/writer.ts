@@ -1,7 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { Checkpoint, PendingWrite } from "@langchain/langgraph-checkpoint";
 import { checkBeforeSteps, isRunConfig } from "../pregel/index.js";
-import { Footing, type Tuple, type Writer } from "../threads/index.js";
+import { Footing, type ThreadStore, type Tuple, type Writer } from "../threads/index.js";
 import { checkpointIdOf, namespaceOf } from "./tuples.js";
 
 // How the saver knows which run a call comes from. LangGraph hands `configurable` on to every write, subgraphs included.
@@ -28,22 +28,45 @@ export function fenceOf(config: RunnableConfig, threadId: string): Fence | undef
   return fence?.threadId === threadId ? fence : undefined;
 }
 
-/** A symbol, so that it stays out of whatever serializes a config. */
-const FOOTING = /* @__PURE__ */ Symbol("footing");
+/** A symbol, so that it stays out of whatever serializes a config. Both builds of the package share it. */
+const RUN: unique symbol = /* @__PURE__ */ Symbol.for("langgraph-checkpoint-edge.run");
 
-type Carrier = { [FOOTING]?: Footing };
+interface CarriedRun {
+  readonly footing: Footing;
+  readonly claim: () => Promise<void> | undefined;
+}
+
+function runOf({ configurable }: RunnableConfig): CarriedRun | undefined {
+  return (configurable as { [RUN]?: CarriedRun } | undefined)?.[RUN];
+}
 
 /** If this read starts a run, it gives that run a footing. */
-export function beginRun(config: RunnableConfig, threadId: string): Footing | undefined {
-  if (!isRunConfig(config) || namespaceOf(config) !== "") return undefined;
+export function beginRun(config: RunnableConfig, threadId: string, threads: ThreadStore): Footing | undefined {
+  if (namespaceOf(config) !== "") return undefined;
+  // `configurable` is replaced and never changed, since it may be the caller's own object, which other runs share.
+  if (!isRunConfig(config)) {
+    // A stream of checkpoints hands out the run's config, which a caller may later give to `updateState`.
+    if (runOf(config)) config.configurable = { ...config.configurable, [RUN]: undefined, [FENCE_KEY]: undefined };
+    return undefined;
+  }
   const footing = new Footing(threadId, checkpointIdOf(config) === undefined, config.signal);
-  // The old `configurable` may be the caller's own object, which other runs share.
-  config.configurable = { ...config.configurable, [FOOTING]: footing };
+  const isPlain = !fenceOf(config, threadId);
+  let claimed: Promise<void> | undefined;
+  const claim: CarriedRun["claim"] = () => (isPlain ? (claimed ??= threads.claim(footing)) : undefined);
+  config.configurable = { ...config.configurable, [RUN]: { footing, claim } };
   checkBeforeSteps(config, () => footing.throwIfRefused());
   return footing;
 }
 
+/** Throws `conflict` if a plain run has lost a race, and otherwise makes any rival that has read the thread lose. */
+export async function claimThread(config: RunnableConfig): Promise<void> {
+  await runOf(config)?.claim();
+}
+
 export function writerOf(config: RunnableConfig, threadId: string): Writer {
-  const footing = (config.configurable as Carrier)[FOOTING];
-  return { token: fenceOf(config, threadId)?.token, footing: footing?.threadId === threadId ? footing : undefined };
+  const token = fenceOf(config, threadId)?.token;
+  const footing = runOf(config)?.footing;
+  if (footing?.threadId !== threadId) return { token };
+  const isLate = namespaceOf(config) !== "" && footing.hasPassed(config.configurable?.checkpoint_map?.[""]);
+  return { token, footing, isLate };
 }

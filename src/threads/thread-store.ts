@@ -19,7 +19,7 @@ import { watchThreads } from "./catalog/watch.js";
 import { type ChannelHistory, readDeltaHistory } from "./checkpoints/delta-history.js";
 import { listCheckpoints, type ListedTuple, type ListQuery } from "./checkpoints/list.js";
 import { type CheckpointPut, refuseIfPruned, type WritesPut } from "./checkpoints/plan.js";
-import { CheckpointWriter, type Writer } from "./checkpoints/put.js";
+import { advanceFooting, CheckpointWriter, type Writer } from "./checkpoints/put.js";
 import { readTuple, type Tuple } from "./checkpoints/read.js";
 import { type Verification, verifyThread } from "./integrity/verify.js";
 import { type Pruned, pruneThread } from "./prune/prune.js";
@@ -96,6 +96,14 @@ export class ThreadStore {
     await this.#session.drained(threadId);
   }
 
+  /** Commits nothing but the run's stamp. */
+  async claim(footing: Footing): Promise<void> {
+    await this.mutate(footing.threadId, (tx) => advanceFooting(tx, { footing })).catch((error: unknown) => {
+      footing.noteFailure(error);
+      throw error;
+    });
+  }
+
   listCheckpoints(threadId: string, query: ListQuery): AsyncGenerator<ListedTuple> {
     return listCheckpoints(this.#session, threadId, query);
   }
@@ -117,6 +125,7 @@ export class ThreadStore {
   ): Promise<Address> {
     const checkpoint = capture(this.#session.cache.of(threadId).captureCache);
     await this.#writer.put(threadId, { ...writer, checkpoint });
+    if (checkpoint.ns === "") writer.footing?.reach(checkpoint.id);
     const { retention } = this.internals;
     if (retention && checkpoint.ns === "") await applyRetention(this.#session, threadId, retention);
     return checkpoint;

@@ -2,7 +2,7 @@
 import { Command } from "@langchain/langgraph/web";
 import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it } from "vitest";
-import { at, expectError } from "../support/checkpoints.js";
+import { at, collect, expectError } from "../support/checkpoints.js";
 import { DURABILITIES, deltaLog, Log, run, says, sequence, statesOf } from "../support/graphs.js";
 import type { Harness } from "../support/harness.js";
 import { fault, interceptedSaver } from "../support/probes.js";
@@ -187,6 +187,31 @@ export function plainRacesSuite(harness: Harness): void {
     });
     await plain(Log)(saver).invoke({ log: ["one"] }, run());
     expect([commits > 2, await logOf(plain(Log)(store.saver()))]).toEqual([true, ["one", "re one"]]);
+  });
+
+  it("lets a subgraph that its node has given up on end during a later call", async () => {
+    const [late, { held, on }] = [gate(), slowGraph()];
+    const helper = sequence(Log, { help: () => late.pass().then(says("late")) }).compile();
+    let helping;
+    const start = (_, config) => ((helping = helper.invoke({ log: [] }, config)), late.reached.then(() => ({})));
+    const saver = (await harness.open()).saver();
+    await sequence(Log, { start }).compile({ checkpointer: saver }).invoke({ log: [] }, run());
+    const next = on(saver).invoke({ log: ["slow"] }, run());
+    await held.reached;
+    late.open();
+    expect(await helping).toEqual({ log: ["late"] });
+    held.open();
+    expect((await next).log).toEqual(["slow", "re slow"]);
+  });
+
+  it("takes an update with the config that an earlier run has streamed", async () => {
+    const graph = plain(Log)((await harness.open()).saver());
+    for (const runner of [graph, durableThread(graph, "t")]) {
+      const chunks = await collect(await runner.stream({ log: ["one"] }, { ...run(), streamMode: "checkpoints" }));
+      await graph.invoke({ log: ["two"] }, run());
+      await graph.updateState(chunks.at(-1).config, { log: ["edit"] });
+      expect((await logOf(graph)).slice(-2)).toEqual(["re one", "edit"]);
+    }
   });
 
   it("leaves the caller's config as it was", async () => {

@@ -23,6 +23,8 @@ const RESERVED_ROWS = HEAD_ROWS + 2;
 export interface Writer {
   readonly token?: string | undefined;
   readonly footing?: Footing | undefined;
+  /** Whether it is a subgraph that its node has stopped waiting for. That is no rival of a later run. */
+  readonly isLate?: boolean | undefined;
 }
 
 /** One call to `put` or `putWrites`. */
@@ -43,7 +45,10 @@ export class CheckpointWriter {
     this.#session = session;
     this.#policy = {
       joins: (calls, call) =>
-        calls.length < maxCalls && call.footing === calls[0]?.footing && !(call.checkpoint && hasCheckpoint(calls)),
+        calls.length < maxCalls &&
+        call.footing === calls[0]?.footing &&
+        call.isLate === calls[0]?.isLate &&
+        !(call.checkpoint && hasCheckpoint(calls)),
       expectsMore: (calls) => !hasCheckpoint(calls),
       retriesAlone: (error) => isRefusal(error) || hasCode(error, "storage_full"),
     };
@@ -66,10 +71,12 @@ export class CheckpointWriter {
 }
 
 /** Refuses a run that has been overtaken, and stamps the commit. All the calls of a commit are one run's. */
-async function advanceFooting(tx: Transaction, { footing, token }: Writer): Promise<void> {
+export async function advanceFooting(tx: Transaction, { footing, token, isLate }: Writer): Promise<void> {
   const { head, threadId, snapshot } = tx;
   footing?.throwIfRefused();
-  footing?.check(head, token !== undefined);
+  footing?.requireSameThread(head);
+  if (isLate) return;
+  footing?.requireNoRival(head, token !== undefined);
   head.history.lastPut = randomStamp();
   if (!footing) return;
   const intrudes = token === undefined && footing.followsLatest && head.lease?.token !== undefined;

@@ -12,6 +12,8 @@ export class Footing {
   readonly #signal: AbortSignal | undefined;
   readonly #attempts = new Set<number>();
   #seen: Head | undefined;
+  /** The last root checkpoint that the run has put. */
+  #reached = "";
   #hasYielded = false;
   #refusal: unknown;
 
@@ -27,6 +29,15 @@ export class Footing {
     this.#attempts.clear();
   }
 
+  reach(checkpointId: string): void {
+    this.#reached = checkpointId;
+  }
+
+  /** Whether the run has gone on from the step that began at this root checkpoint. */
+  hasPassed(checkpointId: string | undefined): boolean {
+    return checkpointId !== undefined && checkpointId < this.#reached;
+  }
+
   /** Takes a head that the run is about to write. A commit that seems to fail may take effect all the same. */
   attempt({ history }: Head): void {
     this.#attempts.add(history.lastPut);
@@ -37,11 +48,14 @@ export class Footing {
     this.#hasYielded = this.#signal?.aborted === true;
   }
 
-  /** `holdsLease` says that other writes to the run's checkpoints are its own, such as those of an earlier attempt. */
-  check({ incarnation, history }: Head, holdsLease: boolean): void {
-    const seen = this.#seen?.history;
-    if (history.arrived && history.arrived !== seen?.arrived) throw overtaken("Sync has changed it");
+  requireSameThread({ incarnation, history: { arrived } }: Head): void {
+    if (arrived && arrived !== this.#seen?.history.arrived) throw overtaken("Sync has changed it");
     if (this.#seen && incarnation !== this.#seen.incarnation) throw overtaken("It was deleted");
+  }
+
+  /** `holdsLease` says that other writes to the run's checkpoints are its own, such as those of an earlier attempt. */
+  requireNoRival({ history }: Head, holdsLease: boolean): void {
+    const seen = this.#seen?.history;
     const hasMoved = history.latest !== seen?.latest || (!holdsLease && history.lastPut !== (seen?.lastPut ?? 0));
     const isOvertaken = this.followsLatest && hasMoved && !this.#attempts.has(history.lastPut);
     if (isOvertaken || this.#hasYielded) throw overtaken("Another call has changed it");
@@ -58,5 +72,5 @@ export class Footing {
 }
 
 export function overtaken(cause: string): CheckpointError {
-  return new CheckpointError("conflict", `${cause} during this run. Read its state, and send the input again.`);
+  return new CheckpointError("conflict", `${cause} during this run. Read its state to see what was stored.`);
 }
