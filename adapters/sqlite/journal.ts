@@ -56,6 +56,8 @@ export class Journal {
     // NORMAL, which better-sqlite3 falls to in WAL mode, can lose the last commits. So can FULL with a rollback journal.
     const level = Number(sql.value("PRAGMA main.synchronous"));
     if (this.#waitsForDisk && (level === NORMAL || level === FULL)) sql.run("PRAGMA main.synchronous = EXTRA");
+    // Otherwise erased text stays in the file's free pages.
+    sql.value("PRAGMA main.secure_delete = ON");
     return hasBug;
   }
 

@@ -1,5 +1,6 @@
 import type { Row } from "../backend/backend.js";
 import { compareKeys, ordinal } from "../backend/keys.js";
+import { crc32OfText } from "../base/bytes.js";
 import { now } from "../base/clock.js";
 import type { Tick } from "../base/progress.js";
 import { asCount } from "../codec/cbor.js";
@@ -10,10 +11,15 @@ import { plainRow } from "../storage/rows.js";
 import { ItemCache } from "./cache.js";
 import type { Put } from "./changes.js";
 import { isExpired, loadItems, readEntries, type Stamps } from "./items.js";
-import { orderRange, parseOrderKey, spaceOf } from "./keys.js";
+import { orderRange, parseOrderKey } from "./keys.js";
 import { namespacesUnder } from "./namespaces.js";
 import { scanEach } from "./scan.js";
 import { applyChanges } from "./write.js";
+
+/** A mark holds the time of the version that was brought. It outlives its item, so it names it only by two checksums. */
+function keyOf({ path }: Stamps): string {
+  return markKey("i", ...[path, path.split("").reverse().join("")].map((text) => ordinal(crc32OfText(text))));
+}
 
 /**
  * Copies items to another store in their order, with their vectors, times and expiry. It leaves alone those that the
@@ -26,9 +32,6 @@ export async function copyItems(
   tick: Tick,
 ): Promise<void> {
   const namespaces = (await namespacesUnder(from, [])).sort((a, b) => compareKeys(a.id, b.id));
-  const ids = new Map(namespaces.map(({ space, id }) => [space, id]));
-  // A mark holds the time of the version that was brought. It outlives its item, so it does not name it.
-  const keyOf = ({ path, serial }: Stamps): string => markKey("i", ids.get(spaceOf(path)) ?? "", ordinal(serial));
   const cursors = namespaces.map(({ space, count }) => ({ range: orderRange(space), count }));
   const cache = new ItemCache(0);
   for await (const page of scanEach(from, cursors)) {

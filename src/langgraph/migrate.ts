@@ -135,8 +135,8 @@ async function migrateOnce(source: Saver, target: Saver, route: Route, tick: Tic
   const wasRemoved = mark && !isSameLife && (await hadCheckpoint(source, from, mark.latest, tick));
   if (wasRemoved && !before?.history.count) return 0;
 
-  const checkpoints =
-    (await copyRecords(source, target, from, tick)) ?? (await migrateThread(source, target, route, tick));
+  const copied = await copyRecords(source, target, from, tick);
+  const checkpoints = copied ?? (await migrateThread(source, target, route, tick));
   if (checkpoints === undefined) return wasRemoved ? 0 : undefined;
   const fields = await migrateMetadata(source, target, to, (isSameLife || wasRemoved) && mark ? mark.fields : []);
   const incarnation = (await core?.threads.getThread(to))?.head.incarnation;
@@ -144,6 +144,8 @@ async function migrateOnce(source: Saver, target: Saver, route: Route, tick: Tic
   if (core && incarnation && (latest || fields.length > 0)) {
     await changeMark(core, to, mark, { incarnation, latest, fields });
   }
+  // An abort ends the call at a tick, which must not part a thread from its mark.
+  tick(copied ?? 0);
   return checkpoints;
 }
 
@@ -180,15 +182,12 @@ async function migrateItems(source: Saver, target: Saver, tick: Tick): Promise<v
 async function copyRecords(source: Saver, target: Saver, threadId: string, tick: Tick): Promise<number | undefined> {
   const [from, to] = [findCore(source), findCore(target)];
   if (!from || !to?.values.canRead(from.values)) return undefined;
-  let checkpoints: number;
   try {
-    checkpoints = await from.threads.copy(threadId, to.threads, threadId, () => tick(0));
+    return await from.threads.copy(threadId, to.threads, threadId, () => tick(0));
   } catch (error) {
     if (hasCode(error, "thread_exists", "thread_not_found")) return undefined;
     throw error;
   }
-  tick(checkpoints);
-  return checkpoints;
 }
 
 interface Listed extends Address {

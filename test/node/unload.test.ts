@@ -1,3 +1,6 @@
+import { AIMessage } from "@langchain/core/messages";
+import { ToolNode } from "@langchain/langgraph/prebuilt";
+import { MessagesAnnotation, START, StateGraph } from "@langchain/langgraph/web";
 import { createAgent, createMiddleware } from "langchain";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
@@ -72,4 +75,29 @@ it("records a failure that comes after the page has stayed", async () => {
     throw new Error("A bug");
   }, true);
   expect(outcome).toEqual({ state: "failed", result: "paid" });
+});
+
+it("does not repeat a ToolNode in which one tool succeeded and another failed", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  let leave;
+  const onUnload = (listener) => ((leave = listener), () => {});
+  const paid = [];
+  const pay = payTool(({ amount }) => {
+    if (amount > 5) throw new Error("Declined");
+    paid.push(amount);
+    leave();
+    return "paid";
+  });
+  const graph = new StateGraph(MessagesAnnotation)
+    .addNode("tools", new ToolNode([pay]))
+    .addEdge(START, "tools")
+    .compile({ checkpointer: new EdgeSaver(Object.assign(new MemoryBackend(), { onUnload })) });
+  const tool_calls = [5, 50].map((amount) => ({ id: `call-${amount}`, name: "pay", args: { amount } }));
+  let state;
+  void durableThread(graph, "chat")
+    .invoke({ messages: [new AIMessage({ content: "", tool_calls })] })
+    .then((result) => (state = result));
+  await vi.waitFor(() => (vi.advanceTimersByTime(1000), expect(state).toBeDefined()), { timeout: 60_000 });
+  expect([paid, state.messages.slice(1).map(({ status }) => status)]).toEqual([[5], ["success", "error"]]);
 });

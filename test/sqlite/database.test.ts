@@ -327,3 +327,13 @@ describe("an attached database", () => {
     expect(readFileSync(backup.path).equals(before)).toBe(true);
   });
 });
+
+it("leaves no deleted text in the file's free pages", async () => {
+  const { path, connect } = testFile();
+  const database = connect();
+  const saver = new SQLiteSaver(database);
+  for (let n = 0; n < 100; n++) await saver.updateThread(`t${n}`, { title: "hunter2 ".repeat(40) });
+  for (let n = 0; n < 100; n++) await saver.deleteThread(`t${n}`);
+  database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+  expect(readFileSync(path).includes("hunter2")).toBe(false);
+});

@@ -1,7 +1,7 @@
 import { Command, MemorySaver, START, StateGraph } from "@langchain/langgraph/web";
-import { migrate } from "langgraph-checkpoint-edge";
+import { EdgeStore, migrate } from "langgraph-checkpoint-edge";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { contentsOf, expectError } from "../support/checkpoints.js";
 import {
   asks,
@@ -45,6 +45,33 @@ function textSaver(format) {
 }
 
 export function migrateAgainSuite(harness: Harness): void {
+  it("brings an item that the source has deleted and put again", async () => {
+    const [source, target] = [new InMemorySaver(), (await harness.open()).saver()];
+    const items = new EdgeStore(source);
+    await items.put(["u"], "k", { version: 1 });
+    await migrate(source, target);
+    const { updatedAt } = await items.get(["u"], "k");
+    await items.delete(["u"], "k");
+    await vi.waitFor(() => expect(Date.now()).toBeGreaterThan(updatedAt.getTime()));
+    await items.put(["u"], "k", { version: 2 });
+    await migrate(source, target);
+    expect((await new EdgeStore(target).get(["u"], "k")).value).toEqual({ version: 2 });
+  });
+
+  it("keeps deleted a thread that an aborted migration had brought", async () => {
+    const [source, target] = [new InMemorySaver(), (await harness.open()).saver()];
+    await sequence(Log, { reply: says("hi") })
+      .compile({ checkpointer: source })
+      .invoke({ log: [] }, run());
+    const stop = new AbortController();
+    const onProgress = ({ done }) => done > 0 && stop.abort();
+    await migrate(source, target, { signal: stop.signal, onProgress }).catch(() => {});
+    expect([stop.signal.aborted, (await target.usage("t")).checkpoints]).toEqual([true, 3]);
+    await target.deleteThread("t");
+    await migrate(source, target);
+    expect(await target.getThread("t")).toBeUndefined();
+  });
+
   const cases = Object.keys(GRAPHS).flatMap((name) =>
     [MemorySaver, InMemorySaver].map((Source) => [name, Source.name, Source]),
   );

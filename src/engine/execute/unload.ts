@@ -7,12 +7,12 @@ import type { Hold } from "../../runs/index.js";
 /** A step may itself start a download and then fail, and must not be repeated for ever. */
 export const MAX_REPEATS: number = 3;
 
-/** Whether a task has thrown, or has done nothing but call tools of which one failed. */
+/** Whether a task has thrown, or has done nothing but call tools that failed. One that succeeded must not run again. */
 function showsFailure([channel, value]: PendingWrite): boolean {
   const results = [value].flat();
   return (
     channel === ERROR ||
-    (results.every((each) => ToolMessage.isInstance(each)) && results.some(({ status }) => status === "error"))
+    (results.length > 0 && results.every((each) => ToolMessage.isInstance(each) && each.status === "error"))
   );
 }
 
