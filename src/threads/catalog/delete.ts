@@ -24,34 +24,44 @@ const STEP_ROWS = 50_000;
 
 export function deleteThread(session: Session, threadId: string): Promise<void> {
   return session.hold(threadId, async () => {
+    let hasUploads = true;
     try {
       await session.transact(threadId, async (tx) => {
+        const found = await discardUploads(session.records, threadId);
         // A copy may have published since the head was found absent.
-        if ((await discardUploads(session.records, threadId)) && !tx.snapshot) throw new StaleError();
+        if (found.head && !tx.snapshot) throw new StaleError();
+        ({ hasUploads } = found);
         tx.deleteThread();
       });
     } catch (error) {
       if (!hasCode(error, "damaged")) throw error;
       await deleteDamagedThread(session, threadId);
     }
-    await discardLeftovers(session.records);
+    if (hasUploads) await discardLeftovers(session.records);
   });
 }
 
-/** Removes the unfinished copies and imports to this id. Resolves to the head that was stored beside them, if any. */
-async function discardUploads(records: RecordStore, threadId: string): Promise<Uint8Array | undefined> {
-  const { values, scans } = await records.read([headKey(threadId)], [stagingScan(threadId)]);
+/**
+ * Removes the unfinished copies and imports to this id. Resolves to the head that was stored beside them, if any,
+ * and to whether the store had uploads to any id.
+ */
+async function discardUploads(
+  records: RecordStore,
+  threadId: string,
+): Promise<{ head: Uint8Array | undefined; hasUploads: boolean }> {
+  const anyUpload = { ...THREAD_STAGING.markers, limit: 1 };
+  const { values, scans } = await records.read([headKey(threadId)], [stagingScan(threadId), anyUpload]);
   const markers = scans[0] ?? [];
   for (const marker of markers) if (!(await discardUpload(records, THREAD_STAGING, marker))) throw new StaleError();
   // A full page may not be the last.
   if (markers.length === PAGE_ROWS) throw new StaleError();
-  return values[0];
+  return { head: values[0], hasUploads: Boolean(scans[1]?.length) };
 }
 
 /** A damaged or lost head stops every listing of threads, so such a thread must still be deletable. */
 function deleteDamagedThread(session: Session, threadId: string): Promise<unknown> {
   return session.retrying(threadId, async () => {
-    const head = await discardUploads(session.records, threadId);
+    const { head } = await discardUploads(session.records, threadId);
     const entry = await findRecencyEntry(session.records, threadId);
     const from = { head, incarnation: entry?.incarnation, recencyKey: entry?.key };
     return session.commit([{ threadId, from, to: null }]);
