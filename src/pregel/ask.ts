@@ -139,6 +139,15 @@ function findAnswer(pad: Scratchpad, attempt: Attempt, label: string, { key, pos
   return next;
 }
 
+function askedAt(config: NodeConfig, open: readonly Pause[], position: number): Asked {
+  const list = (scratchpadOf(config) as Scratchpad).resume;
+  const key = labelOf(list[position - 1])?.replace(/^\d+:/, "");
+  const answer = list[position];
+  const id = open.length > 0 && pauseAfter(position, config.configurable).interrupts[0]?.id;
+  const value = questionOf(answer);
+  return { ...(value ? { value } : open.find((each) => each.id === id)), position, key, answer };
+}
+
 /**
  * The first of the task's earlier questions that `matches` picks and that no caller has come to in this attempt.
  * `open` are the interrupts that were stored when the run began.
@@ -151,12 +160,10 @@ export function findAsked(
   const pad = scratchpadOf(config) as Scratchpad;
   const list = pad.resume;
   for (let position = 0; position <= list.length; position++) {
-    const [, count, key] = /^(\d+):(.*)$/s.exec(labelOf(list[position - 1]) ?? "") ?? [];
-    const answer = list[position];
-    const id = open.length > 0 && pauseAfter(position, config.configurable).interrupts[0]?.id;
-    const value = questionOf(answer);
-    const asked = { ...(value ? { value } : open.find((each) => each.id === id)), position, key, answer };
+    const asked = askedAt(config, open, position);
     if (!matches(asked)) continue;
+    const { key } = asked;
+    const count = labelOf(list[position - 1])?.split(":")[0];
     const { callsByKey } = attemptOf(pad, config);
     if (key === undefined ? position > pad.interruptCounter : Number(count) >= (callsByKey.get(key) ?? 0)) return asked;
   }
@@ -174,10 +181,30 @@ export function hasTakenAnswer(config: NodeConfig): boolean {
   return scratchpadOf(config)?.interruptCounter !== -1;
 }
 
-/** The answer that the task has taken last, unless it was to a question with a `position`. */
-export function lastPlainAnswer(config: NodeConfig): unknown {
-  const { resume, interruptCounter } = scratchpadOf(config) as Scratchpad;
-  return questionOf(resume[interruptCounter]) ? undefined : resume[interruptCounter];
+/** The question whose answer the task has taken last. */
+export function lastTaken(config: NodeConfig, open: readonly Pause[]): Asked | undefined {
+  const { interruptCounter } = scratchpadOf(config) as Scratchpad;
+  return interruptCounter < 0 ? undefined : askedAt(config, open, interruptCounter);
+}
+
+function storeAnswers(config: NodeConfig): void {
+  const send = config.configurable?.["__pregel_send"] as (writes: unknown[]) => void;
+  send([[RESUME, [...(scratchpadOf(config) as Scratchpad).resume]]]);
+}
+
+/** Stores a question with its answer, which must be an object. */
+export function keepQuestion(config: NodeConfig, { position, value }: Pick<Asked, "position" | "value">): void {
+  const list = (scratchpadOf(config) as Scratchpad).resume;
+  list[position] = { ...(list[position] as object), [QUESTION]: value };
+  storeAnswers(config);
+}
+
+/** How many callers have come with this key before, in this attempt at the task. */
+export function countCall(config: NodeConfig, key: string): number {
+  const { callsByKey } = attemptOf(scratchpadOf(config) as Scratchpad, config);
+  const count = callsByKey.get(key) ?? 0;
+  callsByKey.set(key, count + 1);
+  return count;
 }
 
 /** Interrupts, or returns the answer for `key` and its position, which is the same each time that the task runs. */
@@ -193,12 +220,7 @@ export function ask<Answer>(
   const { key, parse = (answer) => parseAnswer(config.configurable, answer, options) } = options;
   const attempt = attemptOf(pad, config);
   if (attempt.pause) throw attempt.pause;
-  const count = attempt.callsByKey.get(key ?? "") ?? 0;
-  attempt.callsByKey.set(key ?? "", count + 1);
-  const label = `${count}:${key ?? ""}`;
-
-  const send = config.configurable?.["__pregel_send"] as (writes: unknown[]) => void;
-  const store = (): void => send([[RESUME, [...list]]]);
+  const label = `${countCall(config, key ?? "")}:${key ?? ""}`;
 
   // If LangGraph's own interrupt() has just thrown, a label would take the place of its answer.
   let needsLabel = (key !== undefined || list.some(isLabel)) && pad.interruptCounter < list.length;
@@ -208,8 +230,8 @@ export function ask<Answer>(
     try {
       attempt.counter = pad.interruptCounter = position;
       const answer = parse(list[position]) as Answer;
-      if (options.position !== undefined) list[position] = { ...(list[position] as object), [QUESTION]: value };
-      if (isNewest) store();
+      if (options.position !== undefined) keepQuestion(config, { position, value });
+      else if (isNewest) storeAnswers(config);
       return { answer, position };
     } catch (error) {
       // An older answer was stored by another caller before this one could check it, so this one interrupts anew.
@@ -222,7 +244,7 @@ export function ask<Answer>(
     }
   }
   if (needsLabel && labelOf(list.at(-1)) !== label) list.push({ [LABEL]: label });
-  if (list.length > 0) store();
+  if (list.length > 0) storeAnswers(config);
   attempt.counter = pad.interruptCounter = list.length;
   throw (attempt.pause = pauseAfter(list.length, config.configurable, value, options));
 }

@@ -7,7 +7,8 @@ export {
   findAsked,
   hasLabelWith,
   hasTakenAnswer,
-  lastPlainAnswer,
+  keepQuestion,
+  lastTaken,
   ON_INVALID_ANSWER,
   type Pause,
 } from "./ask.js";
@@ -76,3 +77,4 @@ export {
   stepCheckpointId,
 } from "./tool-task.js";
 export { asKnownEvent, hasUniqueInterruptIds, ignoreToolOutputs, namespaceOfToken } from "./versions.js";
+export { watchWrites } from "./watch-writes.js";

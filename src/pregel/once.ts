@@ -1,7 +1,7 @@
 import { Command, isCommand, isGraphBubbleUp, task } from "@langchain/langgraph/web";
 import { crc32OfText } from "../base/bytes.js";
 import { messageOf } from "../base/errors.js";
-import { type Scratchpad, scratchpadOf } from "./ask.js";
+import { countCall, type Scratchpad, scratchpadOf } from "./ask.js";
 import { type NodeConfig, withConfig } from "./context.js";
 
 /** LangGraph numbers the tasks that a node starts from 0. Each position of an answer gets a range far above those. */
@@ -29,7 +29,7 @@ async function save(outcome: Promise<unknown>, pad: Scratchpad): Promise<Saved> 
 
 /**
  * Runs `call` as a LangGraph task. The run then waits for it even if its node is interrupted, and the node gets the
- * saved result when it runs again. `place` is the position of the answer that approved the call, or else the call's id.
+ * saved result when it runs again. `place` is the position of the answer that approved the call, or else a text that names it.
  */
 export async function once(
   config: NodeConfig,
@@ -38,7 +38,9 @@ export async function once(
   call: () => Promise<unknown>,
 ): Promise<unknown> {
   const pad = scratchpadOf(config) as Scratchpad;
-  const position = typeof place === "number" ? place : RANGE + (crc32OfText(place) >>> 0);
+  // A model may give two calls one id, and LangGraph ends the run in silence if two tasks have one.
+  const numbered = (text: string): string => `${countCall(config, `once ${text}`)} ${text}`;
+  const position = typeof place === "number" ? place : RANGE + (crc32OfText(numbered(place)) >>> 0);
   let outcome: Promise<unknown> | undefined;
   let last: Saved = {};
   const run = task(name, (): Promise<Saved> => {

@@ -6,8 +6,9 @@ import { tool } from "@langchain/core/tools";
 import { Command, DeltaValue, MemorySaver, messagesStateReducer, StateSchema } from "@langchain/langgraph";
 import { build } from "esbuild";
 import { createAgent, createMiddleware, humanInTheLoopMiddleware as stockMiddleware } from "langchain";
+import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
-import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
+import { InMemorySaver, MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { humanInTheLoopMiddleware, withApproval } from "langgraph-checkpoint-edge/middleware";
 import { agentServer } from "langgraph-checkpoint-edge/server";
 import { describe, expect, it } from "vitest";
@@ -298,6 +299,19 @@ describe("without its guard", () => {
     expect(sorted(paid)).toEqual([7, 700]);
   });
 
+  it.each(ASKERS)('what %s has asked takes an answer without an id with durability "exit"', async (guard) => {
+    for (const limit of [100, 1000]) {
+      const { deploy, paid } = application([]);
+      for (const amount of [500, 600, 700]) {
+        const config = { configurable: { thread_id: `${amount}` }, durability: "exit" };
+        const more = { model: new ScriptedModel(payments([amount])) };
+        const [{ value }] = (await deploy(guard, 100, more).invoke(PAY, config)).__interrupt__;
+        await deploy(guard, limit, more).invoke(new Command({ resume: answerTo(value, MIXED) }), config);
+      }
+      expect(paid).toEqual([7, 700]);
+    }
+  });
+
   it.each(["withApproval", "per_call", "batched"])("%s keeps to a decision on another saver", async (guard) => {
     const { deploy, paid } = application([500, 600, 700], { checkpointer: new MemorySaver() });
     await answerEach(DRIVERS.invoke, deploy(guard, 1000), await DRIVERS.invoke(deploy(guard), PAY), MIXED);
@@ -400,6 +414,15 @@ describe("without its guard", () => {
       edited: notMade,
       approved: "paid",
       editedToSame: expect.stringContaining("paid"),
+      unanswered: notMade,
+      onlyUpdated: notMade,
+      rejectedAtExit: notMade,
+      rejectedAfterUpdate: notMade,
+      askedAnew: "paid",
+      sync: "paid 123",
+      async: "paid 123",
+      exit: "paid 123",
+      ownQuestion: "yes",
       stock: "paid",
     });
   });
@@ -433,7 +456,107 @@ describe("when a call's arguments have changed since the question", () => {
   });
 });
 
+describe("a parent's rule in a subagent", () => {
+  const parentOf = (clerk, input, interruptMode?) =>
+    createAgent({
+      model: new ScriptedModel([{ name: "task", args: {} }]),
+      tools: [
+        tool(async (_, config) => (await clerk.invoke(input, config), "done"), { name: "task", schema: z.object({}) }),
+      ],
+      middleware: [humanInTheLoopMiddleware({ interruptOn: { pay: true }, interruptMode })],
+      checkpointer: new InMemorySaver(),
+    });
+
+  it.each([APPROVE, REJECT, decide(APPROVE)])("is not met by %j as the answer to another question", async (answer) => {
+    const { pay, paid } = application([]);
+    const node = async (config) => {
+      interrupt(config, "Is the address right?");
+      return (await pay.invoke({ type: "tool_call", id: "call", name: "pay", args: { amount: 500 } }, config)).text;
+    };
+    const agent = parentOf(chain({ node }).compile(), { log: [] });
+    const [{ id }] = await DRIVERS.durableThread(agent, PAY);
+    const open = await DRIVERS.durableThread(agent, resume(id, answer));
+    expect([await answerEach(DRIVERS.durableThread, agent, open, MIXED), paid]).toEqual([[500], []]);
+  });
+
+  it.each(["batched", "per_call"])("holds for a call with bare arguments in the mode %s", async (mode) => {
+    const { pay, paid } = application([]);
+    const node = async (config) => {
+      for (const amount of [500, 700]) await pay.invoke({ amount }, config);
+      return "done";
+    };
+    const agent = parentOf(chain({ node }).compile(), { log: [] }, mode);
+    const shown = await answerEach(DRIVERS.durableThread, agent, await DRIVERS.durableThread(agent, PAY), MIXED);
+    expect([shown, paid]).toEqual([[500, 700], [700]]);
+  });
+
+  it.each(ASKERS.filter((name) => !name.includes("batched")))("gives way to the subagent's %s", async (guard) => {
+    const { deploy, paid } = application([700], { act: (config) => interrupt(config, "PIN?") });
+    const agent = parentOf(deploy(guard, 100, { checkpointer: undefined }), PAY);
+    const [{ id, value }] = await DRIVERS.durableThread(agent, PAY);
+    const [pin] = await DRIVERS.durableThread(agent, resume(id, answerTo(value, MIXED)));
+    expect([pin.value, await DRIVERS.durableThread(agent, resume(pin.id, 1234)), paid]).toEqual(["PIN?", [], [700]]);
+  });
+});
+
 describe("with no deploy", () => {
+  it.each(ASKERS)("a tool that %s has let through takes an answer without an id", async (guard) => {
+    const codes = [];
+    const { deploy, paid } = application([700], { act: (config) => codes.push(interrupt(config, "Code?")) });
+    const agent = deploy(guard);
+    const [{ value }] = await DRIVERS.invoke(agent, PAY);
+    for (const resume of [answerTo(value, MIXED), "123"]) await agent.invoke(new Command({ resume }), CONFIG);
+    expect([codes, paid]).toEqual([["123"], [700]]);
+  });
+
+  it.each([
+    [{ type: "approval", toolCallId: "c1-0" }, undefined],
+    [{ type: "tool_approval", tool_call_id: "c1-0" }, undefined],
+    [{ type: "tool_approval", tool_call_id: "c1-0" }, z.union([z.boolean(), z.looseObject({})])],
+  ])("a tool's own question %j gets its answer", async (form, responseSchema) => {
+    for (const drive of Object.values(DRIVERS)) {
+      for (const answer of [true, APPROVE, REJECT]) {
+        const answers = [];
+        const value = { ...form, name: "pay", args: { amount: 500 } };
+        const act = (config) => answers.push([config.toolCall.id, interrupt(config, value, { responseSchema })]);
+        const agent = application([500], { act }).deploy("none");
+        const [{ id }] = await drive(agent, PAY);
+        expect([await drive(agent, resume(id, answer)), answers]).toEqual([[], [["c1-0", answer]]]);
+      }
+    }
+  });
+
+  it.each(ASKERS)("of two answers at once to %s, the one that loses makes no call", async (guard) => {
+    for (const first of [APPROVE, REJECT]) {
+      const backend = new MemoryBackend();
+      const { deploy, paid } = application([500]);
+      const open = () => deploy(guard, 100, { checkpointer: new EdgeSaver(backend) });
+      const [{ value }] = await DRIVERS.invoke(open(), PAY);
+      const outcomes = await Promise.all(
+        [first, APPROVE].map((decision) =>
+          open()
+            .invoke(new Command({ resume: answerTo(value, () => decision) }), CONFIG)
+            .then(
+              (state) => resultsOf(state)[0],
+              (error) => error.code,
+            ),
+        ),
+      );
+      expect(outcomes.filter((each) => each === "conflict")).toHaveLength(1);
+      expect(paid).toEqual(outcomes.includes("No.") ? [] : [500]);
+    }
+  });
+
+  it("calls of a ToolNode that have one id are each made once", async () => {
+    const { pay, paid, checkpointer } = application([]);
+    const graph = toolNodeGraph(GUARDS.withApproval(pay, 100).tools).compile({ checkpointer });
+    const input = callsTo(payments([5, 6, 6, 700]));
+    for (const call of input.messages[0].tool_calls) call.id = "same";
+    const shown = await answerEach(DRIVERS.invoke, graph, await DRIVERS.invoke(graph, input), MIXED);
+    expect([shown, sorted(paid)]).toEqual([[700], [5, 6, 6, 700]]);
+    expect(resultsOf((await graph.getState(CONFIG)).values)).toEqual(["paid 5", "paid 6", "paid 6", "paid 700"]);
+  });
+
   it("two guards before one tool ask once each", async () => {
     const { pay, deploy, paid } = application([700]);
     const agent = deploy("per_call", 100, { tools: [withApproval(pay)] });

@@ -3,17 +3,9 @@
 import type { AIMessage } from "@langchain/core/messages";
 import type { ToolCallRequest } from "langchain";
 import { answerFor, batchDecision, bindTask } from "../../langgraph/approvals/bind.js";
-import { decisionOf } from "../../langgraph/approvals/decisions.js";
-import { askedAbout, BATCH_NODE, keyOf } from "../../langgraph/approvals/questions.js";
-import {
-  aroundTools,
-  ask,
-  graphNamespace,
-  lastPlainAnswer,
-  replyOf,
-  runsBeside,
-  type ToolUse,
-} from "../../pregel/index.js";
+import { askedAbout, keyOf, passedMiddleware } from "../../langgraph/approvals/questions.js";
+import { BATCH_NODE } from "../../langgraph/approvals/recall.js";
+import { aroundTools, ask, graphNamespace, replyOf, runsBeside, type ToolUse } from "../../pregel/index.js";
 import { actionSchema, requestFor, responseSchema } from "./review.js";
 import { type Options, perCallQuestion, reviewOf, rulesOf } from "./rules.js";
 
@@ -50,8 +42,9 @@ async function askUnder(options: Options, use: ToolUse): Promise<void> {
   const { state } = config as { state?: unknown };
   const review = await reviewOf(options, { toolCall: call, tool, state, runtime: config } as ToolCallRequest);
   if (!review) return;
+  // The form of `per_call` needs the id of a model's call.
   const [value, schema] =
-    options.interruptMode === "per_call"
+    options.interruptMode === "per_call" && use.isCall
       ? perCallQuestion(review, tool)
       : [requestFor([review]), { responseSchema: responseSchema([review], actionSchema(tool)) }];
   ask(config, value, { ...schema, key: keyOf(use), position: Infinity });
@@ -61,18 +54,18 @@ async function guard(use: ToolUse): Promise<unknown> {
   const { config, call } = use;
   const inherited = (config.configurable as { [INHERITED]?: Inherited[] })[INHERITED] ?? [];
   const ns = graphNamespace(config);
-  const outer = use.isCall && !use.clearedBy ? inherited.filter((each) => each.ns !== ns) : [];
+  const outer = use.clearedBy ? [] : inherited.filter((each) => each.ns !== ns);
   const picks = ({ options }: Inherited): boolean =>
     Object.hasOwn(rulesOf(options, (config as { context?: unknown }).context), call.name);
   const own = use.isCall ? ownRules(use) : undefined;
   const within = own ? use.with({ [INHERITED]: [...inherited, { options: own, ns }] }) : use;
+  if (!outer.some(picks)) return within.run();
+  await bindTask(config);
   // The subagent's own guard may have got a decision already.
-  if (outer.some(picks) && !batchDecision(use) && !decisionOf(lastPlainAnswer(config), call.name)) {
-    await bindTask(config);
-    const asked = askedAbout(within, false);
-    if (asked) return answerFor(within, asked);
-    for (const { options } of outer) await askUnder(options, use);
-  }
+  if (batchDecision(use) || passedMiddleware(use)) return within.run();
+  const asked = askedAbout(within, false);
+  if (asked) return answerFor(within, asked);
+  for (const { options } of outer) await askUnder(options, use);
   return within.run();
 }
 

@@ -59,8 +59,8 @@ async function invokeIfApproved(
 
 /** A call that needs no approval must not be made again each time that another in its task is answered. */
 function runUnasked(use: ToolUse): Promise<unknown> {
-  const id = use.isCall ? parallelCallId(use.config) : undefined;
-  return id === undefined ? use.run() : once(use.config, use.call.name, id, () => use.run());
+  const isShared = use.isCall && parallelCallId(use.config) !== undefined;
+  return isShared ? once(use.config, use.call.name, keyOf(use), () => use.run()) : use.run();
 }
 
 /**

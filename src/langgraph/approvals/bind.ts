@@ -9,7 +9,6 @@ import {
   ask,
   CALLER_TASK,
   clear,
-  givenAnswers,
   graphNamespace,
   hasAnswers,
   isResuming,
@@ -22,8 +21,8 @@ import {
 import { configOf } from "../tuples.js";
 import { isSame, isSameAction } from "./actions.js";
 import { carryOut, type Decision, decisionOf, isRefusal, pairUp, UNDECIDED } from "./decisions.js";
-import { askedAbout, batchBefore, beforeUpdates, callOf } from "./questions.js";
-import { pausesIn, QUESTIONS, type Questions, questionsOf, type Request, setBinder } from "./recall.js";
+import { askedAbout, batchBefore, callOf } from "./questions.js";
+import { type Batch, batchOf, pausesIn, QUESTIONS, questionsOf, type Request, setBinder } from "./recall.js";
 
 /** Whether a question offered a decision about its nth call. One of `per_call` says so only in its schema. */
 function offers({ value, response_schema }: Partial<Asked>, { type }: Decision, index: number): boolean {
@@ -32,24 +31,21 @@ function offers({ value, response_schema }: Partial<Asked>, { type }: Decision, 
 }
 
 /** What is left to do for a call that was asked about in an earlier step, where the decision may have been ignored. */
-export function batchDecision({ config, call, isCall }: ToolUse): Decision | undefined {
-  const batch = questionsOf(config)?.batch;
-  const reply = batch && isCall ? replyOf(config) : undefined;
-  if (!batch || !reply || (batch.reply.id ?? reply.id) !== reply.id) return undefined;
-  const {
-    pause,
-    reply: { calls },
-  } = batch;
+export function batchDecision(use: ToolUse): Decision | undefined {
+  const { config, call } = use;
+  const batch = batchOf(use);
+  if (!batch) return undefined;
+  const { pause, answer } = batch;
+  const { calls } = batch.reply;
   const requests = (pause.value as Required<Request>).actionRequests;
   const index = pairUp(requests, calls).findIndex((i) => i >= 0 && calls[i]?.id === call.id);
-  const answer = givenAnswers(config)?.[pause.id as string] ?? (batch.isHeard ? batch.answer : undefined);
-  if (index < 0 || (answer === undefined && !batch.isHeard)) return undefined;
+  if (index < 0) return undefined;
 
   const { decisions } = (answer ?? {}) as { decisions?: unknown[] };
   const decision = decisions?.length === requests.length ? decisionOf(decisions[index], call.name) : undefined;
   if (!decision || !offers(pause, decision, index)) return UNDECIDED;
   if (decision.type !== "edit") return decision;
-  const isIgnored = reply.tool_calls?.some(
+  const isIgnored = replyOf(config)?.tool_calls?.some(
     (each) => each.id === call.id && isSameAction(each, requests[index] as never),
   );
   if (!isIgnored || isSameAction(call, decision.editedAction)) return { type: "approve" };
@@ -106,12 +102,15 @@ function dropTakenDecision(tuple: CheckpointTuple): void {
   if (bare && isTaken) writes.splice(writes.indexOf(bare), 1);
 }
 
-async function bindRun(saver: BaseCheckpointSaver, start: CheckpointTuple): Promise<Omit<Questions, "open">> {
-  const asking = await beforeUpdates(saver, start);
+async function bindRun(
+  saver: BaseCheckpointSaver,
+  start: CheckpointTuple,
+  asking: CheckpointTuple,
+): Promise<Batch | undefined> {
   const batch = await batchBefore(saver, asking);
   if (batch || pausesIn(asking).length > 0) aroundTools(bound);
   dropTakenDecision(start);
-  return { batch, carried: { at: start.checkpoint.id, pauses: asking === start ? [] : pausesIn(asking) } };
+  return batch;
 }
 
 /** From now on, each run that starts at a question has its calls bound to the decisions. */

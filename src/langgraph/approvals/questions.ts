@@ -1,13 +1,13 @@
 // Finds the question that was asked about a call.
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { type BaseCheckpointSaver, type CheckpointTuple, RESUME } from "@langchain/langgraph-checkpoint";
+import type { BaseCheckpointSaver, CheckpointTuple } from "@langchain/langgraph-checkpoint";
 import {
   type Asked,
-  CALLER_TASK,
   findAsked,
   hasAnswers,
-  lastPlainAnswer,
-  lastReplyIn,
+  keepQuestion,
+  lastTaken,
+  type Pause,
   parallelCallId,
   replyOf,
   stepCheckpointId,
@@ -15,41 +15,11 @@ import {
   triggeredNodes,
 } from "../../pregel/index.js";
 import { type Action, isSameAction } from "./actions.js";
-import { decisionOf } from "./decisions.js";
-import { answerIn, type Batch, pausesIn, questionsOf, type Request } from "./recall.js";
-
-/** The node in which LangChain's middleware, and ours, asks about all the calls of a message. */
-export const BATCH_NODE: string = "HumanInTheLoopMiddleware.after_model";
+import { decisionOf, isRefusal } from "./decisions.js";
+import { BATCH_NODE, type Batch, batchAt, perCallOf, questionsOf, type Request } from "./recall.js";
 
 /** A call, whether middleware or a tool has it. */
 type Use = Pick<ToolUse, "config" | "call" | "isCall"> & Partial<Pick<ToolUse, "clearedBy">>;
-
-/** The model's last message at a checkpoint. */
-async function replyAt(saver: BaseCheckpointSaver, { checkpoint, config }: CheckpointTuple): Promise<Batch["reply"]> {
-  const held = checkpoint.channel_values["messages"];
-  const delta = held ? undefined : (await saver.getDeltaChannelHistory({ config, channels: ["messages"] }))["messages"];
-  const parts = [held ?? delta?.seed, ...(delta?.writes ?? []).map(([, , value]) => value)];
-  // A DeltaChannel's snapshot has its list as `value`.
-  const reply = lastReplyIn(parts.flatMap((part) => (part as { value?: unknown } | undefined)?.value ?? part));
-  return { id: reply?.id, calls: [...(reply?.tool_calls ?? [])] };
-}
-
-async function batchAt(
-  saver: BaseCheckpointSaver,
-  tuple: CheckpointTuple,
-  isPast: boolean,
-): Promise<Batch | undefined> {
-  const pause = pausesIn(tuple).find(({ value }) => (value as Request | undefined)?.actionRequests);
-  if (!pause) return undefined;
-  const answerers = [pause.taskId, pause.id as string, CALLER_TASK];
-  const [stored] = answerers.flatMap(
-    (id) => tuple.pendingWrites?.filter(([taskId, channel]) => taskId === id && channel === RESUME) ?? [],
-  );
-  // `updateState` can pass the node, and `durability: "exit"` stores no answer to a step that has ended.
-  if (isPast && !stored) return undefined;
-  const answer = stored && answerIn(stored[0], stored[2]);
-  return { pause, reply: await replyAt(saver, tuple), answerers, answer, isHeard: isPast };
-}
 
 /** The question about the calls that a checkpoint is on its way to. Other middleware may have had steps since. */
 export async function batchBefore(
@@ -59,29 +29,24 @@ export async function batchBefore(
 ): Promise<Batch | undefined> {
   const { checkpoint, parentConfig } = tuple;
   const nodes = triggeredNodes(checkpoint.channel_values);
-  if (nodes.includes(BATCH_NODE)) return batchAt(saver, tuple, isPast);
+  if (nodes.includes(BATCH_NODE)) {
+    const batch = await batchAt(saver, tuple);
+    if (!isPast) return batch;
+    // `updateState` can pass the node, and `durability: "exit"` stores no answer to a step that has ended.
+    // An answer that comes after that step is to another question.
+    return batch?.answer === undefined ? undefined : { ...batch, answerers: [] };
+  }
   const isOnTheWay = nodes.some((node) => node.endsWith(".after_model") || (node === "tools" && !isPast));
   const parent =
     isOnTheWay && BATCH_NODE in checkpoint.versions_seen && parentConfig && (await saver.getTuple(parentConfig));
   return parent ? batchBefore(saver, parent, true) : undefined;
 }
 
-/** The checkpoint that has the interrupts of this one's tasks. After `updateState`, that is an earlier one. */
-export async function beforeUpdates(saver: BaseCheckpointSaver, tuple: CheckpointTuple): Promise<CheckpointTuple> {
-  const { checkpoint, metadata, parentConfig } = tuple;
-  const [node] = triggeredNodes(checkpoint.channel_values);
-  const isCarriedOver = node !== undefined && metadata?.source === "update" && pausesIn(tuple).length === 0;
-  const parent = isCarriedOver && parentConfig && (await saver.getTuple(parentConfig));
-  return parent && triggeredNodes(parent.checkpoint.channel_values).includes(node)
-    ? beforeUpdates(saver, parent)
-    : tuple;
-}
-
 /** A question from before `updateState`, as the first of a task that has had none since. */
-function carriedOver(config: RunnableConfig, matches: (request: Request) => unknown): Asked | undefined {
+function carriedOver(config: RunnableConfig, matches: (request: Request, pause: Pause) => unknown): Asked | undefined {
   const { at, pauses = [] } = questionsOf(config)?.carried ?? {};
   const isFirst = pauses.length > 0 && at === stepCheckpointId(config) && !hasAnswers(config);
-  const pause = isFirst ? pauses.find(({ value }) => matches((value ?? {}) as Request)) : undefined;
+  const pause = isFirst ? pauses.find((each) => matches((each.value ?? {}) as Request, each)) : undefined;
   return pause && { ...pause, position: 0, key: undefined, answer: undefined };
 }
 
@@ -97,12 +62,22 @@ export function newPosition(config: RunnableConfig): number {
 }
 
 /** The call that a question is about, if a guard has asked it. */
-export function callOf({ key, value }: Asked): (Action & { id?: string | undefined; isDirect?: boolean }) | undefined {
-  const [id, name, args, direct] = JSON.parse(key || "[]") as unknown[];
+export function callOf(asked: Asked): (Action & { id?: string | undefined; isDirect?: boolean }) | undefined {
+  const [id, name, args, direct] = JSON.parse(asked.key || "[]") as unknown[];
   if (args !== undefined) return { id: id ?? undefined, name, args, isDirect: Boolean(direct) } as Action;
-  const request = (value ?? {}) as Request & Action;
-  const isPerCall = request.type === "tool_approval" || (request.type === "approval" && "toolCallId" in request);
-  return isPerCall ? { ...request, id: request.tool_call_id ?? request.toolCallId } : undefined;
+  return perCallOf(asked);
+}
+
+/** Whether middleware, ours or LangChain's, has just asked about this very call and been told to go on. */
+export function passedMiddleware({ config, call, isCall }: Use): boolean {
+  const taken = isCall ? lastTaken(config, questionsOf(config)?.open ?? []) : undefined;
+  const about = taken && perCallOf(taken);
+  if (!taken || about?.name !== call.name || about.id !== call.id) return false;
+  const decision = decisionOf(taken.answer, call.name);
+  if (!decision || isRefusal(decision)) return false;
+  // LangChain's middleware keeps only the answer, and the tool may go on to ask something of its own.
+  if (taken.id) keepQuestion(config, taken);
+  return true;
 }
 
 /**
@@ -112,23 +87,28 @@ export function callOf({ key, value }: Asked): (Action & { id?: string | undefin
 export function askedAbout(use: Use, isGuard: boolean): Asked | undefined {
   const { config, call, isCall } = use;
   const id = parallelCallId(config);
+  const isPassed = !isGuard && (use.clearedBy || passedMiddleware(use));
   const own = findAsked(config, questionsOf(config)?.open ?? [], (asked) => {
     const about = callOf(asked);
     if (!asked.key) {
-      // Middleware asks only about a model's call. Ours or LangChain's may be here, and have just got its decision.
-      if (!isCall || (!isGuard && (use.clearedBy || decisionOf(lastPlainAnswer(config), call.name)))) return false;
+      // Middleware asks only about a model's call.
+      if (!isCall || isPassed) return false;
       if (about) return about.id === call.id && about.name === call.name;
       const { type, edited_action } = (asked.answer ?? {}) as { type?: string; edited_action?: Action };
       const isDecision = isGuard ? type && decisionOf(asked.answer, call.name) : edited_action?.name === call.name;
       return asked.value === undefined && isDecision;
     }
     if (about?.name !== call.name || about.id !== id || (isCall && about.isDirect)) return false;
-    // A model's call is the same call whatever has become of its arguments.
-    return isSameAction(about, call) || (isCall && replyOf(config)?.tool_calls?.some((each) => each.id === call.id));
+    // A model's call is the same call whatever has become of its arguments, if its id tells it from the others.
+    const namesakes = replyOf(config)?.tool_calls?.filter((each) => each.id === call.id);
+    return isSameAction(about, call) || (isCall && namesakes?.length === 1);
   });
   if (own || !isCall) return own;
   const isAbout = (action: Partial<Action>): boolean => isSameAction(action as Action, call);
-  const byMiddleware = carriedOver(config, (request) => request.tool_call_id === call.id && isAbout(request));
+  const byMiddleware = carriedOver(
+    config,
+    (request, pause) => isAbout(request) && perCallOf(pause)?.id === (call.id ?? ""),
+  );
   const byTool = carriedOver(
     config,
     ({ actionRequests }) => actionRequests?.length === 1 && actionRequests.every(isAbout),

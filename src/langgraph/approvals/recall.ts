@@ -15,9 +15,14 @@ import {
   givenAnswers,
   hasLabelWith,
   hasTakenAnswer,
+  lastReplyIn,
   type Pause,
+  replyOf,
   type ToolUse,
+  triggeredNodes,
+  watchWrites,
 } from "../../pregel/index.js";
+import { claimThread } from "../writer.js";
 import { type Action, isSameAction } from "./actions.js";
 
 /** The value of an interrupt about tool calls: LangChain's `HITLRequest`, its `per_call` form, or that of 0.2.0. */
@@ -29,24 +34,23 @@ export interface Request extends Partial<Pick<ToolCall, "name" | "args">> {
   readonly reviewConfigs?: { readonly allowedDecisions: string[] }[];
 }
 
+/** The node in which LangChain's middleware, and ours, asks about all the calls of a message. */
+export const BATCH_NODE: string = "HumanInTheLoopMiddleware.after_model";
+
 /** A question of `BATCH_NODE`, whose calls are made in a later step. */
 export interface Batch {
   readonly pause: Pause;
   /** The model's message as it was when the question was asked. */
   readonly reply: Pick<AIMessage, "id"> & { readonly calls: readonly ToolCall[] };
-  /** The task ids under which LangGraph stores an answer, the surest first. */
+  /** The task ids under which LangGraph stores an answer, the surest first. None once the step has ended. */
   readonly answerers: readonly string[];
   answer: unknown;
-  /** Whether `answer` is up to date. With `durability: "exit"`, the saver hears of no write while the run lasts. */
-  isHeard: boolean;
 }
 
 export interface Questions {
   /** The interrupts of the checkpoint that the run started from. */
   readonly open: readonly Pause[];
   readonly batch?: Batch | undefined;
-  /** The last answer that the run has stored. */
-  heard?: unknown;
   /** The interrupts that `updateState` left behind when it gave their tasks new ids, at the checkpoint `at`. */
   readonly carried?: { readonly at: string; readonly pauses: readonly Pause[] };
 }
@@ -65,27 +69,89 @@ export function pausesIn(tuple: CheckpointTuple | undefined): (Pause & { taskId:
 }
 
 /** A task's answers are stored as a list, and so is one by id. One without an id is stored as it is. */
-export function answerIn(taskId: string, value: unknown): unknown {
+function answerIn(taskId: string, value: unknown): unknown {
   return taskId === CALLER_TASK ? value : [value].flat().at(-1);
+}
+
+/** The model's last message at a checkpoint. */
+async function replyAt(saver: BaseCheckpointSaver, { checkpoint, config }: CheckpointTuple): Promise<Batch["reply"]> {
+  const held = checkpoint.channel_values["messages"];
+  const delta = held ? undefined : (await saver.getDeltaChannelHistory({ config, channels: ["messages"] }))["messages"];
+  const parts = [held ?? delta?.seed, ...(delta?.writes ?? []).map(([, , value]) => value)];
+  // A DeltaChannel's snapshot has its list as `value`.
+  const reply = lastReplyIn(parts.flatMap((part) => (part as { value?: unknown } | undefined)?.value ?? part));
+  return { id: reply?.id, calls: [...(reply?.tool_calls ?? [])] };
+}
+
+/** The question of a checkpoint whose next step is `BATCH_NODE`. In any other step, that form is a program's own. */
+export async function batchAt(saver: BaseCheckpointSaver, tuple: CheckpointTuple): Promise<Batch | undefined> {
+  const pause = pausesIn(tuple).find(({ value }) => (value as Request | undefined)?.actionRequests);
+  if (!pause || !triggeredNodes(tuple.checkpoint.channel_values).includes(BATCH_NODE)) return undefined;
+  const answerers = [pause.taskId, pause.id as string, CALLER_TASK];
+  const [stored] = answerers.flatMap(
+    (id) => tuple.pendingWrites?.filter(([taskId, channel]) => taskId === id && channel === RESUME) ?? [],
+  );
+  return { pause, reply: await replyAt(saver, tuple), answerers, answer: stored && answerIn(stored[0], stored[2]) };
+}
+
+/** The batch that has asked about the message whose call this is, with its answer as it now stands. */
+export function batchOf({ config, isCall }: ToolUse): Batch | undefined {
+  const batch = questionsOf(config)?.batch;
+  const reply = batch && isCall && replyOf(config);
+  if (!reply || (batch.reply.id ?? reply.id) !== reply.id) return undefined;
+  // A subgraph is given an answer by id only in its config.
+  return { ...batch, answer: givenAnswers(config)?.[batch.answerers[1] as string] ?? batch.answer };
+}
+
+/** The checkpoint that has the interrupts of this one's tasks. After `updateState`, that is an earlier one. */
+async function beforeUpdates(saver: BaseCheckpointSaver, tuple: CheckpointTuple): Promise<CheckpointTuple> {
+  const { checkpoint, metadata, parentConfig } = tuple;
+  const [node] = triggeredNodes(checkpoint.channel_values);
+  const isCarriedOver = node !== undefined && metadata?.source === "update" && pausesIn(tuple).length === 0;
+  const parent = isCarriedOver && parentConfig && (await saver.getTuple(parentConfig));
+  return parent && triggeredNodes(parent.checkpoint.channel_values).includes(node)
+    ? beforeUpdates(saver, parent)
+    : tuple;
 }
 
 /** Hears of a run's writes as LangGraph makes them, which is the only way to see an answer that no node takes. */
 export function noteWrites(config: RunnableConfig, taskId: string, writes: readonly PendingWrite[]): void {
-  const questions = questionsOf(config);
-  if (!questions) return;
-  const { batch } = questions;
-  if (batch) batch.isHeard = true;
+  const batch = questionsOf(config)?.batch;
   for (const [channel, value] of writes) {
-    if (channel !== RESUME) continue;
-    questions.heard = answerIn(taskId, value);
-    if (batch?.answerers.includes(taskId)) batch.answer = questions.heard;
+    if (channel === RESUME && batch?.answerers.includes(taskId)) batch.answer = answerIn(taskId, value);
   }
+}
+
+interface DecisionSchema {
+  readonly oneOf?: DecisionSchema[];
+  readonly anyOf?: DecisionSchema[];
+  readonly properties?: { readonly type?: { readonly const?: unknown } };
+}
+
+/**
+ * The call that middleware has asked about by itself. A tool may ask in the same form, so an open question counts
+ * only with the schema that every such guard stores: a choice of decisions. Only a guard's is kept once it is answered.
+ */
+export function perCallOf({ id, value, response_schema }: Pause): ToolCall | undefined {
+  const request = (value ?? {}) as Request;
+  const schema: DecisionSchema = response_schema ?? {};
+  const isDecision = ({ properties }: DecisionSchema): boolean =>
+    /^(approve|edit|reject|respond)$/.test(String(properties?.type?.const));
+  const isGuard =
+    (request.type === "tool_approval" || request.type === "approval") &&
+    (!id || (schema.oneOf ?? schema.anyOf ?? [schema]).every(isDecision));
+  return isGuard ? ({ ...request, id: request.tool_call_id ?? request.toolCallId } as ToolCall) : undefined;
 }
 
 /** The result of a call whose decision is missing, or cannot be applied. */
 export const NOT_MADE: string = "This call was not made, since no decision about it could be applied.";
 
-type Binder = (saver: BaseCheckpointSaver, start: CheckpointTuple) => Promise<Omit<Questions, "open">>;
+/** `asking` has the interrupts of the tasks of `start`. Resolves to the batch that the run's calls are bound to. */
+type Binder = (
+  saver: BaseCheckpointSaver,
+  start: CheckpointTuple,
+  asking: CheckpointTuple,
+) => Promise<Batch | undefined>;
 
 let binder: Binder | undefined;
 
@@ -94,27 +160,36 @@ export function setBinder(bind: Binder): void {
   binder = bind;
 }
 
-/** Whether a question about a whole message has shown this call, and the answer does not let it run as shown. */
-function refusesInBatch(request: Request | undefined, answer: unknown, call: ToolCall): boolean {
+/** Whether a question about a whole message has shown this call, and no answer lets it run as shown. */
+function lacksApproval(use: ToolUse): boolean {
+  const { pause, answer } = batchOf(use) ?? {};
   const { decisions } = (answer ?? {}) as { decisions?: { type?: string; editedAction?: Action }[] };
-  const own = request?.actionRequests?.flatMap((action, i) => (isSameAction(action, call) ? [decisions?.[i]] : []));
-  if (!decisions || !own?.length) return false;
-  return !own.some((each) => each?.type === "approve" || (each?.editedAction && isSameAction(each.editedAction, call)));
+  const own = ((pause?.value as Request | undefined)?.actionRequests ?? []).flatMap((action, i) =>
+    isSameAction(action, use.call) ? [decisions?.[i]] : [],
+  );
+  return (
+    own.length > 0 &&
+    !own.some((each) => each?.type === "approve" || (each?.editedAction && isSameAction(each.editedAction, use.call)))
+  );
 }
 
 /** Without that code, a call that was asked about is not made, unless LangChain's own guard has taken the answer. */
 async function holdBack(use: ToolUse): Promise<unknown> {
   const { config, call } = use;
-  const isAbout = ({ value }: Pause): boolean => {
-    const { tool_call_id, toolCallId = tool_call_id, name } = (value ?? {}) as Request;
-    return use.isCall && toolCallId === call.id && name === call.name && !hasTakenAnswer(config);
+  const { open = [], carried } = questionsOf(config) ?? {};
+  const pauses = [...open, ...(carried?.pauses ?? [])];
+  if (pauses.length === 0) return use.run();
+  // Of two answers at once, only the one that is stored may have an effect.
+  await claimThread(config);
+  const isAbout = (pause: Pause): boolean => {
+    const about = perCallOf(pause);
+    return use.isCall && about?.name === call.name && about.id === call.id && !hasTakenAnswer(config);
   };
-  const { open = [], heard } = (!binder && !use.clearedBy && questionsOf(config)) || {};
-  const isRefused = ({ id, value }: Pause): boolean =>
-    refusesInBatch(value as Request | undefined, givenAnswers(config)?.[id as string] ?? heard, call);
-  const wasAsked =
-    open.length > 0 && (open.some(isAbout) || open.some(isRefused) || hasLabelWith(config, [call.name, call.args]));
-  if (!wasAsked) return use.run();
+  const isHeld =
+    !binder &&
+    !use.clearedBy &&
+    (pauses.some(isAbout) || lacksApproval(use) || hasLabelWith(config, [call.name, call.args]));
+  if (!isHeld) return use.run();
   return use.isCall ? new ToolMessage({ content: NOT_MADE, tool_call_id: call.id ?? "", status: "error" }) : NOT_MADE;
 }
 
@@ -124,8 +199,14 @@ export async function recall(
   config: RunnableConfig,
   start: CheckpointTuple | undefined,
 ): Promise<void> {
-  const open = pausesIn(start);
-  if (!binder && open.length > 0) aroundTools(holdBack);
-  const questions: Questions = { open, ...(start && (await binder?.(saver, start))) };
+  let questions: Questions = { open: pausesIn(start) };
+  if (start) {
+    const asking = await beforeUpdates(saver, start);
+    const batch = await (binder ? binder(saver, start, asking) : batchAt(saver, asking));
+    const pauses = pausesIn(asking);
+    if (pauses.length > 0) aroundTools(holdBack);
+    if (batch) watchWrites(start, ([taskId, ...write]) => noteWrites(config, taskId, [write]));
+    questions = { ...questions, batch, carried: { at: start.checkpoint.id, pauses: asking === start ? [] : pauses } };
+  }
   config.configurable = { ...config.configurable, [QUESTIONS]: questions };
 }
