@@ -41,6 +41,7 @@ import {
   type Usage,
   type Verification,
 } from "../threads/index.js";
+import { carrierFinder } from "./approvals/carriers.js";
 import { noteWrites, recall } from "./approvals/recall.js";
 import { attachCore } from "./core.js";
 import {
@@ -117,8 +118,9 @@ export class EdgeSaver extends BaseCheckpointSaver {
     const cipher = encryption && new Cipher(encryption.key, scoped.storedKey);
     const records = new RecordStore(scoped, cipher);
     this.#records = records;
-    this.#threads = new ThreadStore(records, { cacheBytes, maxSize, forgetRuns, retention });
     this.#values = new ValueCodec(maxSize, options.types ?? [], options.serde ?? undefined);
+    const findCarriers = carrierFinder(this.#values);
+    this.#threads = new ThreadStore(records, { cacheBytes, maxSize, forgetRuns, findCarriers, retention });
     const { types, serde } = options;
     const twin = (other: Backend): EdgeSaver => new EdgeSaver(other, { types, serde, maxValueBytes: maxSize });
     attachCore(this, { threads: this.#threads, records, values: this.#values, twin });

@@ -31,3 +31,4 @@ export { isRunning, leaseLeftMs, NO_RUN, renewLease, requireLease } from "./sche
 export { sortsAfter } from "./schema/order.js";
 export type { Snapshot } from "./session/snapshot.js";
 export type { Transaction } from "./session/transaction.js";
+export type { FindCarriers } from "./session/session.js";

@@ -17,7 +17,7 @@ import { ROOT } from "../../scripts/entries.js";
 import { APPROVE, callsTo, decide, editTo, payments, resultsOf, toolNodeGraph } from "../support/approvals.js";
 import { memoryHarness } from "../support/memory.js";
 import { wire } from "../support/protocol.js";
-import { CONFIG, chain, THREAD, trap } from "../support/runs.js";
+import { CONFIG, chain, THREAD, trap, collect } from "../support/runs.js";
 import { payTool, ScriptedModel } from "../support/scripted-model.js";
 import { clientOf } from "../support/server.js";
 import { OLDEST } from "../support/versions.js";
@@ -280,6 +280,32 @@ describe("without its guard", () => {
     }
   });
 
+  it.each(ASKERS)("a call that %s has asked about stays bound after updateState and a prune", async (guard) => {
+    for (const retention of [undefined, { keepLast: 1 }]) {
+      const { deploy, paid, checkpointer } = application([500], { checkpointer: new InMemorySaver({ retention }) });
+      const more = { stateSchema: z.object({ note: z.string().optional() }) };
+      const [{ value }] = await DRIVERS.invoke(deploy(guard, 100, more), PAY);
+      const agent = deploy(guard, 1000, more);
+      for (const note of ["one", "two"]) await agent.graph.updateState(CONFIG, { note });
+      const prune = async () => {
+        await checkpointer.pruneThread(THREAD, { keepLast: 1 });
+        return (await collect(checkpointer.list(CONFIG))).length;
+      };
+      expect(await prune()).toBe(3);
+      await agent.invoke(new Command({ resume: answerTo(value, MIXED) }), CONFIG);
+      expect([paid, await prune()]).toEqual([[], 1]);
+    }
+  });
+
+  it("a prune after updateState keeps no earlier checkpoint for another kind of interrupt", async () => {
+    const checkpointer = new InMemorySaver();
+    const graph = chain({ first: () => "a", ask: (config) => interrupt(config, "Sure?") }).compile({ checkpointer });
+    await graph.invoke({ log: [] }, CONFIG);
+    await graph.updateState(CONFIG, { log: ["b"] });
+    await checkpointer.pruneThread(THREAD, { keepLast: 1 });
+    expect(await collect(checkpointer.list(CONFIG))).toHaveLength(1);
+  });
+
   it.each(ASKERS)("%s asks once after updateState", async (guard) => {
     const { deploy, paid } = application([700]);
     const agent = deploy(guard, 100, { stateSchema: z.object({ note: z.string().optional() }) });
@@ -418,6 +444,7 @@ describe("without its guard", () => {
       onlyUpdated: notMade,
       rejectedAtExit: notMade,
       rejectedAfterUpdate: notMade,
+      rejectedBeforeStop: notMade,
       askedAnew: "paid",
       sync: "paid 123",
       async: "paid 123",

@@ -68,6 +68,11 @@ for (const [name, steps] of Object.entries({
   onlyUpdated: run(new Command({ update: { note: "one" } })),
   rejectedAtExit: answer("reject", "exit"),
   rejectedAfterUpdate: [(agent) => agent.graph.updateState(CONFIG, { note: "one" }), decided("reject")],
+  rejectedBeforeStop: [
+    (agent) =>
+      agent.graph.invoke(new Command({ resume: decided("reject") }), { ...CONFIG, interruptBefore: ["tools"] }),
+    run(null),
+  ],
   askedAnew: run({ messages: "Pay." }),
 })) {
   results[name] = await resultAfterDeploy(over(100), raised, steps);

@@ -1,6 +1,6 @@
 // A call that was put to a person runs only as that person has decided, whether or not a guard still stands before it.
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { type BaseCheckpointSaver, type CheckpointTuple, RESUME } from "@langchain/langgraph-checkpoint";
+import { type CheckpointTuple, RESUME } from "@langchain/langgraph-checkpoint";
 import { invalidArgument, quote } from "../../base/errors.js";
 import {
   type Asked,
@@ -21,8 +21,8 @@ import {
 import { configOf } from "../tuples.js";
 import { isSame, isSameAction } from "./actions.js";
 import { carryOut, type Decision, decisionOf, isRefusal, pairUp, UNDECIDED } from "./decisions.js";
-import { askedAbout, batchBefore, callOf } from "./questions.js";
-import { type Batch, batchOf, pausesIn, QUESTIONS, questionsOf, type Request, setBinder } from "./recall.js";
+import { askedAbout, callOf } from "./questions.js";
+import { batchOf, pausesIn, QUESTIONS, questionsOf, type Request, setBinder } from "./recall.js";
 
 /** Whether a question offered a decision about its nth call. One of `per_call` says so only in its schema. */
 function offers({ value, response_schema }: Partial<Asked>, { type }: Decision, index: number): boolean {
@@ -102,15 +102,9 @@ function dropTakenDecision(tuple: CheckpointTuple): void {
   if (bare && isTaken) writes.splice(writes.indexOf(bare), 1);
 }
 
-async function bindRun(
-  saver: BaseCheckpointSaver,
-  start: CheckpointTuple,
-  asking: CheckpointTuple,
-): Promise<Batch | undefined> {
-  const batch = await batchBefore(saver, asking);
-  if (batch || pausesIn(asking).length > 0) aroundTools(bound);
+function bindRun(start: CheckpointTuple, wasAsked: boolean): void {
+  if (wasAsked) aroundTools(bound);
   dropTakenDecision(start);
-  return batch;
 }
 
 /** From now on, each run that starts at a question has its calls bound to the decisions. */

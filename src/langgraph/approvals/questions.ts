@@ -1,6 +1,5 @@
 // Finds the question that was asked about a call.
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { BaseCheckpointSaver, CheckpointTuple } from "@langchain/langgraph-checkpoint";
 import {
   type Asked,
   findAsked,
@@ -12,35 +11,13 @@ import {
   replyOf,
   stepCheckpointId,
   type ToolUse,
-  triggeredNodes,
 } from "../../pregel/index.js";
 import { type Action, isSameAction } from "./actions.js";
 import { decisionOf, isRefusal } from "./decisions.js";
-import { BATCH_NODE, type Batch, batchAt, perCallOf, questionsOf, type Request } from "./recall.js";
+import { perCallOf, questionsOf, type Request } from "./recall.js";
 
 /** A call, whether middleware or a tool has it. */
 type Use = Pick<ToolUse, "config" | "call" | "isCall"> & Partial<Pick<ToolUse, "clearedBy">>;
-
-/** The question about the calls that a checkpoint is on its way to. Other middleware may have had steps since. */
-export async function batchBefore(
-  saver: BaseCheckpointSaver,
-  tuple: CheckpointTuple,
-  isPast: boolean = false,
-): Promise<Batch | undefined> {
-  const { checkpoint, parentConfig } = tuple;
-  const nodes = triggeredNodes(checkpoint.channel_values);
-  if (nodes.includes(BATCH_NODE)) {
-    const batch = await batchAt(saver, tuple);
-    if (!isPast) return batch;
-    // `updateState` can pass the node, and `durability: "exit"` stores no answer to a step that has ended.
-    // An answer that comes after that step is to another question.
-    return batch?.answer === undefined ? undefined : { ...batch, answerers: [] };
-  }
-  const isOnTheWay = nodes.some((node) => node.endsWith(".after_model") || (node === "tools" && !isPast));
-  const parent =
-    isOnTheWay && BATCH_NODE in checkpoint.versions_seen && parentConfig && (await saver.getTuple(parentConfig));
-  return parent ? batchBefore(saver, parent, true) : undefined;
-}
 
 /** A question from before `updateState`, as the first of a task that has had none since. */
 function carriedOver(config: RunnableConfig, matches: (request: Request, pause: Pause) => unknown): Asked | undefined {

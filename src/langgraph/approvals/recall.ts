@@ -1,5 +1,5 @@
-// The saver tells each run what a person was asked before it began, since the code that asked may be gone. This is the
-// only part of the folder that a saver's bundle has.
+// The saver tells each run what a person was asked before it began, since the code that asked may be gone. A saver's
+// bundle has this file, and none of the code that applies a decision.
 import { type AIMessage, type ToolCall, ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import {
@@ -83,15 +83,36 @@ async function replyAt(saver: BaseCheckpointSaver, { checkpoint, config }: Check
   return { id: reply?.id, calls: [...(reply?.tool_calls ?? [])] };
 }
 
-/** The question of a checkpoint whose next step is `BATCH_NODE`. In any other step, that form is a program's own. */
-export async function batchAt(saver: BaseCheckpointSaver, tuple: CheckpointTuple): Promise<Batch | undefined> {
+/** The question of a checkpoint whose next step is `BATCH_NODE`. */
+async function batchAt(saver: BaseCheckpointSaver, tuple: CheckpointTuple): Promise<Batch | undefined> {
   const pause = pausesIn(tuple).find(({ value }) => (value as Request | undefined)?.actionRequests);
-  if (!pause || !triggeredNodes(tuple.checkpoint.channel_values).includes(BATCH_NODE)) return undefined;
+  if (!pause) return undefined;
   const answerers = [pause.taskId, pause.id as string, CALLER_TASK];
   const [stored] = answerers.flatMap(
     (id) => tuple.pendingWrites?.filter(([taskId, channel]) => taskId === id && channel === RESUME) ?? [],
   );
   return { pause, reply: await replyAt(saver, tuple), answerers, answer: stored && answerIn(stored[0], stored[2]) };
+}
+
+/** The question about the calls that a checkpoint is on its way to. Other middleware may have had steps since. */
+async function batchBefore(
+  saver: BaseCheckpointSaver,
+  tuple: CheckpointTuple,
+  isPast: boolean = false,
+): Promise<Batch | undefined> {
+  const { checkpoint, parentConfig } = tuple;
+  const nodes = triggeredNodes(checkpoint.channel_values);
+  if (nodes.includes(BATCH_NODE)) {
+    const batch = await batchAt(saver, tuple);
+    if (!isPast) return batch;
+    // `updateState` can pass the node, and `durability: "exit"` stores no answer to a step that has ended.
+    // An answer that comes after that step is to another question.
+    return batch?.answer === undefined ? undefined : { ...batch, answerers: [] };
+  }
+  const isOnTheWay = nodes.some((node) => node.endsWith(".after_model") || (node === "tools" && !isPast));
+  const parent =
+    isOnTheWay && BATCH_NODE in checkpoint.versions_seen && parentConfig && (await saver.getTuple(parentConfig));
+  return parent ? batchBefore(saver, parent, true) : undefined;
 }
 
 /** The batch that has asked about the message whose call this is, with its answer as it now stands. */
@@ -104,7 +125,10 @@ export function batchOf({ config, isCall }: ToolUse): Batch | undefined {
 }
 
 /** The checkpoint that has the interrupts of this one's tasks. After `updateState`, that is an earlier one. */
-async function beforeUpdates(saver: BaseCheckpointSaver, tuple: CheckpointTuple): Promise<CheckpointTuple> {
+export async function beforeUpdates(
+  saver: Pick<BaseCheckpointSaver, "getTuple">,
+  tuple: CheckpointTuple,
+): Promise<CheckpointTuple> {
   const { checkpoint, metadata, parentConfig } = tuple;
   const [node] = triggeredNodes(checkpoint.channel_values);
   const isCarriedOver = node !== undefined && metadata?.source === "update" && pausesIn(tuple).length === 0;
@@ -146,12 +170,8 @@ export function perCallOf({ id, value, response_schema }: Pause): ToolCall | und
 /** The result of a call whose decision is missing, or cannot be applied. */
 export const NOT_MADE: string = "This call was not made, since no decision about it could be applied.";
 
-/** `asking` has the interrupts of the tasks of `start`. Resolves to the batch that the run's calls are bound to. */
-type Binder = (
-  saver: BaseCheckpointSaver,
-  start: CheckpointTuple,
-  asking: CheckpointTuple,
-) => Promise<Batch | undefined>;
+/** `wasAsked` is whether the run starts at a question, or just after a batch. */
+type Binder = (start: CheckpointTuple, wasAsked: boolean) => void;
 
 let binder: Binder | undefined;
 
@@ -176,9 +196,9 @@ function lacksApproval(use: ToolUse): boolean {
 /** Without that code, a call that was asked about is not made, unless LangChain's own guard has taken the answer. */
 async function holdBack(use: ToolUse): Promise<unknown> {
   const { config, call } = use;
-  const { open = [], carried } = questionsOf(config) ?? {};
+  const { open = [], carried, batch } = questionsOf(config) ?? {};
   const pauses = [...open, ...(carried?.pauses ?? [])];
-  if (pauses.length === 0) return use.run();
+  if (pauses.length === 0 && !batch) return use.run();
   // Of two answers at once, only the one that is stored may have an effect.
   await claimThread(config);
   const isAbout = (pause: Pause): boolean => {
@@ -202,9 +222,11 @@ export async function recall(
   let questions: Questions = { open: pausesIn(start) };
   if (start) {
     const asking = await beforeUpdates(saver, start);
-    const batch = await (binder ? binder(saver, start, asking) : batchAt(saver, asking));
+    const batch = await batchBefore(saver, asking);
     const pauses = pausesIn(asking);
-    if (pauses.length > 0) aroundTools(holdBack);
+    const wasAsked = batch !== undefined || pauses.length > 0;
+    if (wasAsked) aroundTools(holdBack);
+    binder?.(start, wasAsked);
     if (batch) watchWrites(start, ([taskId, ...write]) => noteWrites(config, taskId, [write]));
     questions = { ...questions, batch, carried: { at: start.checkpoint.id, pauses: asking === start ? [] : pauses } };
   }

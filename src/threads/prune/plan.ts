@@ -7,10 +7,11 @@ import { decodeEach } from "../../storage/chunks.js";
 import { pagesOf } from "../../storage/paging.js";
 import { sizeOfRows } from "../../storage/rows.js";
 import { versionOf } from "../checkpoints/plan.js";
-import { readField } from "../checkpoints/read.js";
+import { readField, readTuple } from "../checkpoints/read.js";
 import type { StoredHead } from "../schema/head.js";
 import { pathOfKey } from "../schema/keys.js";
 import { type Address, addressOf, type CheckpointRecord, inherits, parseCheckpoint } from "../schema/records.js";
+import type { FindCarriers } from "../session/session.js";
 import type { Snapshot } from "../session/snapshot.js";
 import { checkpointsToKeep, type Outline } from "./keep.js";
 
@@ -38,13 +39,19 @@ export interface Plan {
 }
 
 /** Reads the thread's checkpoints and writes, which lie side by side, in one pass. */
-export async function planPrune(snapshot: Snapshot, keepLast: number, tick: Tick): Promise<Plan> {
+export async function planPrune(
+  snapshot: Snapshot,
+  keepLast: number,
+  tick: Tick,
+  findCarriers?: FindCarriers,
+): Promise<Plan> {
   const { keys } = snapshot;
-  const outlines: (Outline & { bytes: number })[] = [];
+  const outlines: (Outline & { bytes: number; needsParent: boolean })[] = [];
   // The size and the last commit of each checkpoint's writes.
   const writes = new Map<string, Victim & { commit: number }>();
   let head: StoredHead | undefined;
   let latest: CheckpointRecord | undefined;
+  let beforeRun: CheckpointRecord | undefined;
   let lastRows: readonly Row[] = [];
   let replayed = new Set<string>();
   for await (const page of pagesOf(snapshot, { start: keys.checkpoint(), end: prefixRange(keys.writes()).end })) {
@@ -65,6 +72,7 @@ export async function planPrune(snapshot: Snapshot, keepLast: number, tick: Tick
         const needsParent = inherits(record) || [...replayed].some(lacks);
         outlines.push({ ns, id, parent, root, rank, commit, needsParent, bytes: sizeOfRows([rows[next++] as Row]) });
         if (ns === "") latest = record;
+        if (ns === "" && commit < (snapshot.head.lease?.since ?? 0)) beforeRun = record;
       });
     }
     for (const row of page.filter(({ key }) => key.startsWith(keys.writes()))) {
@@ -75,6 +83,13 @@ export async function planPrune(snapshot: Snapshot, keepLast: number, tick: Tick
     tick(page.length);
   }
   head ??= snapshot.head;
+
+  for (const record of new Set([latest, beforeRun])) {
+    if (!record) continue;
+    const [metadata] = await readField(snapshot, [record], "metadata");
+    const ids = await findCarriers?.(record.id, metadata, (id) => readTuple(snapshot, "", id));
+    for (const outline of outlines) if (outline.ns === "" && ids?.includes(outline.id)) outline.needsParent = true;
+  }
 
   // The current run may be rolled back to the checkpoint before its own.
   const since = snapshot.head.lease?.since ?? Infinity;

@@ -60,7 +60,7 @@ export async function pruneThread(
   const pruned: Pruned = { checkpoints: 0, bytes: 0 };
   const stepSize = countPerCommit(session.records.backend.limits, ROWS_PER_VICTIM, REWRITE_ROWS);
   await session.read(threadId, async (snapshot) => {
-    const plan = await planPrune(snapshot, keepLast, tick);
+    const plan = await planPrune(snapshot, keepLast, tick, session.findCarriers);
     const victims = [...plan.victims];
     let orphans = plan.orphans;
     let head: Head = plan.head;

@@ -3,6 +3,8 @@ import { isRefusal, retryIfStale, StaleError } from "../../base/conflict.js";
 import { inThread } from "../../base/errors.js";
 import { type BatchPolicy, Queue } from "../../base/queue.js";
 import { RecordStore } from "../../storage/record-store.js";
+import type { Data } from "../../codec/data.js";
+import type { Tuple } from "../checkpoints/read.js";
 import type { StoredHead } from "../schema/head.js";
 import { extendTrail } from "../schema/trail.js";
 import { SessionCache, ThreadCache } from "./cache.js";
@@ -19,10 +21,21 @@ export type Plan<T> = (tx: Transaction) => Promise<T> | T;
 /** Removes what a thread's runs hold of checkpoints that are gone. Resolves to `false` if more is left for another commit. */
 export type ForgetRuns = (tx: Transaction, snapshot: Snapshot) => Promise<boolean>;
 
+/**
+ * The ids of the root checkpoints that need their parent for an approval that is still open, starting with `id`.
+ * `metadata` is that of `id`, so that most checkpoints take no `read`.
+ */
+export type FindCarriers = (
+  id: string,
+  metadata: Data,
+  read: (id: string) => Promise<Tuple | undefined>,
+) => Promise<string[]>;
+
 export interface SessionOptions {
   readonly cacheBytes: number;
   readonly maxSize: number;
   readonly forgetRuns: ForgetRuns;
+  readonly findCarriers?: FindCarriers | undefined;
 }
 
 /**
@@ -37,6 +50,7 @@ export class Session {
   /** The size of the largest value that this saver accepts. */
   readonly maxSize: number;
   readonly forgetRuns: ForgetRuns;
+  readonly findCarriers: FindCarriers | undefined;
   readonly #queue = new Queue();
 
   constructor(records: RecordStore, options: SessionOptions) {
@@ -45,6 +59,7 @@ export class Session {
     this.notifier = new ChangeNotifier(records.backend.notices);
     this.maxSize = options.maxSize;
     this.forgetRuns = options.forgetRuns;
+    this.findCarriers = options.findCarriers;
   }
 
   /**
