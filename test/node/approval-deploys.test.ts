@@ -297,6 +297,26 @@ describe("without its guard", () => {
     }
   });
 
+  it.each(["sync", "exit"])("a call that a batch has skipped is not made by a later run (%s)", async (durability) => {
+    const { deploy, paid } = application([500]);
+    await deploy("stock batched").invoke({ messages: "Pay." }, CONFIG);
+    const skipping = deploy("stock batched", 1000);
+    const input = durability === "exit" ? new Command({ resume: decide(REJECT) }) : null;
+    await skipping.invoke(input, { ...CONFIG, durability, interruptBefore: ["tools"] });
+    expect((await skipping.graph.getState(CONFIG)).next).toEqual(["tools"]);
+    const state = await skipping.invoke(null, CONFIG);
+    expect([resultsOf(state), paid]).toEqual([[expect.stringContaining("was not made")], []]);
+  });
+
+  it("a saver that lacks a thread's types prunes it after updateState", async () => {
+    const backend = new MemoryBackend();
+    const types = [{ name: "Five", test: (value) => value instanceof Number, encode: Number, decode: Object }];
+    const graph = chain({ a: null }).compile({ checkpointer: new EdgeSaver(backend, { types }) });
+    await graph.invoke({ log: [Object(5)] }, CONFIG);
+    await graph.updateState(CONFIG, { log: ["edit"] });
+    expect((await new EdgeSaver(backend).pruneThread(THREAD, { keepLast: 1 })).checkpoints).toBe(3);
+  });
+
   it("a prune after updateState keeps no earlier checkpoint for another kind of interrupt", async () => {
     const checkpointer = new InMemorySaver();
     const graph = chain({ first: () => "a", ask: (config) => interrupt(config, "Sure?") }).compile({ checkpointer });

@@ -1,6 +1,6 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { CheckpointMetadata, CheckpointTuple } from "@langchain/langgraph-checkpoint";
-import { CheckpointError } from "../../base/errors.js";
+import { hasCode } from "../../base/errors.js";
 import type { FindCarriers } from "../../threads/index.js";
 import { checkpointIdOf, loadTuple } from "../tuples.js";
 import type { ValueCodec } from "../values.js";
@@ -30,7 +30,7 @@ export function carrierFinder(values: ValueCodec): FindCarriers {
       return isOpen ? ids.slice(0, ids.indexOf(asking.checkpoint.id)) : [];
     } catch (error) {
       // A saver that lacks the thread's types can still prune it.
-      if (error instanceof CheckpointError && error.code === "unsupported_value") return [];
+      if (hasCode(error, "unknown_type")) return [];
       throw error;
     }
   };

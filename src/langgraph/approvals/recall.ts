@@ -98,21 +98,26 @@ async function batchAt(saver: BaseCheckpointSaver, tuple: CheckpointTuple): Prom
 async function batchBefore(
   saver: BaseCheckpointSaver,
   tuple: CheckpointTuple,
-  isPast: boolean = false,
+  start: CheckpointTuple = tuple,
 ): Promise<Batch | undefined> {
   const { checkpoint, parentConfig } = tuple;
+  const isPast = tuple !== start;
   const nodes = triggeredNodes(checkpoint.channel_values);
   if (nodes.includes(BATCH_NODE)) {
     const batch = await batchAt(saver, tuple);
     if (!isPast) return batch;
-    // `updateState` can pass the node, and `durability: "exit"` stores no answer to a step that has ended.
+    // `durability: "exit"` stores no answer to a step that has ended, but a guard that takes one writes the messages.
+    // `updateState` can pass the node on purpose.
+    const isPassed =
+      start.metadata?.source === "update" ||
+      start.checkpoint.channel_versions["messages"] !== checkpoint.channel_versions["messages"];
     // An answer that comes after that step is to another question.
-    return batch?.answer === undefined ? undefined : { ...batch, answerers: [] };
+    return batch && (batch.answer !== undefined || !isPassed) ? { ...batch, answerers: [] } : undefined;
   }
   const isOnTheWay = nodes.some((node) => node.endsWith(".after_model") || (node === "tools" && !isPast));
   const parent =
     isOnTheWay && BATCH_NODE in checkpoint.versions_seen && parentConfig && (await saver.getTuple(parentConfig));
-  return parent ? batchBefore(saver, parent, true) : undefined;
+  return parent ? batchBefore(saver, parent, start) : undefined;
 }
 
 /** The batch that has asked about the message whose call this is, with its answer as it now stands. */
