@@ -146,8 +146,9 @@ export async function beforeUpdates(
 /** Hears of a run's writes as LangGraph makes them, which is the only way to see an answer that no node takes. */
 export function noteWrites(config: RunnableConfig, taskId: string, writes: readonly PendingWrite[]): void {
   const batch = questionsOf(config)?.batch;
+  if (!batch) return;
   for (const [channel, value] of writes) {
-    if (channel === RESUME && batch?.answerers.includes(taskId)) batch.answer = answerIn(taskId, value);
+    if (channel === RESUME && batch.answerers.includes(taskId)) batch.answer = answerIn(taskId, value);
   }
 }
 
