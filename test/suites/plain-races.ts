@@ -29,6 +29,21 @@ function slowGraph(State = Log) {
   return { held, on: (checkpointer) => sequence(State, { wait }).compile({ checkpointer }) };
 }
 
+/** Makes the next two reads of these savers end together, however long each takes to connect. */
+function readTogether(...savers): void {
+  const both = gate();
+  let reads = 0;
+  for (const saver of new Set(savers)) {
+    const getTuple = saver.getTuple.bind(saver);
+    saver.getTuple = async (config) => {
+      const tuple = await getTuple(config);
+      if (++reads === 2) both.open();
+      await both.pass();
+      return tuple;
+    };
+  }
+}
+
 const logOf = async (graph) => (await graph.getState(at("t"))).values.log;
 
 export function plainRacesSuite(harness: Harness): void {
@@ -46,6 +61,7 @@ export function plainRacesSuite(harness: Harness): void {
         const first = SHAPES[shape](store.saver());
         const graphs = [first, isShared ? first : SHAPES[shape](store.saver())];
         if (before.length > 0) await first.invoke({ log: ["one"] }, config);
+        readTogether(...graphs.map(({ checkpointer }) => checkpointer));
         const inputs = ["a", "b"];
         const results = await Promise.allSettled(graphs.map((graph, i) => graph.invoke({ log: [inputs[i]] }, config)));
         const outcomes = results.map((result) => (result.status === "rejected" ? String(result.reason.code) : "ok"));
@@ -76,9 +92,11 @@ export function plainRacesSuite(harness: Harness): void {
       const ask = (_, config) => ({ log: [interrupt(config, "go?")] });
       const on = (checkpointer) => sequence(deltaLog(), { ask }).compile({ checkpointer });
       await on(store.saver()).invoke({ log: [] }, config);
+      const savers = [store.saver(), store.saver()];
+      readTogether(...savers);
       const results = await Promise.all(
-        ["yes", "no"].map((resume) =>
-          on(store.saver())
+        ["yes", "no"].map((resume, i) =>
+          on(savers[i])
             .invoke(new Command({ resume }), config)
             .catch(({ code }) => code),
         ),
@@ -142,13 +160,14 @@ export function plainRacesSuite(harness: Harness): void {
 
   it("runs no further step of a call that has lost, though the default durability does not wait for writes", async () => {
     const saver = (await harness.open()).saver();
+    readTogether(saver);
     const paid = [];
     const think = () => saver.usage("t").then(() => ({}));
     const graph = sequence(Log, { think, pay: ({ log }) => void paid.push(...log) }).compile({ checkpointer: saver });
     const results = await Promise.all(
       ["a", "b"].map((id) => graph.invoke({ log: [id] }, at("t")).catch(({ code }) => code)),
     );
-    expect([results, paid]).toEqual([[{ log: ["a"] }, "conflict"], ["a"]]);
+    expect([paid.length, results.filter((result) => result !== "conflict")]).toEqual([1, [{ log: paid }]]);
   });
 
   it("fails a plain call while a durable run holds the thread, and leaves that run alone", async () => {
