@@ -76,5 +76,5 @@ export {
   runsBeside,
   stepCheckpointId,
 } from "./tool-task.js";
-export { asKnownEvent, hasUniqueInterruptIds, ignoreToolOutputs, namespaceOfToken } from "./versions.js";
+export { asKnownEvent, hasUniqueInterruptIds, ignoreToolOutputs, isToolError, namespaceOfToken } from "./versions.js";
 export { watchWrites } from "./watch-writes.js";

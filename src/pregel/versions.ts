@@ -1,3 +1,4 @@
+import type { ToolMessage } from "@langchain/core/messages";
 import * as langgraph from "@langchain/langgraph/web";
 import { withConfig } from "./context.js";
 
@@ -53,4 +54,9 @@ export function asKnownEvent(event: { readonly method: string }): object {
 export async function ignoreToolOutputs(run: object): Promise<void> {
   const { toolCalls = [] } = run as { toolCalls?: AsyncIterable<{ output?: Promise<unknown> }> };
   for await (const { output } of toolCalls) output?.catch(() => {});
+}
+
+/** An early LangChain gives the error of a tool no status, so that only its wording shows it. */
+export function isToolError({ status, text }: ToolMessage): boolean {
+  return status === "error" || (status === undefined && text.endsWith("\n Please fix your mistakes."));
 }

@@ -2,6 +2,7 @@ import { ToolMessage } from "@langchain/core/messages";
 import { ERROR, type PendingWrite } from "@langchain/langgraph-checkpoint";
 import { untilAborted } from "../../base/backoff.js";
 import { CheckpointError } from "../../base/errors.js";
+import { isToolError } from "../../pregel/index.js";
 import type { Hold } from "../../runs/index.js";
 
 /** A step may itself start a download and then fail, and must not be repeated for ever. */
@@ -12,7 +13,7 @@ function showsFailure([channel, value]: PendingWrite): boolean {
   const results = [value].flat();
   return (
     channel === ERROR ||
-    (results.length > 0 && results.every((each) => ToolMessage.isInstance(each) && each.status === "error"))
+    (results.length > 0 && results.every((each) => ToolMessage.isInstance(each) && isToolError(each)))
   );
 }
 
