@@ -9,6 +9,7 @@ const RARE_SEEDS = [
   2884, // A rollback arrives while a run that has failed is closing its log.
   4075, // The commit that starts a run seems to fail for longer than its lease, and another call takes over.
   4173, // A rollback takes the checkpoint that new input is being checked against.
+  4308, // A run that is being rolled back starts a subagent, whose memory it would close.
 ];
 // CHAT_SEED replays one chat, such as one that failed in the soak.
 const seeds = process.env.CHAT_SEED ? [Number(process.env.CHAT_SEED)] : [...Array(24).keys(), ...RARE_SEEDS];

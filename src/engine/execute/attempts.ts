@@ -19,6 +19,8 @@ export type Drive = (input: never, config: never) => Promise<unknown>;
 export interface Execution extends Pick<Fence, "takeTuple" | "check" | "onCheckpoint" | "onPutError"> {
   readonly context: RunContext;
   readonly hold: Hold;
+  /** The fencing token of its writes, if that must not follow the hold's. */
+  readonly token?: string;
   readonly config: RunnableConfig;
   readonly signal: AbortSignal;
   readonly retry: RetryPolicy;
@@ -28,16 +30,10 @@ export interface Execution extends Pick<Fence, "takeTuple" | "check" | "onCheckp
 }
 
 /** The keys of `configurable` that send a write to the run's thread, under its fencing token. */
-export function fenced({
-  context,
-  hold,
-  takeTuple,
-  check,
-  onCheckpoint,
-  onPutError,
-}: Execution): Record<string, unknown> {
+export function fenced(execution: Execution): Record<string, unknown> {
+  const { context, hold, token = hold.token, takeTuple, check, onCheckpoint, onPutError } = execution;
   const { graph, saver, threadId } = context;
-  const fence: Fence = { threadId, token: hold.token, takeTuple, check, onCheckpoint, onPutError };
+  const fence: Fence = { threadId, token, takeTuple, check, onCheckpoint, onPutError };
   return { thread_id: threadId, [FENCE_KEY]: fence, ...(graph.checkpointer !== saver && saverKey(saver)) };
 }
 

@@ -192,8 +192,10 @@ async function closeSubgraphs(run: Execution, closing: Closing): Promise<void> {
  */
 export function closingSubgraphs(run: Execution): Execution {
   const { context, config } = run;
+  // A stopped graph may still call this, and must not write under the new token of its cancel.
+  const pinned = { ...run, token: run.hold.token };
   const close = async (last: CheckpointTuple): Promise<CheckpointTuple | undefined> => {
-    const id = await closeSubgraph(run, last, {});
+    const id = await closeSubgraph(pinned, last, {});
     return id ? context.saver.getTuple(configOf(context.threadId, namespaceOf(last.config), id)) : undefined;
   };
   return { ...run, config: { ...config, configurable: { ...config.configurable, [BEFORE_SUBGRAPH_INPUT]: close } } };
