@@ -10,6 +10,7 @@ const RARE_SEEDS = [
   4075, // The commit that starts a run seems to fail for longer than its lease, and another call takes over.
   4173, // A rollback takes the checkpoint that new input is being checked against.
   4308, // A run that is being rolled back starts a subagent, whose memory it would close.
+  5559, // A step's writes are stored and its checkpoint is not, so that only they hold an input.
 ];
 // CHAT_SEED replays one chat, such as one that failed in the soak.
 const seeds = process.env.CHAT_SEED ? [Number(process.env.CHAT_SEED)] : [...Array(24).keys(), ...RARE_SEEDS];

@@ -87,6 +87,12 @@ export async function advanceFooting(tx: Transaction, { footing, token, isLate }
   tx.afterCommit(() => footing.moveTo(head));
 }
 
+/** Whether writes come before their checkpoint, from a caller whom no later run can keep from putting it. */
+function isEarlyWrite({ epochCache }: Transaction, { token, footing, isLate, writes }: PutCall): boolean {
+  const canBeRefused = token !== undefined || (footing?.followsLatest && !isLate);
+  return writes !== undefined && !canBeRefused && !epochCache.hasCheckpoint(addressOf(writes.ns, writes.id));
+}
+
 async function planCalls(tx: Transaction, calls: readonly PutCall[]): Promise<void> {
   const checkpoint = calls.find((call) => call.checkpoint)?.checkpoint;
   const writes = calls.flatMap((call) => call.writes ?? []);
@@ -98,6 +104,7 @@ async function planCalls(tx: Transaction, calls: readonly PutCall[]): Promise<vo
   await advanceFooting(tx, calls[0] as PutCall);
   if (calls.some(({ token }) => token === undefined)) loseTrack(tx.head);
   else markPlaces(tx, checkpoint, writes);
+  if (calls.some((call) => isEarlyWrite(tx, call))) tx.head.history.lastEarlyWrite = tx.head.commits;
   await warmCache(tx, checkpoint);
   planWrites(tx, writes);
   if (checkpoint) await planCheckpoint(tx, checkpoint, writes);

@@ -114,7 +114,10 @@ export async function planPrune(
   const orphans = [...kept].filter(({ ns, parent }) => parent !== undefined && doomed.has(addressOf(ns, parent)));
   const { id: oldestId = "", commit: oldestCommit = 0 } = [...kept].find(({ ns }) => ns === "") ?? {};
   const isQuiet = now() - head.activity.updatedAt > ORPHAN_QUIET_MS;
-  const limit = Math.max(head.commits - ORPHAN_COMMITS, isQuiet ? oldestCommit : 0);
-  for (const orphan of writes.values()) if (orphan.id < oldestId && orphan.commit < limit) victims.push(orphan);
+  for (const orphan of writes.values()) {
+    const isGivenUp = isQuiet || orphan.commit > head.history.lastEarlyWrite;
+    const limit = Math.max(head.commits - ORPHAN_COMMITS, isGivenUp ? oldestCommit : 0);
+    if (orphan.id < oldestId && orphan.commit < limit) victims.push(orphan);
+  }
   return { head, victims, orphans, latest, lastRows };
 }

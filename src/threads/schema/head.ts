@@ -56,6 +56,8 @@ export interface HistoryState {
   sincePrune: number;
   /** A random stamp of the last commit that put a checkpoint or writes, by which a run notices another. */
   lastPut: number;
+  /** The last commit of writes whose checkpoint may come however late. That of an ordinary run is refused once it is overtaken. */
+  lastEarlyWrite: number;
   /** The stamp of the last version that sync brought from another store. */
   arrived?: string | undefined;
 }
@@ -110,6 +112,7 @@ export function newHead(incarnation: string = newIncarnation()): Head {
       pruned: 0,
       sincePrune: 0,
       lastPut: 0,
+      lastEarlyWrite: 0,
     },
     activity: { createdAt: time, updatedAt: time, usedAt: time, usedTie: uniqueId() },
     lease: undefined,
@@ -171,12 +174,13 @@ export function headRow(threadId: string, head: Head): Row {
     history.arrived,
     history.lastPut,
     trailToWire(head.trail),
+    history.lastEarlyWrite,
   ]);
 }
 
 export function decodeHead(records: RecordStore, threadId: string, bytes: Uint8Array): Promise<StoredHead> {
   return records.decode(headKey(threadId), bytes, (wire) => {
-    const [incarnation, usedTie, numbers, latest, topRank, topEnclosing, lease, , arrived, lastPut, trail] =
+    const [incarnation, usedTie, numbers, latest, topRank, topEnclosing, lease, , arrived, lastPut, trail, early] =
       asList(wire);
     const [epoch, forks, commits, next, largestValue, count, pruned, sincePrune, createdAt, updatedAt, usedAt] =
       asList(numbers);
@@ -194,6 +198,7 @@ export function decodeHead(records: RecordStore, threadId: string, bytes: Uint8A
         pruned: asCount(pruned),
         sincePrune: asCount(sincePrune),
         lastPut: optional(lastPut, asCount) ?? 0,
+        lastEarlyWrite: optional(early, asCount) ?? 0,
         arrived: optional(arrived, asText),
       },
       activity: {
