@@ -1,4 +1,5 @@
 // A few forged bytes must not make a huge read, and honest threads that repeat much must still move.
+import { AIMessage } from "@langchain/core/messages";
 import { Send } from "@langchain/langgraph/web";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { InMemorySaver, MemoryBackend } from "langgraph-checkpoint-edge/memory";
@@ -29,6 +30,8 @@ const BYTES = joins(JOINED_BYTES, new Uint8Array(256));
 const TEXTS = joins(JOINED_TEXT, "a".repeat(256));
 const again = (tag) => times(18, () => [tag, 16 * MIB, [LIST, [SLICE, 4, 0, 16 * MIB]]]);
 const view = (bytes) => [64, "bytes", bytes];
+/** As many plain objects would be taken. */
+const instances = (count, wire) => ({ blobs: lists(...times(count, () => wire)), values: [["c", [BLOB, 4]]] });
 
 /** `writes` has a list for each checkpoint, and `values` belongs to the last. */
 const FORGERIES = {
@@ -48,6 +51,16 @@ const FORGERIES = {
     values: [["c", [LIST, ...times(18, (i) => [SLICE, 5 + i, 0, 1])]]],
   },
   "a list that repeats one object": { blobs: lists(...times(100, () => [RECORD])), values: [["c", [BLOB, 4]]] },
+  "a list that repeats one message": instances(6, [33, "content", ""]),
+  "a list that repeats one Blob": instances(3, [17, "type", "", "bytes", new Uint8Array()]),
+  "a list that repeats one Error": instances(2, [
+    14,
+    "hidden",
+    [RECORD, "name", "Error", "message", ""],
+    "own",
+    [RECORD],
+  ]),
+  "a list that repeats one URL": instances(12, [11, "value", "a:"]),
   "channels that repeat one list": { blobs: lists(...times(100, () => 0)), values: channels(9, () => [BLOB, 4]) },
   "a chain of groups": {
     blobs: [...lists(...times(100, () => 0)), ...times(50, (i) => [LIST, [GROUP, 4 + i]])],
@@ -169,6 +182,10 @@ const HONEST = {
   "a list of zeros": (step) => [{ a: times(30_000 + step, () => 0) }],
   "a list that repeats one object": (step) => [{ a: times(3000 + step, () => ({ done: false })) }],
   "a fan-out of an edited text": (step) => [{ __pregel_tasks: times(16, (i) => new Send("a", [i, edited(step)])) }],
+  "a fan-out of a whole chat": (step) => {
+    const messages = times(40 + step, (i) => new AIMessage({ id: idOf(i), content: text(i, 80) }));
+    return [{ messages, __pregel_tasks: times(50, (i) => new Send("a", { i, messages })) }];
+  },
   "100 writes of an edited text": (step) => [{}, times(100, () => ["a", edited(step)])],
 };
 

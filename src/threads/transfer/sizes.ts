@@ -1,7 +1,23 @@
 import { CheckpointError } from "../../base/errors.js";
 import { tooLarge } from "../../codec/capture.js";
 import { asCount, malformed, type Wire } from "../../codec/cbor.js";
-import { BLOB, GROUP, JOINED_BYTES, JOINED_TEXT, RUN, SLICE, TEXT } from "../../codec/tags.js";
+import {
+  BLOB,
+  ERROR,
+  FIRST_MESSAGE,
+  FIRST_PROMPT,
+  FIRST_VIEW,
+  GROUP,
+  JOINED_BYTES,
+  JOINED_TEXT,
+  LIST,
+  RECORD,
+  RUN,
+  SLICE,
+  TEXT,
+  WEB_BLOB,
+  WEB_FILE,
+} from "../../codec/tags.js";
 import { weigh } from "../blobs/table.js";
 import { addressOf, type CheckpointRecord, type WritesRecord } from "../schema/records.js";
 
@@ -11,9 +27,16 @@ import { addressOf, type CheckpointRecord, type WritesRecord } from "../schema/r
 const SENDS = "__pregel_tasks";
 /** A read may take `maxValueBytes`, and this many times what the thread holds. */
 export const MAX_EXPANSION: number = 256;
-/** What an object and one of its slots count towards a read. */
-const OBJECT = 20;
+/** What a slot of an object counts towards a read. */
 const SLOT = 3;
+
+/** What an object counts without its slots. The figures are in proportion to the memory that V8 takes for each kind. */
+function costOf(tag: Wire): number {
+  if (tag === LIST || tag === RECORD) return 20;
+  if (typeof tag !== "number") return 80;
+  if (tag === ERROR || tag === WEB_BLOB || tag === WEB_FILE || tag >= FIRST_PROMPT) return 320;
+  return tag >= FIRST_MESSAGE && tag < FIRST_VIEW ? 160 : 80;
+}
 
 /** What grows with each reference to a blob. The first two add up to a lower bound on a value's size. */
 const SUMS = ["text", "structure", "copied", "builtAtMost"] as const;
@@ -64,7 +87,7 @@ function measure(wire: Wire): Size {
       size.slots += slots;
       // An entry of an object is two slots, and counts at least 1.
       add(slots / 2, false);
-      if (!isPiece) size.copied += OBJECT + (SLOT - 0.5) * slots;
+      if (!isPiece) size.copied += costOf(tag) + (SLOT - 0.5) * slots;
       for (const each of part.slice(1)) visit(each, isPiece);
     }
   };
