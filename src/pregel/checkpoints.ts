@@ -100,6 +100,20 @@ export function triggeredNodes(values: Readonly<Record<string, unknown>>): strin
   return [...sent, ...pulled];
 }
 
+/**
+ * Whether the last run to be resumed began with the last step of `node`, and `channel` is as it was then. LangGraph
+ * notes the versions that a resumed run has found as seen by `INTERRUPT`.
+ */
+export function wasResumedAt({ versions_seen, channel_versions }: Checkpoint, node: string, channel: string): boolean {
+  const found = versions_seen[INTERRUPT];
+  const trigger = GOTO_PREFIX + node;
+  return (
+    !!found?.[trigger] &&
+    found[trigger] === versions_seen[node]?.[trigger] &&
+    found[channel] === channel_versions[channel]
+  );
+}
+
 /** Those of them that the graph lacks. */
 export function missingNodes(graph: Graph, values: Readonly<Record<string, unknown>>): string[] {
   return triggeredNodes(values).filter((node) => node !== END && !hasNode(graph, node));

@@ -32,6 +32,7 @@ export {
   type Task,
   tasksAfter,
   triggeredNodes,
+  wasResumedAt,
   updateWrites,
 } from "./checkpoints.js";
 export { checkContext, parseInput } from "./checks.js";

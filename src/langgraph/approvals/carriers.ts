@@ -1,33 +1,47 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { CheckpointMetadata, CheckpointTuple } from "@langchain/langgraph-checkpoint";
+import { type CheckpointMetadata, type CheckpointTuple, TASKS } from "@langchain/langgraph-checkpoint";
 import { hasCode } from "../../base/errors.js";
+import { LIST } from "../../codec/tags.js";
+import { triggeredNodes } from "../../pregel/index.js";
 import type { FindCarriers } from "../../threads/index.js";
 import { checkpointIdOf, loadTuple } from "../tuples.js";
 import type { ValueCodec } from "../values.js";
-import { beforeUpdates, pausesIn, perCallOf, type Request } from "./recall.js";
+import { BATCH_NODE, batchStep, beforeUpdates, pausesIn, perCallOf, type Request, wasSkipped } from "./recall.js";
+
+function hasApproval(tuple: CheckpointTuple): boolean {
+  return pausesIn(tuple).some((each) => (each.value as Request | undefined)?.actionRequests ?? perCallOf(each));
+}
+
+/** Whether a checkpoint has a step to come other than the batch, by its stored values, which may be references. */
+function goesOn(stored: Record<string, unknown>): boolean {
+  const hasSends = [stored[TASKS] ?? []].flat(3).some((part) => part !== LIST);
+  return hasSends || triggeredNodes(stored).some((node) => node !== BATCH_NODE);
+}
 
 /**
- * After `updateState`, an open approval is only in an earlier checkpoint, which a prune must then keep. No other
- * interrupt counts, since what an update has removed would stay too.
+ * After `updateState`, and between a batch and its calls, an approval is only in an earlier checkpoint, which a prune
+ * must then keep. No other interrupt counts, since what an update has removed would stay too.
  */
 export function carrierFinder(values: ValueCodec): FindCarriers {
-  return async (id, metadata, read) => {
-    const ids: string[] = [];
-    const load = async (each: string): Promise<CheckpointTuple | undefined> => {
-      ids.push(each);
-      const tuple = await read(each);
-      return tuple && loadTuple(values, "", tuple);
+  return async (record, metadata, channels, read) => {
+    const chain: CheckpointTuple[] = [];
+    const load = async (id: string): Promise<CheckpointTuple | undefined> => {
+      const stored = await read(id);
+      const tuple = stored && (await loadTuple(values, "", stored));
+      if (tuple) chain.push(tuple);
+      return tuple;
     };
-    const getTuple = (config: RunnableConfig): ReturnType<typeof load> => load(checkpointIdOf(config) as string);
+    const saver = { getTuple: (config: RunnableConfig) => load(checkpointIdOf(config) as string) };
     try {
       const [loaded] = (await values.load([metadata])) as [CheckpointMetadata | undefined];
-      const start = loaded?.source === "update" && (await load(id));
+      const mayFollowBatch = triggeredNodes(channels).includes(BATCH_NODE) && goesOn(Object.fromEntries(record.values));
+      const start = (mayFollowBatch || loaded?.source === "update") && (await load(record.id));
       if (!start) return [];
-      const asking = await beforeUpdates({ getTuple }, start);
-      const isOpen = pausesIn(asking).some(
-        (each) => (each.value as Request | undefined)?.actionRequests ?? perCallOf(each),
-      );
-      return isOpen ? ids.slice(0, ids.indexOf(asking.checkpoint.id)) : [];
+      const asking = await beforeUpdates(saver, start);
+      const step = await batchStep(saver, asking);
+      // A step that asked nothing is kept to show that, where the next run would otherwise take it to have asked.
+      const oldest = step && (hasApproval(step) || chain.some(wasSkipped)) ? step : hasApproval(asking) && asking;
+      return oldest ? chain.slice(0, chain.indexOf(oldest)).map(({ checkpoint }) => checkpoint.id) : [];
     } catch (error) {
       // A saver that lacks the thread's types can still prune it.
       if (hasCode(error, "unknown_type")) return [];

@@ -20,6 +20,7 @@ import {
   replyOf,
   type ToolUse,
   triggeredNodes,
+  wasResumedAt,
   watchWrites,
 } from "../../pregel/index.js";
 import { claimThread } from "../writer.js";
@@ -44,7 +45,7 @@ export interface Batch {
   readonly reply: Pick<AIMessage, "id"> & { readonly calls: readonly ToolCall[] };
   /** The task ids under which LangGraph stores an answer, the surest first. None once the step has ended. */
   readonly answerers: readonly string[];
-  answer: unknown;
+  answer?: unknown;
 }
 
 export interface Questions {
@@ -94,30 +95,45 @@ async function batchAt(saver: BaseCheckpointSaver, tuple: CheckpointTuple): Prom
   return { pause, reply: await replyAt(saver, tuple), answerers, answer: stored && answerIn(stored[0], stored[2]) };
 }
 
-/** The question about the calls that a checkpoint is on its way to. Other middleware may have had steps since. */
-async function batchBefore(
-  saver: BaseCheckpointSaver,
+/** The step of `BATCH_NODE` that a checkpoint is at or has just passed, or the oldest that a prune has left after it. */
+export async function batchStep(
+  saver: Pick<BaseCheckpointSaver, "getTuple">,
   tuple: CheckpointTuple,
-  start: CheckpointTuple = tuple,
-): Promise<Batch | undefined> {
+  isPast?: boolean,
+): Promise<CheckpointTuple | undefined> {
   const { checkpoint, parentConfig } = tuple;
-  const isPast = tuple !== start;
   const nodes = triggeredNodes(checkpoint.channel_values);
-  if (nodes.includes(BATCH_NODE)) {
-    const batch = await batchAt(saver, tuple);
-    if (!isPast) return batch;
-    // `durability: "exit"` stores no answer to a step that has ended, but a guard that takes one writes the messages.
-    // `updateState` can pass the node on purpose.
-    const isPassed =
-      start.metadata?.source === "update" ||
-      start.checkpoint.channel_versions["messages"] !== checkpoint.channel_versions["messages"];
-    // An answer that comes after that step is to another question.
-    return batch && (batch.answer !== undefined || !isPassed) ? { ...batch, answerers: [] } : undefined;
-  }
+  if (nodes.includes(BATCH_NODE)) return tuple;
+  // Other middleware may have steps between the batch and its calls.
   const isOnTheWay = nodes.some((node) => node.endsWith(".after_model") || (node === "tools" && !isPast));
-  const parent =
-    isOnTheWay && BATCH_NODE in checkpoint.versions_seen && parentConfig && (await saver.getTuple(parentConfig));
-  return parent ? batchBefore(saver, parent, start) : undefined;
+  if (!isOnTheWay || !(BATCH_NODE in checkpoint.versions_seen)) return undefined;
+  const parent = parentConfig && (await saver.getTuple(parentConfig));
+  return parent ? batchStep(saver, parent, true) : tuple;
+}
+
+/** Whether a run was resumed at `BATCH_NODE`, which then took no answer: a guard that takes one writes the messages. */
+export function wasSkipped({ checkpoint }: CheckpointTuple): boolean {
+  return wasResumedAt(checkpoint, BATCH_NODE, "messages");
+}
+
+/** The question about the calls that a checkpoint is on its way to. */
+async function batchBefore(saver: BaseCheckpointSaver, start: CheckpointTuple): Promise<Batch | undefined> {
+  const step = await batchStep(saver, start);
+  if (!step) return undefined;
+  if (!triggeredNodes(step.checkpoint.channel_values).includes(BATCH_NODE)) {
+    // The question and its answer are pruned, so any of the calls may have been rejected.
+    const reply = wasSkipped(step) && (await replyAt(saver, step));
+    return reply ? { pause: { value: { actionRequests: reply.calls } }, reply, answerers: [] } : undefined;
+  }
+  const batch = await batchAt(saver, step);
+  if (step === start) return batch;
+  // `durability: "exit"` stores no answer to a step that has ended, but a guard that takes one writes the messages.
+  // `updateState` can pass the node on purpose.
+  const isPassed =
+    start.metadata?.source === "update" ||
+    start.checkpoint.channel_versions["messages"] !== step.checkpoint.channel_versions["messages"];
+  // An answer that comes after that step is to another question.
+  return batch && (batch.answer !== undefined || !isPassed) ? { ...batch, answerers: [] } : undefined;
 }
 
 /** The batch that has asked about the message whose call this is, with its answer as it now stands. */

@@ -7,7 +7,7 @@ export interface Outline extends Address {
   readonly root: string | undefined;
   readonly rank: Rank;
   readonly commit: number;
-  /** Whether it cannot be read without its parent's values or writes, or they hold an approval that it waits for. */
+  /** Whether it cannot be read without its parent's values or writes, or they hold an approval of its calls. */
   readonly needsParent: boolean;
 }
 

@@ -54,6 +54,7 @@ export async function planPrune(
   let beforeRun: CheckpointRecord | undefined;
   let lastRows: readonly Row[] = [];
   let replayed = new Set<string>();
+  const channels: Record<string, unknown> = {};
   for await (const page of pagesOf(snapshot, { start: keys.checkpoint(), end: prefixRange(keys.writes()).end })) {
     head ??= snapshot.head;
     const rows = page.filter(({ key }) => key.startsWith(keys.checkpoint()));
@@ -72,6 +73,7 @@ export async function planPrune(
         const needsParent = inherits(record) || [...replayed].some(lacks);
         outlines.push({ ns, id, parent, root, rank, commit, needsParent, bytes: sizeOfRows([rows[next++] as Row]) });
         if (ns === "") latest = record;
+        for (const [channel] of values) channels[channel] = true;
         if (ns === "" && commit < (snapshot.head.lease?.since ?? 0)) beforeRun = record;
       });
     }
@@ -87,7 +89,7 @@ export async function planPrune(
   for (const record of new Set([latest, beforeRun])) {
     if (!record) continue;
     const [metadata] = await readField(snapshot, [record], "metadata");
-    const ids = await findCarriers?.(record.id, metadata, (id) => readTuple(snapshot, "", id));
+    const ids = await findCarriers?.(record, metadata, channels, (id) => readTuple(snapshot, "", id));
     for (const outline of outlines) if (outline.ns === "" && ids?.includes(outline.id)) outline.needsParent = true;
   }
 

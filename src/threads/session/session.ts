@@ -6,6 +6,7 @@ import { RecordStore } from "../../storage/record-store.js";
 import type { Data } from "../../codec/data.js";
 import type { Tuple } from "../checkpoints/read.js";
 import type { StoredHead } from "../schema/head.js";
+import type { CheckpointRecord } from "../schema/records.js";
 import { extendTrail } from "../schema/trail.js";
 import { SessionCache, ThreadCache } from "./cache.js";
 import { ChangeNotifier, THREAD_LIST } from "./notifier.js";
@@ -22,12 +23,13 @@ export type Plan<T> = (tx: Transaction) => Promise<T> | T;
 export type ForgetRuns = (tx: Transaction, snapshot: Snapshot) => Promise<boolean>;
 
 /**
- * The ids of the root checkpoints that need their parent for an approval that is still open, starting with `id`.
- * `metadata` is that of `id`, so that most checkpoints take no `read`.
+ * The ids of the root checkpoints that need their parent for an approval whose call is still to be made, starting with
+ * `record`. Its `metadata`, and the names of the `channels` that any checkpoint holds, spare most threads a `read`.
  */
 export type FindCarriers = (
-  id: string,
+  record: CheckpointRecord,
   metadata: Data,
+  channels: Readonly<Record<string, unknown>>,
   read: (id: string) => Promise<Tuple | undefined>,
 ) => Promise<string[]>;
 
