@@ -42,7 +42,7 @@ import {
   type Verification,
 } from "../threads/index.js";
 import { carrierFinder } from "./approvals/carriers.js";
-import { noteWrites, recall } from "./approvals/recall.js";
+import { recall } from "./approvals/recall.js";
 import { attachCore } from "./core.js";
 import {
   type DeleteIdleOptions,
@@ -198,7 +198,6 @@ export class EdgeSaver extends BaseCheckpointSaver {
   async putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, taskPath?: string): Promise<void> {
     const threadId = requireId(config?.configurable?.thread_id, THREAD_ID);
     fenceOf(config, threadId)?.check?.(writes);
-    noteWrites(config, taskId, writes);
     return about(threadId, () =>
       this.#threads.putWrites(threadId, writerOf(config, threadId), (captureCache) =>
         captureWrites(this.#values, captureCache, config, writes, taskId, taskPath),

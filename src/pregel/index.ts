@@ -77,5 +77,12 @@ export {
   runsBeside,
   stepCheckpointId,
 } from "./tool-task.js";
-export { asKnownEvent, hasUniqueInterruptIds, ignoreToolOutputs, isToolError, namespaceOfToken } from "./versions.js";
+export {
+  asKnownEvent,
+  hasUniqueInterruptIds,
+  ignoreToolOutputs,
+  isToolError,
+  TOOL_ERROR_ENDING,
+  namespaceOfToken,
+} from "./versions.js";
 export { watchWrites } from "./watch-writes.js";

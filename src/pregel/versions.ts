@@ -56,7 +56,10 @@ export async function ignoreToolOutputs(run: object): Promise<void> {
   for await (const { output } of toolCalls) output?.catch(() => {});
 }
 
+/** How LangChain ends the result of a tool that has thrown. */
+export const TOOL_ERROR_ENDING: string = "\n Please fix your mistakes.";
+
 /** An early LangChain gives the error of a tool no status, so that only its wording shows it. */
 export function isToolError({ status, text }: ToolMessage): boolean {
-  return status === "error" || (status === undefined && text.endsWith("\n Please fix your mistakes."));
+  return status === "error" || (status === undefined && text.endsWith(TOOL_ERROR_ENDING));
 }

@@ -1,6 +1,7 @@
 import { type ToolCall, ToolMessage } from "@langchain/core/messages";
 import { type Command, isGraphBubbleUp } from "@langchain/langgraph/web";
 import { MiddlewareError, type ToolCallRequest, ToolInvocationError } from "langchain";
+import { TOOL_ERROR_ENDING } from "../../pregel/index.js";
 
 type ToolResult = ToolMessage | Command;
 
@@ -35,6 +36,6 @@ export async function callTool<
     const isFromMiddleware = error instanceof MiddlewareError || MiddlewareError.isInstance(error);
     const isForAgent = isGraphBubbleUp(error as Error) || isFromMiddleware || ToolInvocationError.isInstance?.(error);
     if (isForAgent || request.runtime.signal?.aborted) throw error;
-    return errorResult(request.toolCall, `${String(error)}\n Please fix your mistakes.`);
+    return errorResult(request.toolCall, String(error) + TOOL_ERROR_ENDING);
   }
 }

@@ -2,13 +2,7 @@
 // bundle has this file, and none of the code that applies a decision.
 import { type AIMessage, type ToolCall, ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
-import {
-  type BaseCheckpointSaver,
-  type CheckpointTuple,
-  INTERRUPT,
-  type PendingWrite,
-  RESUME,
-} from "@langchain/langgraph-checkpoint";
+import { type BaseCheckpointSaver, type CheckpointTuple, INTERRUPT, RESUME } from "@langchain/langgraph-checkpoint";
 import {
   aroundTools,
   CALLER_TASK,
@@ -159,15 +153,6 @@ export async function beforeUpdates(
     : tuple;
 }
 
-/** Hears of a run's writes as LangGraph makes them, which is the only way to see an answer that no node takes. */
-export function noteWrites(config: RunnableConfig, taskId: string, writes: readonly PendingWrite[]): void {
-  const batch = questionsOf(config)?.batch;
-  if (!batch) return;
-  for (const [channel, value] of writes) {
-    if (channel === RESUME && batch.answerers.includes(taskId)) batch.answer = answerIn(taskId, value);
-  }
-}
-
 interface DecisionSchema {
   readonly oneOf?: DecisionSchema[];
   readonly anyOf?: DecisionSchema[];
@@ -249,7 +234,12 @@ export async function recall(
     const wasAsked = batch !== undefined || pauses.length > 0;
     if (wasAsked) aroundTools(holdBack);
     binder?.(start, wasAsked);
-    if (batch) watchWrites(start, ([taskId, ...write]) => noteWrites(config, taskId, [write]));
+    if (batch) {
+      // This is the only way to see an answer that no node takes.
+      watchWrites(start, ([taskId, channel, value]) => {
+        if (channel === RESUME && batch.answerers.includes(taskId)) batch.answer = answerIn(taskId, value);
+      });
+    }
     questions = { ...questions, batch, carried: { at: start.checkpoint.id, pauses: asking === start ? [] : pauses } };
   }
   config.configurable = { ...config.configurable, [QUESTIONS]: questions };
