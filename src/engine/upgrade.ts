@@ -8,7 +8,9 @@ import {
   deleteLogs,
   type NewRun,
   noteOf,
+  OLD_LIST,
   type OldNote,
+  PRUNED_MESSAGE,
   readPlan,
   readRows,
   type Run,
@@ -38,7 +40,8 @@ interface OldEntry extends RunDetails {
   readonly updatedAt: Date;
   readonly strategy: Strategy;
   readonly status: "pending" | "running" | "success" | "error" | "interrupted";
-  readonly error?: RunError | undefined;
+  /** A prune leaves only its name. */
+  readonly error?: Partial<RunError> | undefined;
   readonly config?: StoredConfig & Breakpoints;
 }
 
@@ -57,6 +60,10 @@ interface Draft {
 }
 
 const OUTCOMES = { success: "finished", error: "failed", interrupted: "cancelled" } as const;
+
+function errorOf({ name = "Error", message = PRUNED_MESSAGE, ...rest }: Partial<RunError> = {}): RunError {
+  return { ...rest, name, message };
+}
 
 class Conversion {
   readonly #context: RunContext;
@@ -128,7 +135,7 @@ class Conversion {
       if (entry && entry.status in OUTCOMES) {
         return this.#draft(id, undefined, {
           outcome: OUTCOMES[entry.status as "success"],
-          error: entry.error,
+          error: entry.error && errorOf({ ...entry.error, ...(id === lastId && error) }),
           ...(id === lastId && { since: 0, checkpoint: at }),
         });
       }
@@ -138,8 +145,9 @@ class Conversion {
         at === this.#tx.head.history.latest && (status.state === "interrupted" || status.state === "paused")
           ? status.state
           : undefined;
-      const how = outcome === "stopped" ? "cancelled" : error ? "failed" : (pause ?? "finished");
-      const draft = this.#draft(id, {}, { outcome: how, error, since: 0, checkpoint: at });
+      const failure = error || outcome === "failed" ? errorOf(error) : undefined;
+      const how = outcome === "stopped" ? "cancelled" : failure ? "failed" : (pause ?? "finished");
+      const draft = this.#draft(id, {}, { outcome: how, error: failure, since: 0, checkpoint: at });
       return how === "interrupted" ? { ...draft, interrupts: status.interrupts } : draft;
     });
   }
@@ -166,7 +174,7 @@ async function takeList(
     if (row?.chunks !== undefined) tx.deleteRange(prefixRange(tx.keys.chunks(row.chunks)));
     return load(context, fromWire(row?.value));
   };
-  const { runs = [] } = ((await take("runs")) ?? {}) as { runs?: OldEntry[] };
+  const { runs = [] } = ((await take(OLD_LIST)) ?? {}) as { runs?: OldEntry[] };
   const requests = new Map<string, OldRequest | undefined>();
   for (const { runId, status } of runs) if (status === "pending") requests.set(runId, await take(runId));
   return [runs, requests];

@@ -1,12 +1,13 @@
 import { asList, type Wire } from "../codec/cbor.js";
-import { fieldOf, Node } from "../codec/data.js";
+import { type Data, fieldOf, Node } from "../codec/data.js";
 import { RECORD } from "../codec/tags.js";
+import { fromWire, toWire } from "../codec/wire.js";
 import { countPerCommit } from "../storage/budget.js";
 import { parseRecord } from "../storage/rows.js";
 import { findCheckpoints, headKey, type Snapshot, type Transaction } from "../threads/index.js";
 import { skimNote } from "./note.js";
 import { readPlan } from "./read.js";
-import { scanRows } from "./rows.js";
+import { OLD_LIST, readRows, scanRows } from "./rows.js";
 
 // A prune's part in the runs of a thread. What a run has said goes with the checkpoint that it ended at, and its outcome
 // stays. Every saver bundles this file, so it reads only the fields that it needs.
@@ -26,6 +27,18 @@ async function dropFromPlan(tx: Transaction, snapshot: Snapshot, fields: readonl
   const values = kept.map((key) => fieldOf(plan, key));
   tx.put(tx.keys.intent, tx.share(new Node(RECORD, kept, values)));
   return true;
+}
+
+/** Removes the errors from a server's list of format 1 or 2, which names no checkpoints. The head has the last run's. */
+async function dropFromOldList(tx: Transaction, snapshot: Snapshot): Promise<boolean> {
+  const key = tx.keys.attachment(OLD_LIST);
+  const list = fromWire((await readRows(snapshot, [key])).get(key)?.value);
+  const errors = ((fieldOf(list, "runs") as Node | undefined)?.values ?? []).map((run) => fieldOf(run, "error"));
+  const told = errors.filter((error) => fieldOf(error, "message")) as Node[];
+  // These nodes are this call's own, so they may be changed. An error's first field is its name.
+  for (const { values } of told) (values as Data[]).length = 1;
+  if (told.length > 0) tx.put(key, toWire(list));
+  return told.length > 0;
 }
 
 /** Abandons the transaction if there is nothing to remove. Resolves to `false` if more is left for another commit. */
@@ -48,12 +61,13 @@ export async function forgetRuns(tx: Transaction, snapshot: Snapshot): Promise<b
   const { limits } = snapshot.records.backend;
   const room = Math.min(countPerCommit(limits, 1, RESERVED_ROWS), Math.ceil(limits.batchBytes / RECORD_BYTES / 2));
   for (const { key, run } of doomed.slice(0, room)) tx.put(key, [run]);
-  let changes = doomed.length > 0;
+  let changes = ((note.isOld || note.old) && (await dropFromOldList(tx, snapshot))) || doomed.length > 0;
 
   const isPast = note.at !== head.history.latest && isGone(note.at);
   const isFree = (lease?.token ?? lease?.since) === undefined;
-  if (lease && isPast && note.withoutError) {
-    head.lease = { ...lease, note: note.withoutError };
+  const cleaned = (isPast && note.withoutError) || note.withoutOldError;
+  if (lease && cleaned) {
+    head.lease = { ...lease, note: cleaned };
     changes = true;
   }
   if (isPast && isFree && note.hasPlan) {

@@ -13,7 +13,7 @@ export type { OldNote } from "./old-note.js";
 export { arrivedLease, parsePortable, type PortableRun, portableToWire, readPortableRun } from "./portable.js";
 export { type ReadOptions, readPlan, readRun, readThread, runsIn, type StoredThread } from "./read.js";
 export { isRefusedContent, isSchemaError, type RetryOptions, type RetryPolicy, retryPolicy } from "./retry.js";
-export { readRows, type StoredRun } from "./rows.js";
+export { OLD_LIST, PRUNED_MESSAGE, readRows, type StoredRun } from "./rows.js";
 export { type Cancel, crashesAt, type NewRun, type Outcome, type Run, type RunError, type Strategy } from "./run.js";
 export { type AlarmClaims, type RunSupervisor, type SupervisedLocks, SupervisorState } from "./supervision.js";
 export { localHolds, perSaver, watchHead } from "./watch.js";

@@ -157,14 +157,18 @@ function parseNote(wire: Wire, head: Head): Note {
 
 /** What a prune needs to know of a note. */
 interface Skimmed {
-  readonly isOld: boolean;
+  readonly isOld?: boolean;
   /** The number of the current run. */
-  readonly current: number | undefined;
+  readonly current?: number | undefined;
   /** The checkpoint that the last run left. */
   readonly at: Wire;
   readonly hasPlan: boolean;
   /** The same note without that run's error, if it has one. */
   readonly withoutError: Wire;
+  /** The note of an earlier format, if sync has moved the thread on before its runs were converted. */
+  readonly old?: Wire;
+  /** The same note without the error of that one, if it has one. */
+  readonly withoutOldError?: Wire;
 }
 
 /** Reads a note of any format by position, which keeps the parsers above out of a saver's bundle. */
@@ -172,17 +176,18 @@ export function skimNote(wire: Wire): Skimmed {
   const note = asList(wire);
   if (note[0] !== VERSION) {
     const [, error, at, , , intent] = note;
-    return { isOld: true, current: undefined, at, hasPlan: !!intent, withoutError: error && note.with(1, undefined) };
+    return { isOld: true, at, hasPlan: !!intent, withoutError: error && note.with(1, undefined) };
   }
-  const [, run, , , , left = [], , hasPlan] = note;
+  const [, run, , , , left = [], , hasPlan, , old] = note;
   const [at, , , error] = asList(left);
-  const withoutError = error && note.with(5, asList(left).slice(0, 3));
+  const cleanedOld = old && skimNote(old).withoutError;
   return {
-    isOld: false,
     current: optional(run, (each) => asCount(asList(each)[1])),
     at,
-    hasPlan: hasPlan === true,
-    withoutError,
+    hasPlan: !!hasPlan,
+    withoutError: error && note.with(5, asList(left).slice(0, 3)).with(9, cleanedOld || old),
+    old,
+    withoutOldError: cleanedOld && note.with(9, cleanedOld),
   };
 }
 

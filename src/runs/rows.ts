@@ -24,6 +24,9 @@ export function detailsKey(keys: ThreadKeys, number: number): string {
   return keys.attachment("r", ordinal(number), "d");
 }
 
+/** The attachment in which a server of formats 1 and 2 listed its runs. */
+export const OLD_LIST: string = "runs";
+
 /** A run with what it keeps beside its record. */
 export interface StoredRun {
   readonly run: Run;
@@ -33,7 +36,7 @@ export interface StoredRun {
 }
 
 const MESSAGE_LENGTH = 4000;
-const PRUNED_MESSAGE = "The message of this error was removed by a prune.";
+export const PRUNED_MESSAGE: string = "The message of this error was removed by a prune.";
 
 /** What the run has said is a field of its own, which a prune removes once the checkpoint that it names is gone. */
 export function recordToWire({ run, interrupts }: StoredRun): Wire {

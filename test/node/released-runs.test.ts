@@ -7,10 +7,13 @@ import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { agentServer } from "langgraph-checkpoint-edge/server";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { coreOf } from "../../src/langgraph/core.js";
+import { arrivedLease } from "../../src/runs/index.js";
 import { reversingSerde, runGraph } from "../released/run-graph.js";
 import { rowsFromLines } from "../released/stores.js";
 import { commit, wrapBackend } from "../support/backends.js";
 import { eventually, wire } from "../support/protocol.js";
+import { decodedRows, rowsOfThread } from "../support/secrets.js";
 import { clientOf, transcript, userInput } from "../support/server.js";
 import { deviceOf, hubOn, memorySaver } from "../support/sync.js";
 
@@ -261,6 +264,34 @@ describe.each(STORES)("$name", ({ name, options }) => {
       expect(await client.runs.join("server-failed", runIds[1])).toEqual({
         __error__: { error: "RangeError", message: "The model failed." },
       });
+    });
+
+    it.each([
+      ["server-finished", "", ["error", "interrupted", "success"]],
+      ["server-failed", "an edit", ["error"]],
+      ["server-failed", "sync", ["error"]],
+    ])("erases the error of %s in one prune, and keeps the outcome (%s)", async (threadId, since, statuses) => {
+      const { saver, client, runIds, expectRuns } = await open(threadId);
+      const stored = async () => decodedRows(saver, await rowsOfThread(saver, threadId));
+      if (since)
+        await runGraph(saver).updateState({ configurable: { thread_id: threadId } }, userInput("Edit"), "tools");
+      if (since === "sync") {
+        await coreOf(saver, "saver").threads.mutate(threadId, (tx) => {
+          tx.head.lease = arrivedLease(threadId, tx.head, { state: "stopped" }, () => undefined);
+        });
+      }
+      expect(await stored()).toContain("The model failed.");
+      await saver.pruneThread(threadId, { keepLast: 1 });
+      expect(await stored()).not.toContain("The model failed.");
+      expect(await saver.verify(threadId)).toEqual({ ok: true, problems: [] });
+      await expectRuns(statuses);
+      expect((await client.runs.join(threadId, runIds[1])).__error__.message).toContain("removed by a prune");
+    });
+
+    it("keeps the error of the last run through a prune that keeps its checkpoint", async () => {
+      const { saver, client, runIds } = await open("server-failed");
+      await saver.pruneThread("server-failed", { keepLast: 1 });
+      expect((await client.runs.join("server-failed", runIds[1])).__error__.message).toBe("The model failed.");
     });
 
     it("takes the answer to an interrupted run", async () => {
