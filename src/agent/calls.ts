@@ -81,7 +81,7 @@ export class Calls {
     });
     const call = this.#call(wish, config, async (input, full, onChunk) => {
       for await (const chunk of format.open(input, full)) {
-        onChunk(chunk);
+        onChunk(format.decode ? format.decode(chunk) : chunk);
         relay.push(chunk);
       }
     });

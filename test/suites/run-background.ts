@@ -25,6 +25,7 @@ import { streamingChat, WordModel } from "../support/streaming-chat.js";
 import { transcript } from "../support/tool-chat.js";
 import { DeltaMessages } from "../support/versions.js";
 
+const encoding = "text/event-stream";
 const STATES = { "a reducer": MessagesAnnotation, "a DeltaChannel": DeltaMessages };
 
 export function runBackgroundSuite(harness: Harness): void {
@@ -131,13 +132,18 @@ export function runBackgroundSuite(harness: Harness): void {
     ["stream", (thread) => thread.stream(HI, { streamMode: ["messages"], subgraphs: true })],
     ["streamEvents v2", (thread) => thread.streamEvents(HI, { version: "v2" })],
     ["streamEvents v3", (thread) => thread.streamEvents(HI, { version: "v3" })],
+    ["an encoded stream", (thread) => thread.stream(HI, { streamMode: "messages", encoding })],
+    ["encoded modes", (thread) => thread.stream(HI, { streamMode: ["values", "messages"], subgraphs: true, encoding })],
+    ["encoded streamEvents v2", (thread) => thread.streamEvents(HI, { version: "v2", encoding })],
+    ["encoded streamEvents v3", (thread) => thread.streamEvents(HI, { version: "v3", encoding })],
   ])("keeps the words of %s too", async (_, stream) => {
+    const textOf = (chunk) => (chunk instanceof Uint8Array ? new TextDecoder().decode(chunk) : JSON.stringify(chunk));
     const store = await harness.open();
     const thread = opener(store, pausingChat().builder)();
     await failureOf(
       (async () => {
         for await (const chunk of await stream(thread))
-          if (JSON.stringify(chunk).includes("two ")) await thread.stop({ keepReply: true });
+          if (textOf(chunk).includes("two ")) await thread.stop({ keepReply: true });
       })(),
     );
     expect(transcript((await store.saver().getTuple(CONFIG)).checkpoint.channel_values)).toEqual(["Hi", "One two "]);

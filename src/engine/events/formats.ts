@@ -1,4 +1,5 @@
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
+import { AIMessage } from "@langchain/core/messages";
 import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
 import { STREAM_EVENTS_V3_MODES } from "@langchain/langgraph/web";
 import { messageOf } from "../../base/errors.js";
@@ -10,9 +11,13 @@ export interface StreamFormat {
   open(input: never, config: RunnableConfig): AsyncIterable<unknown>;
   /** The last chunk of a stream whose run has failed, in a format that reports errors that way. */
   errorChunk?(error: unknown): unknown;
+  /** The chunk in a form in which the words of a reply can be found, if it is encoded. */
+  decode?(chunk: unknown): unknown;
 }
 
 const ERROR_FRAME = "event: error\n";
+const MESSAGES_FRAME = "event: messages";
+const DATA_LINE = "\ndata: ";
 
 export function eventFrame(event: string, data: unknown): Uint8Array {
   return new TextEncoder().encode(`event: ${event}\ndata: ${JSON.stringify(data)}\n\n`);
@@ -24,6 +29,15 @@ export function chunkFormat(graph: Graph): StreamFormat {
       yield* await graph.stream(input, config as never);
     },
   };
+}
+
+/** The payload of a frame in the `messages` mode, if it has a model's words. */
+function messageOfFrame(frame: Uint8Array): unknown {
+  if (new TextDecoder().decode(frame.subarray(0, MESSAGES_FRAME.length)) !== MESSAGES_FRAME) return undefined;
+  const text = new TextDecoder().decode(frame);
+  const [message, metadata] = JSON.parse(text.slice(text.indexOf(DATA_LINE) + DATA_LINE.length));
+  const { type, id, content } = message ?? {};
+  return [type === "ai" ? new AIMessage({ id, content }) : message, metadata];
 }
 
 /** With this encoding LangGraph turns an error into a last frame. Retry needs the error itself, so a callback gets it. */
@@ -42,6 +56,7 @@ export function eventStreamFormat(graph: Graph): StreamFormat {
         else throw failure ?? new Error(new TextDecoder().decode(frame));
       }
     },
+    decode: messageOfFrame,
     errorChunk: (error) =>
       eventFrame("error", { error: error instanceof Error ? error.name : "Error", message: messageOf(error) }),
   };
@@ -49,11 +64,17 @@ export function eventStreamFormat(graph: Graph): StreamFormat {
 
 /** `streamEvents`, versions 1 and 2. It does the encoding: LangGraph would also apply that to its inner stream, and fail. */
 export function callbackEventFormat(graph: Graph, filters: object | undefined): StreamFormat {
+  const sources = new WeakMap<object, unknown>();
   return {
+    decode: (chunk) => sources.get(chunk as object) ?? chunk,
     async *open(input, { encoding, ...config }: RunnableConfig & { encoding?: string }) {
       const events = (graph as Graph & Compiled).streamEvents(input, config, filters);
       if (encoding !== "text/event-stream") return yield* events;
-      for await (const event of events) yield eventFrame("data", event);
+      for await (const event of events) {
+        const frame = eventFrame("data", event);
+        sources.set(frame, event);
+        yield frame;
+      }
       yield new TextEncoder().encode("event: end\n\n");
     },
   };
