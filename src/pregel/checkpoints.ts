@@ -14,6 +14,7 @@ import {
   RESUME,
   TASKS,
 } from "@langchain/langgraph-checkpoint";
+import { quote } from "../base/errors.js";
 import type { Tuple } from "../threads/index.js";
 import { saverKey } from "./config.js";
 import { hasNode } from "./graph.js";
@@ -117,6 +118,10 @@ export function wasResumedAt({ versions_seen, channel_versions }: Checkpoint, no
 /** Those of them that the graph lacks. */
 export function missingNodes(graph: Graph, values: Readonly<Record<string, unknown>>): string[] {
   return triggeredNodes(values).filter((node) => node !== END && !hasNode(graph, node));
+}
+
+export function missingNodeMessage(node: string): string {
+  return `It waits for the node ${quote(node)}, which is no longer in the graph.`;
 }
 
 /**

@@ -24,6 +24,7 @@ export {
   isTaskResult,
   isTrigger,
   holdsUnusedInput,
+  missingNodeMessage,
   missingNodes,
   NO_WRITE,
   nodeOfTaskPath,

@@ -1,9 +1,10 @@
 // A call that was put to a person is bound to that person's decision, whatever a deploy has done to its guard.
 import { createAgent, createMiddleware } from "langchain";
+import { createDeepAgent } from "deepagents";
 import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
 import { withApproval } from "langgraph-checkpoint-edge/middleware";
 import { describe, expect, it } from "vitest";
-import { APPROVE, callsTo, decide, payments, toolNodeGraph } from "../support/approvals.js";
+import { APPROVE, callsTo, decide, payments, resultsOf, toolNodeGraph } from "../support/approvals.js";
 import {
   ASKERS,
   amountsIn,
@@ -114,6 +115,22 @@ describe.each(Object.entries(DRIVERS))("under %s", (driver, drive) => {
       expect(sorted(paid)).toEqual([7, 700]);
     },
   );
+
+  it("the parent does not hear of success when a deploy has removed a subagent's batch", async () => {
+    const { deploy, paid, checkpointer } = application([700]);
+    const parentOf = (guard) =>
+      createDeepAgent({
+        model: new ScriptedModel([{ name: "task", args: { subagent_type: "clerk", description: "Pay." } }]),
+        subagents: [{ name: "clerk", description: "Pays.", runnable: deploy(guard, 100, { checkpointer: undefined }) }],
+        checkpointer,
+      });
+    const [{ id }] = await drive(parentOf("batched"), PAY);
+    const told = await drive(parentOf("none"), resume(id, decide(APPROVE))).then(
+      async () => resultsOf((await checkpointer.getTuple(CONFIG)).checkpoint.channel_values).join(),
+      (error) => error.message,
+    );
+    expect([told, paid]).toEqual([expect.stringContaining("no longer in the graph"), []]);
+  });
 
   it.each(["withApproval", "none"])("each call of a ToolNode is made once, after a deploy of %s", async (guard) => {
     const { pay, paid, checkpointer } = application([]);

@@ -1,8 +1,7 @@
 import type { StateSnapshot } from "@langchain/langgraph/web";
-import { quote } from "../../base/errors.js";
 import { hashOf } from "../../codec/data.js";
 import { loadTuple } from "../../langgraph/tuples.js";
-import { stateOf } from "../../pregel/index.js";
+import { missingNodeMessage, stateOf } from "../../pregel/index.js";
 import { leftOf, type ReadOptions, readThread, type RunError, type StoredThread } from "../../runs/index.js";
 import type { StoredHead } from "../../threads/index.js";
 import type { RunContext } from "../context.js";
@@ -74,8 +73,7 @@ async function statusAt(
   const hasInput = plan.start !== undefined || Boolean(plan.behind?.length);
   const [missing] = root && !hasInput ? await missingNodesOf(context, root) : [];
   if (missing !== undefined) {
-    const message = `It waits for the node ${quote(missing)}, which is no longer in the graph.`;
-    return statusOf("failed", { name: MISSING_NODE, message });
+    return statusOf("failed", { name: MISSING_NODE, message: missingNodeMessage(missing) });
   }
   const interrupts = openInterrupts(root, plan);
   const status = (state: ThreadState, error?: RunError): ThreadStatus => ({ ...statusOf(state, error), interrupts });

@@ -12,7 +12,9 @@ import {
   graphNamespace,
   hasAnswers,
   isResuming,
+  isTaskResult,
   keepFinishedTasks,
+  missingNodeMessage,
   replyOf,
   saverOf,
   stepCheckpointId,
@@ -22,7 +24,16 @@ import { configOf } from "../tuples.js";
 import { isSame, isSameAction } from "./actions.js";
 import { carryOut, type Decision, decisionOf, isRefusal, pairUp, UNDECIDED } from "./decisions.js";
 import { askedAbout, callOf } from "./questions.js";
-import { batchOf, pausesIn, QUESTIONS, questionsOf, type Request, setBinder } from "./recall.js";
+import {
+  BATCH_NODE,
+  type Batch,
+  batchOf,
+  pausesIn,
+  QUESTIONS,
+  questionsOf,
+  type Request,
+  setBinder,
+} from "./recall.js";
 
 /** Whether a question offered a decision about its nth call. One of `per_call` says so only in its schema. */
 function offers({ value, response_schema }: Partial<Asked>, { type }: Decision, index: number): boolean {
@@ -83,12 +94,27 @@ export function answerFor(use: ToolUse, asked: Asked): Promise<unknown> {
   return carryOut(use, decision, at);
 }
 
+/** In `configurable`: the configs of the graphs that a tool has resumed at an open question. */
+const RESUMED = "__edge_resumed";
+
+/** LangGraph ends a graph whose next node is gone as if it had finished, and the tool would report its success. */
+async function runResumed(use: ToolUse): Promise<unknown> {
+  const resumed: RunnableConfig[] = [];
+  const result = await use.with({ [RESUMED]: resumed }).run();
+  // An agent also reads its state with that config, so a question can be in the list twice.
+  const batches = resumed.flatMap((config) => questionsOf(config)?.batch ?? []);
+  const hasRun = ({ pause }: Batch): boolean => batches.some((each) => each.hasRun && each.pause.id === pause.id);
+  if (batches.every((batch) => batch.answerers.length === 0 || hasRun(batch))) return result;
+  throw new Error(`The subagent of ${quote(use.call.name)} did not finish. ${missingNodeMessage(BATCH_NODE)}`);
+}
+
 async function bound(use: ToolUse): Promise<unknown> {
   keepFinishedTasks(use.config);
   const decision = batchDecision(use);
   if (decision && decision.type !== "approve") return carryOut(use, decision);
   const asked = use.clearedBy === "tool" ? undefined : askedAbout(use, false);
-  return asked ? answerFor(use, asked) : use.run();
+  if (asked) return answerFor(use, asked);
+  return isResuming(use.config) ? runResumed(use) : use.run();
 }
 
 /** LangGraph keeps an answer without an id after a task has taken it, and would give it to the task's next question. */
@@ -102,8 +128,10 @@ function dropTakenDecision(tuple: CheckpointTuple): void {
   if (bare && isTaken) writes.splice(writes.indexOf(bare), 1);
 }
 
-function bindRun(start: CheckpointTuple, wasAsked: boolean): void {
+function bindRun(start: CheckpointTuple, wasAsked: boolean, config: RunnableConfig): void {
   if (wasAsked) aroundTools(bound);
+  const isWaiting = wasAsked && !start.pendingWrites?.some(([, channel]) => isTaskResult(channel));
+  if (isWaiting && isResuming(config)) config.configurable?.[RESUMED]?.push(config);
   dropTakenDecision(start);
 }
 

@@ -40,6 +40,8 @@ export interface Batch {
   /** The task ids under which LangGraph stores an answer, the surest first. None once the step has ended. */
   readonly answerers: readonly string[];
   answer?: unknown;
+  /** Whether the first step of the run has had a task. It has none if a deploy has removed the node. */
+  hasRun?: boolean;
 }
 
 export interface Questions {
@@ -178,7 +180,7 @@ export function perCallOf({ id, value, response_schema }: Pause): ToolCall | und
 export const NOT_MADE: string = "This call was not made, since no decision about it could be applied.";
 
 /** `wasAsked` is whether the run starts at a question, or just after a batch. */
-type Binder = (start: CheckpointTuple, wasAsked: boolean) => void;
+type Binder = (start: CheckpointTuple, wasAsked: boolean, config: RunnableConfig) => void;
 
 let binder: Binder | undefined;
 
@@ -233,11 +235,12 @@ export async function recall(
     const pauses = pausesIn(asking);
     const wasAsked = batch !== undefined || pauses.length > 0;
     if (wasAsked) aroundTools(holdBack);
-    binder?.(start, wasAsked);
+    binder?.(start, wasAsked, config);
     if (batch) {
       // This is the only way to see an answer that no node takes.
       watchWrites(start, ([taskId, channel, value]) => {
-        if (channel === RESUME && batch.answerers.includes(taskId)) batch.answer = answerIn(taskId, value);
+        if (channel !== RESUME) batch.hasRun = true;
+        else if (batch.answerers.includes(taskId)) batch.answer = answerIn(taskId, value);
       });
     }
     questions = { ...questions, batch, carried: { at: start.checkpoint.id, pauses: asking === start ? [] : pauses } };
