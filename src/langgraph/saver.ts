@@ -10,40 +10,18 @@ import {
   type PendingWrite,
 } from "@langchain/langgraph-checkpoint";
 import type { Backend } from "../backend/backend.js";
-import { ScopedBackend } from "../backend/scoped.js";
-import {
-  idIfGiven,
-  nestedOptions,
-  optionalId,
-  optionsOf,
-  requireCount,
-  requireDelay,
-  requireId,
-  scopeOf,
-  toId,
-} from "../base/arguments.js";
-import { StaleError } from "../base/conflict.js";
-import { inThread, invalidArgument, throwIfAborted } from "../base/errors.js";
+import { idIfGiven, optionalId, optionsOf, requireCount, requireDelay, requireId, toId } from "../base/arguments.js";
+import { invalidArgument, throwIfAborted } from "../base/errors.js";
 import { LONG_OPTIONS, type LongOptions, type Tick, ticker } from "../base/progress.js";
-import { type Data, Node } from "../codec/data.js";
+import { Node } from "../codec/data.js";
 import { NULL_PROTOTYPE_RECORD, RECORD } from "../codec/tags.js";
 import { isRunConfig } from "../pregel/index.js";
-import { forgetRuns } from "../runs/index.js";
-import { Cipher } from "../storage/cipher.js";
-import { RecordStore } from "../storage/record-store.js";
 import { listScopes } from "../storage/scopes.js";
-import {
-  type Expiry,
-  type ExportSource,
-  type ListedTuple,
-  type Pruned,
-  ThreadStore,
-  type Usage,
-  type Verification,
-} from "../threads/index.js";
-import { carrierFinder } from "./approvals/carriers.js";
+import type { Expiry, ExportSource, Pruned, Usage, Verification } from "../threads/index.js";
 import { recall } from "./approvals/recall.js";
-import { attachCore } from "./core.js";
+import { attachCore, type SaverCore } from "./core.js";
+import { about, deltaHistories, type Listings, listTuples } from "./history.js";
+import { openCore } from "./open.js";
 import {
   type DeleteIdleOptions,
   type EdgeSaverOptions,
@@ -55,35 +33,20 @@ import {
   type SubscribeThreadsOptions,
   type ThreadInfo,
 } from "./options.js";
-import { memoryFor, rewindsSubgraph, startingPoint } from "./subgraph-memory.js";
+import { startingPoint } from "./subgraph-memory.js";
 import {
   captureCheckpoint,
   captureWrites,
   checkpointIdOf,
   configOf,
-  inOrder,
   loadListedThread,
   loadThread,
   loadTuple,
-  loadWrites,
   namespaceOf,
   THREAD_ID,
-  wasLoaded,
 } from "./tuples.js";
-import { ValueCodec } from "./values.js";
 import { nextTextVersion } from "./versions.js";
 import { beginRun, fenceOf, writerOf } from "./writer.js";
-
-const MIB = 1024 * 1024;
-
-/** Runs `work` at once, and names the thread in what it throws. */
-async function about<T>(threadId: string, work: () => Promise<T>): Promise<T> {
-  try {
-    return await work();
-  } catch (error) {
-    throw inThread(error, threadId);
-  }
-}
 
 function tickerOf(options: LongOptions, method: string): Tick {
   return ticker(optionsOf(options, method, LONG_OPTIONS));
@@ -97,33 +60,18 @@ function tickerOf(options: LongOptions, method: string): Tick {
  * const graph = builder.compile({ checkpointer: new EdgeSaver(new MemoryBackend()) });
  */
 export class EdgeSaver extends BaseCheckpointSaver {
-  readonly #threads: ThreadStore;
-  readonly #records: RecordStore;
-  readonly #values: ValueCodec;
-  /** The checkpoints at which listings are paused, by the config object that they handed out. */
-  readonly #listed = new WeakMap<RunnableConfig, ListedTuple>();
+  readonly #core: SaverCore;
+  readonly #threads: SaverCore["threads"];
+  readonly #values: SaverCore["values"];
+  readonly #listings: Listings = new WeakMap();
 
   constructor(backend: Backend, options: EdgeSaverOptions = {}) {
     options = saverOptions(options, "A saver", {});
     super(options.serde);
-    if (typeof backend?.read !== "function" || typeof backend.commit !== "function" || !backend.limits) {
-      throw invalidArgument("EdgeSaver needs a Backend: an object with read, commit and limits.");
-    }
-    const maxSize = requireCount(options.maxValueBytes ?? 32 * MIB, "maxValueBytes", 1);
-    const cacheBytes = requireCount(options.cacheBytes ?? 16 * MIB, "cacheBytes", 0);
-    const retention = nestedOptions(options.retention, "retention", { keepLast: true, onError: true });
-    if (retention) requireCount(retention.keepLast, "retention.keepLast", 1);
-    const encryption = nestedOptions(options.encryption, "encryption", { key: true });
-    const scoped = new ScopedBackend(backend, scopeOf(options));
-    const cipher = encryption && new Cipher(encryption.key, scoped.storedKey);
-    const records = new RecordStore(scoped, cipher);
-    this.#records = records;
-    this.#values = new ValueCodec(maxSize, options.types ?? [], options.serde ?? undefined);
-    const findCarriers = carrierFinder(this.#values);
-    this.#threads = new ThreadStore(records, { cacheBytes, maxSize, forgetRuns, findCarriers, retention });
-    const { types, serde } = options;
-    const twin = (other: Backend): EdgeSaver => new EdgeSaver(other, { types, serde, maxValueBytes: maxSize });
-    attachCore(this, { threads: this.#threads, records, values: this.#values, twin });
+    this.#core = openCore(backend, options, EdgeSaver);
+    this.#threads = this.#core.threads;
+    this.#values = this.#core.values;
+    attachCore(this, this.#core);
   }
 
   /** The checkpoint that the config names, or the last one of its thread and namespace. */
@@ -142,32 +90,8 @@ export class EdgeSaver extends BaseCheckpointSaver {
   }
 
   /** Checkpoints, last first, read a page at a time. Without a thread id it goes through one thread after another. */
-  async *list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
-    const { thread_id, checkpoint_ns } = config?.configurable ?? {};
-    const only = optionalId(thread_id, THREAD_ID);
-    options ??= {};
-    const matches = options.filter && Object.keys(options.filter).length > 0 && this.#values.matcher(options.filter);
-    const query = {
-      ns: checkpoint_ns === undefined || checkpoint_ns === null ? undefined : namespaceOf(config),
-      id: checkpointIdOf(config),
-      before: checkpointIdOf(options.before),
-      filter: matches ? async (data: Data) => matches((await this.#values.load([data]))[0]) : undefined,
-    };
-    let limit = requireCount(options.limit ?? Infinity, "limit", 0);
-    for await (const threadId of only === undefined ? this.#threads.threadIds() : [only]) {
-      if (limit === 0) return;
-      for await (const tuple of this.#threads.listCheckpoints(threadId, { ...query, limit })) {
-        limit--;
-        const loaded = await about(threadId, () => loadTuple(this.#values, threadId, tuple));
-        const listed = rewindsSubgraph(config, options) ? await memoryFor(config, loaded) : loaded;
-        this.#listed.set(loaded.config, tuple);
-        try {
-          yield listed;
-        } finally {
-          this.#listed.delete(loaded.config);
-        }
-      }
-    }
+  list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
+    return listTuples(this.#core, this.#listings, config, options);
   }
 
   /** Stores a checkpoint as it is at this call. It resolves once the store has all of it. */
@@ -206,30 +130,11 @@ export class EdgeSaver extends BaseCheckpointSaver {
   }
 
   /** What LangGraph replays to rebuild DeltaChannels, read in a few round trips however many ancestors there are. */
-  override async getDeltaChannelHistory(options: {
+  override getDeltaChannelHistory(options: {
     config: RunnableConfig;
     channels: string[];
   }): Promise<Record<string, DeltaChannelHistory>> {
-    const { config, channels } = options ?? {};
-    if (!Array.isArray(channels)) throw invalidArgument("channels must be a list of names.");
-    const threadId = optionalId(config?.configurable?.thread_id, THREAD_ID);
-    const histories = new Map(channels.map((channel): [string, DeltaChannelHistory] => [channel, { writes: [] }]));
-    if (threadId === undefined || channels.length === 0) return Object.fromEntries(histories);
-    return about(threadId, async () => {
-      const [ns, id] = [namespaceOf(config), checkpointIdOf(config)];
-      const listed = this.#listed.get(config);
-      // The caller may have changed the config since.
-      const shared = listed?.threadId === threadId && listed.ns === ns && listed.id === id ? listed : undefined;
-      const stored =
-        (await shared?.deltaHistory(channels)) ?? (await this.#threads.deltaHistory(threadId, ns, id, channels));
-      // A prune or a rollback has just taken the checkpoint, and an empty history would pass for its state.
-      if (!stored && wasLoaded(config)) throw new StaleError("Its history", { threadId });
-      for (const [channel, { seed, steps }] of stored ?? []) {
-        const writes = await loadWrites(this.#values, steps.flatMap(inOrder));
-        histories.set(channel, seed ? { writes, seed: (await this.#values.load(seed))[0] } : { writes });
-      }
-      return Object.fromEntries(histories);
-    });
+    return deltaHistories(this.#core, this.#listings, options);
   }
 
   /** Versions are numbers, but a thread that came from a saver with text versions goes on with text. */
@@ -401,7 +306,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    */
   async *listScopes(options: ListScopesOptions = {}): AsyncGenerator<string> {
     const { limit, after } = optionsOf(options, "listScopes", { limit: true, after: true });
-    yield* listScopes(this.#records, optionalId(after, "after"), requireCount(limit ?? Infinity, "limit", 0));
+    yield* listScopes(this.#core.records, optionalId(after, "after"), requireCount(limit ?? Infinity, "limit", 0));
   }
 
   /** Waits for the writes in flight, then closes the connection and empties the cache. A later call opens them again. */

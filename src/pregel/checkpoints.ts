@@ -19,13 +19,11 @@ import type { Tuple } from "../threads/index.js";
 import { saverKey } from "./config.js";
 import { hasNode } from "./graph.js";
 import { changedPart, compiledOf, GOTO_PREFIX, type Graph, internalsOf } from "./internals.js";
+import { CALLER_TASK, triggeredNodes } from "./triggers.js";
 
 // What LangGraph keeps in a checkpoint and its writes, and how a graph reads one that is handed to it.
 
 export type Task = StateSnapshot["tasks"][number];
-
-/** The task id of writes that come from the caller. LangGraph applies them whenever it loads their checkpoint. */
-export const CALLER_TASK: string = "00000000-0000-0000-0000-000000000000";
 
 /** A write that LangGraph ignores. */
 export const NO_WRITE: PendingWrite = ["__no_writes__", null];
@@ -92,30 +90,7 @@ export function isAtEnd(graph: Graph, values: Readonly<Record<string, unknown>>)
   return triggersOf(graph).every((name) => channels[name]?.fromCheckpoint(values[name]).isAvailable() === false);
 }
 
-/** The nodes that a checkpoint with these values would start. */
-export function triggeredNodes(values: Readonly<Record<string, unknown>>): string[] {
-  const sent = ([values[TASKS] ?? []].flat(2) as Send[]).flatMap((send) => send?.node ?? []);
-  const pulled = Object.keys(values).flatMap((name) =>
-    name.startsWith(GOTO_PREFIX) ? name.slice(GOTO_PREFIX.length) : [],
-  );
-  return [...sent, ...pulled];
-}
-
-/**
- * Whether the last run to be resumed began with the last step of `node`, and `channel` is as it was then. LangGraph
- * notes the versions that a resumed run has found as seen by `INTERRUPT`.
- */
-export function wasResumedAt({ versions_seen, channel_versions }: Checkpoint, node: string, channel: string): boolean {
-  const found = versions_seen[INTERRUPT];
-  const trigger = GOTO_PREFIX + node;
-  return (
-    !!found?.[trigger] &&
-    found[trigger] === versions_seen[node]?.[trigger] &&
-    found[channel] === channel_versions[channel]
-  );
-}
-
-/** Those of them that the graph lacks. */
+/** The triggered nodes that the graph lacks. */
 export function missingNodes(graph: Graph, values: Readonly<Record<string, unknown>>): string[] {
   return triggeredNodes(values).filter((node) => node !== END && !hasNode(graph, node));
 }

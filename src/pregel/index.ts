@@ -14,7 +14,6 @@ export {
 } from "./ask.js";
 export {
   asCallerWrites,
-  CALLER_TASK,
   checkpointAfter,
   gotoWrite,
   highestVersion,
@@ -32,8 +31,6 @@ export {
   stateOf,
   type Task,
   tasksAfter,
-  triggeredNodes,
-  wasResumedAt,
   updateWrites,
 } from "./checkpoints.js";
 export { checkContext, parseInput } from "./checks.js";
@@ -78,6 +75,7 @@ export {
   runsBeside,
   stepCheckpointId,
 } from "./tool-task.js";
+export { CALLER_TASK, mayHaveSends, triggeredNodes, wasResumedAt } from "./triggers.js";
 export {
   asKnownEvent,
   hasUniqueInterruptIds,

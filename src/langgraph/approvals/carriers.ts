@@ -1,8 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { type CheckpointMetadata, type CheckpointTuple, TASKS } from "@langchain/langgraph-checkpoint";
+import type { CheckpointMetadata, CheckpointTuple } from "@langchain/langgraph-checkpoint";
 import { hasCode } from "../../base/errors.js";
-import { LIST } from "../../codec/tags.js";
-import { triggeredNodes } from "../../pregel/index.js";
+import { mayHaveSends, triggeredNodes } from "../../pregel/index.js";
 import type { FindCarriers } from "../../threads/index.js";
 import { checkpointIdOf, loadTuple } from "../tuples.js";
 import type { ValueCodec } from "../values.js";
@@ -14,8 +13,7 @@ function hasApproval(tuple: CheckpointTuple): boolean {
 
 /** Whether a checkpoint has a step to come other than the batch, by its stored values, which may be references. */
 function goesOn(stored: Record<string, unknown>): boolean {
-  const hasSends = [stored[TASKS] ?? []].flat(3).some((part) => part !== LIST);
-  return hasSends || triggeredNodes(stored).some((node) => node !== BATCH_NODE);
+  return mayHaveSends(stored) || triggeredNodes(stored).some((node) => node !== BATCH_NODE);
 }
 
 /**
@@ -40,8 +38,9 @@ export function carrierFinder(values: ValueCodec): FindCarriers {
       const asking = await beforeUpdates(saver, start);
       const step = await batchStep(saver, asking);
       // A step that asked nothing is kept to show that, where the next run would otherwise take it to have asked.
-      const oldest = step && (hasApproval(step) || chain.some(wasSkipped)) ? step : hasApproval(asking) && asking;
-      return oldest ? chain.slice(0, chain.indexOf(oldest)).map(({ checkpoint }) => checkpoint.id) : [];
+      const oldest =
+        step && (hasApproval(step) || chain.some(wasSkipped)) ? step : hasApproval(asking) ? asking : start;
+      return chain.slice(0, chain.indexOf(oldest)).map(({ checkpoint }) => checkpoint.id);
     } catch (error) {
       // A saver that lacks the thread's types can still prune it.
       if (hasCode(error, "unknown_type")) return [];
