@@ -22,6 +22,27 @@ export function clearSuite(harness: Harness): void {
     expect(await allKeys(store.backend())).toEqual([]);
   });
 
+  it("refuses an item that a live run puts afterwards", async () => {
+    const store = await harness.open();
+    const saver = store.saver(ADA);
+    const items = new EdgeStore(saver);
+    const held = gate();
+    const a = async (config) => {
+      await config.store.put(["notes"], "before", { text: "Tea" });
+      await held.pass();
+      await config.store.put(["notes"], "after", { text: "Coffee" });
+    };
+    const graph = chain({ a }).compile({ checkpointer: saver, store: items });
+    const failure = failureOf(durableThread(graph, "t").invoke({ log: [] }));
+    await held.reached;
+    expect(await items.search(["notes"])).toHaveLength(1);
+    await store.saver(ADA).clear();
+    held.open();
+    expect(await failure).toMatchObject({ code: "lease_lost" });
+    await saver.close();
+    expect(await allKeys(store.backend())).toEqual([]);
+  });
+
   it("leaves a saver with a warm cache to start afresh", async () => {
     const store = await harness.open();
     const warm = store.saver(ADA);

@@ -1,11 +1,20 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { Command } from "@langchain/langgraph/web";
+import { Command, type LangGraphRunnableConfig } from "@langchain/langgraph/web";
 import { sleep } from "../../base/backoff.js";
 import { hasCode } from "../../base/errors.js";
 import { bindRuns } from "../../langgraph/approvals/bind.js";
+import { fencedStore } from "../../langgraph/store/fence.js";
 import { type Fence, FENCE_KEY } from "../../langgraph/writer.js";
-import { ON_INVALID_ANSWER, outsideGraph, saverKey, withoutPosition, withStepBarrier } from "../../pregel/index.js";
+import {
+  compiledOf,
+  ON_INVALID_ANSWER,
+  outsideGraph,
+  saverKey,
+  withoutPosition,
+  withStepBarrier,
+} from "../../pregel/index.js";
 import type { Hold, RetryPolicy } from "../../runs/index.js";
+import { requireLease } from "../../threads/index.js";
 import type { RunContext } from "../context.js";
 import { untaken } from "../state/answers.js";
 import type { Plan } from "../state/plan.js";
@@ -37,6 +46,14 @@ export function fenced(execution: Execution): Record<string, unknown> {
   return { thread_id: threadId, [FENCE_KEY]: fence, ...(graph.checkpointer !== saver && saverKey(saver)) };
 }
 
+/** Without this, a node that outlives `clear()` would bring an item of an erased user back. */
+function storeOption({ context, config, hold, token = hold.token }: Execution): Pick<LangGraphRunnableConfig, "store"> {
+  const { graph, threads, threadId } = context;
+  const own = (config as LangGraphRunnableConfig).store ?? compiledOf(graph).store;
+  const store = fencedStore(own, async () => requireLease(await threads.readHead(threadId), token));
+  return store ? { store } : {};
+}
+
 /** The state of the thread as its holder sees it. */
 export function ownState({ context, hold }: Execution): Promise<GraphState> {
   return readGraphState(context, { token: hold.token });
@@ -66,7 +83,7 @@ export async function attempt(execution: Execution, { start, answers, breakpoint
   const own = withoutPosition(config.configurable);
   const configurable = { ...own, ...start?.from, ...fenced(execution), [ON_INVALID_ANSWER]: report };
   const durability = durabilityOf(config);
-  const full = { ...breakpoints, ...config, durability, signal, configurable };
+  const full = { ...breakpoints, ...config, ...storeOption(execution), durability, signal, configurable };
   const call = (each: RunnableConfig): Promise<unknown> => outsideGraph(() => drive(input as never, each as never));
   const result = await (durability === "sync" ? withStepBarrier(context.graph, context.saver, full, call) : call(full));
   if (invalid.length > 0) throw invalid[0];

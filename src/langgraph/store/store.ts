@@ -14,6 +14,7 @@ import { type Change, type Item, ItemStore, nameOf, type Swept } from "../../ite
 import { coreOf } from "../core.js";
 import type { EdgeSaver } from "../saver.js";
 import { Embedder } from "./embedder.js";
+import { allowFence, checkOf } from "./fence.js";
 import { listNamespaces } from "./listing.js";
 import { type EdgeStoreOptions, type PutOptions, type SweepOptions, ttlMsOf } from "./options.js";
 import { labelsOf, refuseReservedRoot } from "./labels.js";
@@ -52,6 +53,7 @@ export class EdgeStore extends BaseStore {
     this.#settings = { values, fields: this.#embedder?.fields, ttlMs: ttlMsOf(ttl.defaultTtl, "ttl.defaultTtl") };
     this.#refreshOnRead = ttl.refreshOnRead ?? true;
     this.#items = new ItemStore(records, requireCount(options.cacheBytes ?? CACHE_BYTES, "cacheBytes", 0));
+    allowFence(this);
   }
 
   /**
@@ -64,7 +66,7 @@ export class EdgeStore extends BaseStore {
   async batch<Op extends Operation[]>(operations: Op): Promise<OperationResults<Op>> {
     if (!Array.isArray(operations)) throw invalidArgument("batch needs a list of operations.");
     const requests = operations.map((operation) => requestOf(operation, this.#settings));
-    return (await this.#run(requests).catch(rethrow)) as OperationResults<Op>;
+    return (await this.#run(requests, checkOf(operations)).catch(rethrow)) as OperationResults<Op>;
   }
 
   /**
@@ -123,7 +125,7 @@ export class EdgeStore extends BaseStore {
     return this.#items.sweep(limit, ticker(options)).catch(rethrow);
   }
 
-  async #run(requests: readonly Request[]): Promise<unknown[]> {
+  async #run(requests: readonly Request[], check?: () => Promise<unknown>): Promise<unknown[]> {
     const [changes, vectors] = await Promise.all([this.#changesOf(requests), this.#queryVectors(requests)]);
     const time = now();
     const paths = new Set(requests.flatMap((request) => (request.kind === "get" ? request.path : [])));
@@ -146,6 +148,8 @@ export class EdgeStore extends BaseStore {
       } else results.push(request.kind === "list" ? await listNamespaces(this.#items, request.listing) : null);
     }
     if (this.#refreshOnRead) await this.#items.refresh(shown, time);
+    // As late as can be, since embedding takes long. A deletion brings nothing back.
+    if (changes.some(({ kind }) => kind === "put")) await check?.();
     await this.#items.apply(changes);
     return results;
   }
