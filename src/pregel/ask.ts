@@ -2,7 +2,7 @@ import { interrupt as ambientInterrupt } from "@langchain/langgraph/web";
 import { RESUME } from "@langchain/langgraph-checkpoint";
 import { CheckpointError } from "../base/errors.js";
 import { type NodeConfig, withConfig } from "./context.js";
-import { changedPart } from "./internals.js";
+import { LABEL, labelOf, type Scratchpad, scratchpadOf } from "./scratchpad.js";
 import { type InterruptOptions, parseAnswer, pauseAfter, takeAnswerById } from "./stock-interrupt.js";
 import { hasUniqueInterruptIds } from "./versions.js";
 
@@ -12,8 +12,6 @@ import { hasUniqueInterruptIds } from "./versions.js";
 
 /** In `configurable`: a function that hears of an invalid answer whose error a ToolNode would have swallowed. */
 export const ON_INVALID_ANSWER = "__edge_on_invalid_answer";
-
-const LABEL = "__edge_answer_for";
 
 /** A field that is added to a decision. LangGraph stores only a task's last question, and a later deploy needs them all. */
 const QUESTION = "__edge_question";
@@ -44,16 +42,6 @@ interface AskOptions extends InterruptOptions {
   readonly parse?: (answer: unknown) => unknown;
 }
 
-/** LangGraph's state for one task. */
-export interface Scratchpad {
-  readonly resume: unknown[];
-  readonly nullResume?: unknown;
-  readonly currentTaskInput?: unknown;
-  interruptCounter: number;
-  callCounter: number;
-  consumeNullResume(): unknown;
-}
-
 /** What one attempt at a task has done so far. */
 interface Attempt {
   readonly number: number | undefined;
@@ -67,14 +55,6 @@ interface Attempt {
 }
 
 const attempts = /* @__PURE__ */ new WeakMap<Scratchpad, Attempt>();
-
-export function scratchpadOf(config: NodeConfig): Scratchpad | undefined {
-  const { __pregel_scratchpad: pad, __pregel_send: send, checkpoint_map: inTask } = config?.configurable ?? {};
-  if (pad === undefined && send === undefined && inTask === undefined) return undefined;
-  const { resume, interruptCounter, callCounter } = (pad ?? {}) as Partial<Scratchpad>;
-  if (resume && interruptCounter !== undefined && callCounter !== undefined && send) return pad as Scratchpad;
-  throw changedPart("the scratchpad of a task");
-}
 
 /** A node's retry policy keeps the scratchpad, and resets its counter. Calls of the failed attempt may still be running. */
 function attemptOf(pad: Scratchpad, config: NodeConfig): Attempt {
@@ -93,10 +73,6 @@ function attemptOf(pad: Scratchpad, config: NodeConfig): Attempt {
   if (attempt.counter !== counter) attempt.cursor = counter;
   attempts.set(pad, attempt);
   return attempt;
-}
-
-function labelOf(entry: unknown): string | undefined {
-  return (entry as { [LABEL]?: string } | null | undefined)?.[LABEL];
 }
 
 const isLabel = (entry: unknown): boolean => labelOf(entry) !== undefined;
@@ -168,17 +144,6 @@ export function findAsked(
     if (key === undefined ? position > pad.interruptCounter : Number(count) >= (callsByKey.get(key) ?? 0)) return asked;
   }
   return undefined;
-}
-
-/** Whether the task has asked under a key, written as a JSON list, that has these items in a row. */
-export function hasLabelWith(config: NodeConfig, items: readonly unknown[]): boolean {
-  return Boolean(
-    scratchpadOf(config)?.resume.some((each) => labelOf(each)?.includes(JSON.stringify(items).slice(1, -1))),
-  );
-}
-
-export function hasTakenAnswer(config: NodeConfig): boolean {
-  return scratchpadOf(config)?.interruptCounter !== -1;
 }
 
 /** The question whose answer the task has taken last. */

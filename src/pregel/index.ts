@@ -5,8 +5,6 @@ export {
   type Asked,
   ask,
   findAsked,
-  hasLabelWith,
-  hasTakenAnswer,
   keepQuestion,
   lastTaken,
   ON_INVALID_ANSWER,
@@ -61,6 +59,7 @@ export {
 } from "./graph.js";
 export { type Compiled, compiledOf, type Graph } from "./internals.js";
 export { once } from "./once.js";
+export { hasLabelWith, hasTakenAnswer } from "./scratchpad.js";
 export { withStepBarrier } from "./step-barrier.js";
 export type { InterruptOptions } from "./stock-interrupt.js";
 export { aroundTools, clear, type ToolUse, useOf } from "./tool-hook.js";

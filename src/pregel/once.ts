@@ -1,7 +1,8 @@
 import { Command, isCommand, isGraphBubbleUp, task } from "@langchain/langgraph/web";
 import { crc32OfText } from "../base/bytes.js";
 import { messageOf } from "../base/errors.js";
-import { countCall, type Scratchpad, scratchpadOf } from "./ask.js";
+import { countCall } from "./ask.js";
+import { type Scratchpad, scratchpadOf } from "./scratchpad.js";
 import { type NodeConfig, withConfig } from "./context.js";
 
 /** LangGraph numbers the tasks that a node starts from 0. Each position of an answer gets a range far above those. */

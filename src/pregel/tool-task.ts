@@ -1,5 +1,5 @@
 import type { AIMessage } from "@langchain/core/messages";
-import { scratchpadOf } from "./ask.js";
+import { scratchpadOf } from "./scratchpad.js";
 import type { NodeConfig } from "./context.js";
 import { changedPart, GOTO_PREFIX } from "./internals.js";
 

@@ -33,16 +33,12 @@ async function dropFromPlan(tx: Transaction, snapshot: Snapshot, fields: readonl
 async function dropFromOldList(tx: Transaction, snapshot: Snapshot): Promise<boolean> {
   const key = tx.keys.attachment(OLD_LIST);
   const list = fromWire((await readRows(snapshot, [key])).get(key)?.value);
-  let changes = false;
-  for (const run of (fieldOf(list, "runs") as Node | undefined)?.values ?? []) {
-    const error = fieldOf(run, "error");
-    if (!fieldOf(error, "message")) continue;
-    // The node is this call's own, so it may be changed. Its first field is the name.
-    ((error as Node).values as Data[]).length = 1;
-    changes = true;
-  }
-  if (changes) tx.put(key, toWire(list));
-  return changes;
+  const errors = ((fieldOf(list, "runs") as Node | undefined)?.values ?? []).map((run) => fieldOf(run, "error"));
+  const told = errors.filter((error) => fieldOf(error, "message")) as Node[];
+  // These nodes are this call's own, so they may be changed. An error's first field is its name.
+  for (const { values } of told) (values as Data[]).length = 1;
+  if (told.length > 0) tx.put(key, toWire(list));
+  return told.length > 0;
 }
 
 /** Abandons the transaction if there is nothing to remove. Resolves to `false` if more is left for another commit. */

@@ -60,7 +60,7 @@ describe("a prune between a batch and its calls", () => {
   };
 
   /** Asks about two calls, and answers under a deploy whose middleware skips them. The run stops before the tools. */
-  async function skip({ middleware = [], retention = undefined, backend = new MemoryBackend(), limit = 1000 } = {}) {
+  async function skip({ middleware = [], retention, backend = new MemoryBackend(), limit = 1000 } = {}) {
     const checkpointer = new EdgeSaver(backend, { retention });
     const { deploy, paid } = application([500, 700], { checkpointer });
     const more = { middleware, stateSchema: z.object({ note: z.string().optional() }) };
@@ -156,7 +156,7 @@ describe("a prune between a batch and its calls", () => {
     const { deploy, checkpointer } = application([500]);
     const open = await DRIVERS.invoke(deploy("batched"), PAY);
     const load = vi.spyOn(coreOf(checkpointer, "saver").values, "load");
-    for (const next of [() => answerEach(DRIVERS.invoke, deploy("batched"), open, MIXED), () => {}]) {
+    for (const next of [() => answerEach(DRIVERS.invoke, deploy("batched"), open, MIXED), async () => {}]) {
       load.mockClear();
       await checkpointer.pruneThread(THREAD, { keepLast: 1 });
       // That is the metadata of the last one.

@@ -102,7 +102,7 @@ export async function batchStep(
   if (nodes.includes(BATCH_NODE)) return tuple;
   // Other middleware may have steps between the batch and its calls.
   const isOnTheWay = nodes.some((node) => node.endsWith(".after_model") || (node === "tools" && !isPast));
-  if (!isOnTheWay || !(BATCH_NODE in checkpoint.versions_seen)) return undefined;
+  if (!isOnTheWay || !checkpoint.versions_seen[BATCH_NODE]) return undefined;
   const parent = parentConfig && (await saver.getTuple(parentConfig));
   return parent ? batchStep(saver, parent, true) : tuple;
 }
