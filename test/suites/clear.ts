@@ -1,7 +1,7 @@
-import { EdgeStore } from "langgraph-checkpoint-edge";
+import { EdgeSaver, EdgeStore } from "langgraph-checkpoint-edge";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { expect, it } from "vitest";
-import { allKeys } from "../support/backends.js";
+import { allKeys, wrapBackend } from "../support/backends.js";
 import { at, collect, expectError, put, putChain, threadIds, valuesAt } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
 import { fault, interceptedSaver, meteredSaver, SMALL_LIMITS } from "../support/probes.js";
@@ -26,21 +26,21 @@ export function clearSuite(harness: Harness): void {
     const store = await harness.open();
     const saver = store.saver(ADA);
     const items = new EdgeStore(saver);
-    const held = gate();
+    const outcomes = [];
     const a = async (config) => {
-      await config.store.put(["notes"], "before", { text: "Tea" });
-      await held.pass();
-      await config.store.put(["notes"], "after", { text: "Coffee" });
+      const putItem = (key) =>
+        config.store.put(["notes"], key, { text: "Tea" }).then(
+          () => "stored",
+          ({ code }) => code,
+        );
+      outcomes.push(await putItem("before"));
+      // Without notices, the run hears of it only when it writes.
+      await new EdgeSaver(wrapBackend(store.backend(), { notices: undefined }), ADA).clear();
+      outcomes.push(await putItem("after"));
     };
     const graph = chain({ a }).compile({ checkpointer: saver, store: items });
-    const failure = failureOf(durableThread(graph, "t").invoke({ log: [] }));
-    await held.reached;
-    expect(await items.search(["notes"])).toHaveLength(1);
-    await store.saver(ADA).clear();
-    held.open();
-    expect(await failure).toMatchObject({ code: "lease_lost" });
-    await saver.close();
-    expect(await allKeys(store.backend())).toEqual([]);
+    expect(await failureOf(durableThread(graph, "t").invoke({ log: [] }))).toMatchObject({ code: "lease_lost" });
+    expect([outcomes, await allKeys(store.backend())]).toEqual([["stored", "lease_lost"], []]);
   });
 
   it("leaves a saver with a warm cache to start afresh", async () => {
