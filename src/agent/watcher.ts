@@ -1,5 +1,5 @@
 import { equalBytes } from "../base/bytes.js";
-import type { Engine, ThreadStatus } from "../engine/index.js";
+import { type Engine, hashOfInterrupts, type ThreadStatus } from "../engine/index.js";
 import { isRunning, type StoredHead, type ThreadStore } from "../threads/index.js";
 
 /** A status, and the last checkpoint that it goes with. */
@@ -74,13 +74,13 @@ export class Watcher {
 
   async #read(): Promise<void> {
     if (await this.#isUnchanged()) return;
-    const { status, head } = await this.#engine.view(this.#context.threadId);
+    const { status, head, context } = await this.#engine.view(this.#context.threadId);
     this.#settledHead = status.state === "running" ? undefined : head;
-    const ids = status.interrupts.map(({ id }) => id);
     const signature = JSON.stringify([
       status.state,
       status.error,
-      ids,
+      await hashOfInterrupts(context, status),
+      head?.incarnation,
       head?.history.latest,
       head?.history.topRank,
       head?.history.pruned,

@@ -2,6 +2,7 @@
 
 export { answersById, isInterruptId } from "./bare-answer.js";
 export { Engine, type RunInfo, type ThreadView } from "./engine.js";
+export { hashOfInterrupts, type ThreadChange } from "./events/changes.js";
 export {
   type Chunk,
   lastEventIds,

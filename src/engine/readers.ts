@@ -2,6 +2,7 @@ import { invalidArgument, inThread, quote } from "../base/errors.js";
 import { hasUnfinished, noteOf, readRun, type Run, watchHead } from "../runs/index.js";
 import type { Head } from "../threads/index.js";
 import type { Engine, RunInfo } from "./engine.js";
+import { ChangeFinder, type ThreadChange } from "./events/changes.js";
 import { requireEventId, type RunEvent } from "./events/events.js";
 import { type ReadHooks, type ReadOptions, readEvents, type Target } from "./events/reader.js";
 import { resultOf, valuesNow, valuesOf } from "./results.js";
@@ -24,7 +25,7 @@ async function* eventsOf(
   engine: Engine,
   threadId: string,
   target: Target,
-  options: ReadOptions & Pick<ReadHooks, "finalValues">,
+  options: ReadOptions & Pick<ReadHooks, "finalValues" | "onEnding">,
   { head, run }: { readonly head?: Head | null; readonly run?: Run },
 ): AsyncGenerator<RunEvent> {
   const { host } = engine;
@@ -99,13 +100,14 @@ export function join(
   })();
 }
 
-/** The runs after this number whose turn has come, once there are any. */
-async function laterRuns(
+/** Waits for the runs after this number whose turn has come, or else for a change that none of them has made. */
+async function nextNews(
   engine: Engine,
   threadId: string,
   seen: Omit<Target, "id">,
+  changes: ChangeFinder,
   signal: AbortSignal,
-): Promise<RunInfo[]> {
+): Promise<RunInfo[] | ThreadChange> {
   for await (const head of watchHead(engine.host.thread(threadId).threads, threadId, signal)) {
     const { run, last } = noteOf(threadId, head);
     const after = head?.incarnation === seen.incarnation ? seen.number : 0;
@@ -116,19 +118,36 @@ async function laterRuns(
     );
     if (due.length > 0) return due;
     if (hasUnfinished(threadId, head)) await engine.wake(threadId, head);
+    else {
+      const change = await changes.find(head);
+      if (change) return change;
+    }
   }
   return [];
 }
 
-/** The events of the thread's live run, or else of its last, and then of every later one. Only `signal` ends it. */
-export async function* follow(engine: Engine, threadId: string, signal: AbortSignal): AsyncGenerator<RunEvent> {
+/**
+ * The events of the thread's live run, or else of its last, and then of every later one. Between them come the changes
+ * that no run of this store has made. Only `signal` ends it.
+ */
+export async function* follow(
+  engine: Engine,
+  threadId: string,
+  signal: AbortSignal,
+): AsyncGenerator<RunEvent | ThreadChange> {
   const head = await upgraded(engine.host, threadId);
-  const options = { signal, finalValues: threadValues };
+  const changes = new ChangeFinder(engine, threadId);
+  const options = { signal, finalValues: threadValues, onEnding: changes.shown.bind(changes) };
   const [first, run] = await firstTarget(engine, threadId, head);
-  const isDue = first.id !== undefined && !first.isQueued;
+  const isDue = first.id !== undefined && !first.isQueued && !first.isOutdated;
   if (isDue) yield* eventsOf(engine, threadId, first, options, { head, run });
   for (let seen: Omit<Target, "id"> = { ...first, number: first.number - (first.isQueued ? 1 : 0) }; ; ) {
-    for (const later of await laterRuns(engine, threadId, seen, signal)) {
+    const news = await nextNews(engine, threadId, seen, changes, signal);
+    if (!Array.isArray(news)) {
+      yield news;
+      continue;
+    }
+    for (const later of news) {
       yield* eventsOf(engine, threadId, targetOf(later, later.incarnation), options, { run: later });
       seen = later;
     }

@@ -66,6 +66,7 @@ export { syncDeletionsSuite } from "./sync-deletions.js";
 export { syncFaultsSuite } from "./sync-faults.js";
 export { syncRemovalSuite } from "./sync-removal.js";
 export { syncRunsSuite } from "./sync-runs.js";
+export { syncStreamsSuite } from "./sync-streams.js";
 export { syncSuite } from "./sync.js";
 export { threadListSuite } from "./thread-list.js";
 export { threadsSuite } from "./threads.js";

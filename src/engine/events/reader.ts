@@ -32,6 +32,8 @@ export interface ReadHooks extends ReadOptions {
   readonly ifDeleted: ThreadStatus;
   /** Gives the run's state in place of `valuesOf`, where its log does not end with that. */
   readonly finalValues?: typeof valuesOf;
+  /** Called before the last events, if they come from the run's record. */
+  readonly onEnding?: (ending: Ending, status: ThreadStatus) => Promise<void>;
 }
 
 /** It listens only while it waits, so that a reader who is dropped between two events leaves nothing behind. */
@@ -82,6 +84,7 @@ async function* lastEvents(
   const ended = ending ?? (await readEnding(context, target));
   if (!ended) return yield { ...base, id: endId, mode: "end", data: hooks.ifDeleted };
   const status = await endStatusOf(context, ended);
+  await hooks.onEnding?.(ended, status);
   const isLogged = hasState && status.state !== "failed" && status.state !== "stopped";
   const saved = isLogged || valuesId <= cursor ? undefined : await (hooks.finalValues ?? valuesOf)(context, ended);
   if (saved) yield { ...base, id: valuesId, mode: "values", data: saved.values };

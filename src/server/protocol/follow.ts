@@ -1,10 +1,12 @@
 import { sleep } from "../../base/backoff.js";
-import { follow, logOfEventId, type RunInfo } from "../../engine/index.js";
+import { follow, lastEventIds, logOfEventId, type RunInfo, type ThreadStatus } from "../../engine/index.js";
 import type { ServerContext } from "../context.js";
 import { assistantOf } from "../runs.js";
+import { changeEvents } from "./change.js";
 import type { RunNotes } from "./commands.js";
 import type { WireEvent } from "./event.js";
-import { bareEnding, RunRenderer, type RunView } from "./render.js";
+import { Questions } from "./questions.js";
+import { RunRenderer, type RunView } from "./render.js";
 import { Transcript } from "./transcript.js";
 
 /**
@@ -23,23 +25,38 @@ async function viewOf(
   threadId: string,
   run: RunInfo | undefined,
   earlier: RunInfo | undefined,
+  hasLog: boolean,
 ): Promise<RunView> {
   const isReplay = earlier !== undefined && isFinished(earlier);
   const status = isReplay || !run ? (await engine.view(threadId)).status : undefined;
   const notes: RunNotes | undefined = run?.extra;
   return {
     graphName: run ? await assistantOf(engine, run) : "root",
-    // A client opens a stream on an idle thread only if it has just started a run.
-    announce: !status || status.state === "idle" || (!isReplay && ["running", "crashed"].includes(status.state)),
+    // A client that opens a stream on an idle thread may have just started its last run, but not if that has no log.
+    announce:
+      !status || (isReplay ? status.state === "idle" && hasLog : ["idle", "running", "crashed"].includes(status.state)),
     answered: earlier ? [] : (notes?.answered ?? []),
     rewinds: run?.strategy === "rollback" || notes?.forks === true,
     stillOpen: isReplay ? status?.interrupts : undefined,
   };
 }
 
+/** The interrupts that a run has closed without saying so: it superseded them, or its answer came by another route. */
+async function closedBy(
+  { engine }: ServerContext,
+  threadId: string,
+  end: ThreadStatus,
+  questions: Questions,
+): Promise<string[]> {
+  const closed = questions.outside(end.interrupts);
+  if (closed.length === 0 || (end.state !== "failed" && end.state !== "stopped")) return closed;
+  // A run that was refused or rolled back leaves them open.
+  return questions.outside((await engine.view(threadId)).status.interrupts);
+}
+
 /**
- * The protocol events of a thread's current or last run, and then of every later one. Those of one list belong together.
- * `earlier` has the runs that there were when the stream opened.
+ * The protocol events of a thread's current or last run, and then of every later run or other change. Those of one list
+ * belong together. `earlier` has the runs that there were when the stream opened.
  */
 export async function* threadEvents(
   server: ServerContext,
@@ -47,14 +64,18 @@ export async function* threadEvents(
   earlier: readonly RunInfo[],
   signal: AbortSignal,
 ): AsyncGenerator<WireEvent[]> {
-  // `useStream` takes a thread with work left for a busy one, until it hears of an end.
-  if (earlier.length === 0) yield bareEnding((await server.engine.view(threadId)).status);
   const known = new Map(earlier.map((run) => [run.id as string | undefined, run]));
   const isBusy = !earlier.every(isFinished);
   const transcript = new Transcript();
+  const questions = new Questions();
   let renderer: RunRenderer | undefined;
   let endedAt = 0;
   for await (const event of follow(server.engine, threadId, signal)) {
+    if (event.mode === "change") {
+      yield changeEvents(event, transcript, questions);
+      endedAt = Date.now();
+      continue;
+    }
     if (!renderer) {
       const before = known.get(event.runId);
       // The client waits for the run that is about to begin, and would take this one's end for it.
@@ -62,9 +83,10 @@ export async function* threadEvents(
       const run =
         before ?? (await server.engine.runs(threadId, logOfEventId(event.id))).find(({ id }) => id === event.runId);
       if (run && run.createdAt <= endedAt) await sleep(QUEUE_GAP_MS, signal);
-      renderer = new RunRenderer(await viewOf(server, threadId, run, before), transcript);
+      const hasLog = !lastEventIds(logOfEventId(event.id)).includes(event.id);
+      renderer = new RunRenderer(await viewOf(server, threadId, run, before, hasLog), transcript, questions);
     }
-    yield renderer.render(event);
+    yield renderer.render(event, event.mode === "end" ? await closedBy(server, threadId, event.data, questions) : []);
     if (event.mode !== "end") continue;
     renderer = undefined;
     endedAt = Date.now();

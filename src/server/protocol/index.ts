@@ -6,6 +6,7 @@ import type { ServerContext } from "../context.js";
 import { readBody } from "../http/body.js";
 import { eventStream, type Frame } from "../http/sse.js";
 import { answerCommand } from "./commands.js";
+import type { WireEvent } from "./event.js";
 import { threadEvents } from "./follow.js";
 
 // Protocol v2, which `useStream` of @langchain/react and `client.threads.stream` speak. @langchain/protocol defines it.
@@ -24,9 +25,15 @@ export function protocolRoutes(app: Hono, server: ServerContext): void {
     const threadId = c.req.param("thread");
     const filter = await readBody(c.req.raw, filterSchema, server.settings);
     const earlier = await server.engine.runs(threadId);
+    // An event without `seq` tells how the thread is now, which no `since` covers.
+    const isWanted = (event: WireEvent): boolean =>
+      matchesSubscription(
+        asKnownEvent({ ...event, seq: event.seq ?? Infinity } as WireEvent) as never,
+        filter as never,
+      );
     async function* frames(signal: AbortSignal): AsyncGenerator<Frame[]> {
       for await (const events of threadEvents(server, threadId, earlier, signal)) {
-        const wanted = events.filter((event) => matchesSubscription(asKnownEvent(event) as never, filter as never));
+        const wanted = events.filter(isWanted);
         if (wanted.length > 0) yield wanted.map((data) => ({ id: data.event_id, event: data.method, data }));
       }
     }

@@ -1,20 +1,23 @@
 import { INTERRUPT, type Interrupt } from "@langchain/langgraph/web";
-import type { AgentStatus, LifecycleData } from "@langchain/protocol";
+import type { LifecycleData } from "@langchain/protocol";
 import { lastEventIds, logOfEventId, type RunEvent, type ThreadStatus } from "../../engine/index.js";
 import { ClassicChunks } from "./classic-chunks.js";
-import { type Payload, rootPayload, type WireEvent, wireEvent } from "./event.js";
+import {
+  answeredPayload,
+  endingOf,
+  endPayload,
+  type Payload,
+  requestPayload,
+  rootPayload,
+  type WireEvent,
+  wireEvent,
+} from "./event.js";
+import type { Questions } from "./questions.js";
 import type { Transcript } from "./transcript.js";
 
 /** Clients compare `seq` across runs and streams, so each run has a range of its own, and its ending has the top. */
 const SEQS_PER_RUN = 2 ** 26;
 const ENDING_SEQS = 2 ** 16;
-
-const ENDINGS: Partial<Record<ThreadStatus["state"], AgentStatus>> = {
-  interrupted: "interrupted",
-  paused: "interrupted",
-  stopped: "interrupted",
-  failed: "failed",
-};
 
 /** How one stream shows one run. */
 export interface RunView {
@@ -29,12 +32,6 @@ export interface RunView {
   readonly stillOpen: readonly Pick<Interrupt, "id">[] | undefined;
 }
 
-/** The end of a run that has no events, such as one that a plain `invoke` left at a breakpoint. */
-export function bareEnding({ state, error }: ThreadStatus): WireEvent[] {
-  const event = ENDINGS[state];
-  return event ? [wireEvent(rootPayload("lifecycle", { event, error: error?.message }), state, 1)] : [];
-}
-
 function keyOf({ namespace, node }: Payload): string {
   return JSON.stringify([namespace, node]);
 }
@@ -43,6 +40,7 @@ function keyOf({ namespace, node }: Payload): string {
 export class RunRenderer {
   readonly #view: RunView;
   readonly #transcript: Transcript;
+  readonly #questions: Questions;
   #classic: ClassicChunks | undefined = new ClassicChunks();
   #seq: number | undefined;
   /** The first events of the messages and subgraphs that have not ended. */
@@ -50,13 +48,17 @@ export class RunRenderer {
   /** Where each interrupt was raised. */
   readonly #raised = new Map<string | undefined, string[]>();
 
-  constructor(view: RunView, transcript: Transcript) {
+  constructor(view: RunView, transcript: Transcript, questions: Questions) {
     this.#view = view;
     this.#transcript = transcript;
+    this.#questions = questions;
+    questions.forget(view.answered);
+    transcript.expectEdits();
     if (view.rewinds) transcript.correct("removals");
   }
 
-  render(event: RunEvent): WireEvent[] {
+  /** `closed` has the interrupts to take back, if this is the run's end. */
+  render(event: RunEvent, closed: readonly string[]): WireEvent[] {
     const log = logOfEventId(event.id);
     const first = log * SEQS_PER_RUN + 1;
     // The SDK reads the run's id from this prefix, to cancel a run that it has no other id for.
@@ -76,6 +78,8 @@ export class RunRenderer {
       for (const [key, payload] of this.#cutOff(event)) add(`${event.id}:${encodeURIComponent(key)}`, payload, false);
     }
     if (event.mode === "end") {
+      if (closed.length > 0) add("closed", answeredPayload(closed), false);
+      this.#questions.forget(closed);
       for (const [name, payload] of this.#ending(event.data as ThreadStatus)) add(name, payload, true);
       return events;
     }
@@ -92,23 +96,22 @@ export class RunRenderer {
   #beginning(run: string, seq: number): WireEvent[] {
     const { announce, answered, graphName } = this.#view;
     const running = rootPayload("lifecycle", { event: "running", graph_name: graphName } satisfies LifecycleData);
-    const answers = rootPayload("input.answered", { interrupt_ids: answered });
     return [
       ...(announce ? [wireEvent(running, `${run}:running`, seq)] : []),
-      ...(answered.length > 0 ? [wireEvent(answers, `${run}:answered`, seq + 1)] : []),
+      ...(answered.length > 0 ? [wireEvent(answeredPayload(answered), `${run}:answered`, seq + 1)] : []),
     ];
   }
 
   /** Interrupts are reported only now, when the thread is free to take an answer. */
-  *#ending({ state, interrupts, error }: ThreadStatus): Generator<[name: string, Payload]> {
+  *#ending(status: ThreadStatus): Generator<[name: string, Payload]> {
     const { stillOpen, graphName } = this.#view;
-    for (const { id, value } of interrupts) {
+    for (const interrupt of status.interrupts) {
+      const { id } = interrupt;
       if (stillOpen && !stillOpen.some((open) => open.id === id)) continue;
-      const data = { interrupt_id: id, payload: value };
-      yield [`input:${id}`, { method: "input.requested", namespace: this.#raised.get(id) ?? [], data }];
+      this.#questions.ask(interrupt);
+      yield [`input:${id}`, requestPayload(interrupt, this.#raised.get(id) ?? [])];
     }
-    const data = { event: ENDINGS[state] ?? "completed", graph_name: graphName, error: error?.message };
-    yield ["end", rootPayload("lifecycle", data)];
+    yield ["end", endPayload(status, graphName)];
   }
 
   /** Ends the messages and subgraphs that are left open, so that nobody waits for them. */
@@ -118,7 +121,7 @@ export class RunRenderer {
       if (payload.method === "messages") {
         yield [key, { ...payload, data: { event: "error", message: "The message was cut off." } }];
       } else if (mode === "end") {
-        const event = ENDINGS[(data as ThreadStatus).state] ?? "completed";
+        const event = endingOf(data as ThreadStatus);
         yield [key, { ...payload, data: { event, graph_name: (payload.data as LifecycleData).graph_name } }];
       } else continue;
       this.#open.delete(key);
