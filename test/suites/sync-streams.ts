@@ -102,6 +102,27 @@ export function syncStreamsSuite(harness: Harness): void {
     });
   });
 
+  it("tells subscribers of an update, a plain call and another tab's call", async () => {
+    const store = await harness.open();
+    const [here, tab] = [chatOn(store.saver()), chatOn(store.saver())];
+    let calls = 0;
+    onTestFinished(here.thread.subscribe(() => {}));
+    onTestFinished(here.saver.subscribeThreads(() => calls++, { pollMs: 20 }));
+    await eventually(() => expect(calls).toBe(1));
+    for (const change of [
+      () => tab.say("one"),
+      () => tab.graph.updateState(at("t"), userInput("edit"), "model"),
+      () => tab.graph.invoke(userInput("two"), at("t")),
+    ]) {
+      const before = calls;
+      await change();
+      const { checkpoint } = await tab.saver.getTuple(at("t"));
+      await eventually(() =>
+        expect([here.thread.getSnapshot().checkpointId, calls > before]).toEqual([checkpoint.id, true]),
+      );
+    }
+  });
+
   it("gives a stream that comes back what it has missed, whatever its `since`", async () => {
     const { here, there, level } = await setUp();
     const first = await here.listen();

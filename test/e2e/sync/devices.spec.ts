@@ -1,66 +1,15 @@
 // Two browser profiles, each with a database and a key of its own, against a hub in a Durable Object and on D1.
-import { randomUUID } from "node:crypto";
-import { join } from "node:path";
 import { Client } from "@langchain/langgraph-sdk";
-import { type BrowserContext, test as base, expect, type Page } from "@playwright/test";
-import { bundle } from "../support/bundle.js";
-import { KillableWorkerd } from "../support/workerd.js";
-
-const fixture = (name: string) => join(import.meta.dirname, "fixture", name);
-/** So long that whatever a test sees was caused by an event, and not by polling. */
-const NEVER = "3600000";
-
-type Profiles = Record<"laptop" | "phone", BrowserContext>;
-
-const test = base.extend<{ profiles: Profiles }, { workerd: KillableWorkerd }>({
-  workerd: [
-    // oxlint-disable-next-line no-empty-pattern
-    async ({}, use) => {
-      const script = await bundle(fixture("worker.ts"), "workerd");
-      const vars = { SCRIPT: await bundle(fixture("page.ts"), "browser") };
-      const workerd = new KillableWorkerd({ script, objects: { CHATS: "Chats" }, vars, keepsPort: true });
-      await workerd.start();
-      await use(workerd);
-      await workerd.dispose();
-    },
-    { scope: "worker" },
-  ],
-  async profiles({ browser }, use) {
-    const profiles = { laptop: await browser.newContext(), phone: await browser.newContext() };
-    const errors: string[] = [];
-    for (const profile of Object.values(profiles))
-      profile.on("weberror", (error) => errors.push(String(error.error())));
-    await use(profiles);
-    for (const profile of Object.values(profiles)) await profile.close();
-    expect(errors).toEqual([]);
-  },
-});
+import { expect, type Page } from "@playwright/test";
+import { newUser, shows, test } from "./profiles.js";
 
 function call(page: Page, name: string, argument?: string) {
   return page.evaluate(([name, argument]) => globalThis["commands"][name](argument), [name, argument] as const);
 }
 
-/** Waits until each of these fields of the page has its text. */
-async function shows(page: Page, fields: Record<string, string | RegExp>) {
-  for (const [id, text] of Object.entries(fields)) await expect(page.locator(`#${id}`)).toHaveText(text);
-}
-
 /** Headless pages are always visible, so this sends the event that a browser would. */
 const comeIntoView = (page: Page) =>
   page.evaluate(() => document.dispatchEvent(new Event("visibilitychange", { bubbles: true })));
-
-/** A new user of a hub, and the way to open a tab on one of their devices. */
-function newUser(workerd: KillableWorkerd, store: string, profiles: Profiles) {
-  const user = randomUUID();
-  const url = new URL(`/${store}/${user}`, workerd.url).href;
-  const open = async (device: keyof Profiles, query: Record<string, string> = {}) => {
-    const page = await profiles[device].newPage();
-    await page.goto(`${url}?${new URLSearchParams({ device, pollMs: NEVER, ...query }).toString()}`);
-    await shows(page, { sync: "synced 0" });
-    return page;
-  };
-  return { user, url, open };
-}
 
 for (const store of ["object", "d1"]) {
   test(`${store}: a chat begun offline is approved on a phone and finished at the edge`, async ({
