@@ -1,4 +1,3 @@
-import { openDB, unwrap } from "idb";
 import { CheckpointError, quote } from "../../src/base/errors.js";
 
 export const STORE = "checkpoint_rows";
@@ -69,18 +68,16 @@ async function open(name: string, onEnd: () => void): Promise<IDBDatabase> {
       "There is no IndexedDB here. IndexedDBSaver works in a browser's pages and workers; on a server, use another saver.",
     );
   }
-  const database = await openDB(name, VERSION, {
-    upgrade(upgrading, _from, _to, transaction) {
-      // If the upgrade aborts, the opening rejects too, and reports it.
-      transaction.done.catch(() => {});
-      upgrading.createObjectStore(STORE);
-    },
-    // Another tab is upgrading or deleting the database, and waits until we let go.
-    blocking: onEnd,
-    terminated: onEnd,
+  const request = indexedDB.open(name, VERSION);
+  request.onupgradeneeded = () => request.result.createObjectStore(STORE);
+  const database = await new Promise<IDBDatabase>((resolve, reject) => {
+    request.onsuccess = () => resolve(request.result);
+    request.onerror = () => reject(request.error);
   });
-  // transactions.ts says why requests are made without idb's wrappers.
-  if (database.objectStoreNames.contains(STORE)) return unwrap(database);
+  // Another tab is upgrading or deleting the database, and waits until we let go.
+  database.onversionchange = onEnd;
+  database.onclose = onEnd;
+  if (database.objectStoreNames.contains(STORE)) return database;
   database.close();
   throw new CheckpointError(
     "invalid_argument",

@@ -1,4 +1,4 @@
-// These use plain requests, which share one wait per call. With idb's promise per request, a chat's reads take 1.04 times
+// The requests of a call share one wait. With a promise for each, as the `idb` package has, a chat's reads take 1.04 times
 // as long, its commits 1.05 and its whole turns 1.06 (medians of 200 alternating pairs in one run, in Chromium 156).
 
 import type { Commit, KeyRange, ReadRequest, ReadResult, Row, Scan } from "../../src/backend/backend.js";
