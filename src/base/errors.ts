@@ -20,7 +20,8 @@ export type CheckpointErrorCode =
   | "unfinished_run"
   | "unknown_interrupt"
   | "offline"
-  | "refused";
+  | "refused"
+  | "wrong_hub";
 
 const BRAND: unique symbol = Symbol.for("langgraph-checkpoint-edge:error");
 

@@ -1,6 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { isRefusal, StaleError } from "../base/conflict.js";
-import { inThread, invalidArgument, quote, throwIfAborted } from "../base/errors.js";
+import { hasCode, inThread, invalidArgument, quote, throwIfAborted } from "../base/errors.js";
+import { continuedElsewhere } from "../langgraph/shared-step.js";
 import type { Fence } from "../langgraph/writer.js";
 import {
   crashesAt,
@@ -20,6 +21,7 @@ import type { Host } from "./host.js";
 import { planRun, unfinishedError } from "./planning.js";
 import { continuesWork, type RunRequest, withoutOwnOptions } from "./request.js";
 import { runErrorOf } from "./results.js";
+import { claimWork } from "./shared-step.js";
 import { leftoverOf, planStep } from "./state/plan.js";
 import { type GraphState, graphStateOf } from "./state/status.js";
 import type { Submission } from "./submission.js";
@@ -92,7 +94,7 @@ class Claimant {
     const state = known ?? (await graphStateOf(context, this.#stored));
     const endCrashed = crashed && (await endStep(context, crashed, endOfCrashed(state)));
     try {
-      const start = await this.#start(context, state, request, own.fields);
+      const start = await this.#start(context, state, request, run ?? { ...own.fields, cancel: own.cancel });
       if (!start) return run ? this.#drop(run) : "idle";
       const change = async (change: RunChange): Promise<void> => {
         if (crashed) orphanRunsOf(change, crashed);
@@ -138,36 +140,46 @@ class Claimant {
       plan: leftoverOf(plan),
       leaves: "failed",
     });
-    return { change: (change) => (this.#takeTurn(change, run), end(change)) };
+    return { change: (change) => (this.#takeTurn(change, run, true), end(change)) };
   }
 
-  #takeTurn(change: RunChange, run: Run): void {
-    change.apply(run, { type: "start", owner: this.#host.id, since: change.tx.head.commits });
+  /** `isNews` says that the run brings input or answers. */
+  #takeTurn(change: RunChange, run: Run, isNews: boolean): void {
+    const { tx } = change;
+    const { head } = tx;
+    change.apply(run, { type: "start", owner: this.#host.id, since: head.commits });
+    tx.isNews = isNews;
+    // The lease takes the place of an earlier plain run's claim.
+    if (head.claim?.by === head.incarnation) head.claim = undefined;
   }
 
   async #start(
     context: RunContext,
     state: GraphState,
     request: RunRequest,
-    { strategy }: Pick<Run, "strategy">,
+    { strategy, cancel }: Pick<Run, "strategy" | "cancel">,
   ): Promise<{ change: (change: RunChange, run: Run) => void; job: Omit<Job, "hold" | "config"> } | undefined> {
     const planned = await planRun(context, state, request, strategy);
     if (!planned) return undefined;
-    const { plan, writes } = planned;
+    const { plan, writes, continues } = planned;
+    const outcome = continues && !cancel ? await claimWork(context, state, this.#caller.signal) : "granted";
+    // An answer names its interrupt, so it may still apply to what has arrived. A resume must not pass an unseen step.
+    if (outcome === "moved" && request.answers) throw new StaleError();
+    if (outcome !== "granted") throw continuedElsewhere(request.answers ? "unknown_interrupt" : "conflict");
     const storePlan = await planStep(context, plan, writes);
     const takeTuple = writes.some(Boolean) ? undefined : handOver(this.#hold, state);
     return {
       change: (change, run) => {
-        this.#takeTurn(change, run);
+        this.#takeTurn(change, run, !continues || request.answers !== undefined || request.change !== undefined);
         storePlan(change);
       },
-      job: { context, plan, root: state.root, retry: this.#host.retry, log: request.stream, takeTuple },
+      job: { context, plan, found: state, retry: this.#host.retry, log: request.stream, takeTuple },
     };
   }
 
   async #recover(context: RunContext, state: GraphState, run: Run): Promise<Decision> {
     const { id: owner, maxRecoveries, retry, serving, graphs } = this.#host;
-    const { plan, root, progress } = state;
+    const { plan, progress } = state;
     const crashes = crashesAt(run, progress);
     const ending = async (end: End): Promise<Decision> => {
       const step = await endStep(context, run, end);
@@ -181,6 +193,7 @@ class Claimant {
       const message = `The run crashed ${crashes} times in one step, and recover() gave up. resume() tries it again.`;
       return ending(endOfCrashed(state, { name: "CrashLoop", message }));
     }
+    if (!run.cancel && !(await this.#mayRecover(context, state))) return ending(endOfCrashed(state));
     const hasRequest = run.served || run.output === "log";
     const stored = hasRequest ? (await readRun(context.threads, this.#threadId, run.number))?.request : undefined;
     const request = await load<RunRequest>(context, stored);
@@ -189,12 +202,22 @@ class Claimant {
       job: {
         context,
         plan,
-        root,
+        found: state,
         retry,
         takeTuple: handOver(this.#hold, state),
         ...(await this.#forOthersRun(run, request)),
       },
     };
+  }
+
+  /** A crashed run that cannot be claimed ends as stopped, so that it holds up no new input. Only `recover()` is refused. */
+  async #mayRecover(context: RunContext, state: GraphState): Promise<boolean> {
+    const { own, signal } = this.#caller;
+    const outcome = await claimWork(context, state, signal).catch((error: unknown) => {
+      if (!(own ?? this.#host.serving) || !hasCode(error, "offline", "refused", "wrong_hub")) throw error;
+    });
+    if (outcome === "moved") throw new StaleError();
+    return outcome === "granted";
   }
 
   /** How this caller runs a run that it did not bring. Only a call that recovers is shown that run's output. */

@@ -18,6 +18,8 @@ import { currentSteps, type Step } from "./state/steps.js";
 export interface Planned {
   readonly plan: Plan;
   readonly writes: readonly (CallerWrites | undefined)[];
+  /** Whether it goes on with the thread's unfinished work. */
+  readonly continues?: boolean;
 }
 
 const NEXT_STEP: Partial<Record<ThreadState, string>> = {
@@ -34,7 +36,7 @@ export function unfinishedError(state: ThreadState): CheckpointError {
 }
 
 export function unknownInterrupt(id: string): CheckpointError {
-  const message = `No open interrupt has the id ${quote(id)}: it was answered, abandoned or never raised. See status().`;
+  const message = `No open interrupt has the id ${quote(id)}: it was answered here or elsewhere, abandoned or never raised. See status().`;
   return new CheckpointError("unknown_interrupt", message);
 }
 
@@ -112,14 +114,14 @@ async function planInput(
   const messages = messagesIn(context, input);
   // If leaving out one refused input has not helped, all that the model has not answered is in doubt.
   const sent = earlier.refused ? Number.MAX_SAFE_INTEGER : Math.max(0, ...messages.values());
-  const from = fork ?? {};
+  const given = { input, from: fork ?? {}, commit: (head?.commits ?? 0) + 1 };
   const closes =
     onUnfinished === "supersede" && (isUnfinished || fork || (input !== null && root?.stored.writes.length))
       ? true
       : onUnfinished !== "abandon" && root && !fork && (await hasOpenCall(context, root.stored, [...messages.keys()]));
-  if (closes) return { ...earlier, behind: [...(earlier.behind ?? []), { input, from, breakpoints, sent }] };
+  if (closes) return { ...earlier, behind: [...(earlier.behind ?? []), { ...given, breakpoints, sent }] };
   // Old answers lapse once the input is taken. If it is refused, their interrupts must not open again.
-  return { start: { input, from, after: head?.history.latest }, answers: earlier.answers, breakpoints, sent };
+  return { start: { ...given, after: head?.history.latest }, answers: earlier.answers, breakpoints, sent };
 }
 
 /** The plan for a request, or `undefined` if it has nothing to do. It throws if the thread's state refuses it. */
@@ -140,5 +142,5 @@ export async function planRun(
     : { plan: await planInput(context, state, request, fork), writes: [] };
   const prior = leftoverOf(state.plan);
   const hasPrior = Object.values(prior).some((field) => (Array.isArray(field) ? field.length > 0 : field));
-  return { plan: { ...plan, prior: hasPrior ? prior : undefined }, writes };
+  return { plan: { ...plan, prior: hasPrior ? prior : undefined }, writes, continues: Boolean(continues) };
 }

@@ -97,6 +97,10 @@ export class Submission {
     this.#copy.catch(() => {});
   }
 
+  get cancel(): Order["cancel"] {
+    return this.#order.cancel;
+  }
+
   /** A caller of `durableThread` gets the graph's own error. A client must be told that the fault is its own. */
   refusalOf(error: unknown): unknown {
     if (!this.fields.served || error instanceof CheckpointError) return error;
@@ -130,7 +134,7 @@ export class Submission {
     }
     this.#mayBeStored = true;
     const run = change.add(fields, { request, details: this.#details });
-    const { cancel } = this.#order;
+    const { cancel } = this;
     return cancel ? change.apply(run, { type: "cancel", cancel, keepsInput: true }) : run;
   }
 

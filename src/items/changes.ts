@@ -2,23 +2,29 @@ import type { KeyRange, Row } from "../backend/backend.js";
 import { plainRow } from "../storage/rows.js";
 import { type Content, type Entry, entryRow, isExpired, type Stamps } from "./items.js";
 import { bodyRange, expiryKey, itemKey, orderKey } from "./keys.js";
+import type { ItemVersion } from "./versions.js";
 
 // What a change does to an item and its rows. Nothing here touches the store.
 
-export interface Put {
-  readonly kind: "put";
+interface Target {
   readonly path: string;
+  /** Set if sync brings the change. It applies only while the row of the item's version is `over`. */
+  readonly arrival?: { readonly version: ItemVersion; readonly over: Uint8Array | undefined; readonly hubId: string };
+}
+
+export interface Put extends Target {
+  readonly kind: "put";
   readonly content: Content;
   readonly ttlMs: number | undefined;
-  /** Makes it a copy of another store's item. It then replaces only the version that was updated at `replaces`. */
-  readonly copy?: { readonly of: Stamps; readonly replaces: number | undefined };
+  /** Makes it a copy of another store's item. Unless sync brings it, it replaces only the one updated at `replaces`. */
+  readonly copy?: { readonly of: Stamps; readonly replaces?: number | undefined };
 }
 
 export type Change =
   | Put
-  | { readonly kind: "delete" | "refresh"; readonly path: string }
+  | (Target & { readonly kind: "delete" | "refresh" })
   /** Deletes the item if it is still expired. `key` is the expiry entry that led to it. */
-  | { readonly kind: "expire"; readonly path: string; readonly key: string };
+  | (Target & { readonly kind: "expire"; readonly key: string });
 
 /** A change whose body, if it is a put, has been encoded. */
 export type Encoded = Exclude<Change, Put> | (Put & { readonly body: Entry["body"] });
@@ -58,12 +64,12 @@ export function entryAfter(
     case "put": {
       // The body's position is unique to this put, so an earlier attempt has taken effect.
       if (before?.body === change.body) return before;
-      const { copy } = change;
-      if (copy && live?.updatedAt !== copy.replaces) return before;
+      const { copy, arrival } = change;
+      if (copy && !arrival && live?.updatedAt !== copy.replaces) return before;
       return {
         path: change.path,
         serial: live?.serial ?? serial,
-        createdAt: live?.createdAt ?? copy?.of.createdAt ?? time,
+        createdAt: (arrival ? undefined : live?.createdAt) ?? copy?.of.createdAt ?? time,
         updatedAt: copy?.of.updatedAt ?? time,
         expiry: copy ? copy.of.expiry : expiryOf(change.ttlMs, time),
         body: change.body,

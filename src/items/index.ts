@@ -17,10 +17,25 @@ import { applyChanges } from "./write.js";
 export type { Change } from "./changes.js";
 export { copyItems } from "./copy.js";
 export type { Item } from "./items.js";
-export { nameOf, pathOf } from "./keys.js";
+export { describeItem, nameOf, ORDER_ENTRIES, parseOrderKey, pathOf } from "./keys.js";
+export {
+  compareVersions,
+  type ItemSide,
+  itemSideToWire,
+  parseItemSide,
+  parsePath,
+  readItemSides,
+  readVersions,
+  type StoredItemSide,
+  storeItemSides,
+} from "./replication.js";
 export type { Hit, Query } from "./search.js";
 export type { Swept } from "./sweep.js";
 export { unitVector } from "./vectors.js";
+export { decodeVersion, type ItemVersion, newVersion, versionKey, versionRow } from "./versions.js";
+
+/** Stands for the items where a notice names a thread. */
+export const ITEMS_NOTICE: string = "\ufffeitems";
 
 /** Calls that overlap share commits, where they would otherwise race for one namespace. */
 const JOIN_ALL: BatchPolicy<readonly Change[]> = {
@@ -33,8 +48,10 @@ export class ItemStore {
   readonly #records: RecordStore;
   readonly #cache: ItemCache;
   readonly #queue = new Queue();
+  readonly #notify: (notice: string) => void;
 
-  constructor(records: RecordStore, cacheBytes: number) {
+  constructor(records: RecordStore, cacheBytes: number, notify: (notice: string) => void) {
+    this.#notify = notify;
     this.#records = records;
     this.#cache = new ItemCache(cacheBytes);
   }
@@ -58,6 +75,7 @@ export class ItemStore {
   async apply(changes: readonly Change[]): Promise<void> {
     if (changes.length === 0) return;
     await this.#queue.batch("", changes, JOIN_ALL, (calls) => applyChanges(this.#records, this.#cache, calls.flat()));
+    if (this.#records.format?.role) this.#notify(ITEMS_NOTICE);
   }
 
   /** Restarts the time to live of items that were read at `time`. */

@@ -64,6 +64,11 @@ export function sizeOfEntry({ path, body }: Entry): number {
   return STAMPS_BYTES + path.length + (typeof body === "number" ? 0 : body.length);
 }
 
+export function parseExpiry(wire: Wire): Stamps["expiry"] {
+  const [ttlMs, at] = asList(wire);
+  return { ttlMs: asCount(ttlMs), at: asCount(at) };
+}
+
 export async function parseEntries(records: RecordStore, rows: readonly Row[]): Promise<Entry[]> {
   const bodies = await records.open(rows);
   return rows.map(({ key }, i) =>
@@ -74,7 +79,7 @@ export async function parseEntries(records: RecordStore, rows: readonly Row[]): 
         serial: asCount(serial),
         createdAt: asCount(createdAt),
         updatedAt: asCount(updatedAt),
-        expiry: optional(expiry, (wire) => ({ ttlMs: asCount(asList(wire)[0]), at: asCount(asList(wire)[1]) })),
+        expiry: optional(expiry, parseExpiry),
         body: body instanceof Uint8Array ? body : asCount(body),
       };
     }),
@@ -94,8 +99,6 @@ export const MAX_INLINE_BODY: number = 32_000;
 
 /** The body for an entry, and the unsealed rows that a large one needs beside it. */
 export function encodeBody(content: Content, limits: BackendLimits): { body: Entry["body"]; rows: Row[] } {
-  const { value, dims, vectors } = content;
-  const wire = [toWire(value), dims, new Uint8Array(vectors.buffer, vectors.byteOffset, vectors.byteLength)];
   // Random, because a counter would make the writers of all namespaces wait for each other.
   const [high = 0, low = 0] = crypto.getRandomValues(new Uint32Array(2));
   const position = (high >>> 11) * 2 ** 32 + low;
@@ -104,12 +107,17 @@ export function encodeBody(content: Content, limits: BackendLimits): { body: Ent
     keys: BODY_KEYS,
     position: () => position,
   };
-  const rows = splitRecord(bodyRange(position).start, encodeCbor(wire), place, MAX_INLINE_BODY);
+  const rows = splitRecord(bodyRange(position).start, encodeCbor(contentToWire(content)), place, MAX_INLINE_BODY);
   return rows.length === 1 ? { body: (rows[0] as Row).value, rows: [] } : { body: position, rows };
 }
 
-function parseContent(wire: Wire): Content {
+export function contentToWire({ value, dims, vectors }: Content): Wire {
+  return [toWire(value), dims, new Uint8Array(vectors.buffer, vectors.byteOffset, vectors.byteLength)];
+}
+
+export function parseContent(wire: Wire): Content {
   const [value, dims, bytes] = asList(wire);
+  if (asBytes(bytes).length % Float32Array.BYTES_PER_ELEMENT !== 0) malformed();
   // The copy is aligned, as a Float32Array must be.
   const vectors = new Float32Array(new Uint8Array(asBytes(bytes)).buffer);
   if (vectors.length > 0 && vectors.length % asCount(dims) !== 0) malformed();

@@ -1,5 +1,6 @@
 import type { KeyRange } from "../backend/backend.js";
 import { decodeKey, encodeKey, ordinal, parseOrdinal, prefixRange } from "../backend/keys.js";
+import { quote } from "../base/errors.js";
 import type { ChunkKeys } from "../storage/chunks.js";
 import { PREFIX } from "../storage/keyspace.js";
 import type { StagingArea } from "../storage/staging.js";
@@ -30,6 +31,12 @@ export function nameOf(path: string): { namespace: string[]; key: string } {
   return { namespace: parts.slice(0, -2), key: parts.at(-1) as string };
 }
 
+/** Names an item at the start of a message. */
+export function describeItem(path: string): string {
+  const { namespace, key } = nameOf(path);
+  return `The item ${quote(key)} in ${quote(namespace.join("."))}`;
+}
+
 /** What follows the compartment: the space in a namespace's key, the path in an item's. */
 export function tailOf(key: string): string {
   return key.slice(`${STORE} i `.length);
@@ -57,6 +64,9 @@ export function orderKey(path: string, serial: number): string {
 export function orderRange(space: string, serial?: number): KeyRange {
   return prefixRange(`${STORE} o ${space} ${serial === undefined ? "" : `${ordinal(serial)} `}`);
 }
+
+/** One small row for each item in the store. */
+export const ORDER_ENTRIES: KeyRange = /* @__PURE__ */ prefixRange(`${STORE} o `);
 
 export function parseOrderKey(key: string): { path: string; serial: number } {
   const tail = tailOf(key);

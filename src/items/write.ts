@@ -3,6 +3,7 @@ import { equalBytes } from "../base/bytes.js";
 import { now } from "../base/clock.js";
 import { retryIfStale, StaleError } from "../base/conflict.js";
 import { sealedSize } from "../storage/budget.js";
+import { requireHubId } from "../storage/format.js";
 import type { RecordStore } from "../storage/record-store.js";
 import { discardDeadUploads, StagedUpload } from "../storage/staging.js";
 import type { ItemCache, Update } from "./cache.js";
@@ -11,9 +12,12 @@ import { encodeBody, type Entry, MAX_INLINE_BODY } from "./items.js";
 import { ITEM_STAGING, itemKey, namespaceKey, spaceOf, uploadKey } from "./keys.js";
 import { afterChange, type Namespace, namespaceRow, newNamespace } from "./namespaces.js";
 import { entryToReplace, namespaceToChange } from "./repair.js";
+import { addVersionEdits, decodeVersion, versionKey } from "./versions.js";
 
 /** The most puts and deletes that one change needs, without the rows of a large body. */
 const CHANGE_ROWS = 8;
+/** In a store that syncs, it also puts a version and a mark, unless it is an expiry. */
+const SYNC_ROWS = 2;
 /** More than a namespace's record and the small records of one item take, without their paths. */
 const CHANGE_BYTES = 1024;
 /** A refresh writes a body again whose size is not known until it is read. */
@@ -32,10 +36,12 @@ interface Job {
 
 function jobOf(records: RecordStore, change: Change): Job {
   const { limits } = records.backend;
-  const base = CHANGE_BYTES + 4 * change.path.length;
+  const forSync = change.kind === "expire" ? 0 : SYNC_ROWS;
+  const base = CHANGE_BYTES + (4 + forSync) * change.path.length;
+  const own = CHANGE_ROWS + forSync;
   if (change.kind !== "put") {
     const bytes = base + (change.kind === "refresh" ? REFRESH_BYTES : 0);
-    return { change, rows: [], upload: undefined, cost: { rows: CHANGE_ROWS, bytes } };
+    return { change, rows: [], upload: undefined, cost: { rows: own, bytes } };
   }
   const { body, rows } = encodeBody(change.content, limits);
   const bytes = typeof body === "number" ? sealedSize(rows) : body.length;
@@ -45,7 +51,7 @@ function jobOf(records: RecordStore, change: Change): Job {
     change: { ...change, body },
     rows,
     upload: ahead ? new StagedUpload(records, ITEM_STAGING, uploadKey(body)) : undefined,
-    cost: ahead ? { rows: CHANGE_ROWS, bytes: base } : { rows: CHANGE_ROWS + rows.length, bytes: base + bytes },
+    cost: ahead ? { rows: own, bytes: base } : { rows: own + rows.length, bytes: base + bytes },
   };
 }
 
@@ -85,8 +91,17 @@ interface Draft {
 async function attempt(records: RecordStore, cache: ItemCache, jobs: readonly Job[]): Promise<number> {
   const spaces = [...new Set(jobs.map(({ change }) => spaceOf(change.path)))];
   const markers = jobs.flatMap(({ upload }) => upload?.key ?? []);
-  const keys = [...spaces.map(namespaceKey), ...jobs.map(({ change }) => itemKey(change.path)), ...markers];
+  const paths = jobs.map(({ change }) => change.path);
+  const maySync = !records.format || records.format.role !== undefined;
+  const keys = [
+    ...spaces.map(namespaceKey),
+    ...paths.map(itemKey),
+    ...markers,
+    ...(maySync ? paths.map(versionKey) : []),
+  ];
   const { values } = await records.read(keys);
+  const { role, hub } = records.format ?? {};
+  if (role && !maySync) throw stale();
   const found = new Map(keys.map((key, i) => [key, values[i]]));
   const parse = async <T>(key: string, how: (records: RecordStore, row: Row) => Promise<T>): Promise<T | undefined> => {
     const value = found.get(key);
@@ -107,7 +122,14 @@ async function attempt(records: RecordStore, cache: ItemCache, jobs: readonly Jo
     const { change, rows, upload } = job;
     const draft = drafts.get(spaceOf(change.path)) as Draft;
     const before = entries[i];
+    const version = { key: versionKey(change.path), value: found.get(versionKey(change.path)) };
+    if (change.arrival) requireHubId(records, change.arrival.hubId);
+    if (change.arrival && !equalBytes(version.value, change.arrival.over)) continue;
     const after = entryAfter(change, before, draft.to.next, time);
+    if (role && (after !== before || change.arrival)) {
+      expect.push(version);
+      addVersionEdits(edits, role, change, await decodeVersion(records, change.path, version.value), after);
+    }
     // A dangling expiry entry would come first in every later sweep.
     if (change.kind === "expire" && !pointersOf(before).includes(change.key)) edits.deletes.push(change.key);
     if (after === before) continue;
@@ -133,7 +155,10 @@ async function attempt(records: RecordStore, cache: ItemCache, jobs: readonly Jo
     else edits.deletes.push(namespaceKey(to.space));
   }
   if (edits.puts.length + edits.deletes.length === 0) return 0;
-  if (!(await records.commitInFormat({ ...edits, expect, puts: await records.seal(edits.puts) }))) throw stale();
+  const puts = await records.seal(edits.puts);
+  // Another call's read may have found that the store's part in sync has changed.
+  if (records.format?.role !== role || records.format?.hub !== hub) throw stale();
+  if (!(await records.commitInFormat({ ...edits, expect, puts }))) throw stale();
   for (const { from, to, updates } of changed) cache.advance(from, to, updates);
   return removed;
 }

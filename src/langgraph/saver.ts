@@ -15,10 +15,8 @@ import { invalidArgument, throwIfAborted } from "../base/errors.js";
 import { LONG_OPTIONS, type LongOptions, type Tick, ticker } from "../base/progress.js";
 import { Node } from "../codec/data.js";
 import { NULL_PROTOTYPE_RECORD, RECORD } from "../codec/tags.js";
-import { isRunConfig } from "../pregel/index.js";
 import { listScopes } from "../storage/scopes.js";
 import type { Expiry, ExportSource, Pruned, Usage, Verification } from "../threads/index.js";
-import { recall } from "./approvals/recall.js";
 import { attachCore, type SaverCore } from "./core.js";
 import { about, deltaHistories, type Listings, listTuples } from "./history.js";
 import { openCore } from "./open.js";
@@ -33,20 +31,10 @@ import {
   type SubscribeThreadsOptions,
   type ThreadInfo,
 } from "./options.js";
-import { startingPoint } from "./subgraph-memory.js";
-import {
-  captureCheckpoint,
-  captureWrites,
-  checkpointIdOf,
-  configOf,
-  loadListedThread,
-  loadThread,
-  loadTuple,
-  namespaceOf,
-  THREAD_ID,
-} from "./tuples.js";
+import { readStart } from "./start.js";
+import { captureCheckpoint, captureWrites, configOf, loadListedThread, loadThread, THREAD_ID } from "./tuples.js";
 import { nextTextVersion } from "./versions.js";
-import { beginRun, fenceOf, writerOf } from "./writer.js";
+import { fenceOf, writerOf } from "./writer.js";
 
 function tickerOf(options: LongOptions, method: string): Tick {
   return ticker(optionsOf(options, method, LONG_OPTIONS));
@@ -78,15 +66,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
   async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
     const threadId = optionalId(config?.configurable?.thread_id, THREAD_ID);
     if (threadId === undefined) return undefined;
-    return about(threadId, async () => {
-      const [ns, id] = [namespaceOf(config), checkpointIdOf(config)];
-      const [footing, fence] = [beginRun(config, threadId, this.#threads), fenceOf(config, threadId)];
-      if (footing && !fence) await this.#threads.beginPlainRun(footing);
-      const tuple = await this.#threads.getCheckpoint(threadId, ns, id, fence?.takeTuple?.(ns, id), footing);
-      const start = tuple && (await startingPoint(this, config, await loadTuple(this.#values, threadId, tuple)));
-      if (isRunConfig(config)) await recall(this, config, start);
-      return start;
-    });
+    return about(threadId, () => readStart(this, this.#core, threadId, config));
   }
 
   /** Checkpoints, last first, read a page at a time. Without a thread id it goes through one thread after another. */

@@ -15,7 +15,6 @@ import {
   TASKS,
 } from "@langchain/langgraph-checkpoint";
 import { quote } from "../base/errors.js";
-import type { Tuple } from "../threads/index.js";
 import { saverKey } from "./config.js";
 import { hasNode } from "./graph.js";
 import { changedPart, compiledOf, GOTO_PREFIX, type Graph, internalsOf } from "./internals.js";
@@ -97,15 +96,6 @@ export function missingNodes(graph: Graph, values: Readonly<Record<string, unkno
 
 export function missingNodeMessage(node: string): string {
   return `It waits for the node ${quote(node)}, which is no longer in the graph.`;
-}
-
-/**
- * Whether a root checkpoint holds input that no step has used, for a caller without the graph. Before 1.5.0, LangGraph
- * gives no task paths, so the input then counts as unused.
- */
-export function holdsUnusedInput(stored: Tuple | undefined): boolean {
-  if (!stored?.values.some(([channel]) => channel === START)) return false;
-  return !stored.writes.some(({ taskPath, channel }) => nodeOfTaskPath(taskPath) === START && isTaskResult(channel));
 }
 
 type DeltaSource = Pick<BaseCheckpointSaver, "getDeltaChannelHistory">;

@@ -20,7 +20,6 @@ export {
   isPulled,
   isTaskResult,
   isTrigger,
-  holdsUnusedInput,
   missingNodeMessage,
   missingNodes,
   NO_WRITE,
@@ -74,7 +73,7 @@ export {
   runsBeside,
   stepCheckpointId,
 } from "./tool-task.js";
-export { CALLER_TASK, mayHaveSends, triggeredNodes, wasResumedAt } from "./triggers.js";
+export { CALLER_TASK, hasWorkLeft, mayHaveSends, triggeredNodes, wasResumedAt } from "./triggers.js";
 export {
   asKnownEvent,
   hasUniqueInterruptIds,
@@ -83,4 +82,5 @@ export {
   TOOL_ERROR_ENDING,
   namespaceOfToken,
 } from "./versions.js";
+export { watchInput } from "./watch-input.js";
 export { watchWrites } from "./watch-writes.js";

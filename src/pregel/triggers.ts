@@ -1,5 +1,5 @@
 import type { Send } from "@langchain/langgraph/web";
-import { type Checkpoint, INTERRUPT, TASKS } from "@langchain/langgraph-checkpoint";
+import { type Checkpoint, type CheckpointTuple, INTERRUPT, TASKS } from "@langchain/langgraph-checkpoint";
 import { LIST } from "../codec/tags.js";
 import { GOTO_PREFIX } from "./internals.js";
 
@@ -15,6 +15,13 @@ export function triggeredNodes(values: Readonly<Record<string, unknown>>): strin
     name.startsWith(GOTO_PREFIX) ? name.slice(GOTO_PREFIX.length) : [],
   );
   return [...sent, ...pulled];
+}
+
+/** Whether a checkpoint may have a task to run. It errs only for a join that some of its nodes never reach. */
+export function hasWorkLeft({ checkpoint: { channel_values: values } }: CheckpointTuple): boolean {
+  const isJoined = ([name, seen]: [string, unknown]): boolean =>
+    name.startsWith("join:") && [seen].flat(2).some(Boolean);
+  return "__start__" in values || triggeredNodes(values).length > 0 || Object.entries(values).some(isJoined);
 }
 
 /** Whether a checkpoint's values, in their stored form, have more than empty lists in the place of its Sends. */

@@ -10,7 +10,15 @@ export { type Batch, deleteLogs, readBatches } from "./log/rows.js";
 export { deleteLogLater, logTiming } from "./log/timing.js";
 export { hasUnfinished, isUnfinished, type Left, leftOf, type Note, noteOf } from "./note.js";
 export type { OldNote } from "./old-note.js";
-export { arrivedLease, parsePortable, type PortableRun, portableToWire, readPortableRun } from "./portable.js";
+export {
+  arrivedLease,
+  hasInput,
+  type IdleRuns,
+  parsePortable,
+  type PortableRun,
+  portableToWire,
+  readIdleRuns,
+} from "./portable.js";
 export { type ReadOptions, readPlan, readRun, readThread, runsIn, type StoredThread } from "./read.js";
 export { isRefusedContent, isSchemaError, type RetryOptions, type RetryPolicy, retryPolicy } from "./retry.js";
 export { OLD_LIST, PRUNED_MESSAGE, readRows, type StoredRun } from "./rows.js";

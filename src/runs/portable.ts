@@ -1,78 +1,68 @@
 import { now } from "../base/clock.js";
-import { asList, malformed, optional, type Wire } from "../codec/cbor.js";
+import { asList, asText, malformed, optional, type Wire } from "../codec/cbor.js";
 import { type Data, fieldOf, Node } from "../codec/data.js";
 import { LIST, RECORD } from "../codec/tags.js";
 import { fromWire, toWire } from "../codec/wire.js";
-import {
-  type Head,
-  isRunning,
-  type Lease,
-  readTuple,
-  type Snapshot,
-  ThreadKeys,
-  type Tuple,
-} from "../threads/index.js";
+import { type Head, isRunning, type Lease, leaseLeftMs, type Snapshot, ThreadKeys } from "../threads/index.js";
 import { errorToWire, type Left, leftOf, noteOf, noteToWire, parseError } from "./note.js";
 import { readPlan } from "./read.js";
 import { recordKey, recordToWire } from "./rows.js";
 import { next } from "./run.js";
 
-// What sync moves of a thread's runs. Their records stay in the store where they ran.
+// What sync moves of a thread's runs. Their records and their queue stay in the store where they were made.
 
-/** The fields of a plan that mean the same in any store. Input never travels: it can carry a run's config. */
-const PORTABLE = ["answers", "undo", "breakpoints", "passed", "shown"];
+/** The fields of a plan that are about one run of this store, in this format or an earlier one. */
+const LOCAL_FIELDS = ["prior", "answered", "run", "superseded", "rollsBack"];
+/** The fields that hold what a user has given, and no checkpoint has yet. */
+const INPUT_FIELDS = ["answers", "behind", "queued"];
 
-/** How a thread's last run ended. It travels with the tip, so that the thread has the same status everywhere. */
-export interface PortableRun extends Pick<Left, "state" | "error"> {
-  /** What is needed to continue the run, such as an answer that was given before it was stopped. */
+/** How a thread's last run has left it. It travels with the tip, so that any store can show and continue the run. */
+export interface PortableRun extends Pick<Left, "state" | "error">, Pick<Lease, "pendingInput" | "forks"> {
+  /** What is left to do, such as input or an answer that was given before the run was stopped. */
   readonly plan: Data;
+}
+
+/** What sync needs to know of a thread that no live run holds. */
+export interface IdleRuns {
+  /** Absent if the thread has only been run without `durableThread` or a server. */
+  readonly run: PortableRun | undefined;
+  readonly firstQueued: number | undefined;
 }
 
 function isSet(data: Data): boolean {
   return data !== undefined && !(data instanceof Node && data.tag === LIST && data.values.length === 0);
 }
 
+/** In format 2, a serializer wrote the plan as one value. That has to travel whole. */
 function portable(plan: Data): Data {
-  const keys = PORTABLE.filter((key) => isSet(fieldOf(plan, key)));
-  if (keys.length === 0) return undefined;
-  // In the sync protocol, a plan always has `answers`, even if the list is empty.
-  const all = [...new Set(["answers", ...keys])];
-  const values = all.map((key) => fieldOf(plan, key) ?? new Node(LIST, undefined, []));
-  return new Node(RECORD, all, values);
+  if (!(plan instanceof Node) || plan.tag !== RECORD) return plan;
+  const keys = (plan.keys ?? []).filter((key) => !LOCAL_FIELDS.includes(key) && isSet(fieldOf(plan, key)));
+  const values = keys.map((key) => fieldOf(plan, key));
+  return keys.length === 0 ? undefined : new Node(RECORD, keys, values);
 }
 
-/** Whether a plan has input that waits, or a run to close. In format 2, what a serializer wrote may have either. */
-function hasWorkLeft(plan: Data): boolean {
-  if (!(plan instanceof Node)) return false;
-  const waits = ["behind", "queued"].some((key) => isSet(fieldOf(plan, key)));
-  return waits || plan.tag !== RECORD || fieldOf(plan, "superseded") === true;
+/** Whether it holds input or answers that would be lost with the thread, although they are in no checkpoint. */
+export function hasInput(run: PortableRun | undefined): boolean {
+  return run?.pendingInput === true || INPUT_FIELDS.some((key) => isSet(fieldOf(run?.plan, key)));
 }
 
-type InputTest = (stored: Tuple | undefined) => boolean;
-
-/** A plain call of the graph may have used a stopped run's input, and does not say so in the lease. */
-async function hasPendingInput(snapshot: Snapshot, holdsUnusedInput: InputTest): Promise<boolean> {
-  const { lease, history } = snapshot.head;
-  const pending = lease?.pendingInput;
-  if (pending === undefined) return false;
-  return pending === true || pending === history.latest || holdsUnusedInput(await readTuple(snapshot, "", pending));
-}
-
-/** What travels with a thread: nothing if it has had no run, and `"busy"` unless it is between runs. */
-export async function readPortableRun(
+/** `isLocked` says that the caller has the thread's lock, which then shows no live run. */
+export async function readIdleRuns(
   snapshot: Snapshot,
   threadId: string,
-  holdsUnusedInput: InputTest,
-): Promise<PortableRun | "busy" | undefined> {
+  isLocked: boolean,
+): Promise<IdleRuns | "busy"> {
   const { head, records } = snapshot;
-  if (!head.lease) return undefined;
+  const { lease } = head;
+  if (!lease) return { run: undefined, firstQueued: undefined };
   const { run, queue, hasPlan, old } = noteOf(threadId, head);
-  if (queue.length > 0 || run?.cancel || old?.hasQueue || (await hasPendingInput(snapshot, holdsUnusedInput)))
-    return "busy";
-  if (await isRunning(records.backend.locks, threadId, head)) return "busy";
-  const plan = hasPlan ? await readPlan(snapshot, head.commits) : undefined;
-  const { state, error } = (head.lease.token === undefined && leftOf(threadId, head)) || {};
-  return hasWorkLeft(plan) ? "busy" : { state, error: state && error, plan: portable(plan) };
+  // What is being rolled back must not leave the store.
+  if (run?.cancel === "rollback" || old?.hasQueue) return "busy";
+  if (isLocked ? leaseLeftMs(head) > 0 : await isRunning(records.backend.locks, threadId, head)) return "busy";
+  const plan = portable(hasPlan ? await readPlan(snapshot, head.commits) : undefined);
+  const { state, error } = (lease.token === undefined && leftOf(threadId, head)) || {};
+  const { pendingInput, forks } = lease;
+  return { run: { state, error: state && error, plan, pendingInput, forks }, firstQueued: queue[0] };
 }
 
 /**
@@ -85,31 +75,43 @@ export function arrivedLease(
   arrived: PortableRun | undefined,
   put: (key: string, wire: Wire) => number | undefined,
 ): Lease | undefined {
-  if (!arrived) return undefined;
-  const { state, error, plan } = arrived;
+  const { run: crashed, queue, count, assistant, chunks, old } = noteOf(threadId, head);
+  if (!arrived && !head.lease) return undefined;
+  const { state, error, plan, pendingInput, forks } = arrived ?? {};
   const keys = new ThreadKeys(head.incarnation);
-  const { run: crashed, count, assistant, old } = noteOf(threadId, head);
   const run = crashed && next(crashed, { type: "end", outcome: "cancelled" }, now());
   if (run) put(recordKey(keys, run.number), recordToWire({ run }));
+  const intent = keys.relative(keys.intent);
   const position = plan === undefined ? undefined : put(keys.intent, toWire(plan));
   const note = noteToWire({
-    queue: [],
+    queue,
     count,
     left: { at: head.history.latest, graph: undefined, state, error },
     assistant,
     hasPlan: plan !== undefined,
-    chunks: position === undefined ? [] : [[keys.relative(keys.intent), position]],
+    chunks: [
+      ...chunks.filter(([key]) => key !== intent),
+      ...(position === undefined ? [] : [[intent, position] as const]),
+    ],
     old,
   });
-  return { token: undefined, ttlMs: 0, renewedAt: now(), note, pendingInput: undefined };
+  return { token: undefined, ttlMs: 0, renewedAt: now(), note, pendingInput, forks };
 }
 
 export function portableToWire(run: PortableRun | undefined): Wire {
-  return run && [run.state, errorToWire(run.error), toWire(run.plan)];
+  return run && [run.state, errorToWire(run.error), toWire(run.plan), run.pendingInput, run.forks];
 }
 
 export function parsePortable(wire: Wire): PortableRun {
-  const [state, error, plan] = asList(wire);
+  const [state, error, plan, pendingInput, forks] = asList(wire);
   if (state !== undefined && state !== "stopped" && state !== "failed") malformed();
-  return { state, error: optional(error, parseError), plan: portable(fromWire(plan)) };
+  // These go into the head, which must fit one row.
+  if (String([pendingInput, forks]).length > 2048) malformed();
+  return {
+    state,
+    error: optional(error, parseError),
+    plan: portable(fromWire(plan)),
+    pendingInput: pendingInput === true || optional(pendingInput, asText),
+    forks: optional(forks, (ids) => asList(ids).map(asText)),
+  };
 }

@@ -6,7 +6,15 @@ import { CheckpointError, messageOf } from "../base/errors.js";
 import { decodeCbor, type Wire } from "../codec/cbor.js";
 import type { Cipher } from "./cipher.js";
 import { openRows, sealRows } from "./envelope.js";
-import { FORMAT_KEY, FORMAT_VERSION, newFormat, openFormat, type StoredFormat, sealFormat } from "./format.js";
+import {
+  FORMAT_KEY,
+  FORMAT_VERSION,
+  newFormat,
+  openFormat,
+  type StoredFormat,
+  type StoreFormat,
+  sealFormat,
+} from "./format.js";
 import type { Reader } from "./paging.js";
 import { parseRecord } from "./rows.js";
 
@@ -54,13 +62,16 @@ export class RecordStore implements Reader {
   /**
    * As `commit`, but it also expects the format record as last read. If it puts rows, it creates that record in an
    * empty store, or raises it to `FORMAT_VERSION`. A deletion does neither, since it must work in a full store.
+   * `amends` changes other fields of that record.
    */
-  async commitInFormat({ expect = [], puts = [], ...removals }: Partial<Commit>): Promise<boolean> {
+  async commitInFormat(
+    { expect = [], puts = [], ...removals }: Partial<Commit>,
+    amends?: Partial<StoreFormat>,
+  ): Promise<boolean> {
     const { format } = this;
     const raised =
-      puts.length > 0 &&
-      (format?.version ?? 0) < FORMAT_VERSION &&
-      (await sealFormat({ ...(format ?? (await newFormat(this.#cipher))), version: FORMAT_VERSION }));
+      (amends ?? (puts.length > 0 && (format?.version ?? 0) < FORMAT_VERSION)) &&
+      (await sealFormat({ ...(format ?? (await newFormat(this.#cipher))), ...amends, version: FORMAT_VERSION }));
     const accepted = await this.commit({
       ...removals,
       expect: [...expect, { key: FORMAT_KEY, value: format?.bytes }],

@@ -2,7 +2,6 @@ import { concatBytes, crc32, readUint32, writeUint32 } from "../base/bytes.js";
 import { CheckpointError } from "../base/errors.js";
 import { asBytes, asList, decodeCbor, encodeCbor, type Wire } from "../codec/cbor.js";
 import { compress, decompress } from "../storage/compression.js";
-import { isIntact } from "../threads/replication/index.js";
 
 // The body of a request or a reply: a signature, the protocol's version, a checksum, and CBOR in compressed blocks.
 
@@ -17,11 +16,6 @@ const BLOCK_BYTES = 60_000;
 /** An item can take a byte to send and fifty to hold, so this bounds the memory that a message takes. */
 const MAX_ITEMS = 1_000_000;
 
-/** A reader of version 1 would take what a prune has erased from a blob for zeros. All else is the same in both. */
-function needsVersion2(wire: Wire): boolean {
-  return Array.isArray(wire) && (!isIntact(wire) || wire.some(needsVersion2));
-}
-
 /** An encrypted store does not compress what it sends, since TLS hides sizes no more than its own encryption does. */
 export function seal(message: Wire, isEncrypted: boolean = false): Uint8Array<ArrayBuffer> {
   const cbor = encodeCbor(message);
@@ -34,7 +28,7 @@ export function seal(message: Wire, isEncrypted: boolean = false): Uint8Array<Ar
   const body = encodeCbor(blocks);
   const header = new Uint8Array(HEADER_BYTES);
   writeUint32(header, 0, SIGNATURE);
-  header[4] = needsVersion2(message) ? 2 : 1;
+  header[4] = PROTOCOL_VERSION;
   writeUint32(header, 5, crc32(body));
   return concatBytes([header, body]);
 }
@@ -56,12 +50,13 @@ export function blameSender(error: unknown): unknown {
 export function open<T>(bytes: Uint8Array, maxBytes: number, parse: (message: Wire) => T): T {
   if (bytes.length < HEADER_BYTES || readUint32(bytes, 0) !== SIGNATURE) throw invalid("is not a message of sync");
   const version = bytes[4] as number;
-  if (version > PROTOCOL_VERSION) {
-    const message = `The body has version ${version} of the sync protocol, newer than ${PROTOCOL_VERSION}. Update the package that reads it.`;
-    throw new CheckpointError("newer_format", message);
-  }
   const body = bytes.subarray(HEADER_BYTES);
   if (version === 0 || readUint32(bytes, 5) !== crc32(body)) throw invalid("is cut short or damaged");
+  if (version !== PROTOCOL_VERSION) {
+    const [age, side] = version > PROTOCOL_VERSION ? ["newer", "reads"] : ["older", "sent"];
+    const message = `The body has version ${version} of the sync protocol, ${age} than ${PROTOCOL_VERSION}. Update the package that ${side} it.`;
+    throw new CheckpointError(age === "newer" ? "newer_format" : "refused", message);
+  }
   try {
     let size = 0;
     const blocks = asList(decodeCbor(body, MAX_ITEMS / 100)).map((block) => {

@@ -1,20 +1,31 @@
-import { holdsUnusedInput } from "../pregel/index.js";
-import { type PortableRun, readPortableRun } from "../runs/index.js";
+import { hasInput, type IdleRuns, readIdleRuns } from "../runs/index.js";
 import type { Snapshot } from "../threads/index.js";
 import { readSide, type Session, type Side } from "../threads/replication/index.js";
 
-export interface RunSide extends Side {
-  /** Absent if the thread has only been run without `durableThread`. */
-  readonly run: PortableRun | undefined;
+export interface RunSide extends Side, IdleRuns {}
+
+export interface SideRequest {
+  readonly hubId: string;
+  readonly threadId: string;
+  /** Other keys to read in the same round trip. */
+  readonly keys?: readonly string[];
+  /** Whether the caller has the thread's lock. */
+  readonly isLocked?: boolean | undefined;
 }
 
-/** Reads a thread for sync, with the values of some other keys. It is `busy` unless it is between runs. */
-export async function readRunSide(session: Session, threadId: string, keys?: readonly string[]): Promise<RunSide> {
-  let run: PortableRun | undefined;
+/** Reads a thread for sync. It is `busy` while a live run holds it. */
+export async function readRunSide(session: Session, request: SideRequest): Promise<RunSide> {
+  const { hubId, threadId, keys, isLocked = false } = request;
+  let runs: IdleRuns = { run: undefined, firstQueued: undefined };
   const isBusy = async (snapshot: Snapshot): Promise<boolean> => {
-    const found = await readPortableRun(snapshot, threadId, holdsUnusedInput);
-    run = found === "busy" ? undefined : found;
+    const found = await readIdleRuns(snapshot, threadId, isLocked);
+    if (found !== "busy") runs = found;
     return found === "busy";
   };
-  return { ...(await readSide(session, threadId, isBusy, keys)), run };
+  return { ...(await readSide(session, hubId, threadId, isBusy, keys)), ...runs };
+}
+
+/** Whether it holds nothing that a conflict must keep. */
+export function isEmpty({ live, run }: RunSide): boolean {
+  return !live?.head.history.count && !hasInput(run);
 }

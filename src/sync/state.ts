@@ -1,26 +1,20 @@
-import type { KeyRange, Row } from "../backend/backend.js";
-import { encodeKey, keyAfter, prefixRange } from "../backend/keys.js";
+import type { Commit } from "../backend/backend.js";
+import { encodeKey } from "../backend/keys.js";
 import { uniqueId } from "../base/clock.js";
 import { StaleError } from "../base/conflict.js";
-import { invalidArgument } from "../base/errors.js";
-import { asList, asText, optional, type Wire } from "../codec/cbor.js";
-import { batchesOf } from "../storage/budget.js";
-import { FORMAT_KEY, FORMAT_VERSION, sealFormat } from "../storage/format.js";
+import { type CheckpointError, invalidArgument } from "../base/errors.js";
+import { asList, asText, type Wire } from "../codec/cbor.js";
+import { ORDER_ENTRIES } from "../items/index.js";
+import type { StoreFormat } from "../storage/format.js";
 import { PREFIX } from "../storage/keyspace.js";
 import type { RecordStore } from "../storage/record-store.js";
 import { plainRow } from "../storage/rows.js";
-import { threadOfKey } from "../threads/index.js";
-import { changedKey, HEADS } from "../threads/replication/index.js";
+import { HEADS } from "../threads/replication/index.js";
 
-// The one row of sync that is about the whole store, and the first sync, which gives a store its role.
-
-export type Role = "hub" | "device";
+// The one row of sync that is about the whole store. The store's role and its hub's id are in the format record, which
+// every commit expects, so no saver can miss a change to them.
 
 export const STATE_KEY: string = /* @__PURE__ */ syncKey("s");
-/** The marks of the threads that have changed. */
-export const CHANGED: KeyRange = /* @__PURE__ */ prefixRange(/* @__PURE__ */ encodeKey(PREFIX.changed));
-/** The threads that one commit marks at the first sync. */
-const ENROL_THREADS = 240;
 
 export function syncKey(kind: string, ...parts: readonly string[]): string {
   return encodeKey(PREFIX.sync, kind, ...parts);
@@ -28,18 +22,25 @@ export function syncKey(kind: string, ...parts: readonly string[]): string {
 
 export interface StoreState {
   readonly bytes: Uint8Array | undefined;
-  /** The first head that has yet to be marked as changed. Absent once all that predate the first sync have been. */
+  /** The first key whose thread or item has yet to be marked as changed. Absent once all have been. */
   readonly enrolFrom: string | undefined;
   /** The version of a hub's feed, or a device's cursor. */
   readonly progress: Wire;
 }
 
+export const NEW_STATE: StoreState = { bytes: undefined, enrolFrom: HEADS.start, progress: undefined };
+
 export async function decodeState(records: RecordStore, bytes: Uint8Array | undefined): Promise<StoreState> {
-  if (!bytes) return { bytes, enrolFrom: HEADS.start, progress: undefined };
+  if (!bytes) return NEW_STATE;
   return records.decode(STATE_KEY, bytes, (wire) => {
-    const [enrolFrom, progress] = asList(wire);
-    return { bytes, enrolFrom: optional(enrolFrom, asText), progress };
+    // Format 2 left the key out once it had marked the threads, and never marked items.
+    const [enrolFrom = ORDER_ENTRIES.start, progress] = asList(wire);
+    return { bytes, enrolFrom: enrolFrom === null ? undefined : asText(enrolFrom), progress };
   });
+}
+
+export async function readState(records: RecordStore): Promise<StoreState> {
+  return decodeState(records, (await records.read([STATE_KEY])).values[0]);
 }
 
 /** Commits a new state with some other changes, or throws `StaleError` if another caller has changed it. */
@@ -47,44 +48,16 @@ export async function commitState(
   records: RecordStore,
   state: StoreState,
   { enrolFrom, progress }: Omit<StoreState, "bytes">,
-  { puts = [], ...removals }: Omit<Parameters<RecordStore["commit"]>[0], "expect"> = {},
+  { expect = [], puts = [], ...removals }: Partial<Commit> = {},
+  format?: Partial<StoreFormat>,
 ): Promise<StoreState> {
-  const sealed = await records.seal([plainRow(STATE_KEY, [enrolFrom, progress, uniqueId()]), ...puts]);
-  const expect = [{ key: STATE_KEY, value: state.bytes }];
+  const sealed = await records.seal([plainRow(STATE_KEY, [enrolFrom ?? null, progress, uniqueId()]), ...puts]);
+  const commit = { ...removals, expect: [{ key: STATE_KEY, value: state.bytes }, ...expect], puts: sealed };
   // Without a role, the store has been cleared since the state was read.
-  if (!records.format?.role || !(await records.commitInFormat({ ...removals, expect, puts: sealed })))
-    throw new StaleError();
+  if (!(format ?? records.format)?.role || !(await records.commitInFormat(commit, format))) throw new StaleError();
   return { bytes: sealed[0]?.value, enrolFrom, progress };
 }
 
-/**
- * Call it after a read. If the store has no role yet, it gives it this one and throws `StaleError`. Every commit expects
- * the format record, so from then on no saver can change a thread without telling sync.
- */
-export async function requireRole(records: RecordStore, role: Role): Promise<void> {
-  const { format } = records;
-  if (format?.role === role) return;
-  if (format?.role) {
-    throw invalidArgument(
-      `This store has synced as a ${role === "hub" ? "device" : "hub"}, and cannot be a ${role} too.`,
-    );
-  }
-  if (format?.version === FORMAT_VERSION) {
-    const { bytes } = await sealFormat({ ...format, role });
-    await records.commitInFormat({ puts: [{ key: FORMAT_KEY, value: bytes }] });
-  } else {
-    // Any put creates the format record, or raises it.
-    await records.commitInFormat({ puts: await records.seal([plainRow(STATE_KEY, [HEADS.start])]) });
-  }
-  throw new StaleError();
-}
-
-/** Marks as changed the next of the threads that predate the first sync. */
-export async function enrol(records: RecordStore, state: StoreState, from: string): Promise<StoreState> {
-  const heads = (await records.read([], [{ start: from, end: HEADS.end, limit: ENROL_THREADS }])).scans[0] ?? [];
-  const marks = heads.map(({ key }): Row => plainRow(changedKey(threadOfKey(key)), 0));
-  const [puts = []] = batchesOf(marks, records.backend.limits, [plainRow(STATE_KEY, [from, state.progress])]);
-  const done = puts.length === heads.length && heads.length < ENROL_THREADS;
-  const enrolFrom = done ? undefined : keyAfter((heads[puts.length - 1] as Row).key);
-  return commitState(records, state, { ...state, enrolFrom }, { puts });
+export function wrongRole(has: string, wanted: string): CheckpointError {
+  return invalidArgument(`This store has synced as a ${has}, and cannot be a ${wanted} too.`);
 }

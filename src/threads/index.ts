@@ -14,7 +14,7 @@ export type { Retention } from "./prune/retention.js";
 export { type Address, addressOf, type Write } from "./schema/records.js";
 export { Footing } from "./session/footing.js";
 export { SharedCache, SharingThreadCache } from "./session/shared-cache.js";
-export { ThreadStore } from "./thread-store.js";
+export { type ClaimOutcome, type StepRequest, ThreadStore } from "./thread-store.js";
 export type { ExportSource } from "./transfer/transfer.js";
 
 // For a layer that keeps records of its own in a thread, through `ThreadStore.read` and `ThreadStore.mutate`.
@@ -27,6 +27,7 @@ export { rollBack } from "./checkpoints/rollback.js";
 export { findCheckpoints, readTuple } from "./checkpoints/read.js";
 export type { Head, Lease, StoredHead } from "./schema/head.js";
 export { ACTIVE_RUNS, activeRunKey, headKey, ThreadKeys, threadOfKey } from "./schema/keys.js";
+export { changedKey, FOREIGN } from "./schema/journal.js";
 export { isRunning, leaseLeftMs, NO_RUN, renewLease, requireLease } from "./schema/lease.js";
 export { sortsAfter } from "./schema/order.js";
 export type { Snapshot } from "./session/snapshot.js";

@@ -37,6 +37,20 @@ export interface ThreadStoreOptions extends SessionOptions {
   readonly retention: Retention | undefined;
 }
 
+/** `moved`: the thread had gone on at the hub, and has been brought level. `taken`: another store is continuing it. */
+export type ClaimOutcome = "granted" | "moved" | "taken";
+
+/** A step that is about to be continued. */
+export interface StepRequest {
+  readonly threadId: string;
+  /** The id of the root checkpoint that it follows, and the commit that brought it about. */
+  readonly step: string;
+  readonly commit: number;
+  /** Whether the caller has the thread's lock. */
+  readonly isLocked?: boolean;
+  readonly signal?: AbortSignal | undefined;
+}
+
 /**
  * Every operation on threads, with checked arguments and values as `Data`. It knows nothing of LangChain. Operations
  * on a whole thread first wait for the changes that this instance has begun on it.
@@ -48,6 +62,8 @@ export class ThreadStore {
   readonly beforeClose: Set<() => Promise<void>> = new Set();
   /** For `replication/` and the rollback, which stay out of this class so that only their users bundle them. */
   readonly internals: { readonly session: Session; readonly retention: Retention | undefined };
+  /** Set by the last `syncClient` that was made for this saver. */
+  claimAtHub: ((request: StepRequest) => Promise<ClaimOutcome>) | undefined;
   readonly #session: Session;
   readonly #writer: CheckpointWriter;
 

@@ -170,14 +170,6 @@ export function syncDeletionsSuite(harness: Harness): void {
         ]);
         await expectLevel(hub, a, b);
       });
-
-      it("is filled again after it was cleared", async () => {
-        const { hub, a, b } = await restored();
-        await hub.saver.clear();
-        expect((await a.sync()).pushed.sort()).toEqual(["gone", "t"]);
-        expect(await b.sync()).toEqual(NOTHING);
-        await expectLevel(hub, a, b);
-      });
     });
   });
 }

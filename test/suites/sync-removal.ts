@@ -68,18 +68,6 @@ export function syncRemovalSuite(harness: Harness): void {
     ]);
   });
 
-  it("sends a blob with erased parts in version 2 of the protocol, which 0.2.0 refuses, and all else in version 1", async () => {
-    const { a } = await openWorld(harness);
-    const versionsAfter = async (step, values) => {
-      for (const [i, value] of values.entries()) await putValue(a, step + i, value);
-      await prune(a);
-      await a.sync();
-      return Math.max(...a.requests.map((body) => body[4]));
-    };
-    expect(await versionsAfter(0, [SHAPES["an object"](1), SHAPES["an object"]()])).toBe(1);
-    expect(await versionsAfter(2, [parts(1), parts()])).toBe(2);
-  });
-
   it("does not take zeros for what it has erased", async () => {
     const { a, b } = await openWorld(harness);
     await putValue(a, 0, parts(1));

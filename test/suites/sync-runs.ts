@@ -9,13 +9,13 @@ import { allRows } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
 import { chain, expireLease, failureOf, gate, Log, mortal, THREAD, trap } from "../support/runs.js";
 import { serve, transcript, userInput } from "../support/server.js";
-import { expectLevel, NOTHING, openWorld, said, say, syncAll } from "../support/sync.js";
+import { expectLevel, NOTHING, OFFLINE, ONLINE, openWorld, said, say, syncAll } from "../support/sync.js";
 import { OLDEST } from "../support/versions.js";
 
 const opening =
   (builder) =>
-  ({ saver }) =>
-    durableThread(builder.compile({ checkpointer: saver }), THREAD, { retry: false });
+  ({ saver }, threadId = THREAD) =>
+    durableThread(builder.compile({ checkpointer: saver }), threadId, { retry: false });
 const answer = async (thread, value) => thread.answer({ [(await thread.status()).interrupts[0].id]: value });
 
 /** Sync beside durableThread, agentServer and plain runs. */
@@ -140,8 +140,9 @@ export function syncRunsSuite(harness: Harness): void {
       await open(a).stop();
       await run;
       held = undefined;
-      await answer(open(hub), "no");
-      expect((await a.sync()).conflicts).toHaveLength(1);
+      await say(hub, "never mind", THREAD);
+      const [{ copyId }] = (await a.sync()).conflicts;
+      expect((await open(a, copyId).resume()).log).toEqual(["yes"]);
     });
 
     it("lets another side finish a run that crashed, so that the first has nothing to recover", async () => {
@@ -201,20 +202,54 @@ export function syncRunsSuite(harness: Harness): void {
       expect(await said(hub, THREAD)).toEqual(["first", "plain"]);
     });
 
-    it("does not move a thread whose input was stored but never taken", async () => {
-      const { hub, a } = await openWorld(harness);
+    describe("with input that was stored but never taken", () => {
       const open = opening(chain({ reply: null }));
-      await open(a).invoke({ log: ["one"] });
-      await a.sync();
-      const putCheckpoint = a.saver.put;
-      a.saver.put = () => Promise.reject(new CheckpointError("storage_failed", "The disk is gone."));
-      await failureOf(open(a).invoke({ log: ["two"] }));
-      a.saver.put = putCheckpoint;
-      await open(hub).invoke({ log: ["edge"] });
-      expect(await a.sync()).toEqual(NOTHING);
-      await open(a).resume();
-      const [{ copyId }] = (await a.sync()).conflicts;
-      expect(await said(hub, copyId)).toEqual(["one", "two"]);
+      async function failBeforeCheckpoint({ saver }, input) {
+        const putCheckpoint = saver.put;
+        saver.put = () => Promise.reject(new CheckpointError("storage_full", "The disk is full."));
+        await failureOf(open({ saver }).invoke({ log: [input] }));
+        saver.put = putCheckpoint;
+      }
+
+      it.each([
+        ["short", "two"],
+        ["long", text(1, 200_000)],
+      ])("sends the earlier turns and the %s input, which any side can resume", async (_, input) => {
+        const { hub, a, b } = await openWorld(harness);
+        await open(a).invoke({ log: ["one"] });
+        await failBeforeCheckpoint(a, input);
+        await syncAll(a, b);
+        expect([await said(b, THREAD), (await open(b).status()).state]).toEqual([["one"], "failed"]);
+        expect(a.client.getSnapshot().waiting).toBe(0);
+        await open(b).resume();
+        await syncAll(b, a);
+        expect([await said(a, THREAD), (await open(a).status()).state]).toEqual([["one", input], "idle"]);
+        await expectLevel(hub, a, b);
+      });
+
+      it.each([[["one"]], [[]]])("keeps it in a copy if the hub has gone on from %o", async (before) => {
+        const { hub, a } = await openWorld(harness);
+        for (const words of before) await open(a).invoke({ log: [words] });
+        await a.sync();
+        await failBeforeCheckpoint(a, "two");
+        await open(hub).invoke({ log: ["edge"] });
+        const [{ copyId }] = (await a.sync()).conflicts;
+        await open(hub, copyId).resume();
+        expect([await said(a, THREAD), await said(hub, copyId)]).toEqual([
+          [...before, "edge"],
+          [...before, "two"],
+        ]);
+      });
+
+      it("resumes it offline while it has not left the device", async () => {
+        const { a } = await openWorld(harness);
+        await open(a).invoke({ log: ["one"] });
+        await a.sync();
+        a.around = OFFLINE;
+        await failBeforeCheckpoint(a, "two");
+        await open(a).resume();
+        expect(await said(a, THREAD)).toEqual(["one", "two"]);
+      });
     });
 
     it.each([false, true])("follows a rollback, of a run that had synced: %s", async (synced) => {
@@ -241,7 +276,7 @@ export function syncRunsSuite(harness: Harness): void {
     });
 
     it("fails a plain run that answers a question which the hub has answered meanwhile", async () => {
-      const { hub, a } = await openWorld(harness);
+      const { hub, a } = await openWorld(harness, { client: { answerOffline: true } });
       const held = gate();
       const ask = async (config) => {
         const given = interrupt<string>(config, "go?");
@@ -253,8 +288,10 @@ export function syncRunsSuite(harness: Harness): void {
       await a.sync();
       await run(hub, new Command({ resume: "yes" }));
       const expected = await contentsOf(hub.saver, "t");
+      a.around = OFFLINE;
       const running = run(a, new Command({ resume: "no" }));
       await held.reached;
+      a.around = ONLINE;
       await a.sync();
       held.open();
       await expectError(running, "conflict", "Sync has changed it");

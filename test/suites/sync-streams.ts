@@ -67,11 +67,11 @@ export function syncStreamsSuite(harness: Harness): void {
       await arrives("failed", "failed", [...PAID, "human: fail"]);
       expect(stream.data("lifecycle").at(-1).error).toBe("The model failed.");
       const gate = there.hold("model");
-      const resumed = there.thread.resume().catch(() => {});
+      const stopped = there.say("wait").catch(() => {});
       await gate.reached;
       await there.thread.stop();
-      await resumed;
-      await arrives("interrupted", "stopped", [...PAID, "human: fail"]);
+      await stopped;
+      await arrives("interrupted", "stopped", [...PAID, "human: fail", "human: wait"]);
 
       await there.saver.deleteThread("t");
       await arrives("completed", "empty", []);

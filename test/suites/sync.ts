@@ -24,6 +24,8 @@ import {
   freshDevice,
   metadataOf,
   NOTHING,
+  OFFLINE,
+  ONLINE,
   openWorld,
   said,
   say,
@@ -153,7 +155,7 @@ export function syncSuite(harness: Harness): void {
       });
 
       it("never mixes two answers to one question", async () => {
-        const { hub, a, b } = await openWorld(harness);
+        const { hub, a, b } = await openWorld(harness, { client: { answerOffline: true } });
         const builder = chain({
           ask: (config) => `${interrupt<string>(config, "first?")} ${interrupt<string>(config, "second?")}`,
         });
@@ -161,7 +163,9 @@ export function syncSuite(harness: Harness): void {
         const answer = async (thread, value) => thread.answer({ [(await thread.status()).interrupts[0].id]: value });
         await on(a).invoke({ log: [] });
         await syncAll(a, b);
+        a.around = OFFLINE;
         await answer(on(a), "yes");
+        a.around = ONLINE;
         await answer(on(b), "no");
         await b.sync();
         const [{ copyId }] = (await a.sync()).conflicts;
@@ -179,6 +183,29 @@ export function syncSuite(harness: Harness): void {
         expect([(await a.sync()).conflicts, (await b.sync()).conflicts]).toMatchObject([[], [{ threadId: "t" }]]);
         await a.sync();
         await expectLevel(hub, a, b);
+      });
+
+      it("sees no conflict with a thread that was imported from the hub, and has gone on", async () => {
+        const { hub, a, b } = await openWorld(harness);
+        await chat(hub.saver).play(2);
+        await b.sync();
+        await a.saver.importThread(await exportBytes(hub.saver, "chat"));
+        await chat(a.saver).turn(3);
+        expect([await a.sync(), await b.sync()]).toEqual([
+          { ...NOTHING, pushed: ["chat"] },
+          { ...NOTHING, pulled: ["chat"] },
+        ]);
+        assertSameMessages(await chat(b.saver).read(), expectedMessages(3));
+        await expectLevel(hub, a, b);
+      });
+
+      it("makes the copy although the metadata is as large as it may be", async () => {
+        const { hub, a } = await openWorld(harness);
+        await say(a, "from a");
+        await a.saver.updateThread("t", { notes: text(1, 16_370) });
+        await say(hub, "from the hub");
+        const [{ copyId }] = (await a.sync()).conflicts;
+        expect(await metadataOf(hub, copyId)).toEqual({ notes: text(1, 16_370), conflictOf: "t" });
       });
 
       it("keeps both of two threads that began under one id", async () => {

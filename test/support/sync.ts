@@ -1,5 +1,5 @@
 // A hub and its devices, joined by a network that a test can watch and break.
-import { EdgeSaver } from "langgraph-checkpoint-edge";
+import { EdgeSaver, EdgeStore } from "langgraph-checkpoint-edge";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { syncClient, syncServer } from "langgraph-checkpoint-edge/sync";
 import { expect } from "vitest";
@@ -19,17 +19,20 @@ export function hubOn(newSaver, options = {}) {
 }
 
 /** `around(send, body)` stands between the device and the hub, and can be replaced at any time. */
-export function deviceOf(hub, saver) {
+export function deviceOf(hub, saver, options = {}) {
   const device = {
     saver,
+    /** Where its requests go, which a sign-in changes. */
+    hub,
     requests: [],
     bytes: 0,
     around: (send, _body) => send(),
     client: syncClient(saver, {
+      ...options,
       url: HUB_URL,
       async fetch(url, init) {
         device.requests.push(init.body);
-        const response = await device.around(() => hub.fetch(url, init), init.body);
+        const response = await device.around(() => device.hub.fetch(url, init), init.body);
         const reply = await response.arrayBuffer();
         device.bytes += init.body.length + reply.byteLength;
         return new Response(reply, response);
@@ -65,9 +68,16 @@ export async function everythingIn(saver) {
   return threads;
 }
 
+/** Every item of a store that has not expired, with its times. */
+export async function itemsIn(saver) {
+  const items = await new EdgeStore(saver, { ttl: { refreshOnRead: false } }).search([], { limit: 100_000 });
+  return Object.fromEntries(items.map((item) => [[...item.namespace, item.key].join("."), item]));
+}
+
 export async function expectLevel(first, ...others) {
-  const expected = await everythingIn(first.saver);
-  for (const { saver } of others) expect(await everythingIn(saver)).toEqual(expected);
+  const allOf = async (saver) => [await everythingIn(saver), await itemsIn(saver)];
+  const expected = await allOf(first.saver);
+  for (const { saver } of others) expect(await allOf(saver)).toEqual(expected);
 }
 
 /** Resolves to the function that restores the store to how it is now. */
@@ -79,13 +89,22 @@ export async function backUp(backend) {
   };
 }
 
+export const OFFLINE = () => Promise.reject(new TypeError("Failed to fetch"));
+export const ONLINE = (send) => send();
+
 export const NOTHING = { pushed: [], pulled: [], conflicts: [] };
 
 /** The hub and the device `a` are on the adapter under test, and `b` is in memory. */
 export async function openWorld(harness: Harness, options = {}) {
   const [hubStore, aStore] = [await harness.open(), await harness.open()];
   const hub = hubOn(() => hubStore.saver(options.hub), options.server);
-  return { hub, hubStore, aStore, a: deviceOf(hub, aStore.saver(options.a)), b: deviceOf(hub, memorySaver(options.b)) };
+  return {
+    hub,
+    hubStore,
+    aStore,
+    a: deviceOf(hub, aStore.saver(options.a), options.client),
+    b: deviceOf(hub, memorySaver(options.b), options.client),
+  };
 }
 
 const echo = chain({ reply: null });

@@ -255,11 +255,11 @@ export async function closeEarlierWork(run: Execution): Promise<GraphState> {
     requireLease(state.head ?? null, hold.token);
     const [next, ...behind] = state.plan.behind ?? [];
     if (!next) return state;
-    const { input, breakpoints, sent } = next;
+    const { input, commit, breakpoints, sent } = next;
     const closing = { answered: toolResultsIn(input) };
     await closeWork(run, state, state.plan.words, closing);
     const from = input === null ? next.from : await closeFork(run, next.from, closing);
-    const start = { input, from, after: (await context.threads.readHead(context.threadId))?.history.latest };
+    const start = { input, from, commit, after: (await context.threads.readHead(context.threadId))?.history.latest };
     await hold.change(
       await planStep(context, { start, answers: [], breakpoints, sent, behind, prior: state.plan.prior }),
     );

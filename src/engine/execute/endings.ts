@@ -24,7 +24,7 @@ import { refuseRepeatedIds, untaken } from "../state/answers.js";
 import { checkWrites, planCallerWrites } from "../state/caller-writes.js";
 import { chatAwaitingReply, listsOf } from "../state/conversation.js";
 import { type CallerWrites, dumpPlan, leftoverOf, loadPlan, NO_PLAN, type Plan, planStep } from "../state/plan.js";
-import { type GraphState, MISSING_NODE, openInterrupts } from "../state/status.js";
+import { type GraphState, MISSING_NODE, onlyWaits, openInterrupts } from "../state/status.js";
 import { currentSteps, type Interrupt, type Step } from "../state/steps.js";
 import { type Execution, ownState } from "./attempts.js";
 import { closeEarlierWork, closeWork } from "./close.js";
@@ -166,9 +166,13 @@ async function showWords(context: RunContext, root: Step, { drafts }: Words): Pr
   return [];
 }
 
-/** The end of a run that threw, or `undefined` if its input was refused, and it is to be rolled back. */
+/**
+ * The end of a run that threw, or `undefined` if all that it brought was refused, and it is to be rolled back. `found`
+ * is the state that it started from.
+ */
 export async function endOfFailure(
   run: Execution,
+  found: GraphState,
   error: unknown,
   streamed: (at: string | undefined) => Words | undefined,
 ): Promise<End | undefined> {
@@ -184,6 +188,8 @@ export async function endOfFailure(
   // An answer that did not fit its schema leaves no trace either: its interrupt is open again.
   const refused = isSchemaError(error) ? await untaken(context, plan.answers) : [];
   if (refused.length > 0) {
+    const isAllRefused = plan.answered?.every((id) => refused.some((answer) => answer.id === id));
+    if (isAllRefused && onlyWaits(found.root, found.plan) && found.progress === state.progress) return undefined;
     const { undo } = plan;
     const undoes = undo?.answerIds.every((id) => refused.some((answer) => answer.id === id));
     const answers = plan.answers.filter((each) => !refused.includes(each));

@@ -8,7 +8,7 @@ import { StoredLog } from "../events/stored.js";
 import { LogWriter } from "../events/writer.js";
 import { readEnding, runErrorOf } from "../results.js";
 import { NO_PLAN, type Plan } from "../state/plan.js";
-import type { Step } from "../state/steps.js";
+import type { GraphState } from "../state/status.js";
 import { attemptWithRetry, type Drive, type Execution, isStopped } from "./attempts.js";
 import { closeEarlierWork, closingSubgraphs } from "./close.js";
 import { type End, endOfCancel, endOfFailure, endOfSuccess, endStep } from "./endings.js";
@@ -19,7 +19,8 @@ export type StreamDrive = (input: never, config: never, onChunk: (chunk: unknown
 /** A run that has just been given its thread. */
 export interface Job extends Omit<Execution, "signal" | "drive"> {
   readonly plan: Plan;
-  readonly root: Step | undefined;
+  /** The state that it was planned from. */
+  readonly found: GraphState;
   /** Where its events go: to a caller, or else to its log. With neither, the graph is invoked. */
   readonly streamTo?: StreamDrive | undefined;
   readonly log?: StreamOptions | undefined;
@@ -96,7 +97,9 @@ class Executor {
 
   async #runGraph(): Promise<[{ value: unknown }, End]> {
     const { context, hold, log } = this.#job;
-    const { plan, root } = this.#job.plan.behind?.length ? await closeEarlierWork(this.#execution) : this.#job;
+    const { plan, root } = this.#job.plan.behind?.length
+      ? await closeEarlierWork(this.#execution)
+      : { ...this.#job.found, plan: this.#job.plan };
     if (log) this.#writer = await LogWriter.open(context, hold, log, root?.stored);
     this.#drafts = this.#writer?.drafts;
     const value = await attemptWithRetry(this.#execution, plan);
@@ -120,7 +123,7 @@ class Executor {
     const { context, hold } = this.#job;
     const streamed = (at: string | undefined): Words | undefined => this.#drafts?.at(at);
     const store = async (end: End): Promise<Ending | undefined> => hold.change(await endStep(context, hold.run, end));
-    const end = failure ? await endOfFailure(this.#execution, failure.error, streamed) : success;
+    const end = failure ? await endOfFailure(this.#execution, this.#job.found, failure.error, streamed) : success;
     let ending = end && (await store(end));
     if (ending) return ending;
 

@@ -16,6 +16,8 @@ import { type Step, stepOf } from "./steps.js";
 export interface Input {
   readonly input: unknown;
   readonly from: object;
+  /** The commit that stored it, which shows whether sync can have given it to another store. */
+  readonly commit?: number | undefined;
 }
 
 export interface Start extends Input {
@@ -125,9 +127,7 @@ export async function planStep(
   const inputs = [plan.start ?? [], plan.behind ?? []].flat();
   const forks = inputs.flatMap(({ from }) => checkpointIdOf({ configurable: { ...from } }) ?? []);
   return (change) => {
-    // Sync knows the start and the end of a run by the plan that comes and goes, so a current run always has one.
-    const empty = change.current && new Node(RECORD, [], []);
-    change.setPlan(data ?? empty, plan.start ? true : plan.checkpointed?.checkpointId, forks);
+    change.setPlan(data, plan.start ? true : plan.checkpointed?.checkpointId, forks);
     if (puts.length > 0) planWrites(change.tx, puts);
   };
 }

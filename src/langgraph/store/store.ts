@@ -45,14 +45,16 @@ export class EdgeStore extends BaseStore {
 
   constructor(saver: EdgeSaver, options: EdgeStoreOptions = {}) {
     super();
-    const { records, values } = coreOf(saver, "EdgeStore's first argument");
+    const { threads, records, values } = coreOf(saver, "EdgeStore's first argument");
     options = optionsOf(options, "EdgeStore", { index: true, ttl: true, cacheBytes: true });
     const index = nestedOptions(options.index, "index", { dims: true, embeddings: true, fields: true });
     const ttl = optionsOf(options.ttl, "ttl", { defaultTtl: true, refreshOnRead: true });
     this.#embedder = index && new Embedder(index);
     this.#settings = { values, fields: this.#embedder?.fields, ttlMs: ttlMsOf(ttl.defaultTtl, "ttl.defaultTtl") };
     this.#refreshOnRead = ttl.refreshOnRead ?? true;
-    this.#items = new ItemStore(records, requireCount(options.cacheBytes ?? CACHE_BYTES, "cacheBytes", 0));
+    this.#items = new ItemStore(records, requireCount(options.cacheBytes ?? CACHE_BYTES, "cacheBytes", 0), (notice) =>
+      threads.internals.session.notifier.committed(notice, null),
+    );
     allowFence(this);
   }
 

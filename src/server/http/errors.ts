@@ -40,6 +40,10 @@ const STATUSES: Partial<Record<CheckpointErrorCode, number>> = {
   conflict: 409,
   aborted: 409,
   lease_lost: 409,
+  // A step could not be claimed at the hub. The SDK would retry a 503, and so might answer long after the click.
+  offline: 409,
+  refused: 409,
+  wrong_hub: 409,
 };
 
 /** What a client may know of an error. One that is the server's own goes to `onError`, and only its code is shown. */

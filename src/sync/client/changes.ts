@@ -1,3 +1,4 @@
+import { ITEMS_NOTICE } from "../../items/index.js";
 import { isRunning, type ThreadStore } from "../../threads/index.js";
 import type { Replica } from "../device/pass.js";
 import type { Status } from "./status.js";
@@ -25,7 +26,8 @@ export function watchChanges(threads: ThreadStore, replica: Replica, status: Sta
   /** Whether a pass has found work. Until then it may hang for a minute, and the status must show new changes. */
   const isMoving = (): boolean => status.facts.progress !== undefined;
   /** What a pass wrote to a thread that it failed on must not start the next one. */
-  const hasFailed = (threadId: string): boolean => status.facts.failed.some((cause) => cause.threadId === threadId);
+  const hasFailed = (threadId: string): boolean =>
+    status.facts.failed.some((cause) => (cause.threadId ?? ITEMS_NOTICE) === threadId);
   const count = async (): Promise<number> => {
     const counted = status.facts.commits;
     const waiting = await replica.countWaiting();
@@ -34,7 +36,7 @@ export function watchChanges(threads: ThreadStore, replica: Replica, status: Sta
   };
   const anyIsFree = async (threadIds: string[]): Promise<boolean> => {
     for (const threadId of threadIds) {
-      const head = await threads.readHead(threadId);
+      const head = threadId === ITEMS_NOTICE ? null : await threads.readHead(threadId);
       if (!head || !(await isRunning(locks, threadId, head))) return true;
     }
     return false;

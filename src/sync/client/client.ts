@@ -1,7 +1,7 @@
 import { optionsOf, requireDelay, unlessEvent } from "../../base/arguments.js";
 import { untilAborted } from "../../base/backoff.js";
 import { now } from "../../base/clock.js";
-import { invalidArgument } from "../../base/errors.js";
+import { CheckpointError, hasCode, invalidArgument } from "../../base/errors.js";
 import { coreOf } from "../../langgraph/core.js";
 import type { EdgeSaver } from "../../langgraph/saver.js";
 import type { ThreadStore } from "../../threads/index.js";
@@ -17,6 +17,8 @@ import { checkHubOptions } from "../device/transport.js";
 export interface SyncClientOptions extends HubOptions {
   /** How often a started client asks the hub for changes. Default: 15,000. */
   readonly pollMs?: number | undefined;
+  /** Lets an answer or a resume go ahead if the hub cannot be asked. Its tool may then also run on another device. */
+  readonly answerOffline?: boolean | undefined;
   /** Is told of each conflict, whichever tab finds it, while this client is started, subscribed to or in a pass. */
   readonly onConflict?: ((conflict: SyncConflict) => void) | undefined;
 }
@@ -28,7 +30,7 @@ export interface SyncResult {
   /** The threads that changed on this device, deletions included. */
   readonly pulled: string[];
   readonly conflicts: SyncConflict[];
-  /** Present only if some threads could not sync. */
+  /** Present only if some threads or items could not sync. */
   readonly failed?: SyncFailure[];
 }
 
@@ -36,6 +38,8 @@ export interface SyncResult {
 export interface SyncClient {
   /** Runs one pass, after any that is under way. It rejects if the hub cannot be reached, or refuses. */
   readonly once: (options?: { readonly signal?: AbortSignal | undefined }) => Promise<SyncResult>;
+  /** Makes the hub at `url` this store's hub. The next pass gives it all that the store holds, whoever's that is. */
+  readonly adopt: () => Promise<void>;
   /** Syncs now, after local changes, when the page comes online or into view, and every `pollMs`. */
   readonly start: () => void;
   /** Undoes `start`, and resolves once its pass has stopped writing. It does not end a call of `once`. */
@@ -75,6 +79,24 @@ class Client {
     this.#onConflict = options.onConflict;
     if (this.#onConflict != null && typeof this.#onConflict !== "function")
       throw invalidArgument("onConflict must be a function.");
+    const answerOffline = options.answerOffline ?? false;
+    if (typeof answerOffline !== "boolean") throw invalidArgument("answerOffline must be true or false.");
+    threads.claimAtHub = (request) =>
+      this.#replica
+        .claim(request, (conflict) => this.#tabs.report({ type: "conflict", conflict }))
+        .catch((error: unknown) => {
+          if (answerOffline && hasCode(error, "offline", "refused", "wrong_hub")) return "granted";
+          // The SDK takes a reply that quotes a failed `fetch` for a failure of its own connection.
+          const message = "Other devices have this step, and the hub could not be reached to claim it.";
+          throw hasCode(error, "offline") ? new CheckpointError("offline", message, { cause: error }) : error;
+        });
+  }
+
+  async adopt(): Promise<void> {
+    const { signal } = new AbortController();
+    await this.#inTurn(signal, () => this.#replica.adopt(signal));
+    this.status.update({ waiting: await this.#replica.countWaiting(), error: undefined });
+    this.#loop?.retryNow();
   }
 
   async once(signal: AbortSignal): Promise<SyncResult> {
@@ -209,13 +231,22 @@ class Client {
  */
 export function syncClient(saver: EdgeSaver, options: SyncClientOptions): SyncClient {
   const { threads } = coreOf(saver, "The first argument");
-  const names = { url: true, fetch: true, headers: true, timeoutMs: true, pollMs: true, onConflict: true } as const;
+  const names = {
+    url: true,
+    fetch: true,
+    headers: true,
+    timeoutMs: true,
+    pollMs: true,
+    answerOffline: true,
+    onConflict: true,
+  } as const;
   const client = new Client(threads, optionsOf(options, "syncClient", names));
   return {
     once: async (given) => {
       const { signal } = optionsOf(unlessEvent(given), "once", { signal: true });
       return client.once(signal ?? new AbortController().signal);
     },
+    adopt: () => client.adopt(),
     start: () => client.start(),
     stop: () => client.stop(),
     subscribe: (listener) => client.subscribe(listener),

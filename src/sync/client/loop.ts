@@ -59,6 +59,11 @@ export class Loop {
     if (this.#failures === 0) this.#wake();
   }
 
+  retryNow(): void {
+    this.#failures = 0;
+    this.#wake();
+  }
+
   async stop(): Promise<void> {
     for (const event of WAKE_EVENTS) this.#page.removeEventListener?.(event, this.#onPageEvent);
     this.#stopped.abort();
@@ -68,8 +73,7 @@ export class Loop {
 
   readonly #onPageEvent = (event?: { type: string }): void => {
     if (event?.type !== "online" && this.#page.document?.hidden) return;
-    this.#failures = 0;
-    this.#wake();
+    this.retryNow();
   };
 
   #wake(): void {

@@ -2,7 +2,7 @@ import { CheckpointError, type CheckpointErrorCode, messageOf } from "../../base
 import { RefusedError } from "../device/errors.js";
 import type { SyncConflict, SyncProgress } from "../device/pass.js";
 
-/** Why a pass, or one thread, could not sync. */
+/** Why a pass, or one thread or item, could not sync. */
 export interface SyncCause {
   readonly code: CheckpointErrorCode;
   readonly message: string;
@@ -16,13 +16,13 @@ export interface SyncCause {
 export interface SyncSnapshot {
   /** It is `pending` before the first pass, and while changes wait for the next. */
   readonly state: "pending" | "syncing" | "synced" | "offline" | "failed";
-  /** Why the last pass failed, or else why its first failed thread did. */
+  /** Why the last pass failed, or else the first of `failed`. */
   readonly error: SyncCause | undefined;
-  /** The threads that the last pass could not sync. */
+  /** The threads and items that the last pass could not sync. */
   readonly failed: readonly SyncCause[];
   /** Set while the state is `syncing`. */
   readonly progress: SyncProgress | undefined;
-  /** How many threads are not level with the hub. */
+  /** How many threads and items are not level with the hub. */
   readonly waiting: number;
   /** When a pass last reached its end, in milliseconds since the epoch. */
   readonly syncedAt: number | undefined;

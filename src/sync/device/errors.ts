@@ -1,4 +1,4 @@
-import { CheckpointError } from "../../base/errors.js";
+import { CheckpointError, hasCode } from "../../base/errors.js";
 
 /** The hub, or the application in front of it, answered with an HTTP error. */
 export class RefusedError extends CheckpointError {
@@ -8,4 +8,17 @@ export class RefusedError extends CheckpointError {
     super("refused", message);
     this.status = status;
   }
+}
+
+/** The refusals that can be the doing of one thread or item. Any other, such as a 401, would meet all of them. */
+const OWN_STATUSES = [400, 409, 413, 500];
+
+/** Whether the others may still sync after one thread or item has met this error. */
+export function isOwnFailure(error: unknown): error is CheckpointError {
+  if (error instanceof RefusedError) return OWN_STATUSES.includes(error.status);
+  return error instanceof CheckpointError && !hasCode(error, "offline", "aborted", "wrong_hub");
+}
+
+export function isTooLarge(error: unknown): error is RefusedError {
+  return error instanceof RefusedError && error.status === 413;
 }

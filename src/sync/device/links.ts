@@ -4,66 +4,77 @@ import { uniqueId } from "../../base/clock.js";
 import { StaleError } from "../../base/conflict.js";
 import { unlessDamaged } from "../../base/errors.js";
 import { asCount, asList, asText, optional, type Wire } from "../../codec/cbor.js";
+import { decodeVersion, versionKey } from "../../items/index.js";
 import { batchesOf } from "../../storage/budget.js";
+import { PREFIX } from "../../storage/keyspace.js";
 import { pagesOf } from "../../storage/paging.js";
 import type { RecordStore } from "../../storage/record-store.js";
 import { plainRow } from "../../storage/rows.js";
-import { headKey, threadOfKey } from "../../threads/index.js";
+import { headKey } from "../../threads/index.js";
 import {
-  changedKey,
   decodeHead,
+  linkKey,
   parseVersion,
   type Side,
   type Version,
   versionToWire,
 } from "../../threads/replication/index.js";
 import { type Changes, cursorToWire } from "../protocol.js";
-import { CHANGED, commitState, STATE_KEY, type StoreState, syncKey } from "../state.js";
+import { commitState, STATE_KEY, type StoreState, syncKey } from "../state.js";
+import { MARKS, type Subject, SubjectKeys, tagOfItem } from "../subject.js";
 
-// What a device remembers of the hub's threads. It only saves requests: the journals decide what is sent.
+// What a device remembers of the hub. It only saves requests: the journals and the items' versions decide what is sent.
 
-/** The hub's side of a thread when the two were last level. */
+/** The hub's side of a thread when the two were last level. One that has expired there has a tip, and an empty tag. */
 export interface Link {
   readonly tag: string;
   readonly tip?: Version | undefined;
   /** Of its metadata. */
   readonly digest?: number | undefined;
+  readonly claimedBy?: string | undefined;
 }
 
 export const NO_LINK: Link = { tag: "" };
 
-/** A reason to ask the hub about a thread. */
+/** A reason to ask the hub about a thread or an item. */
 export interface Query {
   /** The tag that the feed listed. */
   readonly tag?: string | undefined;
   readonly usedAt: number;
-  /** The thread is level, but the feed has yet to list it so. If it never does, the hub has been restored. */
+  /** It is level, but the feed has yet to list it so. If it never does, the hub has been restored. */
   readonly confirms?: boolean | undefined;
 }
 
-export const linkKey = (threadId: string): string => syncKey("l", threadId);
-export const queryKey = (threadId: string): string => syncKey("w", threadId);
-const threadOfRow = ({ key }: Row): string => decodeKey(key)[2] as string;
+export const QUERIES: SubjectKeys = /* @__PURE__ */ new SubjectKeys(PREFIX.sync, "w");
 
-function queryRow(threadId: string, { tag, usedAt, confirms }: Query): Row {
-  return plainRow(queryKey(threadId), [tag, usedAt, confirms, uniqueId()]);
+function queryRow(subject: Subject, { tag, usedAt, confirms }: Query): Row {
+  return plainRow(QUERIES.keyOf(subject), [tag, usedAt, confirms, uniqueId()]);
+}
+
+export function confirmationRow(subject: Subject): Row {
+  return queryRow(subject, { usedAt: 0, confirms: true });
 }
 
 /** A damaged link counts as none, and a damaged query as one that says nothing more. */
 export async function decodeLink(records: RecordStore, threadId: string, bytes: Uint8Array | undefined): Promise<Link> {
   const parse = (wire: Wire): Link => {
-    const [tag, tip, digest] = asList(wire);
-    return { tag: asText(tag), tip: optional(tip, parseVersion), digest: optional(digest, asCount) };
+    const [tag, tip, digest, claimedBy] = asList(wire);
+    return {
+      tag: asText(tag),
+      tip: optional(tip, parseVersion),
+      digest: optional(digest, asCount),
+      claimedBy: optional(claimedBy, asText),
+    };
   };
   return (bytes && (await unlessDamaged(records.decode(linkKey(threadId), bytes, parse)))) ?? NO_LINK;
 }
 
-export async function decodeQuery(records: RecordStore, threadId: string, bytes: Uint8Array): Promise<Query> {
+export async function decodeQuery(records: RecordStore, subject: Subject, bytes: Uint8Array): Promise<Query> {
   const parse = (wire: Wire): Query => {
     const [tag, usedAt, confirms] = asList(wire);
     return { tag: optional(tag, asText), usedAt: asCount(usedAt), confirms: confirms === true };
   };
-  return (await unlessDamaged(records.decode(queryKey(threadId), bytes, parse))) ?? { usedAt: 0 };
+  return (await unlessDamaged(records.decode(QUERIES.keyOf(subject), bytes, parse))) ?? { usedAt: 0 };
 }
 
 /** Puts and deletes rows, as long as no other pass has moved the cursor. A row without a value is deleted. */
@@ -76,25 +87,36 @@ async function write(records: RecordStore, state: StoreState, rows: readonly Row
   }
 }
 
+/** Has the device ask about all that it has of a hub which has forgotten its cursor, unless the feed lists it as level. */
+async function doubtAll(records: RecordStore, state: StoreState): Promise<void> {
+  for await (const links of pagesOf(records, prefixRange(syncKey("l")))) {
+    const rows = links.map(({ key }) => confirmationRow({ threadId: decodeKey(key)[2] as string }));
+    await write(records, state, rows);
+  }
+  const prefix = versionKey("");
+  for await (const versions of pagesOf(records, prefixRange(prefix))) {
+    const rows = versions.map(({ key }) => confirmationRow({ path: key.slice(prefix.length) }));
+    await write(records, state, rows);
+  }
+}
+
 /** Turns a page of the feed into queries, and only then moves the cursor past it. */
 export async function noteChanges(records: RecordStore, state: StoreState, page: Changes): Promise<StoreState> {
-  if (page.reset) {
-    for await (const links of pagesOf(records, prefixRange(syncKey("l")))) {
-      await write(
-        records,
-        state,
-        links.map((link) => queryRow(threadOfRow(link), { usedAt: 0, confirms: true })),
-      );
-    }
-  }
+  if (page.reset) await doubtAll(records, state);
   const { changes } = page;
-  const keys = changes.flatMap(({ threadId }) => [linkKey(threadId), queryKey(threadId)]);
+  const keys = changes.flatMap(({ subject }) => [
+    subject.path === undefined ? linkKey(subject.threadId) : versionKey(subject.path),
+    QUERIES.keyOf(subject),
+  ]);
   const { values } = keys.length > 0 ? await records.read(keys) : { values: [] };
   const rows: Row[] = [];
-  for (const [i, { threadId, tag, usedAt }] of changes.entries()) {
-    const link = await decodeLink(records, threadId, values[2 * i]);
-    if (link.tag !== tag) rows.push(queryRow(threadId, { tag, usedAt }));
-    else if (values[2 * i + 1]) rows.push({ key: queryKey(threadId), value: new Uint8Array() });
+  for (const [i, { subject, tag, usedAt }] of changes.entries()) {
+    const known =
+      subject.path === undefined
+        ? (await decodeLink(records, subject.threadId, values[2 * i])).tag
+        : tagOfItem(await decodeVersion(records, subject.path, values[2 * i]));
+    if (known !== tag) rows.push(queryRow(subject, { tag, usedAt }));
+    else if (values[2 * i + 1]) rows.push({ key: QUERIES.keyOf(subject), value: new Uint8Array() });
   }
   await write(records, state, rows);
   const progress = cursorToWire(page.cursor);
@@ -112,10 +134,10 @@ export async function settle(side: Side, hub: Link, vouched: string): Promise<vo
     head,
     values,
   } = side;
-  const [link, query] = [linkKey(threadId), queryKey(threadId)];
+  const [link, query] = [linkKey(threadId), QUERIES.keyOf({ threadId })];
   const puts = [
-    ...(hub.tag ? [plainRow(link, [hub.tag, versionToWire(hub.tip), hub.digest])] : []),
-    ...(hub.tag === vouched ? [] : [queryRow(threadId, { usedAt: 0, confirms: true })]),
+    ...(hub.tip ? [plainRow(link, [hub.tag, versionToWire(hub.tip), hub.digest, hub.claimedBy])] : []),
+    ...(hub.tag === vouched ? [] : [confirmationRow({ threadId })]),
   ];
   const accepted = await records.commitInFormat({
     expect: [
@@ -123,28 +145,40 @@ export async function settle(side: Side, hub: Link, vouched: string): Promise<vo
       { key: link, value: values[0] },
       { key: query, value: values[1] },
     ],
-    deletes: [changedKey(threadId), ...[link, query].filter((key) => !puts.some((row) => row.key === key))],
+    deletes: [MARKS.keyOf({ threadId }), ...[link, query].filter((key) => !puts.some((row) => row.key === key))],
     puts: await records.seal(puts),
   });
   if (!accepted) throw new StaleError();
 }
 
-/** The threads that have changed here or on the hub, with the time of their last use on either. */
-export async function readPending(records: RecordStore, withConfirmations: boolean): Promise<Map<string, number>> {
-  const pending = new Map<string, number>();
-  for await (const page of pagesOf(records, prefixRange(syncKey("w")))) {
-    for (const row of page) {
-      const { usedAt, confirms } = await decodeQuery(records, threadOfRow(row), row.value);
-      if (withConfirmations || !confirms) pending.set(threadOfRow(row), usedAt);
+/** What has changed here or on the hub. */
+export interface Pending {
+  /** With the time of their last use on either side. */
+  readonly threads: Map<string, number>;
+  /** By path, with whether they have changed here. */
+  readonly items: Map<string, boolean>;
+}
+
+export async function readPending(records: RecordStore, withConfirmations: boolean): Promise<Pending> {
+  const { threads, items }: Pending = { threads: new Map(), items: new Map() };
+  for await (const page of pagesOf(records, QUERIES.range)) {
+    for (const { key, value } of page) {
+      const subject = QUERIES.subjectOf(key);
+      const { usedAt, confirms } = await decodeQuery(records, subject, value);
+      if (confirms && !withConfirmations) continue;
+      if (subject.path === undefined) threads.set(subject.threadId, usedAt);
+      else items.set(subject.path, false);
     }
   }
-  for await (const page of pagesOf(records, CHANGED, { limit: 256 })) {
-    const ids = page.map(({ key }) => threadOfKey(key));
-    const { values } = await records.read(ids.map(headKey));
+  for await (const page of pagesOf(records, MARKS.range, { limit: 256 })) {
+    const subjects = page.map(({ key }) => MARKS.subjectOf(key));
+    for (const { path } of subjects) if (path !== undefined) items.set(path, true);
+    const ids = subjects.flatMap(({ threadId }) => threadId ?? []);
+    const { values } = ids.length > 0 ? await records.read(ids.map(headKey)) : { values: [] };
     for (const [i, threadId] of ids.entries()) {
       const head = values[i] && (await unlessDamaged(decodeHead(records, threadId, values[i])));
-      pending.set(threadId, Math.max(pending.get(threadId) ?? 0, head?.activity.usedAt ?? 0));
+      threads.set(threadId, Math.max(threads.get(threadId) ?? 0, head?.activity.usedAt ?? 0));
     }
   }
-  return pending;
+  return { threads, items };
 }

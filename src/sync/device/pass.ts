@@ -1,4 +1,6 @@
 import type { CheckpointError } from "../../base/errors.js";
+import type { ClaimOutcome, StepRequest, ThreadStore } from "../../threads/index.js";
+import type { Send } from "./identity.js";
 
 /** Both sides had gone on. The hub's version kept the id, and this device's is now the thread `copyId`. */
 export interface SyncConflict {
@@ -6,13 +8,14 @@ export interface SyncConflict {
   readonly copyId: string;
 }
 
-/** A thread that could not sync. It holds up no other, and the next pass tries it again. */
+/** A thread or an item that could not sync. It holds up no other, and the next pass tries it again. */
 export interface SyncFailure {
-  readonly threadId: string;
+  /** For an item it is `undefined`, and the error's message names the item. */
+  readonly threadId: string | undefined;
   readonly error: CheckpointError;
 }
 
-/** How many threads a pass has dealt with, of those that it has found so far. */
+/** How many threads and items a pass has dealt with, of those that it has found so far. */
 export interface SyncProgress {
   readonly done: number;
   readonly total: number;
@@ -32,6 +35,15 @@ export interface PassOptions {
   readonly onProgress?: ((progress: SyncProgress) => void) | undefined;
   /** Hears of each conflict as soon as it is stored, so also of those in a pass that then fails. */
   readonly onConflict?: ((conflict: SyncConflict) => void) | undefined;
+}
+
+/** What an exchange needs of its pass. */
+export interface PassContext extends Omit<PassOptions, "onProgress"> {
+  readonly threads: ThreadStore;
+  readonly hubId: string;
+  readonly send: Send;
+  readonly pushed: Set<string>;
+  readonly pulled: Set<string>;
 }
 
 /** How to reach the hub. */
@@ -55,9 +67,13 @@ export interface Replica {
    * Runs one pass. Passes may overlap, in one process or several, but then repeat each other's work.
    *
    * It rejects if no thread can sync. The code is `offline` if the hub gave no reply, `refused` if the reply was an
-   * HTTP error (a `RefusedError`, with its `status`), `aborted` after the signal, and otherwise that of the local store.
+   * HTTP error (a `RefusedError`, with its `status`), `wrong_hub` if it came from another hub, `aborted` after the
+   * signal, and otherwise that of the local store.
    */
-  pass(options?: PassOptions): Promise<PassResult>;
-  /** How many threads have changes that the hub lacks, or are known to be behind it. It makes no request. */
+  pass(options: PassOptions): Promise<PassResult>;
+  /** Brings a thread level and claims its step at the hub. It rejects as a pass does. */
+  claim(request: StepRequest, onConflict: PassOptions["onConflict"]): Promise<ClaimOutcome>;
+  adopt(signal: AbortSignal): Promise<void>;
+  /** How many threads and items have changes that the hub lacks, or are known to be behind it. It makes no request. */
   countWaiting(): Promise<number>;
 }

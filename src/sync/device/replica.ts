@@ -1,95 +1,106 @@
 import { retryIfStale } from "../../base/conflict.js";
-import { CheckpointError, hasCode, inThread } from "../../base/errors.js";
+import { type CheckpointError, hasCode, inThread } from "../../base/errors.js";
 import { optional } from "../../codec/cbor.js";
 import type { RecordStore } from "../../storage/record-store.js";
-import type { ThreadStore } from "../../threads/index.js";
-import { RefusedError } from "./errors.js";
-import { Exchange, type PassContext } from "./exchange.js";
+import type { ClaimOutcome, StepRequest, ThreadStore } from "../../threads/index.js";
+import { unenrolled } from "../enrol.js";
+import { parseChanges, parseCursor } from "../protocol.js";
+import { readState } from "../state.js";
+import { isOwnFailure, RefusedError } from "./errors.js";
+import { Exchange } from "./exchange.js";
+import { adopt, bind, openDevice, type Send, senderOf } from "./identity.js";
+import { syncItems } from "./items.js";
 import { noteChanges, readPending } from "./links.js";
-import type { HubOptions, PassOptions, PassResult, Replica, SyncConflict, SyncFailure } from "./pass.js";
-import { parseChanges, parseCursor, parseStatus } from "../protocol.js";
-import { decodeState, enrol, requireRole, STATE_KEY } from "../state.js";
-import { call } from "./transport.js";
+import type { HubOptions, PassContext, PassOptions, PassResult, Replica, SyncConflict, SyncFailure } from "./pass.js";
 
-/** The refusals that can be one thread's doing. Any other, such as a 401, would meet every thread. */
-const THREAD_STATUSES = [400, 409, 413, 500];
+/** About as many items as one turn changes. */
+const FEW_ITEMS = 10;
 
-/** Reads the hub's feed to its end. The store has its role before any request, so that an offline device journals too. */
-function readFeed(records: RecordStore, hub: HubOptions, signal: AbortSignal | undefined): Promise<void> {
+/** Reads the hub's feed to its end, and resolves to the hub's id. */
+function readFeed(records: RecordStore, send: Send): Promise<string> {
   return retryIfStale(async () => {
-    const { values } = await records.read([STATE_KEY]);
-    await requireRole(records, "device");
-    let state = await decodeState(records, values[0]);
-    while (state.enrolFrom !== undefined) state = await enrol(records, state, state.enrolFrom);
-    for (let more = true; more; ) {
-      const page = await call(
-        hub,
-        records.isEncrypted,
-        { kind: "changes", cursor: optional(state.progress, parseCursor) },
-        parseChanges,
-        signal,
-      );
-      state = await noteChanges(records, state, page);
-      more = page.more;
+    for (let state = await openDevice(records); ; ) {
+      const cursor = optional(state.progress, parseCursor);
+      const page = await send({ kind: "changes", hubId: records.format?.hub, cursor }, parseChanges);
+      state = await noteChanges(records, await bind(records, state, page.hubId), page);
+      if (!page.more) return page.hubId;
     }
   });
 }
 
-function isThreadFailure(error: unknown): error is CheckpointError {
-  if (error instanceof RefusedError) return THREAD_STATUSES.includes(error.status);
-  return error instanceof CheckpointError && !hasCode(error, "offline", "aborted");
+function contextOf(threads: ThreadStore, hubId: string, send: Send, { signal, onConflict }: PassOptions): PassContext {
+  return { threads, hubId, send, signal, onConflict, pushed: new Set(), pulled: new Set() };
 }
 
 async function runPass(threads: ThreadStore, hub: HubOptions, options: PassOptions): Promise<PassResult> {
   const { records } = threads.internals.session;
-  const { signal, onProgress, onConflict } = options;
+  const { signal, onProgress } = options;
+  const send = senderOf(records, hub, signal);
   await threads.internals.session.drained();
-  await readFeed(records, hub, signal);
-  const queue = [...(await readPending(records, true))].sort(([, a], [, b]) => b - a).map(([threadId]) => threadId);
+  const hubId = await readFeed(records, send);
+  const { threads: usedAt, items } = await readPending(records, true);
+  const queue = [...usedAt].sort(([, a], [, b]) => b - a).map(([threadId]) => threadId);
   const conflicts: SyncConflict[] = [];
   const failed: SyncFailure[] = [];
-  const pass: PassContext = {
-    threads,
-    signal,
-    pushed: new Set(),
-    pulled: new Set(),
-    send: (request) => call(hub, records.isEncrypted, request, parseStatus, signal),
-    onConflict(conflict) {
-      conflicts.push(conflict);
-      queue.splice(done + 1, 0, conflict.copyId);
-      onConflict?.(conflict);
-    },
+  const onConflict = (conflict: SyncConflict): void => {
+    conflicts.push(conflict);
+    queue.splice(done + 1, 0, conflict.copyId);
+    options.onConflict?.(conflict);
   };
+  const pass = contextOf(threads, hubId, send, { signal, onConflict });
+  const report = (count: number): void => onProgress?.({ done: count, total: queue.length + items.size });
   let done = 0;
   // A request that always brings the hub down must not keep the threads after it from their turn.
   let outage: { readonly error: unknown; readonly at: number } | undefined;
   for (; done < queue.length; done++) {
-    onProgress?.({ done, total: queue.length });
+    report(done);
     const threadId = queue[done] as string;
     try {
       await new Exchange(pass, threadId).run();
     } catch (error) {
       const mayPass = hasCode(error, "offline") || (error instanceof RefusedError && error.status > 500);
-      if (isThreadFailure(error)) failed.push({ threadId, error: inThread(error, threadId) as CheckpointError });
+      if (isOwnFailure(error)) failed.push({ threadId, error: inThread(error, threadId) as CheckpointError });
       else if (mayPass && outage?.at !== done - 1) outage = { error, at: done };
       else throw error;
     }
   }
+  failed.push(...(await syncItems(pass, items, (left) => report(done + items.size - left))));
   if (outage) throw outage.error;
-  // The feed now has to list what has moved. One thread can wait for the next pass, which saves a turn a request.
-  if (pass.pushed.size + pass.pulled.size > 1) await readFeed(records, hub, signal);
-  if (done > 0) onProgress?.({ done, total: done });
+  // The feed now has to list what has moved. A single turn can wait for the next pass, which saves it a request.
+  if (pass.pushed.size + pass.pulled.size > 1 || items.size > FEW_ITEMS) await readFeed(records, send);
+  if (done + items.size > 0) report(done + items.size);
   return { pushed: [...pass.pushed], pulled: [...pass.pulled], conflicts, failed };
 }
 
-async function countWaiting(threads: ThreadStore): Promise<number> {
+async function claim(
+  threads: ThreadStore,
+  hub: HubOptions,
+  request: StepRequest,
+  options: PassOptions,
+): Promise<ClaimOutcome> {
   const { records } = threads.internals.session;
-  const { enrolFrom } = await decodeState(records, (await records.read([STATE_KEY])).values[0]);
-  const waiting = new Set((await readPending(records, false)).keys());
-  if (enrolFrom !== undefined) for await (const threadId of threads.threadIds()) waiting.add(threadId);
-  return waiting.size;
+  const send = senderOf(records, hub, options.signal);
+  const { role, hub: known } = records.format ?? {};
+  const hubId = role === "device" && known !== undefined ? known : await readFeed(records, send);
+  return new Exchange(contextOf(threads, hubId, send, options), request.threadId, request).claim();
+}
+
+async function countWaiting(records: RecordStore): Promise<number> {
+  const state = await readState(records);
+  const { threads, items } = await readPending(records, false);
+  for await (const { threadId, path } of unenrolled(records, state)) {
+    if (threadId === undefined) items.set(path, true);
+    else threads.set(threadId, 0);
+  }
+  return threads.size + items.size;
 }
 
 export function openReplica(threads: ThreadStore, hub: HubOptions): Replica {
-  return { pass: (options = {}) => runPass(threads, hub, options), countWaiting: () => countWaiting(threads) };
+  const { records } = threads.internals.session;
+  return {
+    pass: (options) => runPass(threads, hub, options),
+    claim: (request, onConflict) => claim(threads, hub, request, { signal: request.signal, onConflict }),
+    adopt: (signal) => adopt(records, senderOf(records, hub, signal)),
+    countWaiting: () => countWaiting(records),
+  };
 }

@@ -12,16 +12,22 @@ const TIMEOUT_MS = 60_000;
 const MAX_REPLY_BYTES = 128 * 1024 * 1024;
 const MAX_ERROR_BYTES = 65_536;
 
-/** What the hub, or the application in front of it, says of a refusal. */
-async function reasonOf(response: Response): Promise<string> {
+/** The error for a refusal, with what the hub, or the application in front of it, says of it. */
+async function refusalOf(response: Response): Promise<CheckpointError> {
+  const { status } = response;
+  const refused = (reason = ""): RefusedError =>
+    new RefusedError(status, `The hub answered ${status}. ${reason}`.trimEnd());
   try {
     const text = new TextDecoder().decode(await readBody(response, MAX_ERROR_BYTES));
-    if (response.headers.get("content-type")?.startsWith("text/plain")) return ` ${text.slice(0, 500)}`.trimEnd();
+    if (response.headers.get("content-type")?.startsWith("text/plain")) return refused(text.slice(0, 500));
     const { error, message } = JSON.parse(text) as Record<string, unknown>;
-    const code = response.status >= 500 && typeof error === "string" ? ` (${error.slice(0, 40)})` : "";
-    return typeof message === "string" ? ` ${message.slice(0, 500)}${code}` : "";
+    if (typeof message !== "string") return refused();
+    if (error === "wrong_hub") return new CheckpointError(error, message.slice(0, 500));
+    return refused(
+      message.slice(0, 500) + (status >= 500 && typeof error === "string" ? ` (${error.slice(0, 40)})` : ""),
+    );
   } catch {
-    return "";
+    return refused();
   }
 }
 
@@ -42,8 +48,7 @@ async function post(
     body,
     signal,
   });
-  const { status } = response;
-  if (!response.ok) throw new RefusedError(status, `The hub answered ${status}.${await reasonOf(response)}`);
+  if (!response.ok) throw await refusalOf(response);
   return readBody(response, MAX_REPLY_BYTES, advance);
 }
 
@@ -75,7 +80,7 @@ export async function call<T>(
     );
   } catch (cause) {
     throwIfAborted(signal);
-    if (hasCode(cause, "refused", "limit_exceeded")) throw cause;
+    if (hasCode(cause, "refused", "wrong_hub", "limit_exceeded")) throw cause;
     throw new CheckpointError("offline", `The hub could not be reached (${messageOf(cause)}).`, { cause });
   }
   throwIfAborted(signal);

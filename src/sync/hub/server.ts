@@ -1,12 +1,14 @@
 import { nestedOptions, optionsOf, requireCount } from "../../base/arguments.js";
 import { CheckpointError, type CheckpointErrorCode, invalidArgument } from "../../base/errors.js";
 import type { Wire } from "../../codec/cbor.js";
+import { itemSideToWire } from "../../items/index.js";
 import { coreOf } from "../../langgraph/core.js";
 import type { EdgeSaver } from "../../langgraph/saver.js";
 import type { ThreadStore } from "../../threads/index.js";
 import { CONTENT_TYPE, open, readBody, seal } from "../envelope.js";
 import { listChanges } from "./feed.js";
 import { answerPull, answerPush } from "./hub.js";
+import { answerItems } from "./items.js";
 import { changesToWire, parseRequest, type SyncRequest, statusToWire } from "../protocol.js";
 
 export interface SyncServerOptions {
@@ -31,7 +33,7 @@ const BATCH_ROOM = 2 * 1024 * 1024;
 type Statuses = Partial<Record<CheckpointErrorCode, number>>;
 
 /** The errors that a request can cause. All others are the hub's own. */
-const STATUSES: Statuses = { invalid_argument: 400, limit_exceeded: 413, conflict: 409 };
+const STATUSES: Statuses = { invalid_argument: 400, limit_exceeded: 413, conflict: 409, wrong_hub: 409 };
 
 function refusal(status: number, error: string, message: string, headers?: Record<string, string>): Response {
   return Response.json({ error, message }, { status, headers });
@@ -43,8 +45,9 @@ function refusalOf(error: unknown, statuses: Statuses): Response | undefined {
 }
 
 async function answer(threads: ThreadStore, request: SyncRequest): Promise<Wire> {
-  if (request.kind === "changes")
-    return changesToWire(await listChanges(threads.internals.session.records, request.cursor));
+  const { session } = threads.internals;
+  if (request.kind === "changes") return changesToWire(await listChanges(session.records, request));
+  if (request.kind === "items") return (await answerItems(session, request)).map(itemSideToWire);
   return statusToWire(await (request.kind === "pull" ? answerPull(threads, request) : answerPush(threads, request)));
 }
 
@@ -97,7 +100,7 @@ export function syncServer(saver: EdgeSaver, options: SyncServerOptions = {}): S
       message = open(await readBody(request, maxBytes), maxBytes, parseRequest);
     } catch (error) {
       return (
-        refusalOf(error, { ...STATUSES, newer_format: 400 }) ??
+        refusalOf(error, { ...STATUSES, newer_format: 400, refused: 400 }) ??
         refusal(400, "invalid_argument", "The body could not be read.")
       );
     }

@@ -128,9 +128,10 @@ export async function* recentThreads(
   }
 }
 
-export function metadataRow({ backend }: RecordStore, threadId: string, metadata: Wire): Row {
+/** `spare` is room beyond the limit, for a field of this package's own. */
+export function metadataRow({ backend }: RecordStore, threadId: string, metadata: Wire, spare = 0): Row {
   const row = plainRow(metadataKey(threadId), metadata);
-  const limit = Math.min(MAX_METADATA_BYTES, backend.limits.valueBytes - ENVELOPE_BYTES);
+  const limit = Math.min(MAX_METADATA_BYTES + spare, backend.limits.valueBytes - ENVELOPE_BYTES);
   if (row.value.length <= limit) return row;
   throw new CheckpointError("limit_exceeded", `Its metadata is over ${limit} bytes. Keep large values in the state.`);
 }

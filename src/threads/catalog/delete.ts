@@ -9,6 +9,7 @@ import { countPerCommit } from "../../storage/budget.js";
 import { PAGE_ROWS, pagesOf } from "../../storage/paging.js";
 import type { RecordStore } from "../../storage/record-store.js";
 import { discardUpload } from "../../storage/staging.js";
+import { changedKey, linkKey } from "../schema/journal.js";
 import { headKey, RECENCY, recencyKey } from "../schema/keys.js";
 import { isRunning } from "../schema/lease.js";
 import { decodeRecency } from "../schema/recency.js";
@@ -77,7 +78,10 @@ export interface Expiry {
   readonly damaged?: CheckpointError[];
 }
 
-/** The heads that a page of recency entries points at. Damage goes to `damaged`, so that it stops no other thread. */
+/**
+ * The heads that a page of recency entries points at, but on a device only those of threads that are level with the hub.
+ * Damage goes to `damaged`, so that it stops no other thread.
+ */
 async function readHeads(
   records: RecordStore,
   page: readonly Row[],
@@ -89,8 +93,17 @@ async function readHeads(
     return [];
   };
   const entries = (await Promise.all(page.map((row) => decodeRecency(records, row).catch(skip)))).flat();
-  const { values } = await records.read(entries.flatMap(({ threadId, key }) => [headKey(threadId), key]));
-  const heads = entries.map((entry, i) => listedHead(records, entry, values[2 * i], values[2 * i + 1]).catch(skip));
+  const isDevice = (records.format?.role ?? "hub") !== "hub";
+  const keysOf = ({ threadId, key }: (typeof entries)[number]): string[] => [
+    headKey(threadId),
+    key,
+    ...(isDevice ? [changedKey(threadId), linkKey(threadId)] : []),
+  ];
+  const values = [...(await records.read(entries.flatMap(keysOf))).values];
+  const heads = entries.map(async (entry) => {
+    const [head, row, changed, link] = values.splice(0, isDevice ? 4 : 2);
+    return isDevice && (changed || !link) ? [] : listedHead(records, entry, head, row).catch(skip);
+  });
   return (await Promise.all(heads)).flatMap((head) => head ?? []);
 }
 
@@ -116,11 +129,18 @@ export function* stepsOf({ records }: Session, threads: readonly ListedHead[]): 
 export async function deleteUnchanged(
   session: Session,
   threads: readonly ListedHead[],
+  isExpiry = false,
 ): Promise<readonly ListedHead[]> {
   const { format } = session.records;
   try {
     await session.commit(
-      threads.map(({ threadId, head }) => ({ threadId, from: storedThread(head), to: null, local: true })),
+      threads.map(({ threadId, head }) => ({
+        threadId,
+        from: storedThread(head),
+        to: null,
+        local: true,
+        expires: isExpiry && (head.claim ? head.commits : Math.max(head.sent, head.journaled)),
+      })),
     );
     return threads;
   } catch (error) {
@@ -129,7 +149,7 @@ export async function deleteUnchanged(
     const gone = threads.filter((_, i) => !values[i]);
     const unchanged = threads.filter(({ head }, i) => equalBytes(values[i], head.bytes));
     const retry = unchanged.length > 0 && (unchanged.length < threads.length || session.records.format !== format);
-    return retry ? [...gone, ...(await deleteUnchanged(session, unchanged))] : gone;
+    return retry ? [...gone, ...(await deleteUnchanged(session, unchanged, isExpiry))] : gone;
   }
 }
 
@@ -156,7 +176,7 @@ async function expire(session: Session, idleMs: number, limit: number, tick: Tic
     }
     const room = limit - deleted.length;
     for (const step of stepsOf(session, idle.slice(0, room))) {
-      const gone = await deleteUnchanged(session, step);
+      const gone = await deleteUnchanged(session, step, true);
       deleted.push(...gone.map(({ threadId }) => threadId));
       tick(gone.length);
     }

@@ -27,6 +27,7 @@ import type { Snapshot } from "../session/snapshot.js";
 /** A checkpoint with its values and its writes, in no particular order. */
 export interface Tuple extends CheckpointEntry<Data> {
   readonly rank: Rank;
+  readonly commit: number;
   readonly writes: readonly Write<Data>[];
   /** Empty unless the checkpoint is `legacy`. */
   readonly parentWrites: readonly Write<Data>[];

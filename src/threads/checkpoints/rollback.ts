@@ -162,19 +162,26 @@ export async function rollBack(
       tx.undoes = since;
     });
   }
-  await session.retrying(threadId, () => removeValues(session, threadId, token, release));
+  await session.retrying(threadId, () => removeValues(session, threadId, token, since, release));
   await discardLeftovers(session.records, threadId);
   return true;
 }
 
 /** Removes the blobs and chunks of the records that have been rolled back. */
-async function removeValues(session: Session, threadId: string, token: string, release: Release): Promise<void> {
+async function removeValues(
+  session: Session,
+  threadId: string,
+  token: string,
+  since: number,
+  release: Release,
+): Promise<void> {
   const [head, known] = await session.mutate(threadId, async (tx) => {
     const { head, keys } = tx;
     renewLease(head, token);
     const [first, end] = [head.lease?.firstBlob, head.blobs.next];
     const kept = await release(tx);
     head.epoch++;
+    tx.undoes = since;
     if (first !== undefined && first < end) {
       tx.deleteRange({ start: keys.blob(first), end: keys.blob(end) });
       for (const range of gapsOf(kept, [first, end], (at) => keys.chunks(at))) tx.deleteRange(range);

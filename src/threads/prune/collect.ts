@@ -5,6 +5,7 @@ import type { StoredHead } from "../schema/head.js";
 import type { Session } from "../session/session.js";
 import { Snapshot } from "../session/snapshot.js";
 import { findGarbage, sumBytes, unmarkedRanges } from "./garbage.js";
+import { foldJournal } from "./journal.js";
 import { Marks, markThread } from "./mark.js";
 import { trimBlobs } from "./trim.js";
 
@@ -37,5 +38,6 @@ export async function collectGarbage(
       throw new StaleError();
   }
   await trimBlobs(session, threadId, head, marks, tick);
+  if (records.format?.role) await foldJournal(records, head, marks.records);
   return sumBytes(garbage ?? []);
 }

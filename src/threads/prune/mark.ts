@@ -23,6 +23,8 @@ export class Marks {
   readonly end: number;
   readonly blobs: Set<number> = new Set();
   readonly chunks: Set<number> = new Set();
+  /** The keys of the records that were marked. */
+  readonly records: Set<string> = new Set();
   readonly uses: Uses = new Uses();
   /** The marked blobs whose references have not been followed. */
   readonly pending: Set<number> = new Set();
@@ -94,6 +96,7 @@ export async function markThread(snapshot: Snapshot, marks: Marks, tick: Tick, o
   // Every record that can have chunks or references sorts from the intent up to the journal.
   for await (const page of pagesOf(snapshot, { start: keys.intent, end: keys.journal(0) })) {
     const rows = page.filter(({ key }) => isKept(key) && !key.startsWith(keys.order()));
+    for (const { key } of rows) marks.records.add(key);
     for await (const group of decodeEach(snapshot, rows, valuesIn)) {
       for (const { key, value, chunks } of group) marks.add(key, value, snapshot.head.blobs.next, chunks);
     }

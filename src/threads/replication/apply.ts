@@ -78,6 +78,7 @@ function planSteps(
       lineage.add(item);
     }
     head.history.arrived = versionOf(entry).stamp;
+    head.sent = entry.commit;
     return { puts, head: { ...copyHead(head), commits: entry.commit } };
   };
   const steps: Step[] = [];
@@ -149,17 +150,26 @@ export async function applyDelta(side: Side, live: Live, delta: Delta, arrival: 
   const before = copyHead(head);
   // A prune plans again, since the new checkpoints may need what it meant to remove.
   head.history.forks++;
-  head.lease = undefined;
+  // A device's own claim was for the step that the thread now leaves.
+  if (session.records.format?.role !== "hub") head.claim = undefined;
+  else if (arrival.claimant) head.claim = { ...arrival.claimant, commit: 0 };
+  const ending = entries.length > 0 ? writer.run(head, live.head.lease, arrival, false) : [];
   for (const { position, wire } of blobs) writer.blob(position, wire);
   const steps = planSteps(side, delta, writer, await new Lineage(keys).read(snapshot, items), lastRoot);
   if (!steps || (delta.latest ?? head.history.latest) !== head.history.latest) return { tag, want: { whole: true } };
   const last = steps.at(-1);
-  last?.puts.push(...writer.run(last.head, live.head.lease, arrival.planRun));
+  steps[0]?.puts.push(...ending);
+  last?.puts.push(...writer.run(last.head, head.lease, arrival, true));
+  // This store's next records then have numbers above the sender's head, so that the sender can keep its cache.
+  if (last && delta.latest !== undefined) last.head.commits = Math.max(last.head.commits, delta.header.commits);
   if (arrival.fields) last?.puts.push(...fieldRows(side, keys, arrival.fields));
 
   // From `from` on this store has only garbage, but other savers may have cached it, or be collecting it.
   const overwrites = from < live.head.blobs.next;
-  const disturbs = overwrites || revives || old.length > 0 || (entries[0]?.commit ?? Infinity) <= live.head.commits;
+  const isBackdated = items.some(({ record }) => record.commit <= live.head.commits);
+  const disturbs = overwrites || revives || old.length > 0 || isBackdated;
+  const { firstQueued } = arrival;
+  const requests = { ...prefixRange(keys.request()), ...(firstQueued && { end: keys.request(firstQueued) }) };
   let current = live.head;
   for (const [i, step] of commitsOf(writer, before, steps, limits).entries()) {
     const moves = step.head !== before;
@@ -173,9 +183,9 @@ export async function applyDelta(side: Side, live: Live, delta: Delta, arrival: 
     const edits = {
       deleteRanges: [
         ...(i === 0 && overwrites ? [{ start: keys.blob(from), end: keys.blob(live.head.blobs.next) }] : []),
-        ...(endsRun ? [prefixRange(keys.log()), prefixRange(keys.request())] : []),
+        ...(endsRun ? [prefixRange(keys.log()), requests] : []),
       ],
-      deletes: endsRun ? [keys.intent, activeRunKey(threadId)] : [],
+      deletes: endsRun ? [keys.intent, ...(firstQueued ? [] : [activeRunKey(threadId)])] : [],
       puts: i === 0 && disturbs ? [...step.puts, fenceRow(keys)] : step.puts,
     };
     const change = { threadId, from: storedThread(current), to: next, edits, local: true };

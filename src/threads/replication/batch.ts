@@ -2,7 +2,7 @@ import { encodeKey, ordinal } from "../../backend/keys.js";
 import { requireId, toId } from "../../base/arguments.js";
 import { asCount, asList, asText, malformed, optional, type Wire } from "../../codec/cbor.js";
 import { visitReferences } from "../../codec/wire.js";
-import type { JournalEntry } from "../schema/journal.js";
+import { asCounter, type JournalEntry, parseEntry } from "../schema/journal.js";
 import { ThreadKeys } from "../schema/keys.js";
 import {
   type CheckpointRecord,
@@ -12,7 +12,7 @@ import {
   valuesOfWrites,
   type WritesRecord,
 } from "../schema/records.js";
-import { asCounter, parseEntry, parseVersion, type Version, versionToWire } from "./journal.js";
+import { parseVersion, type Version, versionToWire } from "./journal.js";
 
 // What one store sends another of a thread. Records travel as they are stored, with the same positions, ranks and
 // commit numbers, but neither chunked nor encrypted. The parsers check all that can be checked without a store.
@@ -47,6 +47,7 @@ export interface Header {
   readonly largestValue: number;
   /** The sender's `maxValueBytes`, which only a fan-out can exceed. */
   readonly maxSize: number;
+  readonly commits: number;
   readonly count: number;
   readonly pruned: number;
   readonly topEnclosing: string | undefined;
@@ -103,7 +104,7 @@ export function isCheckpoint(record: RecordItem["record"]): record is Checkpoint
   return "rank" in record;
 }
 
-export function wiresOf({ record }: RecordItem): Wire[] {
+export function wiresOf({ record }: Pick<RecordItem, "record">): Wire[] {
   return isCheckpoint(record) ? valuesOf(record) : valuesOfWrites(record);
 }
 
@@ -148,9 +149,9 @@ function requireReferencesBelow(wires: readonly Wire[], limit: number): void {
 
 export function batchToWire(batch: Batch | undefined): Wire {
   if (!batch) return undefined;
-  const { largestValue, maxSize, count, pruned, topEnclosing, createdAt, usedAt } = batch.header;
+  const { largestValue, maxSize, count, pruned, topEnclosing, createdAt, usedAt, commits } = batch.header;
   return [
-    [largestValue, maxSize, count, pruned, topEnclosing, createdAt, usedAt],
+    [largestValue, maxSize, count, pruned, topEnclosing, createdAt, usedAt, commits],
     batch.blobs.map(({ position, wire }) => [position, wire]),
     batch.items.map(({ key, wire }) => [key, wire]),
     batch.entries.map(({ commit, stamps, next, keys, undoes }) => [commit, stamps, next, keys, undoes]),
@@ -161,12 +162,13 @@ export function batchToWire(batch: Batch | undefined): Wire {
 }
 
 function parseHeader(wire: Wire): Header {
-  const [largestValue, maxSize, count, pruned, topEnclosing, createdAt, usedAt] = asList(wire);
+  const [largestValue, maxSize, count, pruned, topEnclosing, createdAt, usedAt, commits] = asList(wire);
   // A `Date` cannot hold a later time.
   const asTime = (time: Wire): number => (asCount(time) <= 8.64e15 ? (time as number) : malformed());
   return {
     largestValue: asCounter(largestValue),
     maxSize: asCounter(maxSize),
+    commits: asCounter(commits),
     count: asCounter(count),
     pruned: asCounter(pruned),
     topEnclosing: optional(topEnclosing, (id) => requireId(asText(id), "A checkpoint's id")),

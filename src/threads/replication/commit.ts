@@ -1,8 +1,8 @@
 import type { BackendLimits, Row } from "../../backend/backend.js";
 import { now, uniqueId } from "../../base/clock.js";
 import { StaleError } from "../../base/conflict.js";
-import { tooLarge } from "../../codec/capture.js";
 import { encodeCbor, type Wire } from "../../codec/cbor.js";
+import { fieldOf, type Node } from "../../codec/data.js";
 import { MAX_FAN_OUT } from "../../codec/fan-out.js";
 import { toWire } from "../../codec/wire.js";
 import { splitRecord } from "../../storage/chunks.js";
@@ -17,6 +17,7 @@ import { type CheckpointRecord, checkpointToWire, orderRow } from "../schema/rec
 import { readStagingMarkers, THREAD_STAGING } from "../schema/staging.js";
 import { storedThread } from "../session/swap.js";
 import type { Header, Want } from "./batch.js";
+import type { Claimant } from "./claims.js";
 import { type Fields, revisionsToWire } from "./fields.js";
 import type { Version } from "./journal.js";
 import type { Live, Side } from "./side.js";
@@ -24,15 +25,25 @@ import type { Live, Side } from "./side.js";
 // What the receiver of a delta and of a whole thread have in common.
 
 const MAX_LEAD_MS = 24 * 3_600_000;
+/** The most that a thread's id takes in a record. */
+const MAX_ID_ROOM = 2100;
 
-/** Gives the lease of a thread that has arrived. `put` stores a record, and gives the position of its chunks, if any. */
-export type PlanRun = (head: Head, put: (key: string, wire: Wire) => number | undefined) => Lease | undefined;
+/** Stores a record, and gives the position of its chunks, if it has any. */
+export type PutRecord = (key: string, wire: Wire) => number | undefined;
 
-/** What goes with a batch's last commit. */
+/** What goes with a batch. */
 export interface Arrival {
   /** Replaces the metadata. */
   readonly fields: Fields | undefined;
-  readonly planRun: PlanRun;
+  /** The claim of a plain run that is under way at the sender. */
+  readonly claimant?: Claimant | undefined;
+  /** Gives the lease of the thread as it moves, which ends a crashed run. The sender's state comes only with the last commit. */
+  readonly planRun: (head: Head, put: PutRecord, isLast: boolean) => Lease | undefined;
+  /** Whether the receiver's run, and the sender's, holds input or answers that are in no checkpoint. */
+  readonly hasOwnInput: boolean;
+  readonly bringsInput: boolean;
+  /** The first of the receiver's queued runs, which stay. */
+  readonly firstQueued?: number | undefined;
 }
 
 /** What became of a batch. */
@@ -41,6 +52,8 @@ export interface Receipt {
   readonly tag: string;
   /** Absent if the thread has moved to a new version. */
   readonly want?: Want | undefined;
+  /** The thread stays as it is, because it has all that the sender's has, although their journals are unrelated. */
+  readonly isAhead?: boolean;
 }
 
 /** Turns records into the unsealed rows of one incarnation, and counts them in its head. */
@@ -80,13 +93,14 @@ export class RowWriter {
   }
 
   /** Gives `head` the lease that follows this one, and returns the rows that go with it. */
-  run(head: Head, lease: Lease | undefined, planRun: PlanRun): Row[] {
+  run(head: Head, lease: Lease | undefined, { planRun }: Arrival, isLast: boolean): Row[] {
     const rows: Row[] = [];
-    head.lease = planRun({ ...head, lease }, (key, wire) => {
+    const put: PutRecord = (key, wire) => {
       const start = this.head.blobs.next;
       rows.push(this.record(key, wire));
       return start < this.head.blobs.next ? start : undefined;
-    });
+    };
+    head.lease = planRun({ ...head, lease }, put, isLast);
     return rows;
   }
 }
@@ -99,10 +113,7 @@ export function countCheckpoint({ history }: Head, { ns, rank }: CheckpointRecor
 
 export function takeHeader({ session }: Side, { blobs, history, activity }: Head, header: Header): void {
   const { largestValue, topEnclosing = "" } = header;
-  if (header.maxSize > session.maxSize || largestValue > MAX_FAN_OUT * session.maxSize) {
-    throw tooLarge("One of its values", session.maxSize);
-  }
-  blobs.largestValue = Math.max(blobs.largestValue, largestValue);
+  blobs.largestValue = Math.max(blobs.largestValue, Math.min(largestValue, MAX_FAN_OUT * session.maxSize));
   history.pruned = Math.max(history.pruned, header.pruned);
   if (topEnclosing > (history.topEnclosing ?? "")) history.topEnclosing = topEnclosing;
   // Idle expiry goes by this store's clock. The list of threads keeps the sender's order, unless its clock is far ahead.
@@ -112,9 +123,18 @@ export function takeHeader({ session }: Side, { blobs, history, activity }: Head
   if (activity.usedAt !== usedAt) Object.assign(activity, { usedAt, usedTie: uniqueId() });
 }
 
-export function fieldRows({ session, threadId }: Side, keys: ThreadKeys, fields: Fields): Row[] {
-  const metadata = metadataRow(session.records, threadId, toWire(fields.values));
-  return [metadata, plainRow(keys.sync("m"), revisionsToWire(fields.revisions))];
+/** The field `conflictOf` does not count towards the limit, so that a conflict can always be stored. */
+export function syncedMetadataRow({ session }: Side, threadId: string, values: Node): Row {
+  const original = fieldOf(values, "conflictOf");
+  const spare = typeof original === "string" ? Math.min(encodeCbor(original).length, MAX_ID_ROOM) + 16 : 0;
+  return metadataRow(session.records, threadId, toWire(values), spare);
+}
+
+export function fieldRows(side: Side, keys: ThreadKeys, fields: Fields): Row[] {
+  return [
+    syncedMetadataRow(side, side.threadId, fields.values),
+    plainRow(keys.sync("m"), revisionsToWire(fields.revisions)),
+  ];
 }
 
 /** Stops a garbage collection that is under way. It goes with a new epoch, which stops one that is being planned. */
@@ -149,9 +169,9 @@ export async function buryVersion({ session: { records }, threadId }: Side, { co
 }
 
 /** Whether this store takes metadata of this size. */
-export function fitsIn({ session, threadId }: Side, { values }: Fields): boolean {
+export function fitsIn(side: Side, { values }: Fields): boolean {
   try {
-    metadataRow(session.records, threadId, toWire(values));
+    syncedMetadataRow(side, side.threadId, values);
     return true;
   } catch {
     return false;

@@ -2,12 +2,12 @@ import { prefixRange } from "../../backend/keys.js";
 import { equalData } from "../../codec/data.js";
 import { decodeAll } from "../../storage/chunks.js";
 import { pagesOf } from "../../storage/paging.js";
+import type { RecordStore } from "../../storage/record-store.js";
 import { findCheckpoints, type Tuple, toTuples } from "../checkpoints/read.js";
 import type { Head } from "../schema/head.js";
 import { parseCheckpoint, valuesOf } from "../schema/records.js";
 import { ThreadCache } from "../session/cache.js";
 import { Snapshot } from "../session/snapshot.js";
-import type { Live } from "./side.js";
 
 const PAGE_CHECKPOINTS = 64;
 
@@ -26,15 +26,19 @@ function covers(theirs: Tuple | undefined, ours: Tuple): boolean {
   );
 }
 
+/** Reads a thread that no head names yet. Nothing else writes to it. */
+export function snapshotOfStaged(records: RecordStore, staged: Head): Snapshot {
+  const snapshot = new Snapshot(records, new ThreadCache(""), { ...staged, bytes: new Uint8Array() });
+  snapshot.read = (keys, scans) => records.read(keys, scans);
+  return snapshot;
+}
+
 /**
- * Whether a staged thread has every checkpoint and write of a stored one, although their journals are unrelated. That
- * is so for a thread that was imported or migrated into both stores. It reads the newest first, where a conflict shows.
+ * Whether one thread has every checkpoint and write of another, although their journals are unrelated. That is so for a
+ * thread that was imported or migrated into both stores. It reads the newest first, where a conflict shows.
  */
-export async function contains(staged: Head, { snapshot }: Live): Promise<boolean> {
-  const { records, keys } = snapshot;
-  const other = new Snapshot(records, new ThreadCache(""), { ...staged, bytes: new Uint8Array() });
-  // No head names it yet, and nothing else writes to it.
-  other.read = (wanted, scans) => records.read(wanted, scans);
+export async function contains(other: Snapshot, snapshot: Snapshot): Promise<boolean> {
+  const { keys } = snapshot;
   const options = { limit: PAGE_CHECKPOINTS, reverse: true };
   for await (const page of pagesOf(snapshot, prefixRange(keys.checkpoint()), options)) {
     const own = await decodeAll(snapshot, page, parseCheckpoint);

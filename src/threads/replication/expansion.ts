@@ -1,42 +1,50 @@
 import type { KeyRange } from "../../backend/backend.js";
 import { prefixRange } from "../../backend/keys.js";
 import { visitReferences } from "../../codec/wire.js";
-import { decodeAll, type Source } from "../../storage/chunks.js";
-import { pagesOf } from "../../storage/paging.js";
+import { decodeAll } from "../../storage/chunks.js";
+import { pagesOf, pagesOfAll } from "../../storage/paging.js";
 import { sizeOfRows } from "../../storage/rows.js";
 import type { Head } from "../schema/head.js";
-import { positionOfKey, type ThreadKeys } from "../schema/keys.js";
-import { addressOf, parseCheckpoint, parseWrites } from "../schema/records.js";
+import { positionOfKey } from "../schema/keys.js";
+import { parseCheckpoint, parseWrites } from "../schema/records.js";
 import type { Session } from "../session/session.js";
 import { MAX_EXPANSION, SizeCheck } from "../transfer/sizes.js";
-import { type Batch, wiresOf } from "./batch.js";
+import { type Batch, type RecordItem, wiresOf } from "./batch.js";
 import { decodeBlobs } from "./send.js";
+import type { Staged } from "./upload.js";
 
 /** A read takes at most about this many times the size of its values, if they are all tiny objects. */
-const MAX_OVERHEAD = 8;
+const MAX_OVERHEAD = 32;
 /** A thread with less than this is measured whole, if a batch uses blobs that no stored record has vouched for. */
 const SMALL_THREAD = 128 * 1024;
 /** Less than any checkpoint's row takes. The receiver has counted those itself, so a long thread needs no read. */
 const CHECKPOINT_BYTES = 64;
 
-type Stored = Source & { readonly keys: ThreadKeys };
-
-/** The most values with references that one checkpoint and its writes have. */
-function mostValues({ items }: Batch): number {
+/**
+ * The most values with references that one checkpoint and its writes have. Writes can be added to a checkpoint in any
+ * number of batches, so those that are stored count too, unless even one in each commit would be harmless.
+ */
+async function mostValues(stored: Staged, { items }: Batch, commits: number, harmless: number): Promise<number> {
   const counts = new Map<string, number>();
-  for (const item of items) {
-    const address = addressOf(item.record.ns, item.record.id);
-    for (const wire of wiresOf(item)) {
+  const add = (record: RecordItem["record"]): void => {
+    const address = stored.keys.writes(record.ns, record.id);
+    for (const wire of wiresOf({ record })) {
       let refers = 0;
       visitReferences(wire, Infinity, () => (refers = 1));
       counts.set(address, (counts.get(address) ?? 0) + refers);
     }
+  };
+  for (const { record } of items) add(record);
+  const most = (): number => Math.max(0, ...counts.values());
+  if (most() * commits <= harmless) return most();
+  for await (const page of pagesOfAll(stored, [...counts.keys()].map(prefixRange))) {
+    for (const record of await decodeAll(stored, page, parseWrites)) add(record);
   }
-  return Math.max(0, ...counts.values());
+  return most();
 }
 
 /** Reads no more of the thread than it takes to tell. */
-async function holdsAtLeast(stored: Stored, bytes: number): Promise<boolean> {
+async function holdsAtLeast(stored: Staged, bytes: number): Promise<boolean> {
   const [records, chunks] = stored.keys.ranges;
   const ranges: [KeyRange, number][] = [
     [chunks, Math.ceil(bytes / 60_000)],
@@ -59,9 +67,9 @@ async function holdsAtLeast(stored: Stored, bytes: number): Promise<boolean> {
  */
 export async function checkExpansion(
   { maxSize }: Session,
-  { blobs: { largestValue }, history }: Head,
+  { blobs: { largestValue }, history, commits }: Head,
   batch: Batch,
-  stored: Stored | undefined,
+  stored: Staged | undefined,
   isVouched: boolean,
 ): Promise<void> {
   const withBatch = (sizes: SizeCheck): SizeCheck => {
@@ -69,15 +77,20 @@ export async function checkExpansion(
     for (const { record } of batch.items) sizes.addRecord(record);
     return sizes;
   };
-  // The header has said whether each value is within the limit.
-  const alone = withBatch(new SizeCheck(maxSize, largestValue, Infinity));
+  // The header tells of the largest value that the sender has ever held. Only a measurement shows whether it still does.
+  const mayBeTooLarge = batch.header.maxSize > maxSize;
+  const newCheck = (): SizeCheck => new SizeCheck(maxSize, largestValue, mayBeTooLarge ? maxSize : Infinity);
+  const alone = withBatch(newCheck());
   if (!stored) return alone.check();
-  const worst = (mostValues(batch) * largestValue * MAX_OVERHEAD - maxSize) / MAX_EXPANSION;
+  const perValue = largestValue * MAX_OVERHEAD;
+  const count = await mostValues(stored, batch, batch.kind === "delta" ? commits : 0, maxSize / perValue);
+  const worst = (count * perValue - maxSize) / MAX_EXPANSION;
   const floor = isVouched || batch.items.length === 0 ? 0 : SMALL_THREAD;
   const needed = Math.max(alone.bytesNeeded(), worst, floor) - alone.bytes;
-  if (needed <= history.count * CHECKPOINT_BYTES || (await holdsAtLeast(stored, needed))) return;
+  const mustMeasure = mayBeTooLarge && batch.items.length > 0;
+  if (!mustMeasure && (needed <= history.count * CHECKPOINT_BYTES || (await holdsAtLeast(stored, needed)))) return;
 
-  const whole = new SizeCheck(maxSize, largestValue, Infinity);
+  const whole = newCheck();
   const { keys } = stored;
   const end = batch.kind === "delta" ? batch.span[0] : batch.next;
   for await (const page of pagesOf(stored, { start: keys.blob(0), end: keys.blob(end) })) {

@@ -4,7 +4,7 @@ import { type Data, Node } from "../../codec/data.js";
 import { RECORD } from "../../codec/tags.js";
 import { toWire } from "../../codec/wire.js";
 import { parseMetadata } from "../catalog/catalog.js";
-import { asCounter } from "./journal.js";
+import { asCounter } from "../schema/journal.js";
 
 // Metadata merges field by field. Each field has a revision, which sync raises when it finds the field changed, and
 // the higher one wins. That needs no clock, and a store that was restored from a backup loses to what came later.

@@ -10,6 +10,7 @@ import { positionOfKey } from "../schema/keys.js";
 import type { Snapshot } from "../session/snapshot.js";
 import { type BlobItem, MAX_NEEDED } from "./batch.js";
 import { decodeBlobs } from "./send.js";
+import type { Staged } from "./upload.js";
 
 /** A few bytes can refer to thousands of blobs, so these bound the time and the memory that one batch takes. */
 const MAX_VISITS = 20_000_000;
@@ -52,7 +53,7 @@ export class Positions {
 
 /** Resolves to those of these blobs that are stored, each remnant with its wire, and adds what they refer to. */
 export async function readBlobs(
-  snapshot: Snapshot,
+  snapshot: Snapshot | Staged,
   positions: readonly number[],
   into: Positions,
 ): Promise<Map<number, Wire>> {

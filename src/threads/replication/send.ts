@@ -5,7 +5,7 @@ import type { Wire } from "../../codec/cbor.js";
 import { type Decoded, decodeEach, decodeSound, type Source } from "../../storage/chunks.js";
 import { pagesOf } from "../../storage/paging.js";
 import { parseRecord, rowsOf } from "../../storage/rows.js";
-import type { JournalEntry } from "../schema/journal.js";
+import { decodeEntries, type JournalEntry, journalFrom } from "../schema/journal.js";
 import { positionOfKey } from "../schema/keys.js";
 import type { Snapshot } from "../session/snapshot.js";
 import {
@@ -19,7 +19,7 @@ import {
   type RecordItem,
   type Want,
 } from "./batch.js";
-import { decodeEntries, findEntry, journalFrom, pack, sameVersion, type Version, versionOf } from "./journal.js";
+import { findEntry, pack, sameVersion, standsFor, type Version, versionOf } from "./journal.js";
 import type { Live, Side } from "./side.js";
 
 const BATCH_BYTES = 1024 * 1024;
@@ -102,6 +102,7 @@ function headerOf({ session }: Side, { head }: Live): Header {
   return {
     largestValue,
     maxSize: Math.min(session.maxSize, largestValue),
+    commits: head.commits,
     count,
     pruned,
     topEnclosing,
@@ -110,24 +111,28 @@ function headerOf({ session }: Side, { head }: Live): Header {
   };
 }
 
-/** The entries that follow `base`, with its own first. Nothing, if they do not say what has changed. */
-async function entriesAfter({ snapshot, tip }: Live, base: Version): Promise<JournalEntry[] | undefined> {
+/** The next free position at `base`, and the entries that follow. Nothing, if they do not say what has changed. */
+async function entriesAfter({ snapshot, tip }: Live, base: Version): Promise<[number, JournalEntry[]] | undefined> {
   if (base.commit >= tip.commit) return undefined;
   const scan = { start: snapshot.keys.journal(base.commit), end: keyAfter(snapshot.keys.journal(tip.commit)) };
   const { scans } = await snapshot.read([], [{ ...scan, limit: DELTA_ENTRIES }]);
-  const [first, ...entries] = await decodeEntries(snapshot.records, scans[0] ?? []);
+  const found = await decodeEntries(snapshot.records, scans[0] ?? []);
+  const [first] = found;
+  if (!first || !standsFor(first, base)) return undefined;
+  // A prune may have folded the base into a later entry.
+  const [next, entries] = first.commit === base.commit ? [first.next, found.slice(1)] : [base.next, found];
   const isPlain = ({ keys, undoes = Infinity }: JournalEntry): boolean => keys !== undefined && undoes > base.commit;
-  return first && sameVersion(versionOf(first), base) && entries.every(isPlain) ? [first, ...entries] : undefined;
+  return next !== undefined && entries.every(isPlain) ? [next, entries] : undefined;
 }
 
 async function readDelta(side: Side, live: Live, base: Version, want: Want, room: Room): Promise<Delta | undefined> {
   const { snapshot } = live;
   const { keys } = snapshot;
-  const [first, ...candidates] = (await entriesAfter(live, base)) ?? [];
-  if (!first) return undefined;
+  const [start = 0, candidates] = (await entriesAfter(live, base)) ?? [];
+  if (!candidates) return undefined;
   const blobs: BlobItem[] = [];
   const takeBlob = (key: string, wire: Wire): void => void blobs.push({ position: positionOfKey(key), wire });
-  const from = Math.max(first.next, want.ahead?.tag === side.tag ? want.ahead.from : 0);
+  const from = Math.max(start, want.ahead?.tag === side.tag ? want.ahead.from : 0);
 
   const needed = [...new Set(want.needs)].filter((position) => position < from).sort((a, b) => a - b);
   if (needed.length > 0) {
@@ -149,11 +154,9 @@ async function readDelta(side: Side, live: Live, base: Version, want: Want, room
   const reached = last === undefined ? end : positionOfKey(last) + 1;
   const recordRoom = new Room(room.bytes / 2);
   recordRoom.rows /= 2;
-  const read = await readCommits(
-    snapshot,
-    candidates.filter(({ next }) => next <= reached),
-    recordRoom,
-  );
+  // A blob that is larger than a batch goes alone, since the records or the run's input may be as large again.
+  const complete = blobRoom.bytes < -room.bytes ? [] : candidates.filter(({ next }) => next <= reached);
+  const read = await readCommits(snapshot, complete, recordRoom);
   const { entries, items } = read.entries.at(-1)?.commit === live.tip.commit ? read : wholeRuns(read);
 
   const to = entries.at(-1)?.next ?? reached;
@@ -174,8 +177,8 @@ interface Commits {
 }
 
 /**
- * Leaves out the commits after the last end of a run, if there is one, since the next batch may never arrive.
- * A run ends by deleting its intent, in a commit that puts no record.
+ * Leaves out the steps of the last run, if an earlier one is complete, since the next batch may never arrive. A run
+ * begins with a commit that puts no record.
  */
 function wholeRuns({ entries, items }: Commits): Commits {
   const end = entries.findLast(({ keys }) => keys?.length === 0)?.commit ?? Infinity;
@@ -215,13 +218,29 @@ async function readCommits(snapshot: Snapshot, candidates: readonly JournalEntry
   return { entries: entries.filter(({ commit }) => commit <= lastCommit), items };
 }
 
-async function readPart(side: Side, live: Live, { resume }: Want, room: Room): Promise<Part> {
-  const { snapshot, head } = live;
+function sourceOf({ head }: Live): string {
+  return `${head.incarnation} ${head.epoch}`;
+}
+
+type Place = Pick<Part, "tip" | "next" | "after">;
+
+/** Where a transfer goes on, which is at the start unless this store still has what it was sending. */
+async function placeFor(live: Live, { resume }: Want): Promise<Place> {
+  const { snapshot } = live;
+  const isOurs = resume?.source === sourceOf(live);
+  const entry = isOurs && (await findEntry(snapshot.records, snapshot, [snapshot.keys], resume.tip));
+  return entry && sameVersion(versionOf(entry), resume.tip) ? { ...resume, next: entry.next } : { ...live, after: "" };
+}
+
+async function readPart(
+  side: Side,
+  live: Live,
+  { tip, next, after }: Place,
+  room: Room,
+  compartments: number = COMPARTMENTS.length,
+): Promise<Part> {
+  const { snapshot } = live;
   const { keys, records } = snapshot;
-  const source = `${head.incarnation} ${head.epoch}`;
-  const entry = resume?.source === source ? await findEntry(records, snapshot, [keys], resume.tip) : undefined;
-  const resumes = resume && entry && sameVersion(versionOf(entry), resume.tip);
-  const { tip, next, after } = resumes ? { ...resume, next: entry.next } : { ...live, after: "" };
   const blobs: BlobItem[] = [];
   const items: RecordItem[] = [];
   const entries: JournalEntry[] = [];
@@ -250,14 +269,31 @@ async function readPart(side: Side, live: Live, { resume }: Want, room: Room): P
     { ...journalFrom(keys), end: keyAfter(keys.journal(tip.commit)) },
   ];
   let last: string | undefined;
-  for (let i = COMPARTMENTS.indexOf(after.charAt(0)); i < ranges.length && last === undefined; i++) {
+  for (let i = COMPARTMENTS.indexOf(after.charAt(0)); i < compartments && last === undefined; i++) {
     const { start, end } = ranges[i] as KeyRange;
     const resumed = COMPARTMENTS[i] === after[0] ? keyAfter(keys.absolute(after)) : "";
     const range = { start: resumed > start ? resumed : start, end };
     last = await (COMPARTMENTS[i] === "z" ? fillJournal(range) : fill(snapshot, range, room, take));
   }
   const upTo = last && keys.relative(last);
-  return { kind: "part", header: headerOf(side, live), blobs, items, entries, source, tip, next, after, upTo };
+  return {
+    kind: "part",
+    header: headerOf(side, live),
+    blobs,
+    items,
+    entries,
+    source: sourceOf(live),
+    tip,
+    next,
+    after,
+    upTo,
+  };
+}
+
+/** The records and blobs of a thread that follow a key, for use in the same store. */
+export function readOwnPart(side: Side, live: Live, after: string): Promise<Part> {
+  const room = new Room(batchBytesOf(side.session.records.backend.limits));
+  return readPart(side, live, { ...live, after }, room, COMPARTMENTS.indexOf("z"));
 }
 
 /** The next batch for a receiver whose tip is `base`: a delta if the journal allows one, and otherwise a part. */
@@ -270,5 +306,5 @@ export async function readBatch(
 ): Promise<Batch> {
   const wantsDelta = base && !want.whole && !want.resume;
   const delta = wantsDelta && (await readDelta(side, live, base, want, new Room(maxBytes)));
-  return delta || readPart(side, live, want, new Room(maxBytes));
+  return delta || readPart(side, live, await placeFor(live, want), new Room(maxBytes));
 }

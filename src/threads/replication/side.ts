@@ -1,20 +1,20 @@
 import type { Row } from "../../backend/backend.js";
 import { decodeKey, prefixRange } from "../../backend/keys.js";
 import { readUint32 } from "../../base/bytes.js";
-import { uniqueId } from "../../base/clock.js";
 import { StaleError } from "../../base/conflict.js";
-import { CheckpointError, DamageError, MISSING } from "../../base/errors.js";
+import { DamageError, MISSING } from "../../base/errors.js";
+import { requireHubId } from "../../storage/format.js";
 import { pagesOf } from "../../storage/paging.js";
 import { plainRow } from "../../storage/rows.js";
 import { parseMetadata } from "../catalog/catalog.js";
 import type { StoredHead } from "../schema/head.js";
-import { journalRow, tombstoneKey } from "../schema/journal.js";
+import { decodeEntries, journalFrom, journalRow, newStampBase, stampOf, tombstoneKey } from "../schema/journal.js";
 import { headKey, metadataKey, ThreadKeys } from "../schema/keys.js";
 import type { Session } from "../session/session.js";
 import { readHead, Snapshot } from "../session/snapshot.js";
 import { storedThread } from "../session/swap.js";
 import { digestOf, type Fields, parseRevisions, revise, revisionsToWire } from "./fields.js";
-import { decodeEntries, findEntry, journalFrom, STAMP_LENGTH, type Version, versionOf } from "./journal.js";
+import { findEntry, type Version, versionOf } from "./journal.js";
 
 /** A thread that exists. */
 export interface Live {
@@ -29,11 +29,12 @@ export interface Live {
 /** One store's side of a thread at one moment. Any change to it is a compare-and-swap on `head`. */
 export interface Side {
   readonly session: Session;
+  readonly hubId: string;
   readonly threadId: string;
   /** A head without a complete commit is stored, but is no thread. */
   readonly head: StoredHead | null;
   readonly tag: string;
-  /** Whether a run holds the thread, or has input that it has not taken. Then `live` is not read. */
+  /** Whether a run holds the thread. Then `live` is not read. */
   readonly busy: boolean;
   readonly live: Live | undefined;
   /** The values of the keys that the caller asked for. */
@@ -48,6 +49,7 @@ export function tagOf(head: StoredHead | null): string {
 /** Throws `StaleError` if the thread changes meanwhile. */
 export async function readSide(
   session: Session,
+  hubId: string,
   threadId: string,
   isBusy: (snapshot: Snapshot) => Promise<boolean>,
   keys: readonly string[] = [],
@@ -55,9 +57,8 @@ export async function readSide(
   const { records } = session;
   const cache = session.cache.of(threadId);
   const { head, values } = await readHead(records, cache, [...keys, metadataKey(threadId)]);
-  // Only `clear()` takes the role away. The next request or pass gives it back.
-  if (!records.format?.role) throw new CheckpointError("conflict", "The store was cleared while it synced.");
-  const side = { session, threadId, head, tag: tagOf(head), busy: false, live: undefined, values };
+  requireHubId(records, hubId);
+  const side = { session, hubId, threadId, head, tag: tagOf(head), busy: false, live: undefined, values };
   if (!head?.commits) return side;
   const pinned = new Snapshot(records, cache, head, true);
   if (await isBusy(pinned)) return { ...side, busy: true };
@@ -67,7 +68,7 @@ export async function readSide(
   const [last] = await decodeEntries(records, found.scans[0] ?? []);
   if (!last) {
     await startJournal(session, threadId, head);
-    return readSide(session, threadId, isBusy, keys);
+    return readSide(session, hubId, threadId, isBusy, keys);
   }
   const metadata = { key: metadataKey(threadId), value: values[keys.length] };
   const fields = await readFields(side, metadata, { key: revisionsKey, value: found.values[0] });
@@ -76,9 +77,9 @@ export async function readSide(
 
 /** Gives a version to a thread that has none: an import, a copy, or one that is older than the store's first sync. */
 async function startJournal(session: Session, threadId: string, head: StoredHead): Promise<void> {
-  const entry = { commit: head.commits + 1, stamps: uniqueId().slice(-STAMP_LENGTH), next: head.blobs.next };
+  const entry = { commit: head.commits + 1, stamps: stampOf(newStampBase(), 0), next: head.blobs.next };
   const puts = [journalRow(new ThreadKeys(head.incarnation), entry, session.records.backend.limits)];
-  const to = { ...head, commits: entry.commit };
+  const to = { ...head, commits: entry.commit, journaled: entry.commit };
   await session.commit([{ threadId, from: storedThread(head), to, edits: { puts }, local: true }]);
 }
 

@@ -5,10 +5,10 @@ import { PAGE_ROWS } from "../../storage/paging.js";
 import type { RecordStore } from "../../storage/record-store.js";
 import { plainRow } from "../../storage/rows.js";
 import { applyRetention } from "../prune/retention.js";
-import { journalRow } from "../schema/journal.js";
+import { decodeEntries, journalFrom, journalRow } from "../schema/journal.js";
 import type { ThreadKeys } from "../schema/keys.js";
 import type { ThreadStore } from "../thread-store.js";
-import { decodeEntries, journalFrom, pack } from "./journal.js";
+import { pack } from "./journal.js";
 import { deletedJournals, type Side } from "./side.js";
 
 /** Entries are packed about this many at a time. */

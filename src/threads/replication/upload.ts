@@ -5,6 +5,7 @@ import { StaleError } from "../../base/conflict.js";
 import { unlessDamaged } from "../../base/errors.js";
 import { asCount, asList, asText, optional } from "../../codec/cbor.js";
 import { batchesOf } from "../../storage/budget.js";
+import type { Source } from "../../storage/chunks.js";
 import { pagesOf } from "../../storage/paging.js";
 import type { RecordStore } from "../../storage/record-store.js";
 import { plainRow } from "../../storage/rows.js";
@@ -26,13 +27,26 @@ const ROW_RANGES = 256;
 export interface Upload extends Resume {
   readonly key: string;
   readonly marker: Uint8Array | undefined;
-  /** The stamp of the tip that it is to replace. It is of no use once the thread has gone on. */
+  /** Names the thread that it is to replace. It is of no use once that has gone on, or been pruned. */
   readonly over: string | undefined;
+  /** The last key that it has taken from that thread. */
+  readonly grafted: string;
   /** The sender's `next` at the tip, and its count of checkpoints. */
   readonly next: number;
   readonly count: number;
   /** Counts what has been staged. */
   readonly head: Head;
+}
+
+/** Reads the rows of an upload, which no head names yet. */
+export type Staged = Source & { readonly keys: ThreadKeys };
+
+export function stagedSource(records: RecordStore, keys: ThreadKeys): Staged {
+  return { records, keys, read: (wanted, scans) => records.read(wanted, scans) };
+}
+
+function overOf({ live }: Side): string | undefined {
+  return live && `${live.tip.stamp} ${live.head.epoch}`;
 }
 
 function markerRow(upload: Upload): Row {
@@ -47,6 +61,8 @@ function markerRow(upload: Upload): Row {
     upload.next,
     upload.count,
     counters,
+    upload.grafted,
+    blobs.largestValue,
   ]);
 }
 
@@ -54,10 +70,10 @@ function markerRow(upload: Upload): Row {
 async function readUploads({ session: { records }, threadId }: Side): Promise<Upload[]> {
   const decode = ({ key, value }: Row): Promise<Upload> =>
     records.decode(key, value, (wire) => {
-      const [, , resume, over, next, count, counters] = asList(wire);
+      const [, , resume, over, next, count, counters, grafted = "", largestValue = 0] = asList(wire);
       const [position, checkpoints, roots, latest, topRank] = asList(counters);
       const head = newHead(decodeKey(key)[2]);
-      head.blobs.next = asCount(position);
+      head.blobs = { next: asCount(position), largestValue: asCount(largestValue) };
       Object.assign(head.history, {
         count: asCount(checkpoints),
         sincePrune: asCount(roots),
@@ -65,7 +81,7 @@ async function readUploads({ session: { records }, threadId }: Side): Promise<Up
         topRank: optional(topRank, parseRank),
       });
       const sender = { over: optional(over, asText), next: asCount(next), count: asCount(count) };
-      return { ...parseResume(resume), ...sender, key, marker: value, head };
+      return { ...parseResume(resume), ...sender, key, marker: value, head, grafted: asText(grafted) };
     });
   const markers = await readStagingMarkers(records, threadId);
   return (await Promise.all(markers.map((marker) => unlessDamaged(decode(marker))))).flatMap((each) => each ?? []);
@@ -73,20 +89,31 @@ async function readUploads({ session: { records }, threadId }: Side): Promise<Up
 
 /** Where a device's download of a thread was cut, if it was. */
 export async function findResume(side: Side): Promise<Resume | undefined> {
-  return (await readUploads(side)).find(({ over }) => over === side.live?.tip.stamp);
+  return (await readUploads(side)).find(({ over }) => over === overOf(side));
 }
 
 /** The upload that a part belongs to, or a new one. `stale` are those that the new one makes obsolete. */
 export async function uploadFor(side: Side, part: Part): Promise<{ upload: Upload; stale: Upload[] }> {
   const { source, tip, next } = part;
-  const over = side.live?.tip.stamp;
+  const over = overOf(side);
   const uploads = await readUploads(side);
   const found = uploads.find((each) => each.over === over && each.source === source && sameVersion(each.tip, tip));
   if (found) return { upload: found, stale: [] };
   const head = newHead();
   head.blobs.next = next;
   const key = stagingKey(side.threadId, head.incarnation);
-  const upload = { key, marker: undefined, source, tip, after: "", over, next, count: part.header.count, head };
+  const upload = {
+    key,
+    marker: undefined,
+    source,
+    tip,
+    after: "",
+    grafted: "",
+    over,
+    next,
+    count: part.header.count,
+    head,
+  };
   const senderOf = (each: Resume): string | undefined => each.source.split(" ")[0];
   const others = uploads.filter((each) => each.over === over && senderOf(each) !== senderOf(part));
   return { upload, stale: uploads.filter((each) => !others.slice(0, MAX_UPLOADS - 1).includes(each)) };
@@ -96,8 +123,13 @@ export async function discard(records: RecordStore, { key, marker }: Upload): Pr
   if (marker) await discardUpload(records, THREAD_STAGING, { key, value: marker });
 }
 
-/** Stores rows, and with the last of them moves the marker from `before` to `after`. Resolves to the new marker. */
-export async function advance(records: RecordStore, before: Upload, after: Upload, rows: readonly Row[]): Promise<Row> {
+/** Stores rows, and with the last of them moves the marker from `before` to `after`. Resolves to `after` as stored. */
+export async function advance(
+  records: RecordStore,
+  before: Upload,
+  after: Upload,
+  rows: readonly Row[],
+): Promise<Upload> {
   const { key } = before;
   const batches = batchesOf(rows, records.backend.limits, [markerRow(after)]);
   let marker = before.marker;
@@ -107,7 +139,7 @@ export async function advance(records: RecordStore, before: Upload, after: Uploa
     if (!(await records.commitInFormat({ expect: [{ key, value: marker }], puts }))) throw new StaleError();
     marker = puts[0]?.value;
   } while (batches.length > 0);
-  return { key, value: marker as Uint8Array };
+  return { ...after, marker };
 }
 
 // Each part lists the positions of its blobs, so that later parts can be checked without reading the blobs again.

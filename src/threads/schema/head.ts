@@ -71,6 +71,16 @@ export interface Activity {
   usedTie: string;
 }
 
+/** Says which store is continuing a step that several have. A hub keeps those of its devices, and any store its own. */
+export interface Claim {
+  /** The thread's incarnation in that store. */
+  readonly by: string;
+  /** The id of the root checkpoint that the step follows. */
+  readonly step: string;
+  /** In a store's own claim, the commit that stored it. */
+  readonly commit: number;
+}
+
 /** The one mutable record of a thread. Every commit to the thread is a compare-and-swap on it. */
 export interface Head {
   /** A unique id for this life of the thread, which prefixes its keys. */
@@ -84,6 +94,11 @@ export interface Head {
   activity: Activity;
   lease: Lease | undefined;
   trail: Trail;
+  /** The last commit that sync may have given to another store, or taken from one. A hub tracks it only for crashed runs. */
+  sent: number;
+  /** The last commit that this store has given an entry in the journal. */
+  journaled: number;
+  claim?: Claim | undefined;
 }
 
 /** A head with the bytes that a commit must expect. */
@@ -117,28 +132,22 @@ export function newHead(incarnation: string = newIncarnation()): Head {
     activity: { createdAt: time, updatedAt: time, usedAt: time, usedTie: uniqueId() },
     lease: undefined,
     trail: [],
+    sent: 0,
+    journaled: 0,
   };
 }
 
 /** A copy that can be changed freely. */
-export function copyHead({ incarnation, epoch, commits, blobs, history, activity, lease, trail }: Head): Head {
-  return {
-    incarnation,
-    epoch,
-    commits,
-    blobs: { ...blobs },
-    history: { ...history },
-    activity: { ...activity },
-    lease,
-    trail,
-  };
+export function copyHead(stored: Head): Head {
+  const { bytes: _, ...head } = stored as StoredHead;
+  return { ...head, blobs: { ...head.blobs }, history: { ...head.history }, activity: { ...head.activity } };
 }
 
 let stampPrefix: string | undefined;
 let stampCount = 0;
 
 export function headRow(threadId: string, head: Head): Row {
-  const { blobs, history, activity, lease } = head;
+  const { blobs, history, activity, lease, claim } = head;
   // The stamp keeps any two heads from having the same bytes, so a retry can tell its own commit from another's.
   stampPrefix ??= uniqueId().slice(-12);
   return plainRow(headKey(threadId), [
@@ -175,13 +184,16 @@ export function headRow(threadId: string, head: Head): Row {
     history.lastPut,
     trailToWire(head.trail),
     history.lastEarlyWrite,
+    head.sent,
+    head.journaled,
+    ...(claim ? [claim.by, claim.step, claim.commit] : []),
   ]);
 }
 
 export function decodeHead(records: RecordStore, threadId: string, bytes: Uint8Array): Promise<StoredHead> {
   return records.decode(headKey(threadId), bytes, (wire) => {
-    const [incarnation, usedTie, numbers, latest, topRank, topEnclosing, lease, , arrived, lastPut, trail, early] =
-      asList(wire);
+    const [incarnation, usedTie, numbers, latest, topRank, topEnclosing, lease, , ...rest] = asList(wire);
+    const [arrived, lastPut, trail, early, sent = asList(numbers)[2], journaled = sent, by, step, claimedAt] = rest;
     const [epoch, forks, commits, next, largestValue, count, pruned, sincePrune, createdAt, updatedAt, usedAt] =
       asList(numbers);
     return {
@@ -209,6 +221,9 @@ export function decodeHead(records: RecordStore, threadId: string, bytes: Uint8A
       },
       lease: optional(lease, parseLease),
       trail: optional(trail, parseTrail) ?? [],
+      sent: asCount(sent),
+      journaled: asCount(journaled),
+      claim: optional(by, () => ({ by: asText(by), step: asText(step), commit: asCount(claimedAt) })),
       bytes,
     };
   });

@@ -51,6 +51,7 @@ export class ThreadCache {
   lastSeen: StoredHead | undefined;
   /** The last head that this saver wrote. */
   lastWritten: StoredHead | null | undefined;
+  stampBase: number | undefined;
   /** That of the last plain run that this saver began. */
   footing: Footing | undefined;
   /** An estimate of the bytes of heap that it held when its last call ended. */

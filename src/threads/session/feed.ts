@@ -1,22 +1,44 @@
-import type { BackendLimits, Row } from "../../backend/backend.js";
-import { uniqueId } from "../../base/clock.js";
+import type { BackendLimits, Commit, Row } from "../../backend/backend.js";
+import type { Role } from "../../storage/format.js";
 import { plainRow } from "../../storage/rows.js";
-import { changedKey, journalRow, tombstoneKey } from "../schema/journal.js";
+import {
+  changedKey,
+  expiryKey,
+  foreignTag,
+  journalFrom,
+  journalRow,
+  linkKey,
+  stampOf,
+  tombstoneKey,
+} from "../schema/journal.js";
 import { ThreadKeys } from "../schema/keys.js";
 import type { HeadChange } from "./swap.js";
 
-/** The keys of checkpoints, writes and a run's intent. */
-const HISTORY = /^t \S+ ([swi] .*)/;
+/** The keys of checkpoints and writes. */
+const HISTORY = /^t \S+ ([sw] .*)/;
 
-const historyIn = (keys: readonly string[]): string[] => keys.flatMap((key) => HISTORY.exec(key)?.[1] ?? []);
+/** Whether a deletion is to reach other stores. One that is made under another user's sign-in must not. */
+export function leavesTombstone({ to, local }: HeadChange, role: Role | undefined): boolean {
+  return !to && !local && role !== undefined && role !== "astray";
+}
 
-/** The rows that tell sync of a change. */
-export function feedRows({ threadId, from, to, edits = {}, local, undoes }: HeadChange, limits: BackendLimits): Row[] {
-  const changed = plainRow(changedKey(threadId), 0);
-  if (local) return to ? [changed] : [];
-  if (!to) return [changed, plainRow(tombstoneKey(threadId, from?.incarnation ?? ""), 0)];
-  const keys = historyIn(edits.puts?.map(({ key }) => key) ?? []);
-  if (keys.length + historyIn(edits.deletes ?? []).length === 0) return [changed];
-  const entry = { commit: to.commits, stamps: uniqueId().slice(-12), next: to.blobs.next, keys, undoes };
-  return [changed, journalRow(new ThreadKeys(to.incarnation), entry, limits)];
+/** The edits that tell sync of a change. It notes a new entry in the new head, so call it before that is encoded. */
+export function feedEdits(change: HeadChange, role: Role, limits: BackendLimits): Partial<Commit> {
+  const { threadId, from, to, edits, local, undoes, expires, isNews, stampBase = 0 } = change;
+  const puts: Row[] = [plainRow(changedKey(threadId), 0)];
+  if (leavesTombstone(change, role)) puts.push(plainRow(tombstoneKey(threadId, from?.incarnation ?? ""), 0));
+  else if (!to && local) return { puts: role === "hub" && expires ? [plainRow(expiryKey(threadId), expires)] : [] };
+  if (role === "astray" && !local && !(from && to)) puts.push(plainRow(linkKey(threadId), [foreignTag(to)]));
+  if (!to || local) return { puts };
+
+  const threadKeys = new ThreadKeys(to.incarnation);
+  // No other store knows of what is rolled back, so the thread returns to the version that it had.
+  if (undoes && undoes > to.sent) return { puts, deleteRanges: [journalFrom(threadKeys, undoes)] };
+  const keys = (edits?.puts ?? []).flatMap(({ key }) => HISTORY.exec(key)?.[1] ?? []);
+  if (keys.length > 0 || isNews || undoes) {
+    const entry = { commit: to.commits, stamps: stampOf(stampBase, to.commits), next: to.blobs.next, keys, undoes };
+    to.journaled = to.commits;
+    puts.push(journalRow(threadKeys, entry, limits));
+  }
+  return { puts };
 }

@@ -9,6 +9,8 @@ export class Footing {
   readonly threadId: string;
   /** Whether the run continues from the latest checkpoint. A fork branches off on purpose. */
   readonly followsLatest: boolean;
+  /** Gives the error that bars the run from writing and from starting a step, if there is one. */
+  veto: (() => unknown) | undefined;
   readonly #signal: AbortSignal | undefined;
   readonly #attempts = new Set<number>();
   #seen: Head | undefined;
@@ -21,6 +23,10 @@ export class Footing {
     this.threadId = threadId;
     this.followsLatest = followsLatest;
     this.#signal = signal;
+  }
+
+  get seen(): Head | undefined {
+    return this.#seen;
   }
 
   /** Takes the head that the run has read, or has just written. */
@@ -67,7 +73,8 @@ export class Footing {
   }
 
   throwIfRefused(): void {
-    if (this.#refusal) throw this.#refusal;
+    const refusal = this.#refusal ?? this.veto?.();
+    if (refusal) throw refusal;
   }
 }
 

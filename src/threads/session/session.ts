@@ -7,6 +7,7 @@ import type { Data } from "../../codec/data.js";
 import type { Tuple } from "../checkpoints/read.js";
 import type { StoredHead } from "../schema/head.js";
 import type { CheckpointRecord } from "../schema/records.js";
+import { newStampBase } from "../schema/journal.js";
 import { extendTrail } from "../schema/trail.js";
 import { SessionCache, ThreadCache } from "./cache.js";
 import { ChangeNotifier, THREAD_LIST } from "./notifier.js";
@@ -103,7 +104,7 @@ export class Session {
   async commit(changes: readonly HeadChange[]): Promise<(StoredHead | null)[]> {
     const heads = await swapHeads(
       this.records,
-      changes.map((change) => this.#withTrail(change)),
+      changes.map((change) => this.#withAncestry(change)),
     );
     if (!heads) {
       for (const { threadId } of changes) this.cache.of(threadId).head = undefined;
@@ -123,13 +124,15 @@ export class Session {
     return heads;
   }
 
-  #withTrail(change: HeadChange): HeadChange {
+  #withAncestry(change: HeadChange): HeadChange {
     const { threadId, from, to } = change;
     const cache = this.cache.of(threadId);
     const own = equalBytes(from?.head, cache.lastWritten?.bytes) ? cache.lastWritten : undefined;
     // A commit that seems to fail may have taken effect, and a stretch must not branch.
     cache.lastWritten = undefined;
-    return { ...change, to: to && { ...to, trail: extendTrail((own ?? to).trail, Boolean(own)) } };
+    if (own?.incarnation !== to?.incarnation) cache.stampBase = undefined;
+    const stampBase = this.records.format?.role && (cache.stampBase ??= newStampBase());
+    return { ...change, stampBase, to: to && { ...to, trail: extendTrail((own ?? to).trail, Boolean(own)) } };
   }
 
   /** Runs `work` until it does not throw `StaleError`, and names the thread in any other error. */

@@ -6,12 +6,12 @@ import { plainRow } from "../../storage/rows.js";
 import { type Head, headRow, type StoredHead } from "../schema/head.js";
 import { activeRunKey, headKey, metadataKey, priorityKey, ThreadKeys } from "../schema/keys.js";
 import { recencyKeyOf, recencyRow } from "../schema/recency.js";
-import { feedRows } from "./feed.js";
+import { feedEdits, leavesTombstone } from "./feed.js";
 
 /** The head and the recency entry, which a change puts beside its own rows. */
 export const HEAD_ROWS: number = 2;
-/** Two ranges, the head, the metadata, the active run, the priority row and the recency entry. */
-export const DELETION_ROWS: number = 7;
+/** Two ranges, the head, the metadata, the active run, the priority row, the recency entry and a row for sync. */
+export const DELETION_ROWS: number = 8;
 
 /** What a change must know of the stored thread. Only the deletion of a damaged thread lacks a part. */
 export interface StoredThread {
@@ -33,6 +33,11 @@ export interface HeadChange {
   readonly local?: boolean | undefined;
   /** The first commit whose records it removes, if it rolls any back. */
   readonly undoes?: number | undefined;
+  /** Whether it stores input or answers, which make a new version for sync as checkpoints and writes do. */
+  readonly isNews?: boolean | undefined;
+  /** If it deletes an idle thread, the commit of that thread's last version or claim. */
+  readonly expires?: number | false;
+  readonly stampBase?: number | undefined;
 }
 
 export function storedThread(head: StoredHead): StoredThread {
@@ -68,15 +73,17 @@ export async function swapHeads(
     const { threadId, from, to, edits = {} } = change;
     expect.push({ key: headKey(threadId), value: from?.head });
     append(expect, edits.expect);
-    append(deleteRanges, edits.deleteRanges);
-    append(deletes, edits.deletes);
+    const forSync = role ? feedEdits(change, role, records.backend.limits) : {};
     if (to) rows.push(headRow(threadId, to));
     if (from?.recencyKey !== (to ? recencyKeyOf(to) : undefined)) {
       if (from?.recencyKey) deletes.push(from.recencyKey);
       if (to) rows.push(recencyRow(threadId, to));
     }
-    append(rows, edits.puts);
-    if (role) append(rows, feedRows(change, records.backend.limits));
+    for (const each of [edits, forSync]) {
+      append(deleteRanges, each.deleteRanges);
+      append(deletes, each.deletes);
+      append(rows, each.puts);
+    }
     if (to && to.incarnation === from?.incarnation) continue;
 
     // One commit removes all of a thread, so that none is ever seen half deleted.
@@ -85,7 +92,7 @@ export async function swapHeads(
       const keys = new ThreadKeys(from.incarnation);
       const [all, chunks] = keys.ranges;
       // A tombstone keeps the journal, which says what the deleter had seen.
-      deleteRanges.push(role && !to && !change.local ? { ...all, end: keys.journal(0) } : all, chunks);
+      deleteRanges.push(leavesTombstone(change, role) ? { ...all, end: keys.journal(0) } : all, chunks);
     }
     if (from) deletes.push(headKey(threadId), metadata, activeRunKey(threadId), priorityKey(threadId));
     if (to && !edits.puts?.some(({ key }) => key === metadata)) rows.push(plainRow(metadata, [RECORD]));

@@ -33,9 +33,10 @@ export class Transaction {
   /** The thread as it is, unless it is new. */
   readonly snapshot: Snapshot | undefined;
   readonly epochCache: EpochCache;
-  /** For sync; `HeadChange` describes both. */
+  /** For sync; `HeadChange` describes all three. */
   local: boolean | undefined;
   undoes: number | undefined;
+  isNews: boolean | undefined;
   readonly #session: Committer;
   readonly #cache: ThreadCache;
   readonly #base: StoredHead | null;
@@ -160,12 +161,14 @@ export class Transaction {
     const batches = batchesOf(this.#blobRows, this.#session.records.backend.limits, [...HEAD_ROOM, ...this.#puts]);
     const fits = batches.length <= 1;
     const from = fits ? this.#base : await this.#writeAhead(batches);
-    await this.#swap(from, this.#outcome === "delete" ? null : this.head, {
+    const { local, undoes, isNews } = this;
+    const edits = {
       expect: this.#expect,
       deleteRanges: this.#deleteRanges,
       deletes: this.#deletes,
       puts: fits ? [...this.#blobRows, ...this.#puts] : this.#puts,
-    });
+    };
+    await this.#swap(from, this.#outcome === "delete" ? null : this.head, { edits, local, undoes, isNews });
     if (fits) this.epochCache.blobs.adopt(this.#draft);
     else this.epochCache.hasSpareBlobs = false;
     for (const callback of this.#afterCommit) callback();
@@ -205,15 +208,8 @@ export class Transaction {
     return reserved;
   }
 
-  async #swap(from: StoredHead | null, to: Head | null, edits?: Partial<Commit>): Promise<StoredHead | null> {
-    const change = {
-      threadId: this.threadId,
-      from: from && storedThread(from),
-      to,
-      edits,
-      local: this.local,
-      undoes: this.undoes,
-    };
+  async #swap(from: StoredHead | null, to: Head | null, rest?: Partial<HeadChange>): Promise<StoredHead | null> {
+    const change = { ...rest, threadId: this.threadId, from: from && storedThread(from), to };
     return (await this.#session.commit(change))[0] ?? null;
   }
 

@@ -1,0 +1,83 @@
+import type { Row } from "../backend/backend.js";
+import { encodeKey } from "../backend/keys.js";
+import { uniqueId } from "../base/clock.js";
+import { unlessDamaged } from "../base/errors.js";
+import { asCount, asList, asText, type Wire } from "../codec/cbor.js";
+import type { Role } from "../storage/format.js";
+import { PREFIX } from "../storage/keyspace.js";
+import type { RecordStore } from "../storage/record-store.js";
+import { plainRow } from "../storage/rows.js";
+import { changedKey, FOREIGN } from "../threads/index.js";
+import type { Change, Edits } from "./changes.js";
+import type { Stamps } from "./items.js";
+
+// What a store that has synced keeps beside each item. It outlives the item, and is then its tombstone.
+
+export interface ItemVersion {
+  /** How many puts and deletions the item has been through. */
+  readonly revision: number;
+  /** Tells this put or deletion from another with the same revision. */
+  readonly stamp: string;
+  /** The expiry that a read has last given it, or 0. A read raises no revision, so that it cannot win over an edit. */
+  readonly refreshedUntil: number;
+}
+
+export function versionKey(path: string): string {
+  return encodeKey(PREFIX.sync, "i") + path;
+}
+
+export function itemChangedKey(path: string): string {
+  return changedKey("") + path;
+}
+
+export function newVersion(revision: number): ItemVersion {
+  return { revision, stamp: uniqueId().slice(-12), refreshedUntil: 0 };
+}
+
+export function itemVersionToWire(version: ItemVersion | undefined): Wire {
+  return version && [version.revision, version.stamp, version.refreshedUntil];
+}
+
+export function parseItemVersion(wire: Wire): ItemVersion {
+  const [revision, stamp, refreshedUntil] = asList(wire);
+  return { revision: asCount(revision), stamp: asText(stamp), refreshedUntil: asCount(refreshedUntil) };
+}
+
+export function versionRow(path: string, version: ItemVersion): Row {
+  return plainRow(versionKey(path), itemVersionToWire(version));
+}
+
+/** A damaged version counts as none, so that the next change or the other side's copy replaces it. */
+export async function decodeVersion(
+  records: RecordStore,
+  path: string,
+  bytes: Uint8Array | undefined,
+): Promise<ItemVersion | undefined> {
+  return bytes && unlessDamaged(records.decode(versionKey(path), bytes, parseItemVersion));
+}
+
+/**
+ * Adds the edits that tell sync of a change which has taken effect. Each store expires its items by itself. What
+ * another user may have put stays on the device, and what they may have deleted comes back from the hub.
+ */
+export function addVersionEdits(
+  edits: Edits,
+  role: Role,
+  change: Pick<Change, "kind" | "path" | "arrival">,
+  before: ItemVersion | undefined,
+  after: Stamps | undefined,
+): void {
+  const { kind, path } = change;
+  const arrived = change.arrival?.version;
+  if (kind === "expire" || (kind === "refresh" && !before)) return;
+  if (!arrived || role === "hub") edits.puts.push(plainRow(itemChangedKey(path), 0));
+  if (arrived) edits.puts.push(versionRow(path, arrived));
+  else if (kind === "refresh" && before) {
+    edits.puts.push(versionRow(path, { ...before, refreshedUntil: after?.expiry?.at ?? 0 }));
+  } else if (kind === "delete" && (role === "astray" || before?.stamp === FOREIGN))
+    edits.deletes.push(versionKey(path));
+  else {
+    const version = newVersion((before?.revision ?? 0) + 1);
+    edits.puts.push(versionRow(path, role === "astray" ? { ...version, stamp: FOREIGN } : version));
+  }
+}

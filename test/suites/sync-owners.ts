@@ -1,0 +1,138 @@
+import { EdgeStore } from "langgraph-checkpoint-edge";
+import { describe, expect, it } from "vitest";
+import { compareKeys } from "../../src/backend/keys.js";
+import { allRows } from "../support/backends.js";
+import { expectError, threadIds } from "../support/checkpoints.js";
+import type { Harness } from "../support/harness.js";
+import { rowsOf } from "../support/probes.js";
+import { backUp, expectLevel, hubOn, itemsIn, NOTHING, openWorld, said, say, syncAll } from "../support/sync.js";
+
+const remember = ({ saver }, key, text = key) => new EdgeStore(saver).put(["memory"], key, { text });
+
+/** A device belongs to one hub. */
+export function syncOwnersSuite(harness: Harness): void {
+  /** The device `a` has synced a chat and an item with the first user's hub. The second user has one of each too. */
+  async function twoUsers() {
+    const world = await openWorld(harness);
+    const otherStore = await harness.open();
+    const other = hubOn(() => otherStore.saver());
+    await say(world.a, "mine", "first");
+    await remember(world.a, "first");
+    await world.a.sync();
+    await say(other, "theirs", "second");
+    await remember(other, "second");
+    const signIn = async (hub) => {
+      world.a.hub = hub;
+      if (hub === other) await expectError(world.a.client.once(), "wrong_hub", "adopt()");
+    };
+    return { ...world, other, otherStore, signIn };
+  }
+  const holdingsOf = async ({ saver }) => [
+    (await threadIds(saver)).sort(compareKeys),
+    Object.keys(await itemsIn(saver)).sort(),
+  ];
+
+  describe(`sync and owners on ${harness.name}`, () => {
+    it("moves nothing to or from another user's hub, and says so in the status", async () => {
+      const { a, other, otherStore, signIn } = await twoUsers();
+      await say(a, "unsent", "first");
+      const before = await rowsOf(otherStore);
+      await signIn(other);
+      expect(a.client.getSnapshot()).toMatchObject({ state: "failed", error: { code: "wrong_hub" }, waiting: 1 });
+      expect([await holdingsOf(a), await rowsOf(otherStore)]).toEqual([[["first"], ["memory.first"]], before]);
+    });
+
+    it("stops a pass in which the user changes", async () => {
+      const { a, b, other } = await twoUsers();
+      b.hub = other;
+      await b.sync();
+      for (const change of [() => say(a, "more", "first"), () => remember(a, "more")]) {
+        await a.sync();
+        await change();
+        const own = a.hub;
+        a.around = async (send) => [await send(), (a.hub = other)][0];
+        await expectError(a.client.once(), "wrong_hub", "another hub");
+        [a.hub, a.around] = [own, (send) => send()];
+      }
+      expect(await holdingsOf(other)).toEqual([["second"], ["memory.second"]]);
+    });
+
+    it("brings back what the other user has deleted, and keeps what they have made off the first user's hub", async () => {
+      const { hub, a, other, signIn } = await twoUsers();
+      await signIn(other);
+      await a.saver.deleteThread("first");
+      await new EdgeStore(a.saver).delete(["memory"], "first");
+      await say(a, "private", "made");
+      await remember(a, "made");
+      await signIn(hub);
+      await syncAll(a);
+      expect(await holdingsOf(hub)).toEqual([["first"], ["memory.first"]]);
+      expect([await holdingsOf(a), a.client.getSnapshot().waiting]).toEqual([
+        [
+          ["first", "made"],
+          ["memory.first", "memory.made"],
+        ],
+        2,
+      ]);
+      await a.client.adopt();
+      await a.sync();
+      await expectLevel(hub, a);
+    });
+
+    it("sends the first user's own changes once they are back", async () => {
+      const { hub, a, other, signIn } = await twoUsers();
+      await say(a, "other", "gone");
+      await a.sync();
+      await a.saver.deleteThread("gone");
+      await say(a, "new", "new");
+      await signIn(other);
+      await say(a, "more", "first");
+      await signIn(hub);
+      expect((await a.sync()).pushed.sort()).toEqual(["first", "gone", "new"]);
+      await a.saver.deleteThread("new");
+      await a.sync();
+      expect([await threadIds(hub.saver), await said(hub, "first")]).toEqual([["first"], ["mine", "more"]]);
+    });
+
+    it("joins another hub after adopt(), with all that it holds, and then refuses the first", async () => {
+      const { hub, a, other, signIn } = await twoUsers();
+      await signIn(other);
+      await a.client.adopt();
+      expect(a.client.getSnapshot()).toMatchObject({ error: undefined, waiting: 2 });
+      expect(await a.sync()).toEqual({ ...NOTHING, pushed: ["first"], pulled: ["second"] });
+      await expectLevel(other, a);
+      a.hub = hub;
+      await expectError(a.client.once(), "wrong_hub", "another hub");
+    });
+
+    it("joins any hub once it is cleared", async () => {
+      const { a, other } = await twoUsers();
+      await a.saver.clear();
+      a.hub = other;
+      await a.sync();
+      expect(await holdingsOf(a)).toEqual([["second"], ["memory.second"]]);
+    });
+
+    it("leaves an erased account empty, also once a new device has begun it again", async () => {
+      const { hub, hubStore, a, b } = await twoUsers();
+      await hub.saver.clear();
+      await say(a, "more", "first");
+      await expectError(a.client.once(), "wrong_hub", "erased");
+      expect(await allRows(hubStore.backend())).toEqual([]);
+      await b.sync();
+      await expectError(a.client.once(), "wrong_hub", "erased");
+      expect(await holdingsOf(hub)).toEqual([[], []]);
+    });
+
+    it("knows its hub after a restore", async () => {
+      const { hub, hubStore, a } = await twoUsers();
+      const restore = await backUp(hubStore.backend());
+      await say(a, "more", "first");
+      await a.sync();
+      await hub.saver.clear();
+      await restore();
+      await a.sync();
+      expect(await said(hub, "first")).toEqual(["mine", "more"]);
+    });
+  });
+}
