@@ -1,8 +1,11 @@
 // What must be true once every device has synced over a healthy network.
 import { isDeepStrictEqual } from "node:util";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
-import { FILES, marksIn, misplacedEntry } from "./graph.js";
+import { decodedRows } from "../../support/secrets.js";
+import { itemsIn } from "../../support/sync.js";
+import { FILES, marksIn, misplacedEntry, REFUSED } from "./graph.js";
 import { factsOf, holdings } from "./ledger.js";
+import { GUEST } from "./site.js";
 
 async function contentsOf(site) {
   const threads = new Map();
@@ -14,7 +17,13 @@ async function contentsOf(site) {
       if (file && !FILES.some((each) => isDeepStrictEqual(each, file)))
         site.world.fail(`${site.name} has a file that no node wrote.`);
     const { interrupts } = await durableThread(site.graph, threadId).status();
-    threads.set(threadId, { metadata, history, log, interrupts: interrupts.map(({ id }) => id) });
+    threads.set(threadId, {
+      metadata,
+      history,
+      log,
+      plan: await site.marksInPlan(threadId),
+      interrupts: interrupts.map(({ id }) => id),
+    });
   }
   return threads;
 }
@@ -80,29 +89,62 @@ function* mixtures({ ledger, nameOf }, threads) {
   }
 }
 
-/** Whether a history has gone no further than these facts. */
-function addsNothing(ledger, history, facts) {
-  const tip = factsOf(tipOf(history));
-  return tip.length > 0 && tip.every((fact) => facts.has(fact) && !ledger.attempted.has(fact));
+/** Whether a thread has gone no further than these facts. */
+function addsNothing({ history = [], plan = [] } = {}, facts) {
+  const tip = [...factsOf(tipOf(history)), ...plan];
+  return tip.length > 0 && tip.every((fact) => facts.has(fact));
 }
 
 function* revivals({ ledger, nameOf }, threads) {
   for (const { site, threadId, facts } of ledger.deletions) {
-    if (addsNothing(ledger, threads.get(threadId)?.history ?? [], facts))
+    if (addsNothing(threads.get(threadId), facts))
       yield `${nameOf(threadId)} is back, with nothing that ${site.name} had not seen when it deleted it.`;
   }
 }
 
 function* needlessCopies({ setup, ledger, nameOf }, threads) {
   if (threads.size > setup.threads.length + ledger.runs) yield `${ledger.runs} runs have made ${threads.size} threads.`;
-  // A restored hub can take two devices' versions in either order, although one is ahead of the other.
-  if (ledger.restores > 0) return;
-  for (const [threadId, { history }] of threads) {
+  const isWithin = (thread, { history, plan }) => addsNothing(thread, new Set([...factsOf(history), ...plan]));
+  for (const [threadId, thread] of threads) {
     for (const [otherId, other] of threads) {
-      if (otherId !== threadId && addsNothing(ledger, history, new Set(factsOf(other.history))))
+      // Two devices that hold different versions of what a hub has lost each keep their own, without asking the other.
+      const areSiblings = ledger.restores > 0 && thread.metadata.conflictOf && other.metadata.conflictOf;
+      if (otherId !== threadId && isWithin(thread, other) && (!areSiblings || isWithin(other, thread)))
         yield `${nameOf(threadId)} has nothing that ${nameOf(otherId)} lacks.`;
     }
   }
+}
+
+/** A run that was stopped, or whose process or store has failed, is the only one whose tool another may run again. */
+function* repeats({ ledger }) {
+  for (const pair of ledger.tools.repeats) {
+    const isLost = ({ run, mark }) => run.wasCut && !run.stored?.has(mark);
+    if (!pair.some(isLost))
+      yield `One tool has run as ${pair.map(({ run, mark }) => `${mark} on ${run.site.name}`).join(" and ")}.`;
+  }
+}
+
+async function* itemFaults({ ledger, hub, devices }) {
+  const items = await itemsIn(hub.saver);
+  for (const site of devices) {
+    const own = await itemsIn(site.saver);
+    if (!isDeepStrictEqual(own, items))
+      yield `The items differ on ${site.name} and the hub: ${JSON.stringify([own, items])}`;
+  }
+  const all = Object.values(items);
+  for (const key of ledger.items) if (!all.some((item) => item.key === key)) yield `The item ${key} is lost.`;
+  for (const { key, value } of all)
+    if (ledger.replaced.has(value.mark)) yield `The item ${key} is back at ${value.mark}.`;
+}
+
+/** Neither user's hub has anything of the other's, and what was rolled back at once has gone nowhere. */
+async function* leaks({ setup, hub, guestHub, sites }) {
+  const guests = await decodedRows(guestHub.saver, (key) => /^[hmts] /.test(key));
+  const [mark] = marksIn(guests.replaceAll(/[^ -~]/g, " ").match(/#\d+ (reply|long|ask|both|nest|flaky|item)/g));
+  if (mark || /^h (?!guest-)/m.test(guests)) yield `The other user's hub has ${mark ?? "a thread of the first"}.`;
+  if ((await decodedRows(hub.saver)).includes(GUEST)) yield "The hub has something of the other user's.";
+  for (const site of setup.crashes || setup.erasures ? [] : sites)
+    if ((await decodedRows(site.saver)).includes(REFUSED)) yield `${site.name} has the text of a refused message.`;
 }
 
 /** What an application was told. A crash can come between a conflict and the news of it. */
@@ -119,7 +161,9 @@ function* silences({ setup, ledger, devices, nameOf }, threads) {
 
 export async function checkOutcome(world) {
   const threads = await contentsOf(world.hub);
-  const checks = [losses, mixtures, revivals, needlessCopies, silences].map((check) => check(world, threads));
+  const checks = [losses, mixtures, revivals, needlessCopies, repeats, itemFaults, leaks, silences].map((check) =>
+    check(world, threads),
+  );
   for (const site of world.devices) checks.unshift(divergence(world, threads, site, await contentsOf(site)));
   for (const check of checks) for await (const problem of check) world.fail(problem);
 }

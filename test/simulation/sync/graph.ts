@@ -6,9 +6,14 @@ import { secret } from "../../support/secrets.js";
 import { seeded } from "../../support/seeded.js";
 
 /** What an input can ask for, after its mark. */
-export const REQUESTS = ["reply", "reply", "reply", "long", "ask", "both", "nest", "nest-ask"];
+export const REQUESTS = ["reply", "reply", "reply", "long", "ask", "both", "nest", "nest-ask", "flaky"];
+/** The text of an input that the reducer refuses once the thread has a log, so that its run is rolled back. */
+export const REFUSED = secret("refused");
 
-const concat = (old, added) => [...old, ...added];
+function concat(old, added) {
+  if (old.length > 0 && added.some((entry) => entry.includes(REFUSED))) throw new Error("Planned refusal");
+  return [...old, ...added];
+}
 const STATES = {
   plain: Annotation.Root({ log: Annotation({ reducer: concat, default: () => [] }), file: Annotation() }),
   delta: Annotation.Root({
@@ -39,13 +44,19 @@ export function misplacedEntry(log) {
   });
 }
 
+/** Whether a node does what a person has approved, which must happen only once. */
+const isTool = (name, log) =>
+  name === "left" || name === "right" || (name === "inner" && requestOf(log) === "nest-ask");
+
 /** `execute` is called as each node is about to end, and resolves to the mark of its entry. */
 export function buildGraph({ state, subgraphMemory }, execute) {
   const node =
     (name, work?) =>
     async ({ log }, config) => {
       const said = (await work?.(log, config)) ?? "";
-      const entry = `${await execute(name, config, log)} ${name} saw ${log.length} ${checksum(log)} ${said}`;
+      const mark = await execute(name, config, log, isTool(name, log));
+      if (name === "flaky" && Number(mark.slice(1)) % 2) throw new Error(`Planned failure ${mark.slice(1)}`);
+      const entry = `${mark} ${name} saw ${log.length} ${checksum(log)} ${said}`;
       // Old files come back, so a turn can refer to a value that another store has pruned.
       return { log: [entry], ...(name === "reply" && { file: FILES[checksum(log) % FILES.length] }) };
     };
@@ -68,6 +79,7 @@ export function buildGraph({ state, subgraphMemory }, execute) {
     both: ["left", "right"],
     nest: "nest",
     "nest-ask": "nest",
+    flaky: "flaky",
   };
   return new StateGraph(STATES[state])
     .addNode("reply", node("reply"))
@@ -75,6 +87,7 @@ export function buildGraph({ state, subgraphMemory }, execute) {
       "long",
       node("long", (log) => noise(checksum(log))),
     )
+    .addNode("flaky", node("flaky"))
     .addNode("left", node("left", ask))
     .addNode("right", node("right", ask))
     .addNode("nest", node("nest", nest))

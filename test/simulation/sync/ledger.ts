@@ -1,11 +1,34 @@
+import { itemsIn } from "../../support/sync.js";
 import { marksIn } from "./graph.js";
+import { deletedWith } from "./histories.js";
 
-/** The checkpoints and the writes of a history, each as a string. */
+/** The checkpoints, the marks and the writes of a history, each as a string. */
 export function factsOf(history): string[] {
-  return history.flatMap(({ checkpoint: { id }, pendingWrites }) => [
+  return history.flatMap(({ checkpoint: { id, channel_values }, pendingWrites }) => [
     id,
+    ...marksIn([channel_values, pendingWrites]),
     ...pendingWrites.map((write) => JSON.stringify([id, write])),
   ]);
+}
+
+/** The executions of what a person has approved, by task. */
+class Tools {
+  #byTask = new Map();
+  /** Each is two executions of one task, where the first had not been lost when the second came. */
+  repeats = [];
+
+  ran(taskId, run, mark) {
+    const earlier = this.#byTask.get(taskId) ?? [];
+    // A run that has ended without storing the result leaves its task to be done, on any saver.
+    const standing = earlier.filter((each) => each.run.stored?.has(each.mark) ?? true);
+    for (const first of standing) this.repeats.push([first, { run, mark }]);
+    this.#byTask.set(taskId, [...earlier, { run, mark }]);
+  }
+
+  /** A hub that goes back in time forgets its claims, and so does the record of what they were for. */
+  forget() {
+    this.#byTask.clear();
+  }
 }
 
 /** What users were told had been saved or deleted, and so what must be true in the end. It knows nothing of sync. */
@@ -22,12 +45,20 @@ export class Ledger {
   /** Each is `{ site, threadId, facts, isOnHub }`, where `facts` is all that the deleter had seen. */
   deletions = [];
   deletedIds = new Set<string>();
+  /** The keys of the checkpoints that a deletion may take from any side. */
+  removed = new Set<string>();
   /** For each execution of a node, the site that ran it and the marks of the parallel tasks that had ended there. */
   executions = new Map();
   /** The conflict copies that an application was told of. */
   reported = new Set<string>();
-  /** The checkpoints at which a run left no mark: it failed, perhaps with its answers stored, or it only asked again. */
-  attempted = new Set<string>();
+  tools = new Tools();
+  /** The keys of the items that have been put and never deleted. */
+  items = new Set<string>();
+  deletedItems = new Set<string>();
+  /** The marks of the items' values that a user has seen and then replaced or deleted. */
+  replaced = new Set<string>();
+  /** Counts the erasures, since a write that one has overtaken proves nothing. */
+  erasures = 0;
   runs = 0;
   restores = 0;
   #prunes;
@@ -51,8 +82,14 @@ export class Ledger {
   async beforeDelete(site, threadId) {
     const history = await site.history(threadId);
     for (const mark of await site.marksInHistory(threadId)) this.#lose(mark);
-    this.deletions.push({ site, threadId, facts: new Set(factsOf(history)), isOnHub: site === site.world.hub });
+    this.deletions.push({
+      site,
+      threadId,
+      facts: new Set([...factsOf(history), ...(await site.marksInPlan(threadId))]),
+      isOnHub: site === site.world.hub,
+    });
     this.deletedIds.add(threadId);
+    for (const key of await deletedWith(site.world, site, threadId)) this.removed.add(key);
     // A rename loses to a deletion, even to one whose author had not seen it.
     for (const [name, field] of this.fields) if (field.threadId === threadId) this.fields.delete(name);
     for (const name of Object.keys((await site.saver.getThread(threadId)).metadata)) this.fields.delete(name);
@@ -62,12 +99,16 @@ export class Ledger {
   async erasing(site, erase) {
     const before = await holdings([site]);
     await erase();
+    site.forgetHistory();
     const after = await holdings(site.world.sites);
     for (const mark of before.kept) if (!after.kept.has(mark)) this.#lose(mark);
     this.leaveBehind([...before.current].filter((mark) => !after.current.has(mark)));
     for (const [name, { isRemoved }] of this.fields) if (isRemoved || !after.fields.has(name)) this.fields.delete(name);
     const isHub = site === site.world.hub;
     this.deletions = this.deletions.filter((deletion) => !isHub && (deletion.isOnHub || deletion.site !== site));
+    for (const key of this.items) if (!after.items.has(key)) this.items.delete(key);
+    this.replaced.clear();
+    this.erasures++;
     if (isHub) this.restores++;
   }
 
@@ -78,10 +119,16 @@ export class Ledger {
   }
 }
 
-/** The marks and the fields of metadata that some sites have between them. */
+/** The marks, the fields of metadata and the keys of items that some sites have between them. */
 export async function holdings(sites) {
-  const found = { current: new Set<string>(), kept: new Set<string>(), fields: new Set<string>() };
+  const found = {
+    current: new Set<string>(),
+    kept: new Set<string>(),
+    fields: new Set<string>(),
+    items: new Set<string>(),
+  };
   for (const site of sites) {
+    for (const { key } of Object.values(await itemsIn(site.saver))) found.items.add(key);
     for await (const { threadId, metadata } of site.saver.listThreads()) {
       for (const mark of marksIn(await site.log(threadId))) found.current.add(mark);
       for (const mark of await site.marksInHistory(threadId)) found.kept.add(mark);

@@ -32,7 +32,12 @@ export class Network {
     const random = this.#random;
     const fault = this.faultRate > 0 && random.below(this.faultRate) === 0 ? random.pick(FAULTS) : undefined;
     if (fault) this.#world.log.push(`  ${fault}`);
-    const deliver = () => this.#deliver(new Request(url, { method, headers, body }));
+    const { hasGuest } = sender.site;
+    const deliver = async () => {
+      if (!hasGuest) return this.#deliver(new Request(url, { method, headers, body }));
+      const response = await this.#world.guestHub.fetch(url, { method, headers, body });
+      return { response, bytes: new Uint8Array(await response.arrayBuffer()) };
+    };
     if (fault === "late request" || fault === "repeated request")
       this.delayed.push(() => void deliver().catch(() => {}));
     const reply = fault === "lost request" || fault === "late request" ? undefined : await deliver().catch(() => {});

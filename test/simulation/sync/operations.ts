@@ -2,7 +2,9 @@
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { allRows, commit } from "../../support/backends.js";
 import { decodedRows, heldBy, leaks, rowsOfThread, tracesOf } from "../../support/secrets.js";
-import { answer, fork, isInjected, send, stop } from "./runs.js";
+import { changeItem } from "./items.js";
+import { answer, fork, isInjected, OUT_OF_REACH, regret, send, stop } from "./runs.js";
+import { intrude, leaveNoGuest, lend } from "./users.js";
 
 const DAY_MS = 86_400_000;
 const SKEWS_MS = [0, 0, 3000, -3000, 60_000, -60_000, 400 * DAY_MS, -400 * DAY_MS];
@@ -13,7 +15,13 @@ export async function syncOnce(world, site, process) {
   const deletions = ledger.deletions.filter((deletion) => deletion.site === site);
   let result;
   const pass = async () => {
-    result = await process.client.once();
+    result = await process.client.once().catch(async (error) => {
+      // The hub has been restored to before its first sync, and the application knows that the user is the same.
+      if (error?.code !== "wrong_hub" || site.hasVisitor || !world.ledger.restores) throw error;
+      await leaveNoGuest(site);
+      await process.client.adopt();
+      return process.client.once();
+    });
     const { pushed, pulled, conflicts, failed = [] } = result;
     for (const deletion of deletions) deletion.isOnHub ||= pushed.includes(deletion.threadId);
     for (const { error } of failed) if (!explains(error)) throw error;
@@ -22,7 +30,7 @@ export async function syncOnce(world, site, process) {
     return lists.flatMap(([what, ids]) => (ids.length > 0 ? [what, ...ids.map(world.nameOf)] : [])).join(" ");
   };
   const explains = (error) =>
-    !world.isHealed && (["offline", "refused", "conflict"].includes(error?.code) || isInjected(error));
+    !world.isHealed && ([...OUT_OF_REACH, "conflict"].includes(error?.code) || isInjected(error));
   await world.track(site, process, "sync", pass, explains);
   return result;
 }
@@ -56,6 +64,8 @@ async function rename({ world, site, threadId, random }) {
 async function remove({ world, site, threadId }) {
   if (!(await site.saver.getThread(threadId))) return;
   world.log.push(`${site.name}: delete ${world.nameOf(threadId)}`);
+  // While a device takes its user for another, a deletion stays on it.
+  if ((await site.format()).role === "astray") return;
   await world.ledger.beforeDelete(site, threadId);
   const rows = await rowsOfThread(site.saver, threadId);
   await site.saver.deleteThread(threadId);
@@ -68,7 +78,9 @@ async function erase(scene) {
   const { world, site, threadId } = scene;
   if (!world.setup.prunes) return sync(scene);
   world.log.push(`${site.name}: prune ${world.nameOf(threadId)} to 1 at once`);
+  site.prunes.begun++;
   await site.saver.pruneThread(threadId, { keepLast: 1 });
+  site.prunes.ended++;
   const left = leaks(await tracesOf(site.saver, threadId), await heldBy(site.saver, threadId));
   if (left.length > 0) world.fail(`${site.name} has the secrets ${left.join()} after a prune.`);
 }
@@ -79,7 +91,11 @@ function prune(scene) {
   const keepLast = random.pick([1, 1, 2, 5]);
   const call = async () => `with ${(await process.saver.pruneThread(threadId, { keepLast })).checkpoints} removed`;
   const explains = (error) => error?.code === "conflict" || isInjected(error);
-  void world.track(site, process, `prune ${world.nameOf(threadId)} to ${keepLast}`, call, explains);
+  const { prunes } = site;
+  prunes.begun++;
+  void world
+    .track(site, process, `prune ${world.nameOf(threadId)} to ${keepLast}`, call, explains)
+    .then(() => prunes.ended++);
 }
 
 /** Kills every process of a site, a busy one if there is one. */
@@ -113,15 +129,18 @@ async function clear({ world, random }) {
   });
 }
 
-/** A device frees space by expiring its threads, which must delete nothing elsewhere. */
+/** A side frees space by expiring its threads, which must delete nothing elsewhere, and on a device lose nothing. */
 async function expire({ world, random }) {
-  const site = random.pick(world.devices);
+  const site = random.pick(world.sites);
   world.log.push(`${site.name}: all threads expire`);
   await site.crash();
   world.current = site;
-  await world.ledger.erasing(site, async () => {
+  const expireAll = async () => {
     for (const threadId of (await site.saver.deleteIdleThreads({ idleMs: 0 })).deleted) site.expired.add(threadId);
-  });
+  };
+  // Only a hub that has lost data can lack what a device has found it to have.
+  await (site === world.hub || world.ledger.restores > 0 ? world.ledger.erasing(site, expireAll) : expireAll());
+  site.forgetHistory();
 }
 
 async function backUp({ world }) {
@@ -133,6 +152,7 @@ async function restore({ world }) {
   const { hub } = world;
   world.log.push("hub: restored");
   await hub.crash();
+  world.ledger.tools.forget();
   await world.ledger.erasing(hub, async () => {
     hub.backend = new MemoryBackend();
     await commit(hub.backend, { puts: world.backup });
@@ -170,14 +190,32 @@ async function overtake(scene) {
   site.isSlow = false;
 }
 
+/** Two or three sides that show one approval answer it at about the same time. */
+async function contend(scene) {
+  const { world, random } = scene;
+  await whenLevel((level) => void send(level, undefined, random.pick(["ask", "both", "nest-ask"])))(scene);
+  for (const site of [scene.site, ...world.devices])
+    if (site !== world.hub) await world.finish(syncOnce(world, site, site.process()));
+  for (const site of world.sites.filter(() => random.below(3) > 0)) {
+    world.current = site;
+    await ifFree(answer)({ ...scene, site, process: site.process() });
+    if (random.below(2)) sync({ ...scene, site: random.pick(world.sites) });
+    await world.clock.run(random.below(40), world.isQuiet);
+  }
+}
+
 const times = (count, operation) => Array(count).fill(operation);
 
 /** Those that are listed more often are picked more often. */
-export function operationsFor({ crashes, deletes, erasures }, random) {
+export function operationsFor({ crashes, deletes, erasures, twoUsers }, random) {
   const operations = [
     ...times(20, sync),
     ...[...times(3, say), ...times(3, answer), fork].flatMap((operation) => [ifFree(operation), whenLevel(operation)]),
     ...times(4, rename),
+    ...times(5, changeItem),
+    contend,
+    ifFree(regret),
+    ...(twoUsers ? [intrude, lend].map((visit) => (scene) => visit(scene, syncOnce)) : []),
     ...times(2, stop),
     ...times(2, overtake),
     ...times(3, deliver),

@@ -1,10 +1,13 @@
 // The operations that run a graph. Each starts its call and does not wait for it.
 import { Command } from "@langchain/langgraph/web";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
-import { marksIn, REQUESTS } from "./graph.js";
+import { marksIn, REFUSED, REQUESTS } from "./graph.js";
 
 /** What a run may meet when its thread is stopped, deleted or replaced, or its question answered, just before or under it. */
 const EXPECTED_CODES = ["aborted", "lease_lost", "unknown_interrupt", "unfinished_run", "conflict", "thread_busy"];
+
+/** What a claim or a pass may meet until the network heals. */
+export const OUT_OF_REACH = ["offline", "refused", "wrong_hub"];
 
 export const isInjected = (error) => Boolean(error) && (/Injected/.test(error.message) || isInjected(error.cause));
 
@@ -14,8 +17,6 @@ function run({ world, site, process, threadId }, { label, given = [], isPlain, f
   const number = ++ledger.runs;
   let seen = [];
   let succeeded = false;
-  // Two sites that resume one step raise the same interrupt. Both have gone on, and a prune can hide that they agree.
-  let mayRepeat = false;
   // A fork that did not end can be finished by any later run.
   const mayFork = Boolean(forks) || site.openForks.has(threadId);
   const noteFork = async () => {
@@ -26,15 +27,16 @@ function run({ world, site, process, threadId }, { label, given = [], isPlain, f
   const end = async () => {
     site.running.delete(threadId);
     if (forks && !succeeded) site.openForks.add(threadId);
-    if (!succeeded || mayRepeat)
-      ledger.attempted.add((await site.saver.getTuple({ configurable: { thread_id: threadId } }))?.checkpoint.id);
+    record.wasCut ||= process.isDead;
+    record.stored = succeeded ? undefined : new Set(await site.marksInHistory(threadId));
     await noteFork();
   };
   const onNode = async (log) => {
     seen = marksIn(log);
     if (mayFork) await noteFork();
   };
-  world.runs.set(number, { site, process, threadId, onNode });
+  const record = { site, process, threadId, onNode, wasCut: false, stored: undefined };
+  world.runs.set(number, record);
   site.running.set(threadId, end);
   // LangGraph 1.4.0 takes even an undefined `checkpoint_id` for a replay. Only a durable thread guards against that.
   const from = isPlain && !forks ? {} : { checkpoint_id: forks };
@@ -44,13 +46,15 @@ function run({ world, site, process, threadId }, { label, given = [], isPlain, f
     try {
       const state = await call(isPlain ? process.graph : thread, config);
       succeeded = true;
-      mayRepeat = world.setup.prunes && given.length === 0 && Boolean(state?.__interrupt__);
       if (!state || process.isDead) return undefined;
       // The state of an interrupted run includes pending writes, which the next input may drop.
       const lasting = state.log?.filter((entry) => !state.__interrupt__ || !entry.includes(" saw "));
       seen = marksIn(state.log);
       ledger.acknowledge(marksIn(lasting), seen);
       return `${seen.join("")}${state.__interrupt__ ? " interrupted" : ""}`;
+    } catch (error) {
+      record.wasCut ||= isInjected(error) || ["aborted", "lease_lost"].includes(error?.code);
+      throw error;
     } finally {
       if (!process.isDead) await end();
     }
@@ -58,6 +62,8 @@ function run({ world, site, process, threadId }, { label, given = [], isPlain, f
   const explains = (error) =>
     EXPECTED_CODES.includes(error?.code) ||
     isInjected(error) ||
+    /Planned (failure|refusal)/.test(error?.message) ||
+    (!world.isHealed && OUT_OF_REACH.includes(error?.code)) ||
     (forks && /no checkpoint .* to start from/.test(error?.message));
   return world.track(
     site,
@@ -68,9 +74,7 @@ function run({ world, site, process, threadId }, { label, given = [], isPlain, f
   );
 }
 
-/** Nothing stops a plain run whose thread is deleted, and a DeltaChannel cannot be rebuilt from what it then writes. */
-const picksPlain = ({ world: { setup }, random }) =>
-  setup.plainRuns && !(setup.deletes && setup.state === "delta") && random.below(2) === 0;
+const picksPlain = ({ world: { setup }, random }) => setup.plainRuns && random.below(2) === 0;
 
 export function send(scene, forks?, request = scene.random.pick(REQUESTS)) {
   const mark = scene.world.newMark();
@@ -81,6 +85,14 @@ export function send(scene, forks?, request = scene.random.pick(REQUESTS)) {
     forks,
     call: (runner, config) => runner.invoke({ log: [`${mark} ${request}`] }, config),
   });
+}
+
+/** Sends a message that the graph refuses once the run has stored it. */
+export async function regret(scene) {
+  if ((await durableThread(scene.site.graph, scene.threadId).status()).state !== "idle") return;
+  if ((await scene.site.log(scene.threadId)).length === 0) return;
+  const call = (thread, config) => thread.invoke({ log: [`- ${REFUSED}`] }, config);
+  await scene.world.finish(run(scene, { label: "send what is refused", call }));
 }
 
 /** Sends a message from the end of any earlier turn, on any branch. */

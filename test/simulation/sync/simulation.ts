@@ -1,10 +1,15 @@
 import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { vi } from "vitest";
+import { coreOf } from "../../../src/langgraph/core.js";
+import { noteOf } from "../../../src/runs/index.js";
 import { seeded } from "../../support/seeded.js";
+import { decodedRows } from "../../support/secrets.js";
+import { itemsIn } from "../../support/sync.js";
 import { checkOutcome } from "./checks.js";
+import { checkHistories } from "./histories.js";
 import { operationsFor, syncOnce } from "./operations.js";
 import { withSeededPlatform } from "./platform.js";
-import { resume } from "./runs.js";
+import { leaveNoGuest } from "./users.js";
 import { World } from "./world.js";
 
 export const OPERATIONS_PER_SEED = 50;
@@ -34,6 +39,7 @@ function setupFor(random) {
     crashes: !oneIn(3),
     deletes: oneIn(2),
     erasures: oneIn(2),
+    twoUsers: oneIn(2),
     sites: { hub: traits(false), A: traits(), B: traits(), C: traits() },
   };
 }
@@ -54,27 +60,43 @@ async function heal(world) {
   world.isHealed = true;
 }
 
-/** Syncs until a round of passes changes nothing, and resolves to whether any thread still waits. */
+/** Gives the hub what its own expiry has taken, and what a device has held back because it took its user for another. */
+async function adoptWhereNeeded(world) {
+  for (const site of world.devices) {
+    const process = site.process();
+    await leaveNoGuest(site);
+    const isNeeded =
+      world.hub.expired.size > 0 || (await decodedRows(site.saver, (key) => key[0] === "y")).includes("foreign");
+    if (isNeeded) await world.finish(world.track(site, process, "adopt", () => process.client.adopt()));
+  }
+}
+
+/** Syncs until a round of passes changes nothing. */
 async function converge(world) {
+  let items;
   for (let round = 0; round < MAX_ROUNDS && world.failures.length === 0; round++) {
     let changes = 0;
     for (const site of world.devices) {
       const result = await world.finish(syncOnce(world, site, site.process()));
       changes += result ? result.pushed.length + result.pulled.length : 0;
     }
-    if (changes === 0) return world.devices.some((site) => site.process().client.getSnapshot().waiting > 0);
+    await checkHistories(world);
+    const now = JSON.stringify(await Promise.all(world.sites.map(({ saver }) => itemsIn(saver))));
+    if (changes === 0 && now === items) return;
+    items = now;
   }
   world.fail(`The devices still have changes after ${MAX_ROUNDS} rounds.`);
-  return false;
 }
 
-/** A run that ended before it took its input holds its thread back, until the application continues it. */
-async function resumeAll(world) {
+/** A process that died in the middle of a rollback has left that to the next call on its thread. */
+async function finishRollbacks(world) {
   for (const site of world.sites) {
     for (const threadId of await site.threadIds()) {
-      const { state } = await durableThread(site.graph, threadId).status();
-      if (["crashed", "failed", "stopped", "paused"].includes(state))
-        await world.finish(resume({ world, site, process: site.process(), threadId }));
+      const head = await coreOf(site.saver, "saver").threads.readHead(threadId);
+      if (noteOf(threadId, head).run?.cancel === "rollback")
+        await world.finish(
+          world.track(site, site.process(), "recover", () => durableThread(site.process().graph, threadId).recover()),
+        );
     }
   }
 }
@@ -91,13 +113,13 @@ async function play(world, random) {
     await random.pick(operations)({ world, random, site, process: site.process(), threadId });
     const gap = random.pick(GAPS);
     await world.clock.run(gap === Infinity ? gap : random.below(gap), world.isQuiet);
+    await checkHistories(world);
   }
   if (world.failures.length > 0) return;
   await heal(world);
-  if (await converge(world)) {
-    await resumeAll(world);
-    await converge(world);
-  }
+  await finishRollbacks(world);
+  await adoptWhereNeeded(world);
+  await converge(world);
   if (world.failures.length === 0) await checkOutcome(world);
 }
 

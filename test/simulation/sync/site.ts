@@ -2,10 +2,15 @@ import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { syncClient, syncServer } from "langgraph-checkpoint-edge/sync";
 import { compareKeys } from "../../../src/backend/keys.js";
+import { coreOf } from "../../../src/langgraph/core.js";
+import { readThread } from "../../../src/runs/index.js";
 import { wrapBackend } from "../../support/backends.js";
 import { collect } from "../../support/runs.js";
 import { marksIn } from "./graph.js";
 import { isInjected } from "./runs.js";
+
+/** Starts the id or the key of all that the other user makes. */
+export const GUEST = "guest-";
 
 const never = () => new Promise(() => {});
 /** So small that a few turns need several commits, and a long entry several rows. */
@@ -23,6 +28,14 @@ export class Site {
   openForks = new Set<string>();
   /** The threads that have expired here, and may therefore stay away. */
   expired = new Set<string>();
+  /** While this is set, another user is signed in, and its requests go to that user's hub. */
+  hasGuest = false;
+  /** It is set for all of that user's visit, and `hasGuest` only while their token is in use. */
+  hasVisitor = false;
+  /** The keys of each thread's checkpoints when they were last counted. */
+  knownHistory = new Map();
+  /** How many of its own prunes have begun, how many have ended, and how many had when its history was last counted. */
+  prunes = { begun: 0, ended: 0, counted: 0 };
   /** Its processes that are alive. */
   processes = new Set();
   /** Whether each of the next commits fails "before" or "after" it takes effect. */
@@ -42,7 +55,13 @@ export class Site {
     return (this.#tabs[index] ??= new Process(this));
   }
 
+  forgetHistory() {
+    this.knownHistory = new Map();
+  }
+
   crash() {
+    // The prunes that die here never end.
+    this.prunes = { ...this.prunes, ended: this.prunes.begun };
     for (const process of this.processes) process.die();
     this.#tabs = [];
     this.#observer = undefined;
@@ -71,7 +90,20 @@ export class Site {
   }
 
   async threadIds() {
-    return (await collect(this.saver.listThreads())).map(({ threadId }): string => threadId).toSorted(compareKeys);
+    const ids = (await collect(this.saver.listThreads())).map(({ threadId }): string => threadId);
+    return ids.filter((id) => !id.startsWith(GUEST)).toSorted(compareKeys);
+  }
+
+  /** Its part in sync, and the id of its hub. */
+  async format() {
+    const { records } = coreOf(this.saver, "saver");
+    await records.read([]);
+    return records.format ?? {};
+  }
+
+  /** The marks of the input and the answers that a run has stored, and that may be in no checkpoint. */
+  async marksInPlan(threadId) {
+    return marksIn((await readThread(coreOf(this.saver, "saver").threads, threadId, { peek: true }))?.plan);
   }
 
   /** All checkpoints of a thread, last first. */
@@ -101,24 +133,24 @@ export class Process {
   isDead = false;
   /** What its death does at once: free its locks, and fail the requests that it serves. */
   onDeath = new Set<() => void>();
-  #site;
+  site;
   #graph;
   #client;
 
   constructor(site) {
     const { keepLast } = site.traits;
-    this.#site = site;
+    this.site = site;
     this.saver = new EdgeSaver(this.#backend(), { ...site.options, retention: keepLast ? { keepLast } : undefined });
     site.processes.add(this);
     if (site.traits.started && !site.world.isHealed) this.client.start();
   }
 
   get graph() {
-    return (this.#graph ??= this.#site.world.builder.compile({ checkpointer: this.saver }));
+    return (this.#graph ??= this.site.world.builder.compile({ checkpointer: this.saver }));
   }
 
   get client() {
-    const { world } = this.#site;
+    const { world } = this.site;
     const fetch = (url, init) => world.network.fetch(this, url, init);
     const onConflict = ({ copyId }) => world.ledger.reported.add(copyId);
     const options = { url: "https://hub.invalid/sync", fetch, onConflict, pollMs: 700, timeoutMs: 3000 };
@@ -126,23 +158,23 @@ export class Process {
   }
 
   async serve(request) {
-    const onError = (error) => isInjected(error) || this.#site.world.fail(`The hub met ${error.stack}`);
+    const onError = (error) => isInjected(error) || this.site.world.fail(`The hub met ${error.stack}`);
     await this.turn();
-    return syncServer(this.saver, { maxBodyBytes: this.#site.traits.tight ? 20_000 : undefined, onError }).fetch(
+    return syncServer(this.saver, { maxBodyBytes: this.site.traits.tight ? 20_000 : undefined, onError }).fetch(
       request,
     );
   }
 
   async turn() {
-    const { world } = this.#site;
+    const { world } = this.site;
     await world.clock.turn();
     if (this.isDead) await never();
-    world.current = this.#site;
+    world.current = this.site;
   }
 
   die() {
     this.isDead = true;
-    this.#site.processes.delete(this);
+    this.site.processes.delete(this);
     for (const act of this.onDeath) act();
     void this.stop();
   }
@@ -152,7 +184,7 @@ export class Process {
   }
 
   #backend() {
-    const site = this.#site;
+    const site = this.site;
     const { backend } = site;
     const locks = {
       isHeld: (name) => backend.locks.isHeld(name),

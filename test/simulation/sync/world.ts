@@ -1,21 +1,26 @@
+import { EdgeSaver } from "langgraph-checkpoint-edge";
+import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
+import { hubOn } from "../../support/sync.js";
 import { Clock } from "../chat/clock.js";
 import { buildGraph, marksIn } from "./graph.js";
 import { Ledger } from "./ledger.js";
 import { Network } from "./network.js";
 import { Site } from "./site.js";
 
-/** A hub, three devices, and the network between them. */
+/** A hub, three devices, another user's hub, and the network between them. */
 export class World {
+  #guestBackend = new MemoryBackend();
   log: string[] = [];
   failures: string[] = [];
   /** The site whose code is running, and whose clock therefore tells the time. */
   current;
   /** The hub's rows at an earlier moment. */
   backup = [];
-  /** The runs that have not ended, by the number in their config. */
+  /** The runs, by the number in their config. */
   runs = new Map();
   /** Whether all faults have ended. */
   isHealed = false;
+  guestHub = hubOn(() => new EdgeSaver(this.#guestBackend));
   #marks = 0;
   #names = new Map();
 
@@ -24,7 +29,7 @@ export class World {
     this.clock = new Clock(random.below(2 ** 30));
     this.ledger = new Ledger(setup);
     this.network = new Network(this, random, setup.faultRate);
-    this.builder = buildGraph(setup, (name, config, log) => this.#execute(name, config, log));
+    this.builder = buildGraph(setup, (...call) => this.#execute(...call));
     this.sites = Object.entries(setup.sites).map(([name, traits]) => new Site(this, name, traits));
     [this.hub, ...this.devices] = this.sites;
     this.current = this.hub;
@@ -65,11 +70,13 @@ export class World {
       .finally(() => process.open--);
   }
 
-  async #execute(name, config, log) {
-    const { site, process, threadId, onNode } = this.runs.get(config.configurable.run);
+  async #execute(name, config, log, isTool) {
+    const run = this.runs.get(config.configurable.run);
+    const { site, process, threadId, onNode } = run;
     do await process.turn();
     while (site.isSlow);
     const mark = this.newMark();
+    if (isTool) this.ledger.tools.ran(config.configurable["__pregel_task_id"], run, mark);
     if (name === "left" || name === "right") {
       const tuple = await site.saver.getTuple({ configurable: { thread_id: threadId } });
       this.ledger.executions.set(mark, { site, siblings: marksIn(tuple?.pendingWrites) });
