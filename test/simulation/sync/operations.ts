@@ -138,8 +138,9 @@ async function expire({ world, random }) {
   const expireAll = async () => {
     for (const threadId of (await site.saver.deleteIdleThreads({ idleMs: 0 })).deleted) site.expired.add(threadId);
   };
-  // Only a hub that has lost data can lack what a device has found it to have.
-  await (site === world.hub || world.ledger.restores > 0 ? world.ledger.erasing(site, expireAll) : expireAll());
+  // A device spares what the hub lacks, once it has begun to sync, and unless the hub has lost that since.
+  const mayLose = site === world.hub || world.ledger.restores > 0 || !(await site.format()).role;
+  await (mayLose ? world.ledger.erasing(site, expireAll) : expireAll());
   site.forgetHistory();
 }
 
