@@ -50,9 +50,16 @@ export async function startRun(
     case "recover": {
       if ((await thread.status()).state !== "crashed") return recover(threadId).then(() => undefined);
       const recovery = { step: stepOf(latest), messages: messages.length, lastMessageId: idOf(messages.at(-1)) };
+      const earlier = (await saver.getThread(threadId))?.metadata.recovery;
       await saver.updateThread(threadId, { recovery: recovery satisfies Recovery });
       // Every tab and the alarm may ask. One of them gets the run, and all can read it.
-      return { done: recover(threadId) };
+      const done = recover(threadId).then(async () => {
+        // A run whose step the hub has not granted is stopped where it was, and must not be noted as recovered.
+        if ((await thread.status()).state !== "stopped") return;
+        const hasMoved = (await saver.getTuple(configOf(threadId)))?.checkpoint.id !== latest?.checkpoint.id;
+        if (!hasMoved) await saver.updateThread(threadId, { recovery: earlier });
+      });
+      return { done };
     }
     case "rewrite": {
       const index = messages.findIndex((message) => idOf(message) === command.messageId);

@@ -37,7 +37,7 @@ async function requireDevice(c: SyncContext): Promise<Claim> {
   const device = await deviceOf(c);
   if (device) return device;
   throw new HTTPException(401, {
-    message: "This browser has lost its cookie. Turn sync off and on, or open a new link.",
+    message: "This browser has lost its cookie. Open a new link from another device.",
   });
 }
 

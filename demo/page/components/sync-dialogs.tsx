@@ -2,7 +2,7 @@ import type { SyncSnapshot } from "langgraph-checkpoint-edge/sync";
 import { type ReactNode, useState } from "react";
 import { messageOf, plural } from "../format.js";
 import { navigate } from "../state/navigation.js";
-import { joinByLink, newLink, switchSync, type useSync } from "../state/sync.js";
+import { isUnlinked, joinByLink, newLink, startOver, switchSync, type useSync } from "../state/sync.js";
 import type { Report } from "../state/thread-actions.js";
 import { Confirm } from "./confirm.js";
 import { Dialog } from "./dialog.js";
@@ -16,9 +16,15 @@ function labelOf(status: Status): "Off" | "Synced" | "Waiting" | "Offline" | "Fa
   return status.state === "synced" && status.waiting === 0 ? "Synced" : "Waiting";
 }
 
-function detailOf({ state, waiting, error }: SyncSnapshot): string {
-  const waits = waiting > 0 ? `Waiting to sync: ${plural(waiting, "thread")}.` : "";
-  if (state === "offline") return `The server cannot be reached. Your threads work as before. ${waits}`;
+const UNLINKED =
+  "This browser is no longer linked to your other devices, perhaps because its cookies were cleared. Nothing is lost. " +
+  "Press “Add a device” on one of them, and open the link here. If you have no other device, start over.";
+
+function detailOf(snapshot: SyncSnapshot): string {
+  if (isUnlinked(snapshot)) return UNLINKED;
+  const { state, waiting, error } = snapshot;
+  const waits = waiting > 0 ? `Threads and memories waiting to sync: ${waiting}.` : "";
+  if (state === "offline") return `The server cannot be reached. You can go on chatting. ${waits}`;
   if (state === "failed") return `${error?.message} ${waits}`;
   return waits || (state === "synced" ? "Everything is synced." : "Syncing…");
 }
@@ -30,6 +36,8 @@ function SyncDialog({ status, onClose }: { status: Status; onClose: () => void }
     setError(undefined);
     action.catch((cause: unknown) => setError(messageOf(cause)));
   };
+  const unlinked = typeof status === "object" && isUnlinked(status);
+  const canAdd = status !== "off" && !unlinked;
   return (
     <Dialog title="Sync" onClose={onClose}>
       {() => (
@@ -41,19 +49,24 @@ function SyncDialog({ status, onClose }: { status: Status; onClose: () => void }
               checked={status !== "off"}
               onChange={({ target }) => attempt(switchSync(target.checked))}
             />
-            Sync this browser's threads
+            Sync this browser's threads and memories
           </label>
           <p className="muted">
             {typeof status === "object"
               ? detailOf(status)
               : "The server then keeps a copy, which it can read, and you can add your other devices."}
           </p>
-          {status !== "off" && (
+          {unlinked && (
+            <button type="button" onClick={() => attempt(startOver().then(() => setLink(undefined)))}>
+              Start over with what is here
+            </button>
+          )}
+          {canAdd && (
             <button type="button" onClick={() => attempt(newLink().then(setLink))}>
               {link ? "Make a new link" : "Add a device"}
             </button>
           )}
-          {status !== "off" && link && (
+          {canAdd && link && (
             <div>
               <label>
                 Open this link on the other device
@@ -61,7 +74,7 @@ function SyncDialog({ status, onClose }: { status: Status; onClose: () => void }
               </label>
               <small className="muted">
                 It works once, within {plural(Math.ceil(link.seconds / 60), "minute")}. Whoever uses it can read and
-                change these threads.
+                change these threads and memories.
               </small>
             </div>
           )}
@@ -110,7 +123,8 @@ export function JoinDialog({ link, report }: { link: string; report: Report }): 
         return (
           <Confirm action="Add this device" onConfirm={join} onCancel={close}>
             <p>
-              This browser will get the threads of the device that made the link, and that device will get this one's.
+              This browser will get the threads and memories of the device that made the link, and that device will get
+              this one's.
             </p>
             <p>
               <strong>Go on only if you made the link yourself.</strong>

@@ -22,9 +22,31 @@ export async function newLink(): Promise<{ url: string; seconds: number }> {
   return { url: `${location.origin}/#/link/${link}`, seconds };
 }
 
-export async function joinByLink(link: string): Promise<void> {
-  await request("POST", `${API}/join`, { link });
-  await switchSync(true);
+/** Gives this browser's threads and memories to the hub whose cookie `enter` gets. Only the visitor may decide that. */
+async function adoptHub(enter: () => Promise<unknown>): Promise<void> {
+  const { sync } = await import("./browser-chat.js");
+  // A pass between the new cookie and `adopt` would fail.
+  await sync.stop();
+  try {
+    await enter();
+    await sync.adopt();
+    await switchSync(true);
+  } finally {
+    if (isSyncOn()) sync.start();
+  }
+}
+
+export function joinByLink(link: string): Promise<void> {
+  return adoptHub(() => request("POST", `${API}/join`, { link }));
+}
+
+export function startOver(): Promise<void> {
+  return adoptHub(() => request("POST", `${API}/device`));
+}
+
+/** Whether the cookie is lost, or leads to another hub than the one that this browser's threads belong to. */
+export function isUnlinked({ error }: SyncSnapshot): boolean {
+  return error?.code === "wrong_hub" || error?.status === 401;
 }
 
 /** Keeps the browser's threads in sync while the switch is on, whichever place is shown, and gives the status. */

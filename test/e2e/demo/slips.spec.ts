@@ -151,7 +151,7 @@ test("a tab is told that its answer came second, and that its thread was deleted
   await expect(chat.replies).toHaveText([/^Sent to ann/]);
   late.open();
   await expect(second.page.getByRole("alert")).toContainText(
-    "already answered or cancelled elsewhere, so your answer was not used",
+    "already answered or cancelled in another tab or on another device, so your answer was not used",
   );
 
   await chat.delete(title);

@@ -7,6 +7,12 @@ import { gate } from "./support/model-server.js";
 const OFFLINE = /ERR_INTERNET_DISCONNECTED .*\/api\//;
 const REFUSED = "That link has been used, has expired or is incomplete.";
 
+const NEEDS_SERVER = "Your other devices have this step too, so it needs the server, which cannot be reached.";
+const UNLINKED = "This browser is no longer linked to your other devices";
+const LOST_COOKIE = /status of 4(01|09) .*\/sync\/hub/;
+const EMAIL = "Email ann@example.com that it syncs";
+const SENT = /Sent to ann@example\.com/;
+
 async function expectSoundOnEachScreen({ page }: ChatPage, view: string): Promise<void> {
   for (const viewport of Object.values(SCREENS).reverse()) {
     await page.setViewportSize(viewport);
@@ -27,10 +33,23 @@ async function useLink(device: ChatPage, link: string): Promise<void> {
   await device.button("Add this device").click();
 }
 
+async function flipSwitch(device: ChatPage): Promise<void> {
+  await device.button(/^Sync: /).click();
+  await device.page.getByRole("switch").click();
+  await device.page.keyboard.press("Escape");
+}
+
+/** Links the two devices, and opens the chat's one thread on the phone. */
+async function share(chat: ChatPage, phone: ChatPage): Promise<void> {
+  await useLink(phone, await makeLink(chat));
+  await chat.page.keyboard.press("Escape");
+  await phone.titles.click();
+  for (const device of [chat, phone]) await expect(device.button("Sync: Synced")).toBeVisible();
+}
+
 test("a link adds a device, and then turns, approvals and deletions reach both", async ({ chat, phone, url }) => {
-  const title = "Email ann@example.com that it syncs";
   await chat.open(url);
-  await chat.ask(title);
+  await chat.ask(EMAIL);
   const link = await makeLink(chat);
   await expectSoundOnEachScreen(chat, "the sync dialog");
   await chat.page.keyboard.press("Escape");
@@ -42,12 +61,12 @@ test("a link adds a device, and then turns, approvals and deletions reach both",
   expect(await phone.page.context().cookies()).toEqual([]);
   await expectSoundOnEachScreen(phone, "a link's question");
   await phone.button("Add this device").click();
-  await phone.titles.filter({ hasText: title }).click();
+  await phone.titles.filter({ hasText: EMAIL }).click();
   await phone.button("Approve").click();
-  await expect(chat.replies).toHaveText([/Sent to ann@example\.com/]);
+  await expect(chat.replies).toHaveText([SENT]);
 
   await chat.page.reload();
-  await chat.delete(title);
+  await chat.delete(EMAIL);
   await expect(phone.titles).toHaveText([]);
 });
 
@@ -69,7 +88,7 @@ test("a chat that went on on both devices becomes two threads, with a note", asy
   await context.setOffline(true);
   await chat.ask("2 + 2");
   await chat.button("Sync: Offline").click();
-  await expect(chat.page.getByRole("dialog")).toContainText("Waiting to sync: 1 thread.");
+  await expect(chat.page.getByRole("dialog")).toContainText("Threads and memories waiting to sync: 1.");
   await chat.page.keyboard.press("Escape");
   const slow = gate();
   await phone.page.route("**/sync/hub*", (route) => slow.then(() => route.continue()));
@@ -152,6 +171,149 @@ test("a device that already syncs brings its threads to the link's hub, and a mo
   await expect(chat.page.getByRole("alert")).toContainText("This removes “2 + 2” from your other devices.");
   await chat.button("Move it").click();
   await expect(phone.titles).toHaveText(["1 + 1"]);
+});
+
+test("a device recalls what another was told, and the other modes do not", async ({ chat, phone, url }) => {
+  await chat.open(url);
+  await chat.ask("Remember that I like green tea");
+  await share(chat, phone);
+  await phone.newThread();
+  await phone.ask("What do you remember about me?");
+  await expect(phone.replies).toHaveText([/green tea/]);
+  await chat.open(url, "durable-object");
+  await chat.ask("What do you remember about me?");
+  await expect(chat.replies).toHaveText([/Nothing yet/]);
+});
+
+test("a device that has lost its cookie says so until a link brings it back", async ({
+  chat,
+  phone,
+  url,
+  expectedErrors,
+}) => {
+  expectedErrors.push(LOST_COOKIE);
+  await chat.open(url);
+  await chat.ask(EMAIL);
+  await share(chat, phone);
+  await phone.page.context().clearCookies();
+  const expectUnlinked = async () => {
+    await phone.button("Approve").click();
+    await expect(phone.page.getByRole("alert")).toContainText("the server refused to give it to this browser");
+    await phone.button("OK").click();
+    await phone.button("Sync: Failed").click();
+    await expect(phone.page.getByRole("dialog")).toContainText(UNLINKED);
+    await expect(phone.button("Add a device")).toBeHidden();
+    await phone.page.keyboard.press("Escape");
+  };
+  await expectUnlinked();
+
+  // The switch gets it the cookie of a new hub, which must get nothing.
+  await flipSwitch(phone);
+  const refused = phone.page.waitForResponse((response) => response.status() === 409);
+  await flipSwitch(phone);
+  await refused;
+  await expectUnlinked();
+  await phone.newThread();
+  await phone.ask("2 + 2");
+
+  await chat.button("Sync: Synced").click();
+  await chat.button("Add a device").click();
+  await useLink(phone, await chat.page.getByLabel("Open this link").inputValue());
+  await chat.page.keyboard.press("Escape");
+  for (const device of [chat, phone]) await expect(device.titles).toHaveCount(2);
+  await phone.titles.filter({ hasText: EMAIL }).click();
+  await phone.button("Approve").click();
+  await expect(chat.replies).toHaveText([SENT]);
+  await expect(phone.button("Sync: Synced")).toBeVisible();
+});
+
+test("an only device that has lost its cookie can start over", async ({
+  chat,
+  phone,
+  context,
+  url,
+  expectedErrors,
+}) => {
+  expectedErrors.push(LOST_COOKIE);
+  await chat.open(url);
+  await chat.ask("1 + 1");
+  await flipSwitch(chat);
+  await expect(chat.button("Sync: Synced")).toBeVisible();
+  await context.clearCookies();
+  await chat.button("Sync: Failed").click();
+  await expectSoundOnEachScreen(chat, "a lost cookie");
+  await chat.button("Start over with what is here").click();
+  await chat.button("Add a device").click();
+  await useLink(phone, await chat.page.getByLabel("Open this link").inputValue());
+  await expect(phone.titles).toHaveText(["1 + 1"]);
+});
+
+test("a shared approval needs the server but not the switch, and takes one answer", async ({
+  chat,
+  phone,
+  context,
+  url,
+  expectedErrors,
+}) => {
+  expectedErrors.push(OFFLINE);
+  await chat.open(url);
+  await chat.ask(EMAIL);
+  await share(chat, phone);
+  for (const device of [chat, phone]) await flipSwitch(device);
+  await chat.page.reload();
+  await expect(chat.approval).toBeVisible();
+
+  await context.setOffline(true);
+  await chat.button("Approve").click();
+  await expect(chat.page.getByRole("alert")).toContainText(NEEDS_SERVER);
+  await context.setOffline(false);
+  await chat.button("Approve").click();
+  await expect(chat.replies).toHaveText([SENT]);
+
+  await phone.button("Decline").click();
+  await expect(phone.page.getByRole("alert")).toContainText("on another device, so your answer was not used");
+  for (const device of [chat, phone]) await flipSwitch(device);
+  await expect(phone.replies).toHaveText([SENT]);
+  await expect(phone.titles).toHaveText([EMAIL]);
+});
+
+test("a shared run is resumed and recovered with the switch off, on one device", async ({
+  chat,
+  phone,
+  page,
+  openWithModel,
+  expectedErrors,
+}) => {
+  expectedErrors.push(OFFLINE);
+  const model = await openWithModel("browser");
+  model.replies.push(
+    { words: [] },
+    { words: ["It is ", gate()] },
+    { words: ["Well, ", gate()] },
+    { words: ["It is 42."] },
+  );
+  await chat.ask("Six sevens?");
+  await share(chat, phone);
+  for (const device of [chat, phone]) await flipSwitch(device);
+
+  await chat.button("Resume").click();
+  await expect(chat.streaming).toHaveText("It is");
+  await phone.button("Resume").click();
+  await expect(phone.page.getByRole("alert")).toContainText("already continued in another tab or on another device");
+
+  await page.route("**/sync/hub*", (route) => route.abort("internetdisconnected"));
+  await chat.button("Crash").click();
+  await chat.button("Resume").click();
+  await expect(page.getByRole("alert")).toContainText(NEEDS_SERVER);
+  await expect(chat.log).not.toContainText("Recovered");
+
+  await page.unrouteAll();
+  await chat.button("Resume").click();
+  await expect(chat.streaming).toHaveText("Well,");
+  await chat.button("Crash").click();
+  await expect(chat.replies).toHaveText(["It is 42."]);
+  await expect(chat.log).toContainText("Recovered");
+  expect(model.requests).toHaveLength(4);
 });
 
 test("a link works once, and nothing else leads to a visitor's hub", async ({ chat, phone, url, expectedErrors }) => {
