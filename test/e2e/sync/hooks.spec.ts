@@ -54,15 +54,47 @@ for (const hook of ["current", "classic"]) {
     await profiles.laptop.setOffline(false);
     await allShow([laptop, phone], "coffee | re coffee (phone)");
   });
-}
 
-test("an agent recalls what it was told to remember", async ({ workerd, profiles }) => {
-  const { open } = newUser(workerd, "object", profiles);
-  const query = { hook: "current", pollMs: "300" };
-  const [laptop, phone] = [await open("laptop", query), await open("phone", query)];
-  await press(laptop, "Send", "remember tea");
-  const chat = "remember tea | re remember tea (laptop)";
-  await allShow([laptop, phone], chat);
-  await press(laptop, "Send", "recall");
-  await allShow([laptop, phone], `${chat} | recall | recalled: tea (laptop)`);
-});
+  test(`${hook} hook: each page recalls what the other was told to remember`, async ({ workerd, profiles }) => {
+    const { open } = newUser(workerd, "object", profiles);
+    const [laptop, phone] = [await open("laptop", query), await open("phone", query)];
+    const pages = [laptop, phone];
+    await press(laptop, "Send", "remember tea");
+    let chat = "remember tea | re remember tea (laptop)";
+    await allShow(pages, chat);
+    await press(phone, "Send", "recall");
+    await allShow(pages, (chat += " | recall | recalled: tea (phone)"));
+    await press(phone, "Send", "remember toast");
+    await allShow(pages, (chat += " | remember toast | re remember toast (phone)"));
+    await press(laptop, "Send", "recall");
+    await allShow(pages, `${chat} | recall | recalled: tea, toast (laptop)`);
+  });
+
+  test(`${hook} hook: an approval that both pages give at once is acted on once`, async ({ workerd, profiles }) => {
+    const { open } = newUser(workerd, "object", profiles);
+    const pages = { laptop: await open("laptop", query), phone: await open("phone", query) };
+    const both = Object.values(pages);
+    await press(pages.laptop, "Send", "book");
+    const chat = "book | re book (laptop)";
+    await allShow(both, chat, "Approve?");
+
+    // The hub hears from neither until both have pressed.
+    let release!: () => void;
+    const released = new Promise<void>((resolve) => (release = resolve));
+    for (const page of both) await page.route("**/sync", (route) => released.then(() => route.continue()));
+    await Promise.all(Object.entries(pages).map(([device, page]) => press(page, "Approve?", device)));
+    release();
+
+    for (const page of both) await shows(page, { question: "Pay with?", sync: "synced 0" });
+    const approvals = (await Promise.all(both.map((page) => page.evaluate<string[]>("approvals")))).flat();
+    expect(approvals).toHaveLength(1);
+    const [winner] = approvals;
+    const approved = `${chat} | approved: ${winner} (${winner})`;
+    for (const page of both) await shows(page, { chat: approved });
+
+    const loser = winner === "laptop" ? "phone" : "laptop";
+    await shows(pages[loser], { status: /^error: .*answered or continued elsewhere/ });
+    await press(pages[loser], "Pay with?", "card");
+    await allShow(both, `${approved} | paid: card (${loser})`);
+  });
+}
