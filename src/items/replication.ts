@@ -120,5 +120,7 @@ export function parseItemSide(wire: Wire): ItemSide {
   // A `Date` cannot hold a later time.
   const asTime = (time: Wire): number => (asCount(time) <= 8.64e15 ? (time as number) : malformed());
   const times = { createdAt: asTime(createdAt), updatedAt: asTime(updatedAt), expiry: optional(expiry, parseExpiry) };
-  return { path, version, item: itemOf({ path, serial: 0, ...times }, parseContent(content)) };
+  const item = itemOf({ path, serial: 0, ...times }, parseContent(content));
+  // One score that is no number would upset the order of a whole search.
+  return item.content.vectors.every(Number.isFinite) ? { path, version, item } : malformed();
 }

@@ -1,6 +1,9 @@
 // What the hub does with requests that no device would send, and what both ends do when they are set up wrongly.
 import { syncClient, syncServer } from "langgraph-checkpoint-edge/sync";
 import { describe, expect, it } from "vitest";
+import { encodeKey } from "../../src/backend/keys.js";
+import { BLOB, RECORD } from "../../src/codec/tags.js";
+import { pathOf } from "../../src/items/keys.js";
 import { open, seal } from "../../src/sync/envelope.js";
 import { allKeys } from "../support/backends.js";
 import { at, expectError, idOf, put, putChain, text, valuesAt } from "../support/checkpoints.js";
@@ -12,6 +15,7 @@ import {
   freshDevice,
   HUB_URL,
   hubOn,
+  itemsIn,
   memorySaver,
   openWorld,
   post,
@@ -55,6 +59,55 @@ describe("the hub changes nothing, and says why, for a request", () => {
       status: 400,
       error: "newer_format",
       message: expect.stringContaining("version 3"),
+    });
+  });
+
+  it("of an older version", async () => {
+    const { hub, body, refusal } = await withPush();
+    expect(await refusal(post(hub, body.with(4, 1)))).toMatchObject({
+      status: 400,
+      error: "refused",
+      message: expect.stringMatching(/version 1 .* older .* Update/),
+    });
+  });
+
+  describe("with an item that has", () => {
+    const PATH = pathOf(["notes"], "k");
+    const VERSION = [1, "0123456789ab", 0];
+    const item = ({ path = PATH, version = VERSION, value = [RECORD], dims = 2, vectors = new Uint8Array(8) }) => [
+      path,
+      version,
+      [1, 1, undefined, [value, dims, vectors]],
+    ];
+    const floats = (...numbers) => new Uint8Array(new Float32Array(numbers).buffer);
+    const MALFORMED = {
+      "an empty path": { path: "" },
+      "a path that is no text": { path: 7 },
+      "no namespace": { path: pathOf([], "k") },
+      "an empty label": { path: pathOf(["a", "", "b"], "k") },
+      "no gap before its key": { path: encodeKey("a", "b", "k") },
+      "a path without its end": { path: PATH.slice(0, -1) },
+      "a path that is not encoded": { path: "not\u00e9s  k " },
+      "a very long key": { path: pathOf(["notes"], "k".repeat(9000)), status: 413 },
+      "a revision that no store could go on from": { version: [2 ** 50, "0123456789ab", 0] },
+      "a stamp that only a device may hold": { version: [1, "foreign", 0] },
+      "vectors that end within a number": { vectors: new Uint8Array(7) },
+      "vectors that end within a vector": { vectors: floats(1, 2, 3) },
+      "vectors of no dimensions": { dims: 0 },
+      "vectors that are no bytes": { vectors: [1, 2] },
+      "a vector that is not finite": { vectors: floats(1, Number.NaN) },
+      "a value that refers to a blob": { value: [RECORD, "a", [BLOB, 0]] },
+    };
+
+    it.each(Object.keys(MALFORMED))("%s", async (name) => {
+      const { hub, body, refusal } = await withPush();
+      const hubId = open(body, Infinity, (wire) => wire.at(-1));
+      const send = (...items) => post(hub, seal(["items", items, hubId]));
+      const sound = item({ path: pathOf(["notes"], "sound") });
+      const { status = 400, ...flaw } = MALFORMED[name];
+      expect((await refusal(send(sound, item(flaw)))).status).toBe(status);
+      expect((await send(sound, item({}))).status).toBe(200);
+      expect(Object.keys(await itemsIn(hub.saver)).sort()).toEqual(["notes.k", "notes.sound"]);
     });
   });
 
