@@ -169,6 +169,30 @@ it("refuses a file that understates its largest value, or names millions of blob
   }
 });
 
+it("refuses small pushes that each add a write of one large value, before a read expands far", async () => {
+  const limits = { maxValueBytes: MIB };
+  const backend = new MemoryBackend();
+  const hub = hubOn(() => new EdgeSaver(backend, limits));
+  const device = deviceOf(hub, memorySaver(limits));
+  // Each step doubles the value, so the thread holds little more than the first.
+  let [config, value] = [at("t"), new TextEncoder().encode(text(1, 5000))];
+  for (let step = 0; step < 7; step++) {
+    if (step > 0) value = concatBytes([value, value]);
+    config = await put(device.saver, config, idOf(step), { a: value });
+  }
+  await device.sync();
+  let failed;
+  for (let i = 0; i < 120 && !failed; i++) {
+    await device.saver.putWrites(config, [["a", value]], `task ${i}`);
+    ({ failed } = await device.client.once());
+  }
+  expect(failed).toMatchObject([{ threadId: "t", error: { message: expect.stringContaining("would expand") } }]);
+  const { pendingWrites } = await hub.saver.getTuple(at("t"));
+  expect(pendingWrites.length).toBeGreaterThan(0);
+  // An import measures the whole thread at once.
+  expect(await memorySaver(limits).importThread(await exportBytes(hub.saver, "t"))).toBe("t");
+});
+
 const LIMITED = { maxValueBytes: 100_000 };
 const DOCUMENT = text(1, 90_000);
 const edited = (step) => `${DOCUMENT.slice(0, 50_000)}${step}${DOCUMENT.slice(50_000)}`;

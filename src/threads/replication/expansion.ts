@@ -19,6 +19,11 @@ const MAX_OVERHEAD = 32;
 const SMALL_THREAD = 128 * 1024;
 /** Less than any checkpoint's row takes. The receiver has counted those itself, so a long thread needs no read. */
 const CHECKPOINT_BYTES = 64;
+/**
+ * What a checkpoint counts for against the estimate, which takes every value for the largest and made of tiny objects.
+ * With less, each turn of a long chat would read hundreds of rows.
+ */
+const ESTIMATE_CREDIT = 4 * CHECKPOINT_BYTES;
 
 /**
  * The most values with references that one checkpoint and its writes have. Writes can be added to a checkpoint in any
@@ -84,7 +89,8 @@ export async function checkExpansion(
   if (!stored) return alone.check();
   const perValue = largestValue * MAX_OVERHEAD;
   const count = await mostValues(stored, batch, batch.kind === "delta" ? commits : 0, maxSize / perValue);
-  const worst = (count * perValue - maxSize) / MAX_EXPANSION;
+  const estimate = (count * perValue - maxSize) / MAX_EXPANSION;
+  const worst = estimate <= history.count * ESTIMATE_CREDIT ? 0 : estimate;
   const floor = isVouched || batch.items.length === 0 ? 0 : SMALL_THREAD;
   const needed = Math.max(alone.bytesNeeded(), worst, floor) - alone.bytes;
   const mustMeasure = mayBeTooLarge && batch.items.length > 0;
