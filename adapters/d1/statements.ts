@@ -1,4 +1,4 @@
-// Turns a read or a commit into a few statements. D1 allows 100 parameters, so each takes its rows as one JSON object.
+// Turns a read or a commit into a few statements. D1 allows 100 parameters, so many rows go as one JSON object.
 // CROSS JOIN makes SQLite walk that object and look up the table, never the reverse.
 //
 // Bytes travel as hex, because D1 sends a BLOB as a JSON array of numbers, which is several times slower. Base64 would
@@ -23,14 +23,13 @@ type Entry = readonly [name: string | number, value: unknown];
 
 /** Keys and hex are ASCII, so a character is a byte. */
 const MAX_PARAMETER_BYTES = 2_000_000;
-/** D1 bills each member of a JSON object as a row read, so the few expectations of a step are bound one by one. */
-const MAX_BOUND_EXPECTATIONS = 8;
+/** D1 bills each member of a JSON object as a row read, so a few keys or rows are bound one by one. */
+const MAX_BOUND = 8;
+/** D1 allows a compound SELECT five terms. */
+const MAX_BOUND_READS = 5;
 
 export function readStatements(table: string, { keys, scans }: ReadRequest): Statement[] {
-  const statements = bindEntries(
-    `SELECT j.key AS slot, hex(t.value) AS hex FROM json_each(?1) j CROSS JOIN ${table} t ON t.key = j.value`,
-    keys.entries(),
-  );
+  const statements = keyStatements(table, keys);
   for (const { reverse, limit, ranges } of groupScans(scans)) {
     statements.push(...bindEntries(scanQuery(table, reverse), ranges, reverse ? limit - 1 : limit));
   }
@@ -45,12 +44,34 @@ export function commitStatements(table: string, { expect, deleteRanges, deletes,
         (SELECT t.key FROM json_each(?1) j CROSS JOIN ${table} t ON t.key >= j.key AND t.key < j.value)`,
       deleteRanges.map(({ start, end }) => [start, end]),
     ),
-    ...bindEntries(`DELETE FROM ${table} WHERE key IN (SELECT j.value FROM json_each(?1) j)`, deletes.entries()),
-    ...bindEntries(
-      `REPLACE INTO ${table} (key, value) SELECT j.key, unhex(j.value) FROM json_each(?1) j`,
-      hexEntries(puts),
-    ),
+    ...deleteStatements(table, deletes),
+    ...putStatements(table, puts),
   ];
+}
+
+function keyStatements(table: string, keys: readonly string[]): Statement[] {
+  if (keys.length === 0 || keys.length > MAX_BOUND_READS) {
+    const sql = `SELECT j.key AS slot, hex(t.value) AS hex FROM json_each(?1) j CROSS JOIN ${table} t ON t.key = j.value`;
+    return bindEntries(sql, keys.entries());
+  }
+  const terms = keys.map((_, slot) => `SELECT '${slot}' AS slot, hex(t.value) AS hex FROM ${table} t WHERE t.key = ?`);
+  return [{ sql: terms.join(" UNION ALL "), params: keys }];
+}
+
+function deleteStatements(table: string, keys: readonly string[]): Statement[] {
+  const remove = `DELETE FROM ${table} WHERE key IN`;
+  return keys.length === 0 || keys.length > MAX_BOUND
+    ? bindEntries(`${remove} (SELECT j.value FROM json_each(?1) j)`, keys.entries())
+    : [{ sql: `${remove} (${keys.map(() => "?").join(", ")})`, params: keys }];
+}
+
+function putStatements(table: string, rows: readonly Row[]): Statement[] {
+  const replace = `REPLACE INTO ${table} (key, value)`;
+  if (rows.length === 0 || rows.length > MAX_BOUND) {
+    return bindEntries(`${replace} SELECT j.key, unhex(j.value) FROM json_each(?1) j`, hexEntries(rows));
+  }
+  const params = rows.flatMap(({ key, value }) => [key, bytesToHex(value)]);
+  return [{ sql: `${replace} VALUES ${rows.map(() => "(?, unhex(?))").join(", ")}`, params }];
 }
 
 /** Compare-and-swap. Only an error rolls a batch back, so a value that differs inserts a NULL key, which fails. */
@@ -59,7 +80,7 @@ function expectStatements(table: string, expect: Commit["expect"]): Statement[] 
   const differs = (key: string, hex: string): string =>
     `(SELECT t.value FROM ${table} t WHERE t.key = ${key}) IS NOT unhex(${hex})`;
   const entries = expect.map(({ key, value }) => [key, value ? bytesToHex(value) : null] as const);
-  if (entries.length === 0 || entries.length > MAX_BOUND_EXPECTATIONS) {
+  if (entries.length === 0 || entries.length > MAX_BOUND) {
     return bindEntries(`${fail} FROM json_each(?1) j WHERE ${differs("j.key", "j.value")}`, entries);
   }
   return [{ sql: `${fail} WHERE ${entries.map(() => differs("?", "?")).join(" OR ")}`, params: entries.flat() }];

@@ -68,10 +68,35 @@ describe("D1Backend", () => {
     expect(batches[0].read).toBeLessThan(20);
   });
 
+  it.each([1, 5, 6, 8, 9])("puts, reads and deletes %i keys, and scans no table for them", async (count) => {
+    const { backend, keys: all, table } = await metered();
+    const keys = all.slice(0, count);
+    const puts = keys.map((key, i) => row(key, i + 2));
+    const read = async () => (await backend.read({ keys, scans: [] })).values;
+    await commit(backend, { puts });
+    expect(await read()).toEqual(puts.map(({ value }) => value));
+    await commit(backend, { deletes: keys });
+    expect(await read()).toEqual(keys.map(() => undefined));
+    const both = { expect: [], deleteRanges: [], deletes: keys, puts };
+    for (const { sql, params } of [...readStatements(table, { keys, scans: [] }), ...commitStatements(table, both)]) {
+      const plan = env.DB.prepare(`EXPLAIN QUERY PLAN ${sql}`).bind(...params);
+      for (const { detail } of (await plan.all()).results)
+        expect(detail).not.toMatch(/^SCAN (t$|t |\w*checkpoint_rows)/);
+    }
+  });
+
+  it("is billed one row for each of a few keys that it finds, and no read for a few puts", async () => {
+    const { backend, batches, keys } = await metered();
+    await backend.read({ keys: [...keys.slice(0, 4), "absent"], scans: [] });
+    await commit(backend, { puts: keys.slice(0, 8).map((key) => row(key, 2)) });
+    expect(batches.map(({ read }) => read)).toEqual([4, 0]);
+  });
+
   it("scans only its parameters, never the table", async () => {
-    const { table } = await metered();
+    const { table, keys } = await metered();
     const scans = [false, true].map((reverse) => ({ ...EVERYTHING, limit: 2, reverse }));
-    const statements = [...readStatements(table, { keys: ["a"], scans }), ...commitStatements(table, FULL_COMMIT)];
+    const many = { ...FULL_COMMIT, deletes: keys, puts: keys.map((key) => row(key)) };
+    const statements = [...readStatements(table, { keys, scans }), ...commitStatements(table, many)];
     expect(statements).toHaveLength(7);
     for (const { sql, params } of statements) {
       const plan = env.DB.prepare(`EXPLAIN QUERY PLAN ${sql}`).bind(...params);
