@@ -7,7 +7,7 @@ import { asCount, asList, asText, optional, type Wire } from "../../codec/cbor.j
 import { decodeVersion, versionKey } from "../../items/index.js";
 import { batchesOf } from "../../storage/budget.js";
 import { PREFIX } from "../../storage/keyspace.js";
-import { pagesOf } from "../../storage/paging.js";
+import { pagesOf, pagesOfAll } from "../../storage/paging.js";
 import type { RecordStore } from "../../storage/record-store.js";
 import { plainRow } from "../../storage/rows.js";
 import { headKey } from "../../threads/index.js";
@@ -161,23 +161,29 @@ export interface Pending {
 
 export async function readPending(records: RecordStore, withConfirmations: boolean): Promise<Pending> {
   const { threads, items }: Pending = { threads: new Map(), items: new Map() };
-  for await (const page of pagesOf(records, QUERIES.range)) {
+  const note = (threadId: string, usedAt: number): void =>
+    void threads.set(threadId, Math.max(threads.get(threadId) ?? 0, usedAt));
+  const readQueries = async (page: readonly Row[]): Promise<void> => {
     for (const { key, value } of page) {
       const subject = QUERIES.subjectOf(key);
       const { usedAt, confirms } = await decodeQuery(records, subject, value);
       if (confirms && !withConfirmations) continue;
-      if (subject.path === undefined) threads.set(subject.threadId, usedAt);
-      else items.set(subject.path, false);
+      if (subject.path === undefined) note(subject.threadId, usedAt);
+      else if (!items.has(subject.path)) items.set(subject.path, false);
     }
-  }
-  for await (const page of pagesOf(records, MARKS.range, { limit: 256 })) {
+  };
+  for await (const page of pagesOfAll(records, [QUERIES.range, { ...MARKS.range, limit: 256 }])) {
+    if (page[0]?.key.startsWith(QUERIES.range.start)) {
+      await readQueries(page);
+      continue;
+    }
     const subjects = page.map(({ key }) => MARKS.subjectOf(key));
     for (const { path } of subjects) if (path !== undefined) items.set(path, true);
     const ids = subjects.flatMap(({ threadId }) => threadId ?? []);
     const { values } = ids.length > 0 ? await records.read(ids.map(headKey)) : { values: [] };
     for (const [i, threadId] of ids.entries()) {
       const head = values[i] && (await unlessDamaged(decodeHead(records, threadId, values[i])));
-      threads.set(threadId, Math.max(threads.get(threadId) ?? 0, head?.activity.usedAt ?? 0));
+      note(threadId, head?.activity.usedAt ?? 0);
     }
   }
   return { threads, items };
