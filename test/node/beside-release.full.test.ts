@@ -4,8 +4,8 @@ import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { createAgent } from "langchain";
-import { EdgeSaver } from "langgraph-checkpoint-edge";
-import { durableThread } from "langgraph-checkpoint-edge/agent";
+import { EdgeSaver, EdgeStore } from "langgraph-checkpoint-edge";
+import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { humanInTheLoopMiddleware, withApproval } from "langgraph-checkpoint-edge/middleware";
 import { syncClient, syncServer } from "langgraph-checkpoint-edge/sync";
@@ -14,12 +14,23 @@ import { ROOT } from "../../scripts/entries.js";
 import { continueEdited, EDITED, writeEdited } from "../released/edited.js";
 import { ENCRYPTED } from "../released/stores.js";
 import { APPROVE, decide, payments, resultsOf } from "../support/approvals.js";
-import { wrapBackend } from "../support/backends.js";
-import { assertSameMessages, chat, expectedMessages } from "../support/chat-workload.js";
-import { at, collect, exportBytes, put, text, valuesAt, whole } from "../support/checkpoints.js";
+import { allRows, wrapBackend } from "../support/backends.js";
+import { assertSameMessages, chat, expectedMessages, transcriptSize } from "../support/chat-workload.js";
+import {
+  at,
+  collect,
+  expectError,
+  exportBytes,
+  put,
+  text,
+  threadIds,
+  valuesAt,
+  whole,
+} from "../support/checkpoints.js";
 import { rowsOf, SMALL_LIMITS } from "../support/probes.js";
+import { chain } from "../support/runs.js";
 import { payTool, ScriptedModel } from "../support/scripted-model.js";
-import { expectLevel, HUB_URL } from "../support/sync.js";
+import { backUp, everythingIn, expectLevel, HUB_URL, itemsIn } from "../support/sync.js";
 
 /** Each release's commit, and the folders of `src` whose exports the tests use. */
 const RELEASES = {
@@ -156,48 +167,189 @@ it("writes export files that 0.2.0 imports, and 0.1.0 refuses", async () => {
 });
 
 describe("sync with 0.2.0", () => {
-  const CURRENT = { EdgeSaver, syncClient, syncServer };
+  const CURRENT = { EdgeSaver, EdgeStore, durableThread, interrupt, syncClient, syncServer };
+  const NOTES = ["notes"];
 
-  /** A hub and two devices of 0.2.0. Each can be upgraded, and keeps its store. */
-  function openWorld() {
-    const side = () => {
-      const backend = new MemoryBackend();
-      const one = {
-        code: releases["0.2.0"],
-        get saver() {
-          return new one.code.EdgeSaver(backend);
-        },
-      };
-      return one;
+  /** A store of 0.2.0. It can be upgraded, and keeps its rows. */
+  function side() {
+    const one = {
+      backend: new MemoryBackend(),
+      code: releases["0.2.0"],
+      get saver() {
+        return new one.code.EdgeSaver(one.backend);
+      },
+      get items() {
+        return new one.code.EdgeStore(one.saver);
+      },
+      fetch: (url, init) => one.code.syncServer(one.saver).fetch(new Request(url, init)),
     };
-    const [hub, a, b] = [side(), side(), side()];
-    const fetch = (url, init) => hub.code.syncServer(hub.saver).fetch(new Request(url, init));
-    const sync = async ({ code, saver }) => {
-      const { failed, conflicts } = await code.syncClient(saver, { url: HUB_URL, fetch }).once();
-      expect([failed, conflicts]).toEqual([undefined, []]);
-    };
-    return { hub, a, b, sync };
+    return one;
   }
 
-  it.each(["hub a b", "a hub b", "a b hub"])("goes on while the sides are upgraded in the order %s", async (order) => {
-    const world = openWorld();
-    const { hub, a, b, sync } = world;
-    let turns = 0;
-    for (const name of [undefined, ...order.split(" ")]) {
-      if (name) world[name].code = CURRENT;
-      for (const [from, to] of [
-        [a, b],
-        [b, a],
-      ]) {
-        await chat(from.saver).turn(++turns);
-        await from.saver.deleteThread(`note ${turns - 1}`);
-        await put(from.saver, at(`note ${turns}`), "c", NOTE);
-        await sync(from);
-        await sync(to);
-        assertSameMessages(await chat(to.saver).read(), expectedMessages(turns));
-        await expectLevel(hub, a, b);
+  function upgrade(...sides) {
+    for (const each of sides) each.code = CURRENT;
+  }
+
+  const rowsIn = (...sides) => Promise.all(sides.map(({ backend }) => allRows(backend)));
+
+  /** One pass, which must have no failure and no conflict. */
+  async function sync({ code, saver }, hub) {
+    const cost = { requests: 0, bytes: 0 };
+    const fetch = async (url, init) => {
+      const response = await hub.fetch(url, init);
+      cost.requests++;
+      cost.bytes += init.body.length + (await response.clone().arrayBuffer()).byteLength;
+      return response;
+    };
+    const { failed, conflicts, ...moved } = await code.syncClient(saver, { url: HUB_URL, fetch }).once();
+    expect([failed, conflicts]).toEqual([undefined, []]);
+    return { ...cost, ...moved };
+  }
+
+  /** A hub and two devices that 0.2.0 has brought level. Each thread is too large to cross again unnoticed. */
+  async function openWorld() {
+    const [hub, a, b] = [side(), side(), side()];
+    await chat(a.saver).play(5);
+    for (const [i, threadId] of ["kept", "gone before", "gone on a", "gone on b", "gone on hub"].entries()) {
+      await put(a.saver, at(threadId), "c", { scan: text(i, 40_000) });
+    }
+    await sync(a, hub);
+    await sync(b, hub);
+    await b.saver.deleteThread("gone before");
+    for (const device of [b, a, b]) await sync(device, hub);
+    return { hub, a, b };
+  }
+
+  const ORDERS = ["hub a b", "a hub b", "b hub a", "a b hub"];
+
+  it.each(ORDERS)("refuses the other version, and loses nothing, in upgrades of the order %s", async (order) => {
+    const world = await openWorld();
+    const { hub, a, b } = world;
+    const [threads, keys] = [["chat", "kept"], []];
+    for (const [name, { items }] of Object.entries(world)) {
+      for (const key of [name, `dropped ${name}`]) await items.put(NOTES, key, { name });
+      keys.push(name);
+    }
+    let turns = 5;
+    const bytes = [0, 0];
+    for (const next of order.split(" ")) {
+      upgrade(world[next]);
+      await chat(a.saver).turn(++turns);
+      await world[next].saver.deleteThread(`gone on ${next}`);
+      await world[next].items.delete(NOTES, `dropped ${next}`);
+      for (const [name, each] of Object.entries(world)) {
+        const id = `${name} ${turns}`;
+        await put(each.saver, at(id), "c", { id });
+        await each.items.put(NOTES, id, { id });
+        for (const list of [threads, keys]) list.push(id);
+      }
+      for (const [i, device] of [a, b].entries()) {
+        if (device.code === hub.code) {
+          bytes[i] += (await sync(device, hub)).bytes;
+          continue;
+        }
+        const before = await rowsIn(hub);
+        const advice = hub.code === CURRENT ? "older than 2. Update the package that sent" : "newer than 1. Update";
+        await expectError(sync(device, hub), "refused", advice);
+        expect(await rowsIn(hub)).toEqual(before);
       }
     }
+    for (const [i, device] of [a, b].entries()) bytes[i] += (await sync(device, hub)).bytes;
+    await expectLevel(hub, a, b);
+    assertSameMessages(await chat(b.saver).read(), expectedMessages(turns));
+    expect(new Set(await threadIds(b.saver))).toEqual(new Set(threads));
+    expect(new Set((await b.items.search(NOTES, { limit: 100 })).map(({ key }) => key))).toEqual(new Set(keys));
+    for (const threadId of ["chat", "kept"]) {
+      expect(Math.max(...bytes)).toBeLessThan((await exportBytes(a.saver, threadId)).length);
+    }
+  });
+
+  it("moves nothing after an upgrade of sides that are level, and a turn in 2 requests", async () => {
+    const { hub, a, b } = await openWorld();
+    upgrade(hub, a, b);
+    for (const device of [a, b]) expect(await sync(device, hub)).toMatchObject({ requests: 1, pushed: [], pulled: [] });
+    const turn = transcriptSize((await chat(b.saver).turn(6)).slice(-4));
+    for (const device of [b, a]) {
+      const { requests, bytes } = await sync(device, hub);
+      expect(requests).toBe(2);
+      expect(bytes).toBeLessThanOrEqual(2 * turn + 2000);
+    }
+    await expectLevel(hub, a, b);
+  });
+
+  const OTHER_HUBS = {
+    "another user's hub of format 2": async () => (await openWorld()).hub,
+    "a new user's hub": () => side(),
+    "its own hub after a clear": async (hub) => (await hub.saver.clear(), hub),
+    async "its own hub after a clear and a new device"(hub) {
+      const device = side();
+      upgrade(device);
+      await hub.saver.clear();
+      await put(device.saver, at("new"), "a");
+      await sync(device, hub);
+      return hub;
+    },
+  };
+
+  it.each(Object.keys(OTHER_HUBS))("moves nothing between a device of format 2 and %s", async (name) => {
+    const { hub, a } = await openWorld();
+    await chat(a.saver).turn(6);
+    await a.saver.deleteThread("kept");
+    await a.items.put(NOTES, "mine", { n: 1 });
+    upgrade(hub, a);
+    const other = await OTHER_HUBS[name](hub);
+    upgrade(other);
+    const contents = () => Promise.all([a, other].flatMap(({ saver }) => [everythingIn(saver), itemsIn(saver)]));
+    const before = await contents();
+    for (let pass = 0; pass < 2; pass++) await expectError(sync(a, other), "wrong_hub", "adopt()");
+    expect(await contents()).toEqual(before);
+    if (other === hub) return;
+    expect((await sync(a, hub)).pushed.sort()).toEqual(["chat", "kept"]);
+    await expectLevel(hub, a);
+    await expectError(sync(a, other), "wrong_hub");
+  });
+
+  it("keeps the id of a hub that is restored to before its upgrade, and gives it back what it lost", async () => {
+    const { hub, a, b } = await openWorld();
+    const restore = await backUp(hub.backend);
+    await chat(a.saver).turn(6);
+    for (const device of [a, b, a]) await sync(device, hub);
+    upgrade(hub, a, b);
+    await chat(a.saver).turn(7);
+    await a.items.put(NOTES, "mine", { n: 1 });
+    for (const device of [a, b, a]) await sync(device, hub);
+    await restore();
+    for (const device of [b, a, b]) await sync(device, hub);
+    assertSameMessages(await chat(hub.saver).read(), expectedMessages(7));
+    expect((await hub.items.get(NOTES, "mine")).value).toEqual({ n: 1 });
+    await expectLevel(hub, a, b);
+  });
+
+  it.each(["a b", "b a", "a hub", "hub b"])("pays once if %s answer an approval that 0.2.0 synced", async (names) => {
+    const world = { hub: side(), a: side(), b: side() };
+    const { hub, a, b } = world;
+    let paid = 0;
+    const threadOn = ({ code }, checkpointer) => {
+      const pay = (config) => {
+        code.interrupt(config, "pay?");
+        paid++;
+      };
+      return code.durableThread(chain({ pay }).compile({ checkpointer }), "t");
+    };
+    await threadOn(a, a.saver).invoke({ log: [] });
+    for (const device of [a, b]) await sync(device, hub);
+    upgrade(hub, a, b);
+    const answers = names.split(" ").map(async (name) => {
+      const { saver } = world[name];
+      // No pass comes between the upgrade and the answer.
+      if (name !== "hub") syncClient(saver, { url: HUB_URL, fetch: hub.fetch });
+      const thread = threadOn(world[name], saver);
+      return thread.answer({ [(await thread.status()).interrupts[0].id]: "yes" });
+    });
+    expect(new Set(await Promise.all(answers.map(codeOf)))).toEqual(new Set(["no error", "unknown_interrupt"]));
+    for (const device of [a, b, a]) await sync(device, hub);
+    expect([paid, (await valuesAt(b.saver, at("t"))).log]).toEqual([1, ["pay"]]);
+    await expectLevel(hub, a, b);
   });
 });
 

@@ -364,8 +364,8 @@ describe.each(STORES)("$name", ({ name, options }) => {
     const { saver } = await open("idle");
     const hubBackend = new MemoryBackend();
     const hub = hubOn(() => new EdgeSaver(hubBackend, options));
-    const other = deviceOf(hub, memorySaver(options));
-    await deviceOf(hub, saver).sync();
+    const [first, other] = [deviceOf(hub, saver), deviceOf(hub, memorySaver(options))];
+    await first.sync();
     await other.sync();
     const graph = runGraph(other.saver);
     const cases = [
@@ -376,14 +376,23 @@ describe.each(STORES)("$name", ({ name, options }) => {
       ["background-stopped", "stopped", "resume", WHOLE],
       ["failed", "failed", "resume", turn("Hello")],
       ["server-failed", "failed", "resume", turn("Hello")],
+      // These hold input or an answer that no checkpoint has taken. Their runs crashed, which only their own store knows.
+      ["first-input", "paused", "resume", turn("Hello")],
+      ["input-stored", "paused", "resume", turn("Hello")],
+      ["answer-stored", "paused", "resume", PAID],
+      ["input-queued", "paused", "resume", ["human: Hello", ...turn("Queued")]],
+      ["input-queued-behind-question", "paused", "resume", [...UNPAID, ...turn("Queued")]],
     ] as const;
     for (const [threadId, state, way, lines] of cases) {
-      // With a custom serde, a stopped or failed run may hold its thread back.
-      if (options.serde && state !== "interrupted") continue;
       const thread = durableThread(graph, threadId);
       expect(await thread.status(), threadId).toEqual(statusOf(state));
-      expect(transcript(await GO_ON[way](thread)).slice(2), threadId).toEqual(lines);
+      const skipped = threadId === "first-input" ? 0 : 2;
+      expect(transcript(await GO_ON[way](thread)).slice(skipped), threadId).toEqual(lines);
       expect(await other.saver.verify(threadId)).toEqual({ ok: true, problems: [] });
+    }
+    for (const device of [other, first]) expect((await device.sync()).conflicts).toEqual([]);
+    for (const [threadId] of cases) {
+      expect(await durableThread(runGraph(saver), threadId).status(), threadId).toEqual(statusOf("idle"));
     }
   });
 });
