@@ -1,10 +1,10 @@
 // Devices in this process, and their hub on D1.
-import { EdgeSaver } from "langgraph-checkpoint-edge";
+import { EdgeSaver, EdgeStore } from "langgraph-checkpoint-edge";
 import { InMemorySaver, MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { syncServer } from "langgraph-checkpoint-edge/sync";
 import { wrapBackend } from "../../test/support/backends.js";
 import { assertSameMessages, chat, expectedMessages, transcriptSize } from "../../test/support/chat-workload.js";
-import { costOfPass, type MeteredHub } from "../../test/support/sync-costs.js";
+import { costOfPass, hubBytesAfter, type MeteredHub } from "../../test/support/sync-costs.js";
 import { withRemote } from "../hosts/remote.js";
 import { serve } from "../hosts/serve.js";
 import { startWorkerd } from "../hosts/workerd.js";
@@ -79,6 +79,21 @@ function nothingNew(threads: number) {
   });
 }
 
+/** The first sync of so many items, and then an edit of one. Each goes up from one device and down to another. */
+function items(count: number) {
+  return withD1(async (hubOf) => {
+    const [hub, laptop, phone] = [hubOf("user"), new InMemorySaver(), new InMemorySaver()];
+    const upAndDown = async () => ({ push: await costOfPass(laptop, hub), pull: await costOfPass(phone, hub) });
+    const [store, namespace] = [new EdgeStore(laptop), ["notes"]];
+    await store.batch(Array.from({ length: count }, (_, i) => ({ namespace, key: `note ${i}`, value: { i } })));
+    const first = await upAndDown();
+    await store.put(namespace, "note 0", { isEdited: true });
+    const edit = await upAndDown();
+    if (!(await new EdgeStore(phone).get(namespace, "note 0"))?.value.isEdited) throw new Error("The edit is missing.");
+    return { first, edit };
+  });
+}
+
 /** The rows that a turn writes in a store that has never synced, and in one that has. */
 async function rowsOfTurn() {
   const server = syncServer(new InMemorySaver());
@@ -97,6 +112,6 @@ async function rowsOfTurn() {
   return { synced: await rowsPut(true), never: await rowsPut(false) };
 }
 
-const methods = { thread, nothingNew, rowsOfTurn };
+const methods = { thread, nothingNew, items, rowsOfTurn, hubBytesAfter };
 export type SyncJob = typeof methods;
 serve(methods);

@@ -1,3 +1,4 @@
+import { WRITERS } from "../../test/support/sync-costs.js";
 import { startNode } from "../hosts/node.js";
 import { type Remote, withRemote } from "../hosts/remote.js";
 import type { SyncJob } from "../jobs/sync.js";
@@ -6,6 +7,8 @@ import { type Findings, number, type Row, row, size, sizeRatio } from "../report
 
 const [SHORT, LONG] = [200, 2000];
 const THREADS = 1000;
+const ITEMS = 10_000;
+const [EARLY, LATE] = [32, 320];
 
 /** Gives the figures of a push and of a pull, and the larger as the result. */
 function bothWays(measure: string, push: number, pull: number): Row {
@@ -36,6 +39,27 @@ async function threadRows(job: Remote<SyncJob>, turns: number): Promise<Row[]> {
   ];
 }
 
+async function itemRows(job: Remote<SyncJob>): Promise<Row[]> {
+  progress(`${ITEMS} items`);
+  const { first, edit } = await job.call("items", ITEMS);
+  const one = `one item of ${number(ITEMS)}`;
+  return [
+    bothWays(`${one}: requests`, edit.push.requests, edit.pull.requests),
+    bothWays(`${one}: rows read`, edit.push.rowsRead, edit.pull.rowsRead),
+    bothWays(`first sync of ${number(ITEMS)} items: most queries in a request`, first.push.queries, first.pull.queries),
+  ];
+}
+
+async function growthRows(job: Remote<SyncJob>): Promise<Row[]> {
+  const rows: Row[] = [];
+  for (const writer of WRITERS) {
+    progress(`a hub that prunes, with turns on ${writer}`);
+    const [early = 0, late = 0] = await job.call("hubBytesAfter", writer, [EARLY, LATE]);
+    rows.push(sizeRatio(`a hub that prunes, turns on ${writer}: ${LATE} / ${EARLY}`, late, early));
+  }
+  return rows;
+}
+
 export function sync(): Promise<Findings> {
   return withRemote(startNode<SyncJob>("jobs/sync", "sync"), async (job) => {
     const rows = [...(await threadRows(job, SHORT)), ...(await threadRows(job, LONG))];
@@ -49,6 +73,6 @@ export function sync(): Promise<Findings> {
       row("the pass just after their push: rows read", `${afterPush.requests} requests`, afterPush.rowsRead, ""),
       row("rows that a turn puts: has synced − never has", `${synced} − ${never}`, synced - never, ""),
     );
-    return { rows };
+    return { rows: [...rows, ...(await itemRows(job)), ...(await growthRows(job))] };
   });
 }

@@ -1,4 +1,5 @@
 // What sync costs, with the hub on real D1. Like a Worker in a new isolate, each request gets a saver with no cache.
+import { EdgeStore } from "langgraph-checkpoint-edge";
 import { D1Saver } from "langgraph-checkpoint-edge/d1";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { syncServer } from "langgraph-checkpoint-edge/sync";
@@ -44,6 +45,7 @@ async function costOf(hub, backend) {
   const device = deviceOf(hub, saver);
   hub.rowsRead = 0;
   await device.sync();
+  console.log("FIG", device.requests.length, device.bytes, hub.rowsRead, meter.rowsRead, hub.mostQueries);
   return { requests: device.requests.length, bytes: device.bytes, hubRows: hub.rowsRead, deviceRows: meter.rowsRead };
 }
 
@@ -103,13 +105,35 @@ describe.each([200, 2000])("a thread of %i turns", { timeout: 600_000 }, (turns)
       // A long journal is looked at for packing.
       expect(hubRows).toBeLessThanOrEqual(costsByLength[200][i].hubRows + 5);
       expect(deviceRows).toBeLessThanOrEqual(costsByLength[200][i].deviceRows + 5);
+      expect(hubRows).toBeLessThanOrEqual([115, 129][i]);
+      expect(deviceRows).toBeLessThanOrEqual(60);
       expect(Math.min(hubRows, deviceRows)).toBeGreaterThan(0);
     }
     assertSameMessages(await chat(meteredSaver(reader).saver, { threadId: "t" }).read(), messages);
   });
+
+  it("keeps its history on the hub if a device that has pruned sends it whole, in 50 queries a request", async () => {
+    const { saver } = meteredSaver(writer);
+    const before = await hub.saver.usage("t");
+    // A commit with this many keys can cross only in a whole thread.
+    const { config, checkpoint } = await saver.getTuple(at("t"));
+    const last = await put(saver, config, `${checkpoint.id}+`, checkpoint.channel_values);
+    const within = (letter) => ({ configurable: { ...last.configurable, checkpoint_ns: letter.repeat(900) } });
+    await Promise.all(
+      "abcdefghijklmnopqrst".split("").map((each) => saver.putWrites(within(each), [["n", 1]], "task")),
+    );
+    await saver.pruneThread("t", { keepLast: 1 });
+    await saver.close();
+    hub.mostQueries = 0;
+    const { requests } = await costOf(hub, writer);
+    expect(requests).toBeGreaterThan(2);
+    expect(hub.mostQueries).toBeLessThanOrEqual(50);
+    expect((await hub.saver.usage("t")).checkpoints).toBe(before.checkpoints + 1);
+    expect((await hub.saver.verify("t")).ok).toBe(true);
+  });
 });
 
-it("finds nothing new among 1,000 threads in 1 request that reads at most 10 rows", { timeout: 600_000 }, async () => {
+it("finds nothing new among 1,000 threads in 1 request that reads at most 7 rows", { timeout: 600_000 }, async () => {
   // The first sync runs in memory, with the limits of D1. A store's rows are the same on every adapter.
   const [store, backend] = [new MemoryBackend(), new MemoryBackend()];
   const { saver } = meteredSaver(store);
@@ -131,5 +155,36 @@ it("finds nothing new among 1,000 threads in 1 request that reads at most 10 row
   const { requests, hubRows } = await costOf(hubOnD1("many_"), backend);
   expect(requests).toBe(1);
   expect(hubRows).toBeGreaterThan(0);
-  expect(hubRows).toBeLessThanOrEqual(10);
+  expect(hubRows).toBeLessThanOrEqual(7);
+});
+
+describe("10,000 items", { timeout: 600_000 }, () => {
+  const NOTES = ["notes"];
+  const [writer, reader] = [new MemoryBackend(), new MemoryBackend()];
+  const storeOn = (backend) => new EdgeStore(meteredSaver(backend).saver);
+  let hub;
+
+  it("are first pushed and pulled in 50 queries a request", async () => {
+    hub = hubOnD1("items_");
+    const puts = Array.from({ length: 10_000 }, (_, i) => ({ namespace: NOTES, key: `note ${i}`, value: { i } }));
+    await storeOn(writer).batch(puts);
+    for (const backend of [writer, reader]) await costOf(hub, backend);
+    expect(hub.mostQueries).toBeLessThanOrEqual(50);
+    expect(await storeOn(reader).search(NOTES, { limit: 20_000 })).toHaveLength(10_000);
+  });
+
+  it.each([
+    ["an edit", "note 5000", { i: "edited" }],
+    ["a new item", "one more", { i: "new" }],
+    ["a deletion", "note 7", null],
+  ])("take %s in 2 requests and 50 rows, on the hub and the device together", async (_, key, value) => {
+    await storeOn(writer).batch([{ namespace: NOTES, key, value }]);
+    for (const backend of [writer, reader]) {
+      const { requests, hubRows, deviceRows } = await costOf(hub, backend);
+      expect(requests).toBeLessThanOrEqual(2);
+      expect(hubRows + deviceRows).toBeLessThanOrEqual(50);
+      expect(Math.min(hubRows, deviceRows)).toBeGreaterThan(0);
+    }
+    expect((await storeOn(reader).get(NOTES, key))?.value ?? null).toEqual(value);
+  });
 });

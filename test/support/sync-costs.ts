@@ -1,6 +1,8 @@
 // What sync costs on the wire and on the hub, for the tests and the benchmark.
-import type { EdgeSaver } from "langgraph-checkpoint-edge";
-import { syncClient } from "langgraph-checkpoint-edge/sync";
+import { Annotation, START, StateGraph } from "@langchain/langgraph/web";
+import { EdgeSaver } from "langgraph-checkpoint-edge";
+import { InMemorySaver, MemoryBackend } from "langgraph-checkpoint-edge/memory";
+import { syncClient, syncServer } from "langgraph-checkpoint-edge/sync";
 import type { D1Cost } from "./d1-meter.js";
 
 /** Serves one request, and says what that cost the hub if it is on D1. */
@@ -38,4 +40,36 @@ export async function costOfPass(saver: EdgeSaver, hub: MeteredHub, cutAfterByte
     if (!total.wasCut) throw error;
   }
   return total;
+}
+
+/** Where the turns of a thread run. The hub has a new saver for each turn and each request. */
+export const WRITERS = ["one device", "two devices in turn", "the hub"] as const;
+
+/** A hub's size rises until each prune, which comes within this many turns. */
+const PRUNE_CYCLE = 12;
+
+/**
+ * The bytes of a hub that keeps 3 checkpoints of a state of constant size, after each of these numbers of turns. Each
+ * is the peak of the last cycle of pruning, so that it does not matter where in a cycle that turn lies.
+ */
+export async function hubBytesAfter(writer: (typeof WRITERS)[number], turns: readonly number[]): Promise<number[]> {
+  const backend = new MemoryBackend();
+  const hubSaver = (): EdgeSaver => new EdgeSaver(backend, { retention: { keepLast: 3 } });
+  const hub: MeteredHub = async (request) => ({ response: await syncServer(hubSaver()).fetch(request) });
+  const counter = new StateGraph(Annotation.Root({ count: Annotation<number>() }))
+    .addNode("step", ({ count }) => ({ count: count + 1 }))
+    .addEdge(START, "step");
+  const [laptop, phone] = [new InMemorySaver(), new InMemorySaver()];
+  const peaks = turns.map(() => 0);
+  for (let turn = 1; turn <= Math.max(...turns); turn++) {
+    const device = writer === "two devices in turn" && turn % 2 === 0 ? phone : laptop;
+    await costOfPass(device, hub);
+    const checkpointer = writer === "the hub" ? hubSaver() : device;
+    await counter.compile({ checkpointer }).invoke({ count: turn }, { configurable: { thread_id: "t" } });
+    if (writer === "the hub") await checkpointer.close();
+    else await costOfPass(device, hub);
+    const i = turns.findIndex((last) => turn <= last && turn > last - PRUNE_CYCLE);
+    if (i >= 0) peaks[i] = Math.max(peaks[i] as number, (await hubSaver().usage()).bytes);
+  }
+  return peaks;
 }
