@@ -17,6 +17,7 @@ export async function fuzz(target: "records" | "files" | "values" | "sync", seed
     packages: "external",
     alias: {
       [`${name}/sync`]: "./src/sync/index.ts",
+      [`${name}/agent`]: "./src/agent/index.ts",
       [name]: "./src/index.ts",
       [`${name}/memory`]: "./adapters/memory/index.ts",
     },
