@@ -162,7 +162,9 @@ export async function syncFuzzer({ below, pick, mutateWire, mutateBytes, survive
     await survive("search", async () => {
       // Only a reader can tell whether a typed value revives, since the types are the application's.
       const found = await items.search([], { query: "tea" }).catch((cause) => {
-        throw cause.code === "unsupported_value" ? cause : new Error("It left an item that breaks a search", { cause });
+        throw ["unsupported_value", "unknown_type"].includes(cause.code)
+          ? cause
+          : new Error("It left an item that breaks a search", { cause });
       });
       if (found.some(({ score }) => Number.isNaN(score))) throw new Error("It left a vector that has no score");
     });

@@ -45,7 +45,6 @@ async function costOf(hub, backend) {
   const device = deviceOf(hub, saver);
   hub.rowsRead = 0;
   await device.sync();
-  console.log("FIG", device.requests.length, device.bytes, hub.rowsRead, meter.rowsRead, hub.mostQueries);
   return { requests: device.requests.length, bytes: device.bytes, hubRows: hub.rowsRead, deviceRows: meter.rowsRead };
 }
 
