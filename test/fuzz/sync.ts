@@ -13,6 +13,7 @@ import { SPECIMEN, writeSpecimen } from "../support/specimen.js";
 const url = "https://hub.test/";
 const RUN = "run";
 const NOTES = ["users", "me"];
+const NOT_REVIVED = ["unsupported_value", "unknown_type", "newer_format"];
 
 const embed = (words) => [words.length, 1, 2];
 const embeddings = { embedDocuments: async (texts) => texts.map(embed), embedQuery: async (words) => embed(words) };
@@ -162,9 +163,7 @@ export async function syncFuzzer({ below, pick, mutateWire, mutateBytes, survive
     await survive("search", async () => {
       // Only a reader can tell whether a typed value revives, since the types are the application's.
       const found = await items.search([], { query: "tea" }).catch((cause) => {
-        throw ["unsupported_value", "unknown_type"].includes(cause.code)
-          ? cause
-          : new Error("It left an item that breaks a search", { cause });
+        throw NOT_REVIVED.includes(cause.code) ? cause : new Error("It left an item that breaks a search", { cause });
       });
       if (found.some(({ score }) => Number.isNaN(score))) throw new Error("It left a vector that has no score");
     });

@@ -1,4 +1,5 @@
 // What the hub does with requests that no device would send, and what both ends do when they are set up wrongly.
+import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { syncClient, syncServer } from "langgraph-checkpoint-edge/sync";
 import { describe, expect, it } from "vitest";
 import { encodeKey } from "../../src/backend/keys.js";
@@ -9,6 +10,7 @@ import { allKeys } from "../support/backends.js";
 import { at, expectError, idOf, put, putChain, text, valuesAt } from "../support/checkpoints.js";
 import { memoryHarness } from "../support/memory.js";
 import { rowsOf } from "../support/probes.js";
+import { chain } from "../support/runs.js";
 import {
   deviceOf,
   expectLevel,
@@ -192,6 +194,22 @@ describe("a hub", () => {
     await put(a.saver, at("t"), "a", { video: new Uint8Array(12_000_000).map((_, i) => Math.imul(i, i + 7) >>> 13) });
     await a.sync();
     expect((await valuesAt(hub.saver, at("t"))).video.length).toBe(12_000_000);
+  });
+
+  it("can go on with a thread whose plan arrived malformed", async () => {
+    const { hub, a } = await openWorld(memoryHarness);
+    const threadOn = ({ saver }) =>
+      durableThread(chain({ one: null, two: null }).compile({ checkpointer: saver }), "t");
+    await threadOn(a).invoke({ log: [] }, { interruptAfter: ["one"] });
+    a.around = (send, body) => {
+      const request = open(body, Infinity, (wire) => wire);
+      if (request[0] !== "push") return send();
+      request[4][1][2] = [RECORD, "answers", 7, "behind", "text", "passed", true];
+      return post(hub, seal(request));
+    };
+    await a.sync();
+    expect((await threadOn(hub).status()).state).toBe("paused");
+    expect((await threadOn(hub).resume()).log).toEqual(["one", "two"]);
   });
 
   it("keeps scopes apart", async () => {

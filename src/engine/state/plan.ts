@@ -10,6 +10,7 @@ import type { Words } from "../events/drafts.js";
 import { StoredLog } from "../events/stored.js";
 import type { Answer } from "./answers.js";
 import type { Breakpoints, BreakpointState } from "./breakpoints.js";
+import { usableFields } from "./plan-shape.js";
 import { type Step, stepOf } from "./steps.js";
 
 /** New input, and the checkpoint to fork from, if any. */
@@ -97,9 +98,11 @@ export async function dumpPlan(context: Omit<RunContext, "graph">, { checkpointe
 }
 
 export async function loadPlan(context: Omit<RunContext, "graph">, data: Data): Promise<OldPlan> {
-  if (!(data instanceof Node && data.tag === RECORD)) return { ...NO_PLAN, ...(await load(context, data)) };
+  if (!(data instanceof Node && data.tag === RECORD)) {
+    return { ...NO_PLAN, ...usableFields(Object.entries((await load(context, data)) ?? {})) };
+  }
   const values = await context.values.load(data.values);
-  return { ...NO_PLAN, ...Object.fromEntries(data.keys?.map((key, i) => [key, values[i]]) ?? []) };
+  return { ...NO_PLAN, ...usableFields(data.keys?.map((key, i) => [key, values[i]]) ?? []) };
 }
 
 /** Gives the step that stores a plan, and any writes by the caller that go with it. */
