@@ -20,6 +20,7 @@ export type { Item } from "./items.js";
 export { describeItem, nameOf, ORDER_ENTRIES, parseOrderKey, pathOf } from "./keys.js";
 export {
   compareVersions,
+  firstVersions,
   type ItemSide,
   itemSideToWire,
   parseItemSide,

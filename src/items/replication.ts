@@ -1,14 +1,23 @@
 import { toId } from "../base/arguments.js";
+import { unlessDamaged } from "../base/errors.js";
 import { tooLarge } from "../codec/capture.js";
 import { asCount, asList, asText, malformed, optional, type Wire } from "../codec/cbor.js";
 import { sizeOf } from "../codec/data.js";
 import type { RecordStore } from "../storage/record-store.js";
 import { rowsOf } from "../storage/rows.js";
+import { FOREIGN } from "../threads/index.js";
 import { ItemCache } from "./cache.js";
 import type { Change } from "./changes.js";
 import { contentToWire, type Item, itemOf, loadItems, parseContent, parseEntries, parseExpiry } from "./items.js";
 import { describeItem, itemKey, nameOf, pathOf } from "./keys.js";
-import { decodeVersion, type ItemVersion, itemVersionToWire, parseItemVersion, versionKey } from "./versions.js";
+import {
+  decodeVersion,
+  type ItemVersion,
+  itemVersionToWire,
+  newVersion,
+  parseItemVersion,
+  versionKey,
+} from "./versions.js";
 import { applyChanges } from "./write.js";
 
 // What sync reads and stores of items. Only sync imports this file.
@@ -34,7 +43,7 @@ export interface StoredItemSide extends ItemSide {
 export function compareVersions(device: ItemVersion | undefined, hub: ItemVersion | undefined): number {
   if (!device || !hub) return Number(Boolean(device)) - Number(Boolean(hub));
   if (device.revision !== hub.revision) return device.revision - hub.revision;
-  return device.stamp === hub.stamp ? device.refreshedUntil - hub.refreshedUntil : -1;
+  return device.stamp === hub.stamp ? device.expiresAt - hub.expiresAt : -1;
 }
 
 function sidesOf(
@@ -49,6 +58,21 @@ function sidesOf(
 
 export async function readVersions(records: RecordStore, paths: readonly string[]): Promise<StoredItemSide[]> {
   return sidesOf(records, paths, (await records.read(paths.map(versionKey))).values);
+}
+
+/** The first versions of items that have none of the store's own, each with the row that it replaces. */
+export async function firstVersions(
+  records: RecordStore,
+  paths: readonly string[],
+): Promise<(StoredItemSide & { readonly version: ItemVersion })[]> {
+  const { values } = await records.read([...paths.map(versionKey), ...paths.map(itemKey)]);
+  const sides = (await sidesOf(records, paths, values)).map(async ({ path, version, bytes }, i) => {
+    if (version && version.stamp !== FOREIGN) return [];
+    const [entry] =
+      (await unlessDamaged(parseEntries(records, rowsOf([itemKey(path)], [values[paths.length + i]])))) ?? [];
+    return { path, bytes, version: newVersion(version?.revision ?? 0, entry) };
+  });
+  return (await Promise.all(sides)).flat();
 }
 
 /** The versions of some items. Those in `whole` come with their contents, until these add up to `maxBytes`. */

@@ -18,8 +18,8 @@ export interface ItemVersion {
   readonly revision: number;
   /** Tells this put or deletion from another with the same revision. */
   readonly stamp: string;
-  /** The expiry that a read has last given it, or 0. A read raises no revision, so that it cannot win over an edit. */
-  readonly refreshedUntil: number;
+  /** When it expires, or 0. A read that renews this raises no revision, so that it cannot win over an edit. */
+  readonly expiresAt: number;
 }
 
 export function versionKey(path: string): string {
@@ -30,17 +30,17 @@ export function itemChangedKey(path: string): string {
   return changedKey("") + path;
 }
 
-export function newVersion(revision: number): ItemVersion {
-  return { revision, stamp: uniqueId().slice(-12), refreshedUntil: 0 };
+export function newVersion(revision: number, item: Pick<Stamps, "expiry"> | undefined): ItemVersion {
+  return { revision, stamp: uniqueId().slice(-12), expiresAt: item?.expiry?.at ?? 0 };
 }
 
 export function itemVersionToWire(version: ItemVersion | undefined): Wire {
-  return version && [version.revision, version.stamp, version.refreshedUntil];
+  return version && [version.revision, version.stamp, version.expiresAt];
 }
 
 export function parseItemVersion(wire: Wire): ItemVersion {
-  const [revision, stamp, refreshedUntil] = asList(wire);
-  return { revision: asCount(revision), stamp: asText(stamp), refreshedUntil: asCount(refreshedUntil) };
+  const [revision, stamp, expiresAt] = asList(wire);
+  return { revision: asCount(revision), stamp: asText(stamp), expiresAt: asCount(expiresAt) };
 }
 
 export function versionRow(path: string, version: ItemVersion): Row {
@@ -71,13 +71,13 @@ export function addVersionEdits(
   const arrived = change.arrival?.version;
   if (kind === "expire" || (kind === "refresh" && !before)) return;
   if (!arrived || role === "hub") edits.puts.push(plainRow(itemChangedKey(path), 0));
+  const expiresAt = after?.expiry?.at ?? 0;
+  const isForeign = role === "astray" || before?.stamp === FOREIGN;
   if (arrived) edits.puts.push(versionRow(path, arrived));
-  else if (kind === "refresh" && before) {
-    edits.puts.push(versionRow(path, { ...before, refreshedUntil: after?.expiry?.at ?? 0 }));
-  } else if (kind === "delete" && (role === "astray" || before?.stamp === FOREIGN))
-    edits.deletes.push(versionKey(path));
+  else if (kind === "refresh" && before) edits.puts.push(versionRow(path, { ...before, expiresAt }));
+  else if (kind === "delete" && isForeign) edits.deletes.push(versionKey(path));
   else {
-    const version = newVersion((before?.revision ?? 0) + 1);
-    edits.puts.push(versionRow(path, role === "astray" ? { ...version, stamp: FOREIGN } : version));
+    const version = newVersion((before?.revision ?? 0) + 1, after);
+    edits.puts.push(versionRow(path, isForeign ? { ...version, stamp: FOREIGN } : version));
   }
 }

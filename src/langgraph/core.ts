@@ -3,7 +3,7 @@ import type { Backend } from "../backend/backend.js";
 import { sharedByCopies } from "../base/copies.js";
 import { invalidArgument } from "../base/errors.js";
 import type { RecordStore } from "../storage/record-store.js";
-import type { ThreadStore } from "../threads/index.js";
+import type { StepRequest, ThreadStore, Tuple } from "../threads/index.js";
 import { ValueCodec } from "./values.js";
 
 /** What the rest of this package builds on, given a saver. It is not public. */
@@ -12,6 +12,8 @@ export interface SaverCore {
   /** For data that lives beside the threads, such as an `EdgeStore`'s items. */
   readonly records: RecordStore;
   readonly values: ValueCodec;
+  /** The step that follows a root checkpoint, as claims name it. */
+  readonly stepAfter: (threadId: string, stored: Tuple) => Promise<StepRequest>;
   /** A saver on another backend that takes the same values. */
   readonly twin: (backend: Backend) => BaseCheckpointSaver;
 }

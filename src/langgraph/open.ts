@@ -10,6 +10,7 @@ import { ThreadStore } from "../threads/index.js";
 import { carrierFinder } from "./approvals/carriers.js";
 import type { SaverCore } from "./core.js";
 import type { EdgeSaverOptions } from "./options.js";
+import { stepAfter } from "./shared-step.js";
 import { ValueCodec } from "./values.js";
 
 const MIB = 1024 * 1024;
@@ -35,5 +36,11 @@ export function openCore(
   const findCarriers = carrierFinder(values);
   const threads = new ThreadStore(records, { cacheBytes, maxSize, forgetRuns, findCarriers, retention });
   const { types, serde } = options;
-  return { threads, records, values, twin: (other) => new Saver(other, { types, serde, maxValueBytes: maxSize }) };
+  return {
+    threads,
+    records,
+    values,
+    stepAfter: (threadId, stored) => stepAfter({ threads, values }, threadId, stored),
+    twin: (other) => new Saver(other, { types, serde, maxValueBytes: maxSize }),
+  };
 }

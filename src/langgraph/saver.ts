@@ -86,7 +86,8 @@ export class EdgeSaver extends BaseCheckpointSaver {
     return about(threadId, async () => {
       try {
         fence?.check?.();
-        const { ns, id } = await this.#threads.putCheckpoint(threadId, writerOf(config, threadId), (captureCache) =>
+        const writer = writerOf(config, threadId, checkpoint);
+        const { ns, id } = await this.#threads.putCheckpoint(threadId, writer, (captureCache) =>
           captureCheckpoint(this.#values, captureCache, config, checkpoint, metadata, newVersions),
         );
         if (ns === "") fence?.onCheckpoint?.(checkpoint);

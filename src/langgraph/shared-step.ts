@@ -1,32 +1,37 @@
 // Stores that sync can all show one unfinished step. Only the one that claims it may continue it, so its tools run once.
-import type { RunnableConfig } from "@langchain/core/runnables";
 import type { CheckpointTuple } from "@langchain/langgraph-checkpoint";
 import { CheckpointError, type CheckpointErrorCode } from "../base/errors.js";
 import { hasWorkLeft } from "../pregel/index.js";
-import type { ClaimOutcome, Head, StepRequest, Tuple } from "../threads/index.js";
-import { beforeUpdates } from "./approvals/recall.js";
+import type { ClaimOutcome, Footing, Head, StepRequest, Tuple } from "../threads/index.js";
+import { pausesIn } from "./approvals/recall.js";
 import type { SaverCore } from "./core.js";
-import { checkpointIdOf, loadTuple } from "./tuples.js";
+import { loadTuple } from "./tuples.js";
 
 export function continuedElsewhere(code: CheckpointErrorCode): CheckpointError {
-  return new CheckpointError(code, "It was answered or continued elsewhere. Sync brings the result.");
+  return new CheckpointError(
+    code,
+    "It was answered or continued elsewhere. Sync brings the result. If none comes, send a new message.",
+  );
 }
 
-/** The step that follows a root checkpoint. It stays the same across an `updateState` that leaves its tasks. */
+/** The step that follows a root checkpoint. An `updateState` makes no new step, unless it forks or the step had ended. */
 export async function stepAfter(
-  { threads, values }: SaverCore,
+  core: Pick<SaverCore, "threads" | "values">,
   threadId: string,
   stored: Tuple,
   loaded?: CheckpointTuple,
 ): Promise<StepRequest> {
-  const commits = new Map([[stored.id, stored.commit]]);
-  const getTuple = async (config: RunnableConfig): Promise<CheckpointTuple | undefined> => {
-    const parent = await threads.getCheckpoint(threadId, "", checkpointIdOf(config));
-    if (parent) commits.set(parent.id, parent.commit);
-    return parent && loadTuple(values, threadId, parent);
-  };
-  const { id } = (await beforeUpdates({ getTuple }, loaded ?? (await loadTuple(values, threadId, stored)))).checkpoint;
-  return { threadId, step: id, commit: commits.get(id) as number };
+  const tuple = loaded ?? (await loadTuple(core.values, threadId, stored));
+  const { id, parent, commit } = stored;
+  if (parent && tuple.metadata?.source === "update" && pausesIn(tuple).length === 0) {
+    const query = { ns: "", id: undefined, before: id, limit: 1, filter: undefined };
+    const { value: previous } = await core.threads.listCheckpoints(threadId, query).next();
+    // The parent has been pruned, so it may be as old as the thread.
+    if (!previous || previous.id < parent) return { threadId, step: parent, commit: 1 };
+    const before = await loadTuple(core.values, threadId, previous);
+    if (previous.id === parent && hasWorkLeft(before)) return stepAfter(core, threadId, previous, before);
+  }
+  return { threadId, step: id, commit };
 }
 
 /** A grant holds only for a commit that expects `head`. */
@@ -52,18 +57,13 @@ export async function claimStep(
  */
 export async function claimForPlainRun(
   core: SaverCore,
-  threadId: string,
-  [head, stored, start]: readonly [Head | undefined, Tuple, CheckpointTuple],
-  signal: AbortSignal | undefined,
+  footing: Footing,
+  stored: Tuple,
+  start: CheckpointTuple,
 ): Promise<boolean> {
+  const { threadId, seen: head, signal } = footing;
   if (!core.records.format?.role || stored.id !== head?.history.latest || !hasWorkLeft(start)) return true;
   const request = await stepAfter(core, threadId, stored, start);
   if ((await claimStep(core, head, { ...request, signal })) !== "granted") throw continuedElsewhere("conflict");
-  return core.threads.mutate(threadId, (tx) => {
-    const { incarnation: by, commits: commit } = tx.head;
-    const isSame = by === head.incarnation && commit === head.commits + 1;
-    tx.head.claim = { by, step: request.step, commit };
-    if (!isSame) tx.abandon();
-    return isSame;
-  });
+  return core.threads.keepClaim(footing, request.step);
 }

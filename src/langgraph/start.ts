@@ -24,9 +24,13 @@ export async function readStart(
     const tuple = await threads.getCheckpoint(threadId, ns, id, fence?.takeTuple?.(ns, id), footing);
     const start = tuple && (await startingPoint(saver, config, await loadTuple(values, threadId, tuple)));
     if (plain && start && !refusal) {
-      // Whether the run continues the step shows only later, so a refusal must not fail new input.
-      const claiming = claimForPlainRun(core, threadId, [plain.seen, tuple, start], config.signal);
-      if (!(await claiming.catch((error: unknown) => void (refusal = error)))) continue;
+      try {
+        if (!(await claimForPlainRun(core, plain, tuple, start))) continue;
+      } catch (error) {
+        // Whether the run continues the step shows only later, so a refusal must not fail new input.
+        refusal = error;
+        continue;
+      }
     }
     if (isRunConfig(config)) await recall(saver, config, start);
     if (plain && start && refusal) {

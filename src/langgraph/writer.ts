@@ -1,6 +1,6 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { Checkpoint, PendingWrite } from "@langchain/langgraph-checkpoint";
-import { checkBeforeSteps, isRunConfig } from "../pregel/index.js";
+import { checkBeforeSteps, hasWorkLeft, isRunConfig } from "../pregel/index.js";
 import { Footing, type ThreadStore, type Tuple, type Writer } from "../threads/index.js";
 import { checkpointIdOf, namespaceOf } from "./tuples.js";
 
@@ -54,7 +54,10 @@ export function beginRun(config: RunnableConfig, threadId: string, threads: Thre
   let claimed: Promise<void> | undefined;
   const claim: CarriedRun["claim"] = () => (isPlain ? (claimed ??= threads.claim(footing)) : undefined);
   config.configurable = { ...config.configurable, [RUN]: { footing, claim } };
-  checkBeforeSteps(config, () => footing.throwIfRefused());
+  checkBeforeSteps(config, () => {
+    footing.throwIfRefused();
+    footing.lastWritten &&= "";
+  });
   return footing;
 }
 
@@ -63,10 +66,14 @@ export async function claimThread(config: RunnableConfig): Promise<void> {
   await runOf(config)?.claim();
 }
 
-export function writerOf(config: RunnableConfig, threadId: string): Writer {
+export function writerOf(config: RunnableConfig, threadId: string, checkpoint?: Checkpoint): Writer {
   const token = fenceOf(config, threadId)?.token;
   const footing = runOf(config)?.footing;
   if (footing?.threadId !== threadId) return { token };
-  const isLate = namespaceOf(config) !== "" && footing.hasPassed(config.configurable?.checkpoint_map?.[""]);
-  return { token, footing, isLate };
+  if (namespaceOf(config) !== "") {
+    return { token, footing, isLate: footing.hasPassed(config.configurable?.checkpoint_map?.[""]) };
+  }
+  // A run that has stored no writes stores only at its exit.
+  const goesOn = footing.claimedAt && footing.lastWritten !== undefined && !footing.signal?.aborted;
+  return { token, footing, isLate: false, movesClaim: !!goesOn && checkpoint && hasWorkLeft({ checkpoint }) };
 }

@@ -18,7 +18,7 @@ export function triggeredNodes(values: Readonly<Record<string, unknown>>): strin
 }
 
 /** Whether a checkpoint may have a task to run. It errs only for a join that some of its nodes never reach. */
-export function hasWorkLeft({ checkpoint: { channel_values: values } }: CheckpointTuple): boolean {
+export function hasWorkLeft({ checkpoint: { channel_values: values } }: Pick<CheckpointTuple, "checkpoint">): boolean {
   const isJoined = ([name, seen]: [string, unknown]): boolean =>
     name.startsWith("join:") && [seen].flat(2).some(Boolean);
   return "__start__" in values || triggeredNodes(values).length > 0 || Object.entries(values).some(isJoined);

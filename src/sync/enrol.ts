@@ -1,11 +1,11 @@
 import type { Commit, Row } from "../backend/backend.js";
 import { keyAfter } from "../backend/keys.js";
-import { newVersion, ORDER_ENTRIES, parseOrderKey, readVersions, versionRow } from "../items/index.js";
+import { firstVersions, ORDER_ENTRIES, parseOrderKey, versionRow } from "../items/index.js";
 import { batchesOf } from "../storage/budget.js";
 import { pagesOf } from "../storage/paging.js";
 import type { RecordStore } from "../storage/record-store.js";
 import { plainRow } from "../storage/rows.js";
-import { FOREIGN, threadOfKey } from "../threads/index.js";
+import { threadOfKey } from "../threads/index.js";
 import { HEADS } from "../threads/replication/index.js";
 import { commitState, STATE_KEY, type StoreState } from "./state.js";
 import { MARKS, type Subject } from "./subject.js";
@@ -41,9 +41,8 @@ export async function enrol(records: RecordStore, state: StoreState, from: strin
   const paths = found.slice(0, batch.length).flatMap(({ key }) => subjectAt(key).path ?? []);
   const expect: Commit["expect"][number][] = [];
   const puts = [...batch];
-  for (const { path, version, bytes } of paths.length > 0 ? await readVersions(records, paths) : []) {
-    if (version && version.stamp !== FOREIGN) continue;
-    const row = versionRow(path, newVersion(version?.revision ?? 0));
+  for (const { path, version, bytes } of paths.length > 0 ? await firstVersions(records, paths) : []) {
+    const row = versionRow(path, version);
     expect.push({ key: row.key, value: bytes });
     puts.push(row);
   }

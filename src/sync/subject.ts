@@ -37,7 +37,7 @@ export const MARKS: SubjectKeys = /* @__PURE__ */ new SubjectKeys(PREFIX.changed
 
 /** Like a thread's tag, it changes with every change to the item. It is empty if the store never had the item. */
 export function tagOfItem(version: ItemVersion | undefined): string {
-  return version ? `${version.revision}.${version.stamp}.${version.refreshedUntil}` : "";
+  return version ? `${version.revision}.${version.stamp}.${version.expiresAt}` : "";
 }
 
 export function asThreadId(wire: Wire): string {

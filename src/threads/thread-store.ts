@@ -19,7 +19,7 @@ import { watchThreads } from "./catalog/watch.js";
 import { type ChannelHistory, readDeltaHistory } from "./checkpoints/delta-history.js";
 import { listCheckpoints, type ListedTuple, type ListQuery } from "./checkpoints/list.js";
 import { type CheckpointPut, refuseIfPruned, type WritesPut } from "./checkpoints/plan.js";
-import { advanceFooting, CheckpointWriter, type Writer } from "./checkpoints/put.js";
+import { advanceFooting, noteClaim, CheckpointWriter, type Writer } from "./checkpoints/put.js";
 import { readTuple, type Tuple } from "./checkpoints/read.js";
 import { type Verification, verifyThread } from "./integrity/verify.js";
 import { type Pruned, pruneThread } from "./prune/prune.js";
@@ -120,6 +120,27 @@ export class ThreadStore {
     });
   }
 
+  /** Notes that a plain run has been granted a step. Resolves to `false` if the thread has changed since the run read it. */
+  async keepClaim(footing: Footing, step: string): Promise<boolean> {
+    const { threadId, seen, signal } = footing;
+    const isKept = await this.mutate(threadId, (tx) => {
+      const isSame = tx.head.incarnation === seen?.incarnation && tx.head.commits === seen.commits + 1;
+      if (isSame) noteClaim(tx.head, footing, step);
+      else tx.abandon();
+      return isSame;
+    });
+    signal?.addEventListener("abort", () => this.#dropClaim(footing));
+    return isKept;
+  }
+
+  /** If this fails, the step stays with this store. */
+  #dropClaim({ threadId, claimedAt }: Footing): void {
+    this.mutate(threadId, (tx) => {
+      if (claimedAt && tx.head.claim?.commit === claimedAt) tx.head.claim = undefined;
+      else tx.abandon();
+    }).catch(() => {});
+  }
+
   listCheckpoints(threadId: string, query: ListQuery): AsyncGenerator<ListedTuple> {
     return listCheckpoints(this.#session, threadId, query);
   }
@@ -141,7 +162,10 @@ export class ThreadStore {
   ): Promise<Address> {
     const checkpoint = capture(this.#session.cache.of(threadId).captureCache);
     await this.#writer.put(threadId, { ...writer, checkpoint });
-    if (checkpoint.ns === "") writer.footing?.reach(checkpoint.id);
+    const { footing, movesClaim } = writer;
+    if (checkpoint.ns === "") footing?.reach(checkpoint.id);
+    // No saver is told of a breakpoint. It shows in that the run begins no further step.
+    if (footing && movesClaim) setTimeout(() => footing.lastWritten === checkpoint.parent && this.#dropClaim(footing));
     const { retention } = this.internals;
     if (retention && checkpoint.ns === "") await applyRetention(this.#session, threadId, retention);
     return checkpoint;
@@ -149,6 +173,7 @@ export class ThreadStore {
 
   async putWrites(threadId: string, writer: Writer, capture: (captureCache: CaptureCache) => WritesPut): Promise<void> {
     const writes = capture(this.#session.cache.of(threadId).captureCache);
+    if (writer.footing && writes.ns === "") writer.footing.lastWritten = writes.id;
     if (writes.writes.length > 0) await this.#writer.put(threadId, { ...writer, writes });
   }
 

@@ -16,20 +16,21 @@ const answer = async (thread, value = "yes") => thread.answer({ [(await thread.s
 const plainly = (durability) => ({
   start: (builder, side, options?) =>
     graphOf(builder, side, options).invoke({ log: ["hi"] }, { ...at(THREAD), durability }),
-  answer: (builder, side) =>
-    graphOf(builder, side).invoke(new Command({ resume: "yes" }), { ...at(THREAD), durability }),
+  answer: (builder, side, options?) =>
+    graphOf(builder, side, options).invoke(new Command({ resume: "yes" }), { ...at(THREAD), durability }),
   resume: (builder, side, options?) => graphOf(builder, side, options).invoke(null, { ...at(THREAD), durability }),
   lost: "conflict",
 });
 const WAYS = {
   durableThread: {
     start: (builder, side, options?) => threadOf(builder, side, options).invoke({ log: ["hi"] }),
-    answer: (builder, side) => answer(threadOf(builder, side)),
+    answer: (builder, side, options?) => answer(threadOf(builder, side, options)),
     resume: (builder, side, options?) => threadOf(builder, side, options).resume(),
     lost: "unknown_interrupt",
   },
   // Before 1.5.0, LangGraph leaves the rejection of a refused write unhandled.
   ...(!OLDEST && { "a plain call": plainly("async") }),
+  "a plain call that stores each step first": plainly("sync"),
   "a plain call that stores only at its exit": plainly("exit"),
 };
 
@@ -94,6 +95,38 @@ export function syncClaimsSuite(harness: Harness): void {
       held.open();
       await running;
       expect(paying.count).toBe(2);
+    });
+
+    it.each(["a", "hub"])("stays with %s while a tool runs in a later step", async (side) => {
+      const world = await openWorld(harness);
+      const { a, b } = world;
+      const held = gate();
+      let paid = 0;
+      const builder = chain({ ask: (config) => interrupt(config, "pay?"), pay: () => (paid++, held.pass()) });
+      await way.start(builder, a);
+      await syncAll(a, b);
+      const running = way.answer(builder, world[side]);
+      await held.reached;
+      await syncAll(a, b);
+      await expectError(plainly("exit").answer(builder, b), "conflict", "elsewhere");
+      held.open();
+      await running;
+      expect(paid).toBe(1);
+    });
+
+    it.each([
+      ["a question", {}, (config) => interrupt(config, "2?"), (thread) => answer(thread)],
+      ["a breakpoint", { interruptBefore: ["two"] }, null, (thread) => thread.resume()],
+    ])("leaves %s in a later step to any side", async (_, options, two, goOn) => {
+      const { a, b } = await openWorld(harness);
+      const builder = chain({ one: (config) => interrupt(config, "1?"), between: null, two });
+      await way.start(builder, a, options);
+      await syncAll(a, b);
+      await way.answer(builder, a, options);
+      await new Promise((resolve) => setTimeout(resolve));
+      await syncAll(a, b);
+      await goOn(threadOf(builder, b, options));
+      expect((await threadOf(builder, b, options).status()).state).toBe("idle");
     });
 
     it("tells a device that is behind, and brings it the result", async () => {
@@ -222,6 +255,115 @@ export function syncClaimsSuite(harness: Harness): void {
       await threadOf(builder, a).answer({ [idOf("x")]: "a" });
       await a.sync();
       expect((await threadOf(builder, b).answer({ [idOf("y")]: "b" })).log).toEqual(["x a", "y b"]);
+    });
+
+    it("lets a plain call answer one of two questions, and another device the other", async () => {
+      const { a, b } = await openWorld(harness);
+      const ask = (name) => (_, config) => ({ log: [interrupt<string>(config, name)] });
+      const builder = new StateGraph(Log)
+        .addNode({ x: ask("x"), y: ask("y") })
+        .addEdge(START, "x")
+        .addEdge(START, "y");
+      await threadOf(builder, a).invoke({ log: [] });
+      const { interrupts } = await threadOf(builder, a).status();
+      await syncAll(a, b);
+      await graphOf(builder, a).invoke(new Command({ resume: { [interrupts[0].id]: "a" } }), at(THREAD));
+      await syncAll(a, b);
+      await answer(threadOf(builder, b), "b");
+      expect(await said(b, THREAD)).toHaveLength(2);
+    });
+
+    it("frees the step of a plain call that is aborted", async () => {
+      const { a, b, builder, paying } = await approval();
+      const held = (paying.hold = gate());
+      const controller = new AbortController();
+      const { signal } = controller;
+      const running = failureOf(graphOf(builder, a).invoke(new Command({ resume: "yes" }), { ...at(THREAD), signal }));
+      await held.reached;
+      controller.abort();
+      await running;
+      paying.hold = undefined;
+      await syncAll(a, b);
+      await plainly("exit").answer(builder, b);
+      expect(await said(b, THREAD)).toEqual(["pay"]);
+    });
+
+    describe("at a breakpoint that another device has passed", () => {
+      const options = { interruptBefore: ["pay"] };
+      async function passed(build = (pay) => chain({ plan: null, pay: () => pay().log[0] })) {
+        const world = await openWorld(harness);
+        const paying = { count: 0 };
+        const builder = build(() => ({ log: [`paid ${++paying.count}`] }));
+        await threadOf(builder, world.a, options).invoke({ log: [] });
+        await syncAll(world.a, world.b);
+        await threadOf(builder, world.a, options).resume();
+        return { ...world, builder, paying, graph: graphOf(builder, world.b, options) };
+      }
+
+      it.each([ONLINE, OFFLINE])("refuses a plain call that names the checkpoint (%#)", async (around) => {
+        const { b, graph, paying } = await passed();
+        const { config } = await graph.getState(at(THREAD));
+        b.around = around;
+        const { code } = await failureOf(graph.invoke(null, { ...config, durability: "exit" }));
+        expect([code, paying.count]).toEqual([around === ONLINE ? "conflict" : "offline", 1]);
+      });
+
+      it("takes a new message that names the checkpoint, offline", async () => {
+        const { b, graph } = await passed();
+        b.around = OFFLINE;
+        const { config } = await graph.getState(at(THREAD));
+        expect((await graph.invoke({ log: ["new"] }, config)).log).toContain("new");
+      });
+
+      it("refuses a resume after an edit and a prune", async () => {
+        const { b, builder, graph, paying } = await passed();
+        await graph.updateState(at(THREAD), { log: ["edit"] }, "plan");
+        await b.saver.pruneThread(THREAD, { keepLast: 1 });
+        await expectError(threadOf(builder, b, options).resume(), "conflict", "elsewhere");
+        expect(paying.count).toBe(1);
+      });
+
+      it("refuses a resume after an edit before a join", async () => {
+        const { b, builder, graph, paying } = await passed((pay) =>
+          new StateGraph(Log)
+            .addNode({ x: () => ({}), y: () => ({}), pay })
+            .addEdge(START, "x")
+            .addEdge(START, "y")
+            .addEdge(["x", "y"], "pay"),
+        );
+        await graph.updateState(at(THREAD), { log: ["edit"] }, "x");
+        await expectError(threadOf(builder, b, options).resume(), "conflict", "elsewhere");
+        expect(paying.count).toBe(1);
+      });
+
+      it("refuses a resume in the conflict copy of an edit, on every side, and takes a new message there", async () => {
+        const { hub, a, b, builder, graph, paying } = await passed();
+        await graph.updateState(at(THREAD), { log: ["edit"] }, "plan");
+        await a.sync();
+        const [{ copyId }] = (await b.sync()).conflicts;
+        await syncAll(b, a);
+        const copyOn = (side) => durableThread(graphOf(builder, side, options), copyId, { onUnfinished: "supersede" });
+        for (const side of [hub, a, b]) await expectError(copyOn(side).resume(), "conflict", "elsewhere");
+        expect(paying.count).toBe(1);
+        await copyOn(b).invoke({ log: ["again"] });
+        await syncAll(b, a);
+        await copyOn(a).resume();
+        expect(paying.count).toBe(2);
+      });
+    });
+
+    it("takes a hub's own finished claim for no progress when the thread expires there", async () => {
+      const { hub, a } = await openWorld(harness);
+      const builder = chain({ one: (config) => interrupt(config, "1?"), two: (config) => interrupt(config, "2?") });
+      await a.sync();
+      await plainly("exit").start(builder, hub);
+      await plainly("exit").answer(builder, hub);
+      await hub.saver.updateThread(THREAD, { title: "renamed" });
+      await a.sync();
+      await hub.saver.deleteIdleThreads({ idleMs: 0 });
+      await a.sync();
+      await answer(threadOf(builder, a));
+      expect((await threadOf(builder, a).status()).state).toBe("idle");
     });
 
     it("holds after the thread has expired on the hub", async () => {

@@ -159,6 +159,16 @@ export function syncItemsSuite(harness: Harness): void {
         for (const side of [hub, a]) expect(await valueOf(side)).toEqual({ n: 1 });
       });
 
+      it.each([false, true])("does not take a new put with it (swept: %s)", async (isSwept) => {
+        const { hub, a, advance } = await shared();
+        advance(5 * MINUTE);
+        if (isSwept) await storeOf(hub).sweepExpiredItems();
+        const late = deviceOf(hub, memorySaver());
+        await storeOf(late).put(NS, "k", { n: 2 });
+        await syncAll(late, a);
+        for (const side of [hub, a, late]) expect(await valueOf(side)).toEqual({ n: 2 });
+      });
+
       it.each([[{ n: 2 }], [null]])("does not let a read win over the write %o", async (value) => {
         const { hub, a, b } = await shared();
         await storeOf(b).get(NS, "k");

@@ -5,7 +5,7 @@ import { allRows } from "../support/backends.js";
 import { expectError, threadIds } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
 import { rowsOf } from "../support/probes.js";
-import { backUp, expectLevel, hubOn, itemsIn, NOTHING, openWorld, said, say, syncAll } from "../support/sync.js";
+import { backUp, expectLevel, hubOn, itemsIn, NOTHING, openWorld, said, say } from "../support/sync.js";
 
 const remember = ({ saver }, key, text = key) => new EdgeStore(saver).put(["memory"], key, { text });
 
@@ -65,7 +65,7 @@ export function syncOwnersSuite(harness: Harness): void {
       await say(a, "private", "made");
       await remember(a, "made");
       await signIn(hub);
-      await syncAll(a);
+      await a.client.once();
       expect(await holdingsOf(hub)).toEqual([["first"], ["memory.first"]]);
       expect([await holdingsOf(a), a.client.getSnapshot().waiting]).toEqual([
         [
@@ -79,14 +79,69 @@ export function syncOwnersSuite(harness: Harness): void {
       await expectLevel(hub, a);
     });
 
+    describe.each([
+      ["a turn", (a) => say(a, "private", "first")],
+      ["a title", (a) => a.saver.updateThread("first", { title: "private" })],
+      ["a put", (a) => remember(a, "first", "private")],
+    ])("with %s of the other user in the first user's data", (name, change) => {
+      async function changed() {
+        const world = await twoUsers();
+        const { hub, hubStore, a, other, signIn } = world;
+        await a.sync();
+        const before = await rowsOf(hubStore);
+        await signIn(other);
+        await change(a);
+        await signIn(hub);
+        await a.client.once();
+        await change(a);
+        const error = { code: "wrong_hub", message: expect.stringContaining("adopt()") };
+        const threadId = name === "a put" ? undefined : "first";
+        expect((await a.client.once()).failed).toMatchObject([{ threadId, error }]);
+        expect(await rowsOf(hubStore)).toEqual(before);
+        return world;
+      }
+
+      it("holds that back, says so, and sends it after adopt()", async () => {
+        const { hub, hubStore, a } = await changed();
+        const before = await rowsOf(hubStore);
+        await a.client.adopt();
+        await a.sync();
+        await expectLevel(hub, a);
+        expect(await rowsOf(hubStore)).not.toEqual(before);
+      });
+
+      it("gets the hub's version back once it is deleted, also after an expiry", async () => {
+        const { hub, a } = await changed();
+        await (name === "a put" ? new EdgeStore(a.saver).delete(["memory"], "first") : a.saver.deleteThread("first"));
+        await a.sync();
+        await expectLevel(hub, a);
+        await a.saver.deleteIdleThreads({ idleMs: 0 });
+        await hub.saver.updateThread("first", { title: "mine" });
+        await a.sync();
+        expect([await holdingsOf(hub), await said(hub, "first")]).toEqual([[["first"], ["memory.first"]], ["mine"]]);
+      });
+    });
+
+    it("lets nothing that it has done to an item at one hub win at the hub that it adopts", async () => {
+      const { a, other, signIn } = await twoUsers();
+      await remember(a, "second", "a guest's");
+      await new EdgeStore(a.saver).delete(["memory"], "second");
+      await a.sync();
+      await signIn(other);
+      await a.client.adopt();
+      await a.sync();
+      expect((await new EdgeStore(a.saver).get(["memory"], "second")).value).toEqual({ text: "second" });
+    });
+
     it("sends the first user's own changes once they are back", async () => {
       const { hub, a, other, signIn } = await twoUsers();
       await say(a, "other", "gone");
       await a.sync();
       await a.saver.deleteThread("gone");
       await say(a, "new", "new");
-      await signIn(other);
       await say(a, "more", "first");
+      await signIn(other);
+      await a.saver.pruneThread("first", { keepLast: 1 });
       await signIn(hub);
       expect((await a.sync()).pushed.sort()).toEqual(["first", "gone", "new"]);
       await a.saver.deleteThread("new");

@@ -2,7 +2,7 @@ import { optionsOf, requireDelay, unlessEvent } from "../../base/arguments.js";
 import { untilAborted } from "../../base/backoff.js";
 import { now } from "../../base/clock.js";
 import { CheckpointError, hasCode, invalidArgument } from "../../base/errors.js";
-import { coreOf } from "../../langgraph/core.js";
+import { coreOf, type SaverCore } from "../../langgraph/core.js";
 import type { EdgeSaver } from "../../langgraph/saver.js";
 import type { ThreadStore } from "../../threads/index.js";
 import { watchChanges } from "./changes.js";
@@ -70,10 +70,11 @@ class Client {
   #stopped = Promise.resolve();
   #unwatch: (() => void) | undefined;
 
-  constructor(threads: ThreadStore, options: SyncClientOptions) {
+  constructor(core: SaverCore, options: SyncClientOptions) {
+    const { threads } = core;
     checkHubOptions(options);
     this.#threads = threads;
-    this.#replica = openReplica(threads, options);
+    this.#replica = openReplica(core, options);
     this.#tabs = new Tabs(threads.backend, (report) => this.#hear(report));
     this.#pollMs = requireDelay(options.pollMs ?? 15_000, "pollMs");
     this.#onConflict = options.onConflict;
@@ -230,7 +231,7 @@ class Client {
  * sync.start();
  */
 export function syncClient(saver: EdgeSaver, options: SyncClientOptions): SyncClient {
-  const { threads } = coreOf(saver, "The first argument");
+  const core = coreOf(saver, "The first argument");
   const names = {
     url: true,
     fetch: true,
@@ -240,7 +241,7 @@ export function syncClient(saver: EdgeSaver, options: SyncClientOptions): SyncCl
     answerOffline: true,
     onConflict: true,
   } as const;
-  const client = new Client(threads, optionsOf(options, "syncClient", names));
+  const client = new Client(core, optionsOf(options, "syncClient", names));
   return {
     once: async (given) => {
       const { signal } = optionsOf(unlessEvent(given), "once", { signal: true });

@@ -1,6 +1,7 @@
 import { crc32OfText } from "../../base/bytes.js";
 import { uniqueId } from "../../base/clock.js";
 import { fieldOf } from "../../codec/data.js";
+import type { SaverCore } from "../../langgraph/core.js";
 import {
   type Acquaintance,
   acquaintanceOf,
@@ -10,7 +11,7 @@ import {
 } from "../../threads/replication/index.js";
 import { type RunSide, readRunSide } from "../run-state.js";
 
-// The ids of conflict copies. Any device that has the same version of a thread chooses the same id for it.
+// Conflict copies. Any device that has the same version of a thread chooses the same id for it.
 
 function asUuid(hex: string): string {
   return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})/, "$1-$2-8$3-8$4-");
@@ -40,4 +41,16 @@ export async function originalOf(
   if (typeof original !== "string" || original === "" || original.length > 1024) return undefined;
   const { live } = await readRunSide(session, { hubId, threadId: original });
   return live && copyIdOf(original, live.tip) === threadId ? original : undefined;
+}
+
+/** The step that an `updateState` has carried over from a version that the hub had too. `level` is the last tip that both had. */
+export async function sharedStepOf(
+  core: SaverCore,
+  threadId: string,
+  level: Version | undefined,
+): Promise<string | undefined> {
+  const stored = level && (await core.threads.getCheckpoint(threadId, "", undefined));
+  if (!stored) return undefined;
+  const { step, commit } = await core.stepAfter(threadId, stored);
+  return step !== stored.id && commit <= level.commit ? step : undefined;
 }

@@ -22,3 +22,10 @@ export function isOwnFailure(error: unknown): error is CheckpointError {
 export function isTooLarge(error: unknown): error is RefusedError {
   return error instanceof RefusedError && error.status === 413;
 }
+
+export function foreignChange(): CheckpointError {
+  const message =
+    "It was changed while another user's hub answered, so it stays on this device. " +
+    "Call adopt() to send it, or delete it to get the hub's version back.";
+  return new CheckpointError("wrong_hub", message);
+}

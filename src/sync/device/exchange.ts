@@ -11,9 +11,10 @@ import {
   type Fields,
   findResume,
   fitsIn,
-  foreignTag,
   type Live,
   linkKey,
+  GRAFTED,
+  isForeign,
   markSent,
   mergeFields,
   NO_FIELDS,
@@ -29,8 +30,8 @@ import {
 import { type Parcel, type Pull, type Push, parcelOf, parseStatus, type Status } from "../protocol.js";
 import { mustWait, receive } from "../receive.js";
 import { isEmpty, type RunSide, readRunSide } from "../run-state.js";
-import { originalOf, placeForCopy } from "./copies.js";
-import { isTooLarge } from "./errors.js";
+import { originalOf, placeForCopy, sharedStepOf } from "./copies.js";
+import { foreignChange, isTooLarge } from "./errors.js";
 import { decodeLink, decodeQuery, type Link, QUERIES, settle } from "./links.js";
 import type { PassContext, SyncConflict } from "./pass.js";
 
@@ -46,8 +47,8 @@ interface HubView extends Link, Partial<Omit<Status, keyof Link>> {
   readonly askedAt?: Version | undefined;
 }
 
-/** `level`: nothing is left to move. `waiting`: the next pass tries again. */
-type End = ClaimOutcome | "level" | "waiting";
+/** `level`: nothing is left to move. `waiting`: the next pass tries again. `foreign`: it must stay on the device. */
+type End = ClaimOutcome | "level" | "waiting" | "foreign";
 
 /** Brings one thread level with the hub. Each step reads the thread, compares it with the hub's, and makes one move. */
 export class Exchange {
@@ -71,14 +72,14 @@ export class Exchange {
     this.#pass = pass;
     this.#threadId = threadId;
     this.#wanted = wanted;
-    this.#batchBytes = batchBytesOf(pass.threads.backend.limits);
+    this.#batchBytes = batchBytesOf(pass.core.threads.backend.limits);
   }
 
   /** The thread stays pending if a run holds it, or if it keeps changing. */
   async run(): Promise<End> {
-    const { threads, hubId, signal } = this.#pass;
+    const { core, hubId, signal } = this.#pass;
     const threadId = this.#threadId;
-    const { session } = threads.internals;
+    const { session } = core.threads.internals;
     const keys = [linkKey(threadId), QUERIES.keyOf({ threadId })];
     for (; this.#setbacks < MAX_SETBACKS; this.#setbacks++) {
       throwIfAborted(signal);
@@ -98,6 +99,7 @@ export class Exchange {
 
   async claim(): Promise<ClaimOutcome> {
     const end = await this.run();
+    if (end === "foreign") throw foreignChange();
     return this.#hasMoved ? "moved" : end === "granted" ? end : "taken";
   }
 
@@ -107,7 +109,7 @@ export class Exchange {
     const rows = side.values.slice(0, 2);
     const link = await decodeLink(session.records, threadId, rows[0]);
     const query = rows[1] && (await decodeQuery(session.records, { threadId }, rows[1]));
-    if (live && link.tag === foreignTag(live.head)) return "waiting";
+    if (await isForeign(side, link.tag, rows[0])) return "foreign";
     // Another pass has learned something since, which may be newer than what this one knows.
     if (!this.#rows?.every((row, i) => equalBytes(row, rows[i])))
       this.#hub = query || !link.tag !== !link.tip ? undefined : link;
@@ -120,7 +122,7 @@ export class Exchange {
     const theirs = sameVersion(hub.askedAt, live?.tip) ? hub.knows : undefined;
     if (live && theirs === "deleted") return this.#remove(side, live);
     // A thread that has expired on either side stays away from there until it goes on.
-    if (!live && hub.tip && !sameVersion(hub.tip, link.tip)) return this.#take(side, hub, true);
+    if (!live && hub.tip && !sameVersion(hub.tip, link.tip)) return this.#take(side, hub, link, true);
     const hasExpired = live && sameVersion(link.tip, live.tip) && live.tip.commit <= (hub.expiredAt ?? 0);
     if (hasExpired && !this.#wanted) return this.#settle(side, { tag: "", tip: live.tip }, query?.tag ?? link.tag);
     if (hasExpired && live.tip.commit !== hub.expiredAt) return "taken";
@@ -129,10 +131,11 @@ export class Exchange {
       if (!hub.tip || ours === "has") return this.#send(side, live, hub, link);
       if (theirs === undefined) return this.#pull(side, false);
       if (theirs === "unknown" && hub.empty && !isEmpty(side)) return this.#send(side, live, hub, link);
-      return this.#take(side, hub, theirs === "unknown");
+      return this.#take(side, hub, link, theirs === "unknown");
     }
     if (live && this.#wanted && !this.#hasMoved) return this.#claim(side, live, hub, this.#wanted);
     if (live && hub.claimedBy === live.head.incarnation && !(await standingClaim(live))) {
+      // The commit makes a run that has the claim, but has yet to start, ask for it again.
       await markSent(side, live);
       return this.#push(side, hub, { claim: null });
     }
@@ -217,8 +220,9 @@ export class Exchange {
   }
 
   /** Stores the batch that the hub has sent, or asks for one. */
-  async #take(side: RunSide, hub: HubView, whole: boolean): Promise<End | void> {
-    const { threads, pulled } = this.#pass;
+  async #take(side: RunSide, hub: HubView, link: Link, whole: boolean): Promise<End | void> {
+    const { core, pulled } = this.#pass;
+    const { threads } = core;
     const { threadId, live } = side;
     const { parcel, fields = NO_FIELDS } = hub;
     if (!parcel || !sameVersion(hub.askedAt, live?.tip)) return this.#pull(side, whole);
@@ -238,9 +242,12 @@ export class Exchange {
       if (copy.known !== "deleted") conflict = { threadId, copyId: copy.threadId };
       return copy.known === "unknown" ? copy.threadId : undefined;
     };
+    const mayPart = live && parcel.batch.kind === "part" && hub.claimedBy !== live.head.incarnation;
+    const sharedStep = mayPart ? await sharedStepOf(core, threadId, link.tip) : undefined;
+    const parting = { fields, copyId, sharedStep };
     const both = live ? merged(hub, live) : fields;
     const kept = live && !fitsIn(side, both) ? live.fields : both;
-    const { tag, want, isAhead } = await threads.hold(threadId, () => receive(side, parcel, kept, { fields, copyId }));
+    const { tag, want, isAhead } = await threads.hold(threadId, () => receive(side, parcel, kept, parting));
     this.#want = want && { tag, want };
     this.#credit(parcel, hub.tip, want);
     if (isAhead) this.#surpassed = hub.tip;
@@ -252,7 +259,7 @@ export class Exchange {
   }
 
   async #change({ threadId }: RunSide, change: () => Promise<void>): Promise<void> {
-    await this.#pass.threads.hold(threadId, change);
+    await this.#pass.core.threads.hold(threadId, change);
     this.#pass.pulled.add(threadId);
   }
 
@@ -260,7 +267,8 @@ export class Exchange {
   #credit({ batch }: Parcel, senderTip: Version | undefined, want: Want | undefined): void {
     const { after = "" } = want?.resume ?? {};
     // After the last part, the receiver asks for more only while it adds its own history.
-    const isTaken = batch.kind === "part" && (batch.upTo === undefined ? after.startsWith("z") : after === batch.upTo);
+    const isTaken =
+      batch.kind === "part" && (batch.upTo === undefined ? after.startsWith(GRAFTED) : after === batch.upTo);
     const isStored = batch.kind === "part" ? isTaken : !want?.whole && !want?.needs;
     const hasMore = want !== undefined || batch.entries.at(-1)?.commit !== senderTip?.commit;
     if (isStored && hasMore) this.#setbacks = Math.max(-1, this.#setbacks - 2);

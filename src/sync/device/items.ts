@@ -1,10 +1,12 @@
 import { equalBytes } from "../../base/bytes.js";
+import { now } from "../../base/clock.js";
 import { CheckpointError, hasCode } from "../../base/errors.js";
 import { malformed } from "../../codec/cbor.js";
 import {
   compareVersions,
   describeItem,
   type ItemSide,
+  newVersion,
   readItemSides,
   readVersions,
   type StoredItemSide,
@@ -17,13 +19,13 @@ import { FOREIGN } from "../../threads/index.js";
 import { batchBytesOf } from "../../threads/replication/index.js";
 import { MAX_ITEM_SIDES, parseItemSides } from "../protocol.js";
 import { MARKS, tagOfItem } from "../subject.js";
-import { isOwnFailure, isTooLarge } from "./errors.js";
+import { foreignChange, isOwnFailure, isTooLarge } from "./errors.js";
 import { confirmationRow, decodeQuery, QUERIES } from "./links.js";
 import type { PassContext, SyncFailure } from "./pass.js";
 
 /** An item that keeps changing is left to the next pass. */
 const MAX_SETBACKS = 3;
-/** After so many failures that are not about an item's size, the fault is taken to be the store's. */
+/** After so many failures that are not about an item's size or damage, the fault is taken to be the store's. */
 const MAX_FAILURES = 8;
 
 interface Waiting {
@@ -41,11 +43,10 @@ interface Asked {
 
 /** Records that these items are level. Resolves to those that have changed meanwhile. */
 async function settle(
-  { threads }: PassContext,
+  { core: { records } }: PassContext,
   level: readonly StoredItemSide[],
   asked: ReadonlyMap<string, Asked>,
 ): Promise<string[]> {
-  const { records } = threads.internals.session;
   const { limits } = records.backend;
   const rest = [...level];
   const changed: string[] = [];
@@ -67,9 +68,21 @@ async function settle(
   return changed;
 }
 
+/** A put that has yet to sync goes above a version that has expired, which would otherwise take it along. */
+function raised(hub: ItemSide, own: StoredItemSide): ItemSide | undefined {
+  const { revision = 0, stamp, expiresAt = 0 } = hub.version ?? {};
+  if (expiresAt === 0 || expiresAt > now() || stamp === own.version?.stamp || own.item === null) return undefined;
+  return { ...own, version: newVersion(revision + 1, own.item) };
+}
+
+function failureOf(path: string, error: CheckpointError): SyncFailure {
+  const message = `${describeItem(path)} could not sync. ${error.message}`;
+  return { threadId: undefined, error: new CheckpointError(error.code, message, { cause: error }) };
+}
+
 /** Compares some items with the hub's in one request, which moves those that fit. Resolves to those that still wait. */
-async function exchange(pass: PassContext, batch: readonly Waiting[]): Promise<Waiting[]> {
-  const { records, maxSize } = pass.threads.internals.session;
+async function exchange(pass: PassContext, batch: readonly Waiting[], foreign: Set<string>): Promise<Waiting[]> {
+  const { records, maxSize } = pass.core.threads.internals.session;
   const { hubId } = pass;
   const all = batch.map(({ path }) => path);
   const { values } = await records.read(all.map((path) => QUERIES.keyOf({ path })));
@@ -81,29 +94,37 @@ async function exchange(pass: PassContext, batch: readonly Waiting[]): Promise<W
   const offered = batch.flatMap(({ path, offers }) => (offers ? path : []));
   const found = await readItemSides(records, all, offered, batchBytesOf(records.backend.limits));
   requireHubId(records, hubId);
-  const ours = found.filter(({ version }) => version?.stamp !== FOREIGN);
+  for (const { path, version } of found) if (version?.stamp === FOREIGN) foreign.add(path);
+  const ours = found.filter(({ path }) => !foreign.has(path));
   if (ours.length === 0) return [];
 
   const theirs = await pass.send({ kind: "items", hubId, sides: ours }, parseItemSides);
   const pairs = ours.map((own, i) => [theirs[i]?.path === own.path ? theirs[i] : malformed(), own] as const);
-  const newer = pairs.filter(([hub, own]) => compareVersions(own.version, hub.version) < 0);
-  await storeItemSides(records, hubId, newer, maxSize);
+  const outlasting = new Set<string>();
+  const winners = pairs
+    .filter(([hub, own]) => compareVersions(own.version, hub.version) < 0)
+    .map(([hub, own]) => {
+      const above = offered.includes(own.path) ? raised(hub, own) : undefined;
+      if (above) outlasting.add(own.path);
+      return [above ?? hub, own] as const;
+    });
+  await storeItemSides(records, hubId, winners, maxSize);
 
-  const now = await readVersions(
+  const stored = await readVersions(
     records,
     ours.map(({ path }) => path),
   );
   requireHubId(records, hubId);
-  const order = now.map(({ version }, i) => compareVersions(version, theirs[i]?.version));
+  const order = stored.map(({ version }, i) => compareVersions(version, theirs[i]?.version));
   const unsettled = new Set(
     await settle(
       pass,
-      now.filter((_, i) => order[i] === 0),
+      stored.filter((_, i) => order[i] === 0),
       asked,
     ),
   );
   const setbacks = new Map(batch.map((each) => [each.path, each.setbacks]));
-  return now.flatMap(({ path, bytes }, i) => {
+  return stored.flatMap(({ path, bytes }, i) => {
     const [hub, own] = pairs[i] as readonly [ItemSide, StoredItemSide];
     if (order[i] === 0 && !unsettled.has(path)) return [];
     // An item that had no room in either message has lost no race.
@@ -111,7 +132,9 @@ async function exchange(pass: PassContext, batch: readonly Waiting[]): Promise<W
       order[i] !== 0 && own.item === undefined && hub.item === undefined && equalBytes(bytes, own.bytes);
     const hasMoved = pairs.some((pair) => pair.some(({ item }) => item !== undefined));
     const count = (setbacks.get(path) ?? 0) + Number(!wasLeftOut || !hasMoved);
-    return count < MAX_SETBACKS ? { path, offers: (order[i] as number) > 0, setbacks: count } : [];
+    return count < MAX_SETBACKS
+      ? { path, offers: (order[i] as number) > 0 || outlasting.has(path), setbacks: count }
+      : [];
   });
 }
 
@@ -123,13 +146,14 @@ export async function syncItems(
 ): Promise<SyncFailure[]> {
   const waiting = [...changed].map(([path, offers]): Waiting => ({ path, offers, setbacks: 0 }));
   const failed: SyncFailure[] = [];
+  const foreign = new Set<string>();
   let faults = 0;
   let size = MAX_ITEM_SIDES;
   while (waiting.length > 0 && faults < MAX_FAILURES) {
     onProgress(waiting.length);
     const batch = waiting.splice(0, size);
     try {
-      const left = await exchange(pass, batch);
+      const left = await exchange(pass, batch, foreign);
       waiting.unshift(...left);
       size = Math.min(MAX_ITEM_SIDES, left.length > batch.length / 2 ? 2 * (batch.length - left.length + 1) : 2 * size);
     } catch (cause) {
@@ -140,11 +164,10 @@ export async function syncItems(
       size = Math.ceil(batch.length / 2);
       if (batch.length > 1) waiting.unshift(...batch);
       else {
-        const message = `${describeItem(batch[0]?.path as string)} could not sync. ${error.message}`;
-        failed.push({ threadId: undefined, error: new CheckpointError(error.code, message, { cause: error }) });
-        if (!isTooLarge(error) && !hasCode(error, "limit_exceeded")) faults++;
+        failed.push(failureOf(batch[0]?.path as string, error));
+        if (!isTooLarge(error) && !hasCode(error, "limit_exceeded", "damaged")) faults++;
       }
     }
   }
-  return failed;
+  return [...failed, ...[...foreign].map((path) => failureOf(path, foreignChange()))];
 }

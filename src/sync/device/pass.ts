@@ -1,5 +1,6 @@
 import type { CheckpointError } from "../../base/errors.js";
-import type { ClaimOutcome, StepRequest, ThreadStore } from "../../threads/index.js";
+import type { SaverCore } from "../../langgraph/core.js";
+import type { ClaimOutcome, StepRequest } from "../../threads/index.js";
 import type { Send } from "./identity.js";
 
 /** Both sides had gone on. The hub's version kept the id, and this device's is now the thread `copyId`. */
@@ -39,7 +40,7 @@ export interface PassOptions {
 
 /** What an exchange needs of its pass. */
 export interface PassContext extends Omit<PassOptions, "onProgress"> {
-  readonly threads: ThreadStore;
+  readonly core: SaverCore;
   readonly hubId: string;
   readonly send: Send;
   readonly pushed: Set<string>;

@@ -1,12 +1,13 @@
 import { retryIfStale } from "../../base/conflict.js";
 import { type CheckpointError, hasCode, inThread } from "../../base/errors.js";
 import { optional } from "../../codec/cbor.js";
+import type { SaverCore } from "../../langgraph/core.js";
 import type { RecordStore } from "../../storage/record-store.js";
-import type { ClaimOutcome, StepRequest, ThreadStore } from "../../threads/index.js";
+import type { ClaimOutcome, StepRequest } from "../../threads/index.js";
 import { unenrolled } from "../enrol.js";
 import { parseChanges, parseCursor } from "../protocol.js";
 import { readState } from "../state.js";
-import { isOwnFailure, RefusedError } from "./errors.js";
+import { foreignChange, isOwnFailure, RefusedError } from "./errors.js";
 import { Exchange } from "./exchange.js";
 import { adopt, bind, openDevice, type Send, senderOf } from "./identity.js";
 import { syncItems } from "./items.js";
@@ -28,38 +29,40 @@ function readFeed(records: RecordStore, send: Send): Promise<string> {
   });
 }
 
-function contextOf(threads: ThreadStore, hubId: string, send: Send, { signal, onConflict }: PassOptions): PassContext {
-  return { threads, hubId, send, signal, onConflict, pushed: new Set(), pulled: new Set() };
+function contextOf(core: SaverCore, hubId: string, send: Send, { signal, onConflict }: PassOptions): PassContext {
+  return { core, hubId, send, signal, onConflict, pushed: new Set(), pulled: new Set() };
 }
 
-async function runPass(threads: ThreadStore, hub: HubOptions, options: PassOptions): Promise<PassResult> {
-  const { records } = threads.internals.session;
+async function runPass(core: SaverCore, hub: HubOptions, options: PassOptions): Promise<PassResult> {
+  const { records } = core;
   const { signal, onProgress } = options;
   const send = senderOf(records, hub, signal);
-  await threads.internals.session.drained();
+  await core.threads.internals.session.drained();
   const hubId = await readFeed(records, send);
   const { threads: usedAt, items } = await readPending(records, true);
   const queue = [...usedAt].sort(([, a], [, b]) => b - a).map(([threadId]) => threadId);
   const conflicts: SyncConflict[] = [];
   const failed: SyncFailure[] = [];
+  const fail = (threadId: string, error: CheckpointError): void =>
+    void failed.push({ threadId, error: inThread(error, threadId) as CheckpointError });
+  let done = 0;
   const onConflict = (conflict: SyncConflict): void => {
     conflicts.push(conflict);
     queue.splice(done + 1, 0, conflict.copyId);
     options.onConflict?.(conflict);
   };
-  const pass = contextOf(threads, hubId, send, { signal, onConflict });
+  const pass = contextOf(core, hubId, send, { signal, onConflict });
   const report = (count: number): void => onProgress?.({ done: count, total: queue.length + items.size });
-  let done = 0;
   // A request that always brings the hub down must not keep the threads after it from their turn.
   let outage: { readonly error: unknown; readonly at: number } | undefined;
   for (; done < queue.length; done++) {
     report(done);
     const threadId = queue[done] as string;
     try {
-      await new Exchange(pass, threadId).run();
+      if ((await new Exchange(pass, threadId).run()) === "foreign") fail(threadId, foreignChange());
     } catch (error) {
       const mayPass = hasCode(error, "offline") || (error instanceof RefusedError && error.status > 500);
-      if (isOwnFailure(error)) failed.push({ threadId, error: inThread(error, threadId) as CheckpointError });
+      if (isOwnFailure(error)) fail(threadId, error);
       else if (mayPass && outage?.at !== done - 1) outage = { error, at: done };
       else throw error;
     }
@@ -73,16 +76,16 @@ async function runPass(threads: ThreadStore, hub: HubOptions, options: PassOptio
 }
 
 async function claim(
-  threads: ThreadStore,
+  core: SaverCore,
   hub: HubOptions,
   request: StepRequest,
   options: PassOptions,
 ): Promise<ClaimOutcome> {
-  const { records } = threads.internals.session;
+  const { records } = core;
   const send = senderOf(records, hub, options.signal);
   const { role, hub: known } = records.format ?? {};
   const hubId = role === "device" && known !== undefined ? known : await readFeed(records, send);
-  return new Exchange(contextOf(threads, hubId, send, options), request.threadId, request).claim();
+  return new Exchange(contextOf(core, hubId, send, options), request.threadId, request).claim();
 }
 
 async function countWaiting(records: RecordStore): Promise<number> {
@@ -95,11 +98,11 @@ async function countWaiting(records: RecordStore): Promise<number> {
   return threads.size + items.size;
 }
 
-export function openReplica(threads: ThreadStore, hub: HubOptions): Replica {
-  const { records } = threads.internals.session;
+export function openReplica(core: SaverCore, hub: HubOptions): Replica {
+  const { records } = core;
   return {
-    pass: (options) => runPass(threads, hub, options),
-    claim: (request, onConflict) => claim(threads, hub, request, { signal: request.signal, onConflict }),
+    pass: (options) => runPass(core, hub, options),
+    claim: (request, onConflict) => claim(core, hub, request, { signal: request.signal, onConflict }),
     adopt: (signal) => adopt(records, senderOf(records, hub, signal)),
     countWaiting: () => countWaiting(records),
   };

@@ -23,7 +23,7 @@ import { requireHub, wrongHub } from "./identity.js";
 /** The threads and items in one reply. */
 const PAGE_CHANGES = 500;
 /** How often one request tries to bring the feed up to date, since D1 allows it few queries. */
-const MAX_ROUNDS = 8;
+const MAX_ROUNDS = 5;
 /** A device that is more changes behind than this lists everything again, which costs it nothing else. */
 const REMEMBERED_CHANGES = 20_000;
 /** What is marked loses its mark and its old entry, and gets a new entry and a pointer to it. */

@@ -139,7 +139,7 @@ export async function deleteUnchanged(
         from: storedThread(head),
         to: null,
         local: true,
-        expires: isExpiry && (head.claim ? head.commits : Math.max(head.sent, head.journaled)),
+        expires: isExpiry ? reachOf(head) : undefined,
       })),
     );
     return threads;
@@ -151,6 +151,11 @@ export async function deleteUnchanged(
     const retry = unchanged.length > 0 && (unchanged.length < threads.length || session.records.format !== format);
     return retry ? [...gone, ...(await deleteUnchanged(session, unchanged, isExpiry))] : gone;
   }
+}
+
+/** Another store's claim counts as a further commit, since that store may have gone on. */
+function reachOf({ claim, incarnation, commits, sent, journaled }: ListedHead["head"]): number {
+  return claim && claim.by !== incarnation ? commits : Math.max(sent, journaled);
 }
 
 export async function deleteIdleThreads(session: Session, idleMs: number, limit: number, tick: Tick): Promise<Expiry> {

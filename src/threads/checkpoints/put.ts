@@ -5,6 +5,7 @@ import type { BatchPolicy } from "../../base/queue.js";
 import { tooLarge } from "../../codec/capture.js";
 import { type Data, isPending, resolvePending, sizeOf } from "../../codec/data.js";
 import { countPerCommit } from "../../storage/budget.js";
+import type { Head } from "../schema/head.js";
 import { advanceInput, isRunning, loseTrack, NO_RUN, renewLease } from "../schema/lease.js";
 import { addressOf, valuesOf } from "../schema/records.js";
 import { type Footing, overtaken } from "../session/footing.js";
@@ -25,6 +26,8 @@ export interface Writer {
   readonly footing?: Footing | undefined;
   /** Whether it is a subgraph that its node has stopped waiting for. That is no rival of a later run. */
   readonly isLate?: boolean | undefined;
+  /** Whether the run's claim moves on to the step after this checkpoint. */
+  readonly movesClaim?: boolean | undefined;
 }
 
 /** One call to `put` or `putWrites`. */
@@ -87,6 +90,10 @@ export async function advanceFooting(tx: Transaction, { footing, token, isLate }
   tx.afterCommit(() => footing.moveTo(head));
 }
 
+export function noteClaim(head: Head, footing: Footing, step: string): void {
+  head.claim = { by: head.incarnation, step, commit: (footing.claimedAt = head.commits) };
+}
+
 /** Whether writes come before their checkpoint, from a caller whom no later run can keep from putting it. */
 function isEarlyWrite({ epochCache }: Transaction, { token, footing, isLate, writes }: PutCall): boolean {
   const canBeRefused = token !== undefined || (footing?.followsLatest && !isLate);
@@ -96,7 +103,8 @@ function isEarlyWrite({ epochCache }: Transaction, { token, footing, isLate, wri
 async function planCalls(tx: Transaction, calls: readonly PutCall[]): Promise<void> {
   const checkpoint = calls.find((call) => call.checkpoint)?.checkpoint;
   const writes = calls.flatMap((call) => call.writes ?? []);
-  for (const { token, checkpoint: put } of calls) {
+  for (const { token, checkpoint: put, footing, movesClaim } of calls) {
+    if (put && footing && movesClaim) noteClaim(tx.head, footing, put.id);
     if (token === undefined) continue;
     renewLease(tx.head, token);
     if (put?.ns === "" && token !== NO_RUN) advanceInput(tx.head, put.id, put.cause === "input");

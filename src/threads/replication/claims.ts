@@ -34,24 +34,27 @@ export async function setClaim(side: Side, live: Live, claimant: Claimant | unde
 
 /**
  * The claim that holds on a thread: another store's, or that of a plain run here. Such a run has no lease, so it counts
- * as under way until its step has ended, or until every task that it continues has stored an outcome.
+ * as under way until it has asked or failed, and every task that it continues has stored an outcome.
  */
 export async function standingClaim({ head, snapshot }: Live): Promise<Claim | undefined> {
   const { claim } = head;
   if (claim?.by !== head.incarnation) return claim;
   const [latest] = await findCheckpoint(snapshot, "", undefined);
   if (!latest || latest.commit > claim.commit) return undefined;
+  // All writes to a checkpoint that the run has put are its own, although they may have come first.
+  const since = latest.commit === claim.commit ? 0 : claim.commit;
   const rows = await readAll(snapshot, [{ ...prefixRange(snapshot.keys.writes("", latest.id)), limit: Infinity }]);
   const waiting = new Set<string>();
-  let hasOutcome = false;
+  let hasStopped = false;
   for (const { commit, calls } of await decodeAll(snapshot, rows, parseWrites)) {
     for (const { taskId, writes } of calls) {
       const channels = writes.map(([, channel]) => channel).filter((channel) => channel !== RESUME);
       if (channels.length === 0) continue;
-      hasOutcome ||= commit > claim.commit;
-      if (commit < claim.commit && channels.some((channel) => UNFINISHED.includes(channel))) waiting.add(taskId);
+      const isUnfinished = channels.some((channel) => UNFINISHED.includes(channel));
+      hasStopped ||= isUnfinished && commit > since;
+      if (isUnfinished && commit < since) waiting.add(taskId);
       else waiting.delete(taskId);
     }
   }
-  return hasOutcome && waiting.size === 0 ? undefined : claim;
+  return hasStopped && waiting.size === 0 ? undefined : claim;
 }

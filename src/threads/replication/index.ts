@@ -1,7 +1,7 @@
 // The door through which `src/sync` moves threads between stores. Nothing else imports this folder.
 
 export { decodeHead } from "../schema/head.js";
-export { expiryKey, foreignTag, linkKey } from "../schema/journal.js";
+export { expiryKey, linkKey } from "../schema/journal.js";
 export { HEADS } from "../schema/keys.js";
 export type { Session } from "../session/session.js";
 export { applyDelta } from "./apply.js";
@@ -9,6 +9,8 @@ export { type Batch, batchToWire, parseBatch, parseWant, type Want, wantToWire }
 export { type Claimant, markSent, setClaim, standingClaim } from "./claims.js";
 export { type Arrival, applyFields, buryVersion, fitsIn, type Receipt, removeThread } from "./commit.js";
 export { digestOf, type Fields, fieldsToWire, mergeFields, NO_FIELDS, parseFields } from "./fields.js";
+export { isForeign } from "./foreign.js";
+export { GRAFTED } from "./graft.js";
 export { parseVersion, sameVersion, type Version, versionToWire } from "./journal.js";
 export type { Parting } from "./publish.js";
 export { batchBytesOf, readBatch } from "./send.js";

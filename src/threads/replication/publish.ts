@@ -18,6 +18,8 @@ export interface Parting {
   copyId(): Promise<string | undefined>;
   /** The metadata of the thread that has arrived, without the device's changes, which stay with its own version. */
   readonly fields: Fields;
+  /** The unfinished step that both versions have, if it is not this device's to continue. */
+  readonly sharedStep: string | undefined;
 }
 
 interface Complete {
@@ -29,9 +31,12 @@ interface Complete {
 }
 
 /** Moves a thread to another id. Its keys leave out the id, so that takes only a new head. */
-function renaming(side: Side, { head, fields }: Live, copyId: string): HeadChange {
+function renaming(side: Side, { head, fields }: Live, copyId: string, sharedStep: string | undefined): HeadChange {
   const puts = [syncedMetadataRow(side, copyId, withField(fields.values, "conflictOf", side.threadId))];
-  return { threadId: copyId, from: null, to: { ...head, commits: head.commits + 1 }, edits: { puts }, local: true };
+  // The step goes on under the old id, so here it is claimed in the name of no store.
+  const claim = sharedStep ? { by: "", step: sharedStep, commit: 0 } : head.claim;
+  const to = { ...head, commits: head.commits + 1, claim };
+  return { threadId: copyId, from: null, to, edits: { puts }, local: true };
 }
 
 /** How the receiver's thread stands to an unrelated one that has arrived. */
@@ -77,8 +82,9 @@ export async function publish(side: Side, complete: Complete, arrival: Arrival, 
   };
   const from = side.head && { ...storedThread(side.head), ...(copyId && { incarnation: undefined }) };
   const change = { threadId, from, to: head, edits, local: true };
+  const renamed = live && copyId ? [renaming(side, live, copyId, parting?.sharedStep)] : [];
   requireHubId(records, side.hubId);
-  const [published] = await session.commit(live && copyId ? [change, renaming(side, live, copyId)] : [change]);
+  const [published] = await session.commit([change, ...renamed]);
   // The thread stands whether or not what it leaves behind can be cleared now.
   await discardUploads(side).catch(() => {});
   // The graft has brought the values of the records that were rolled back.

@@ -114,10 +114,10 @@ export function linkKey(threadId: string): string {
   return encodeKey(PREFIX.sync, "l", threadId);
 }
 
-/** Marks what was made while the device was at another hub. It is likely another user's, and stays on the device. */
+/** Marks what was changed while the device was at another hub. It is likely another user's, and stays on the device. */
 export const FOREIGN: string = "foreign";
 
-/** The link of a thread that was made or deleted at that time. */
+/** The link of a thread that was changed or deleted at that time. */
 export function foreignTag(head: { readonly incarnation: string } | null): string {
   return FOREIGN + (head?.incarnation ?? "");
 }

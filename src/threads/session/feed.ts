@@ -22,20 +22,25 @@ export function leavesTombstone({ to, local }: HeadChange, role: Role | undefine
   return !to && !local && role !== undefined && role !== "astray";
 }
 
-/** The edits that tell sync of a change. It notes a new entry in the new head, so call it before that is encoded. */
-export function feedEdits(change: HeadChange, role: Role, limits: BackendLimits): Partial<Commit> {
+/**
+ * The edits that tell sync of a change. `isListed` says that it shows in the list of threads. This notes a new entry in
+ * the new head, so call it before that is encoded.
+ */
+export function feedEdits(change: HeadChange, isListed: boolean, role: Role, limits: BackendLimits): Partial<Commit> {
   const { threadId, from, to, edits, local, undoes, expires, isNews, stampBase = 0 } = change;
   const puts: Row[] = [plainRow(changedKey(threadId), 0)];
   if (leavesTombstone(change, role)) puts.push(plainRow(tombstoneKey(threadId, from?.incarnation ?? ""), 0));
   else if (!to && local) return { puts: role === "hub" && expires ? [plainRow(expiryKey(threadId), expires)] : [] };
-  if (role === "astray" && !local && !(from && to)) puts.push(plainRow(linkKey(threadId), [foreignTag(to)]));
-  if (!to || local) return { puts };
+  if (local) return { puts };
+  const keys = (edits?.puts ?? []).flatMap(({ key }) => HISTORY.exec(key)?.[1] ?? []);
+  const isVersion = keys.length > 0 || isNews || undoes;
+  if (role === "astray" && (isVersion || isListed)) puts.push(plainRow(linkKey(threadId), [foreignTag(to)]));
+  if (!to) return { puts };
 
   const threadKeys = new ThreadKeys(to.incarnation);
   // No other store knows of what is rolled back, so the thread returns to the version that it had.
   if (undoes && undoes > to.sent) return { puts, deleteRanges: [journalFrom(threadKeys, undoes)] };
-  const keys = (edits?.puts ?? []).flatMap(({ key }) => HISTORY.exec(key)?.[1] ?? []);
-  if (keys.length > 0 || isNews || undoes) {
+  if (isVersion) {
     const entry = { commit: to.commits, stamps: stampOf(stampBase, to.commits), next: to.blobs.next, keys, undoes };
     to.journaled = to.commits;
     puts.push(journalRow(threadKeys, entry, limits));

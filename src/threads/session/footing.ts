@@ -11,7 +11,11 @@ export class Footing {
   readonly followsLatest: boolean;
   /** Gives the error that bars the run from writing and from starting a step, if there is one. */
   veto: (() => unknown) | undefined;
-  readonly #signal: AbortSignal | undefined;
+  /** The commit in which this plain run has last noted its claim on a step that other stores have too. */
+  claimedAt: number | undefined;
+  /** The root checkpoint that it has last given writes, or "" if it has begun a step since. */
+  lastWritten: string | undefined;
+  readonly signal: AbortSignal | undefined;
   readonly #attempts = new Set<number>();
   #seen: Head | undefined;
   /** The last root checkpoint that the run has put. */
@@ -22,7 +26,7 @@ export class Footing {
   constructor(threadId: string, followsLatest: boolean, signal: AbortSignal | undefined) {
     this.threadId = threadId;
     this.followsLatest = followsLatest;
-    this.#signal = signal;
+    this.signal = signal;
   }
 
   get seen(): Head | undefined {
@@ -51,7 +55,7 @@ export class Footing {
 
   /** The caller of an aborted run is free to start the next, which the last writes of this one must not then fail. */
   yieldIfAborted(): void {
-    this.#hasYielded = this.#signal?.aborted === true;
+    this.#hasYielded = this.signal?.aborted === true;
   }
 
   requireSameThread({ incarnation, history: { arrived } }: Head): void {

@@ -36,7 +36,7 @@ export interface HeadChange {
   /** Whether it stores input or answers, which make a new version for sync as checkpoints and writes do. */
   readonly isNews?: boolean | undefined;
   /** If it deletes an idle thread, the commit of that thread's last version or claim. */
-  readonly expires?: number | false;
+  readonly expires?: number | undefined;
   readonly stampBase?: number | undefined;
 }
 
@@ -73,7 +73,7 @@ export async function swapHeads(
     const { threadId, from, to, edits = {} } = change;
     expect.push({ key: headKey(threadId), value: from?.head });
     append(expect, edits.expect);
-    const forSync = role ? feedEdits(change, role, records.backend.limits) : {};
+    const forSync = role ? feedEdits(change, changesList(change), role, records.backend.limits) : {};
     if (to) rows.push(headRow(threadId, to));
     if (from?.recencyKey !== (to ? recencyKeyOf(to) : undefined)) {
       if (from?.recencyKey) deletes.push(from.recencyKey);
