@@ -227,7 +227,7 @@ class Claimant {
     const { serving } = this.#host;
     const graph = run.served ? run.graph : await this.#host.graphOf(this.#threadId, this.#stored?.head, run);
     const served =
-      (run.served || serving) && this.#host.servedConfig(this.#threadId, { id: run.id, graph }, request?.config, base);
+      (run.served || serving) && this.#host.servedConfig(this.#threadId, { id: run.id, graph }, request, base);
     // A cancel runs no node, and must succeed even if the application cannot give the run its context.
     const config = served ? await (run.cancel ? served.catch(() => base) : served) : base;
     return streamTo && !own ? { config, streamTo, log: undefined } : { config, log: request?.stream };

@@ -9,7 +9,7 @@ import { type RetryOptions, type RetryPolicy, retryPolicy, type Run } from "../r
 import type { Head } from "../threads/index.js";
 import type { RunContext, ThreadContext } from "./context.js";
 import { graphOfThread, type Graphs, namesFor } from "./graphs.js";
-import type { StoredConfig } from "./request.js";
+import type { RunRequest, StoredConfig } from "./request.js";
 
 /** The options that `durableThread` and `agentServer` share. */
 export interface RunOptions {
@@ -26,7 +26,7 @@ export const RUN_OPTIONS: OptionNames<RunOptions> = { retry: true, maxRecoveries
 /** What an engine that serves its graphs to clients needs. It runs what is queued or crashed without being told to. */
 export interface Serving {
   /** The application's part of a run's `context`. It is asked at each start and recovery, and so is never stored. */
-  context(threadId: string, graph: string): Promise<object | undefined>;
+  context(threadId: string, graph: string, user: unknown): Promise<object | undefined>;
   /** Is given the work that no call waits for. */
   keepAlive(work: Promise<unknown>): void;
   /** What a client may know of an error that kept a run from starting. */
@@ -96,10 +96,10 @@ export class Host {
   async servedConfig(
     threadId: string,
     { id, graph }: Pick<Run, "id" | "graph">,
-    stored: StoredConfig = {},
+    { config: stored = {}, user }: Pick<RunRequest, "config" | "user"> = {},
     base: RunnableConfig & StoredConfig = {},
   ): Promise<RunnableConfig> {
-    const own = (await this.serving?.context(threadId, graph)) ?? base.context;
+    const own = (await this.serving?.context(threadId, graph, user)) ?? base.context;
     const context = (own ?? stored.context) && { ...stored.context, ...own };
     const configurable = { ...stored.configurable, ...base.configurable, graph_id: graph, run_id: id };
     const config = { ...stored, ...base, configurable, context, runId: id };

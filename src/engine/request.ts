@@ -51,6 +51,8 @@ export interface RunRequest {
   readonly stream?: StreamOptions | undefined;
   /** A served run's config, so that any server can run it. */
   readonly config?: StoredConfig | undefined;
+  /** Who started a served run, as the application gave it. */
+  readonly user?: unknown;
 }
 
 /** What a `Command`, or any other input, asks for. Its `resume` must have answers by id. */

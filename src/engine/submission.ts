@@ -120,10 +120,10 @@ export class Submission {
   /** Adds the run to a change. A run that starts in the same commit has its input in the plan. */
   async add(change: RunChange, isQueued: boolean): Promise<Run> {
     const { context, fields } = this;
-    const { stream, config, onUnfinished } = this.request;
+    const { stream, config, user, onUnfinished } = this.request;
     const stored = isQueued
       ? this.request
-      : stream && ({ input: null, onUnfinished, stream, config } satisfies RunRequest);
+      : stream && ({ input: null, onUnfinished, stream, config, user } satisfies RunRequest);
     const request = stored && (await dump(context, stored, "request"));
     const { graph, served } = fields;
     const given = this.#order.threadMetadata ?? {};

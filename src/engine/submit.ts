@@ -143,7 +143,7 @@ export function submit(host: Host, threadId: string, order: Order, call: Call): 
     const accept = (run: Run | undefined): void => resolve(run && { run, incarnation: own.incarnation as string });
     result = (async () => {
       if (call.after) await call.after;
-      if (own.fields.served) own.config = await host.servedConfig(threadId, own.fields, order.request.config);
+      if (own.fields.served) own.config = await host.servedConfig(threadId, own.fields, order.request);
       return new Delivery(host, own, call, accept).deliver();
     })();
     result.catch(reject);

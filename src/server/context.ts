@@ -1,4 +1,4 @@
-import type { BaseStore } from "@langchain/langgraph-checkpoint";
+import type { BaseCheckpointSaver, BaseStore } from "@langchain/langgraph-checkpoint";
 import { CheckpointError, invalidArgument, quote } from "../base/errors.js";
 import { Engine, type EngineOptions } from "../engine/index.js";
 import { coreOf, type SaverCore } from "../langgraph/core.js";
@@ -22,8 +22,8 @@ export interface ServerContext {
 export function engineOn(saver: unknown, graphs: ReadonlyMap<string, Graph>, settings: Settings): Engine {
   const { context, waitUntil, onError, retry, leaseMs, maxRecoveries } = settings;
   const serving: EngineOptions["serving"] = {
-    context: async (threadId, assistantId) =>
-      typeof context === "function" ? context({ threadId, assistantId }) : context,
+    context: async (threadId, assistantId, user) =>
+      typeof context === "function" ? context({ threadId, assistantId, user }) : context,
     keepAlive(work) {
       const reported = work.catch(onError);
       waitUntil?.(reported);
@@ -68,8 +68,11 @@ export function requireGraph({ graphs }: ServerContext, assistantId: string): Gr
   throw new HttpError(404, "assistant_not_found", `There is no assistant ${quote(assistantId)}.`);
 }
 
-export async function requireThread({ saver }: ServerContext, threadId: string): Promise<ThreadInfo> {
-  const thread = await saver.getThread(threadId);
+export async function requireThread(
+  { saver }: { readonly saver: BaseCheckpointSaver },
+  threadId: string,
+): Promise<ThreadInfo> {
+  const thread = await (saver as EdgeSaver).getThread(threadId);
   if (thread) return thread;
   throw new CheckpointError("thread_not_found", "There is no such thread.", { threadId });
 }

@@ -1,15 +1,18 @@
 import { nestedOptions, optionsOf, requireCount } from "../base/arguments.js";
 import { invalidArgument } from "../base/errors.js";
 import { RUN_OPTIONS, type RunOptions } from "../engine/index.js";
+import type { Authorize } from "./access.js";
 
 type Fields = Record<string, unknown>;
 
-export interface AgentServerOptions extends RunOptions {
+export interface AgentServerOptions<User = unknown> extends RunOptions {
   /** The `context` of every run. Its fields replace those that a client sends, and are never stored. */
   readonly context?:
     | Fields
-    | ((run: { threadId: string; assistantId: string }) => Fields | Promise<Fields>)
+    | ((run: { threadId: string; assistantId: string; user: User | undefined }) => Fields | Promise<Fields>)
     | undefined;
+  /** Is asked before a request acts. Anything but `true` refuses it with 403. Default: everything is allowed. */
+  readonly authorize?: Authorize<User | undefined> | undefined;
   /** Is given the work that outlasts a response. In a Worker, pass `(work) => ctx.waitUntil(work)`. */
   readonly waitUntil?: ((work: Promise<unknown>) => void) | undefined;
   /** The path that the routes are under, such as "/api". Default: none. */
@@ -34,10 +37,13 @@ export interface Settings extends AgentServerOptions {
   readonly onError: (error: unknown) => void;
 }
 
+const HOOKS = ["authorize", "waitUntil", "onError"] as const;
+
 export function settingsOf(given: AgentServerOptions): Settings {
   const options = optionsOf(given, "agentServer", {
     ...RUN_OPTIONS,
     context: true,
+    authorize: true,
     waitUntil: true,
     basePath: true,
     cors: true,
@@ -46,11 +52,16 @@ export function settingsOf(given: AgentServerOptions): Settings {
     onError: true,
   });
   const cors = nestedOptions(options.cors, "cors", { origin: true, credentials: true });
+  for (const name of HOOKS) {
+    if (options[name] != null && typeof options[name] !== "function")
+      throw invalidArgument(`${name} must be a function.`);
+  }
   const basePath = (options.basePath ?? "").replace(/\/$/, "");
   if (!/^(\/[\w.~-]+)*$/.test(basePath)) throw invalidArgument('basePath must be a plain path, such as "/api".');
   if (cors && !cors.origin) throw invalidArgument('cors needs an origin, such as { origin: "https://example.com" }.');
   return {
     ...options,
+    authorize: options.authorize ?? undefined,
     basePath,
     maxBodyBytes: requireCount(options.maxBodyBytes ?? 10 * 1024 * 1024, "maxBodyBytes", 1),
     maxRecursionLimit: requireCount(options.maxRecursionLimit ?? 1000, "maxRecursionLimit", 1),

@@ -1,4 +1,5 @@
 import { Command, type Send } from "@langchain/langgraph/web";
+import { hasCode } from "../base/errors.js";
 import {
   actionOf,
   answersById,
@@ -10,6 +11,9 @@ import {
   type StoredConfig,
   type StreamOptions,
 } from "../engine/index.js";
+import { forbidden, type Requester } from "./access.js";
+import { requireThread } from "./context.js";
+import { authorizeRun } from "./run-access.js";
 
 // What both protocols say of a run, in the engine's terms.
 
@@ -35,10 +39,33 @@ export interface RunFields {
 export interface RunSpec extends RunFields, Pick<Order, "strategy" | "extra" | "threadMetadata"> {
   readonly assistantId: string;
   readonly stream: StreamOptions;
+  /** Whether the run may be the first use of its thread's id. */
+  readonly createsThread?: boolean | undefined;
 }
 
-/** Resolves once the run is stored. It creates the thread if need be, and the run goes on in the background. */
-export async function createRun(engine: Engine, threadId: string, spec: RunSpec): Promise<RunInfo> {
+/** Resolves once the run is stored, and the run goes on in the background. */
+export async function createRun(
+  engine: Engine,
+  requester: Requester,
+  threadId: string,
+  spec: RunSpec,
+): Promise<RunInfo> {
+  const mayCancel = await authorizeRun(engine, requester, threadId, spec);
+  if (!spec.createsThread) await requireThread(engine.host.thread(threadId), threadId);
+  return submitRun(engine, requester, threadId, mayCancel ? spec : { ...spec, strategy: "reject" }).catch(
+    (error: unknown) => {
+      throw !mayCancel && hasCode(error, "thread_busy") ? forbidden("run.cancel") : error;
+    },
+  );
+}
+
+/** As `createRun`, for a run that has been authorized. */
+export async function submitRun(
+  engine: Engine,
+  { user }: Requester,
+  threadId: string,
+  spec: RunSpec,
+): Promise<RunInfo> {
   const {
     assistantId: graph,
     command,
@@ -55,7 +82,7 @@ export async function createRun(engine: Engine, threadId: string, spec: RunSpec)
       ? undefined
       : await answersById(engine.host.named(threadId, graph), command.resume, from);
   const input = command ? new Command({ ...command, resume } as ConstructorParameters<typeof Command>[0]) : spec.input;
-  const request = { ...actionOf(input), from, breakpoints, config, stream, onUnfinished: "supersede" } as const;
+  const request = { ...actionOf(input), from, breakpoints, config, stream, user, onUnfinished: "supersede" } as const;
   // A stream shows an interrupt a moment before its run ends, so an answer may always wait for that.
   const strategy = resume ? "enqueue" : spec.strategy;
   const stored = await engine.submit(threadId, { graph, request, strategy, metadata, extra, threadMetadata }).accepted;

@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import { cors } from "hono/cors";
 import type { Graph } from "../pregel/index.js";
 import { quote } from "../base/errors.js";
+import { Requester, type RequestOptions, userIn } from "./access.js";
 import { classicRoutes } from "./classic/index.js";
 import { type ServerContext, serverContext } from "./context.js";
 import { refuseCrossSite, requireJsonType } from "./http/body.js";
@@ -9,6 +10,7 @@ import { type Connection, connectionTo } from "./http/connection.js";
 import { errorResponse, HttpError } from "./http/errors.js";
 import { type AgentServerOptions, settingsOf } from "./options.js";
 import { protocolRoutes } from "./protocol/index.js";
+import { type App, routesOn } from "./router.js";
 import { assistantRoutes } from "./routes/assistants.js";
 import { refusedRoutes } from "./routes/refused.js";
 import { stateRoutes } from "./routes/state.js";
@@ -16,9 +18,9 @@ import { storeRoutes } from "./routes/store.js";
 import { threadRoutes } from "./routes/threads.js";
 
 /** LangGraph's HTTP API for some graphs. Its members need no `this`, so they can be passed around. */
-export interface AgentServer {
-  /** Answers a request. It authenticates nobody, so check the caller first. */
-  readonly fetch: (request: Request) => Promise<Response>;
+export interface AgentServer<User = unknown> {
+  /** Answers a request. It authenticates nobody, so find out who is calling first, and pass that as `user`. */
+  readonly fetch: (request: Request, options?: RequestOptions<User>) => Promise<Response>;
   /** Spread it into `useStream` or `new Client` to call this server with no network. */
   readonly connection: Connection;
   /** Continues a thread's crashed and queued runs, and resolves when they have ended. */
@@ -27,9 +29,9 @@ export interface AgentServer {
 
 const EXPOSED_HEADERS = ["Content-Location", "Location", "X-Pagination-Next", "X-Pagination-Total"];
 
-function routerOf(server: ServerContext): Hono {
+export function routerOf(server: ServerContext): App {
   const { basePath, cors: allowed, onError } = server.settings;
-  const app = new Hono().basePath(basePath);
+  const app: App = new Hono().basePath(basePath) as never;
   if (allowed) {
     const origin = typeof allowed.origin === "string" ? allowed.origin : [...allowed.origin];
     app.use(cors({ origin, credentials: allowed.credentials, exposeHeaders: EXPOSED_HEADERS }));
@@ -43,13 +45,10 @@ function routerOf(server: ServerContext): Hono {
     await next().catch((error: unknown) => (c.res = errorResponse(error, onError)));
   });
   app.onError((error) => errorResponse(error, onError));
-  refusedRoutes(app);
-  assistantRoutes(app, server);
-  threadRoutes(app, server);
-  stateRoutes(app, server);
-  storeRoutes(app, server);
-  classicRoutes(app, server);
-  protocolRoutes(app, server);
+  const route = routesOn(app);
+  refusedRoutes(route);
+  for (const add of [assistantRoutes, threadRoutes, stateRoutes, storeRoutes, classicRoutes, protocolRoutes])
+    add(route, server);
   app.notFound(({ req }) => {
     const message = `This server does not support ${req.method} ${quote(req.path)}.`;
     return errorResponse(new HttpError(404, "unsupported", message), onError);
@@ -65,13 +64,18 @@ function routerOf(server: ServerContext): Hono {
  * const server = agentServer({ agent: builder.compile({ checkpointer: new IndexedDBSaver() }) });
  * const chat = useStream({ assistantId: "agent", threadId, ...server.connection });
  */
-export function agentServer(graphs: Readonly<Record<string, Graph>>, options: AgentServerOptions = {}): AgentServer {
-  const server = serverContext(graphs, settingsOf(options));
+export function agentServer<User = unknown>(
+  graphs: Readonly<Record<string, Graph>>,
+  options: AgentServerOptions<User> = {},
+): AgentServer<User> {
+  const server = serverContext(graphs, settingsOf(options as AgentServerOptions));
+  const { authorize, basePath } = server.settings;
   const app = routerOf(server);
-  const fetch = async (request: Request): Promise<Response> => app.fetch(request);
+  const handle = async (request: Request, user: unknown, isLocal: boolean): Promise<Response> =>
+    app.fetch(request, { requester: new Requester(user, isLocal, authorize) });
   return {
-    fetch,
-    connection: connectionTo(fetch, server.settings.basePath),
+    fetch: async (request, ...rest) => handle(request, userIn(rest), false),
+    connection: connectionTo((request) => handle(request, undefined, true), basePath),
     recover: (threadId) => server.engine.recover(threadId).then(() => {}),
   };
 }

@@ -1,5 +1,4 @@
 import { isCommand } from "@langchain/langgraph/web";
-import type { Hono } from "hono";
 import { MemoryBackend } from "../../backend/memory.js";
 import { uniqueId } from "../../base/clock.js";
 import { CheckpointError, quote } from "../../base/errors.js";
@@ -8,7 +7,9 @@ import { engineOn, requireThread, type ServerContext } from "../context.js";
 import { badRequest, HttpError } from "../http/errors.js";
 import { jsonResponse } from "../http/json.js";
 import { eventStream } from "../http/sse.js";
-import { assistantOf, createRun, listRuns } from "../runs.js";
+import type { AddRoute, RouteCall } from "../router.js";
+import { authorizeRun } from "../run-access.js";
+import { assistantOf, createRun, listRuns, submitRun } from "../runs.js";
 import { noteDeparture } from "./departures.js";
 import { type Event, framesOf, lastFrameId } from "./frames.js";
 import {
@@ -21,8 +22,8 @@ import {
 } from "./request.js";
 import { resultResponse } from "./result.js";
 
-const RUNS = "/threads/:thread_id/runs";
-const RUN = `${RUNS}/:run_id` as const;
+const RUNS = "/threads/:thread/runs";
+const RUN = `${RUNS}/:run` as const;
 
 /** The modes that a run was started with. A run of protocol v2 has none, and gets those that a chat needs. */
 function modesOf({ extra }: RunInfo): StreamMode[] {
@@ -75,21 +76,27 @@ async function* withoutIds(events: AsyncIterable<RunEvent>): AsyncGenerator<Even
 }
 
 /** The run routes of LangGraph's classic protocol. */
-export function classicRoutes(app: Hono, server: ServerContext): void {
+export function classicRoutes(route: AddRoute, server: ServerContext): void {
   const { engine, settings } = server;
   const { onError } = settings;
 
-  const create = async (raw: Request, threadId: string): Promise<[RunInfo, ClassicRequest]> => {
-    const request = await readRunRequest(raw, server, "thread");
-    if (!request.createThread) await requireThread(server, threadId);
-    return [await createRun(engine, threadId, request.spec), request];
+  const create = async ({ req, requester }: RouteCall<typeof RUNS>): Promise<[RunInfo, ClassicRequest]> => {
+    const request = await readRunRequest(req.raw, server, "thread");
+    return [await createRun(engine, requester, req.param("thread"), request.spec), request];
   };
 
-  const requireRun = async ({ thread_id, run_id }: { thread_id: string; run_id: string }): Promise<RunInfo> => {
-    const run = (await listRuns(engine, thread_id)).find(({ id }) => id === run_id);
+  const requireRun = async ({ thread, run: runId }: { thread: string; run: string }): Promise<RunInfo> => {
+    const run = (await listRuns(engine, thread)).find(({ id }) => id === runId);
     if (run) return run;
-    await requireThread(server, thread_id);
-    throw new HttpError(404, "run_not_found", `There is no run ${quote(run_id)} in this thread.`);
+    await requireThread(server, thread);
+    throw new HttpError(404, "run_not_found", `There is no run ${quote(runId)} in this thread.`);
+  };
+
+  /** A reader that asks to cancel the run when it leaves needs that action too. */
+  const readJoin = async ({ req, requester }: RouteCall<typeof RUN>): Promise<Reader> => {
+    const reader = readJoinQuery(req);
+    if (reader.cancelOnDisconnect) await requester.require("run.cancel", { threadId: req.param("thread") });
+    return reader;
   };
 
   /** `useStream` shows the input of the runs that wait in the queue. */
@@ -114,55 +121,57 @@ export function classicRoutes(app: Hono, server: ServerContext): void {
       onError,
     });
 
-  app.post(RUNS, async ({ req }) => {
-    const [run, { spec }] = await create(req.raw, req.param("thread_id"));
+  route(`POST ${RUNS}`, "asks", async (call) => {
+    const [run, { spec }] = await create(call);
     return jsonResponse(await runJson(engine, run, spec.input), { "Content-Location": pathOf(run) });
   });
-  app.post(`${RUNS}/stream`, async ({ req }) => stream(req.raw, ...(await create(req.raw, req.param("thread_id")))));
-  app.post(`${RUNS}/wait`, async ({ req }) => wait(req.raw, ...(await create(req.raw, req.param("thread_id")))));
+  route(`POST ${RUNS}/stream`, "asks", async (call) => stream(call.req.raw, ...(await create(call))));
+  route(`POST ${RUNS}/wait`, "asks", async (call) => wait(call.req.raw, ...(await create(call))));
 
-  app.get(RUNS, async ({ req }) => {
+  route(`GET ${RUNS}`, "thread.read", async ({ req }) => {
     const { limit, offset, status, select } = readListQuery(req);
-    const threadId = req.param("thread_id");
+    const threadId = req.param("thread");
     await requireThread(server, threadId);
     const found = (await listRuns(engine, threadId)).filter((run) => status === undefined || statusOf(run) === status);
     const page = await Promise.all(found.slice(offset, offset + limit).map(describe));
     return jsonResponse(page.map((run) => Object.fromEntries(select.map((field) => [field, run[field]]))));
   });
 
-  app.get(RUN, async ({ req }) => jsonResponse(await describe(await requireRun(req.param()))));
+  route(`GET ${RUN}`, "thread.read", async ({ req }) => jsonResponse(await describe(await requireRun(req.param()))));
 
-  app.get(`${RUN}/stream`, async ({ req }) => {
-    const { modes, cancelOnDisconnect } = readJoinQuery(req);
+  route(`GET ${RUN}/stream`, "thread.read", async (call) => {
+    const { req } = call;
+    const { modes, cancelOnDisconnect } = await readJoin(call);
     const after = lastFrameId(req.raw);
     const run = await requireRun(req.param());
     return stream(req.raw, run, { modes: modes.length > 0 ? modes : modesOf(run), cancelOnDisconnect, after });
   });
 
-  app.get(`${RUN}/join`, async ({ req }) => {
-    const reader = readJoinQuery(req);
-    return wait(req.raw, await requireRun(req.param()), reader);
+  route(`GET ${RUN}/join`, "thread.read", async (call) => {
+    const reader = await readJoin(call);
+    return wait(call.req.raw, await requireRun(call.req.param()), reader);
   });
 
-  app.post(`${RUN}/cancel`, async ({ req }) => {
-    const { thread_id, run_id } = req.param();
+  route(`POST ${RUN}/cancel`, "run.cancel", async ({ req }) => {
+    const { thread: threadId, run: runId } = req.param();
     const rollsBack = readCancelAction(req) === "rollback";
-    const [cancelled] = await engine.cancel(thread_id, ({ id }) => id === run_id, rollsBack ? "rollback" : "close");
+    const [cancelled] = await engine.cancel(threadId, ({ id }) => id === runId, rollsBack ? "rollback" : "close");
     const { cancel, outcome } = cancelled ?? (await requireRun(req.param()));
     // Stop may be pressed just as a run ends, so only a rollback, which then has no effect, is refused.
     if (rollsBack && !(cancel === "rollback" && outcome !== "cancelled"))
-      throw new CheckpointError("conflict", "The run has ended, so it cannot be rolled back.", { threadId: thread_id });
+      throw new CheckpointError("conflict", "The run has ended, so it cannot be rolled back.", { threadId });
     return new Response(null, { status: 204 });
   });
 
   // A stateless run has a store of its own in memory, so neither a disconnect nor a crash can leave anything behind.
-  app.post("/runs/:reply{(?:stream|wait)}", async ({ req }) => {
+  route("POST /runs/:reply{(?:stream|wait)}", "asks", async ({ req, requester }) => {
     const request = await readRunRequest(req.raw, server, "stateless");
     const { spec } = request;
     if (spec.command?.resume !== undefined) throw badRequest("A stateless run has no interrupt for command.resume.");
     if (spec.input === undefined && !spec.command) throw badRequest("A stateless run needs an input.");
+    await authorizeRun(engine, requester, undefined, spec);
     const scratch = engineOn(server.core.twin(new MemoryBackend()), server.graphs, settings);
-    const run = await createRun(scratch, uniqueId(), spec);
+    const run = await submitRun(scratch, requester, uniqueId(), spec);
     const options = { headers: { "Content-Location": `/runs/${run.id}` }, onError };
     const waits = req.param("reply") === "wait";
     const events = (signal: AbortSignal): AsyncIterable<Event> =>

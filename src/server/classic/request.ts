@@ -56,7 +56,6 @@ export interface ClassicRequest {
   readonly modes: readonly StreamMode[];
   readonly subgraphs: boolean;
   readonly cancelOnDisconnect: boolean;
-  readonly createThread: boolean;
 }
 
 export async function readRunRequest(
@@ -82,11 +81,11 @@ export async function readRunRequest(
       stream: { streamMode, subgraphs: subgraphs || modes.includes("messages") },
       strategy: body.multitask_strategy ?? "enqueue",
       extra: { modes, subgraphs },
+      createsThread: body.if_not_exists === "create",
     },
     modes,
     subgraphs,
     cancelOnDisconnect: body.on_disconnect === "cancel",
-    createThread: body.if_not_exists === "create",
   };
 }
 

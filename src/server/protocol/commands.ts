@@ -2,7 +2,8 @@ import type { CommandResponse, ErrorCode, ErrorResponse } from "@langchain/proto
 import { z } from "zod/v4";
 import { quote } from "../../base/errors.js";
 import { isInterruptId } from "../../engine/index.js";
-import { requireGraph, requireThread, type ServerContext } from "../context.js";
+import type { Requester } from "../access.js";
+import { requireGraph, type ServerContext } from "../context.js";
 import { readBody } from "../http/body.js";
 import { badRequest, HttpError, notSupported, publicError } from "../http/errors.js";
 import { runFields, safeRun } from "../http/guard.js";
@@ -51,27 +52,29 @@ const respondManySchema = z.strictObject({ ...respondFields, responses: z.array(
 
 type Handler = (
   server: ServerContext,
+  requester: Requester,
   threadId: string,
   params: Record<string, unknown>,
 ) => Promise<{ run_id: string }>;
 
-const start: Handler = async (server, threadId, params) => {
+const start: Handler = async (server, requester, threadId, params) => {
   const request = parse(startSchema, params);
   const assistantId = request.assistant_id;
   requireGraph(server, assistantId);
   const run = safeRun(request, server.settings);
-  const { id } = await createRun(server.engine, threadId, {
+  const { id } = await createRun(server.engine, requester, threadId, {
     ...run,
     assistantId,
     stream: { version: "v3" },
     strategy: request.multitask_strategy ?? request.multitaskStrategy ?? "enqueue",
     extra: { forks: run.checkpoint !== undefined } satisfies RunNotes,
     threadMetadata: run.metadata,
+    createsThread: true,
   });
   return { run_id: id };
 };
 
-const respond: Handler = async (server, threadId, params) => {
+const respond: Handler = async (server, requester, threadId, params) => {
   const request = "responses" in params ? parse(respondManySchema, params) : parse(respondOneSchema, params);
   const answers = "responses" in request ? request.responses : [request];
   const resume = Object.fromEntries(answers.map(({ interrupt_id, response }) => [interrupt_id, response ?? null]));
@@ -82,9 +85,9 @@ const respond: Handler = async (server, threadId, params) => {
   if (unknown) throw new HttpError(409, "unknown_interrupt", `There is no open interrupt ${quote(unknown)}.`);
   const { config, context, metadata, update, goto } = request;
   const run = safeRun({ config, context, metadata, command: { resume, update, goto } }, server.settings);
-  const { id } = await createRun(server.engine, threadId, {
+  const { id } = await createRun(server.engine, requester, threadId, {
     ...run,
-    assistantId: await graphOfThread(server, threadId),
+    assistantId: await server.engine.host.graphOf(threadId, await server.core.threads.readHead(threadId)),
     stream: { version: "v3" },
     strategy: "enqueue",
     extra: { answered } satisfies RunNotes,
@@ -92,30 +95,30 @@ const respond: Handler = async (server, threadId, params) => {
   return { run_id: id };
 };
 
-async function graphOfThread(server: ServerContext, threadId: string): Promise<string> {
-  const head = await server.core.threads.readHead(threadId);
-  if (!head) await requireThread(server, threadId);
-  return server.engine.host.graphOf(threadId, head);
-}
-
 const HANDLERS = new Map([
   ["run.start", start],
   ["input.respond", respond],
 ]);
 
 const ERROR_CODES: Readonly<Record<string, ErrorCode>> = {
+  forbidden: "permission_denied",
   unsupported: "not_supported",
   unknown_interrupt: "no_such_interrupt",
   thread_not_found: "no_such_run",
 };
 
 /** A refusal has the protocol's body and an HTTP status too, as on every other route. */
-export async function answerCommand(server: ServerContext, threadId: string, request: Request): Promise<Response> {
+export async function answerCommand(
+  server: ServerContext,
+  requester: Requester,
+  threadId: string,
+  request: Request,
+): Promise<Response> {
   const { id, method, params } = await readBody(request, commandSchema, server.settings);
   try {
     const handler = HANDLERS.get(method);
     if (!handler) throw notSupported(`the command ${quote(method)}`);
-    const result = await handler(server, threadId, params);
+    const result = await handler(server, requester, threadId, params);
     return jsonResponse({ type: "success", id, result, meta: { thread_id: threadId } } satisfies CommandResponse);
   } catch (cause) {
     const { status, code, message } = publicError(cause, server.settings.onError);

@@ -1,10 +1,10 @@
 import { isSupportedChannel, matchesSubscription } from "@langchain/langgraph/stream";
-import type { Hono } from "hono";
 import { z } from "zod/v4";
 import { asKnownEvent } from "../../pregel/index.js";
 import type { ServerContext } from "../context.js";
 import { readBody } from "../http/body.js";
 import { eventStream, type Frame } from "../http/sse.js";
+import type { AddRoute } from "../router.js";
 import { answerCommand } from "./commands.js";
 import type { WireEvent } from "./event.js";
 import { threadEvents } from "./follow.js";
@@ -18,12 +18,14 @@ const filterSchema = z.strictObject({
   since: z.int().min(0).optional(),
 });
 
-export function protocolRoutes(app: Hono, server: ServerContext): void {
-  app.post("/threads/:thread/commands", (c) => answerCommand(server, c.req.param("thread"), c.req.raw));
+export function protocolRoutes(route: AddRoute, server: ServerContext): void {
+  route("POST /threads/:thread/commands", "asks", ({ req, requester }) =>
+    answerCommand(server, requester, req.param("thread"), req.raw),
+  );
 
-  app.post("/threads/:thread/stream/events", async (c) => {
-    const threadId = c.req.param("thread");
-    const filter = await readBody(c.req.raw, filterSchema, server.settings);
+  route("POST /threads/:thread/stream/events", "thread.read", async ({ req }) => {
+    const threadId = req.param("thread");
+    const filter = await readBody(req.raw, filterSchema, server.settings);
     const earlier = await server.engine.runs(threadId);
     // An event without `seq` tells how the thread is now, which no `since` covers.
     const isWanted = (event: WireEvent): boolean =>
@@ -37,6 +39,6 @@ export function protocolRoutes(app: Hono, server: ServerContext): void {
         if (wanted.length > 0) yield wanted.map((data) => ({ id: data.event_id, event: data.method, data }));
       }
     }
-    return eventStream(c.req.raw, frames, { onError: server.settings.onError });
+    return eventStream(req.raw, frames, { onError: server.settings.onError });
   });
 }

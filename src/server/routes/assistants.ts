@@ -5,13 +5,13 @@ import {
   getStateTypeSchema,
 } from "@langchain/langgraph/zod/schema";
 import type { Assistant } from "@langchain/langgraph-sdk";
-import type { Hono } from "hono";
 import { z } from "zod/v4";
 import { compiledOf, fieldNames, type Graph } from "../../pregel/index.js";
 import { requireGraph, type ServerContext } from "../context.js";
 import { readBody, readQuery } from "../http/body.js";
 import { jsonResponse, selected } from "../http/json.js";
 import { count, fields, flag, MAX_PAGE } from "../http/schema.js";
+import type { AddRoute } from "../router.js";
 
 // An assistant is one of the server's graphs. Nothing about it is stored, so it has no date of its own.
 
@@ -63,7 +63,7 @@ function schemasOf(graph: Graph): Record<"input" | "output" | "state" | "config"
   };
 }
 
-export function assistantRoutes(app: Hono, server: ServerContext): void {
+export function assistantRoutes(route: AddRoute, server: ServerContext): void {
   const matching = ({ graph_id, name, metadata }: z.infer<typeof filter>): Assistant[] => {
     const matches = server.core.values.matcher(metadata ?? {});
     return [...server.graphs.keys()]
@@ -72,10 +72,12 @@ export function assistantRoutes(app: Hono, server: ServerContext): void {
       .filter((assistant) => matches(assistant.metadata));
   };
 
-  app.get("/ok", () => jsonResponse({ ok: true }));
-  app.get("/info", () => jsonResponse({ context: "js", flags: { assistants: true, crons: false, langsmith: false } }));
+  route("GET /ok", "open", () => jsonResponse({ ok: true }));
+  route("GET /info", "open", () =>
+    jsonResponse({ context: "js", flags: { assistants: true, crons: false, langsmith: false } }),
+  );
 
-  app.post("/assistants/search", async ({ req }) => {
+  route("POST /assistants/search", "assistant.read", async ({ req }) => {
     const query = await readBody(req.raw, search, server.settings);
     const { sort_by, offset, limit } = query;
     const found = matching(query);
@@ -86,22 +88,22 @@ export function assistantRoutes(app: Hono, server: ServerContext): void {
     return jsonResponse(page, { "X-Pagination-Total": String(found.length), ...next });
   });
 
-  app.post("/assistants/count", async ({ req }) =>
+  route("POST /assistants/count", "assistant.read", async ({ req }) =>
     jsonResponse(matching(await readBody(req.raw, filter, server.settings)).length),
   );
 
-  app.get("/assistants/:assistant", ({ req }) => {
+  route("GET /assistants/:assistant", "assistant.read", ({ req }) => {
     requireGraph(server, req.param("assistant"));
     return jsonResponse(assistantOf(req.param("assistant")));
   });
 
-  app.get("/assistants/:assistant/graph", async ({ req }) => {
+  route("GET /assistants/:assistant/graph", "assistant.read", async ({ req }) => {
     const { xray } = readQuery(req, graphQuery);
     const graph = compiledOf(requireGraph(server, req.param("assistant")));
     return jsonResponse((await graph.getGraphAsync({ xray })).toJSON());
   });
 
-  app.get("/assistants/:assistant/schemas", ({ req }) => {
+  route("GET /assistants/:assistant/schemas", "assistant.read", ({ req }) => {
     const { input, output, state, config } = schemasOf(requireGraph(server, req.param("assistant")));
     return jsonResponse({
       graph_id: req.param("assistant"),
@@ -113,7 +115,7 @@ export function assistantRoutes(app: Hono, server: ServerContext): void {
     });
   });
 
-  app.get("/assistants/:assistant/subgraphs/:namespace?", async ({ req }) => {
+  route("GET /assistants/:assistant/subgraphs/:namespace?", "assistant.read", async ({ req }) => {
     const { recurse } = readQuery(req, subgraphsQuery);
     const graph = requireGraph(server, req.param("assistant"));
     const found: [string, unknown][] = [];

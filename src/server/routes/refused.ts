@@ -1,21 +1,30 @@
-import type { Hono } from "hono";
 import { notSupported } from "../http/errors.js";
+import type { AddRoute } from "../router.js";
 
 /** What the SDK can ask for and this server lacks. These come first, or "crons" would be taken for the id of a run. */
-const REFUSED: readonly (readonly [what: string, methods: string[], paths: string[]])[] = [
-  ["crons", ["GET", "POST", "PATCH", "DELETE"], ["/runs/crons/*", "/threads/:thread/runs/crons"]],
-  ["creating assistants", ["POST"], ["/assistants"]],
-  ["changing or deleting assistants", ["PATCH", "DELETE"], ["/assistants/:assistant"]],
-  ["versions of assistants", ["POST"], ["/assistants/:assistant/versions", "/assistants/:assistant/latest"]],
-  ["threads.prune", ["POST"], ["/threads/prune"]],
-  ["threads.patchState", ["PATCH"], ["/threads/:thread/state"]],
-  ["generative UI", ["GET", "POST"], ["/ui/*"]],
-];
+const REFUSED: Readonly<Record<string, readonly Parameters<AddRoute>[0][]>> = {
+  crons: [
+    "GET /runs/crons/*",
+    "POST /runs/crons/*",
+    "PATCH /runs/crons/*",
+    "DELETE /runs/crons/*",
+    "GET /threads/:thread/runs/crons",
+    "POST /threads/:thread/runs/crons",
+  ],
+  "creating assistants": ["POST /assistants"],
+  "changing or deleting assistants": ["PATCH /assistants/:assistant", "DELETE /assistants/:assistant"],
+  "versions of assistants": ["POST /assistants/:assistant/versions", "POST /assistants/:assistant/latest"],
+  "threads.prune": ["POST /threads/prune"],
+  "threads.patchState": ["PATCH /threads/:thread/state"],
+  "generative UI": ["GET /ui/*", "POST /ui/*"],
+};
 
-export function refusedRoutes(app: Hono): void {
-  for (const [what, methods, paths] of REFUSED) {
-    app.on(methods, paths, () => {
-      throw notSupported(what);
-    });
+export function refusedRoutes(route: AddRoute): void {
+  for (const [what, routes] of Object.entries(REFUSED)) {
+    for (const each of routes) {
+      route(each, "open", () => {
+        throw notSupported(what);
+      });
+    }
   }
 }

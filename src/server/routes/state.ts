@@ -1,6 +1,5 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StateSnapshot } from "@langchain/langgraph/web";
-import type { Hono } from "hono";
 import { z } from "zod/v4";
 import { retryIfStale } from "../../base/conflict.js";
 import { quote } from "../../base/errors.js";
@@ -14,6 +13,7 @@ import { checkpointSchema, present } from "../http/guard.js";
 import { jsonResponse, pageResponse, selected, stateJson } from "../http/json.js";
 import { isRecord } from "../http/plain-data.js";
 import { count, fields, flag, MAX_PAGE } from "../http/schema.js";
+import type { AddRoute } from "../router.js";
 import { corrected, latestState } from "./thread-view.js";
 
 type Location = z.infer<typeof checkpointSchema> | null | undefined;
@@ -60,7 +60,7 @@ function selectedState(state: StateSnapshot, names: readonly string[] | null | u
   return { ...part, ...selected({ ...json, interrupts: json.tasks.flatMap(({ interrupts }) => interrupts) }, names) };
 }
 
-export function stateRoutes(app: Hono, server: ServerContext): void {
+export function stateRoutes(route: AddRoute, server: ServerContext): void {
   const { engine, settings } = server;
 
   /** A client may cancel a run and read its thread without waiting. The read is then made again, with the kept reply. */
@@ -99,19 +99,21 @@ export function stateRoutes(app: Hono, server: ServerContext): void {
   const getHistory = (threadId: string, query: z.infer<typeof history>): Promise<Response> =>
     readThread(threadId, (view) => pageResponse(statesOf(view, query)));
 
-  app.get("/threads/:thread/state/:checkpoint?", ({ req }) => {
+  route("GET /threads/:thread/state/:checkpoint?", "thread.read", ({ req }) => {
     const checkpoint = { checkpoint_id: req.param("checkpoint") };
     return getState(req.param("thread"), { ...readQuery(req, read, "select"), checkpoint });
   });
-  app.post("/threads/:thread/state/checkpoint", async ({ req }) =>
+  route("POST /threads/:thread/state/checkpoint", "thread.read", async ({ req }) =>
     getState(req.param("thread"), await readBody(req.raw, readAt, settings)),
   );
-  app.get("/threads/:thread/history", ({ req }) => getHistory(req.param("thread"), readQuery(req, history, "select")));
-  app.post("/threads/:thread/history", async ({ req }) =>
+  route("GET /threads/:thread/history", "thread.read", ({ req }) =>
+    getHistory(req.param("thread"), readQuery(req, history, "select")),
+  );
+  route("POST /threads/:thread/history", "thread.read", async ({ req }) =>
     getHistory(req.param("thread"), await readBody(req.raw, history, settings)),
   );
 
-  app.post("/threads/:thread/state", async ({ req }) => {
+  route("POST /threads/:thread/state", "state.update", async ({ req }) => {
     const { values, checkpoint, checkpoint_id, as_node } = await readBody(req.raw, update, settings);
     const { threadId } = await requireThread(server, req.param("thread"));
     const { context } = await engine.view(threadId);

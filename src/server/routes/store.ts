@@ -1,5 +1,4 @@
 import { type BaseStore, InvalidNamespaceError, type SearchItem } from "@langchain/langgraph-checkpoint";
-import type { Hono } from "hono";
 import { z } from "zod/v4";
 import { EdgeStore } from "../../langgraph/store/store.js";
 import type { ServerContext } from "../context.js";
@@ -8,6 +7,7 @@ import { badRequest, HttpError, notSupported } from "../http/errors.js";
 import { present } from "../http/guard.js";
 import { jsonResponse } from "../http/json.js";
 import { count, fields, MAX_PAGE, unsupported } from "../http/schema.js";
+import type { AddRoute } from "../router.js";
 
 const labels = z.array(z.string());
 const offset = count(0, Number.MAX_SAFE_INTEGER, 0);
@@ -38,7 +38,7 @@ function itemJson({ namespace, key, value, createdAt, updatedAt, score }: Search
   return { namespace, key, value, created_at: createdAt, updated_at: updatedAt, score };
 }
 
-export function storeRoutes(app: Hono, { store, settings }: ServerContext): void {
+export function storeRoutes(route: AddRoute, { store, settings }: ServerContext): void {
   /** Resolves to JSON, or to no content if the work has no result. */
   const respond = async (work: (store: BaseStore) => Promise<unknown>): Promise<Response> => {
     if (!store) throw new HttpError(404, "unsupported", "This server has no store. Compile its graphs with one.");
@@ -48,40 +48,47 @@ export function storeRoutes(app: Hono, { store, settings }: ServerContext): void
     return result === undefined ? new Response(null, { status: 204 }) : jsonResponse(result);
   };
 
-  app.get("/store/items", ({ req }) =>
+  route("GET /store/items", "asks", ({ req, requester }) =>
     respond(async (store) => {
       const { namespace, key } = readQuery(req, get);
+      await requester.require("store.read", { namespace: namespace.split(".") });
       const item = await store.get(namespace.split("."), key);
       return item && itemJson(item);
     }),
   );
 
-  app.put("/store/items", ({ req }) =>
+  route("PUT /store/items", "asks", ({ req, requester }) =>
     respond(async (store) => {
       const { namespace, key, value, index, ttl } = await readBody(req.raw, put, settings);
+      await requester.require("store.write", { namespace });
       if (store instanceof EdgeStore) return store.put(namespace, key, value, index ?? undefined, { ttl });
       if (ttl != null) throw notSupported('the option "ttl" without an EdgeStore');
       return store.put(namespace, key, value, index ?? undefined);
     }),
   );
 
-  app.delete("/store/items", ({ req }) =>
+  route("DELETE /store/items", "asks", ({ req, requester }) =>
     respond(async (store) => {
       const { namespace, key } = await readBody(req.raw, address, settings);
+      await requester.require("store.write", { namespace });
       await store.delete(namespace, key);
     }),
   );
 
-  app.post("/store/items/search", ({ req }) =>
+  route("POST /store/items/search", "asks", ({ req, requester }) =>
     respond(async (store) => {
       const { namespace_prefix, filter, query, limit, offset } = await readBody(req.raw, search, settings);
+      await requester.require("store.read", { namespace: namespace_prefix });
       return { items: (await store.search(namespace_prefix, present({ filter, query, limit, offset }))).map(itemJson) };
     }),
   );
 
-  app.post("/store/namespaces", ({ req }) =>
+  route("POST /store/namespaces", "asks", ({ req, requester }) =>
     respond(async (store) => {
       const { max_depth, ...rest } = await readBody(req.raw, listing, settings);
+      // A "*" matches any label, so only the labels before it narrow what is listed.
+      const prefix = [...(rest.prefix ?? []), "*"];
+      await requester.require("store.read", { namespace: prefix.slice(0, prefix.indexOf("*")) });
       return { namespaces: await store.listNamespaces(present({ ...rest, maxDepth: max_depth })) };
     }),
   );

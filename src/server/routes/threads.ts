@@ -1,4 +1,3 @@
-import type { Hono } from "hono";
 import { uuidv7 } from "uuidv7";
 import { z } from "zod/v4";
 import { retryIfStale } from "../../base/conflict.js";
@@ -9,6 +8,7 @@ import { requireThread, type ServerContext } from "../context.js";
 import { readBody, readQuery } from "../http/body.js";
 import { jsonResponse, pageResponse } from "../http/json.js";
 import { fields, unsupported } from "../http/schema.js";
+import type { AddRoute } from "../router.js";
 import { countThreads, searchThreads, threadFilter, threadSearch } from "./thread-search.js";
 import { detailJson, summaryJson } from "./thread-view.js";
 
@@ -22,7 +22,7 @@ const create = patch.extend({
   supersteps: unsupported([]),
 });
 
-export function threadRoutes(app: Hono, server: ServerContext): void {
+export function threadRoutes(route: AddRoute, server: ServerContext): void {
   const { saver, core, settings } = server;
   const respond = async (threadId: string): Promise<Response> => {
     const summary = summaryJson(await requireThread(server, threadId));
@@ -38,47 +38,50 @@ export function threadRoutes(app: Hono, server: ServerContext): void {
       only,
     );
 
-  app.post("/threads", async ({ req }) => {
+  route("POST /threads", "asks", async ({ req, requester }) => {
     const { thread_id, metadata, if_exists } = await readBody(req.raw, create, settings);
     const threadId = thread_id || uuidv7();
+    await requester.require("thread.create", { threadId });
     try {
       await write(threadId, metadata, "new");
     } catch (error) {
-      if (if_exists === "do_nothing" && hasCode(error, "thread_exists")) return respond(threadId);
-      throw error;
+      if (if_exists !== "do_nothing" || !hasCode(error, "thread_exists")) throw error;
+      await requester.require("thread.read", { threadId });
+      return respond(threadId);
     }
     const summary = summaryJson(await requireThread(server, threadId));
     return jsonResponse({ ...summary, status: "idle", values: {}, interrupts: {} });
   });
 
-  app.post("/threads/search", async ({ req }) =>
+  route("POST /threads/search", "thread.list", async ({ req }) =>
     pageResponse(searchThreads(server, await readBody(req.raw, threadSearch, settings))),
   );
 
-  app.post("/threads/count", async ({ req }) => {
+  route("POST /threads/count", "thread.list", async ({ req }) => {
     const filter = await readBody(req.raw, threadFilter, settings);
     return jsonResponse(await countThreads(server, filter));
   });
 
-  app.get("/threads/:thread", ({ req }) => {
+  route("GET /threads/:thread", "thread.read", ({ req }) => {
     readQuery(req, noOptions);
     return respond(req.param("thread"));
   });
 
-  app.patch("/threads/:thread", async ({ req }) => {
+  route("PATCH /threads/:thread", "thread.update", async ({ req }) => {
     await write(req.param("thread"), (await readBody(req.raw, patch, settings)).metadata, "existing");
     return req.header("prefer") === "return=minimal"
       ? new Response(null, { status: 204 })
       : respond(req.param("thread"));
   });
 
-  app.delete("/threads/:thread", async ({ req }) => {
+  route("DELETE /threads/:thread", "thread.delete", async ({ req }) => {
     await saver.deleteThread((await requireThread(server, req.param("thread"))).threadId);
     return new Response(null, { status: 204 });
   });
 
-  app.post("/threads/:thread/copy", async ({ req }) => {
+  route("POST /threads/:thread/copy", "thread.read", async ({ req, requester }) => {
     const threadId = uuidv7();
+    await requester.require("thread.create", { threadId });
     await saver.copyThread(req.param("thread"), threadId);
     return respond(threadId);
   });

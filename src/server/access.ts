@@ -1,0 +1,81 @@
+import { optionsOf, unlessEvent } from "../base/arguments.js";
+import { CheckpointError, invalidArgument, messageOf } from "../base/errors.js";
+import { HttpError } from "./http/errors.js";
+
+const MAX_USER_LENGTH = 4096;
+/** What frameworks put in a handler's second argument: Hono's Node server, Next.js and Deno. */
+const FRAMEWORK_KEYS = ["incoming", "params", "remoteAddr"];
+
+/** What a request is about to do. One request can need several of these. */
+export type Action =
+  | `thread.${"list" | "read" | "create" | "update" | "delete"}`
+  | "state.update"
+  | `run.${"create" | "answer" | "steer" | "cancel"}`
+  | `${"store" | "assistant"}.${"read" | "write"}`;
+
+/** What an action is done to, as far as the request says. */
+export interface Target {
+  readonly threadId?: string | undefined;
+  /** For the store, an item's namespace, or the prefix that is searched or listed. */
+  readonly namespace?: readonly string[] | undefined;
+}
+
+export type Authorize<User> = (request: Target & { user: User; action: Action }) => boolean | Promise<boolean>;
+
+export interface RequestOptions<User> {
+  /** Who is calling, as JSON of up to 4,096 characters. It is stored with each run that the request starts. */
+  readonly user?: User | undefined;
+}
+
+export function forbidden(action: Action): HttpError {
+  return new HttpError(403, "forbidden", `This user is not allowed the action "${action}".`);
+}
+
+/** Who has made a request. */
+export class Requester {
+  readonly user: unknown;
+  /** Whether it came through `server.connection`, and so from the same program. */
+  readonly isLocal: boolean;
+  readonly #authorize: Authorize<unknown> | undefined;
+
+  constructor(user: unknown, isLocal: boolean, authorize: Authorize<unknown> | undefined) {
+    this.user = user;
+    this.isLocal = isLocal;
+    this.#authorize = authorize;
+  }
+
+  /** Whether the application decides what it may do. If not, nothing need be read to work out a request's actions. */
+  get isRestricted(): boolean {
+    return this.#authorize !== undefined;
+  }
+
+  /** Only `true` allows, so that a function which forgets to return refuses. */
+  async may(action: Action, target: Target = {}): Promise<boolean> {
+    return !this.#authorize || ((await this.#authorize({ ...target, user: this.user, action })) as unknown) === true;
+  }
+
+  async require(action: Action, target?: Target): Promise<void> {
+    if (!(await this.may(action, target))) throw forbidden(action);
+  }
+}
+
+/** The `user` among the arguments that follow a request. It is a copy, and so the same before and after it is stored. */
+export function userIn([given, ...more]: readonly unknown[]): unknown {
+  // A Worker is called with its bindings and its context.
+  const isFrameworks = more.length > 0 || FRAMEWORK_KEYS.some((key) => key in Object(given));
+  const { user } = optionsOf((isFrameworks ? {} : unlessEvent(given)) as RequestOptions<unknown>, "fetch", {
+    user: true,
+  });
+  let json: string | undefined;
+  try {
+    json = JSON.stringify(user);
+  } catch (error) {
+    throw invalidArgument(`user must be JSON. ${messageOf(error)}`);
+  }
+  if (json === undefined) return undefined;
+  if (json.length <= MAX_USER_LENGTH) return JSON.parse(json);
+  throw new CheckpointError(
+    "limit_exceeded",
+    `user is over ${MAX_USER_LENGTH} characters of JSON. Pass only its id and role.`,
+  );
+}
