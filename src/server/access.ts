@@ -1,6 +1,6 @@
 import { optionsOf, unlessEvent } from "../base/arguments.js";
 import { CheckpointError, invalidArgument, messageOf } from "../base/errors.js";
-import { HttpError } from "./http/errors.js";
+import { askApplication, HttpError } from "./http/errors.js";
 
 const MAX_USER_LENGTH = 4096;
 /** What frameworks put in a handler's second argument: Hono's Node server, Next.js and Deno. */
@@ -20,11 +20,15 @@ export interface Target {
   readonly namespace?: readonly string[] | undefined;
 }
 
-export type Authorize<User> = (request: Target & { user: User; action: Action }) => boolean | Promise<boolean>;
+interface NewRun {
+  readonly assistantId: string;
+  readonly input: unknown;
+}
 
-export interface RequestOptions<User> {
-  /** Who is calling, as JSON of up to 4,096 characters. It is stored with each run that the request starts. */
-  readonly user?: User | undefined;
+/** The options that can refuse a request. */
+interface Guards {
+  readonly authorize?: ((request: Target & { user: unknown; action: Action }) => unknown) | undefined;
+  readonly beforeRun?: ((run: NewRun & { user: unknown; threadId: string | undefined }) => unknown) | undefined;
 }
 
 export function forbidden(action: Action): HttpError {
@@ -34,14 +38,13 @@ export function forbidden(action: Action): HttpError {
 /** Who has made a request. */
 export class Requester {
   readonly user: unknown;
-  /** Whether it came through `server.connection`, and so from the same program. */
-  readonly isLocal: boolean;
-  readonly #authorize: Authorize<unknown> | undefined;
+  readonly #authorize: Guards["authorize"];
+  readonly #beforeRun: Guards["beforeRun"];
 
-  constructor(user: unknown, isLocal: boolean, authorize: Authorize<unknown> | undefined) {
+  constructor(user: unknown, { authorize, beforeRun }: Guards) {
     this.user = user;
-    this.isLocal = isLocal;
-    this.#authorize = authorize;
+    this.#authorize = authorize ?? undefined;
+    this.#beforeRun = beforeRun;
   }
 
   /** Whether the application decides what it may do. If not, nothing need be read to work out a request's actions. */
@@ -51,11 +54,20 @@ export class Requester {
 
   /** Only `true` allows, so that a function which forgets to return refuses. */
   async may(action: Action, target: Target = {}): Promise<boolean> {
-    return !this.#authorize || ((await this.#authorize({ ...target, user: this.user, action })) as unknown) === true;
+    return !this.#authorize || (await this.#authorize({ ...target, user: this.user, action })) === true;
   }
 
   async require(action: Action, target?: Target): Promise<void> {
     if (!(await this.may(action, target))) throw forbidden(action);
+  }
+
+  /** Throws if the application refuses the run. */
+  async admit(
+    threadId: string | undefined,
+    { assistantId, input }: { assistantId: string; input?: unknown },
+  ): Promise<void> {
+    const beforeRun = this.#beforeRun;
+    if (beforeRun) await askApplication(() => beforeRun({ user: this.user, threadId, assistantId, input }));
   }
 }
 
@@ -63,7 +75,7 @@ export class Requester {
 export function userIn([given, ...more]: readonly unknown[]): unknown {
   // A Worker is called with its bindings and its context.
   const isFrameworks = more.length > 0 || FRAMEWORK_KEYS.some((key) => key in Object(given));
-  const { user } = optionsOf((isFrameworks ? {} : unlessEvent(given)) as RequestOptions<unknown>, "fetch", {
+  const { user } = optionsOf((isFrameworks ? {} : unlessEvent(given)) as { user?: unknown }, "fetch", {
     user: true,
   });
   let json: string | undefined;

@@ -5,7 +5,7 @@ import { coreOf, type SaverCore } from "../langgraph/core.js";
 import type { ThreadInfo } from "../langgraph/options.js";
 import type { EdgeSaver } from "../langgraph/saver.js";
 import { compiledOf, type Graph } from "../pregel/index.js";
-import { HttpError, publicError } from "./http/errors.js";
+import { askApplication, HttpError, publicError } from "./http/errors.js";
 import type { Settings } from "./options.js";
 
 /** What every route works with. */
@@ -23,7 +23,7 @@ export function engineOn(saver: unknown, graphs: ReadonlyMap<string, Graph>, set
   const { context, waitUntil, onError, retry, leaseMs, maxRecoveries } = settings;
   const serving: EngineOptions["serving"] = {
     context: async (threadId, assistantId, user) =>
-      typeof context === "function" ? context({ threadId, assistantId, user }) : context,
+      typeof context === "function" ? askApplication(() => context({ threadId, assistantId, user })) : context,
     keepAlive(work) {
       const reported = work.catch(onError);
       waitUntil?.(reported);

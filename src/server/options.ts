@@ -1,7 +1,7 @@
 import { nestedOptions, optionsOf, requireCount } from "../base/arguments.js";
 import { invalidArgument } from "../base/errors.js";
 import { RUN_OPTIONS, type RunOptions } from "../engine/index.js";
-import type { Authorize } from "./access.js";
+import type { Action } from "./access.js";
 
 type Fields = Record<string, unknown>;
 
@@ -12,7 +12,21 @@ export interface AgentServerOptions<User = unknown> extends RunOptions {
     | ((run: { threadId: string; assistantId: string; user: User | undefined }) => Fields | Promise<Fields>)
     | undefined;
   /** Is asked before a request acts. Anything but `true` refuses it with 403. Default: everything is allowed. */
-  readonly authorize?: Authorize<User | undefined> | undefined;
+  readonly authorize?:
+    | ((request: {
+        user: User | undefined;
+        action: Action;
+        threadId?: string | undefined;
+        namespace?: readonly string[] | undefined;
+      }) => boolean | Promise<boolean>)
+    | undefined;
+  /**
+   * Is called before a run is stored, and refuses it by throwing an error with a 4xx `status`. A stateless run has no
+   * `threadId`, and an answer or a resume no `input`.
+   */
+  readonly beforeRun?:
+    | ((run: { user: User | undefined; threadId: string | undefined; assistantId: string; input: unknown }) => unknown)
+    | undefined;
   /** Is given the work that outlasts a response. In a Worker, pass `(work) => ctx.waitUntil(work)`. */
   readonly waitUntil?: ((work: Promise<unknown>) => void) | undefined;
   /** The path that the routes are under, such as "/api". Default: none. */
@@ -37,13 +51,14 @@ export interface Settings extends AgentServerOptions {
   readonly onError: (error: unknown) => void;
 }
 
-const HOOKS = ["authorize", "waitUntil", "onError"] as const;
+const HOOKS = ["authorize", "beforeRun", "waitUntil", "onError"] as const;
 
 export function settingsOf(given: AgentServerOptions): Settings {
   const options = optionsOf(given, "agentServer", {
     ...RUN_OPTIONS,
     context: true,
     authorize: true,
+    beforeRun: true,
     waitUntil: true,
     basePath: true,
     cors: true,
@@ -61,7 +76,6 @@ export function settingsOf(given: AgentServerOptions): Settings {
   if (cors && !cors.origin) throw invalidArgument('cors needs an origin, such as { origin: "https://example.com" }.');
   return {
     ...options,
-    authorize: options.authorize ?? undefined,
     basePath,
     maxBodyBytes: requireCount(options.maxBodyBytes ?? 10 * 1024 * 1024, "maxBodyBytes", 1),
     maxRecursionLimit: requireCount(options.maxRecursionLimit ?? 1000, "maxRecursionLimit", 1),

@@ -52,6 +52,7 @@ export async function createRun(
 ): Promise<RunInfo> {
   const mayCancel = await authorizeRun(engine, requester, threadId, spec);
   if (!spec.createsThread) await requireThread(engine.host.thread(threadId), threadId);
+  await requester.admit(threadId, spec);
   return submitRun(engine, requester, threadId, mayCancel ? spec : { ...spec, strategy: "reject" }).catch(
     (error: unknown) => {
       throw !mayCancel && hasCode(error, "thread_busy") ? forbidden("run.cancel") : error;

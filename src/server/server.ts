@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { cors } from "hono/cors";
 import type { Graph } from "../pregel/index.js";
 import { quote } from "../base/errors.js";
-import { Requester, type RequestOptions, userIn } from "./access.js";
+import { Requester, userIn } from "./access.js";
 import { classicRoutes } from "./classic/index.js";
 import { type ServerContext, serverContext } from "./context.js";
 import { refuseCrossSite, requireJsonType } from "./http/body.js";
@@ -19,8 +19,11 @@ import { threadRoutes } from "./routes/threads.js";
 
 /** LangGraph's HTTP API for some graphs. Its members need no `this`, so they can be passed around. */
 export interface AgentServer<User = unknown> {
-  /** Answers a request. It authenticates nobody, so find out who is calling first, and pass that as `user`. */
-  readonly fetch: (request: Request, options?: RequestOptions<User>) => Promise<Response>;
+  /**
+   * Answers a request. It authenticates nobody, so find out who is calling first, and pass that as `user`. That is JSON of
+   * up to 4,096 characters, and is stored with each run that the request starts.
+   */
+  readonly fetch: (request: Request, options?: { readonly user?: User | undefined }) => Promise<Response>;
   /** Spread it into `useStream` or `new Client` to call this server with no network. */
   readonly connection: Connection;
   /** Continues a thread's crashed and queued runs, and resolves when they have ended. */
@@ -69,13 +72,13 @@ export function agentServer<User = unknown>(
   options: AgentServerOptions<User> = {},
 ): AgentServer<User> {
   const server = serverContext(graphs, settingsOf(options as AgentServerOptions));
-  const { authorize, basePath } = server.settings;
+  const { settings } = server;
   const app = routerOf(server);
-  const handle = async (request: Request, user: unknown, isLocal: boolean): Promise<Response> =>
-    app.fetch(request, { requester: new Requester(user, isLocal, authorize) });
+  const fetch = async (request: Request, ...rest: unknown[]): Promise<Response> =>
+    app.fetch(request, { requester: new Requester(userIn(rest), settings) });
   return {
-    fetch: async (request, ...rest) => handle(request, userIn(rest), false),
-    connection: connectionTo((request) => handle(request, undefined, true), basePath),
+    fetch,
+    connection: connectionTo((request) => fetch(request), settings.basePath),
     recover: (threadId) => server.engine.recover(threadId).then(() => {}),
   };
 }

@@ -179,10 +179,7 @@ describe("authorize", () => {
   it("does not tell a user who is refused whether a thread exists", async () => {
     const { send } = await setUp(() => false);
     const answer = command("input.respond", { interrupt_id: ":interrupt" });
-    for (const [path, body] of [
-      ["runs", RUN],
-      ["commands", answer],
-    ])
+    for (const [path, body] of Object.entries({ runs: RUN, commands: answer }))
       expect((await send("POST /", body, `/threads/none/${path}`)).status).toBe(403);
   });
 

@@ -170,6 +170,7 @@ export function classicRoutes(route: AddRoute, server: ServerContext): void {
     if (spec.command?.resume !== undefined) throw badRequest("A stateless run has no interrupt for command.resume.");
     if (spec.input === undefined && !spec.command) throw badRequest("A stateless run needs an input.");
     await authorizeRun(engine, requester, undefined, spec);
+    await requester.admit(undefined, spec);
     const scratch = engineOn(server.core.twin(new MemoryBackend()), server.graphs, settings);
     const run = await submitRun(scratch, requester, uniqueId(), spec);
     const options = { headers: { "Content-Location": `/runs/${run.id}` }, onError };

@@ -27,6 +27,17 @@ export function refuseUpdate(error: unknown): never {
   throw invalidArgument(`The graph refused the update. ${messageOf(error)}`);
 }
 
+/** Runs a function of the application, which refuses the request by throwing an error with a 4xx `status`. */
+export async function askApplication<T>(ask: () => T | Promise<T>): Promise<T> {
+  try {
+    return await ask();
+  } catch (error) {
+    const { status } = Object(error) as { status?: unknown };
+    if (typeof status !== "number" || !Number.isInteger(status) || status < 400 || status > 499) throw error;
+    throw new HttpError(status, "refused", messageOf(error));
+  }
+}
+
 /** The errors that a request can cause. All others are the server's own. */
 const STATUSES: Partial<Record<CheckpointErrorCode, number>> = {
   invalid_argument: 422,
