@@ -2,14 +2,11 @@ import { expect, it } from "vitest";
 import { simulateSync } from "../simulation/sync/simulation.js";
 
 const RARE_SEEDS = [
-  33, // A prune must trim a blob that a kept value slices.
-  1668, // A device resumes a step that the hub has also run, and has pruned the history of.
-  2045, // One pass finishes a download while another checks a part of it.
-  2448, // A prune removes the checkpoint that a fork is about to read.
-  2751, // Two devices have one version, and one renames it.
+  1052, // A hub loses the version that a copy was made against.
+  1133, // A conflict arrives for a thread whose process has died with a run in the queue.
 ];
 // SYNC_SEED replays one seed, such as one that failed in the soak.
-const seeds = process.env.SYNC_SEED ? [Number(process.env.SYNC_SEED)] : [...Array(12).keys(), ...RARE_SEEDS];
+const seeds = process.env.SYNC_SEED ? [Number(process.env.SYNC_SEED)] : [...Array(15).keys(), ...RARE_SEEDS];
 
 it.each(seeds)("brings three devices level with their hub, and loses nothing (seed %i)", async (seed) => {
   expect((await simulateSync(seed)).at(-1)).toBe("  C: sync ended");

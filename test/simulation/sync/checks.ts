@@ -107,9 +107,9 @@ function* needlessCopies({ setup, ledger, nameOf }, threads) {
   const isWithin = (thread, { history, plan }) => addsNothing(thread, new Set([...factsOf(history), ...plan]));
   for (const [threadId, thread] of threads) {
     for (const [otherId, other] of threads) {
-      // Two devices that hold different versions of what a hub has lost each keep their own, without asking the other.
-      const areSiblings = ledger.restores > 0 && thread.metadata.conflictOf && other.metadata.conflictOf;
-      if (otherId !== threadId && isWithin(thread, other) && (!areSiblings || isWithin(other, thread)))
+      // A copy is made against the hub's version of that moment. If the hub loses it, an older one may take its place.
+      const mayOutgrow = ledger.restores > 0 && other.metadata.conflictOf;
+      if (otherId !== threadId && isWithin(thread, other) && (!mayOutgrow || isWithin(other, thread)))
         yield `${nameOf(threadId)} has nothing that ${nameOf(otherId)} lacks.`;
     }
   }

@@ -117,6 +117,10 @@ export function resume(scene) {
   return run(scene, { label: "resume", call: (thread, config) => thread.resume(config) });
 }
 
+export function recover(scene) {
+  return run(scene, { label: "recover", call: async (thread, config) => void (await thread.recover(config)) });
+}
+
 /** Answers one or all of the open interrupts. With none open, it continues an unfinished run, or sends a message. */
 export async function answer(scene) {
   const { world, site, threadId, random } = scene;

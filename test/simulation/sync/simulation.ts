@@ -1,4 +1,3 @@
-import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { vi } from "vitest";
 import { coreOf } from "../../../src/langgraph/core.js";
 import { noteOf } from "../../../src/runs/index.js";
@@ -9,6 +8,7 @@ import { checkOutcome } from "./checks.js";
 import { checkHistories } from "./histories.js";
 import { operationsFor, syncOnce } from "./operations.js";
 import { withSeededPlatform } from "./platform.js";
+import { recover } from "./runs.js";
 import { leaveNoGuest } from "./users.js";
 import { World } from "./world.js";
 
@@ -88,15 +88,17 @@ async function converge(world) {
   world.fail(`The devices still have changes after ${MAX_ROUNDS} rounds.`);
 }
 
-/** A process that died in the middle of a rollback has left that to the next call on its thread. */
-async function finishRollbacks(world) {
+/** A process that died during a rollback, or with a run in the queue, has left that to the next call on its thread. */
+async function recoverThreads(world) {
   for (const site of world.sites) {
     for (const threadId of await site.threadIds()) {
-      const head = await coreOf(site.saver, "saver").threads.readHead(threadId);
-      if (noteOf(threadId, head).run?.cancel === "rollback")
-        await world.finish(
-          world.track(site, site.process(), "recover", () => durableThread(site.process().graph, threadId).recover()),
-        );
+      for (let round = 0; round < MAX_ROUNDS; round++) {
+        const { run, queue } = noteOf(threadId, await coreOf(site.saver, "saver").threads.readHead(threadId));
+        if (run?.cancel !== "rollback" && queue.length === 0) break;
+        await world.finish(recover({ world, site, process: site.process(), threadId }));
+        // A queued run is left to its owner for one lease.
+        vi.advanceTimersByTime(2000);
+      }
     }
   }
 }
@@ -117,8 +119,8 @@ async function play(world, random) {
   }
   if (world.failures.length > 0) return;
   await heal(world);
-  await finishRollbacks(world);
   await adoptWhereNeeded(world);
+  await recoverThreads(world);
   await converge(world);
   if (world.failures.length === 0) await checkOutcome(world);
 }
