@@ -33,7 +33,7 @@ export {
 export type { Hit, Query } from "./search.js";
 export type { Swept } from "./sweep.js";
 export { unitVector } from "./vectors.js";
-export { decodeVersion, type ItemVersion, newVersion, versionKey, versionRow } from "./versions.js";
+export { decodeVersion, type ItemVersion, nextVersion, versionKey, versionRow } from "./versions.js";
 
 /** Stands for the items where a notice names a thread. */
 export const ITEMS_NOTICE: string = "\ufffeitems";

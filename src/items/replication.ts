@@ -14,7 +14,7 @@ import {
   decodeVersion,
   type ItemVersion,
   itemVersionToWire,
-  newVersion,
+  nextVersion,
   parseItemVersion,
   versionKey,
 } from "./versions.js";
@@ -39,9 +39,10 @@ export interface StoredItemSide extends ItemSide {
   readonly bytes: Uint8Array | undefined;
 }
 
-/** Positive if the device's version wins, negative if the hub's does, and 0 if they are level. The hub wins a tie. */
+/** Positive if the device's version wins, negative if the hub's does, and 0 if they are level. The hub wins a tie, and between items made apart. */
 export function compareVersions(device: ItemVersion | undefined, hub: ItemVersion | undefined): number {
   if (!device || !hub) return Number(Boolean(device)) - Number(Boolean(hub));
+  if (device.origin !== hub.origin) return -1;
   if (device.revision !== hub.revision) return device.revision - hub.revision;
   return device.stamp === hub.stamp ? device.expiresAt - hub.expiresAt : -1;
 }
@@ -70,7 +71,7 @@ export async function firstVersions(
     if (version && version.stamp !== FOREIGN) return [];
     const [entry] =
       (await unlessDamaged(parseEntries(records, rowsOf([itemKey(path)], [values[paths.length + i]])))) ?? [];
-    return { path, bytes, version: newVersion(version?.revision ?? 0, entry) };
+    return { path, bytes, version: nextVersion(version, entry) };
   });
   return (await Promise.all(sides)).flat();
 }
@@ -138,7 +139,11 @@ export function itemSideToWire({ path, version, item }: ItemSide): Wire {
 export function parseItemSide(wire: Wire): ItemSide {
   const [name, versionWire, body] = asList(wire);
   const [path, version] = [parsePath(name), optional(versionWire, parseItemVersion)];
-  if (version && (version.revision > MAX_REVISION || !/^[0-9a-f]{12}$/.test(version.stamp))) malformed();
+  if (
+    version &&
+    (version.revision > MAX_REVISION || ![version.stamp, version.origin].every((stamp) => /^[0-9a-f]{12}$/.test(stamp)))
+  )
+    malformed();
   if (body === undefined || body === null) return { path, version, item: body };
   const [createdAt, updatedAt, expiry, content] = asList(body);
   // A `Date` cannot hold a later time.

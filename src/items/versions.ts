@@ -14,6 +14,8 @@ import type { Stamps } from "./items.js";
 // What a store that has synced keeps beside each item. It outlives the item, and is then its tombstone.
 
 export interface ItemVersion {
+  /** The stamp of the item's first version. Only versions with the same origin descend from one another. */
+  readonly origin: string;
   /** How many puts and deletions the item has been through. */
   readonly revision: number;
   /** Tells this put or deletion from another with the same revision. */
@@ -30,17 +32,20 @@ export function itemChangedKey(path: string): string {
   return changedKey("") + path;
 }
 
-export function newVersion(revision: number, item: Pick<Stamps, "expiry"> | undefined): ItemVersion {
-  return { revision, stamp: uniqueId().slice(-12), expiresAt: item?.expiry?.at ?? 0 };
+/** The version of a put or a deletion that follows `before`. */
+export function nextVersion(before: ItemVersion | undefined, item: Pick<Stamps, "expiry"> | undefined): ItemVersion {
+  const stamp = uniqueId().slice(-12);
+  const { origin = stamp, revision = 0 } = before ?? {};
+  return { origin, revision: revision + 1, stamp, expiresAt: item?.expiry?.at ?? 0 };
 }
 
 export function itemVersionToWire(version: ItemVersion | undefined): Wire {
-  return version && [version.revision, version.stamp, version.expiresAt];
+  return version && [version.revision, version.stamp, version.expiresAt, version.origin];
 }
 
 export function parseItemVersion(wire: Wire): ItemVersion {
-  const [revision, stamp, expiresAt] = asList(wire);
-  return { revision: asCount(revision), stamp: asText(stamp), expiresAt: asCount(expiresAt) };
+  const [revision, stamp, expiresAt, origin] = asList(wire);
+  return { origin: asText(origin), revision: asCount(revision), stamp: asText(stamp), expiresAt: asCount(expiresAt) };
 }
 
 export function versionRow(path: string, version: ItemVersion): Row {
@@ -77,7 +82,7 @@ export function addVersionEdits(
   else if (kind === "refresh" && before) edits.puts.push(versionRow(path, { ...before, expiresAt }));
   else if (kind === "delete" && isForeign) edits.deletes.push(versionKey(path));
   else {
-    const version = newVersion((before?.revision ?? 0) + 1, after);
+    const version = nextVersion(before, after);
     edits.puts.push(versionRow(path, isForeign ? { ...version, stamp: FOREIGN } : version));
   }
 }

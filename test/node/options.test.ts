@@ -70,6 +70,7 @@ const PLACES: Record<string, (options: never) => unknown> = {
   "humanInTheLoopMiddleware.interruptOn": (rule) => humanInTheLoopMiddleware({ interruptOn: { pay: rule } }),
   withApproval: (options) => withApproval(pay, options),
   agentServer: (options) => agentServer({ graph }, options),
+  "AgentServer.fetch": (options) => agentServer({ graph }).fetch(new Request("http://server.invalid/ok"), options),
   "AgentServerOptions.cors": (cors) => agentServer({ graph }, { cors }),
   syncClient: (options) => syncClient(saver, Object.assign({}, hub, options)),
   "SyncClient.once": (options) => syncClient(saver, hub).once(options),

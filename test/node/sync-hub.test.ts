@@ -75,7 +75,8 @@ describe("the hub changes nothing, and says why, for a request", () => {
 
   describe("with an item that has", () => {
     const PATH = pathOf(["notes"], "k");
-    const VERSION = [1, "0123456789ab", 0];
+    const STAMP = "0123456789ab";
+    const VERSION = [1, STAMP, 0, STAMP];
     const item = ({ path = PATH, version = VERSION, value = [RECORD], dims = 2, vectors = new Uint8Array(8) }) => [
       path,
       version,
@@ -91,8 +92,9 @@ describe("the hub changes nothing, and says why, for a request", () => {
       "a path without its end": { path: PATH.slice(0, -1) },
       "a path that is not encoded": { path: "not\u00e9s  k " },
       "a very long key": { path: pathOf(["notes"], "k".repeat(9000)), status: 413 },
-      "a revision that no store could go on from": { version: [2 ** 50, "0123456789ab", 0] },
-      "a stamp that only a device may hold": { version: [1, "foreign", 0] },
+      "a revision that no store could go on from": { version: [2 ** 50, STAMP, 0, STAMP] },
+      "a stamp that only a device may hold": { version: [1, "foreign", 0, STAMP] },
+      "an origin that is no stamp": { version: [1, STAMP, 0, "x".repeat(9000)] },
       "vectors that end within a number": { vectors: new Uint8Array(7) },
       "vectors that end within a vector": { vectors: floats(1, 2, 3) },
       "vectors of no dimensions": { dims: 0 },

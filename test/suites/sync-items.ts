@@ -82,6 +82,7 @@ export function syncItemsSuite(harness: Harness): void {
 
     it("lets the version with more edits win, and the hub's in a tie", async () => {
       const { hub, a, b } = await openWorld(harness);
+      for (const key of ["tie", "k"]) await storeOf(a).put(NS, key, { n: 0 });
       await syncAll(a, b);
       for (const [side, key, n] of [
         [a, "tie", 1],
@@ -94,6 +95,29 @@ export function syncItemsSuite(harness: Harness): void {
       await syncAll(a, b);
       expect([await valueOf(b, "tie"), await valueOf(a)]).toEqual([{ n: 1 }, { n: 3 }]);
       await expectLevel(hub, a, b);
+    });
+
+    it("keeps the hub's of two items that were made apart, unless that one is deleted", async () => {
+      const { hub, a, b } = await openWorld(harness);
+      await syncAll(a, b);
+      for (const key of ["k", "gone"]) await storeOf(a).put(NS, key, { by: "a" });
+      await storeOf(a).delete(NS, "gone");
+      for (const key of ["k", "k", "gone"]) await storeOf(b).put(NS, key, { by: "b" });
+      await syncAll(a, b, a);
+      for (const side of [hub, a, b])
+        expect([await valueOf(side), await valueOf(side, "gone")]).toEqual([{ by: "a" }, { by: "b" }]);
+    });
+
+    it("keeps the later edit if every device adopts a new hub", async () => {
+      const { a, b } = await openWorld(harness);
+      await storeOf(a).put(NS, "k", { n: 1 });
+      await syncAll(a, b);
+      await storeOf(b).put(NS, "k", { n: 2 });
+      const saver = memorySaver();
+      a.hub = b.hub = hubOn(() => saver);
+      for (const { client } of [a, b]) await client.adopt();
+      await syncAll(a, b, a);
+      expect(await valueOf(a)).toEqual({ n: 2 });
     });
 
     it("keeps an edit that follows a push whose reply was lost", async () => {
@@ -110,6 +134,7 @@ export function syncItemsSuite(harness: Harness): void {
 
     it("keeps an edit that is made while the hub's version is on its way", async () => {
       const { hub, a } = await openWorld(harness);
+      await storeOf(hub).put(NS, "k", { n: 0 });
       await a.sync();
       await storeOf(hub).put(NS, "k", { n: 1 });
       a.around = async (send) => {

@@ -2,7 +2,6 @@ import { prefixRange } from "../../backend/keys.js";
 import { retryIfStale, StaleError } from "../../base/conflict.js";
 import { hasCode } from "../../base/errors.js";
 import type { Wire } from "../../codec/cbor.js";
-import { versionKey } from "../../items/index.js";
 import type { RecordStore } from "../../storage/record-store.js";
 import { enrol } from "../enrol.js";
 import { parseChanges, type SyncRequest } from "../protocol.js";
@@ -57,12 +56,9 @@ export async function bind(records: RecordStore, state: StoreState, hub: string)
 export async function adopt(records: RecordStore, send: Send): Promise<void> {
   await retryIfStale(() => openDevice(records));
   const { hubId: hub } = await send({ kind: "changes", hubId: undefined, cursor: undefined }, parseChanges);
-  await retryIfStale(async () => {
-    const state = await openDevice(records);
-    // Edits and deletions that were counted at one hub must not outrank another hub's items.
-    const versions = records.format?.hub === hub ? [] : [prefixRange(versionKey(""))];
-    const deleteRanges = [prefixRange(syncKey("l")), QUERIES.range, ...versions];
-    await commitState(records, state, NEW_STATE, { deleteRanges }, { role: "device", hub });
-  });
+  const deleteRanges = [prefixRange(syncKey("l")), QUERIES.range];
+  await retryIfStale(async () =>
+    commitState(records, await openDevice(records), NEW_STATE, { deleteRanges }, { role: "device", hub }),
+  );
   await retryIfStale(() => openDevice(records));
 }

@@ -6,7 +6,7 @@ import {
   compareVersions,
   describeItem,
   type ItemSide,
-  newVersion,
+  nextVersion,
   readItemSides,
   readVersions,
   type StoredItemSide,
@@ -68,11 +68,12 @@ async function settle(
   return changed;
 }
 
-/** A put that has yet to sync goes above a version that has expired, which would otherwise take it along. */
-function raised(hub: ItemSide, own: StoredItemSide): ItemSide | undefined {
-  const { revision = 0, stamp, expiresAt = 0 } = hub.version ?? {};
-  if (expiresAt === 0 || expiresAt > now() || stamp === own.version?.stamp || own.item === null) return undefined;
-  return { ...own, version: newVersion(revision + 1, own.item) };
+/** A put that has yet to sync goes above a version that has expired, and above the deletion of an item made apart. */
+function raised({ version, item }: ItemSide, own: StoredItemSide): ItemSide | undefined {
+  if (!version || version.stamp === own.version?.stamp || own.item === null) return undefined;
+  const hasExpired = version.expiresAt > 0 && version.expiresAt <= now();
+  const isUnrelated = item === null && version.origin !== own.version?.origin;
+  return hasExpired || isUnrelated ? { ...own, version: nextVersion(version, own.item) } : undefined;
 }
 
 function failureOf(path: string, error: CheckpointError): SyncFailure {
