@@ -102,13 +102,13 @@ function* revivals({ ledger, nameOf }, threads) {
   }
 }
 
-function* needlessCopies({ setup, ledger, nameOf }, threads) {
+function* needlessCopies({ setup, hub, ledger, nameOf }, threads) {
   if (threads.size > setup.threads.length + ledger.runs) yield `${ledger.runs} runs have made ${threads.size} threads.`;
   const isWithin = (thread, { history, plan }) => addsNothing(thread, new Set([...factsOf(history), ...plan]));
+  // A copy is made against the hub's version of that moment. If the hub loses that, a related one may take its place.
+  const mayOutgrow = ledger.restores > 0 || hub.expired.size > 0;
   for (const [threadId, thread] of threads) {
     for (const [otherId, other] of threads) {
-      // A copy is made against the hub's version of that moment. If the hub loses it, an older one may take its place.
-      const mayOutgrow = ledger.restores > 0 && other.metadata.conflictOf;
       if (otherId !== threadId && isWithin(thread, other) && (!mayOutgrow || isWithin(other, thread)))
         yield `${nameOf(threadId)} has nothing that ${nameOf(otherId)} lacks.`;
     }
