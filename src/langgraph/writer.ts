@@ -73,7 +73,6 @@ export function writerOf(config: RunnableConfig, threadId: string, checkpoint?: 
   if (namespaceOf(config) !== "") {
     return { token, footing, isLate: footing.hasPassed(config.configurable?.checkpoint_map?.[""]) };
   }
-  // A run that has stored no writes stores only at its exit.
-  const goesOn = footing.claimedAt && footing.lastWritten !== undefined && !footing.signal?.aborted;
-  return { token, footing, isLate: false, movesClaim: !!goesOn && checkpoint && hasWorkLeft({ checkpoint }) };
+  const goesOn = !token && !footing.signal?.aborted && checkpoint && hasWorkLeft({ checkpoint });
+  return { token, footing, isLate: false, movesClaim: goesOn };
 }

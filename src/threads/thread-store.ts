@@ -107,6 +107,7 @@ export class ThreadStore {
     const cache = this.cache.of(threadId);
     const earlier = cache.footing;
     cache.footing = footing;
+    footing.signal?.addEventListener("abort", () => footing.claimedAt && this.#dropClaim(footing));
     await this.#session.drained(threadId);
     earlier?.yieldIfAborted();
     await this.#session.drained(threadId);
@@ -121,22 +122,20 @@ export class ThreadStore {
   }
 
   /** Notes that a plain run has been granted a step. Resolves to `false` if the thread has changed since the run read it. */
-  async keepClaim(footing: Footing, step: string): Promise<boolean> {
-    const { threadId, seen, signal } = footing;
-    const isKept = await this.mutate(threadId, (tx) => {
+  keepClaim(footing: Footing, step: string): Promise<boolean> {
+    const { threadId, seen } = footing;
+    return this.mutate(threadId, (tx) => {
       const isSame = tx.head.incarnation === seen?.incarnation && tx.head.commits === seen.commits + 1;
       if (isSame) noteClaim(tx.head, footing, step);
       else tx.abandon();
       return isSame;
     });
-    signal?.addEventListener("abort", () => this.#dropClaim(footing));
-    return isKept;
   }
 
   /** If this fails, the step stays with this store. */
   #dropClaim({ threadId, claimedAt }: Footing): void {
     this.mutate(threadId, (tx) => {
-      if (claimedAt && tx.head.claim?.commit === claimedAt) tx.head.claim = undefined;
+      if (tx.head.claim?.commit === claimedAt) tx.head.claim = undefined;
       else tx.abandon();
     }).catch(() => {});
   }
@@ -161,11 +160,15 @@ export class ThreadStore {
     capture: (captureCache: CaptureCache) => CheckpointPut,
   ): Promise<Address> {
     const checkpoint = capture(this.#session.cache.of(threadId).captureCache);
-    await this.#writer.put(threadId, { ...writer, checkpoint });
-    const { footing, movesClaim } = writer;
+    const { footing } = writer;
+    // A run that stores only at its exit puts no input, and no writes before its checkpoint.
+    const isUnderWay = footing?.lastWritten !== undefined || checkpoint.cause === "input";
+    const movesClaim = writer.movesClaim && isUnderWay && !!this.#session.records.format?.role;
+    await this.#writer.put(threadId, { ...writer, movesClaim, checkpoint });
     if (checkpoint.ns === "") footing?.reach(checkpoint.id);
     // No saver is told of a breakpoint. It shows in that the run begins no further step.
-    if (footing && movesClaim) setTimeout(() => footing.lastWritten === checkpoint.parent && this.#dropClaim(footing));
+    if (footing && movesClaim && checkpoint.parent)
+      setTimeout(() => footing.lastWritten === checkpoint.parent && this.#dropClaim(footing));
     const { retention } = this.internals;
     if (retention && checkpoint.ns === "") await applyRetention(this.#session, threadId, retention);
     return checkpoint;

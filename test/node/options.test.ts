@@ -74,6 +74,7 @@ const PLACES: Record<string, (options: never) => unknown> = {
   "AgentServerOptions.cors": (cors) => agentServer({ graph }, { cors }),
   syncClient: (options) => syncClient(saver, Object.assign({}, hub, options)),
   "SyncClient.once": (options) => syncClient(saver, hub).once(options),
+  "SyncClient.adopt": (options) => syncClient(saver, hub).adopt(options),
   syncServer: (options) => syncServer(saver, options),
   "SyncServerOptions.cors": (cors) => syncServer(saver, { cors }),
 };

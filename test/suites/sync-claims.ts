@@ -114,6 +114,22 @@ export function syncClaimsSuite(harness: Harness): void {
       expect(paid).toBe(1);
     });
 
+    it.each(["a", "hub"])("stays with %s while the tool of a new message runs", async (side) => {
+      const world = await openWorld(harness);
+      const { a, b } = world;
+      const held = gate();
+      let paid = 0;
+      const builder = chain({ plan: null, pay: () => (paid++, held.pass()) });
+      await syncAll(a, b);
+      const running = way.start(builder, world[side]);
+      await held.reached;
+      await syncAll(a, b);
+      const [{ reason }] = (await Promise.allSettled([threadOf(builder, b).resume()])) as PromiseRejectedResult[];
+      held.open();
+      await running;
+      expect([paid, reason?.code ?? "conflict"]).toEqual([1, "conflict"]);
+    });
+
     it.each([
       ["a question", {}, (config) => interrupt(config, "2?"), (thread) => answer(thread)],
       ["a breakpoint", { interruptBefore: ["two"] }, null, (thread) => thread.resume()],

@@ -133,20 +133,25 @@ export function syncOwnersSuite(harness: Harness): void {
       expect((await new EdgeStore(a.saver).get(["memory"], "second")).value).toEqual({ text: "second" });
     });
 
-    it("sends the first user's own changes once they are back", async () => {
-      const { hub, a, other, signIn } = await twoUsers();
-      await say(a, "other", "gone");
-      await a.sync();
-      await a.saver.deleteThread("gone");
-      await say(a, "new", "new");
-      await say(a, "more", "first");
+    it("also holds back what was changed before the other hub had answered, and nothing else", async () => {
+      const { hub, hubStore, a, other, signIn } = await twoUsers();
+      await say(a, "mine", "kept");
+      await remember(a, "edited");
+      for (let i = 0; i < 2; i++) await a.sync();
+      const before = await rowsOf(hubStore);
+      await a.saver.deleteThread("first");
+      await new EdgeStore(a.saver).delete(["memory"], "first");
+      await say(a, "private", "made");
+      await remember(a, "edited", "private");
       await signIn(other);
-      await a.saver.pruneThread("first", { keepLast: 1 });
+      await a.saver.pruneThread("kept", { keepLast: 1 });
       await signIn(hub);
-      expect((await a.sync()).pushed.sort()).toEqual(["first", "gone", "new"]);
-      await a.saver.deleteThread("new");
+      const { pulled, failed } = await a.client.once();
+      expect([pulled, failed.map(({ threadId }) => threadId)]).toEqual([["first"], ["made", undefined]]);
+      expect([await rowsOf(hubStore), (await holdingsOf(a))[1]]).toEqual([before, ["memory.edited", "memory.first"]]);
+      await a.client.adopt();
       await a.sync();
-      expect([await threadIds(hub.saver), await said(hub, "first")]).toEqual([["first"], ["mine", "more"]]);
+      expect(await said(hub, "made")).toEqual(["private"]);
     });
 
     it("joins another hub after adopt(), with all that it holds, and then refuses the first", async () => {

@@ -39,7 +39,7 @@ export interface SyncClient {
   /** Runs one pass, after any that is under way. It rejects if the hub cannot be reached, or refuses. */
   readonly once: (options?: { readonly signal?: AbortSignal | undefined }) => Promise<SyncResult>;
   /** Makes the hub at `url` this store's hub. The next pass gives it all that the store holds, whoever's that is. */
-  readonly adopt: () => Promise<void>;
+  readonly adopt: (options?: { readonly signal?: AbortSignal | undefined }) => Promise<void>;
   /** Syncs now, after local changes, when the page comes online or into view, and every `pollMs`. */
   readonly start: () => void;
   /** Undoes `start`, and resolves once its pass has stopped writing. It does not end a call of `once`. */
@@ -50,6 +50,10 @@ export interface SyncClient {
   readonly getSnapshot: () => SyncSnapshot;
   /** The status before anything has happened, for server rendering and hydration. */
   readonly getServerSnapshot: () => SyncSnapshot;
+}
+
+function signalIn(given: { readonly signal?: AbortSignal | undefined } | undefined, method: string): AbortSignal {
+  return optionsOf(unlessEvent(given), method, { signal: true }).signal ?? new AbortController().signal;
 }
 
 class Client {
@@ -93,8 +97,7 @@ class Client {
         });
   }
 
-  async adopt(): Promise<void> {
-    const { signal } = new AbortController();
+  async adopt(signal: AbortSignal): Promise<void> {
     await this.#inTurn(signal, () => this.#replica.adopt(signal));
     this.status.update({ waiting: await this.#replica.countWaiting(), error: undefined });
     this.#loop?.retryNow();
@@ -243,11 +246,8 @@ export function syncClient(saver: EdgeSaver, options: SyncClientOptions): SyncCl
   } as const;
   const client = new Client(core, optionsOf(options, "syncClient", names));
   return {
-    once: async (given) => {
-      const { signal } = optionsOf(unlessEvent(given), "once", { signal: true });
-      return client.once(signal ?? new AbortController().signal);
-    },
-    adopt: () => client.adopt(),
+    once: async (given) => client.once(signalIn(given, "once")),
+    adopt: async (given) => client.adopt(signalIn(given, "adopt")),
     start: () => client.start(),
     stop: () => client.stop(),
     subscribe: (listener) => client.subscribe(listener),

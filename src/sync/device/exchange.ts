@@ -109,7 +109,7 @@ export class Exchange {
     const rows = side.values.slice(0, 2);
     const link = await decodeLink(session.records, threadId, rows[0]);
     const query = rows[1] && (await decodeQuery(session.records, { threadId }, rows[1]));
-    if (await isForeign(side, link.tag, rows[0])) return "foreign";
+    if (await isForeign(side, link.tag)) return "foreign";
     // Another pass has learned something since, which may be newer than what this one knows.
     if (!this.#rows?.every((row, i) => equalBytes(row, rows[i])))
       this.#hub = query || !link.tag !== !link.tip ? undefined : link;

@@ -3,9 +3,11 @@ import { retryIfStale, StaleError } from "../../base/conflict.js";
 import { hasCode } from "../../base/errors.js";
 import type { Wire } from "../../codec/cbor.js";
 import type { RecordStore } from "../../storage/record-store.js";
+import type { Session } from "../../threads/replication/index.js";
 import { enrol } from "../enrol.js";
 import { parseChanges, type SyncRequest } from "../protocol.js";
 import { commitState, NEW_STATE, readState, type StoreState, syncKey, wrongRole } from "../state.js";
+import { markUnsent } from "./foreign.js";
 import { QUERIES } from "./links.js";
 import type { HubOptions } from "./pass.js";
 import { call } from "./transport.js";
@@ -44,9 +46,11 @@ export async function openDevice(records: RecordStore): Promise<StoreState> {
 }
 
 /** Takes note that this hub has answered as the device's own. */
-export async function bind(records: RecordStore, state: StoreState, hub: string): Promise<StoreState> {
+export async function bind(session: Session, state: StoreState, hub: string): Promise<StoreState> {
+  const { records } = session;
   const { format } = records;
   if (!format?.role) throw new StaleError("The store");
+  if (format.role === "astray" && format.hub === hub) await markUnsent(session, hub);
   return format.role === "device" && format.hub === hub
     ? state
     : commitState(records, state, state, {}, { role: "device", hub });

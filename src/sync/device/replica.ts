@@ -18,12 +18,12 @@ import type { HubOptions, PassContext, PassOptions, PassResult, Replica, SyncCon
 const FEW_ITEMS = 10;
 
 /** Reads the hub's feed to its end, and resolves to the hub's id. */
-function readFeed(records: RecordStore, send: Send): Promise<string> {
+function readFeed({ records, threads }: SaverCore, send: Send): Promise<string> {
   return retryIfStale(async () => {
     for (let state = await openDevice(records); ; ) {
       const cursor = optional(state.progress, parseCursor);
       const page = await send({ kind: "changes", hubId: records.format?.hub, cursor }, parseChanges);
-      state = await noteChanges(records, await bind(records, state, page.hubId), page);
+      state = await noteChanges(records, await bind(threads.internals.session, state, page.hubId), page);
       if (!page.more) return page.hubId;
     }
   });
@@ -38,7 +38,7 @@ async function runPass(core: SaverCore, hub: HubOptions, options: PassOptions): 
   const { signal, onProgress } = options;
   const send = senderOf(records, hub, signal);
   await core.threads.internals.session.drained();
-  const hubId = await readFeed(records, send);
+  const hubId = await readFeed(core, send);
   const { threads: usedAt, items } = await readPending(records, true);
   const queue = [...usedAt].sort(([, a], [, b]) => b - a).map(([threadId]) => threadId);
   const conflicts: SyncConflict[] = [];
@@ -70,7 +70,7 @@ async function runPass(core: SaverCore, hub: HubOptions, options: PassOptions): 
   failed.push(...(await syncItems(pass, items, (left) => report(done + items.size - left))));
   if (outage) throw outage.error;
   // The feed now has to list what has moved. A single turn can wait for the next pass, which saves it a request.
-  if (pass.pushed.size + pass.pulled.size > 1 || items.size > FEW_ITEMS) await readFeed(records, send);
+  if (pass.pushed.size + pass.pulled.size > 1 || items.size > FEW_ITEMS) await readFeed(core, send);
   if (done + items.size > 0) report(done + items.size);
   return { pushed: [...pass.pushed], pulled: [...pass.pulled], conflicts, failed };
 }
@@ -84,7 +84,7 @@ async function claim(
   const { records } = core;
   const send = senderOf(records, hub, options.signal);
   const { role, hub: known } = records.format ?? {};
-  const hubId = role === "device" && known !== undefined ? known : await readFeed(records, send);
+  const hubId = role === "device" && known !== undefined ? known : await readFeed(core, send);
   return new Exchange(contextOf(core, hubId, send, options), request.threadId, request).claim();
 }
 

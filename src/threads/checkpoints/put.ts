@@ -26,7 +26,7 @@ export interface Writer {
   readonly footing?: Footing | undefined;
   /** Whether it is a subgraph that its node has stopped waiting for. That is no rival of a later run. */
   readonly isLate?: boolean | undefined;
-  /** Whether the run's claim moves on to the step after this checkpoint. */
+  /** Whether a plain run claims the step after this checkpoint, which sync may give to other stores meanwhile. */
   readonly movesClaim?: boolean | undefined;
 }
 

@@ -9,7 +9,7 @@ export { type Batch, batchToWire, parseBatch, parseWant, type Want, wantToWire }
 export { type Claimant, markSent, setClaim, standingClaim } from "./claims.js";
 export { type Arrival, applyFields, buryVersion, fitsIn, type Receipt, removeThread } from "./commit.js";
 export { digestOf, type Fields, fieldsToWire, mergeFields, NO_FIELDS, parseFields } from "./fields.js";
-export { isForeign } from "./foreign.js";
+export { isForeign, markForeign } from "./foreign.js";
 export { GRAFTED } from "./graft.js";
 export { parseVersion, sameVersion, type Version, versionToWire } from "./journal.js";
 export type { Parting } from "./publish.js";

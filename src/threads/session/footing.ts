@@ -11,7 +11,7 @@ export class Footing {
   readonly followsLatest: boolean;
   /** Gives the error that bars the run from writing and from starting a step, if there is one. */
   veto: (() => unknown) | undefined;
-  /** The commit in which this plain run has last noted its claim on a step that other stores have too. */
+  /** The commit in which this plain run has last noted its claim on a step. */
   claimedAt: number | undefined;
   /** The root checkpoint that it has last given writes, or "" if it has begun a step since. */
   lastWritten: string | undefined;
