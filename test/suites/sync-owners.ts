@@ -53,6 +53,7 @@ export function syncOwnersSuite(harness: Harness): void {
         a.around = async (send) => [await send(), (a.hub = other)][0];
         await expectError(a.client.once(), "wrong_hub", "another hub");
         [a.hub, a.around] = [own, (send) => send()];
+        await a.client.adopt();
       }
       expect(await holdingsOf(other)).toEqual([["second"], ["memory.second"]]);
     });
