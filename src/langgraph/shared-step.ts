@@ -44,7 +44,7 @@ export async function claimStep(
   if (records.format?.role === "hub")
     return claim?.step === request.step && claim.by !== incarnation ? "taken" : "granted";
   if (request.commit > sent) return "granted";
-  if (threads.claimAtHub) return threads.claimAtHub(request);
+  if (threads.claimAtHub) return threads.claimAtHub({ ...request, seen: head.history });
   throw new CheckpointError(
     "offline",
     "Other devices have this step. Create a syncClient for this saver, to claim it.",

@@ -24,7 +24,7 @@ import { readTuple, type Tuple } from "./checkpoints/read.js";
 import { type Verification, verifyThread } from "./integrity/verify.js";
 import { type Pruned, pruneThread } from "./prune/prune.js";
 import { applyRetention, type Retention } from "./prune/retention.js";
-import type { StoredHead } from "./schema/head.js";
+import type { Head, StoredHead } from "./schema/head.js";
 import type { Address } from "./schema/records.js";
 import type { SessionCache } from "./session/cache.js";
 import type { Footing } from "./session/footing.js";
@@ -49,6 +49,8 @@ export interface StepRequest {
   /** Whether the caller has the thread's lock. */
   readonly isLocked?: boolean;
   readonly signal?: AbortSignal | undefined;
+  /** The thread's history as it was when the step was read from it. */
+  readonly seen?: Pick<Head["history"], "latest" | "arrived"> | undefined;
 }
 
 /**

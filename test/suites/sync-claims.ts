@@ -289,6 +289,30 @@ export function syncClaimsSuite(harness: Harness): void {
       expect(await said(b, THREAD)).toHaveLength(2);
     });
 
+    it("leaves a claim alone if a pass moves the thread on while an earlier step is being claimed", async () => {
+      const { hub, a, b } = await openWorld(harness);
+      const held = gate();
+      const builder = chain({
+        one: (config) => interrupt(config, "1?"),
+        two: (config) => (interrupt(config, "2?"), held.pass()),
+      });
+      await threadOf(builder, a).invoke({ log: [] });
+      await syncAll(a, b);
+      await answer(threadOf(builder, a));
+      await a.sync();
+      const running = answer(threadOf(builder, a));
+      await held.reached;
+      b.around = async (send) => {
+        b.around = ONLINE;
+        await b.sync();
+        return send();
+      };
+      await expectError(plainly("exit").answer(builder, b), "conflict", "elsewhere");
+      await expectError(answer(threadOf(builder, hub)), "unknown_interrupt", "elsewhere");
+      held.open();
+      await running;
+    });
+
     it("frees the step of a plain call that is aborted", async () => {
       const { a, b, builder, paying } = await approval();
       const held = (paying.hold = gate());

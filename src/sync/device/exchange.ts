@@ -153,7 +153,10 @@ export class Exchange {
     return "level";
   }
 
-  async #claim(side: RunSide, { head }: Live, hub: HubView, { step }: StepRequest): Promise<End | void> {
+  async #claim(side: RunSide, { head }: Live, hub: HubView, { step, seen }: StepRequest): Promise<End | void> {
+    // Another pass or run has moved the thread on. A claim on its old step would displace one on its new step.
+    this.#hasMoved = head.history.latest !== seen?.latest || head.history.arrived !== seen?.arrived;
+    if (this.#hasMoved) return;
     await this.#push(side, hub, { claim: { by: head.incarnation, step } });
     if (this.#hub?.accepted) return "granted";
     return this.#hub?.tag === hub.tag ? "taken" : undefined;
