@@ -118,7 +118,7 @@ export function resume(scene) {
 }
 
 export function recover(scene) {
-  return run(scene, { label: "recover", call: async (thread, config) => void (await thread.recover(config)) });
+  return run(scene, { label: "recover", call: (thread, config) => thread.recover(config).then(() => undefined) });
 }
 
 /** Answers one or all of the open interrupts. With none open, it continues an unfinished run, or sends a message. */
