@@ -141,8 +141,12 @@ export function syncClaimsSuite(harness: Harness): void {
       await way.answer(builder, a, options);
       await new Promise((resolve) => setTimeout(resolve));
       await syncAll(a, b);
-      await goOn(threadOf(builder, b, options));
-      expect((await threadOf(builder, b, options).status()).state).toBe("idle");
+      // The oldest LangGraph shows a saver the same at a breakpoint as at the start of a step.
+      const staysClaimed = OLDEST && !two && way === WAYS["a plain call that stores each step first"];
+      if (staysClaimed) await expectError(goOn(threadOf(builder, b, options)), "conflict", "elsewhere");
+      const thread = threadOf(builder, staysClaimed ? a : b, options);
+      await goOn(thread);
+      expect((await thread.status()).state).toBe("idle");
     });
 
     it("tells a device that is behind, and brings it the result", async () => {
