@@ -10,6 +10,11 @@ export function uniqueId(): string {
   return generator.generateOrResetWithTs(now()).toHex();
 }
 
+/** Twelve random hex digits, for an id that needs no order. */
+export function shortId(): string {
+  return uniqueId().slice(-12);
+}
+
 /** The time in whole milliseconds, never negative, which is what a record can store. */
 export function now(): number {
   return Math.max(0, Math.floor(Date.now()));

@@ -1,7 +1,7 @@
 import type { Row } from "../backend/backend.js";
 import { decodeKey, encodeKey, prefixRange } from "../backend/keys.js";
 import { crc32OfText } from "../base/bytes.js";
-import { now, randomStamp, uniqueId } from "../base/clock.js";
+import { now, randomStamp, shortId, uniqueId } from "../base/clock.js";
 import { asCount, asList, asText, decodeCbor, optional } from "../codec/cbor.js";
 import { pagesOf } from "../storage/paging.js";
 import type { RecordStore } from "../storage/record-store.js";
@@ -82,7 +82,7 @@ export function markOf({ marks }: Namespace): number {
 export function namespaceRow(namespace: Namespace): Row {
   const { space, id, version, next, count, lasting, liveUntil, recent, largest, marks } = namespace;
   // The stamp keeps two writers from writing the same bytes, so a retry can tell whether its own commit landed.
-  const stamp = uniqueId().slice(-12);
+  const stamp = shortId();
   return plainRow(namespaceKey(space), [id, version, next, count, lasting, liveUntil, recent, stamp, largest, marks]);
 }
 

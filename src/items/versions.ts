@@ -1,6 +1,6 @@
 import type { Row } from "../backend/backend.js";
 import { encodeKey } from "../backend/keys.js";
-import { uniqueId } from "../base/clock.js";
+import { shortId } from "../base/clock.js";
 import { unlessDamaged } from "../base/errors.js";
 import { asCount, asList, asText, type Wire } from "../codec/cbor.js";
 import type { Role } from "../storage/format.js";
@@ -34,7 +34,7 @@ export function itemChangedKey(path: string): string {
 
 /** The version of a put or a deletion that follows `before`. */
 export function nextVersion(before: ItemVersion | undefined, item: Pick<Stamps, "expiry"> | undefined): ItemVersion {
-  const stamp = uniqueId().slice(-12);
+  const stamp = shortId();
   const { origin = stamp, revision = 0 } = before ?? {};
   return { origin, revision: revision + 1, stamp, expiresAt: item?.expiry?.at ?? 0 };
 }

@@ -112,7 +112,7 @@ export interface Status {
   readonly knows: Acquaintance;
   /** The store that has claimed a step of the thread. */
   readonly claimedBy: string | undefined;
-  /** If the thread has expired on the hub, the commit that it had come to. */
+  /** If a thread of this id has expired on the hub, which now lacks the tip, the commit that it had come to. */
   readonly expiredAt: number | undefined;
   /** After a pull, what the device lacks. */
   readonly parcel?: Parcel | undefined;

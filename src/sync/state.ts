@@ -2,7 +2,7 @@ import type { Commit } from "../backend/backend.js";
 import { encodeKey } from "../backend/keys.js";
 import { uniqueId } from "../base/clock.js";
 import { StaleError } from "../base/conflict.js";
-import { type CheckpointError, invalidArgument } from "../base/errors.js";
+import { CheckpointError, invalidArgument } from "../base/errors.js";
 import { asList, asText, type Wire } from "../codec/cbor.js";
 import { ORDER_ENTRIES } from "../items/index.js";
 import type { StoreFormat } from "../storage/format.js";
@@ -60,4 +60,11 @@ export async function commitState(
 
 export function wrongRole(has: string, wanted: string): CheckpointError {
   return invalidArgument(`This store has synced as a ${has}, and cannot be a ${wanted} too.`);
+}
+
+export function wrongHub(): CheckpointError {
+  const message =
+    "This store belongs to another hub, so nothing was synced. Another user may be signed in, or the account was " +
+    "erased. Use a scope for each user, clear() the store, or call adopt() to move its data to this hub.";
+  return new CheckpointError("wrong_hub", message);
 }

@@ -14,11 +14,13 @@ export type Subject =
 /** The keys of one kind of row, of which each subject has at most one. */
 export class SubjectKeys {
   readonly range: KeyRange;
+  readonly itemRange: KeyRange;
   readonly #prefix: string;
 
   constructor(...prefix: readonly string[]) {
     this.#prefix = encodeKey(...prefix);
     this.range = prefixRange(this.#prefix);
+    this.itemRange = prefixRange(this.keyOf({ path: "" }));
   }
 
   /** An item's path follows the empty id, which no thread has. */

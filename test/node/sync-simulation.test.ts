@@ -6,6 +6,7 @@ const RARE_SEEDS = [
   1133, // A conflict arrives for a thread whose process has died with a run in the queue.
   1167, // Every device adopts a new hub, and the one with an old item comes first.
   1574, // A pass moves a thread on while its old step is being claimed.
+  1657, // A device that is behind uploads a thread that has expired on the hub.
 ];
 // SYNC_SEED replays one seed, such as one that failed in the soak.
 const seeds = process.env.SYNC_SEED ? [Number(process.env.SYNC_SEED)] : [...Array(15).keys(), ...RARE_SEEDS];

@@ -70,6 +70,7 @@ export { syncItemsSuite } from "./sync-items.js";
 export { syncOwnersSuite } from "./sync-owners.js";
 export { syncRemovalSuite } from "./sync-removal.js";
 export { syncRunsSuite } from "./sync-runs.js";
+export { syncStepsSuite } from "./sync-steps.js";
 export { syncStreamsSuite } from "./sync-streams.js";
 export { syncSuite } from "./sync.js";
 export { threadListSuite } from "./thread-list.js";

@@ -15,6 +15,8 @@ import {
   memorySaver,
   ONLINE,
   openWorld,
+  said,
+  say,
   syncAll,
 } from "../support/sync.js";
 import { hashedIndex, keysOf, MINUTE, notes, stopClock, TIGHT } from "./store-support.js";
@@ -52,6 +54,56 @@ export function syncItemsSuite(harness: Harness): void {
       await syncAll(a, b);
       expect(await keysOf(phone.search(NS, { query: "likes tea", limit: 1 }))).toEqual(["tea"]);
       expect(second.embeddings.embedded).toEqual([]);
+    });
+
+    describe("never shows a turn before the item that it stored,", () => {
+      const remember = async (side) => {
+        await storeOf(side).put(NS, "k", { fact: "toast" });
+        await say(side, "remembered");
+      };
+      /** Looks at a side after each of a device's requests, and at the end of its pass. */
+      async function watch(device, side, beforeRequest = async (_count: number) => {}) {
+        const seen = [];
+        const look = async () => seen.push([(await said(side)).at(-1), (await valueOf(side))?.fact].join());
+        device.around = async (send) => {
+          await look();
+          await beforeRequest(device.requests.length);
+          return send();
+        };
+        await device.sync();
+        await look();
+        expect(seen).not.toContain("remembered,");
+        return seen.at(-1);
+      }
+      async function chatting() {
+        const world = await openWorld(harness);
+        await say(world.a, "hi");
+        await syncAll(world.a, world.b);
+        return world;
+      }
+
+      it("on the hub and on another device", async () => {
+        const { hub, a, b } = await chatting();
+        await remember(a);
+        expect([await watch(a, hub), await watch(b, b)]).toEqual(["remembered,toast", "remembered,toast"]);
+      });
+
+      it("if the turn ends on the device during a pass", async () => {
+        const { hub, a } = await chatting();
+        await say(a, "more");
+        await say(a, "first", "other");
+        expect(await watch(a, hub, async (count) => void (count === 2 && (await remember(a))))).toBe(
+          "remembered,toast",
+        );
+      });
+
+      it("if the turn ends on the hub during a pass", async () => {
+        const { hub, a } = await chatting();
+        await say(hub, "more");
+        expect(await watch(a, a, async (count) => void (count === 2 && (await remember(hub))))).toBe(
+          "remembered,toast",
+        );
+      });
     });
 
     it("counts an item in waiting until the hub has it, so that signing out loses none", async () => {

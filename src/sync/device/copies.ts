@@ -1,7 +1,6 @@
 import { crc32OfText } from "../../base/bytes.js";
 import { uniqueId } from "../../base/clock.js";
 import { fieldOf } from "../../codec/data.js";
-import type { SaverCore } from "../../langgraph/core.js";
 import {
   type Acquaintance,
   acquaintanceOf,
@@ -41,16 +40,4 @@ export async function originalOf(
   if (typeof original !== "string" || original === "" || original.length > 1024) return undefined;
   const { live } = await readRunSide(session, { hubId, threadId: original });
   return live && copyIdOf(original, live.tip) === threadId ? original : undefined;
-}
-
-/** The step that an `updateState` has carried over from a version that the hub had too. `level` is the last tip that both had. */
-export async function sharedStepOf(
-  core: SaverCore,
-  threadId: string,
-  level: Version | undefined,
-): Promise<string | undefined> {
-  const stored = level && (await core.threads.getCheckpoint(threadId, "", undefined));
-  if (!stored) return undefined;
-  const { step, commit } = await core.stepAfter(threadId, stored);
-  return step !== stored.id && commit <= level.commit ? step : undefined;
 }

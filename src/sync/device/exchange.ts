@@ -30,10 +30,11 @@ import {
 import { type Parcel, type Pull, type Push, parcelOf, parseStatus, type Status } from "../protocol.js";
 import { mustWait, receive } from "../receive.js";
 import { isEmpty, type RunSide, readRunSide } from "../run-state.js";
-import { originalOf, placeForCopy, sharedStepOf } from "./copies.js";
+import { originalOf, placeForCopy } from "./copies.js";
 import { foreignChange, isTooLarge } from "./errors.js";
 import { decodeLink, decodeQuery, type Link, QUERIES, settle } from "./links.js";
 import type { PassContext, SyncConflict } from "./pass.js";
+import { passedStepOf } from "./passed-step.js";
 
 /** How many steps may bring a thread no further, before it is left to the next pass. */
 const MAX_SETBACKS = 12;
@@ -65,6 +66,10 @@ export class Exchange {
   #surpassed: Version | undefined;
   /** Whether the hub's turns or its deletion have changed the thread here. */
   #hasMoved = false;
+  /** The last commit that had been sent before this exchange. */
+  #sent: number | undefined;
+  /** A tag of the hub's thread. The device has all the items that the hub had when the thread came to it. */
+  #itemsAt: string | undefined;
   #batchBytes: number;
   #setbacks = 0;
 
@@ -114,6 +119,8 @@ export class Exchange {
     if (!this.#rows?.every((row, i) => equalBytes(row, rows[i])))
       this.#hub = query || !link.tag !== !link.tip ? undefined : link;
     this.#rows = rows;
+    this.#sent ??= live?.head.sent;
+    this.#itemsAt ??= query?.tag;
     const hub = this.#hub;
     if (!hub) return this.#pull(side, !live && !link.tip && query?.tag !== "");
 
@@ -123,7 +130,8 @@ export class Exchange {
     if (live && theirs === "deleted") return this.#remove(side, live);
     // A thread that has expired on either side stays away from there until it goes on.
     if (!live && hub.tip && !sameVersion(hub.tip, link.tip)) return this.#take(side, hub, link, true);
-    const hasExpired = live && sameVersion(link.tip, live.tip) && live.tip.commit <= (hub.expiredAt ?? 0);
+    const hasExpired =
+      live && hub.tag === "" && sameVersion(link.tip, live.tip) && live.tip.commit <= (hub.expiredAt ?? 0);
     if (hasExpired && !this.#wanted) return this.#settle(side, { tag: "", tip: live.tip }, query?.tag ?? link.tag);
     if (hasExpired && live.tip.commit !== hub.expiredAt) return "taken";
 
@@ -203,7 +211,9 @@ export class Exchange {
     // Metadata that is too large once merged fails the thread, but only after its turns have moved.
     const fields = fitsIn(side, both) ? both : (hub.fields ?? live.fields);
     const isNews = batch.kind === "part" || digestOf(fields) !== hub.digest;
-    const parcel = { ...parcelOf(side, batch), claimant: await standingClaim(live) };
+    const step = await this.#passedStep(hub, link, false);
+    const parcel = { ...parcelOf(side, batch), claimant: step ? { by: "", step } : await standingClaim(live) };
+    await this.#pass.items.send();
     try {
       await this.#push(side, hub, { parcel, fields: isNews ? fields : undefined });
     } catch (error) {
@@ -238,6 +248,8 @@ export class Exchange {
     const original = live ? undefined : await originalOf(side, fields);
     if (original !== undefined)
       return (await new Exchange(this.#pass, original).run()) === "level" ? undefined : "waiting";
+    if (hub.tag !== this.#itemsAt) await this.#pass.items.fetch();
+    this.#itemsAt = hub.tag;
     this.#hub = { ...hub, parcel: undefined };
     let conflict: SyncConflict | undefined;
     const copyId = async (): Promise<string | undefined> => {
@@ -246,7 +258,7 @@ export class Exchange {
       return copy.known === "unknown" ? copy.threadId : undefined;
     };
     const mayPart = live && parcel.batch.kind === "part" && hub.claimedBy !== live.head.incarnation;
-    const sharedStep = mayPart ? await sharedStepOf(core, threadId, link.tip) : undefined;
+    const sharedStep = mayPart ? await this.#passedStep(hub, link, true) : undefined;
     const parting = { fields, copyId, sharedStep };
     const both = live ? merged(hub, live) : fields;
     const kept = live && !fitsIn(side, both) ? live.fields : both;
@@ -259,6 +271,12 @@ export class Exchange {
     pulled.add(threadId);
     if (conflict) this.#pass.onConflict?.(conflict);
     await pruneIfDue(threads, threadId);
+  }
+
+  #passedStep({ expiredAt }: HubView, link: Link, parts: boolean): Promise<string | undefined> {
+    const level = link.tip?.commit ?? 0;
+    const sent = Math.max(level, this.#sent ?? 0);
+    return passedStepOf(this.#pass.core, this.#threadId, { level, sent, expiredAt, parts });
   }
 
   async #change({ threadId }: RunSide, change: () => Promise<void>): Promise<void> {

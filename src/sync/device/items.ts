@@ -139,14 +139,14 @@ async function exchange(pass: PassContext, batch: readonly Waiting[], foreign: S
   });
 }
 
-/** Brings items level with the hub. `changed` says of each whether it has changed here. */
+/** Brings items level with the hub. `changed` says of each whether it has changed here. The failures are by path. */
 export async function syncItems(
   pass: PassContext,
   changed: ReadonlyMap<string, boolean>,
   onProgress: (left: number) => void,
-): Promise<SyncFailure[]> {
+): Promise<Map<string, SyncFailure>> {
   const waiting = [...changed].map(([path, offers]): Waiting => ({ path, offers, setbacks: 0 }));
-  const failed: SyncFailure[] = [];
+  const failed = new Map<string, SyncFailure>();
   const foreign = new Set<string>();
   let faults = 0;
   let size = MAX_ITEM_SIDES;
@@ -165,10 +165,12 @@ export async function syncItems(
       size = Math.ceil(batch.length / 2);
       if (batch.length > 1) waiting.unshift(...batch);
       else {
-        failed.push(failureOf(batch[0]?.path as string, error));
+        const { path } = batch[0] as Waiting;
+        failed.set(path, failureOf(path, error));
         if (!isTooLarge(error) && !hasCode(error, "limit_exceeded", "damaged")) faults++;
       }
     }
   }
-  return [...failed, ...[...foreign].map((path) => failureOf(path, foreignChange()))];
+  for (const path of foreign) failed.set(path, failureOf(path, foreignChange()));
+  return failed;
 }

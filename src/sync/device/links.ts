@@ -159,6 +159,14 @@ export interface Pending {
   readonly items: Map<string, boolean>;
 }
 
+/** The items that have changed here, as in `Pending`. */
+export async function readChangedItems(records: RecordStore): Promise<Map<string, boolean>> {
+  const items = new Map<string, boolean>();
+  for await (const page of pagesOf(records, MARKS.itemRange))
+    for (const { key } of page) items.set(MARKS.subjectOf(key).path as string, true);
+  return items;
+}
+
 export async function readPending(records: RecordStore, withConfirmations: boolean): Promise<Pending> {
   const { threads, items }: Pending = { threads: new Map(), items: new Map() };
   const note = (threadId: string, usedAt: number): void =>

@@ -45,6 +45,13 @@ export interface PassContext extends Omit<PassOptions, "onProgress"> {
   readonly send: Send;
   readonly pushed: Set<string>;
   readonly pulled: Set<string>;
+  /** A turn may have stored items, so these go first. Whoever is shown the turn then has its memories too. */
+  readonly items: {
+    /** Sends those that have changed here. */
+    send(): Promise<void>;
+    /** Reads the feed again, and takes those that it lists. */
+    fetch(): Promise<void>;
+  };
 }
 
 /** How to reach the hub. */

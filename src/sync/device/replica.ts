@@ -11,7 +11,7 @@ import { foreignChange, isOwnFailure, RefusedError } from "./errors.js";
 import { Exchange } from "./exchange.js";
 import { adopt, bind, openDevice, type Send, senderOf } from "./identity.js";
 import { syncItems } from "./items.js";
-import { noteChanges, readPending } from "./links.js";
+import { noteChanges, readChangedItems, readPending } from "./links.js";
 import type { HubOptions, PassContext, PassOptions, PassResult, Replica, SyncConflict, SyncFailure } from "./pass.js";
 
 /** About as many items as one turn changes. */
@@ -29,8 +29,50 @@ function readFeed({ records, threads }: SaverCore, send: Send): Promise<string> 
   });
 }
 
-function contextOf(core: SaverCore, hubId: string, send: Send, { signal, onConflict }: PassOptions): PassContext {
-  return { core, hubId, send, signal, onConflict, pushed: new Set(), pulled: new Set() };
+function isOutage(error: unknown): boolean {
+  return hasCode(error, "offline") || (error instanceof RefusedError && error.status > 500);
+}
+
+/** The state of one pass, or of the exchange that a claim needs. */
+class Pass implements PassContext {
+  readonly core: SaverCore;
+  readonly hubId: string;
+  readonly send: Send;
+  readonly signal: AbortSignal | undefined;
+  readonly onConflict: PassOptions["onConflict"];
+  readonly pushed: Set<string> = new Set();
+  readonly pulled: Set<string> = new Set();
+  /** The items that are not tried again until the next pass. */
+  readonly failedItems: Map<string, SyncFailure> = new Map();
+  /** An item that always brings the hub down must not keep the threads from their turn. */
+  itemOutage: { readonly error: unknown } | undefined;
+
+  constructor(core: SaverCore, hubId: string, send: Send, { signal, onConflict }: PassOptions) {
+    this.core = core;
+    this.hubId = hubId;
+    this.send = send;
+    this.signal = signal;
+    this.onConflict = onConflict;
+  }
+
+  readonly items: PassContext["items"] = {
+    send: async () => this.syncItems(await readChangedItems(this.core.records)),
+    fetch: async () => {
+      await readFeed(this.core, this.send);
+      await this.syncItems((await readPending(this.core.records, false)).items);
+    },
+  };
+
+  async syncItems(items: ReadonlyMap<string, boolean>, onProgress: (left: number) => void = () => {}): Promise<void> {
+    if (this.itemOutage) return;
+    const untried = new Map([...items].filter(([path]) => !this.failedItems.has(path)));
+    try {
+      for (const [path, failure] of await syncItems(this, untried, onProgress)) this.failedItems.set(path, failure);
+    } catch (error) {
+      if (!isOutage(error)) throw error;
+      this.itemOutage = { error };
+    }
+  }
 }
 
 async function runPass(core: SaverCore, hub: HubOptions, options: PassOptions): Promise<PassResult> {
@@ -51,27 +93,29 @@ async function runPass(core: SaverCore, hub: HubOptions, options: PassOptions): 
     queue.splice(done + 1, 0, conflict.copyId);
     options.onConflict?.(conflict);
   };
-  const pass = contextOf(core, hubId, send, { signal, onConflict });
-  const report = (count: number): void => onProgress?.({ done: count, total: queue.length + items.size });
+  const pass = new Pass(core, hubId, send, { signal, onConflict });
+  const report = (itemsLeft = 0): void =>
+    onProgress?.({ done: done + items.size - itemsLeft, total: queue.length + items.size });
+  await pass.syncItems(items, report);
   // A request that always brings the hub down must not keep the threads after it from their turn.
   let outage: { readonly error: unknown; readonly at: number } | undefined;
   for (; done < queue.length; done++) {
-    report(done);
+    report();
     const threadId = queue[done] as string;
     try {
       if ((await new Exchange(pass, threadId).run()) === "foreign") fail(threadId, foreignChange());
     } catch (error) {
-      const mayPass = hasCode(error, "offline") || (error instanceof RefusedError && error.status > 500);
       if (isOwnFailure(error)) fail(threadId, error);
-      else if (mayPass && outage?.at !== done - 1) outage = { error, at: done };
+      else if (isOutage(error) && outage?.at !== done - 1) outage = { error, at: done };
       else throw error;
     }
   }
-  failed.push(...(await syncItems(pass, items, (left) => report(done + items.size - left))));
-  if (outage) throw outage.error;
+  const cutOff = outage ?? pass.itemOutage;
+  if (cutOff) throw cutOff.error;
   // The feed now has to list what has moved. A single turn can wait for the next pass, which saves it a request.
   if (pass.pushed.size + pass.pulled.size > 1 || items.size > FEW_ITEMS) await readFeed(core, send);
-  if (done + items.size > 0) report(done + items.size);
+  if (done + items.size > 0) report();
+  failed.push(...pass.failedItems.values());
   return { pushed: [...pass.pushed], pulled: [...pass.pulled], conflicts, failed };
 }
 
@@ -85,7 +129,7 @@ async function claim(
   const send = senderOf(records, hub, options.signal);
   const { role, hub: known } = records.format ?? {};
   const hubId = role === "device" && known !== undefined ? known : await readFeed(core, send);
-  return new Exchange(contextOf(core, hubId, send, options), request.threadId, request).claim();
+  return new Exchange(new Pass(core, hubId, send, options), request.threadId, request).claim();
 }
 
 async function countWaiting(records: RecordStore): Promise<number> {

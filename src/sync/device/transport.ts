@@ -5,6 +5,7 @@ import { CONTENT_TYPE, open, readBody, seal } from "../envelope.js";
 import { RefusedError } from "./errors.js";
 import type { HubOptions } from "./pass.js";
 import { requestToWire, type SyncRequest } from "../protocol.js";
+import { wrongHub } from "../state.js";
 import { unlessStalled } from "./timeout.js";
 
 const TIMEOUT_MS = 60_000;
@@ -22,7 +23,7 @@ async function refusalOf(response: Response): Promise<CheckpointError> {
     if (response.headers.get("content-type")?.startsWith("text/plain")) return refused(text.slice(0, 500));
     const { error, message } = JSON.parse(text) as Record<string, unknown>;
     if (typeof message !== "string") return refused();
-    if (error === "wrong_hub") return new CheckpointError(error, message.slice(0, 500));
+    if (error === "wrong_hub") return wrongHub();
     return refused(
       message.slice(0, 500) + (status >= 500 && typeof error === "string" ? ` (${error.slice(0, 40)})` : ""),
     );

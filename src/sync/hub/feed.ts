@@ -1,6 +1,6 @@
 import type { Row } from "../../backend/backend.js";
 import { decodeKey, ordinal, parseOrdinal, prefixRange } from "../../backend/keys.js";
-import { uniqueId } from "../../base/clock.js";
+import { shortId } from "../../base/clock.js";
 import { StaleError } from "../../base/conflict.js";
 import { unlessDamaged } from "../../base/errors.js";
 import { asCount, asList, asText, optional } from "../../codec/cbor.js";
@@ -13,9 +13,9 @@ import { headKey } from "../../threads/index.js";
 import { decodeHead, tagOf } from "../../threads/replication/index.js";
 import { enrol } from "../enrol.js";
 import type { Change, Changes, ChangesRequest, FeedVersion } from "../protocol.js";
-import { commitState, decodeState, STATE_KEY, type StoreState, syncKey } from "../state.js";
+import { commitState, decodeState, STATE_KEY, type StoreState, syncKey, wrongHub } from "../state.js";
 import { MARKS, parseSubject, SubjectKeys, subjectToWire, tagOfItem } from "../subject.js";
-import { requireHub, wrongHub } from "./identity.js";
+import { requireHub } from "./identity.js";
 
 // The hub's change feed: each thread and item once, in the order of its last change. Writers only put a mark. The
 // next request for changes gives what is marked its number, so only those requests contend, and no clock counts.
@@ -50,7 +50,7 @@ async function sequence(records: RecordStore, state: StoreState, changed: readon
     deletes.push(key, ...(old ? [entryKey(old)] : []));
     puts.push(plainRow(entryKey(++last), subjectToWire(MARKS.subjectOf(key))), plainRow(pointer, last));
   }
-  const stamp = uniqueId().slice(-12);
+  const stamp = shortId();
   puts.push(plainRow(stampKey(last), stamp));
   const deleteRanges =
     last > REMEMBERED_CHANGES ? [{ start: stampKey(0), end: stampKey(last - REMEMBERED_CHANGES) }] : [];

@@ -54,7 +54,7 @@ async function expiryOf({ session: { records }, threadId }: RunSide): Promise<nu
 async function statusOf(side: RunSide, have: Version | undefined): Promise<Status> {
   const { tag, busy, live } = side;
   const knows = busy ? "unknown" : await acquaintanceOf(side, have);
-  const expiredAt = have && tag === "" ? await expiryOf(side) : undefined;
+  const expiredAt = have && !busy && knows === "unknown" ? await expiryOf(side) : undefined;
   const { tip, fields, head } = live ?? {};
   return { tag, busy, tip, empty: isEmpty(side), fields, knows, claimedBy: head?.claim?.by, expiredAt };
 }

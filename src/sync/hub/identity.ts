@@ -1,24 +1,17 @@
 import { prefixRange } from "../../backend/keys.js";
-import { uniqueId } from "../../base/clock.js";
+import { shortId } from "../../base/clock.js";
 import { StaleError } from "../../base/conflict.js";
-import { CheckpointError, unlessDamaged } from "../../base/errors.js";
+import { unlessDamaged } from "../../base/errors.js";
 import { asText } from "../../codec/cbor.js";
 import type { RecordStore } from "../../storage/record-store.js";
-import { syncKey, wrongRole } from "../state.js";
+import { syncKey, wrongHub, wrongRole } from "../state.js";
 
 // A hub has a random id, and serves only the devices that name it. A backup keeps the id, and `clear()` takes it away.
-
-export function wrongHub(): CheckpointError {
-  const message =
-    "This store belongs to another hub, so nothing was synced. Another user may be signed in, or the account was " +
-    "erased. Use a scope for each user, clear() the store, or call adopt() to move its data to this hub.";
-  return new CheckpointError("wrong_hub", message);
-}
 
 /** A hub of format 2 takes the first stamp of its feed, so that it gets the same id if an old backup is restored. */
 async function chooseId(records: RecordStore): Promise<string> {
   const [first] = (await records.read([], [{ ...prefixRange(syncKey("e")), limit: 1 }])).scans[0] ?? [];
-  return (first && (await unlessDamaged(records.decode(first.key, first.value, asText)))) ?? uniqueId().slice(-12);
+  return (first && (await unlessDamaged(records.decode(first.key, first.value, asText)))) ?? shortId();
 }
 
 /**
@@ -29,7 +22,7 @@ export async function requireHub(records: RecordStore, named: string | undefined
   const { format } = records;
   if (format?.role && format.role !== "hub") throw wrongRole("device", "hub");
   if (format?.hub === undefined && (format?.role || isNew)) {
-    const hub = format?.role ? await chooseId(records) : uniqueId().slice(-12);
+    const hub = format?.role ? await chooseId(records) : shortId();
     if (records.format === format) await records.commitInFormat({}, { role: "hub", hub });
     throw new StaleError("The store");
   }

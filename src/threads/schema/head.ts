@@ -1,5 +1,5 @@
 import type { Row } from "../../backend/backend.js";
-import { now, uniqueId } from "../../base/clock.js";
+import { now, shortId, uniqueId } from "../../base/clock.js";
 import { asCount, asList, asText, optional, type Wire } from "../../codec/cbor.js";
 import { RecordStore } from "../../storage/record-store.js";
 import { plainRow } from "../../storage/rows.js";
@@ -149,7 +149,7 @@ let stampCount = 0;
 export function headRow(threadId: string, head: Head): Row {
   const { blobs, history, activity, lease, claim } = head;
   // The stamp keeps any two heads from having the same bytes, so a retry can tell its own commit from another's.
-  stampPrefix ??= uniqueId().slice(-12);
+  stampPrefix ??= shortId();
   return plainRow(headKey(threadId), [
     head.incarnation,
     activity.usedTie,
