@@ -62,7 +62,7 @@ export function syncItemsSuite(harness: Harness): void {
         await say(side, "remembered");
       };
       /** Looks at a side after each of a device's requests, and at the end of its pass. */
-      async function watch(device, side, beforeRequest = async (_count: number) => {}) {
+      async function watch(device, side, beforeRequest = (_count: number): unknown => {}) {
         const seen = [];
         const look = async () => seen.push([(await said(side)).at(-1), (await valueOf(side))?.fact].join());
         device.around = async (send) => {
@@ -92,17 +92,13 @@ export function syncItemsSuite(harness: Harness): void {
         const { hub, a } = await chatting();
         await say(a, "more");
         await say(a, "first", "other");
-        expect(await watch(a, hub, async (count) => void (count === 2 && (await remember(a))))).toBe(
-          "remembered,toast",
-        );
+        expect(await watch(a, hub, (count) => count === 2 && remember(a))).toBe("remembered,toast");
       });
 
       it("if the turn ends on the hub during a pass", async () => {
         const { hub, a } = await chatting();
         await say(hub, "more");
-        expect(await watch(a, a, async (count) => void (count === 2 && (await remember(hub))))).toBe(
-          "remembered,toast",
-        );
+        expect(await watch(a, a, (count) => count === 2 && remember(hub))).toBe("remembered,toast");
       });
     });
 
