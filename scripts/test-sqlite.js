@@ -1,12 +1,11 @@
 // Runs the SQLite tests on both drivers, and passes its arguments on to Vitest. It is JavaScript so that Node 20 runs it.
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
+import { condaProgram } from "./conda.js";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
-const INSTALLED = join(ROOT, "node_modules/.cache/node22");
 
 function hasSqlite(node) {
   return spawnSync(node, ["--eval", 'require("node:sqlite")']).status === 0;
@@ -21,15 +20,7 @@ function fail(message) {
 function nodeWithSqlite() {
   const named = process.env.SQLITE_NODE;
   if (named) return hasSqlite(named) ? named : fail(`SQLITE_NODE is ${named}, which is not a Node with node:sqlite.`);
-  const installed = join(INSTALLED, "bin/node");
-  const found = [process.execPath, installed].find(hasSqlite);
-  if (found) return found;
-  console.error(`Node ${process.versions.node} has no node:sqlite. Trying to install Node 22 with micromamba.`);
-  spawnSync("micromamba", ["create", "-y", "-q", "-p", INSTALLED, "-c", "conda-forge", "nodejs=22"], {
-    stdio: "inherit",
-  });
-  if (hasSqlite(installed)) return installed;
-  return fail("These tests need Node 22.13 or later. Run them with it, set SQLITE_NODE to one, or install micromamba.");
+  return hasSqlite(process.execPath) ? process.execPath : condaProgram("node22", "node");
 }
 
 function vitest(node, project, stdio) {

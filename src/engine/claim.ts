@@ -10,6 +10,7 @@ import {
   readThread,
   type Run,
   type RunChange,
+  type RunError,
   sameHead,
   type StoredThread,
 } from "../runs/index.js";
@@ -20,10 +21,10 @@ import type { Job, StreamDrive } from "./execute/execute.js";
 import type { Host } from "./host.js";
 import { planRun, unfinishedError } from "./planning.js";
 import { continuesWork, type RunRequest, withoutOwnOptions } from "./request.js";
-import { runErrorOf } from "./results.js";
+import { errorFrom, runErrorOf } from "./results.js";
 import { claimWork } from "./shared-step.js";
 import { leftoverOf, planStep } from "./state/plan.js";
-import { type GraphState, graphStateOf } from "./state/status.js";
+import { CRASH_LOOP, type GraphState, graphStateOf } from "./state/status.js";
 import type { Submission } from "./submission.js";
 import { upgrade } from "./upgrade.js";
 
@@ -47,6 +48,8 @@ interface Decision {
   readonly job?: Omit<Job, "hold">;
   /** Why the caller's own run, which was queued, ends without starting. */
   readonly refusal?: { readonly error: unknown };
+  /** Why a crashed run fails without being continued. */
+  readonly failure?: RunError | undefined;
 }
 
 /** `busy`: the thread is not this caller's to take. `idle`: its own run has nothing to do. `changed`: look again. */
@@ -183,7 +186,7 @@ class Claimant {
     const crashes = crashesAt(run, progress);
     const ending = async (end: End): Promise<Decision> => {
       const step = await endStep(context, run, end);
-      return { change: (change) => (orphanRunsOf(change, run), step(change)) };
+      return { change: (change) => (orphanRunsOf(change, run), step(change)), failure: end.error };
     };
     if (!run.cancel && serving && run.served && !graphs.has(run.graph)) {
       const error = runErrorOf(invalidArgument(`There is no assistant ${quote(run.graph)}.`));
@@ -191,7 +194,7 @@ class Claimant {
     }
     if (!run.cancel && (state.status.state !== "crashed" || crashes > maxRecoveries)) {
       const message = `The run crashed ${crashes} times in one step, and recover() gave up. resume() tries it again.`;
-      return ending(endOfCrashed(state, { name: "CrashLoop", message }));
+      return ending(endOfCrashed(state, { name: CRASH_LOOP, message }));
     }
     if (!run.cancel && !(await this.#mayRecover(context, state))) return ending(endOfCrashed(state));
     const hasRequest = run.served || run.output === "log";
@@ -283,7 +286,9 @@ export async function claim(host: Host, threadId: string, caller: Caller, hold: 
   if (typeof decision === "string") return decision;
   throwIfAborted(caller.signal);
   if (!(await hold.take(stored?.head, decision.change))) return "changed";
+  if (decision.failure) host.serving?.onFailure(errorFrom(decision.failure, threadId));
+  if (!decision.job) host.report(threadId);
   if (decision.refusal) throw decision.refusal.error;
   if (!decision.job) return "changed";
-  return { ...decision.job, hold, supersedes: host.supersedes };
+  return { ...decision.job, hold, supersedes: host.supersedes, isPrivate: host.serving?.isPrivate };
 }

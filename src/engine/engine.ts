@@ -6,6 +6,7 @@ import { type Fence, FENCE_KEY } from "../langgraph/writer.js";
 import { compiledOf, fieldNames } from "../pregel/index.js";
 import {
   type Cancel,
+  changeRuns,
   hasUnfinished,
   isUnfinished,
   localHolds,
@@ -22,9 +23,10 @@ import { storeCancel } from "./cancel.js";
 import { load, type RunContext } from "./context.js";
 import { endSilentStop } from "./execute/endings.js";
 import { type EngineOptions, Host } from "./host.js";
+import { hashOfKey } from "./idempotency.js";
 import { requireSomeField, type RunRequest } from "./request.js";
 import { type GraphState, graphStateOf, snapshotOf, statusOf, type ThreadStatus } from "./state/status.js";
-import type { Order, RunDetails } from "./submission.js";
+import { type Order, type RunDetails, Submission } from "./submission.js";
 import { arrivalsOf, type Call, submit, type Ticket } from "./submit.js";
 import { isAttended } from "./turns.js";
 import { upgrade, upgraded } from "./upgrade.js";
@@ -83,6 +85,13 @@ export class Engine {
     return ticket;
   }
 
+  /** Throws if `submit` would refuse the request on any thread. It stores nothing. */
+  async check(threadId: string, order: Order): Promise<void> {
+    const own = new Submission(this.host, threadId, order, {}, false);
+    own.config = await this.host.servedConfig(threadId, own.fields, order.request);
+    await own.check();
+  }
+
   /** Cancels the unfinished runs that `picks` chooses. It resolves to them once they have ended. */
   async cancel(threadId: string, picks: (run: Run) => boolean, cancel: Cancel): Promise<Run[]> {
     const { host } = this;
@@ -96,6 +105,7 @@ export class Engine {
     const local = localHolds(thread.threads).get(threadId);
     if (local && picks(local.run)) local.abortFor(storing);
     const cancelled = await storing;
+    if (cancelled.some(({ phase }) => phase === "ended")) host.report(threadId);
     const [first, ...others] = cancelled.filter(({ phase }) => phase !== "ended");
     if (!first) return cancelled;
     const isHeld = thread.threads.cache.of(threadId).head?.lease?.token !== undefined;
@@ -195,6 +205,38 @@ export class Engine {
       threadId,
       incarnation,
     }));
+  }
+
+  /** The runs of a thread that may have this idempotency key, newest first. */
+  async runsWithKey(threadId: string, head: Head, key: string): Promise<RunInfo[]> {
+    if (!noteOf(threadId, head).keys?.includes(hashOfKey(key))) return [];
+    return (await this.runs(threadId)).filter((run) => run.key?.id === key).reverse();
+  }
+
+  /** Marks a run that has ended as deleted, and drops its metadata. Its record stays, since the thread's readers need it. */
+  async deleteRun({ threadId, incarnation, number, stream, extra }: RunInfo): Promise<void> {
+    const { threads, values } = this.host.thread(threadId);
+    const details = values.capture({ stream, extra, isDeleted: true } satisfies RunDetails, "run");
+    await threads.mutate(threadId, (tx) =>
+      tx.head.incarnation === incarnation
+        ? changeRuns(tx, (change) => change.setDetails(number, details))
+        : tx.abandon(),
+    );
+  }
+
+  /** Deletes a thread, which fails the runs that it has. */
+  async deleteThread(threadId: string): Promise<void> {
+    const { saver, threads } = this.host.thread(threadId);
+    // A run of this process reports its own end, once it has counted its last tokens.
+    const isHeld = localHolds(threads).has(threadId);
+    await saver.deleteThread(threadId);
+    if (!isHeld) this.host.report(threadId);
+  }
+
+  /** The ids of the threads that have a run which has not ended. It reads every thread's head. */
+  async *busyThreads(): AsyncGenerator<string> {
+    for await (const { threadId, head } of this.host.thread("").threads.listThreads(undefined))
+      if (hasUnfinished(threadId, head)) yield threadId;
   }
 
   /** What a run was asked to do. Its input is there only if it has had to wait. */

@@ -9,7 +9,7 @@ import { type RetryOptions, type RetryPolicy, retryPolicy, type Run } from "../r
 import type { Head } from "../threads/index.js";
 import type { RunContext, ThreadContext } from "./context.js";
 import { graphOfThread, type Graphs, namesFor } from "./graphs.js";
-import type { RunRequest, StoredConfig } from "./request.js";
+import { LABELS_KEY, type RunRequest, type StoredConfig } from "./request.js";
 
 /** The options that `durableThread` and `agentServer` share. */
 export interface RunOptions {
@@ -23,14 +23,24 @@ export interface RunOptions {
 
 export const RUN_OPTIONS: OptionNames<RunOptions> = { retry: true, maxRecoveries: true, leaseMs: true };
 
+export function leaseMsOf({ leaseMs }: RunOptions): number {
+  return requireDelay(leaseMs ?? 15_000, "leaseMs");
+}
+
 /** What an engine that serves its graphs to clients needs. It runs what is queued or crashed without being told to. */
 export interface Serving {
   /** The application's part of a run's `context`. It is asked at each start and recovery, and so is never stored. */
-  context(threadId: string, graph: string, user: unknown): Promise<object | undefined>;
+  context(run: { threadId: string; graph: string; assistantId: string; user: unknown }): Promise<object | undefined>;
   /** Is given the work that no call waits for. */
   keepAlive(work: Promise<unknown>): void;
   /** What a client may know of an error that kept a run from starting. */
   shown(error: unknown): unknown;
+  /** Is given the error of each run that has failed. */
+  onFailure(error: unknown): void;
+  /** Whether a field of the state is kept from clients. */
+  readonly isPrivate: (field: string) => boolean;
+  /** Present if the application is told of each run's end. `deliver` is called whenever a thread's runs may have ended. */
+  readonly reports?: { readonly isStateless: boolean; deliver(threadId: string): Promise<void> } | undefined;
 }
 
 export interface EngineOptions extends RunOptions {
@@ -61,7 +71,7 @@ export class Host {
     this.supersedes = options.supersedes;
     this.serving = options.serving;
     this.onChange = options.onChange ?? ((): void => {});
-    this.leaseMs = requireDelay(options.leaseMs ?? 15_000, "leaseMs");
+    this.leaseMs = leaseMsOf(options);
     this.maxRecoveries = requireCount(options.maxRecoveries ?? 5, "maxRecoveries", 0);
     this.retry = retryPolicy(options.retry);
   }
@@ -73,6 +83,11 @@ export class Host {
 
   thread(threadId: string): ThreadContext {
     return { ...this.#store, threadId };
+  }
+
+  report(threadId: string): void {
+    const { serving } = this;
+    if (serving?.reports) serving.keepAlive(serving.reports.deliver(threadId));
   }
 
   /** A thread with the graph of this name. An engine that does not serve has one graph for every run. */
@@ -96,12 +111,19 @@ export class Host {
   async servedConfig(
     threadId: string,
     { id, graph }: Pick<Run, "id" | "graph">,
-    { config: stored = {}, user }: Pick<RunRequest, "config" | "user"> = {},
+    { config: stored = {}, user, assistantId = graph, labels = [] }: Partial<RunRequest> = {},
     base: RunnableConfig & StoredConfig = {},
   ): Promise<RunnableConfig> {
-    const own = (await this.serving?.context(threadId, graph, user)) ?? base.context;
+    const own = (await this.serving?.context({ threadId, graph, assistantId, user })) ?? base.context;
     const context = (own ?? stored.context) && { ...stored.context, ...own };
-    const configurable = { ...stored.configurable, ...base.configurable, graph_id: graph, run_id: id };
+    const configurable = {
+      ...stored.configurable,
+      ...base.configurable,
+      graph_id: graph,
+      assistant_id: assistantId,
+      run_id: id,
+      [LABELS_KEY]: { ...Object.fromEntries(labels.map((key) => [key, stored.metadata?.[key]])), run_id: id },
+    };
     const config = { ...stored, ...base, configurable, context, runId: id };
     // LangGraph lets an option that is `undefined` replace the graph's own default.
     return Object.fromEntries(Object.entries(config).filter(([, value]) => value !== undefined));

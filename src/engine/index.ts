@@ -2,7 +2,7 @@
 
 export { answersById, isInterruptId } from "./bare-answer.js";
 export { Engine, type RunInfo, type ThreadView } from "./engine.js";
-export { hashOfInterrupts, type ThreadChange } from "./events/changes.js";
+export { changeIdOf, hashOfInterrupts, type ThreadChange } from "./events/changes.js";
 export {
   type Chunk,
   lastEventIds,
@@ -21,12 +21,15 @@ export {
 } from "./events/formats.js";
 export { runStreamOf } from "./events/run-stream.js";
 export type { Result } from "./execute/execute.js";
-export { RUN_OPTIONS, type EngineOptions, type RunOptions } from "./host.js";
+export { type EngineOptions, leaseMsOf, RUN_OPTIONS, type RunOptions } from "./host.js";
+export { KeyTakenError, type RunKey } from "./idempotency.js";
 export { follow, join, type JoinOptions, runEvents } from "./readers.js";
+export { Reports, type RunEnd } from "./reports.js";
 export { actionOf, type Position, positionIn, type RunRequest, type StoredConfig } from "./request.js";
+export { errorFrom, Refusal } from "./results.js";
 export { type Breakpoints, breakpointsIn } from "./state/breakpoints.js";
 export type { StateChange } from "./state/caller-writes.js";
-export type { ThreadState, ThreadStatus } from "./state/status.js";
+export { isOwnErrorName, type ThreadState, type ThreadStatus } from "./state/status.js";
 export type { Interrupt } from "./state/steps.js";
 export type { Order } from "./submission.js";
 export type { Call, Ticket } from "./submit.js";

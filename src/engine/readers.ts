@@ -5,13 +5,11 @@ import type { Engine, RunInfo } from "./engine.js";
 import { ChangeFinder, type ThreadChange } from "./events/changes.js";
 import { requireEventId, type RunEvent } from "./events/events.js";
 import { type ReadHooks, type ReadOptions, readEvents, type Target } from "./events/reader.js";
-import { resultOf, valuesNow, valuesOf } from "./results.js";
+import { DELETED, resultOf, valuesNow, valuesOf } from "./results.js";
 import { statusOf } from "./state/status.js";
 import { upgraded } from "./upgrade.js";
 
 // The ways to choose which runs to read. While a server's reader waits, it continues a run that has stalled.
-
-const DELETED = { name: "CheckpointError", message: "The thread was deleted before the run had ended." };
 
 /** A reader of the thread needs its state, even from a run that has left none. */
 const threadValues: typeof valuesOf = async (context, ending) =>
@@ -128,20 +126,23 @@ async function nextNews(
 
 /**
  * The events of the thread's live run, or else of its last, and then of every later one. Between them come the changes
- * that no run of this store has made. Only `signal` ends it.
+ * that no run of this store has made. With `from`, it starts at the run of that number. Only `signal` ends it.
  */
 export async function* follow(
   engine: Engine,
   threadId: string,
   signal: AbortSignal,
+  from?: number,
 ): AsyncGenerator<RunEvent | ThreadChange> {
   const head = await upgraded(engine.host, threadId);
   const changes = new ChangeFinder(engine, threadId);
   const options = { signal, finalValues: threadValues, onEnding: changes.shown.bind(changes) };
   const [first, run] = await firstTarget(engine, threadId, head);
-  const isDue = first.id !== undefined && !first.isQueued && !first.isOutdated;
+  const isBehind = from !== undefined && from < first.number;
+  const isDue = !isBehind && first.id !== undefined && !first.isQueued && !first.isOutdated;
+  const start = isBehind ? from - 1 : first.number - (first.isQueued ? 1 : 0);
   if (isDue) yield* eventsOf(engine, threadId, first, options, { head, run });
-  for (let seen: Omit<Target, "id"> = { ...first, number: first.number - (first.isQueued ? 1 : 0) }; ; ) {
+  for (let seen: Omit<Target, "id"> = { ...first, number: start }; ; ) {
     const news = await nextNews(engine, threadId, seen, changes, signal);
     if (!Array.isArray(news)) {
       yield news;

@@ -53,7 +53,14 @@ export interface RunRequest {
   readonly config?: StoredConfig | undefined;
   /** Who started a served run, as the application gave it. */
   readonly user?: unknown;
+  /** The stored assistant that it was started with, if any. */
+  readonly assistantId?: string | undefined;
+  /** The keys of `config.metadata` that its checkpoints are to have. */
+  readonly labels?: readonly string[] | undefined;
 }
+
+/** Under this key, a served run's `configurable` carries what its checkpoints' metadata is to have. */
+export const LABELS_KEY: string = "__edge_labels";
 
 /** What a `Command`, or any other input, asks for. Its `resume` must have answers by id. */
 export function actionOf(input: unknown): Pick<RunRequest, "input" | "answers" | "change"> {

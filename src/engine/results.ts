@@ -21,12 +21,22 @@ const STATES: Record<Outcome, ThreadState> = {
   rolledBack: "stopped",
 };
 
+export const DELETED: RunError = {
+  name: "CheckpointError",
+  message: "The thread was deleted before the run had ended.",
+  code: "thread_not_found",
+};
+
+/** Why a server would not start a run, in words that are meant for its client. */
+export class Refusal extends Error {}
+
 export function runErrorOf(error: unknown): RunError {
-  return { ...describeError(error), ...(error instanceof CheckpointError && { code: error.code }) };
+  const code = error instanceof CheckpointError ? error.code : error instanceof Refusal ? "refused" : undefined;
+  return { ...describeError(error), ...(code && { code }) };
 }
 
 /** An error as a caller gets it whose run failed in another process. */
-export function errorFrom({ name, message, code }: RunError, threadId: string): Error {
+export function errorFrom({ name, message, code }: RunError, threadId?: string): Error {
   if (!code) return Object.assign(new Error(message), { name });
   return Object.assign(new CheckpointError(code, message, { threadId }), { message });
 }

@@ -7,12 +7,14 @@ import { CheckpointError, invalidArgument, messageOf } from "../base/errors.js";
 import { type Data, type Node, sizeOf } from "../codec/data.js";
 import { fingerprintOf } from "../pregel/index.js";
 import { changeRuns, type NewRun, type Run, type RunChange, runsIn, type Strategy } from "../runs/index.js";
-import { planMetadata, type Transaction } from "../threads/index.js";
+import { type Head, planMetadata, type Transaction } from "../threads/index.js";
 import { applyCancel } from "./cancel.js";
 import { dump, load, type RunContext } from "./context.js";
 import type { StreamOptions } from "./events/events.js";
 import type { Host } from "./host.js";
+import { type RunKey, takeKey } from "./idempotency.js";
 import { unknownInterrupt } from "./planning.js";
+import type { Reported } from "./reports.js";
 import { checkRequest, continuesWork, requireFork, type RunRequest, splitUntracked } from "./request.js";
 import { checkWrites } from "./state/caller-writes.js";
 import { readGraphState } from "./state/status.js";
@@ -23,14 +25,17 @@ const MAX_DETAILS_BYTES = 65_536;
 
 /** What a run's readers need to know of it. It is kept as long as the run's record. */
 export interface RunDetails {
-  readonly stream?: StreamOptions | undefined;
+  readonly stream?: Pick<StreamOptions, "version"> | undefined;
   readonly metadata?: Record<string, unknown> | undefined;
   /** Whatever a protocol needs to render the run again. */
   readonly extra?: Record<string, unknown> | undefined;
+  readonly assistantId?: string | undefined;
+  readonly key?: RunKey | undefined;
+  readonly isDeleted?: boolean | undefined;
 }
 
 /** A run as it is handed to an engine. */
-export interface Order extends Pick<RunDetails, "metadata" | "extra"> {
+export interface Order extends Pick<RunDetails, "metadata" | "extra" | "key"> {
   /** The name of the graph. An engine that does not serve has only one. */
   readonly graph: string;
   readonly request: RunRequest;
@@ -39,6 +44,8 @@ export interface Order extends Pick<RunDetails, "metadata" | "extra"> {
   readonly cancel?: "close" | undefined;
   /** Merged into the thread's metadata, in the commit that stores the run. */
   readonly threadMetadata?: Record<string, unknown> | undefined;
+  /** The head at which the caller has found no earlier run with its `key`. */
+  readonly seen?: Head | undefined;
 }
 
 export function busyError(): CheckpointError {
@@ -67,8 +74,8 @@ export class Submission {
   /** Copies the request at once, since it may wait long for its turn. It throws if that cannot be stored. */
   constructor(host: Host, threadId: string, order: Order, config: RunnableConfig, isStreamed: boolean) {
     const context = host.named(threadId, order.graph);
-    const { request, metadata, extra } = order;
-    const { stream } = request;
+    const { request, metadata, extra, key } = order;
+    const { stream, assistantId } = request;
     const served = host.serving !== undefined;
     const [input, untracked] = splitUntracked(context.graph, request.input);
     this.context = context;
@@ -83,10 +90,19 @@ export class Submission {
       strategy: continuesWork(request) && order.strategy !== "reject" ? "enqueue" : order.strategy,
       output: stream ? "log" : isStreamed ? "stream" : "value",
       owner: host.id,
+      ...(host.serving?.reports && { isReported: true }),
     };
     this.#host = host;
     this.#order = order;
-    this.#details = stream && context.values.capture({ stream, metadata, extra } satisfies RunDetails, "run");
+    const details: RunDetails = {
+      stream: stream?.version && { version: stream.version },
+      metadata,
+      extra,
+      assistantId,
+      key,
+    };
+    const given = Object.entries(details).filter(([, detail]) => detail !== undefined);
+    this.#details = stream && context.values.capture(Object.fromEntries(given), "run");
     if (sizeOf(this.#details) + sizeOf(context.values.capture(request.config, "run")) > MAX_DETAILS_BYTES) {
       throw new CheckpointError(
         "limit_exceeded",
@@ -120,20 +136,22 @@ export class Submission {
   /** Adds the run to a change. A run that starts in the same commit has its input in the plan. */
   async add(change: RunChange, isQueued: boolean): Promise<Run> {
     const { context, fields } = this;
-    const { stream, config, user, onUnfinished } = this.request;
+    const { stream, config, user, assistantId, labels, onUnfinished } = this.request;
     const stored = isQueued
       ? this.request
-      : stream && ({ input: null, onUnfinished, stream, config, user } satisfies RunRequest);
+      : stream && ({ input: null, onUnfinished, stream, config, user, assistantId, labels } satisfies RunRequest);
     const request = stored && (await dump(context, stored, "request"));
-    const { graph, served } = fields;
-    const given = this.#order.threadMetadata ?? {};
-    if (served && (graph !== change.note.assistant || Object.keys(given).length > 0)) {
-      const patch = context.values.capture({ ...given, graph_id: graph, assistant_id: graph }, "metadata");
-      await planMetadata(change.tx, context.records, patch as Node);
-      change.note = { ...change.note, assistant: graph };
-    }
+    const { key, seen } = this.#order;
+    if (key) takeKey(change, key, seen);
+    if (fields.served) await this.#nameAssistant(change);
+    const reports = this.#host.serving?.reports;
+    const about: Reported | undefined = reports && {
+      user,
+      assistantId: assistantId ?? fields.graph,
+      isStateless: reports.isStateless,
+    };
     this.#mayBeStored = true;
-    const run = change.add(fields, { request, details: this.#details });
+    const run = change.add(fields, { request, details: this.#details, about: context.values.capture(about, "user") });
     const { cancel } = this;
     return cancel ? change.apply(run, { type: "cancel", cancel, keepsInput: true }) : run;
   }
@@ -174,7 +192,21 @@ export class Submission {
     });
     if (!stored) return [];
     [this.incarnation, this.run] = stored;
+    if (strategy === "interrupt" || strategy === "rollback") this.#host.report(threadId);
     return stored[2];
+  }
+
+  /** Puts the run's assistant in the thread's metadata, with any fields that the request has for it. */
+  async #nameAssistant(change: RunChange): Promise<void> {
+    const { values, records } = this.context;
+    const { graph } = this.fields;
+    const { assistantId = graph } = this.request;
+    const assistant = assistantId === graph ? graph : `${assistantId} ${graph}`;
+    const given = this.#order.threadMetadata ?? {};
+    if (assistant === change.note.assistant && Object.keys(given).length === 0) return;
+    const patch = values.capture({ ...given, graph_id: graph, assistant_id: assistantId }, "metadata");
+    await planMetadata(change.tx, records, patch as Node);
+    change.note = { ...change.note, assistant };
   }
 
   /** What can be refused before the run's turn is refused now, so that it cancels nothing and its caller knows. */

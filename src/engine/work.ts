@@ -31,6 +31,8 @@ export async function runJob(host: Host, job: Job, signal: AbortSignal | undefin
   signal?.removeEventListener("abort", abort);
   await hold.close();
   host.onChange();
+  if (result.thrown && result.ending?.run.outcome === "failed") host.serving?.onFailure(result.thrown.error);
+  host.report(job.context.threadId);
   if (result.cleanup) host.serving?.keepAlive(result.cleanup);
   return result;
 }

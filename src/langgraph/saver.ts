@@ -88,7 +88,14 @@ export class EdgeSaver extends BaseCheckpointSaver {
         fence?.check?.();
         const writer = writerOf(config, threadId, checkpoint);
         const { ns, id } = await this.#threads.putCheckpoint(threadId, writer, (captureCache) =>
-          captureCheckpoint(this.#values, captureCache, config, checkpoint, metadata, newVersions),
+          captureCheckpoint(
+            this.#values,
+            captureCache,
+            config,
+            checkpoint,
+            fence?.labels ? { ...fence.labels, ...metadata } : metadata,
+            newVersions,
+          ),
         );
         if (ns === "") fence?.onCheckpoint?.(checkpoint);
         return configOf(threadId, ns, id);

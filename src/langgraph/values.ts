@@ -75,6 +75,12 @@ export class ValueCodec {
     return this.#serde === other.#serde && other.#custom.every((type) => this.#custom.includes(type));
   }
 
+  /** What the `types` option makes of an instance that has no fields for JSON to find. */
+  encodeCustom(instance: object): unknown {
+    if (Object.keys(instance).length > 0 || "toJSON" in instance) return undefined;
+    return this.#custom.find((type) => type.test(instance))?.encode(instance);
+  }
+
   /** Copies a value synchronously, without the user's serializer. */
   capture(value: unknown, name: string, cache?: CaptureCache): Data {
     return capture(value, name, { types: this.#types, maxSize: this.#maxSize, cache });

@@ -15,6 +15,8 @@ export interface Fence {
   readonly token: string;
   /** Gives the checkpoint that the run read as it took the thread: once, and only if that is the one asked for. */
   readonly takeTuple?: ((ns: string, id: string | undefined) => Tuple | undefined) | undefined;
+  /** Joins the metadata of each checkpoint. */
+  readonly labels?: object | undefined;
   /** Is given each root checkpoint of the run once it is stored, so that the run need not read its own end. */
   readonly onCheckpoint?: ((checkpoint: Checkpoint) => void) | undefined;
   /** May refuse a task's writes, or a checkpoint, for which it is given nothing. */

@@ -30,6 +30,7 @@ export {
   tasksAfter,
   updateWrites,
 } from "./checkpoints.js";
+export { withHandler } from "./callbacks.js";
 export { checkContext, parseInput } from "./checks.js";
 export { CLASS_KEY, graphClassOf, isPlainOverwrite } from "./classes.js";
 export {
@@ -72,6 +73,7 @@ export {
   replyOf,
   runsBeside,
   stepCheckpointId,
+  toolCallOfTask,
 } from "./tool-task.js";
 export { CALLER_TASK, hasWorkLeft, mayHaveSends, triggeredNodes, wasResumedAt } from "./triggers.js";
 export {

@@ -22,6 +22,10 @@ export interface Compiled {
   getState(config: RunnableConfig, options?: { subgraphs?: boolean }): Promise<StateSnapshot>;
   getStateHistory(config: RunnableConfig, options: CheckpointListOptions): AsyncIterable<StateSnapshot>;
   updateState(config: RunnableConfig, values: unknown, asNode?: string): Promise<RunnableConfig>;
+  bulkUpdateState(
+    config: RunnableConfig,
+    steps: { updates: { values: unknown; asNode?: string }[] }[],
+  ): Promise<unknown>;
   getGraphAsync(config: object): Promise<{ toJSON(): unknown }>;
 }
 

@@ -1,16 +1,11 @@
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
-import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
+import type { RunnableConfig } from "@langchain/core/runnables";
 import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
 import { sleep } from "../base/backoff.js";
+import { withHandler } from "./callbacks.js";
 import { saverKey } from "./config.js";
-import { compiledOf, type Graph } from "./internals.js";
-import { mergesCallbacks, storesEachStep } from "./versions.js";
-
-/** Where a call's callbacks would replace those of `withConfig`, the barrier must not be the cause of that. */
-function callbacksOf(config: RunnableConfig & { version?: string }, graph: Graph): RunnableConfig["callbacks"] {
-  const merges = mergesCallbacks() || config.version === "v1" || config.version === "v2";
-  return config.callbacks ?? (merges ? undefined : compiledOf(graph).config?.callbacks);
-}
+import type { Graph } from "./internals.js";
+import { storesEachStep } from "./versions.js";
 
 /**
  * Makes each node wait until all that came before it is stored, as `durability: "sync"` promises. An older
@@ -58,7 +53,6 @@ export async function withStepBarrier<T>(
     },
   });
   Object.assign(barrier, { awaitHandlers: true, raiseError: true });
-  const { callbacks } = mergeConfigs({ callbacks: callbacksOf(config, graph) }, { callbacks: [barrier] });
   const configurable = { ...config.configurable, ...saverKey(watched) };
-  return drive({ ...config, callbacks, configurable }).finally(throwIfFailed);
+  return drive(withHandler(graph, { ...config, configurable }, barrier)).finally(throwIfFailed);
 }

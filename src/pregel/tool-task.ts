@@ -69,3 +69,10 @@ export function runsBeside({ configurable }: NodeConfig, node: string): boolean 
     return false;
   }
 }
+
+/** The id of the one tool call that a task runs, from its input as an agent sends it. */
+export function toolCallOfTask(input: unknown): string | undefined {
+  const { lg_tool_call, tool_call } = Object(input) as Record<string, unknown>;
+  const [call, another] = Array.isArray(input) ? input : [lg_tool_call ?? tool_call];
+  return another === undefined && call?.args !== undefined && typeof call.id === "string" ? call.id : undefined;
+}

@@ -9,6 +9,7 @@ import { activeRunKey, type Lease, type Transaction } from "../threads/index.js"
 import { deleteLogs } from "./log/rows.js";
 import { MAX_GRACE_MS } from "./log/timing.js";
 import { type Note, noteOf, noteToWire } from "./note.js";
+import { reportEndRow, reportRow } from "./reports.js";
 import { detailsKey, parseRecordRow, readNamedRows, recordKey, recordToWire } from "./rows.js";
 import { type NewRun, next, type Run, type Transition } from "./run.js";
 
@@ -32,6 +33,8 @@ interface Entry {
   request?: Data;
   details?: Data;
   interrupts?: Data;
+  /** What its report says of it. */
+  about?: Data;
 }
 
 /** A change to a thread's runs, within one transaction. `store` is the one place where a transition is stored. */
@@ -73,7 +76,7 @@ export class RunChange {
   }
 
   /** Puts a new run at the end of the queue. */
-  add(fields: NewRun, rows: { readonly request: Data; readonly details: Data }): Run {
+  add(fields: NewRun, rows: Pick<Entry, "request" | "details" | "about">): Run {
     if (this.unfinished.filter(({ phase }) => phase === "queued").length >= MAX_QUEUED) {
       throw new CheckpointError("limit_exceeded", `It already has ${MAX_QUEUED} queued runs.`);
     }
@@ -99,6 +102,17 @@ export class RunChange {
       this.note = { ...this.note, last: { id: run.id, number } };
     }
     return (entry.run = run);
+  }
+
+  /** Remembers the hash of a new run's idempotency key, for as long as the thread keeps that run. */
+  addKey(hash: number): void {
+    this.note = { ...this.note, keys: [...(this.note.keys ?? []), hash].slice(-KEPT_RUNS) };
+  }
+
+  setDetails(number: number, details: Data): void {
+    const key = detailsKey(this.tx.keys, number);
+    this.#delete(key);
+    this.#put(key, toWire(details));
   }
 
   /** Replaces the plan, or without one removes it. The lease says how far its input has come. */
@@ -137,7 +151,7 @@ export class RunChange {
     };
   }
 
-  #storeRun({ before, run, request, details, interrupts }: Entry): void {
+  #storeRun({ before, run, request, details, interrupts, about }: Entry): void {
     const { tx } = this;
     const { keys } = tx;
     const { number, phase } = run;
@@ -147,6 +161,7 @@ export class RunChange {
     if (request !== undefined && phase !== "ended") this.#put(keys.request(number), toWire(request));
     if (details !== undefined) this.#put(detailsKey(keys, number), toWire(details));
     if (run.since === tx.head.commits) this.#deleteOldRuns(number, wasQueued);
+    if (run.isReported) this.#storeReport(run, about);
     if (phase !== "ended" || !before) return;
 
     this.#delete(keys.request(number));
@@ -154,6 +169,14 @@ export class RunChange {
     if (run.cancel !== "rollback") return;
     deleteLogs(tx, number, number + 1);
     if (run.outcome === "rolledBack") this.#delete(detailsKey(keys, number));
+  }
+
+  #storeReport(run: Run, about: Data): void {
+    const { tx } = this;
+    const { threadId, head } = tx;
+    const place = { threadId, runId: run.id, incarnation: head.incarnation, number: run.number };
+    if (about !== undefined) tx.putRow(reportRow({ ...place, about, usage: undefined, triedAt: 0 }));
+    if (run.phase === "ended") tx.putRow(reportEndRow(threadId, run));
   }
 
   /** While runs follow each other from the queue, their callers may lag, so all of a full queue's records stay. */

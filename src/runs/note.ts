@@ -29,6 +29,8 @@ export interface Note {
   readonly hasPlan: boolean;
   /** The position of the chunks of each large row, so that removing the row takes no read. */
   readonly chunks: readonly (readonly [key: string, position: number])[];
+  /** Short hashes of the last runs' idempotency keys, so that a new key takes no read. */
+  readonly keys?: readonly number[] | undefined;
   /** Set until the runs that an earlier format stored have been converted. */
   readonly old?: OldNote | undefined;
 }
@@ -80,12 +82,13 @@ export function runToWire(run: Run, messageLength?: number): Wire {
     errorToWire(run.error, messageLength),
     run.checkpoint,
     run.until,
+    ...(run.isReported ? [true] : []),
   ];
 }
 
 export function parseRun(wire: Wire): Run {
   const [id, number, graph, served, strategy, output, owner, createdAt, updatedAt, ...rest] = asList(wire);
-  const [phase, cancel, since, crashes, progress, outcome, error, checkpoint, until] = rest;
+  const [phase, cancel, since, crashes, progress, outcome, error, checkpoint, until, isReported] = rest;
   return {
     id: asText(id),
     number: asCount(number),
@@ -105,10 +108,11 @@ export function parseRun(wire: Wire): Run {
     error: optional(error, parseError),
     checkpoint: optional(checkpoint, asText),
     until: optional(until, asCount),
+    ...(isReported === true && { isReported }),
   };
 }
 
-export function noteToWire({ run, queue, count, last, left, assistant, hasPlan, chunks, old }: Note): Wire {
+export function noteToWire({ run, queue, count, last, left, assistant, hasPlan, chunks, old, keys }: Note): Wire {
   return [
     VERSION,
     run && runToWire(run),
@@ -120,6 +124,7 @@ export function noteToWire({ run, queue, count, last, left, assistant, hasPlan, 
     hasPlan,
     chunks,
     old?.wire,
+    ...(keys ? [keys] : []),
   ];
 }
 
@@ -134,7 +139,7 @@ function parseLeft(wire: Wire): Left {
 }
 
 function parseNote(wire: Wire, head: Head): Note {
-  const [version, run, queue, count, last, left, assistant, hasPlan, chunks, oldWire] = asList(wire);
+  const [version, run, queue, count, last, left, assistant, hasPlan, chunks, oldWire, hashes] = asList(wire);
   if (version !== VERSION) {
     const old = parseOldNote(wire);
     const { intent, at, outcome: state, error } = old;
@@ -152,6 +157,7 @@ function parseNote(wire: Wire, head: Head): Note {
     hasPlan: hasPlan === true,
     chunks: asList(chunks).map((pair) => [asText(asList(pair)[0]), asCount(asList(pair)[1])]),
     old: optional(oldWire, parseOldNote),
+    keys: optional(hashes, (list) => asList(list).map(asCount)),
   };
 }
 

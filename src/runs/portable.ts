@@ -75,7 +75,7 @@ export function arrivedLease(
   arrived: PortableRun | undefined,
   put: (key: string, wire: Wire) => number | undefined,
 ): Lease | undefined {
-  const { run: crashed, queue, count, assistant, chunks, old } = noteOf(threadId, head);
+  const { run: crashed, queue, count, assistant, chunks, old, keys: hashes } = noteOf(threadId, head);
   if (!arrived && !head.lease) return undefined;
   const { state, error, plan, pendingInput, forks } = arrived ?? {};
   const keys = new ThreadKeys(head.incarnation);
@@ -88,6 +88,7 @@ export function arrivedLease(
     count,
     left: { at: head.history.latest, graph: undefined, state, error },
     assistant,
+    keys: hashes,
     hasPlan: plan !== undefined,
     chunks: [
       ...chunks.filter(([key]) => key !== intent),

@@ -35,7 +35,7 @@ export interface StoredRun {
   readonly details?: Data;
 }
 
-const MESSAGE_LENGTH = 4000;
+export const MESSAGE_LENGTH: number = 4000;
 export const PRUNED_MESSAGE: string = "The message of this error was removed by a prune.";
 
 /** What the run has said is a field of its own, which a prune removes once the checkpoint that it names is gone. */

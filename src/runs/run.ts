@@ -44,6 +44,8 @@ export interface NewRun {
   readonly output: "value" | "stream" | "log";
   /** The engine that holds the run or waits to. Absent once that engine is known to be dead. */
   readonly owner: string | undefined;
+  /** Whether the application is to be told of its end. */
+  readonly isReported?: boolean | undefined;
 }
 
 export interface Run extends NewRun {

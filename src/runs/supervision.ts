@@ -1,12 +1,12 @@
 import type { Backend, Locks } from "../backend/backend.js";
-import { decodeKey, encodeKey } from "../backend/keys.js";
+import { decodeKey, encodeKey, prefixRange } from "../backend/keys.js";
+import { scopedPrefix } from "../backend/scoped.js";
 import { asCount, asList, optional } from "../codec/cbor.js";
 import { PREFIX } from "../storage/keyspace.js";
-import { PAGE_ROWS, pagesOfAll } from "../storage/paging.js";
+import { pagesOfAll } from "../storage/paging.js";
 import { RecordStore } from "../storage/record-store.js";
 import { plainRow } from "../storage/rows.js";
 import { inAllScopes, requireUnscoped } from "../storage/scopes.js";
-import { ACTIVE_RUNS } from "../threads/index.js";
 
 const ALARM_KEY = encodeKey(PREFIX.alarm);
 
@@ -38,11 +38,20 @@ export class SupervisorState {
     this.#records = records;
   }
 
-  /** The threads of all scopes with a supervised run that has not ended, whether it is alive or not. */
+  /** The threads of all scopes with a supervised run that has not ended, whether it is alive or not, or with a report. */
   async *activeThreads(): AsyncGenerator<[threadId: string, scope?: string]> {
-    const scans = [ACTIVE_RUNS, inAllScopes(PREFIX.activeRun)].map((range) => ({ ...range, limit: PAGE_ROWS }));
-    for await (const page of pagesOfAll(this.#records, scans)) {
-      for (const { key } of page) yield decodeKey(key).slice(1).reverse() as [string, string?];
+    const ranges = [PREFIX.activeRun, PREFIX.report].flatMap((kind) => [
+      prefixRange(encodeKey(kind)),
+      inAllScopes(kind),
+    ]);
+    const found = new Set<string>();
+    for await (const page of pagesOfAll(this.#records, ranges)) {
+      for (const { key } of page) {
+        const [kind = "", ...parts] = decodeKey(key);
+        const place = parts.slice(0, kind === scopedPrefix(kind) ? 2 : 1);
+        if (!found.has(encodeKey(...place))) yield place.toReversed() as [string, string?];
+        found.add(encodeKey(...place));
+      }
     }
   }
 

@@ -1,5 +1,6 @@
 import { optionsOf, unlessEvent } from "../base/arguments.js";
 import { CheckpointError, invalidArgument, messageOf } from "../base/errors.js";
+import type { Assistant } from "./assistants/store.js";
 import { askApplication, HttpError } from "./http/errors.js";
 
 const MAX_USER_LENGTH = 4096;
@@ -22,6 +23,7 @@ export interface Target {
 
 interface NewRun {
   readonly assistantId: string;
+  readonly graphId?: string;
   readonly input: unknown;
 }
 
@@ -62,12 +64,11 @@ export class Requester {
   }
 
   /** Throws if the application refuses the run. */
-  async admit(
-    threadId: string | undefined,
-    { assistantId, input }: { assistantId: string; input?: unknown },
-  ): Promise<void> {
+  async admit(threadId: string | undefined, { assistant_id, graph_id }: Assistant, input: unknown): Promise<void> {
+    const run = { user: this.user, threadId, assistantId: assistant_id, input };
     const beforeRun = this.#beforeRun;
-    if (beforeRun) await askApplication(() => beforeRun({ user: this.user, threadId, assistantId, input }));
+    if (beforeRun)
+      await askApplication(() => beforeRun(assistant_id === graph_id ? run : { ...run, graphId: graph_id }));
   }
 }
 

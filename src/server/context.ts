@@ -1,47 +1,69 @@
-import type { BaseCheckpointSaver, BaseStore } from "@langchain/langgraph-checkpoint";
+import type { BaseStore } from "@langchain/langgraph-checkpoint";
+import { requireId } from "../base/arguments.js";
 import { CheckpointError, invalidArgument, quote } from "../base/errors.js";
-import { Engine, type EngineOptions } from "../engine/index.js";
+import { Engine, type EngineOptions, leaseMsOf, Refusal, Reports } from "../engine/index.js";
 import { coreOf, type SaverCore } from "../langgraph/core.js";
 import type { ThreadInfo } from "../langgraph/options.js";
 import type { EdgeSaver } from "../langgraph/saver.js";
+import { loadListedThread } from "../langgraph/tuples.js";
 import { compiledOf, type Graph } from "../pregel/index.js";
+import type { StoredHead, ThreadEntry } from "../threads/index.js";
+import { AssistantStore } from "./assistants/store.js";
+import { PrivateFields } from "./audience/private-fields.js";
 import { askApplication, HttpError, publicError } from "./http/errors.js";
 import type { Settings } from "./options.js";
+import { endedRunOf } from "./run-ends.js";
+
+type Serving = NonNullable<EngineOptions["serving"]>;
 
 /** What every route works with. */
 export interface ServerContext {
-  /** By assistant id. There is at least one. */
+  /** By name. There is at least one. */
   readonly graphs: ReadonlyMap<string, Graph>;
   readonly saver: EdgeSaver;
   readonly core: SaverCore;
   readonly store: BaseStore | undefined;
+  readonly assistants: AssistantStore;
+  readonly privateFields: PrivateFields;
+  readonly reports: Reports;
   readonly engine: Engine;
   readonly settings: Settings;
 }
 
-export function engineOn(saver: unknown, graphs: ReadonlyMap<string, Graph>, settings: Settings): Engine {
+function engineOn(saver: unknown, server: Omit<ServerContext, "engine">, reports: Serving["reports"]): Engine {
+  const { graphs, privateFields, settings } = server;
   const { context, waitUntil, onError, retry, leaseMs, maxRecoveries } = settings;
-  const serving: EngineOptions["serving"] = {
-    context: async (threadId, assistantId, user) =>
-      typeof context === "function" ? askApplication(() => context({ threadId, assistantId, user })) : context,
+  const serving: Serving = {
+    async context({ graph, ...run }) {
+      if (typeof context !== "function") return context;
+      return askApplication(() => context({ ...run, ...(graph !== run.assistantId && { graphId: graph }) }));
+    },
     keepAlive(work) {
       const reported = work.catch(onError);
       waitUntil?.(reported);
     },
     shown(error) {
-      const shown = publicError(error, onError);
-      return shown.status < 500 ? error : shown;
+      const { status, message } = publicError(error, onError);
+      return status < 500 && !(error instanceof HttpError) ? error : new Refusal(message);
     },
+    onFailure: onError,
+    isPrivate: privateFields.has,
+    reports: server.reports.isListening ? reports : undefined,
   };
   return new Engine({ saver, graphs, retry, leaseMs, maxRecoveries, supersedes: true, serving });
 }
 
-export function serverContext(given: Readonly<Record<string, Graph>>, settings: Settings): ServerContext {
-  const graphs = new Map(Object.entries(given ?? {}));
+/** An engine for one stateless run, on a saver in memory. */
+export function statelessEngine(server: ServerContext, saver: unknown): Engine {
+  const scratch = coreOf(saver, "The saver");
+  return engineOn(saver, server, {
+    isStateless: true,
+    deliver: (threadId) => server.reports.takeFrom(scratch, threadId),
+  });
+}
+
+function sharedStoreOf(graphs: ReadonlyMap<string, Graph>): BaseStore | undefined {
   const [first] = graphs.values();
-  if (graphs.size === 0 || typeof given.invoke === "function") {
-    throw invalidArgument("agentServer needs graphs by their assistant ids, such as { agent: graph }.");
-  }
   let store: BaseStore | undefined;
   for (const [id, graph] of graphs) {
     coreOf(graph?.checkpointer, `The checkpointer of ${quote(id)}`);
@@ -51,28 +73,50 @@ export function serverContext(given: Readonly<Record<string, Graph>>, settings: 
       throw invalidArgument(`The graphs of a server must share one checkpointer and one store; ${quote(id)} does not.`);
     }
   }
-  const saver = first?.checkpointer as EdgeSaver;
-  return {
-    graphs,
-    saver,
-    core: coreOf(saver, "The checkpointer"),
-    store,
-    engine: engineOn(saver, graphs, settings),
-    settings,
-  };
+  return store;
 }
 
-export function requireGraph({ graphs }: ServerContext, assistantId: string): Graph {
-  const graph = graphs.get(assistantId);
-  if (graph) return graph;
-  throw new HttpError(404, "assistant_not_found", `There is no assistant ${quote(assistantId)}.`);
+export function serverContext(given: Readonly<Record<string, Graph>>, settings: Settings): ServerContext {
+  const graphs = new Map(Object.entries(given ?? {}));
+  if (graphs.size === 0 || typeof given.invoke === "function") {
+    throw invalidArgument("agentServer needs graphs by their assistant ids, such as { agent: graph }.");
+  }
+  const store = sharedStoreOf(graphs);
+  const saver = [...graphs.values()][0]?.checkpointer as EdgeSaver;
+  const core = coreOf(saver, "The checkpointer");
+  const { onRunEnd, onError } = settings;
+  const reports = new Reports(core, {
+    listener: onRunEnd ? (end) => onRunEnd(endedRunOf(end)) : undefined,
+    onError,
+    leaseMs: leaseMsOf(settings),
+  });
+  const assistants = new AssistantStore(core.records);
+  const privateFields = new PrivateFields(settings.privateFields, [...graphs.values()]);
+  const parts = { graphs, saver, core, store, assistants, privateFields, reports, settings };
+  const engine = engineOn(saver, parts, { isStateless: false, deliver: (threadId) => reports.deliver(threadId) });
+  return { ...parts, engine };
 }
 
-export async function requireThread(
-  { saver }: { readonly saver: BaseCheckpointSaver },
-  threadId: string,
-): Promise<ThreadInfo> {
-  const thread = await (saver as EdgeSaver).getThread(threadId);
-  if (thread) return thread;
-  throw new CheckpointError("thread_not_found", "There is no such thread.", { threadId });
+/** A thread with the head that came with it, which spares reading that again. */
+export interface StoredThread extends ThreadInfo {
+  readonly head: StoredHead;
+}
+
+export function storedThreadOf({ core }: ServerContext, entry: ThreadEntry): StoredThread {
+  return { ...loadListedThread(core.values, entry), head: entry.head };
+}
+
+export async function findThread(server: ServerContext, threadId: string): Promise<StoredThread | undefined> {
+  const entry = await server.core.threads.getThread(requireId(threadId, "threadId"));
+  return entry && storedThreadOf(server, entry);
+}
+
+export function noThread(threadId: string): CheckpointError {
+  return new CheckpointError("thread_not_found", "There is no such thread.", { threadId });
+}
+
+export async function requireThread(server: ServerContext, threadId: string): Promise<StoredThread> {
+  const thread = await findThread(server, threadId);
+  if (!thread) throw noThread(threadId);
+  return thread;
 }

@@ -1,3 +1,4 @@
+import type { UsageMetadata } from "@langchain/core/messages";
 import { nestedOptions, optionsOf, requireCount } from "../base/arguments.js";
 import { invalidArgument } from "../base/errors.js";
 import { RUN_OPTIONS, type RunOptions } from "../engine/index.js";
@@ -6,10 +7,18 @@ import type { Action } from "./access.js";
 type Fields = Record<string, unknown>;
 
 export interface AgentServerOptions<User = unknown> extends RunOptions {
-  /** The `context` of every run. Its fields replace those that a client sends, and are never stored. */
+  /**
+   * The `context` of every run. Its fields replace those that a client sends, and are never stored. The run of a stored
+   * assistant also has a `graphId`.
+   */
   readonly context?:
     | Fields
-    | ((run: { threadId: string; assistantId: string; user: User | undefined }) => Fields | Promise<Fields>)
+    | ((run: {
+        threadId: string;
+        assistantId: string;
+        graphId?: string;
+        user: User | undefined;
+      }) => Fields | Promise<Fields>)
     | undefined;
   /** Is asked before a request acts. Anything but `true` refuses it with 403. Default: everything is allowed. */
   readonly authorize?:
@@ -25,8 +34,32 @@ export interface AgentServerOptions<User = unknown> extends RunOptions {
    * `threadId`, and an answer or a resume no `input`.
    */
   readonly beforeRun?:
-    | ((run: { user: User | undefined; threadId: string | undefined; assistantId: string; input: unknown }) => unknown)
+    | ((run: {
+        user: User | undefined;
+        threadId: string | undefined;
+        assistantId: string;
+        graphId?: string;
+        input: unknown;
+      }) => unknown)
     | undefined;
+  /** Is called when a run has ended, and again after a crash or an error until it has returned. Key its effects by `runId`. */
+  readonly onRunEnd?:
+    | ((run: {
+        user: User | undefined;
+        threadId: string | undefined;
+        runId: string;
+        assistantId: string;
+        /** `interrupted` means cancelled. A run that ends at an interrupt is a `success`. */
+        status: "success" | "error" | "interrupted";
+        error: Error | undefined;
+        usage: UsageMetadata;
+        usageByModel: Record<string, UsageMetadata>;
+      }) => unknown)
+    | undefined;
+  /** What a remote client is told of the error of a node or a tool. Without a text, it learns only that one has failed. */
+  readonly errorMessage?: ((error: Error) => string | undefined) | undefined;
+  /** The fields of the state that no client sees, sets or searches, beside those that start with "_". */
+  readonly privateFields?: readonly string[] | undefined;
   /** Is given the work that outlasts a response. In a Worker, pass `(work) => ctx.waitUntil(work)`. */
   readonly waitUntil?: ((work: Promise<unknown>) => void) | undefined;
   /** The path that the routes are under, such as "/api". Default: none. */
@@ -39,19 +72,20 @@ export interface AgentServerOptions<User = unknown> extends RunOptions {
   readonly maxBodyBytes?: number | undefined;
   /** The highest `recursion_limit` that a client may ask for. Default: 1,000. */
   readonly maxRecursionLimit?: number | undefined;
-  /** Is given each error whose details a client is not shown. Default: `console.error`. */
+  /** Is given the error of each failed run, and each error of the server's own. Default: `console.error`. */
   readonly onError?: ((error: unknown) => void) | undefined;
 }
 
 /** The options, checked and with their defaults. */
 export interface Settings extends AgentServerOptions {
   readonly basePath: string;
+  readonly privateFields: readonly string[];
   readonly maxBodyBytes: number;
   readonly maxRecursionLimit: number;
   readonly onError: (error: unknown) => void;
 }
 
-const HOOKS = ["authorize", "beforeRun", "waitUntil", "onError"] as const;
+const HOOKS = ["authorize", "beforeRun", "onRunEnd", "errorMessage", "waitUntil", "onError"] as const;
 
 export function settingsOf(given: AgentServerOptions): Settings {
   const options = optionsOf(given, "agentServer", {
@@ -59,6 +93,9 @@ export function settingsOf(given: AgentServerOptions): Settings {
     context: true,
     authorize: true,
     beforeRun: true,
+    onRunEnd: true,
+    errorMessage: true,
+    privateFields: true,
     waitUntil: true,
     basePath: true,
     cors: true,
@@ -74,8 +111,12 @@ export function settingsOf(given: AgentServerOptions): Settings {
   const basePath = (options.basePath ?? "").replace(/\/$/, "");
   if (!/^(\/[\w.~-]+)*$/.test(basePath)) throw invalidArgument('basePath must be a plain path, such as "/api".');
   if (cors && !cors.origin) throw invalidArgument('cors needs an origin, such as { origin: "https://example.com" }.');
+  const privateFields = options.privateFields ?? [];
+  if (!Array.isArray(privateFields) || !privateFields.every((name) => typeof name === "string"))
+    throw invalidArgument('privateFields must be a list of names, such as ["notes"].');
   return {
     ...options,
+    privateFields,
     basePath,
     maxBodyBytes: requireCount(options.maxBodyBytes ?? 10 * 1024 * 1024, "maxBodyBytes", 1),
     maxRecursionLimit: requireCount(options.maxRecursionLimit ?? 1000, "maxRecursionLimit", 1),

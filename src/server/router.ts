@@ -1,7 +1,14 @@
 import type { Hono, HonoRequest } from "hono";
 import type { Action, Requester } from "./access.js";
+import type { Audience } from "./audience/audience.js";
 
-export type App = Hono<{ Bindings: { readonly requester: Requester } }>;
+/** Who has made a request, and what they are shown. */
+interface Caller {
+  readonly requester: Requester;
+  readonly audience: Audience;
+}
+
+export type App = Hono<{ Bindings: Caller }>;
 
 /**
  * What a route needs before its handler runs: an action on the thread in its path, if it has one. With `asks`, the action
@@ -9,9 +16,8 @@ export type App = Hono<{ Bindings: { readonly requester: Requester } }>;
  */
 export type Access = Action | "asks" | "open";
 
-export interface RouteCall<Path extends string = string> {
+export interface RouteCall<Path extends string = string> extends Caller {
   readonly req: HonoRequest<Path>;
-  readonly requester: Requester;
 }
 
 /** Adds a route such as "GET /threads/:thread". It is the only way to add one, so that none lacks its access. */
@@ -24,9 +30,9 @@ export type AddRoute = <Path extends string>(
 export function routesOn(app: App): AddRoute {
   return (route, access, handler) => {
     const [method, path] = route.split(" ") as [string, string];
-    app.on(method, path, async ({ req, env: { requester } }) => {
+    app.on(method, path, async ({ req, env: { requester, audience } }) => {
       if (access !== "asks" && access !== "open") await requester.require(access, { threadId: req.param("thread") });
-      return handler({ req: req as never, requester });
+      return handler({ req: req as never, requester, audience });
     });
   };
 }

@@ -1,10 +1,9 @@
-import { Command, type Send } from "@langchain/langgraph/web";
-import { hasCode } from "../base/errors.js";
+import type { Send } from "@langchain/langgraph/web";
+import { hasCode, quote } from "../base/errors.js";
 import {
-  actionOf,
-  answersById,
   type Breakpoints,
   type Engine,
+  KeyTakenError,
   type Order,
   type Position,
   type RunInfo,
@@ -12,8 +11,11 @@ import {
   type StreamOptions,
 } from "../engine/index.js";
 import { forbidden, type Requester } from "./access.js";
-import { requireThread } from "./context.js";
+import { findThread, noThread, requireThread, type ServerContext } from "./context.js";
+import { HttpError } from "./http/errors.js";
+import { earlierRun, keyOf } from "./repeats.js";
 import { authorizeRun } from "./run-access.js";
+import { assistantFor, orderOf } from "./run-order.js";
 
 // What both protocols say of a run, in the engine's terms.
 
@@ -37,68 +39,73 @@ export interface RunFields {
 
 /** A run as a client asked for it. */
 export interface RunSpec extends RunFields, Pick<Order, "strategy" | "extra" | "threadMetadata"> {
-  readonly assistantId: string;
+  /** Without one, the run has the thread's. */
+  readonly assistantId: string | undefined;
+  readonly idempotencyKey: string | undefined;
   readonly stream: StreamOptions;
   /** Whether the run may be the first use of its thread's id. */
   readonly createsThread?: boolean | undefined;
 }
 
-/** Resolves once the run is stored, and the run goes on in the background. */
+/** Resolves once the run is stored, and the run goes on in the background. A repeated request gets its earlier run. */
 export async function createRun(
-  engine: Engine,
+  server: ServerContext,
   requester: Requester,
   threadId: string,
   spec: RunSpec,
 ): Promise<RunInfo> {
+  const { engine } = server;
+  const { user } = requester;
   const mayCancel = await authorizeRun(engine, requester, threadId, spec);
-  if (!spec.createsThread) await requireThread(engine.host.thread(threadId), threadId);
-  await requester.admit(threadId, spec);
-  return submitRun(engine, requester, threadId, mayCancel ? spec : { ...spec, strategy: "reject" }).catch(
-    (error: unknown) => {
-      throw !mayCancel && hasCode(error, "thread_busy") ? forbidden("run.cancel") : error;
-    },
-  );
+  // A copy of the request may arrive at the same moment, and be the reason why this one is refused.
+  for (let refusal: unknown; ; ) {
+    const thread = await findThread(server, threadId);
+    if (!thread && !spec.createsThread) throw noThread(threadId);
+    const key = keyOf(spec, user, thread);
+    const earlier = key && thread && (await earlierRun(server, thread, key, spec));
+    if (earlier) return earlier;
+    if (refusal && !(refusal instanceof KeyTakenError)) throw refusal;
+    const assistant = await assistantFor(server, spec, thread);
+    if (!refusal) await requester.admit(threadId, assistant, spec.input);
+    try {
+      const placed = { engine, threadId, thread, assistant, user };
+      const order = await orderOf(server, placed, mayCancel ? spec : { ...spec, strategy: "reject" });
+      return await submitRun(engine, threadId, { ...order, key });
+    } catch (error) {
+      refusal = !mayCancel && hasCode(error, "thread_busy") ? forbidden("run.cancel") : error;
+      if (!key || !hasCode(error, "conflict", "thread_busy", "unknown_interrupt")) throw refusal;
+    }
+  }
 }
 
-/** As `createRun`, for a run that has been authorized. */
-export async function submitRun(
-  engine: Engine,
-  { user }: Requester,
-  threadId: string,
-  spec: RunSpec,
-): Promise<RunInfo> {
-  const {
-    assistantId: graph,
-    command,
-    checkpoint: from,
-    breakpoints,
-    config,
-    stream,
-    metadata,
-    extra,
-    threadMetadata,
-  } = spec;
-  const resume =
-    command?.resume === undefined
-      ? undefined
-      : await answersById(engine.host.named(threadId, graph), command.resume, from);
-  const input = command ? new Command({ ...command, resume } as ConstructorParameters<typeof Command>[0]) : spec.input;
-  const request = { ...actionOf(input), from, breakpoints, config, stream, user, onUnfinished: "supersede" } as const;
-  // A stream shows an interrupt a moment before its run ends, so an answer may always wait for that.
-  const strategy = resume ? "enqueue" : spec.strategy;
-  const stored = await engine.submit(threadId, { graph, request, strategy, metadata, extra, threadMetadata }).accepted;
+export async function submitRun(engine: Engine, threadId: string, order: Order): Promise<RunInfo> {
+  const { request, metadata, extra } = order;
+  const stored = await engine.submit(threadId, order).accepted;
   const { run, incarnation } = stored as NonNullable<typeof stored>;
-  return { ...run, threadId, incarnation, stream, metadata, extra };
+  return { ...run, threadId, incarnation, stream: request.stream, assistantId: request.assistantId, metadata, extra };
 }
 
 /** A thread's runs as clients see them, newest first. One that was rolled back is gone. */
 export async function listRuns(engine: Engine, threadId: string): Promise<RunInfo[]> {
-  return (await engine.runs(threadId)).filter(({ outcome }) => outcome !== "rolledBack").reverse();
+  return (await engine.runs(threadId))
+    .filter(({ outcome, isDeleted }) => outcome !== "rolledBack" && !isDeleted)
+    .reverse();
+}
+
+export function noRun(runId: string): HttpError {
+  return new HttpError(404, "run_not_found", `There is no run ${quote(runId)} in this thread.`);
+}
+
+export async function requireRun(server: ServerContext, threadId: string, runId: string): Promise<RunInfo> {
+  const run = (await listRuns(server.engine, threadId)).find(({ id }) => id === runId);
+  if (run) return run;
+  await requireThread(server, threadId);
+  throw noRun(runId);
 }
 
 /** The assistant of a run. One that `durableThread` started is known by its graph. */
 export async function assistantOf({ host }: Engine, run: RunInfo): Promise<string> {
-  if (run.served) return run.graph;
+  if (run.served) return run.assistantId ?? run.graph;
   const head = host.graphs.size > 1 ? await host.thread(run.threadId).threads.readHead(run.threadId) : undefined;
   return host.graphOf(run.threadId, head, run);
 }

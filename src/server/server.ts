@@ -3,6 +3,9 @@ import { cors } from "hono/cors";
 import type { Graph } from "../pregel/index.js";
 import { quote } from "../base/errors.js";
 import { Requester, userIn } from "./access.js";
+import { graphRoutes } from "./assistants/graphs.js";
+import { assistantRoutes } from "./assistants/routes.js";
+import { Audience } from "./audience/audience.js";
 import { classicRoutes } from "./classic/index.js";
 import { type ServerContext, serverContext } from "./context.js";
 import { refuseCrossSite, requireJsonType } from "./http/body.js";
@@ -11,7 +14,7 @@ import { errorResponse, HttpError } from "./http/errors.js";
 import { type AgentServerOptions, settingsOf } from "./options.js";
 import { protocolRoutes } from "./protocol/index.js";
 import { type App, routesOn } from "./router.js";
-import { assistantRoutes } from "./routes/assistants.js";
+import { infoRoutes } from "./routes/info.js";
 import { refusedRoutes } from "./routes/refused.js";
 import { stateRoutes } from "./routes/state.js";
 import { storeRoutes } from "./routes/store.js";
@@ -26,7 +29,7 @@ export interface AgentServer<User = unknown> {
   readonly fetch: (request: Request, options?: { readonly user?: User | undefined }) => Promise<Response>;
   /** Spread it into `useStream` or `new Client` to call this server with no network. */
   readonly connection: Connection;
-  /** Continues a thread's crashed and queued runs, and resolves when they have ended. */
+  /** Continues a thread's crashed and queued runs, and resolves when they have ended and `onRunEnd` has been told. */
   readonly recover: (threadId: string) => Promise<void>;
 }
 
@@ -50,7 +53,16 @@ export function routerOf(server: ServerContext): App {
   app.onError((error) => errorResponse(error, onError));
   const route = routesOn(app);
   refusedRoutes(route);
-  for (const add of [assistantRoutes, threadRoutes, stateRoutes, storeRoutes, classicRoutes, protocolRoutes])
+  for (const add of [
+    infoRoutes,
+    assistantRoutes,
+    graphRoutes,
+    threadRoutes,
+    stateRoutes,
+    storeRoutes,
+    classicRoutes,
+    protocolRoutes,
+  ])
     add(route, server);
   app.notFound(({ req }) => {
     const message = `This server does not support ${req.method} ${quote(req.path)}.`;
@@ -72,13 +84,22 @@ export function agentServer<User = unknown>(
   options: AgentServerOptions<User> = {},
 ): AgentServer<User> {
   const server = serverContext(graphs, settingsOf(options as AgentServerOptions));
-  const { settings } = server;
+  const { settings, engine, reports, privateFields, core } = server;
   const app = routerOf(server);
-  const fetch = async (request: Request, ...rest: unknown[]): Promise<Response> =>
-    app.fetch(request, { requester: new Requester(userIn(rest), settings) });
+  const fetchFor = (kind: "local" | "remote"): AgentServer<User>["fetch"] => {
+    const audience = new Audience(kind, settings, privateFields, core.values);
+    return async (request, ...rest) => {
+      const requester = new Requester(userIn(rest), settings);
+      if (reports.isSweepDue) engine.host.serving?.keepAlive(reports.sweep());
+      return app.fetch(request, { requester, audience });
+    };
+  };
   return {
-    fetch,
-    connection: connectionTo((request) => fetch(request), settings.basePath),
-    recover: (threadId) => server.engine.recover(threadId).then(() => {}),
+    fetch: fetchFor("remote"),
+    connection: connectionTo(fetchFor("local"), settings.basePath),
+    async recover(threadId) {
+      await engine.recover(threadId);
+      await reports.deliver(threadId, true);
+    },
   };
 }

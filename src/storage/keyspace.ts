@@ -14,6 +14,8 @@ export const PREFIX = {
   head: "h",
   alarm: "k",
   metadata: "m",
+  assistant: "n",
+  report: "o",
   priority: "p",
   recency: "r",
   item: "s",

@@ -26,7 +26,7 @@ export { planWrites } from "./checkpoints/plan.js";
 export { rollBack } from "./checkpoints/rollback.js";
 export { findCheckpoints, readTuple } from "./checkpoints/read.js";
 export type { Head, Lease, StoredHead } from "./schema/head.js";
-export { ACTIVE_RUNS, activeRunKey, headKey, ThreadKeys, threadOfKey } from "./schema/keys.js";
+export { activeRunKey, headKey, ThreadKeys, threadOfKey } from "./schema/keys.js";
 export { changedKey, FOREIGN } from "./schema/journal.js";
 export { isRunning, leaseLeftMs, NO_RUN, renewLease, requireLease } from "./schema/lease.js";
 export { sortsAfter } from "./schema/order.js";

@@ -231,6 +231,16 @@ const DIFFERENCES = [
       everywhere((part) => (part.resume ? { ...part, resume: Object.values(part.resume)[0] } : part)),
     ),
   },
+  // As on LangChain's full server, a node's config has its assistant and its thread's metadata.
+  {
+    kinds: ["frames"],
+    ours: everywhere((part) => (part.graph_id && part.run_id ? without(part, "assistant_id", "title") : part)),
+  },
+  // And a checkpoint has the id and the metadata of its run.
+  {
+    kinds: ["frames", "state", "history"],
+    ours: everywhere((part) => (part.source && part.parents ? without(part, "run_id", "topic") : part)),
+  },
   // It returns a thread as its host's list has it. We add the other fields of the SDK's Thread.
   { kinds: ["thread"], ours: threadOfHost },
   { kinds: ["threads"], ours: (threads) => threads.map(threadOfHost) },

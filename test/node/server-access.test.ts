@@ -27,12 +27,27 @@ const ROUTES: Record<string, [actions: string[], body?: unknown, path?: string][
   "POST /assistants/search": [[["assistant.read"], {}]],
   "POST /assistants/count": [[["assistant.read"], {}]],
   "GET /assistants/:assistant": [[["assistant.read"]]],
+  "POST /assistants": [
+    [["assistant.write"], { graph_id: "agent" }],
+    [["assistant.write", "assistant.read"], { graph_id: "agent", assistant_id: "poet", if_exists: "do_nothing" }],
+  ],
+  "PATCH /assistants/:assistant": [[["assistant.write"], { name: "Bard" }]],
+  "DELETE /assistants/:assistant": [
+    [["assistant.write"]],
+    [["assistant.write", "thread.delete t"], undefined, "/assistants/poet?delete_threads=true"],
+  ],
+  "POST /assistants/:assistant/versions": [[["assistant.read"], {}]],
+  "POST /assistants/:assistant/latest": [[["assistant.write"], { version: 1 }]],
   "GET /assistants/:assistant/graph": [[["assistant.read"]]],
   "GET /assistants/:assistant/schemas": [[["assistant.read"]]],
   "GET /assistants/:assistant/subgraphs/:namespace?": [[["assistant.read"], undefined, "/assistants/agent/subgraphs"]],
   "POST /threads": [
     [["thread.create new"], { thread_id: "new" }],
     [["thread.create t", "thread.read t"], { thread_id: "t", if_exists: "do_nothing" }],
+    [
+      ["thread.create new", "state.update new"],
+      { thread_id: "new", supersteps: [{ updates: [{ values: userInput("hi"), as_node: "model" }] }] },
+    ],
   ],
   "POST /threads/search": [[["thread.list"], {}]],
   "POST /threads/count": [[["thread.list"], {}]],
@@ -80,6 +95,20 @@ const ROUTES: Record<string, [actions: string[], body?: unknown, path?: string][
     [["thread.read", "run.cancel"], undefined, "/threads/t/runs/:run/join?cancel_on_disconnect=1"],
   ],
   "POST /threads/:thread/runs/:run/cancel": [[["run.cancel"]]],
+  "DELETE /threads/:thread/runs/:run": [[["thread.delete"]]],
+  "GET /threads/:thread/stream": [[["thread.read"]]],
+  "POST /runs/cancel": [
+    [["run.cancel t"], { thread_id: "t", status: "all" }],
+    [["run.cancel"], { status: "all" }],
+  ],
+  "POST /runs": [[["run.create *", "thread.create *"], RUN]],
+  "POST /runs/batch": [
+    [["run.create *", "thread.create *"], [RUN]],
+    [
+      ["run.create *", "thread.create *", "run.create *", "run.steer *", "thread.create *"],
+      [RUN, { ...RUN, interrupt_before: "*" }],
+    ],
+  ],
   "POST /runs/:reply{(?:stream|wait)}": [
     [["run.create"], RUN, "/runs/wait"],
     [["run.create", "run.steer"], { ...RUN, interrupt_before: "*" }, "/runs/stream"],
@@ -105,7 +134,8 @@ async function setUp(authorize) {
   const { waitUntil, settled } = backgroundWork();
   const { client, hold } = serve(saver, { store });
   await store.put(ITEM.namespace, ITEM.key, { n: 1 });
-  await client.runs.wait("t", "agent", { input: userInput("pay"), ifNotExists: "create" });
+  await client.assistants.create({ assistantId: "poet", graphId: "agent" });
+  await client.runs.wait("t", "poet", { input: userInput("pay"), ifNotExists: "create" });
   const [{ run_id }] = await client.runs.list("t");
   const { id } = (await client.threads.getState("t")).tasks[0].interrupts[0];
   const { server } = serve(saver, {
@@ -114,7 +144,7 @@ async function setUp(authorize) {
     waitUntil: (work) => waitUntil(Promise.race([work, Promise.resolve()])),
   });
   const send = async (route: string, body?, path = route.split(" ")[1]) => {
-    const url = `http://server.invalid${path.replace(":thread", "t").replace(":run", run_id).replace(":assistant", "agent")}`;
+    const url = `http://server.invalid${path.replace(":thread", "t").replace(":run", run_id).replace(":assistant", "poet")}`;
     const init = body && {
       headers: { "content-type": "application/json" },
       body: JSON.stringify(body).replace(":interrupt", id),

@@ -4,14 +4,11 @@ import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { describe, expect, it } from "vitest";
 import { allRows } from "../support/backends.js";
 import { exportBytes } from "../support/checkpoints.js";
-import { backgroundWork, clientOf, refusal, serve, userInput } from "../support/server.js";
+import { backgroundWork, clientOf, refusal, remote, serve, userInput } from "../support/server.js";
 
 const withStatus = (status, message = "No credit is left.") => Object.assign(new Error(message), { status });
 
-function clientFor({ server }, user) {
-  const fetch = (url, init) => server.fetch(new Request(url, init), { user });
-  return clientOf({ connection: { apiUrl: "http://server.invalid", callerOptions: { fetch } } });
-}
+const clientFor = ({ server }, user) => clientOf({ connection: remote(server, user) });
 
 describe("a run's user", () => {
   /** `tokens` has the token that each run's model was given. */

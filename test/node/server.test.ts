@@ -5,6 +5,7 @@ import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { agentServer } from "langgraph-checkpoint-edge/server";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod/v4";
+import { toJson } from "../../src/server/http/json.js";
 import { eventStream } from "../../src/server/http/sse.js";
 import { CONFIG, chain, gate, THREAD } from "../support/runs.js";
 import { ScriptedModel } from "../support/scripted-model.js";
@@ -101,7 +102,7 @@ describe("the assistants", () => {
 
 describe("an event stream", () => {
   const open = (source, { signal, onError } = {}) =>
-    eventStream(new Request("http://server.invalid", { signal }), source, { onError });
+    eventStream(new Request("http://server.invalid", { signal }), source, { onError, json: toJson });
 
   it("keeps line breaks in names and data from starting a frame, and hides a failure", async () => {
     const onError = vi.fn();

@@ -1,9 +1,12 @@
 import { Annotation, Send, START, StateGraph } from "@langchain/langgraph/web";
+import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { interrupt } from "langgraph-checkpoint-edge/agent";
 import { expect, it } from "vitest";
 import { z } from "zod/v4";
+import { wrapBackend } from "../support/backends.js";
+import { expectError } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
-import { atEveryCommit, CONFIG, collect, Log, opener, stateOf } from "../support/runs.js";
+import { atEveryCommit, CONFIG, chain, collect, Log, opener, stateOf } from "../support/runs.js";
 import { toolChat, transcript } from "../support/tool-chat.js";
 import { DeltaMessages } from "../support/versions.js";
 
@@ -36,6 +39,30 @@ export function runStateChangeSuite(harness: Harness): void {
         "extra new",
       ]);
     });
+  });
+
+  it.each([
+    [false, ["one", "reply", "edit", "next", "reply"]],
+    [true, ["one", "reply", "two", "reply", "plain", "reply", "edit", "next", "reply"]],
+  ])("applies a fork that was stopped before it began (after a plain call: %s)", async (goesOn, expected) => {
+    const store = await harness.open();
+    const builder = chain({ reply: null });
+    const graph = builder.compile({ checkpointer: store.saver() });
+    const thread = opener(store, builder)({ onUnfinished: "supersede" });
+    await thread.invoke({ log: ["one"] });
+    const { config } = await graph.getState(CONFIG);
+    await thread.invoke({ log: ["two"] });
+    // The run is stopped by the commit that stores it.
+    const stop = new AbortController();
+    const backend = store.backend();
+    const commit = (change) => backend.commit(change).finally(() => stop.abort());
+    const stopped = opener(store, builder)(
+      { onUnfinished: "supersede" },
+      new EdgeSaver(wrapBackend(backend, { commit })),
+    );
+    await expectError(stopped.invoke({ log: ["edit"] }, { ...config, signal: stop.signal }), "aborted");
+    if (goesOn) await graph.invoke({ log: ["plain"] }, CONFIG);
+    expect((await thread.invoke({ log: ["next"] })).log).toEqual(expected);
   });
 
   it("keeps the changes of several answers in one step", async () => {

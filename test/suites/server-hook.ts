@@ -1,6 +1,7 @@
 // What `useStream` of @langchain/react shows, by way of its controller. test/e2e/server has the hook itself.
 import { describe, expect, it } from "vitest";
 import type { Harness } from "../support/harness.js";
+import { MeteredModel } from "../support/metered-model.js";
 import { CONTROLLERS, eventually, mount, wire } from "../support/protocol.js";
 import { clientOf, serve, transcript, userInput } from "../support/server.js";
 
@@ -57,6 +58,37 @@ export function serverHookSuite(harness: Harness): void {
       await shows(true, ...turn("one two three", "one two"));
       gate.open();
       await shows(false, ...turn("one two three"));
+    });
+
+    it("drops the words of a model whose error its node has caught", async () => {
+      const broken = new MeteredModel("small", () => Promise.reject(new Error("Overloaded.")));
+      const { chat, shows } = await setUp({
+        hook: (point, config) => point === "model" && broken.invoke("Hi", config).catch(() => {}),
+      });
+      void chat.submit(userInput("one two"));
+      await shows(false, ...turn("one two"));
+    });
+
+    describe("under a node's own retryPolicy", () => {
+      const modelOptions = { retryPolicy: { initialInterval: 1, jitter: false, logWarning: false } };
+
+      it("shows only the saved reply", async () => {
+        const { chat, shows } = await setUp({ hook: failsOnce(), modelOptions });
+        void chat.submit(userInput("one two three"));
+        await shows(false, ...turn("one two three"));
+      });
+
+      it("keeps only the last attempt's words after Stop", async () => {
+        const { chat, shows, hold, client } = await setUp({ hook: failsOnce(), modelOptions });
+        const gate = hold("three");
+        void chat.submit(userInput("one two three"));
+        await gate.reached;
+        await eventually(() => expect(transcript(chat.rootStore.getSnapshot())).toContain("ai: You said: one two"));
+        await client.runs.cancelMany({ threadId: "t", status: "all" });
+        gate.open();
+        await shows(false, ...turn("one two three", "one two"));
+        expect(transcript((await client.threads.getState("t")).values)).toEqual(turn("one two three", "one two"));
+      });
     });
 
     it.each([

@@ -120,7 +120,7 @@ export function serverRunRequestsSuite(harness: Harness): void {
       [422, "langsmith_tracer", { langsmith_tracer: { project_name: "x" } }],
       [422, "checkpoint_during", { checkpoint_during: false }],
       [422, "surprise", { surprise: 1 }],
-      [422, "lifecycle", { stream_mode: ["values", "lifecycle"] }],
+      [422, "gossip", { stream_mode: ["values", "gossip"] }],
       [422, "multitask_strategy", { multitask_strategy: "merge" }],
       [422, "on_disconnect", { on_disconnect: "pause" }],
       [422, "__pregel_checkpointer", { config: { configurable: { __pregel_checkpointer: {} } } }],
@@ -148,7 +148,7 @@ export function serverRunRequestsSuite(harness: Harness): void {
       [422, "limit", "GET", `${runs}?limit=1001`],
       [422, "stream_mode", "GET", `${run}/stream?stream_mode=gossip`],
       [422, "Last-Event-ID", "GET", `${run}/stream`, undefined, { "Last-Event-ID": "7" }],
-      [404, "/runs", "POST", "/runs", body()],
+      [422, "on_completion", "POST", "/runs", body({ on_completion: "delete" })],
       [422, "crons", "POST", `${runs}/crons`, body()],
       [404, "/runs/streams", "POST", "/runs/streams", body()],
     ];

@@ -1,8 +1,8 @@
 // Clients of protocol v2: a raw event stream, and the controller that is behind `useStream`.
 import { StreamController } from "@langchain/langgraph-sdk/stream";
 import { expect, onTestFinished, vi } from "vitest";
-// @langchain/react pins an older SDK, and exports its controller only through the hook.
-import { StreamController as PinnedController } from "../../node_modules/@langchain/react/node_modules/@langchain/langgraph-sdk/dist/stream/index.js";
+// @langchain/react pins this version, and exports its controller only through the hook.
+import { StreamController as PinnedController } from "langgraph-sdk-1.11/stream";
 import { transcript } from "./server.js";
 
 export const CONTROLLERS = { "SDK 1.11": PinnedController, "SDK 1.17": StreamController };

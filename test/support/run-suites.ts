@@ -19,6 +19,7 @@ const SLOW = [
   "runRemovalSuite",
   "runRetrySuite",
   "serverCrashesSuite",
+  "serverEndsSuite",
   "serverHookSuite",
   "serverStrategiesSuite",
 ];

@@ -2,8 +2,11 @@
 import { coreOf } from "../../src/langgraph/core.js";
 import { decodeCbor } from "../../src/codec/cbor.js";
 import { PREFIX, rangesExcept } from "../../src/storage/keyspace.js";
-import { pagesOfAll } from "../../src/storage/paging.js";
-import { headKey, ThreadKeys } from "../../src/threads/index.js";
+import { prefixRange } from "../../src/backend/keys.js";
+import { decodeAll } from "../../src/storage/chunks.js";
+import { pagesOfAll, readAll } from "../../src/storage/paging.js";
+import { headKey, loadBlobs, ThreadKeys } from "../../src/threads/index.js";
+import { parseWrites, valuesOfWrites } from "../../src/threads/schema/records.js";
 import { collect, exportBytes, whole } from "./checkpoints.js";
 
 /** Without zeros, so that text which is stored as UTF-16 shows too. */
@@ -23,6 +26,19 @@ export function textIn(value): string {
 /** The text of all of a thread's checkpoints and their writes. */
 export async function heldBy(saver, threadId: string): Promise<string> {
   return textIn(await collect(saver.list(whole(threadId))));
+}
+
+/** The text of the writes that have come before their checkpoint, which is newer than any stored and may yet follow. */
+export async function heldByNextStep(saver, threadId: string): Promise<string> {
+  const { threads, values } = coreOf(saver, "saver");
+  const texts = await threads.read(threadId, async (snapshot) => {
+    const start = prefixRange(snapshot.keys.writes("", snapshot.head.history.latest ?? "")).end;
+    const rows = await readAll(snapshot, [{ start, end: prefixRange(snapshot.keys.writes("")).end, limit: Infinity }]);
+    const records = await decodeAll(snapshot, rows, (wire, key) => [key, valuesOfWrites(parseWrites(wire, key))]);
+    const load = await loadBlobs(snapshot, records);
+    return records.flatMap(([key, wires]) => wires.map((wire) => values.revive(load(key, wire))));
+  });
+  return textIn(texts ?? []);
 }
 
 /** The rows that `picks` chooses by key: decrypted, inflated, and with the parts of large records and logs joined. */

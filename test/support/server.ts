@@ -54,7 +54,7 @@ class StreamingModel extends BaseChatModel {
  *
  * `hook` is awaited at the start of each node with the node's name, and before each word with that word.
  */
-export function chatAgent(hook: Hook = () => {}) {
+export function chatAgent(hook: Hook = () => {}, modelOptions = {}) {
   const say = async (reply, messages, config) => ({
     messages: [await new StreamingModel(reply, (word) => hook(word, config)).invoke(messages, config)],
   });
@@ -68,15 +68,19 @@ export function chatAgent(hook: Hook = () => {}) {
     .addEdge(START, "search")
     .compile();
   return new StateGraph(MessagesAnnotation)
-    .addNode("model", async ({ messages }, config) => {
-      await hook("model", config);
-      const { type, text } = messages.at(-1);
-      if (type === "tool") return say(`Result: ${text}`, messages, config);
-      if (/^fail\b/i.test(text)) throw new Error("The model failed.");
-      if (/^pay\b/i.test(text)) return say({ id: `call-${messages.length}` }, messages, config);
-      config.writer?.({ replying: true });
-      return say(`You said: ${text}`, messages, config);
-    })
+    .addNode(
+      "model",
+      async ({ messages }, config) => {
+        await hook("model", config);
+        const { type, text } = messages.at(-1);
+        if (type === "tool") return say(`Result: ${text}`, messages, config);
+        if (/^fail\b/i.test(text)) throw new Error("The model failed.");
+        if (/^pay\b/i.test(text)) return say({ id: `call-${messages.length}` }, messages, config);
+        config.writer?.({ replying: true });
+        return say(`You said: ${text}`, messages, config);
+      },
+      modelOptions,
+    )
     .addNode("tools", async ({ messages }, config) => {
       await hook("tools", config);
       const answer = interrupt(config, { question: "Pay 20?" });
@@ -129,13 +133,16 @@ export function clientOf({ connection }): Client {
 }
 
 /** Serves `chatAgent` as the assistant "agent". The other options are the server's. `errors` is what `onError` got. */
-export function serve(checkpointer, { hook, store, ...options }: { hook?: Hook; [option: string]: unknown } = {}) {
+export function serve(
+  checkpointer,
+  { hook, store, modelOptions, ...options }: { hook?: Hook; [option: string]: unknown } = {},
+) {
   const { hook: gated, hold } = gates();
   const errors: unknown[] = [];
   const graph = chatAgent(async (point, config) => {
     await hook?.(point, config);
     await gated(point);
-  }).compile({ checkpointer, store });
+  }, modelOptions).compile({ checkpointer, store });
   const server = agentServer({ agent: graph }, { onError: (error) => errors.push(error), ...options });
   /** A request that the Client would not make. A body that is not a string is sent as JSON. */
   const request = (method: string, path: string, body?: unknown, headers = {}): Promise<Response> =>
@@ -162,4 +169,11 @@ export async function refusal(call: Promise<unknown>) {
   const outcome = await call.catch((error) => error);
   if (outcome instanceof Response) return { status: outcome.status, ...(await outcome.json()) };
   return outcome?.status >= 400 ? { status: outcome.status, ...JSON.parse(outcome.text) } : { unexpected: outcome };
+}
+
+/** A server as a client over the network reaches it, for `clientOf` or `wire`. */
+export function remote(server, user?: unknown) {
+  const fetch = (url, init) => server.fetch(new Request(url, init), { user });
+  // The SDK shares a read among the clients of one address.
+  return { apiUrl: `http://${crypto.randomUUID()}.invalid`, fetch, callerOptions: { fetch } };
 }

@@ -5,8 +5,26 @@ import { DurableObjectBackend } from "../../adapters/durable-object/backend.js";
 import { wrapBackend } from "../support/backends.js";
 import { chatServer } from "../support/classic.js";
 import { inNewObject } from "../support/cloudflare.js";
-import { CONFIG, PATIENT } from "../support/runs.js";
+import { CONFIG, PATIENT, THREAD } from "../support/runs.js";
 import { backgroundWork, transcript } from "../support/server.js";
+
+it("calls onRunEnd again by its alarm until it has returned, also for a thread that is deleted", () =>
+  inNewObject(async ({ storage }) => {
+    const saver = new DurableObjectSaver(storage);
+    const ends = [];
+    const { waitUntil, settled } = backgroundWork();
+    const onRunEnd = ({ status }) => ends.push(status) < 3 && Promise.reject(new Error("Billing is down."));
+    const chat = chatServer(saver, { onRunEnd, waitUntil });
+    const recovery = recoveryAlarm(saver, chat.server.recover);
+    await chat.wait("Hello");
+    await settled();
+    await saver.deleteThread(THREAD);
+    for (let rings = 0; rings < 3; rings++) {
+      expect(await storage.getAlarm()).not.toBeNull();
+      await recovery.run();
+    }
+    expect([ends, await storage.getAlarm()]).toEqual([["success", "success", "success"], null]);
+  }));
 
 it.each([
   ["in the middle of a reply", "two"],

@@ -28,6 +28,10 @@ export async function hashOfInterrupts(
   return hashOf(await captureEvent(values, questions));
 }
 
+export function changeIdOf({ incarnation, commits }: Head): string {
+  return `${incarnation}.${commits}`;
+}
+
 /** Stays the same through commits that cannot change the state or the status, such as a rename or a prune. */
 function versionOf(threadId: string, head: Head | null | undefined): string {
   if (!head) return "";
@@ -68,7 +72,7 @@ export class ChangeFinder {
     this.#version = versionOf(threadId, now);
     const signature = await this.#signatureOf(now?.history.latest, status);
     if (signature === this.#signature) return undefined;
-    const id = now ? `${now.incarnation}.${now.commits}` : `${this.#incarnation}.deleted`;
+    const id = now ? changeIdOf(now) : `${this.#incarnation}.deleted`;
     this.#signature = signature;
     this.#incarnation = now?.incarnation;
     return { mode: "change", id, graph, status, values: await valuesNow(context) };

@@ -60,6 +60,7 @@ export class Drafts {
   /** The root checkpoint that the step follows. */
   #at: string | undefined;
   readonly #drafts = new Map<string | undefined, Draft>();
+  readonly #tasks = new WeakMap<Draft, string>();
   /** The words of an attempt that failed or crashed. They stand until another attempt has words of its own. */
   #earlier: Draft[] = [];
 
@@ -77,12 +78,24 @@ export class Drafts {
     this.#earlier = [];
   }
 
-  /** Begins another attempt at the step, and returns the ids of the messages that this makes void. */
-  restart(): string[] {
-    const cutOff = [...this.#drafts.values()];
-    if (cutOff.some(isReply)) this.#earlier = cutOff;
-    this.#drafts.clear();
-    return cutOff.flatMap(({ id }) => id ?? []);
+  /** Begins another attempt at the step or at one task of it, and returns the ids of the messages that this makes void. */
+  restart(task: string = ""): string[] {
+    const ids = this.idsIn(task);
+    const cutOff = this.#draftsIn(task);
+    if (cutOff.some(([, draft]) => isReply(draft))) this.#earlier = cutOff.map(([, draft]) => draft);
+    for (const [key] of cutOff) this.#drafts.delete(key);
+    return ids;
+  }
+
+  /** The ids of the messages that a task has streamed, those of its subgraphs included. */
+  idsIn(task: string): string[] {
+    return this.#draftsIn(task).flatMap(([, { id }]) => id ?? []);
+  }
+
+  /** Whether this chunk of the mode `messages` begins a message. */
+  isNew(chunk: unknown): boolean {
+    const [message] = messageIn(chunk) ?? [];
+    return message ? !this.#drafts.has((message as Draft).id) : (chunk as StreamedEvent).event === "message-start";
   }
 
   /** Whether the drafts are those of the step after this checkpoint. Earlier ones were saved, or never meant to be. */
@@ -96,17 +109,25 @@ export class Drafts {
     return drafts && this.follows(checkpointId) ? { at: checkpointId, drafts } : undefined;
   }
 
+  #draftsIn(task: string): [key: string | undefined, Draft][] {
+    return [...this.#drafts].filter(([, draft]) => !task || `${this.#tasks.get(draft)}|`.startsWith(`${task}|`));
+  }
+
+  #begin(key: string | undefined, id: string | undefined, metadata: Metadata | undefined): Draft {
+    const draft = { id, text: "", isInTool: isInTool(metadata) };
+    this.#drafts.set(key, draft);
+    this.#tasks.set(draft, metadata?.langgraph_checkpoint_ns ?? "");
+    return draft;
+  }
+
   #addMessage(message: unknown, metadata: Metadata | undefined): void {
     if (!AIMessageChunk.isInstance(message) && !AIMessage.isInstance(message)) return;
-    const draft = this.#drafts.get(message.id) ?? { id: message.id, text: "", isInTool: isInTool(metadata) };
-    draft.text += message.text;
-    this.#drafts.set(message.id, draft);
+    (this.#drafts.get(message.id) ?? this.#begin(message.id, message.id, metadata)).text += message.text;
   }
 
   #addEvent(value: unknown, from: Metadata): void {
     const { event, id, run_id = from.run_id, role, tags, delta, data, metadata } = (value ?? {}) as StreamedEvent;
-    if (event === "message-start" && (role ?? "ai") === "ai")
-      this.#drafts.set(run_id, { id, text: "", isInTool: isInTool(from) });
+    if (event === "message-start" && (role ?? "ai") === "ai") this.#begin(run_id, id, from);
     const draft = delta?.type === "text-delta" ? this.#drafts.get(run_id) : undefined;
     if (draft) draft.text += delta?.text ?? "";
     if (event === "on_chat_model_stream" && !tags?.some((tag) => tag.endsWith("nostream")))

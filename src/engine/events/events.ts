@@ -27,7 +27,8 @@ interface EventOf<Mode, Data> {
 
 /**
  * An event of a run, as `join` gives it. Beside LangGraph's stream modes there are two more:
- * - `restart`: the run continues after a crash or a transient error. Text streamed since the last `values` is void.
+ * - `restart`: the run continues after a crash or a transient error. Text streamed since the last `values` is void. With
+ *   a namespace, only that task is trying again.
  * - `end`: always the last event, with the status that the run left the thread in.
  */
 export type RunEvent =

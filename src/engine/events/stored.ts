@@ -117,7 +117,7 @@ export class StoredLog {
 
 export function observeEntry(drafts: Drafts, { namespace, mode, data, at }: Entry): void {
   const endsStep = at === ANY_CHECKPOINT && mode === "values" && namespace.length === 0;
-  if (mode === "restart") drafts.restart();
+  if (mode === "restart") drafts.restart(namespace.join("|"));
   else if (endsStep) drafts.clear();
   else if (mode === "messages") drafts.observe(data, at, namespace);
 }

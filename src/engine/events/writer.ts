@@ -1,7 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { INTERRUPT } from "@langchain/langgraph/web";
 import { CaptureCache } from "../../codec/capture.js";
-import { outputOf } from "../../pregel/index.js";
+import { outputOf, withHandler } from "../../pregel/index.js";
 import { deleteLogLater, type Hold, LogAppender, type SegmentStart } from "../../runs/index.js";
 import type { Tuple } from "../../threads/index.js";
 import type { RunContext } from "../context.js";
@@ -10,8 +10,16 @@ import { chunksOf } from "./chunks.js";
 import { Drafts, stepCheckpoint } from "./drafts.js";
 import { type Chunk, eventId, type RunEvent, type StreamOptions } from "./events.js";
 import { type Ending, type LiveLog, liveLogsOf } from "./live.js";
+import { Observer, restartsBefore } from "./observer.js";
 import { RecentEvents } from "./recent.js";
 import { baseFieldsOf, captureEvent, type Entry, observeEntry, StoredLog } from "./stored.js";
+
+interface Source {
+  readonly context: RunContext;
+  readonly hold: Hold;
+  readonly stream: StreamOptions;
+  readonly isPrivate: (field: string) => boolean;
+}
 
 /** What a segment follows in its log. */
 interface Earlier {
@@ -32,6 +40,7 @@ export class LogWriter implements LiveLog {
   readonly #context: RunContext;
   readonly #hold: Hold;
   readonly #stream: StreamOptions;
+  readonly #isPrivate: Source["isPrivate"];
   readonly #start: SegmentStart;
   readonly #appender: LogAppender;
   readonly #cache = new CaptureCache();
@@ -42,6 +51,7 @@ export class LogWriter implements LiveLog {
     hold: Hold,
     stream: StreamOptions,
     root: Tuple | undefined,
+    isPrivate: (field: string) => boolean = () => false,
   ): Promise<LogWriter> {
     const { number: log, crashes } = hold.run;
     const isNew = crashes === undefined;
@@ -49,10 +59,10 @@ export class LogWriter implements LiveLog {
     const drafts = isNew ? new Drafts() : await earlier.readDrafts();
     const baseFields = await baseFieldsOf(context, root);
     const start = { log, holder: hold, segment: hold.head.commits, base: root?.id, baseFields, row: earlier.row };
-    return new LogWriter(context, hold, stream, start, { drafts, lastId: earlier.lastId, isNew });
+    return new LogWriter({ context, hold, stream, isPrivate }, start, { drafts, lastId: earlier.lastId, isNew });
   }
 
-  private constructor(context: RunContext, hold: Hold, stream: StreamOptions, start: SegmentStart, earlier: Earlier) {
+  private constructor({ context, hold, stream, isPrivate }: Source, start: SegmentStart, earlier: Earlier) {
     const { threads, threadId } = context;
     this.runId = hold.run.id;
     this.recent = new RecentEvents(earlier.lastId);
@@ -61,6 +71,7 @@ export class LogWriter implements LiveLog {
     this.#context = context;
     this.#hold = hold;
     this.#stream = stream;
+    this.#isPrivate = isPrivate;
     this.#start = start;
     this.#appender = new LogAppender(threads, threadId, start, (error) => hold.noteFailure(error));
     for (const [channel, data] of start.baseFields) this.#cache.set(channel, data);
@@ -79,11 +90,17 @@ export class LogWriter implements LiveLog {
     this.#restarts = true;
     let state: unknown;
     let interrupts: Interrupt[] | undefined;
-    for await (const chunk of chunksOf(graph, this.#stream, input, config)) {
+    const observer = new Observer(this.#isPrivate);
+    for await (const chunk of chunksOf(graph, this.#stream, input, withHandler(graph, config, observer))) {
+      if (chunk.mode === "messages" && observer.isPrivate(chunk)) continue;
       if (chunk.mode === "values" && chunk.namespace.length === 0) {
         const raised = (chunk.data as { [INTERRUPT]?: Interrupt[] } | null | undefined)?.[INTERRUPT];
         if (raised) interrupts = [...(interrupts ?? []), ...raised];
         else state = chunk.data;
+      }
+      for (const restart of observer.hasFailures ? restartsBefore(chunk, observer, this.drafts) : []) {
+        this.#hasRestarted = true;
+        await this.#emit(restart, config);
       }
       const waiting = this.#emit(chunk, config);
       if (waiting) await waiting;

@@ -25,7 +25,7 @@ import { MAX_REPEATS, UnloadGuard } from "./unload.js";
 export type Drive = (input: never, config: never) => Promise<unknown>;
 
 /** A run in the process that holds its thread. */
-export interface Execution extends Pick<Fence, "takeTuple" | "check" | "onCheckpoint" | "onPutError"> {
+export interface Execution extends Pick<Fence, "takeTuple" | "labels" | "check" | "onCheckpoint" | "onPutError"> {
   readonly context: RunContext;
   readonly hold: Hold;
   /** The fencing token of its writes, if that must not follow the hold's. */
@@ -40,9 +40,9 @@ export interface Execution extends Pick<Fence, "takeTuple" | "check" | "onCheckp
 
 /** The keys of `configurable` that send a write to the run's thread, under its fencing token. */
 export function fenced(execution: Execution): Record<string, unknown> {
-  const { context, hold, token = hold.token, takeTuple, check, onCheckpoint, onPutError } = execution;
+  const { context, hold, token = hold.token, takeTuple, labels, check, onCheckpoint, onPutError } = execution;
   const { graph, saver, threadId } = context;
-  const fence: Fence = { threadId, token, takeTuple, check, onCheckpoint, onPutError };
+  const fence: Fence = { threadId, token, takeTuple, labels, check, onCheckpoint, onPutError };
   return { thread_id: threadId, [FENCE_KEY]: fence, ...(graph.checkpointer !== saver && saverKey(saver)) };
 }
 

@@ -23,7 +23,16 @@ import { runErrorOf } from "../results.js";
 import { refuseRepeatedIds, untaken } from "../state/answers.js";
 import { checkWrites, planCallerWrites } from "../state/caller-writes.js";
 import { chatAwaitingReply, listsOf } from "../state/conversation.js";
-import { type CallerWrites, dumpPlan, leftoverOf, loadPlan, NO_PLAN, type Plan, planStep } from "../state/plan.js";
+import {
+  type CallerWrites,
+  dumpPlan,
+  forksOf,
+  leftoverOf,
+  loadPlan,
+  NO_PLAN,
+  type Plan,
+  planStep,
+} from "../state/plan.js";
 import { type GraphState, MISSING_NODE, onlyWaits, openInterrupts } from "../state/status.js";
 import { currentSteps, type Interrupt, type Step } from "../state/steps.js";
 import { type Execution, ownState } from "./attempts.js";
@@ -51,7 +60,8 @@ export async function endStep(
   end: End,
 ): Promise<(change: RunChange) => Ending | undefined> {
   const interrupts = end.interrupts?.length ? await dump(context, end.interrupts, "interrupts") : undefined;
-  const storePlan = await planStep(context, end.plan, [end.writes]);
+  const head = forksOf(end.plan).length > 0 ? await context.threads.readHead(context.threadId) : undefined;
+  const storePlan = await planStep(context, { ...end.plan, leftAt: head?.history.latest }, [end.writes]);
   return (change) => {
     const ending = applyEnd(change, run, end, interrupts);
     if (ending) storePlan(change);
@@ -89,7 +99,11 @@ export function endSilentStop(thread: ThreadContext, id: string): Promise<boolea
         return false;
       }
       const stored = change.note.hasPlan ? await readPlan(tx.snapshot, tx.snapshot.head.commits) : undefined;
-      const plan = await dumpPlan(thread, leftoverOf(await loadPlan(thread, stored)));
+      const left = leftoverOf(await loadPlan(thread, stored));
+      const plan = await dumpPlan(thread, {
+        ...left,
+        leftAt: lease?.forks?.length ? tx.head.history.latest : undefined,
+      });
       applyEnd(change, run, STOPPED);
       change.setPlan(plan, lease?.pendingInput, lease?.forks);
       return true;

@@ -1,17 +1,20 @@
 import type { Checkpoint } from "@langchain/langgraph-checkpoint";
 import { CheckpointError, hasCode, isStoreFailure } from "../../base/errors.js";
+import { withHandler } from "../../pregel/index.js";
 import type { Run } from "../../runs/index.js";
 import { Drafts, stepCheckpoint, type Words } from "../events/drafts.js";
 import type { StreamOptions } from "../events/events.js";
 import type { Ending } from "../events/live.js";
 import { StoredLog } from "../events/stored.js";
 import { LogWriter } from "../events/writer.js";
+import { LABELS_KEY } from "../request.js";
 import { readEnding, runErrorOf } from "../results.js";
 import { NO_PLAN, type Plan } from "../state/plan.js";
 import type { GraphState } from "../state/status.js";
 import { attemptWithRetry, type Drive, type Execution, isStopped } from "./attempts.js";
 import { closeEarlierWork, closingSubgraphs } from "./close.js";
 import { type End, endOfCancel, endOfFailure, endOfSuccess, endStep } from "./endings.js";
+import { Meter } from "./meter.js";
 
 /** For a caller that reads the graph's stream itself. It passes each chunk to `onChunk` before it shows it. */
 export type StreamDrive = (input: never, config: never, onChunk: (chunk: unknown) => void) => Promise<void>;
@@ -26,6 +29,8 @@ export interface Job extends Omit<Execution, "signal" | "drive"> {
   readonly log?: StreamOptions | undefined;
   /** Whether a subgraph that was left unfinished is closed when it is next called. */
   readonly supersedes?: boolean;
+  /** The fields of the state whose messages stay out of its log. */
+  readonly isPrivate?: ((field: string) => boolean) | undefined;
 }
 
 /** What became of a run in this process. */
@@ -54,12 +59,15 @@ export function wasCancelled({ outcome, cancel, error }: Run): boolean {
 class Executor {
   readonly #job: Job;
   readonly #execution: Execution;
+  readonly #meter: Meter | undefined;
   #writer: LogWriter | undefined;
   #drafts: Drafts | undefined;
   #last: Checkpoint | undefined;
 
   constructor(job: Job) {
+    const { id, isReported } = job.hold.run;
     this.#job = job;
+    this.#meter = isReported ? new Meter(job.context, id) : undefined;
     const execution: Execution = {
       ...job,
       signal: job.hold.signal,
@@ -81,6 +89,7 @@ class Executor {
       result = { thrown: { error } };
     }
     await this.#writer?.finish(end !== undefined);
+    await this.#meter?.finish();
     const isCutOff = !end && (!result.thrown || isStopped(this.#execution, result.thrown.error));
     // Otherwise a cancel that has cut the graph off, but is not yet stored, would pass for a plain stop.
     await hold.cancelStored;
@@ -96,18 +105,20 @@ class Executor {
   }
 
   async #runGraph(): Promise<[{ value: unknown }, End]> {
-    const { context, hold, log } = this.#job;
+    const { context, hold, log, config, isPrivate } = this.#job;
     const { plan, root } = this.#job.plan.behind?.length
       ? await closeEarlierWork(this.#execution)
       : { ...this.#job.found, plan: this.#job.plan };
-    if (log) this.#writer = await LogWriter.open(context, hold, log, root?.stored);
+    if (log) this.#writer = await LogWriter.open(context, hold, log, root?.stored, isPrivate);
     this.#drafts = this.#writer?.drafts;
-    const value = await attemptWithRetry(this.#execution, plan);
+    // Only from here on: LangGraph ignores the input of a run whose id is in the checkpoint that it starts from.
+    const value = await attemptWithRetry({ ...this.#execution, labels: config.configurable?.[LABELS_KEY] }, plan);
     return [{ value }, await endOfSuccess(this.#execution, plan, this.#last)];
   }
 
-  #drive(...[input, config]: Parameters<Drive>): Promise<unknown> {
+  #drive(...[input, given]: Parameters<Drive>): Promise<unknown> {
     const { context, hold, streamTo } = this.#job;
+    const config = this.#meter ? withHandler(context.graph, given, this.#meter) : given;
     if (this.#writer) return this.#writer.drive(input, config);
     if (!streamTo) return context.graph.invoke(input, config);
     const drafts = (this.#drafts ??= new Drafts());

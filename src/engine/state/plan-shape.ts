@@ -41,6 +41,7 @@ const FIELDS: ReadonlyMap<string, Check> = /* @__PURE__ */ new Map([
   ["breakpoints", isBreakpoints],
   ["passed", listOf(isText)],
   ["sent", isNumber],
+  ["leftAt", isText],
 ]);
 
 /** Leaves out the fields that no run could use. An error would keep the thread from ever taking new input. */

@@ -64,6 +64,8 @@ export interface Plan extends BreakpointState {
   readonly sent?: number | undefined;
   /** Whether the work failed because a service refused the content that it was sent. */
   readonly refused?: boolean | undefined;
+  /** If a run has ended before it could fork, the thread's latest checkpoint then. */
+  readonly leftAt?: string | undefined;
 }
 
 /** What formats 1 and 2 also kept there. */
@@ -105,6 +107,11 @@ export async function loadPlan(context: Omit<RunContext, "graph">, data: Data): 
   return { ...NO_PLAN, ...usableFields(data.keys?.map((key, i) => [key, values[i]]) ?? []) };
 }
 
+/** The checkpoints that its inputs are to fork from. */
+export function forksOf({ start, behind = [] }: Plan): string[] {
+  return [start ?? [], behind].flat().flatMap(({ from }) => checkpointIdOf({ configurable: { ...from } }) ?? []);
+}
+
 /** Gives the step that stores a plan, and any writes by the caller that go with it. */
 export async function planStep(
   context: RunContext,
@@ -127,8 +134,7 @@ export async function planStep(
         ),
       })),
   );
-  const inputs = [plan.start ?? [], plan.behind ?? []].flat();
-  const forks = inputs.flatMap(({ from }) => checkpointIdOf({ configurable: { ...from } }) ?? []);
+  const forks = forksOf(plan);
   return (change) => {
     change.setPlan(data, plan.start ? true : plan.checkpointed?.checkpointId, forks);
     if (puts.length > 0) planWrites(change.tx, puts);
@@ -154,11 +160,19 @@ async function progressOf(
   return tasks.some(({ id }) => finished.has(id)) ? {} : { start: { ...again.start, from: {} } };
 }
 
+/** Once the thread has gone on, a fork that was stopped would hide those turns. Its input follows them instead. */
+function withoutStaleForks({ leftAt, ...plan }: OldPlan, { history }: Head): OldPlan {
+  if (leftAt === undefined || leftAt === history.latest) return plan;
+  const follow = <T extends Input>(each: T): T[] => (each.input === null ? [] : [{ ...each, from: {} }]);
+  return { ...plan, start: plan.start && follow(plan.start)[0], behind: plan.behind?.flatMap(follow) };
+}
+
 /** What is left to do of a stored plan. */
 export async function remainingPlan(context: RunContext, stored: StoredThread, root: Step | undefined): Promise<Plan> {
   if (stored.plan === undefined) return NO_PLAN;
-  const { start, answers, run, queued, superseded: _, rollsBack: __, ...rest } = await loadPlan(context, stored.plan);
   const { head, note } = stored;
+  const plan = withoutStaleForks(await loadPlan(context, stored.plan), head);
+  const { start, answers, run, queued, superseded: _, rollsBack: __, ...rest } = plan;
   // Format 2 left the words of a stopped run in its log.
   const oldWords = run && !note.run && (await new StoredLog(context, run.log).readDrafts()).at(head.history.latest);
   return {

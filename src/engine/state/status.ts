@@ -41,9 +41,18 @@ export interface GraphState {
 }
 
 export const MISSING_NODE = "MissingNode";
+export const CRASH_LOOP = "CrashLoop";
 
 export function statusOf(state: ThreadState, error?: RunError): ThreadStatus {
-  return { state, interrupts: [], ...(error && { error: { name: error.name, message: error.message } }) };
+  if (!error) return { state, interrupts: [] };
+  // The code is for the server, which tells this package's errors from a node's by it. It is no part of the public shape.
+  const shown = Object.defineProperty({ name: error.name, message: error.message }, "code", { value: error.code });
+  return { state, interrupts: [], error: shown };
+}
+
+/** The errors whose messages are this package's own, although they have no code. */
+export function isOwnErrorName(name: unknown): boolean {
+  return name === MISSING_NODE || name === CRASH_LOOP;
 }
 
 export async function readGraphState(context: RunContext, options?: ReadOptions): Promise<GraphState> {

@@ -2,9 +2,10 @@ import { AIMessageChunk, type BaseMessage } from "@langchain/core/messages";
 import { INTERRUPT } from "@langchain/langgraph/web";
 import { type Chunk, requireEventId, type ThreadStatus } from "../../engine/index.js";
 import { namespaceOfToken } from "../../pregel/index.js";
-import { errorJson } from "../http/json.js";
+import { errorJson } from "../http/shapes.js";
 import type { Frame } from "../http/sse.js";
 import { fromProtocol } from "./from-protocol.js";
+import { Lifecycle } from "./lifecycle.js";
 import { payloadOf } from "./payloads.js";
 import type { StreamMode } from "./request.js";
 
@@ -29,17 +30,23 @@ export function holdsInterrupts(data: unknown): boolean {
 }
 
 /** Renders one run's events, which it must be given from the first. */
-class Renderer {
+export class RunFrames {
   readonly #runId: string;
   readonly #modes: ReadonlySet<string>;
   readonly #subgraphs: boolean;
+  readonly #after: string;
+  readonly #translate: (event: Chunk) => Chunk | undefined;
+  readonly #lifecycle: Lifecycle | undefined;
   #attempt = 1;
   #sentInterrupts = false;
   /** For the mode "messages": each message so far, until it is in the state, and the ids of those that are. */
   readonly #partial = new Map<string, AIMessageChunk>();
   readonly #complete = new Set<string>();
 
-  constructor({ runId, modes, subgraphs }: FrameOptions) {
+  constructor({ runId, modes, subgraphs, protocol, after = "" }: FrameOptions) {
+    this.#after = after;
+    this.#translate = protocol ? fromProtocol() : (event) => event;
+    this.#lifecycle = modes.includes("lifecycle") ? new Lifecycle() : undefined;
     this.#subgraphs = subgraphs;
     this.#runId = runId;
     this.#modes = new Set(modes);
@@ -49,7 +56,16 @@ class Renderer {
     return { event: "metadata", data: { run_id: this.#runId, attempt: this.#attempt } };
   }
 
-  render(chunk: Chunk): Frames {
+  /** The frames of an event that the client lacks. */
+  of(event: Event): Frame[] {
+    const chunk = this.#translate(event);
+    return (chunk ? this.#render(chunk) : []).flatMap((frame, place) => {
+      const id = event.id && place > 0 ? `${event.id}-${place}` : event.id;
+      return frame && (id === undefined || id > this.#after) ? { ...frame, id } : [];
+    });
+  }
+
+  #render(chunk: Chunk): Frames {
     const { mode, data } = chunk;
     const namespace =
       this.#subgraphs || mode !== "messages"
@@ -66,6 +82,7 @@ class Renderer {
       ];
     }
     const frame = isShown && this.#modes.has(mode) && { event, data: payloadOf(mode, data) };
+    if (mode === "tasks") return [frame, this.#lifecycle?.frameOf(chunk)];
     if (event !== "values") return [frame];
     this.#sentInterrupts ||= holdsInterrupts(data);
     return [frame, this.#completed(data)];
@@ -126,15 +143,7 @@ export function lastFrameId(request: Request): string | undefined {
 
 /** A run as the frames of a classic stream. A frame can depend on earlier events, so a rejoin reads them all again. */
 export async function* framesOf(events: AsyncIterable<Event>, options: FrameOptions): AsyncGenerator<Frame> {
-  const { after = "" } = options;
-  const renderer = new Renderer(options);
-  const translate = options.protocol ? fromProtocol() : (event: Chunk) => event;
-  if (!after) yield renderer.metadata();
-  for await (const event of events) {
-    const chunk = translate(event);
-    for (const [place, frame] of (chunk ? renderer.render(chunk) : []).entries()) {
-      const id = event.id && place > 0 ? `${event.id}-${place}` : event.id;
-      if (frame && (id === undefined || id > after)) yield { ...frame, id };
-    }
-  }
+  const frames = new RunFrames(options);
+  if (!options.after) yield frames.metadata();
+  for await (const event of events) yield* frames.of(event);
 }

@@ -1,6 +1,6 @@
 // The data of LangGraph's stream modes, in the shapes that its server sends.
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { checkpointJson, errorJson } from "../http/json.js";
+import { checkpointJson, errorJson } from "../http/shapes.js";
 
 type Fields = Record<string, unknown>;
 

@@ -1,9 +1,11 @@
 import type { HonoRequest } from "hono";
 import { z } from "zod/v4";
-import { requireGraph, type ServerContext } from "../context.js";
+import type { ServerContext } from "../context.js";
 import { readBody, readQuery } from "../http/body.js";
 import { runFields, safeRun } from "../http/guard.js";
-import { count, flag, MAX_PAGE, unsupported } from "../http/schema.js";
+import { isRecord } from "../http/plain-data.js";
+import { count, flag, listOf, MAX_PAGE, unsupported } from "../http/schema.js";
+import { idempotencyKeyOf } from "../repeats.js";
 import type { RunSpec } from "../runs.js";
 
 const STREAM_MODES = [
@@ -17,18 +19,20 @@ const STREAM_MODES = [
   "checkpoints",
   "tools",
   "events",
+  "lifecycle",
 ] as const;
 export type StreamMode = (typeof STREAM_MODES)[number];
 
-const streamModes = z.preprocess(
-  (given) => [given ?? []].flat(),
-  z.array(z.enum(STREAM_MODES, { error: ({ input }) => `There is no stream mode ${JSON.stringify(input)} here` })),
+const MAX_BATCH = 100;
+
+const streamModes = listOf(
+  z.enum(STREAM_MODES, { error: ({ input }) => `There is no stream mode ${JSON.stringify(input)} here` }),
 );
 
 const runBody = z.strictObject({
   ...runFields,
   assistant_id: z.string(),
-  stream_mode: streamModes.default([]),
+  stream_mode: streamModes,
   stream_subgraphs: z.boolean().nullish(),
   multitask_strategy: z.enum(["reject", "interrupt", "rollback", "enqueue"]).nullish(),
   on_disconnect: z.enum(["cancel", "continue"]).nullish(),
@@ -36,6 +40,8 @@ const runBody = z.strictObject({
   // Every stream of a thread can be rejoined, and an answer to an interrupt that is not open is always refused.
   stream_resumable: z.boolean().nullish(),
   strict_resume: z.boolean().nullish(),
+  // The Python SDK sends this, although only a client can act on it.
+  raise_error: z.boolean().nullish(),
   on_completion: unsupported("keep"),
   after_seconds: unsupported(0),
   checkpoint_during: unsupported(true),
@@ -44,49 +50,64 @@ const runBody = z.strictObject({
   webhook: unsupported(),
 });
 
-const statelessBody = runBody.extend({
-  checkpoint: unsupported(),
-  checkpoint_id: unsupported(),
+const backgroundBody = runBody.extend({ checkpoint: unsupported(), checkpoint_id: unsupported() });
+const statelessBody = backgroundBody.extend({
   on_completion: unsupported("delete"),
   stream_resumable: unsupported(false),
 });
+const BODIES = { thread: runBody, background: backgroundBody, stateless: statelessBody };
+type Body = z.infer<(typeof BODIES)[keyof typeof BODIES]>;
+
+/** In a batch, the JS SDK sends each run's options as its caller has spelt them. */
+function inSnakeCase(run: unknown): unknown {
+  if (!isRecord(run)) return run;
+  const fields = Object.entries(run).filter(([key]) => key !== "signal");
+  return Object.fromEntries(fields.map(([key, value]) => [key.replace(/[A-Z]/g, "_$&").toLowerCase(), value]));
+}
+
+const batchBody = z.array(z.preprocess(inSnakeCase, backgroundBody)).min(1).max(MAX_BATCH);
 
 export interface ClassicRequest {
   readonly spec: RunSpec;
   readonly modes: readonly StreamMode[];
-  readonly subgraphs: boolean;
   readonly cancelOnDisconnect: boolean;
+}
+
+function requestOf(body: Body, server: ServerContext, idempotencyKey: string | undefined): ClassicRequest {
+  const run = safeRun(body, server);
+  const modes: StreamMode[] = body.stream_mode.length > 0 ? [...new Set(body.stream_mode)] : ["values"];
+  const subgraphs = body.stream_subgraphs ?? false;
+  // Tokens are always logged: a stop keeps them as the reply, and another client may join to watch them.
+  const streamMode = ["messages", ...modes.filter((mode) => !mode.startsWith("messages"))].map((mode) =>
+    mode === "lifecycle" ? "tasks" : mode,
+  );
+  // These modes tell of subgraphs, whether or not their other events are asked for.
+  const logsSubgraphs = subgraphs || modes.includes("messages") || modes.includes("lifecycle");
+  return {
+    spec: {
+      ...run,
+      assistantId: body.assistant_id,
+      idempotencyKey,
+      stream: { streamMode, subgraphs: logsSubgraphs },
+      strategy: body.multitask_strategy ?? "enqueue",
+      extra: { modes, ...(subgraphs && { subgraphs }) },
+      createsThread: body.if_not_exists === "create",
+    },
+    modes,
+    cancelOnDisconnect: body.on_disconnect === "cancel",
+  };
 }
 
 export async function readRunRequest(
   request: Request,
   server: ServerContext,
-  kind: "thread" | "stateless",
+  kind: keyof typeof BODIES,
 ): Promise<ClassicRequest> {
-  const schema: typeof runBody | typeof statelessBody = kind === "thread" ? runBody : statelessBody;
-  const body = await readBody<z.infer<typeof schema>>(request, schema, server.settings);
-  const assistantId = body.assistant_id;
-  requireGraph(server, assistantId);
-  const run = safeRun(body, server.settings);
-  const modes: StreamMode[] = body.stream_mode.length > 0 ? [...new Set(body.stream_mode)] : ["values"];
-  const subgraphs = body.stream_subgraphs ?? false;
-  // Tokens are always logged: a stop keeps them as the reply, and another client may join to watch them.
-  const streamMode = ["messages", ...modes.filter((mode) => !mode.startsWith("messages"))];
-  return {
-    spec: {
-      ...run,
-      assistantId,
-      config: { ...run.config, metadata: { ...run.config.metadata, ...run.metadata } },
-      // The mode "messages" has the tokens of subgraphs, whether or not their other events are asked for.
-      stream: { streamMode, subgraphs: subgraphs || modes.includes("messages") },
-      strategy: body.multitask_strategy ?? "enqueue",
-      extra: { modes, subgraphs },
-      createsThread: body.if_not_exists === "create",
-    },
-    modes,
-    subgraphs,
-    cancelOnDisconnect: body.on_disconnect === "cancel",
-  };
+  return requestOf(await readBody<Body>(request, BODIES[kind], server.settings), server, idempotencyKeyOf(request));
+}
+
+export async function readBatchRequest(request: Request, server: ServerContext): Promise<RunSpec[]> {
+  return (await readBody(request, batchBody, server.settings)).map((body) => requestOf(body, server, undefined).spec);
 }
 
 const RUN_FIELDS = [
@@ -105,7 +126,7 @@ const listQuery = z.strictObject({
   limit: count(1, MAX_PAGE, 10),
   offset: count(0, Number.MAX_SAFE_INTEGER, 0),
   status: z.enum(["pending", "running", "success", "error", "interrupted", "timeout"]).optional(),
-  select: z.array(z.enum(RUN_FIELDS)).default([...RUN_FIELDS]),
+  select: listOf(z.enum(RUN_FIELDS)).transform((fields) => (fields.length > 0 ? fields : [...RUN_FIELDS])),
 });
 
 export function readListQuery(request: HonoRequest): {
@@ -120,7 +141,7 @@ export function readListQuery(request: HonoRequest): {
 /** The SDK filters by namespace itself, and accepts the whole run in place of the part after a checkpoint. */
 const joinQuery = z.strictObject({
   cancel_on_disconnect: flag,
-  stream_mode: streamModes.default([]),
+  stream_mode: streamModes,
   namespace: z.string().optional(),
   checkpoint_id: z.string().optional(),
 });
@@ -128,11 +149,4 @@ const joinQuery = z.strictObject({
 export function readJoinQuery(request: HonoRequest): { cancelOnDisconnect: boolean; modes: StreamMode[] } {
   const query = readQuery(request, joinQuery, "stream_mode");
   return { cancelOnDisconnect: query.cancel_on_disconnect, modes: query.stream_mode };
-}
-
-/** A cancel is always answered once it is done, whatever `wait` says. */
-const cancelQuery = z.strictObject({ wait: flag, action: z.enum(["interrupt", "rollback"]).default("interrupt") });
-
-export function readCancelAction(request: HonoRequest): "interrupt" | "rollback" {
-  return readQuery(request, cancelQuery).action;
 }

@@ -1,6 +1,6 @@
 import { INTERRUPT } from "@langchain/langgraph/web";
 import type { Chunk, ThreadStatus } from "../../engine/index.js";
-import { errorJson, toJson } from "../http/json.js";
+import { errorJson } from "../http/shapes.js";
 import { type EventStreamOptions, heldResponse } from "../http/sse.js";
 import { holdsInterrupts } from "./frames.js";
 
@@ -26,7 +26,7 @@ export function resultResponse(
   return heldResponse(request, (signal) => resultOf(events(signal)), options, {
     contentType: "application/json",
     heartbeat: "\n",
-    text: toJson,
-    errorText: (error) => toJson({ __error__: error }),
+    text: options.json,
+    errorText: (error) => JSON.stringify({ __error__: error }),
   });
 }

@@ -57,6 +57,10 @@ const STATUSES: Partial<Record<CheckpointErrorCode, number>> = {
   wrong_hub: 409,
 };
 
+export function isClientsFault(code: CheckpointErrorCode | undefined): boolean {
+  return code !== undefined && code in STATUSES;
+}
+
 /** What a client may know of an error. One that is the server's own goes to `onError`, and only its code is shown. */
 export function publicError(error: unknown, onError: (error: unknown) => void): HttpError {
   if (error instanceof HttpError) return error;

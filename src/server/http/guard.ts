@@ -2,7 +2,7 @@ import { Send } from "@langchain/langgraph/web";
 import { z } from "zod/v4";
 import { quote } from "../../base/errors.js";
 import { breakpointsIn } from "../../engine/index.js";
-import type { Settings } from "../options.js";
+import type { ServerContext } from "../context.js";
 import type { RunFields as Run } from "../runs.js";
 import { badRequest, notSupported } from "./errors.js";
 import { isRecord } from "./plain-data.js";
@@ -13,9 +13,12 @@ import { fields, parse } from "./schema.js";
 type Fields = Record<string, unknown>;
 
 /** Keys that would give a client LangGraph's internals, or another identity. */
-const FORBIDDEN = /^(__(?!edge_)|langgraph_auth_)/;
-/** Keys that the server and LangGraph set. They are dropped, not refused, since RemoteGraph forwards its caller's. */
-const ASSIGNED = /^((thread|run|task|assistant|graph)_id$|thread_ts$|checkpoint_|langgraph_|__edge_)/;
+const FORBIDDEN = /^(__(?!edge_|event_streaming_v2$)|langgraph_auth_)/;
+/**
+ * Keys that the server and LangGraph set. They are dropped, not refused, since RemoteGraph forwards its caller's, and the
+ * SDK sends a switch of LangChain's server.
+ */
+const ASSIGNED = /^((thread|run|task|assistant|graph)_id$|thread_ts$|checkpoint_|langgraph_|__)/;
 
 const id = z.string().min(1);
 const target = z.union([id, z.strictObject({ node: id, input: z.unknown().optional(), args: z.unknown().optional() })]);
@@ -66,11 +69,15 @@ export function present<T extends object>(object: T): { [K in keyof T]?: NonNull
   return Object.fromEntries(Object.entries(object).filter(([, value]) => value != null)) as never;
 }
 
+export function isClientKey(key: string): boolean {
+  return !ASSIGNED.test(key);
+}
+
 function clientKeys(given: Fields | null | undefined, name: string): Fields | undefined {
   if (!given) return undefined;
   const forbidden = Object.keys(given).find((key) => FORBIDDEN.test(key));
   if (forbidden) throw badRequest(`${quote(`${name}.${forbidden}`)} is internal, and a request cannot set it.`);
-  return Object.fromEntries(Object.entries(given).filter(([key]) => !ASSIGNED.test(key)));
+  return Object.fromEntries(Object.entries(given).filter(([key]) => isClientKey(key)));
 }
 
 /** The constructor of Send makes another Send of any `{ node, args }` in its input. */
@@ -79,10 +86,15 @@ function holdsSend(value: unknown): boolean {
   return typeof value === "object" && value !== null && Object.values(value).some(holdsSend);
 }
 
-function safeCommand({ resume, update, goto }: NonNullable<RunFields["command"]>): Run["command"] {
+function safeCommand(
+  { resume, update, goto }: NonNullable<RunFields["command"]>,
+  { privateFields }: ServerContext,
+): Run["command"] {
+  privateFields.refuse(update, "command.update");
   const targets = [goto ?? []].flat().map((to) => {
     if (typeof to === "string") return to;
     const input = to.input ?? to.args ?? null;
+    privateFields.refuse(input, "command.goto.input");
     if (holdsSend(input))
       throw badRequest("The input of command.goto has a Send ({ node, args }), which is not accepted.");
     return new Send(to.node, input);
@@ -104,13 +116,15 @@ function safeCheckpoint({ checkpoint, checkpoint_id, config }: RunFields): Run["
 }
 
 /** Checks the `runFields` of a request, and turns them into their part of a run. It reads no other fields. */
-export function safeRun(request: { readonly [K in keyof RunFields]?: unknown }, { maxRecursionLimit }: Settings): Run {
+export function safeRun(request: { readonly [K in keyof RunFields]?: unknown }, server: ServerContext): Run {
+  const { maxRecursionLimit } = server.settings;
   const run = parse(runSchema, request);
+  server.privateFields.refuse(run.input, "input");
   const recursionLimit = run.config?.recursion_limit ?? run.config?.recursionLimit;
   if (recursionLimit != null && recursionLimit > maxRecursionLimit) {
     throw badRequest(`config.recursion_limit is over this server's limit of ${maxRecursionLimit}.`);
   }
-  const command = run.command && safeCommand(run.command);
+  const command = run.command && safeCommand(run.command, server);
   // Some clients send an empty input with every command, or the whole state with an answer.
   const hasInput = isRecord(run.input) ? Object.keys(run.input).length > 0 : run.input != null;
   if (hasInput && command && command.resume === undefined) {

@@ -1,44 +1,79 @@
-import type { RunnableConfig } from "@langchain/core/runnables";
-import type { StateSnapshot } from "@langchain/langgraph/web";
-import type { Checkpoint, ThreadState, ThreadTask } from "@langchain/langgraph-sdk";
+import { encodeBase64 } from "hono/utils/encode";
 import { HttpError } from "./errors.js";
 
-// The JSON that LangGraph's clients expect.
+// JSON for LangGraph's clients. It has a form for each value that a saver keeps, where `JSON.stringify` would give `{}`.
 
 interface Dictable {
-  toDict?(): { type: string; data: object };
+  readonly toDict?: () => { type: string; data: object };
 }
 
-function replacer(this: Record<string, unknown>, key: string, value: unknown): unknown {
-  if (typeof value === "bigint") return value.toString();
-  // By now `toJSON` has made a message an `lc` record, so look at the original.
-  const original = this[key] as Dictable | null | undefined;
-  if (typeof original?.toDict !== "function") return value;
-  const { type, data } = original.toDict();
-  return { ...data, type };
+/** Gives another form for an instance of a class, or `undefined` to leave it to the usual rules. */
+type Convert = (instance: object) => unknown;
+
+/** A Blob cannot change, so each is read once. */
+const blobContents = new WeakMap<Blob, string>();
+
+function base64Of(bytes: ArrayBufferView | ArrayBuffer): string {
+  const view = ArrayBuffer.isView(bytes) ? new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.byteLength) : bytes;
+  return encodeBase64(view as ArrayBuffer);
 }
 
-/** JSON on one line, in which a message is `{ type, content, id, … }`. */
+function formOf(instance: object, unread: Set<Blob>): unknown {
+  const { toDict } = instance as Dictable;
+  if (typeof toDict === "function") {
+    const { type, data } = toDict.call(instance);
+    return { ...data, type };
+  }
+  if (ArrayBuffer.isView(instance) || instance instanceof ArrayBuffer) return base64Of(instance);
+  if (instance instanceof Map || instance instanceof Set) return [...instance];
+  if (instance instanceof RegExp) return String(instance);
+  // Its other fields may hold a whole request, with its headers.
+  if (instance instanceof Error) return { name: instance.name, message: instance.message };
+  if (!(instance instanceof Blob)) return undefined;
+  if (!blobContents.has(instance)) unread.add(instance);
+  return { name: (instance as File).name, type: instance.type, data: blobContents.get(instance) };
+}
+
+function stringify(value: unknown, unread: Set<Blob>, convert?: Convert): string {
+  return JSON.stringify(value ?? null, function (this: Record<string, unknown>, key: string, usual: unknown): unknown {
+    if (typeof usual === "bigint" || (typeof usual === "number" && !Number.isFinite(usual))) return String(usual);
+    if (typeof usual !== "object" || usual === null) return usual;
+    // By now `toJSON` has made a message an `lc` record, so look at the original.
+    const original = this[key] as object;
+    if (Array.isArray(original) || Object.getPrototypeOf(original) === Object.prototype) return usual;
+    return convert?.(original) ?? formOf(original, unread) ?? usual;
+  });
+}
+
+/** JSON on one line, in which a message is `{ type, content, id, … }`. It leaves out what a Blob holds. */
 export function toJson(value: unknown): string {
-  return JSON.stringify(value ?? null, replacer);
+  return stringify(value, new Set());
 }
 
-export function jsonResponse(value: unknown, headers: Record<string, string> = {}, status: number = 200): Response {
-  return new Response(toJson(value), { status, headers: { "Content-Type": "application/json", ...headers } });
+/** As `toJson`, with what each Blob holds. It gives a promise only if it must read one. */
+export function encodeJson(value: unknown, convert: Convert): string | Promise<string> {
+  const unread = new Set<Blob>();
+  const text = stringify(value, unread, convert);
+  if (unread.size === 0) return text;
+  const reads = [...unread].map(async (blob) => blobContents.set(blob, base64Of(await blob.arrayBuffer())));
+  return Promise.all(reads).then(() => stringify(value, unread, convert));
 }
 
 /** A page of states repeats the transcript in each, and a Worker has 128 MB. */
 const MAX_PAGE_LENGTH = 32 * 1024 * 1024;
 
 /** A JSON array, built one item at a time so that an oversized page is refused before it fills the memory. */
-export async function pageResponse(items: AsyncIterable<unknown>): Promise<Response> {
+export async function pageResponse(
+  items: AsyncIterable<unknown>,
+  json: (item: unknown) => string | Promise<string>,
+): Promise<Response> {
   const parts: string[] = [];
   let length = 0;
   for await (const item of items) {
     if (length > MAX_PAGE_LENGTH) {
       throw new HttpError(413, "limit_exceeded", "The page is over 32 MiB. Lower the limit, or select fewer fields.");
     }
-    const part = toJson(item);
+    const part = await json(item);
     parts.push(parts.length > 0 ? `,${part}` : part);
     length += part.length;
   }
@@ -54,50 +89,4 @@ export async function pageResponse(items: AsyncIterable<unknown>): Promise<Respo
 /** The fields that a request's `select` names, or all of them. */
 export function selected(object: object, select: readonly string[] | null | undefined): object {
   return select?.length ? Object.fromEntries(Object.entries(object).filter(([key]) => select.includes(key))) : object;
-}
-
-/** An error of a run or a task, without its stack. */
-export function errorJson(error: unknown): { error: string; message: string } {
-  const { name, message } = (error ?? {}) as Partial<Error>;
-  return { error: name ?? "Error", message: message ?? toJson(error) };
-}
-
-/** Only the keys that locate a checkpoint, since the rest of a config may be private. */
-export function checkpointJson(config: RunnableConfig | undefined): Checkpoint | null {
-  const { thread_id, checkpoint_id, checkpoint_ns, checkpoint_map } = config?.configurable ?? {};
-  if (!thread_id || !checkpoint_id) return null;
-  return { thread_id, checkpoint_id, checkpoint_ns: checkpoint_ns ?? "", checkpoint_map: checkpoint_map ?? null };
-}
-
-/** A task's error is JSON in a string, which `useStream` makes an Error of. */
-function taskErrorJson(failure: unknown): string {
-  const { error: name, message } = errorJson(failure);
-  return toJson({ message, name });
-}
-
-function taskJson({ id, name, error, interrupts, path, state, result }: StateSnapshot["tasks"][number]): ThreadTask {
-  const snapshot = state && "values" in state ? state : undefined;
-  const { thread_id, checkpoint_ns } = (state as RunnableConfig | undefined)?.configurable ?? {};
-  return {
-    id,
-    name,
-    error: error == null ? null : taskErrorJson(error),
-    interrupts,
-    path,
-    checkpoint: thread_id ? { thread_id, checkpoint_ns } : null,
-    state: snapshot ? stateJson(snapshot) : null,
-    result: result ?? null,
-  } as ThreadTask;
-}
-
-export function stateJson(state: StateSnapshot): ThreadState {
-  return {
-    values: state.values,
-    next: state.next,
-    tasks: state.tasks.map(taskJson),
-    metadata: state.metadata as ThreadState["metadata"],
-    created_at: state.createdAt ?? null,
-    checkpoint: checkpointJson(state.config) as Checkpoint,
-    parent_checkpoint: checkpointJson(state.parentConfig),
-  };
 }

@@ -23,6 +23,18 @@ export function count(min: number, max: number, fallback: number): z.ZodType<num
   return z.preprocess((value) => toNumber(value) ?? fallback, z.int().min(min).max(max)).default(fallback);
 }
 
+/** An id that a client chooses. A URL drops the segments "." and "..", and cannot hold half of a surrogate pair. */
+export const pathId: z.ZodString = z.string().refine((id) => !/^\.\.?$|\p{Surrogate}/u.test(id), "No URL can name it");
+
+function itemsOf(given: unknown): unknown {
+  return typeof given === "string" ? given.split(/[\s",[\]]+/).filter(Boolean) : (given ?? []);
+}
+
+/** One word or several. In a query, clients repeat the parameter, or send JSON, a list with commas, or nothing. */
+export function listOf<T>(word: z.ZodType<T>): z.ZodType<T[]> {
+  return z.preprocess((given) => [given].flat().flatMap(itemsOf), z.array(word)).default([]);
+}
+
 /** A boolean, which a query string gives as text. */
 export const flag: z.ZodType<boolean> = z
   .union([z.literal([true, "true", "1"]), z.literal([false, "false", "0", null])], "Invalid input: expected boolean")

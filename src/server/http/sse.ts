@@ -1,7 +1,6 @@
 import { publicError } from "./errors.js";
-import { toJson } from "./json.js";
 
-/** One server-sent event. Its data goes through `toJson`. */
+/** One server-sent event. */
 export interface Frame {
   readonly id?: string | undefined;
   readonly event?: string | undefined;
@@ -12,16 +11,17 @@ export interface EventStreamOptions {
   readonly headers?: Record<string, string> | undefined;
   /** The server's `onError`. If the source throws, the stream ends with an `error` frame. */
   readonly onError: (error: unknown) => void;
+  readonly json: (data: unknown) => string | Promise<string>;
 }
 
 /** Comments keep proxies from closing a quiet stream, and let the SDK notice a dead connection. */
 const HEARTBEAT_MS = 5000;
 
-function frameText({ id, event, data }: Frame): string {
+function frameText({ id, event }: Omit<Frame, "data">, json: string): string {
   // An event's name may hold a node's name, and a line break in that would start a field of its own.
   const field = (name: string, value: string | undefined): string =>
     value === undefined ? "" : `${name}: ${value.replace(/[\r\n]/g, encodeURIComponent)}\n`;
-  return `${field("event", event)}data: ${toJson(data)}\n${field("id", id)}\n`;
+  return `${field("event", event)}data: ${json}\n${field("id", id)}\n`;
 }
 
 /** How the items of a long response are written. */
@@ -29,7 +29,7 @@ export interface BodyFormat<T> {
   readonly contentType: string;
   /** Text that the client skips. */
   readonly heartbeat: string;
-  readonly text: (item: T) => string;
+  readonly text: (item: T) => string | Promise<string>;
   readonly errorText: (error: { error: string; message: string }) => string;
 }
 
@@ -45,8 +45,12 @@ export function eventStream(
   return heldResponse(request, source, options, {
     contentType: "text/event-stream",
     heartbeat: ": heartbeat\n\n",
-    text: (frames) => [frames].flat().map(frameText).join(""),
-    errorText: (data) => frameText({ event: "error", data }),
+    async text(frames) {
+      let text = "";
+      for (const frame of [frames].flat()) text += frameText(frame, await options.json(frame.data));
+      return text;
+    },
+    errorText: (data) => frameText({ event: "error" }, JSON.stringify(data)),
   });
 }
 
@@ -87,8 +91,9 @@ export function heldResponse<T>(
       heartbeat = setInterval(() => (controller.desiredSize ?? 0) > 0 && send(format.heartbeat), HEARTBEAT_MS);
       try {
         const next = await frames.next();
+        const text = next.done ? undefined : await format.text(next.value);
         if (ended) return;
-        if (!next.done) return send(format.text(next.value));
+        if (text !== undefined) return send(text);
       } catch (error) {
         if (ended) return;
         const { code, message } = publicError(error, onError);

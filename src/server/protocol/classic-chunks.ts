@@ -1,7 +1,7 @@
 import { AIMessage, AIMessageChunk } from "@langchain/core/messages";
 import { convertToProtocolEvent } from "@langchain/langgraph/stream";
 import type { RunEvent } from "../../engine/index.js";
-import type { Payload } from "./event.js";
+import { isWithin, type Payload } from "./event.js";
 
 interface OpenMessage {
   readonly id: string;
@@ -29,9 +29,9 @@ export class ClassicChunks {
     ];
   }
 
-  /** Forgets the messages that a crash or a stop has cut off. */
-  reset(): void {
-    this.#open.clear();
+  /** Forgets the messages that a crash, a retry or a stop has cut off in a namespace. */
+  reset(outer: readonly string[]): void {
+    for (const [task, { namespace }] of this.#open) if (isWithin(namespace, outer)) this.#open.delete(task);
   }
 
   #text([chunk, metadata]: [unknown, Record<string, string | undefined>]): Payload[] {

@@ -3,13 +3,14 @@ import { z } from "zod/v4";
 import { quote } from "../../base/errors.js";
 import { isInterruptId } from "../../engine/index.js";
 import type { Requester } from "../access.js";
-import { requireGraph, type ServerContext } from "../context.js";
+import type { ServerContext } from "../context.js";
 import { readBody } from "../http/body.js";
 import { badRequest, HttpError, notSupported, publicError } from "../http/errors.js";
 import { runFields, safeRun } from "../http/guard.js";
-import { jsonResponse } from "../http/json.js";
 import { fields, parse, unsupported } from "../http/schema.js";
-import { createRun } from "../runs.js";
+import { idempotencyKeyOf } from "../repeats.js";
+import { createRun, type RunSpec } from "../runs.js";
+import { seqBefore } from "./event.js";
 
 /** What a command leaves in its run's `extra`, for the run's readers. */
 export type RunNotes = {
@@ -50,31 +51,24 @@ const respondFields = {
 const respondOneSchema = answerSchema.extend(respondFields);
 const respondManySchema = z.strictObject({ ...respondFields, responses: z.array(answerSchema).min(1) });
 
-type Handler = (
-  server: ServerContext,
-  requester: Requester,
-  threadId: string,
-  params: Record<string, unknown>,
-) => Promise<{ run_id: string }>;
+/** Reads a command as the run that it asks for. */
+type Handler = (server: ServerContext, params: Record<string, unknown>) => Omit<RunSpec, "idempotencyKey">;
 
-const start: Handler = async (server, requester, threadId, params) => {
+const start: Handler = (server, params) => {
   const request = parse(startSchema, params);
-  const assistantId = request.assistant_id;
-  requireGraph(server, assistantId);
-  const run = safeRun(request, server.settings);
-  const { id } = await createRun(server.engine, requester, threadId, {
+  const run = safeRun(request, server);
+  return {
     ...run,
-    assistantId,
+    assistantId: request.assistant_id,
     stream: { version: "v3" },
     strategy: request.multitask_strategy ?? request.multitaskStrategy ?? "enqueue",
     extra: { forks: run.checkpoint !== undefined } satisfies RunNotes,
     threadMetadata: run.metadata,
     createsThread: true,
-  });
-  return { run_id: id };
+  };
 };
 
-const respond: Handler = async (server, requester, threadId, params) => {
+const respond: Handler = (server, params) => {
   const request = "responses" in params ? parse(respondManySchema, params) : parse(respondOneSchema, params);
   const answers = "responses" in request ? request.responses : [request];
   const resume = Object.fromEntries(answers.map(({ interrupt_id, response }) => [interrupt_id, response ?? null]));
@@ -84,15 +78,12 @@ const respond: Handler = async (server, requester, threadId, params) => {
   const unknown = answered.find((id) => !isInterruptId(id));
   if (unknown) throw new HttpError(409, "unknown_interrupt", `There is no open interrupt ${quote(unknown)}.`);
   const { config, context, metadata, update, goto } = request;
-  const run = safeRun({ config, context, metadata, command: { resume, update, goto } }, server.settings);
-  const { id } = await createRun(server.engine, requester, threadId, {
-    ...run,
-    assistantId: await server.engine.host.graphOf(threadId, await server.core.threads.readHead(threadId)),
+  return {
+    ...safeRun({ config, context, metadata, command: { resume, update, goto } }, server),
+    assistantId: undefined,
     stream: { version: "v3" },
     strategy: "enqueue",
-    extra: { answered } satisfies RunNotes,
-  });
-  return { run_id: id };
+  };
 };
 
 const HANDLERS = new Map([
@@ -118,11 +109,13 @@ export async function answerCommand(
   try {
     const handler = HANDLERS.get(method);
     if (!handler) throw notSupported(`the command ${quote(method)}`);
-    const result = await handler(server, requester, threadId, params);
-    return jsonResponse({ type: "success", id, result, meta: { thread_id: threadId } } satisfies CommandResponse);
+    const spec = { ...handler(server, params), idempotencyKey: idempotencyKeyOf(request) };
+    const run = await createRun(server, requester, threadId, spec);
+    const meta = { thread_id: threadId, applied_through_seq: seqBefore(run.number) };
+    return Response.json({ type: "success", id, result: { run_id: run.id }, meta } satisfies CommandResponse);
   } catch (cause) {
     const { status, code, message } = publicError(cause, server.settings.onError);
     const error = ERROR_CODES[code] ?? (status < 500 ? "invalid_argument" : "unknown_error");
-    return jsonResponse({ type: "error", id, error, code, message } satisfies ErrorResponse, {}, status);
+    return Response.json({ type: "error", id, error, code, message } satisfies ErrorResponse, { status });
   }
 }

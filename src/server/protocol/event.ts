@@ -9,6 +9,14 @@ const ENDINGS: Partial<Record<ThreadStatus["state"], AgentStatus>> = {
   failed: "failed",
 };
 
+/** Clients compare `seq` across runs and streams, so each run has a range of its own. */
+const SEQS_PER_RUN = 2 ** 26;
+
+/** Every event of the earlier runs has at most this `seq`, and every event of this run a higher one. */
+export function seqBefore(runNumber: number): number {
+  return runNumber * SEQS_PER_RUN;
+}
+
 /** A protocol event before it has its id. */
 export interface Payload {
   readonly method: string;
@@ -27,6 +35,10 @@ export interface WireEvent {
 
 export function wireEvent({ method, ...params }: Payload, id: string, seq: number | undefined): WireEvent {
   return { type: "event", event_id: id, seq, method, params: { ...params, timestamp: Date.now() } };
+}
+
+export function isWithin(namespace: readonly string[], outer: readonly string[]): boolean {
+  return outer.every((part, i) => namespace[i] === part);
 }
 
 export function rootPayload(method: string, data: unknown): Payload {

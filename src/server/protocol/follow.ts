@@ -1,5 +1,7 @@
 import { sleep } from "../../base/backoff.js";
 import { follow, lastEventIds, logOfEventId, type RunInfo, type ThreadStatus } from "../../engine/index.js";
+import type { Audience } from "../audience/audience.js";
+import { shownEvents } from "../audience/events.js";
 import type { ServerContext } from "../context.js";
 import { assistantOf } from "../runs.js";
 import { changeEvents } from "./change.js";
@@ -60,6 +62,7 @@ async function closedBy(
  */
 export async function* threadEvents(
   server: ServerContext,
+  audience: Audience,
   threadId: string,
   earlier: readonly RunInfo[],
   signal: AbortSignal,
@@ -70,7 +73,7 @@ export async function* threadEvents(
   const questions = new Questions();
   let renderer: RunRenderer | undefined;
   let endedAt = 0;
-  for await (const event of follow(server.engine, threadId, signal)) {
+  for await (const event of shownEvents(audience, follow(server.engine, threadId, signal))) {
     if (event.mode === "change") {
       yield changeEvents(event, transcript, questions);
       endedAt = Date.now();

@@ -23,7 +23,7 @@ export function protocolRoutes(route: AddRoute, server: ServerContext): void {
     answerCommand(server, requester, req.param("thread"), req.raw),
   );
 
-  route("POST /threads/:thread/stream/events", "thread.read", async ({ req }) => {
+  route("POST /threads/:thread/stream/events", "thread.read", async ({ req, audience }) => {
     const threadId = req.param("thread");
     const filter = await readBody(req.raw, filterSchema, server.settings);
     const earlier = await server.engine.runs(threadId);
@@ -34,11 +34,11 @@ export function protocolRoutes(route: AddRoute, server: ServerContext): void {
         filter as never,
       );
     async function* frames(signal: AbortSignal): AsyncGenerator<Frame[]> {
-      for await (const events of threadEvents(server, threadId, earlier, signal)) {
+      for await (const events of threadEvents(server, audience, threadId, earlier, signal)) {
         const wanted = events.filter(isWanted);
         if (wanted.length > 0) yield wanted.map((data) => ({ id: data.event_id, event: data.method, data }));
       }
     }
-    return eventStream(req.raw, frames, { onError: server.settings.onError });
+    return eventStream(req.raw, frames, { onError: server.settings.onError, json: audience.json });
   });
 }

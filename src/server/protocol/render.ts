@@ -6,17 +6,18 @@ import {
   answeredPayload,
   endingOf,
   endPayload,
+  isWithin,
   type Payload,
   requestPayload,
   rootPayload,
+  seqBefore,
   type WireEvent,
   wireEvent,
 } from "./event.js";
 import type { Questions } from "./questions.js";
 import type { Transcript } from "./transcript.js";
 
-/** Clients compare `seq` across runs and streams, so each run has a range of its own, and its ending has the top. */
-const SEQS_PER_RUN = 2 ** 26;
+/** A run's ending has the top of its range. */
 const ENDING_SEQS = 2 ** 16;
 
 /** How one stream shows one run. */
@@ -60,13 +61,13 @@ export class RunRenderer {
   /** `closed` has the interrupts to take back, if this is the run's end. */
   render(event: RunEvent, closed: readonly string[]): WireEvent[] {
     const log = logOfEventId(event.id);
-    const first = log * SEQS_PER_RUN + 1;
+    const first = seqBefore(log) + 1;
     // The SDK reads the run's id from this prefix, to cancel a run that it has no other id for.
     const run = event.runId === undefined ? `${log}` : `synth:${event.runId}`;
     const events = this.#seq === undefined ? this.#beginning(run, first) : [];
     this.#seq ??= first + 1;
     const isLast = lastEventIds(log).includes(event.id);
-    const ending = first + SEQS_PER_RUN - ENDING_SEQS;
+    const ending = seqBefore(log + 1) + 1 - ENDING_SEQS;
     if (isLast) this.#seq = event.mode === "end" ? ending + 1 : ending;
 
     // What depends on how much of the run this stream has seen shares the next `seq`, so that the others keep theirs.
@@ -115,9 +116,10 @@ export class RunRenderer {
   }
 
   /** Ends the messages and subgraphs that are left open, so that nobody waits for them. */
-  *#cutOff({ mode, data }: RunEvent): Generator<[key: string, Payload]> {
-    this.#classic?.reset();
+  *#cutOff({ mode, namespace, data }: RunEvent): Generator<[key: string, Payload]> {
+    this.#classic?.reset(namespace);
     for (const [key, payload] of this.#open) {
+      if (!isWithin(payload.namespace, namespace)) continue;
       if (payload.method === "messages") {
         yield [key, { ...payload, data: { event: "error", message: "The message was cut off." } }];
       } else if (mode === "end") {

@@ -5,17 +5,21 @@ import { retryIfStale } from "../../base/conflict.js";
 import { quote } from "../../base/errors.js";
 import type { ThreadView } from "../../engine/index.js";
 import { compiledOf } from "../../pregel/index.js";
+import type { Audience } from "../audience/audience.js";
+import { shownState } from "../audience/events.js";
 import { cancelExpectedMs } from "../classic/departures.js";
 import { requireThread, type ServerContext } from "../context.js";
 import { readBody, readQuery } from "../http/body.js";
 import { HttpError, refuseUpdate } from "../http/errors.js";
 import { checkpointSchema, present } from "../http/guard.js";
-import { jsonResponse, pageResponse, selected, stateJson } from "../http/json.js";
+import { pageResponse, selected } from "../http/json.js";
 import { isRecord } from "../http/plain-data.js";
 import { count, fields, flag, MAX_PAGE } from "../http/schema.js";
-import type { AddRoute } from "../router.js";
+import { stateJson } from "../http/shapes.js";
+import type { AddRoute, RouteCall } from "../router.js";
 import { corrected, latestState } from "./thread-view.js";
 
+type Call = RouteCall<"/threads/:thread">;
 type Location = z.infer<typeof checkpointSchema> | null | undefined;
 
 const FIELD = /^(values(\..+)?|next|tasks|checkpoint|metadata|created_at|parent_checkpoint|interrupts)$/s;
@@ -52,8 +56,8 @@ function noCheckpoint(checkpointId: string): HttpError {
   return new HttpError(404, "checkpoint_not_found", `The thread has no checkpoint ${quote(checkpointId)}.`);
 }
 
-function selectedState(state: StateSnapshot, names: readonly string[] | null | undefined): object {
-  const json = stateJson(state);
+function selectedState(audience: Audience, state: StateSnapshot, names: readonly string[] | null | undefined): object {
+  const json = stateJson(shownState(audience, state));
   if (!names?.length) return json;
   const keys = names.flatMap((name) => /^values\.(.+)/s.exec(name)?.[1] ?? []);
   const part = keys.length > 0 && { values: isRecord(json.values) ? selected(json.values, keys) : {} };
@@ -76,45 +80,55 @@ export function stateRoutes(route: AddRoute, server: ServerContext): void {
     return hasEnded ? (await read())[0] : result;
   }
 
-  const getState = (threadId: string, { checkpoint, subgraphs, select }: z.infer<typeof readAt>): Promise<Response> =>
-    readThread(threadId, async (view) => {
+  const getState = (
+    { req, audience }: Call,
+    { checkpoint, subgraphs, select }: z.infer<typeof readAt>,
+  ): Promise<Response> =>
+    readThread(req.param("thread"), async (view) => {
       const { checkpoint_id, checkpoint_ns } = checkpoint ?? {};
-      if (!checkpoint_id && !checkpoint_ns)
-        return jsonResponse(selectedState(await latestState(view, subgraphs), select));
-      const state = await compiledOf(view.context.graph).getState(configAt(threadId, checkpoint), { subgraphs });
+      const { graph, threadId } = view.context;
+      const respond = (state: StateSnapshot): Promise<Response> =>
+        audience.response(selectedState(audience, state, select));
+      if (!checkpoint_id && !checkpoint_ns) return respond(await latestState(view, subgraphs));
+      const state = await compiledOf(graph).getState(configAt(threadId, checkpoint), { subgraphs });
       if (checkpoint_id && !state.createdAt) throw noCheckpoint(checkpoint_id);
-      return jsonResponse(selectedState(corrected(view, state), select));
+      return respond(corrected(view, state));
     });
 
-  async function* statesOf(view: ThreadView, query: z.infer<typeof history>): AsyncGenerator<object> {
+  async function* statesOf(
+    view: ThreadView,
+    audience: Audience,
+    query: z.infer<typeof history>,
+  ): AsyncGenerator<object> {
     const { graph, threadId } = view.context;
     const states = compiledOf(graph).getStateHistory(configAt(threadId, query.checkpoint), {
       limit: query.limit,
       before: query.before ? { configurable: { checkpoint_id: query.before } } : undefined,
       filter: query.metadata ?? undefined,
     });
-    for await (const state of states) yield selectedState(corrected(view, state), query.select);
+    for await (const state of states) yield selectedState(audience, corrected(view, state), query.select);
   }
 
-  const getHistory = (threadId: string, query: z.infer<typeof history>): Promise<Response> =>
-    readThread(threadId, (view) => pageResponse(statesOf(view, query)));
+  const getHistory = ({ req, audience }: Call, query: z.infer<typeof history>): Promise<Response> =>
+    readThread(req.param("thread"), (view) => pageResponse(statesOf(view, audience, query), audience.json));
 
-  route("GET /threads/:thread/state/:checkpoint?", "thread.read", ({ req }) => {
-    const checkpoint = { checkpoint_id: req.param("checkpoint") };
-    return getState(req.param("thread"), { ...readQuery(req, read, "select"), checkpoint });
+  route("GET /threads/:thread/state/:checkpoint?", "thread.read", (call) => {
+    const checkpoint = { checkpoint_id: call.req.param("checkpoint") };
+    return getState(call, { ...readQuery(call.req, read, "select"), checkpoint });
   });
-  route("POST /threads/:thread/state/checkpoint", "thread.read", async ({ req }) =>
-    getState(req.param("thread"), await readBody(req.raw, readAt, settings)),
+  route("POST /threads/:thread/state/checkpoint", "thread.read", async (call) =>
+    getState(call, await readBody(call.req.raw, readAt, settings)),
   );
-  route("GET /threads/:thread/history", "thread.read", ({ req }) =>
-    getHistory(req.param("thread"), readQuery(req, history, "select")),
+  route("GET /threads/:thread/history", "thread.read", (call) =>
+    getHistory(call, readQuery(call.req, history, "select")),
   );
-  route("POST /threads/:thread/history", "thread.read", async ({ req }) =>
-    getHistory(req.param("thread"), await readBody(req.raw, history, settings)),
+  route("POST /threads/:thread/history", "thread.read", async (call) =>
+    getHistory(call, await readBody(call.req.raw, history, settings)),
   );
 
   route("POST /threads/:thread/state", "state.update", async ({ req }) => {
     const { values, checkpoint, checkpoint_id, as_node } = await readBody(req.raw, update, settings);
+    server.privateFields.refuse(values, "values");
     const { threadId } = await requireThread(server, req.param("thread"));
     const { context } = await engine.view(threadId);
     const from = checkpoint?.checkpoint_id ?? checkpoint_id;
@@ -124,6 +138,6 @@ export function stateRoutes(route: AddRoute, server: ServerContext): void {
     const { configurable } = await engine
       .updateState(context, config, values, as_node ?? undefined)
       .catch(refuseUpdate);
-    return jsonResponse({ checkpoint: selected(configurable ?? {}, Object.keys(checkpointSchema.shape)) });
+    return Response.json({ checkpoint: selected(configurable ?? {}, Object.keys(checkpointSchema.shape)) });
   });
 }

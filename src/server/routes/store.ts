@@ -1,11 +1,11 @@
 import { type BaseStore, InvalidNamespaceError, type SearchItem } from "@langchain/langgraph-checkpoint";
 import { z } from "zod/v4";
 import { EdgeStore } from "../../langgraph/store/store.js";
+import type { Audience } from "../audience/audience.js";
 import type { ServerContext } from "../context.js";
 import { readBody, readQuery } from "../http/body.js";
 import { badRequest, HttpError, notSupported } from "../http/errors.js";
 import { present } from "../http/guard.js";
-import { jsonResponse } from "../http/json.js";
 import { count, fields, MAX_PAGE, unsupported } from "../http/schema.js";
 import type { AddRoute } from "../router.js";
 
@@ -40,16 +40,16 @@ function itemJson({ namespace, key, value, createdAt, updatedAt, score }: Search
 
 export function storeRoutes(route: AddRoute, { store, settings }: ServerContext): void {
   /** Resolves to JSON, or to no content if the work has no result. */
-  const respond = async (work: (store: BaseStore) => Promise<unknown>): Promise<Response> => {
+  const respond = async (audience: Audience, work: (store: BaseStore) => Promise<unknown>): Promise<Response> => {
     if (!store) throw new HttpError(404, "unsupported", "This server has no store. Compile its graphs with one.");
     const result = await work(store).catch((error: unknown) => {
       throw error instanceof InvalidNamespaceError ? badRequest(error.message) : error;
     });
-    return result === undefined ? new Response(null, { status: 204 }) : jsonResponse(result);
+    return result === undefined ? new Response(null, { status: 204 }) : audience.response(result);
   };
 
-  route("GET /store/items", "asks", ({ req, requester }) =>
-    respond(async (store) => {
+  route("GET /store/items", "asks", ({ req, requester, audience }) =>
+    respond(audience, async (store) => {
       const { namespace, key } = readQuery(req, get);
       await requester.require("store.read", { namespace: namespace.split(".") });
       const item = await store.get(namespace.split("."), key);
@@ -57,8 +57,8 @@ export function storeRoutes(route: AddRoute, { store, settings }: ServerContext)
     }),
   );
 
-  route("PUT /store/items", "asks", ({ req, requester }) =>
-    respond(async (store) => {
+  route("PUT /store/items", "asks", ({ req, requester, audience }) =>
+    respond(audience, async (store) => {
       const { namespace, key, value, index, ttl } = await readBody(req.raw, put, settings);
       await requester.require("store.write", { namespace });
       if (store instanceof EdgeStore) return store.put(namespace, key, value, index ?? undefined, { ttl });
@@ -67,24 +67,24 @@ export function storeRoutes(route: AddRoute, { store, settings }: ServerContext)
     }),
   );
 
-  route("DELETE /store/items", "asks", ({ req, requester }) =>
-    respond(async (store) => {
+  route("DELETE /store/items", "asks", ({ req, requester, audience }) =>
+    respond(audience, async (store) => {
       const { namespace, key } = await readBody(req.raw, address, settings);
       await requester.require("store.write", { namespace });
       await store.delete(namespace, key);
     }),
   );
 
-  route("POST /store/items/search", "asks", ({ req, requester }) =>
-    respond(async (store) => {
+  route("POST /store/items/search", "asks", ({ req, requester, audience }) =>
+    respond(audience, async (store) => {
       const { namespace_prefix, filter, query, limit, offset } = await readBody(req.raw, search, settings);
       await requester.require("store.read", { namespace: namespace_prefix });
       return { items: (await store.search(namespace_prefix, present({ filter, query, limit, offset }))).map(itemJson) };
     }),
   );
 
-  route("POST /store/namespaces", "asks", ({ req, requester }) =>
-    respond(async (store) => {
+  route("POST /store/namespaces", "asks", ({ req, requester, audience }) =>
+    respond(audience, async (store) => {
       const { max_depth, ...rest } = await readBody(req.raw, listing, settings);
       // A "*" matches any label, so only the labels before it narrow what is listed.
       const prefix = [...(rest.prefix ?? []), "*"];

@@ -3,13 +3,13 @@ import { retryIfStale } from "../../base/conflict.js";
 import { requireId } from "../../base/arguments.js";
 import { CheckpointError } from "../../base/errors.js";
 import type { ThreadInfo } from "../../langgraph/options.js";
-import { loadListedThread } from "../../langgraph/tuples.js";
 import { PAGE_BYTES } from "../../storage/paging.js";
 import { batchReads } from "../../storage/read-batcher.js";
-import type { StoredHead, ThreadEntry } from "../../threads/index.js";
-import type { ServerContext } from "../context.js";
+import type { ThreadEntry } from "../../threads/index.js";
+import type { Audience } from "../audience/audience.js";
+import { type ServerContext, type StoredThread, storedThreadOf } from "../context.js";
 import { notSupported } from "../http/errors.js";
-import { selected, toJson } from "../http/json.js";
+import { selected } from "../http/json.js";
 import { count, fields, MAX_PAGE, unsupported } from "../http/schema.js";
 import { detailJson, summaryJson } from "./thread-view.js";
 
@@ -44,16 +44,7 @@ export const threadSearch = threadFilter.extend({
 
 type Search = z.infer<typeof threadSearch>;
 
-/** A thread with the head that came with it, which spares reading that again before its state. */
-interface Candidate extends ThreadInfo {
-  readonly head: StoredHead;
-}
-
-function candidateOf({ core }: ServerContext, entry: ThreadEntry): Candidate {
-  return { ...loadListedThread(core.values, entry), head: entry.head };
-}
-
-async function withIds(server: ServerContext, ids: readonly string[]): Promise<Candidate[]> {
+async function withIds(server: ServerContext, ids: readonly string[]): Promise<StoredThread[]> {
   const { records, threads } = server.core;
   const read = async (id: string) => threads.getThread(requireId(id, "threadId"));
   const unique = [...new Set(ids)];
@@ -61,11 +52,11 @@ async function withIds(server: ServerContext, ids: readonly string[]): Promise<C
   for (let start = 0; start < unique.length; start += PAGE_IDS) {
     found.push(...(await batchReads(records, () => Promise.all(unique.slice(start, start + PAGE_IDS).map(read)))));
   }
-  return found.flatMap((entry) => (entry ? candidateOf(server, entry) : []));
+  return found.flatMap((entry) => (entry ? storedThreadOf(server, entry) : []));
 }
 
 /** The first `wanted` threads that have the ids and the metadata, in order. It reads no checkpoints. */
-async function candidates(server: ServerContext, query: Search, wanted: number): Promise<Candidate[]> {
+async function candidates(server: ServerContext, query: Search, wanted: number): Promise<StoredThread[]> {
   const by = query.sort_by ?? "created_at";
   if (by === "status") throw notSupported('"sort_by": "status"');
   const keyOf = ({ threadId, createdAt, updatedAt }: ThreadInfo): string | number =>
@@ -74,16 +65,16 @@ async function candidates(server: ServerContext, query: Search, wanted: number):
   // Ids break ties, so that pages fit together.
   const isBefore = (a: ThreadInfo, b: ThreadInfo): boolean =>
     keyOf(a) === keyOf(b) ? a.threadId < b.threadId : keyOf(a) < keyOf(b);
-  const sorted = (threads: Candidate[]): Candidate[] =>
+  const sorted = (threads: StoredThread[]): StoredThread[] =>
     threads.sort((a, b) => (isBefore(a, b) ? -direction : direction)).slice(0, wanted);
   const matches = server.core.values.matcher(query.metadata ?? {});
   if (query.ids?.length) return sorted((await withIds(server, query.ids)).filter(({ metadata }) => matches(metadata)));
 
   // Threads come last used first, and none was created after its last use. So a page of the newest can end early.
   const isNewestFirst = direction === -1 && by !== "thread_id";
-  let best: Candidate[] = [];
+  let best: StoredThread[] = [];
   for await (const entry of server.core.threads.listThreads(undefined)) {
-    const thread = candidateOf(server, entry);
+    const thread = storedThreadOf(server, entry);
     if (!matches(thread.metadata)) continue;
     const last = best[wanted - 1];
     if (last && isNewestFirst && thread.updatedAt.getTime() < (keyOf(last) as number)) break;
@@ -93,8 +84,8 @@ async function candidates(server: ServerContext, query: Search, wanted: number):
 }
 
 /** Groups threads whose states are small enough to read together. */
-function* batchesBySize(threads: readonly Candidate[]): Generator<Candidate[]> {
-  let batch: Candidate[] = [];
+function* batchesBySize(threads: readonly StoredThread[]): Generator<StoredThread[]> {
+  let batch: StoredThread[] = [];
   let bytes = 0;
   for (const thread of threads) {
     const { largestValue, next } = thread.head.blobs;
@@ -110,22 +101,23 @@ function* batchesBySize(threads: readonly Candidate[]): Generator<Candidate[]> {
   yield batch;
 }
 
-async function* withDetails(server: ServerContext, threads: readonly Candidate[]) {
-  const load = async (info: Candidate) => ({
+async function* withDetails(server: ServerContext, audience: Audience, threads: readonly StoredThread[]) {
+  const load = async (info: StoredThread) => ({
     ...summaryJson(info),
-    ...(await retryIfStale(async () => detailJson(await server.engine.view(info.threadId, info.head)))),
+    ...(await retryIfStale(async () => detailJson(await server.engine.view(info.threadId, info.head), audience))),
   });
   for (const batch of batchesBySize(threads)) {
     yield* await batchReads(server.core.records, () => Promise.all(batch.map(load)));
   }
 }
 
-async function* filteredByState(server: ServerContext, query: Search): AsyncGenerator<object> {
+async function* filteredByState(server: ServerContext, audience: Audience, query: Search): AsyncGenerator<object> {
   const matches = server.core.values.matcher(query.values ?? {});
   const threads = await candidates(server, query, MAX_STATES + 1);
   let found = 0;
-  for await (const thread of withDetails(server, threads.slice(0, MAX_STATES))) {
-    if (thread.status !== (query.status ?? thread.status) || !matches(JSON.parse(toJson(thread.values)))) continue;
+  for await (const thread of withDetails(server, audience, threads.slice(0, MAX_STATES))) {
+    if (thread.status !== (query.status ?? thread.status) || !matches(JSON.parse(await audience.json(thread.values))))
+      continue;
     if (++found > query.offset) yield thread;
     if (found === query.offset + query.limit) return;
   }
@@ -135,9 +127,13 @@ async function* filteredByState(server: ServerContext, query: Search): AsyncGene
 }
 
 /** Without a filter on their states, it keeps none of the threads. */
-export async function countThreads(server: ServerContext, filter: z.infer<typeof threadFilter>): Promise<number> {
+export async function countThreads(
+  server: ServerContext,
+  audience: Audience,
+  filter: z.infer<typeof threadFilter>,
+): Promise<number> {
   const threads = filtersByState(filter)
-    ? filteredByState(server, { ...filter, offset: 0, limit: Infinity })
+    ? filteredByState(server, audience, { ...filter, offset: 0, limit: Infinity })
     : server.saver.listThreads({ filter: filter.metadata ?? undefined });
   let total = 0;
   for await (const _ of threads) total++;
@@ -149,13 +145,13 @@ function filtersByState({ status, values }: z.infer<typeof threadFilter>): boole
 }
 
 /** One page of threads. States are read only to filter by them, or for a page that selects them. */
-export async function* searchThreads(server: ServerContext, query: Search): AsyncGenerator<object> {
+export async function* searchThreads(server: ServerContext, audience: Audience, query: Search): AsyncGenerator<object> {
   const { select, offset, limit } = query;
   const page = async (): Promise<AsyncIterable<object> | object[]> => {
-    if (filtersByState(query)) return filteredByState(server, query);
+    if (filtersByState(query)) return filteredByState(server, audience, query);
     const threads = (await candidates(server, query, offset + limit)).slice(offset);
     const needsState = !select?.length || DETAILS.some((field) => select.includes(field));
-    return needsState ? withDetails(server, threads) : threads.map(summaryJson);
+    return needsState ? withDetails(server, audience, threads) : threads.map(summaryJson);
   };
   for await (const thread of await page()) yield selected(thread, select);
 }

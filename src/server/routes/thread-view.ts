@@ -2,6 +2,8 @@ import { START, type StateSnapshot } from "@langchain/langgraph/web";
 import type { ThreadStatus as ApiStatus } from "@langchain/langgraph-sdk";
 import type { ThreadState, ThreadView } from "../../engine/index.js";
 import type { ThreadInfo } from "../../langgraph/options.js";
+import type { Audience } from "../audience/audience.js";
+import { shownStatus } from "../audience/events.js";
 
 const STATUSES: Record<ThreadState, ApiStatus> = {
   empty: "idle",
@@ -48,15 +50,18 @@ export function summaryJson({ threadId, createdAt, updatedAt, metadata }: Thread
 }
 
 /** The fields of a thread that come from its state. */
-export async function detailJson(view: ThreadView): Promise<{ status: ApiStatus; values: unknown }> {
+export async function detailJson(
+  view: ThreadView,
+  audience: Audience,
+): Promise<{ status: ApiStatus; values: unknown }> {
   const { values, tasks } = await latestState(view);
   const waiting = tasks.filter(({ interrupts }) => interrupts.length > 0);
-  const { error } = view.status;
+  const { error } = shownStatus(audience, view.status);
   const status = statusOf(view);
   const interrupts = Object.fromEntries(waiting.map(({ id, interrupts }) => [id, interrupts]));
   const rest = {
     interrupts,
     ...(status === "error" && { error: { error: error?.name, message: error?.message } }),
   };
-  return { status, values, ...rest };
+  return { status, values: audience.fields.omit(values), ...rest };
 }

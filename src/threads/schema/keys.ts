@@ -8,7 +8,6 @@ import type { Rank } from "./order.js";
 export const HEADS: KeyRange = prefixRange(encodeKey(PREFIX.head));
 export const METADATA: KeyRange = prefixRange(encodeKey(PREFIX.metadata));
 export const RECENCY: KeyRange = prefixRange(encodeKey(PREFIX.recency));
-export const ACTIVE_RUNS: KeyRange = /* @__PURE__ */ prefixRange(/* @__PURE__ */ encodeKey(PREFIX.activeRun));
 
 export function headKey(threadId: string): string {
   return encodeKey(PREFIX.head, threadId);

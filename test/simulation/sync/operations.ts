@@ -1,7 +1,7 @@
 // What users, or bad luck, can do to a hub and its devices. A scene has a site, one of its processes, and a thread.
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { allRows, commit } from "../../support/backends.js";
-import { decodedRows, heldBy, leaks, rowsOfThread, tracesOf } from "../../support/secrets.js";
+import { decodedRows, heldBy, heldByNextStep, leaks, rowsOfThread, tracesOf } from "../../support/secrets.js";
 import { changeItem } from "./items.js";
 import { answer, fork, isInjected, OUT_OF_REACH, regret, send, stop } from "./runs.js";
 import { intrude, leaveNoGuest, lend } from "./users.js";
@@ -81,7 +81,8 @@ async function erase(scene) {
   site.prunes.begun++;
   await site.saver.pruneThread(threadId, { keepLast: 1 });
   site.prunes.ended++;
-  const left = leaks(await tracesOf(site.saver, threadId), await heldBy(site.saver, threadId));
+  const held = (await heldBy(site.saver, threadId)) + (await heldByNextStep(site.saver, threadId));
+  const left = leaks(await tracesOf(site.saver, threadId), held);
   if (left.length > 0) world.fail(`${site.name} has the secrets ${left.join()} after a prune.`);
 }
 

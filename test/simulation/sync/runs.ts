@@ -19,10 +19,12 @@ function run({ world, site, process, threadId }, { label, given = [], isPlain, f
   let succeeded = false;
   // A fork that did not end can be finished by any later run.
   const mayFork = Boolean(forks) || site.openForks.has(threadId);
+  // A prune may remove the old branch before the fork's first node.
+  const before = mayFork ? site.marksInHistory(threadId) : [];
   const noteFork = async () => {
     if (!mayFork) return;
     const own = new Set([...seen, ...given]);
-    ledger.leaveBehind((await site.marksInHistory(threadId)).filter((mark) => !own.has(mark)));
+    ledger.leaveBehind([...(await before), ...(await site.marksInHistory(threadId))].filter((mark) => !own.has(mark)));
   };
   const end = async () => {
     site.running.delete(threadId);

@@ -1,0 +1,23 @@
+// Programs that the tests need from conda-forge. It is JavaScript so that Node 20 runs it.
+import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const CACHE = fileURLToPath(new URL("../node_modules/.cache", import.meta.url));
+
+const ENVIRONMENTS = {
+  node22: ["nodejs=22"],
+  python: ["python=3.13", "langgraph-sdk=0.3.12", "ruff"],
+};
+
+/** The path of a program in one of these environments, which is installed on first use. */
+export function condaProgram(environment, program) {
+  const prefix = join(CACHE, environment);
+  const path = join(prefix, "bin", program);
+  if (existsSync(path)) return path;
+  const packages = ENVIRONMENTS[environment];
+  spawnSync("micromamba", ["create", "-y", "-q", "-p", prefix, "-c", "conda-forge", ...packages], { stdio: "inherit" });
+  if (existsSync(path)) return path;
+  throw new Error(`Could not install ${packages.join(", ")} from conda-forge. That needs micromamba on the PATH.`);
+}

@@ -1,0 +1,70 @@
+import { isCommand } from "@langchain/langgraph/web";
+import { quote } from "../../base/errors.js";
+import { fieldNames, type Graph, graphClassOf } from "../../pregel/index.js";
+import { badRequest } from "../http/errors.js";
+
+/** Such as `__interrupt__`. These are no fields of a state. */
+const LANGGRAPH_KEY = /^__\w+__$/;
+
+function isPlain(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && [Object.prototype, null].includes(Object.getPrototypeOf(value));
+}
+
+function isPair(value: unknown): value is [string, unknown] {
+  return Array.isArray(value) && value.length === 2 && typeof value[0] === "string";
+}
+
+/** The fields of the state that a client neither sees nor sets, in every graph and subgraph. */
+export class PrivateFields {
+  readonly #names: ReadonlySet<string>;
+  readonly #graphs: readonly Graph[];
+  #areUsed: boolean | undefined;
+
+  constructor(names: readonly string[], graphs: readonly Graph[]) {
+    this.#names = new Set(names);
+    this.#graphs = graphs;
+  }
+
+  /** Whether the application has named any, or one of its graphs has one. */
+  get areUsed(): boolean {
+    return (this.#areUsed ??=
+      this.#names.size > 0 || this.#graphs.some((graph) => fieldNames(graph, "state").some(this.has)));
+  }
+
+  readonly has = (name: string): boolean =>
+    this.#names.has(name) || (name.startsWith("_") && !LANGGRAPH_KEY.test(name));
+
+  /** A state, an update, a `Command` or a list of them, without its private fields. The other fields' values stay whole. */
+  omit<T>(value: T): T {
+    if (Array.isArray(value)) return this.#withoutPairs(value).map((each) => this.omit(each)) as T;
+    if (isCommand(value)) return this.scrub(value) as T;
+    if (!isPlain(value) || !Object.keys(value).some(this.has)) return value;
+    return Object.fromEntries(Object.entries(value).filter(([name]) => !this.has(name))) as T;
+  }
+
+  /** As `omit`, at every depth. It is for a value of unknown shape, which may hold a state anywhere. */
+  scrub(value: unknown): unknown {
+    if (Array.isArray(value)) return this.#withoutPairs(value).map((each) => this.scrub(each));
+    const isCarrier = typeof value === "object" && value !== null && graphClassOf(value) !== undefined;
+    if (!isPlain(value) && !isCarrier) return value;
+    const { toJSON } = value as { toJSON?: () => object };
+    const fields = Object.entries(isCarrier && toJSON ? toJSON.call(value) : (value as object)).filter(
+      ([name]) => !this.has(name),
+    );
+    return Object.fromEntries(fields.map(([name, field]) => [name, this.scrub(field)]));
+  }
+
+  /** Throws if a client's input or update has a private field. `where` names it in the request. */
+  refuse(value: unknown, where: string): void {
+    const names = Array.isArray(value)
+      ? value.filter(isPair).map(([name]) => name)
+      : Object.keys(isPlain(value) ? value : {});
+    const found = names.find(this.has);
+    if (found !== undefined) throw badRequest(`${quote(`${where}.${found}`)} is private, and a request cannot set it.`);
+  }
+
+  /** An update can be a list of names and values. */
+  #withoutPairs(list: readonly unknown[]): unknown[] {
+    return list.filter((each) => !(isPair(each) && this.has(each[0])));
+  }
+}
