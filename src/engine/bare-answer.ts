@@ -18,7 +18,7 @@ export function isInterruptId(key: string): boolean {
  * The state in which the thread waits for an answer. A stream shows an interrupt a moment before it is stored, so this
  * waits that long for a run that is still at work. It does not if that run began with an answer, which this may repeat.
  */
-async function stateWhenAsked(context: RunContext): Promise<GraphState> {
+export async function stateWhenAsked(context: RunContext): Promise<GraphState> {
   const { threads, threadId } = context;
   for (let waits = 0, leftMs = logTiming(threads).graceMs; ; waits++) {
     // This waits for the saver's own writes in flight.

@@ -1,6 +1,6 @@
 // The facade of this folder. `durableThread` and `agentServer` are both built on it.
 
-export { answersById, isInterruptId } from "./bare-answer.js";
+export { answersById, isInterruptId, stateWhenAsked } from "./bare-answer.js";
 export { Engine, type RunInfo, type ThreadView } from "./engine.js";
 export { changeIdOf, hashOfInterrupts, type ThreadChange } from "./events/changes.js";
 export {
@@ -29,6 +29,8 @@ export { actionOf, type Position, positionIn, type RunRequest, type StoredConfig
 export { errorFrom, Refusal } from "./results.js";
 export { type Breakpoints, breakpointsIn } from "./state/breakpoints.js";
 export type { StateChange } from "./state/caller-writes.js";
+export { listsAt } from "./state/conversation.js";
+export { endsInOpenCall } from "./state/history.js";
 export { isOwnErrorName, type ThreadState, type ThreadStatus } from "./state/status.js";
 export type { Interrupt } from "./state/steps.js";
 export type { Order } from "./submission.js";

@@ -19,6 +19,8 @@ import { DELETED } from "./results.js";
 export interface Reported {
   readonly user: unknown;
   readonly assistantId: string;
+  /** Only a stored assistant has one. */
+  readonly graphId?: string;
   readonly isStateless: boolean;
 }
 

@@ -148,6 +148,7 @@ export class Submission {
     const about: Reported | undefined = reports && {
       user,
       assistantId: assistantId ?? fields.graph,
+      ...(assistantId && { graphId: fields.graph }),
       isStateless: reports.isStateless,
     };
     this.#mayBeStored = true;

@@ -2,6 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { getInteropZodObjectShape, interopParse, isInteropZodObject } from "@langchain/core/utils/types";
 import { isCommand, ReducedValue, StateSchema } from "@langchain/langgraph/web";
 import { invalidArgument, quote } from "../base/errors.js";
+import { graphsIn } from "./graph.js";
 import { changedPart, compiledOf, type Graph, internalsOf } from "./internals.js";
 
 // The checks that a graph makes once it has been called, made here without calling it.
@@ -34,6 +35,16 @@ function fieldsOf(schema: unknown): [name: string, schema: StandardSchema][] {
     name,
     (ReducedValue.isInstance(field) ? (field.inputSchema ?? field.valueSchema) : field) as StandardSchema,
   ]);
+}
+
+/** The fields of the state and of the context that belong to a graph's middleware, also in the agents among its nodes. */
+export async function middlewareFields(graph: Graph): Promise<Record<"state" | "context", string[]>> {
+  const nodes = [...(await graphsIn(graph)).values()].flatMap((each) =>
+    Object.values(internalsOf(each).builder?.nodes ?? {}),
+  );
+  const all = [...middlewareOf(graph), ...nodes.flatMap(({ runnable }) => (runnable?.middleware as Middleware) ?? [])];
+  const namesIn = (key: string): string[] => all.flatMap((each) => fieldsOf(each[key]).map(([name]) => name));
+  return { state: namesIn("stateSchema"), context: namesIn("contextSchema") };
 }
 
 /** An agent asks every input for the public fields of its middleware, even if the state has them. */

@@ -31,7 +31,7 @@ export {
   updateWrites,
 } from "./checkpoints.js";
 export { withHandler } from "./callbacks.js";
-export { checkContext, parseInput } from "./checks.js";
+export { checkContext, middlewareFields, parseInput } from "./checks.js";
 export { CLASS_KEY, graphClassOf, isPlainOverwrite } from "./classes.js";
 export {
   checkBeforeSteps,
@@ -86,3 +86,4 @@ export {
 } from "./versions.js";
 export { watchInput } from "./watch-input.js";
 export { watchWrites } from "./watch-writes.js";
+export { fieldsOfUpdate, isFieldPair } from "./updates.js";

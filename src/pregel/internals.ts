@@ -41,6 +41,7 @@ interface Internals {
   /** An entrypoint has none. */
   readonly builder?: {
     readonly channels?: object;
+    readonly nodes?: Record<string, { readonly runnable?: { readonly middleware?: unknown } }>;
     readonly _inputDefinition?: object;
     readonly _outputDefinition?: object;
     readonly _schemaDefinition?: object;

@@ -21,7 +21,7 @@ export {
 } from "./portable.js";
 export { type ReadOptions, readPlan, readRun, readThread, runsIn, type StoredThread } from "./read.js";
 export { addReport, amendReport, deleteReport, listReports, readReport, type StoredReport } from "./reports.js";
-export { isRefusedContent, isSchemaError, type RetryOptions, type RetryPolicy, retryPolicy } from "./retry.js";
+export { isRefusedContent, schemaErrorIn, type RetryOptions, type RetryPolicy, retryPolicy } from "./retry.js";
 export { OLD_LIST, PRUNED_MESSAGE, readRows, type StoredRun } from "./rows.js";
 export { type Cancel, crashesAt, type NewRun, type Outcome, type Run, type RunError, type Strategy } from "./run.js";
 export { type AlarmClaims, type RunSupervisor, type SupervisedLocks, SupervisorState } from "./supervision.js";

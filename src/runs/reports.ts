@@ -74,7 +74,7 @@ export async function readReport(records: RecordStore, id: ReportId): Promise<St
   return row && decodeReport(records, row, end);
 }
 
-/** The reports of one thread, or of all. Each is a promise, so that a damaged one holds up no other. */
+/** The reports of one thread, or of all. Each is decoded by its own call, so that a damaged one holds up no other. */
 export async function* listReports(
   records: RecordStore,
   ...thread: [] | [threadId: string]

@@ -65,8 +65,10 @@ function errorsOf(error: unknown): unknown[] {
   return error instanceof AggregateError && error.errors.length > 0 ? error.errors : [error];
 }
 
-export function isSchemaError(error: unknown): boolean {
-  return errorsOf(error).some((each) => chainOf(each).some(({ issues }) => Array.isArray(issues)));
+export function schemaErrorIn(error: unknown): unknown {
+  return errorsOf(error)
+    .flatMap(chainOf)
+    .find(({ issues }) => Array.isArray(issues));
 }
 
 /** Whether one error, leaving its cause aside, is transient. `undefined` if it does not say. */

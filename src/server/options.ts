@@ -49,6 +49,7 @@ export interface AgentServerOptions<User = unknown> extends RunOptions {
         threadId: string | undefined;
         runId: string;
         assistantId: string;
+        graphId?: string;
         /** `interrupted` means cancelled. A run that ends at an interrupt is a `success`. */
         status: "success" | "error" | "interrupted";
         error: Error | undefined;

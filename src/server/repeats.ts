@@ -1,9 +1,10 @@
+import { UUID, uuidv7 } from "uuidv7";
 import { crc32OfText } from "../base/bytes.js";
 import { quote } from "../base/errors.js";
 import type { RunInfo, RunKey } from "../engine/index.js";
 import type { ServerContext, StoredThread } from "./context.js";
 import { badRequest } from "./http/errors.js";
-import { isRecord } from "./http/plain-data.js";
+import { asMessage, itemsByField } from "./input-messages.js";
 import type { RunSpec } from "./runs.js";
 
 // A client whose response is lost sends its request again. It gets the run that the first one started.
@@ -17,22 +18,37 @@ export function idempotencyKeyOf({ headers }: Request): string | undefined {
   return key;
 }
 
-/** The messages in an input or a state, under any field, that have ids. */
-function messageIdsIn(values: unknown): string[] {
-  const items = Object.values(isRecord(values) ? values : {}).flat();
-  return items.flatMap((item) => (isRecord(item) && "content" in item && typeof item.id === "string" ? item.id : []));
+/** A system message may have the same id in every request. */
+function lastMessageId(input: unknown): string | undefined {
+  const last = itemsByField(input).map((items) => asMessage(items.at(-1)));
+  return last.findLast((message) => message && message.type !== "system")?.id;
 }
 
 /** A request is known by its header, or else by the id of its last message. */
 export function keyOf(spec: RunSpec, user: unknown, thread: StoredThread | undefined): RunKey | undefined {
-  const { idempotencyKey, assistantId, input, command, checkpoint, config } = spec;
-  const messageId = command ? undefined : messageIdsIn(input).at(-1);
+  const { idempotencyKey, assistantId, input, command, checkpoint, config, breakpoints, metadata, strategy } = spec;
+  const messageId = command ? undefined : lastMessageId(input);
   if (idempotencyKey === undefined && (!messageId || messageId.length > MAX_KEY_LENGTH)) return undefined;
+  const work = [user, assistantId, input, command, checkpoint, config, breakpoints];
   return {
     id: idempotencyKey === undefined ? `message ${messageId}` : BY_HEADER + idempotencyKey,
-    digest: crc32OfText(JSON.stringify([user, assistantId, input, command, checkpoint, config])),
+    digest: crc32OfText(JSON.stringify(idempotencyKey === undefined ? work : [work, metadata, strategy])),
     forks: checkpoint !== undefined && checkpoint.checkpoint_id !== thread?.head.history.latest,
   };
+}
+
+/** The thread of a run whose request names none. Copies of a request with an Idempotency-Key get the same one. */
+export async function newThreadId({ idempotencyKey }: RunSpec, user: unknown, index: number): Promise<string> {
+  if (idempotencyKey === undefined) return uuidv7();
+  const hash = await crypto.subtle.digest(
+    "SHA-256",
+    new TextEncoder().encode(JSON.stringify([user, idempotencyKey, index])),
+  );
+  // A UUID of version 8, whose other bits are the application's to choose.
+  const bytes = new Uint8Array(hash, 0, 16).map((byte, i) =>
+    i === 6 ? 0x80 | (byte & 0xf) : i === 8 ? 0x80 | (byte & 0x3f) : byte,
+  );
+  return UUID.ofInner(bytes).toString();
 }
 
 /** A person also sends a message again on purpose: to retry a run that failed or was stopped, or to regenerate a reply. */
@@ -41,7 +57,8 @@ async function isStillAnswer({ engine }: ServerContext, run: RunInfo, { input }:
   if (run.phase !== "ended") return true;
   if (run.key?.forks) return false;
   const { values } = await (await engine.view(run.threadId)).snapshot(false);
-  return messageIdsIn(values).includes(messageIdsIn(input).at(-1) as string);
+  const id = lastMessageId(input);
+  return itemsByField(values).some((items) => items.some((item) => Object(item).id === id));
 }
 
 /** The run that an earlier copy of this request has started, if any. */

@@ -22,6 +22,7 @@ function withoutEmptyDetails(usage: UsageMetadata): UsageMetadata {
 export function endedRunOf({
   user,
   assistantId,
+  graphId,
   isStateless,
   threadId,
   runId,
@@ -35,6 +36,7 @@ export function endedRunOf({
     threadId: isStateless ? undefined : threadId,
     runId,
     assistantId,
+    ...(graphId && { graphId }),
     status: statusOfOutcome(outcome),
     error: error && errorFrom(error, threadId),
     usage: withoutEmptyDetails(total),

@@ -7,11 +7,12 @@ import {
   type Order,
   type Position,
   type RunInfo,
+  type RunKey,
   type StoredConfig,
   type StreamOptions,
 } from "../engine/index.js";
 import { forbidden, type Requester } from "./access.js";
-import { findThread, noThread, requireThread, type ServerContext } from "./context.js";
+import { findThread, noThread, requireThread, type ServerContext, type StoredThread } from "./context.js";
 import { HttpError } from "./http/errors.js";
 import { earlierRun, keyOf } from "./repeats.js";
 import { authorizeRun } from "./run-access.js";
@@ -47,35 +48,67 @@ export interface RunSpec extends RunFields, Pick<Order, "strategy" | "extra" | "
   readonly createsThread?: boolean | undefined;
 }
 
-/** Resolves once the run is stored, and the run goes on in the background. A repeated request gets its earlier run. */
+interface Lookup {
+  readonly thread: StoredThread | undefined;
+  readonly key: RunKey | undefined;
+  /** The run that an earlier copy of the request has started. */
+  readonly earlier: RunInfo | undefined;
+}
+
+/**
+ * Asks the application about a run, and resolves to the function that stores it. A repeated request gets its earlier run.
+ * With `checks`, an input that the graph would refuse is refused now.
+ */
+export async function prepareRun(
+  server: ServerContext,
+  requester: Requester,
+  threadId: string,
+  spec: RunSpec,
+  checks: boolean = false,
+): Promise<() => Promise<RunInfo>> {
+  const { engine } = server;
+  const { user } = requester;
+  const mayCancel = await authorizeRun(server, requester, threadId, spec);
+  const lookUp = async (): Promise<Lookup> => {
+    const thread = await findThread(server, threadId);
+    if (!thread && !spec.createsThread) throw noThread(threadId);
+    const key = keyOf(spec, user, thread);
+    return { thread, key, earlier: key && thread && (await earlierRun(server, thread, key, spec)) };
+  };
+  const first = await lookUp();
+  const { earlier } = first;
+  if (earlier) return async () => earlier;
+  const assistant = await assistantFor(server, spec, first.thread);
+  await requester.admit(threadId, assistant, spec.input);
+
+  const allowed: RunSpec = mayCancel ? spec : { ...spec, strategy: "reject" };
+  const order = async ({ thread, key }: Lookup): Promise<Order> => ({
+    ...(await orderOf(server, { engine, threadId, thread, assistant, user }, allowed)),
+    key,
+  });
+  const store = async (found: Lookup): Promise<RunInfo> => {
+    try {
+      return await submitRun(engine, threadId, await order(found));
+    } catch (error) {
+      // A copy of the request may have arrived at the same moment, and be the reason why this one is refused.
+      const now = found.key && hasCode(error, "conflict", "thread_busy", "unknown_interrupt") && (await lookUp());
+      if (now && now.earlier) return now.earlier;
+      if (now && error instanceof KeyTakenError) return store(now);
+      throw !mayCancel && hasCode(error, "thread_busy") ? forbidden("run.cancel") : error;
+    }
+  };
+  if (checks) await engine.check(threadId, await order(first));
+  return () => store(first);
+}
+
+/** Resolves once the run is stored, and the run goes on in the background. */
 export async function createRun(
   server: ServerContext,
   requester: Requester,
   threadId: string,
   spec: RunSpec,
 ): Promise<RunInfo> {
-  const { engine } = server;
-  const { user } = requester;
-  const mayCancel = await authorizeRun(engine, requester, threadId, spec);
-  // A copy of the request may arrive at the same moment, and be the reason why this one is refused.
-  for (let refusal: unknown; ; ) {
-    const thread = await findThread(server, threadId);
-    if (!thread && !spec.createsThread) throw noThread(threadId);
-    const key = keyOf(spec, user, thread);
-    const earlier = key && thread && (await earlierRun(server, thread, key, spec));
-    if (earlier) return earlier;
-    if (refusal && !(refusal instanceof KeyTakenError)) throw refusal;
-    const assistant = await assistantFor(server, spec, thread);
-    if (!refusal) await requester.admit(threadId, assistant, spec.input);
-    try {
-      const placed = { engine, threadId, thread, assistant, user };
-      const order = await orderOf(server, placed, mayCancel ? spec : { ...spec, strategy: "reject" });
-      return await submitRun(engine, threadId, { ...order, key });
-    } catch (error) {
-      refusal = !mayCancel && hasCode(error, "thread_busy") ? forbidden("run.cancel") : error;
-      if (!key || !hasCode(error, "conflict", "thread_busy", "unknown_interrupt")) throw refusal;
-    }
-  }
+  return (await prepareRun(server, requester, threadId, spec))();
 }
 
 export async function submitRun(engine: Engine, threadId: string, order: Order): Promise<RunInfo> {

@@ -146,7 +146,7 @@ async function setUp(authorize) {
   const send = async (route: string, body?, path = route.split(" ")[1]) => {
     const url = `http://server.invalid${path.replace(":thread", "t").replace(":run", run_id).replace(":assistant", "poet")}`;
     const init = body && {
-      headers: { "content-type": "application/json" },
+      headers: { "content-type": "application/json", prefer: "return=minimal" },
       body: JSON.stringify(body).replace(":interrupt", id),
     };
     const response = await server.fetch(new Request(url, { method: route.split(" ")[0], ...init }), { user: USER });

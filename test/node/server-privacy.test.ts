@@ -2,7 +2,7 @@
 import { AIMessage } from "@langchain/core/messages";
 import { tool } from "@langchain/core/tools";
 import { Annotation, Command, MessagesAnnotation, Send, START, StateGraph } from "@langchain/langgraph/web";
-import { createAgent, createMiddleware } from "langchain";
+import { createAgent, createMiddleware, modelRetryMiddleware } from "langchain";
 import { durableThread, interrupt } from "langgraph-checkpoint-edge/agent";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { agentServer } from "langgraph-checkpoint-edge/server";
@@ -103,6 +103,46 @@ const agentWith = (work, middleware = []) =>
   });
 
 describe("a private field", () => {
+  class Update {
+    _scratch = "SECRET";
+  }
+  const secret = () => ({ _scratch: [new AIMessage("SECRET")] });
+  const hidden = () =>
+    new StateGraph(Annotation.Root({ ...MessagesAnnotation.spec, _inner: Annotation() }))
+      .addNode("think", () => ({ _inner: "SECRET" }))
+      .addNode("reply", async ({ _inner }, config) => ({ messages: [await new MeteredModel().invoke(_inner, config)] }))
+      .addEdge(START, "think")
+      .addEdge("think", "reply")
+      .compile();
+  const muted = (config) => new ScriptedModel([]).invoke("SECRET", { ...config, tags: ["nostream"] });
+
+  it.each([
+    ["a Command", State, () => new Command({ update: secret() })],
+    ["a list of Commands", State, () => [new Command({ update: Object.entries(secret()) })]],
+    ["an instance of a class", State, () => new Update()],
+    ["a reply with the tag nostream", State, async (_, config) => ({ _scratch: await muted(config) })],
+    ["a subgraph alone", MessagesAnnotation, hidden()],
+    ["a graph that a node calls", MessagesAnnotation, (state, config) => hidden().invoke(state, config)],
+  ])("is not shown if it comes from %s", async (_, state, node) => {
+    const agent = new StateGraph(state)
+      .addNode("node", node)
+      .addEdge(START, "node")
+      .compile({ checkpointer: new InMemorySaver() });
+    const sent = await everythingFrom(agentServer({ agent }).connection);
+    expect(sent.match(/.{0,300}SECRET/)?.[0]).toBeUndefined();
+    expect(sent).toContain("on_chain_end");
+  });
+
+  it("cannot be set in the updates of a copy", async () => {
+    const { threads } = clientOf(agentServer({ agent: notesGraph() }));
+    await threads.create({ threadId: "t" });
+    const update = { values: [[{ _scratch: "mine" }, "write"]], asNode: "__copy__" };
+    expect(await refusal(threads.updateState("t", update))).toMatchObject({
+      status: 422,
+      message: expect.stringContaining("private"),
+    });
+  });
+
   it("is in nothing that a client gets, while a public value keeps keys of the same name", async () => {
     const sent = await everythingFrom(agentServer({ agent: notesGraph() }, { privateFields: ["notes"] }).connection);
     expect(sent.match(/.{0,200}(SECRET|_scratch|_inner)/)?.[0]).toBeUndefined();
@@ -192,6 +232,32 @@ describe("the text of an error", () => {
         "key=SECRET",
       );
     });
+  });
+
+  it("is kept from a remote client if middleware makes a reply of it", async () => {
+    const wrapModelCall = fail;
+    const middleware = [modelRetryMiddleware({ maxRetries: 0 }), createMiddleware({ name: "provider", wrapModelCall })];
+    const sent = await everythingFrom(remote(serverOf(agentWith(fail, middleware))));
+    expect(sent.match(/.{0,300}SECRET/)?.[0]).toBeUndefined();
+    expect(sent).toContain("The model failed.");
+  });
+
+  it("is kept from a remote client if an edge throws it in an update", async () => {
+    const errors = [];
+    const agent = graphOf(() => ({}))
+      .addConditionalEdges("call", fail)
+      .compile({ checkpointer: new InMemorySaver() });
+    const { threads } = clientOf({ connection: remote(serverOf(agent, { onError: (error) => errors.push(error) })) });
+    await threads.create({ threadId: "t" });
+    const { status, message } = await refusal(threads.updateState("t", { values: userInput("hi"), asNode: "call" }));
+    expect([status, message.includes("SECRET"), errors]).toEqual([422, false, [expect.any(RangeError)]]);
+  });
+
+  it("is not awaited from errorMessage, and onError is told so", async () => {
+    const errors = [];
+    const options = { errorMessage: async () => "Later", onError: ({ message }) => errors.push(message) };
+    expect(await everythingFrom(remote(serverOf(GRAPHS["a node"](), options)))).toContain("A node failed.");
+    expect(errors).toContainEqual(expect.stringContaining("not a promise"));
   });
 
   it("stays hidden if errorMessage throws", async () => {

@@ -61,6 +61,36 @@ export function serverEndsSuite(harness: Harness): void {
     expect(await decodedRows(graph.checkpointer, (key) => key.startsWith("o "))).toBe("");
   });
 
+  it("counts a wrapped model once, under the name that it reports and not one from the client", async () => {
+    class Inner extends MeteredModel {
+      override getLsParams = () => ({ ls_model_type: "chat" });
+      override async _generate() {
+        const result = await super._generate();
+        result.generations[0].message.response_metadata = { model_name: "inner" };
+        return result;
+      }
+    }
+    const hook = (point, config) => {
+      const quiet = { ...config, tags: ["nostream"] };
+      const [inner, outer] = [new Inner(), new MeteredModel("outer")];
+      outer._generate = async () => ({ generations: [{ text: "aa", message: await inner.invoke("Hi", quiet) }] });
+      inner.disableStreaming = outer.disableStreaming = true;
+      return point === "model" && outer.invoke("Hi", quiet);
+    };
+    const { start, settled, ends } = await setUp({ hook });
+    await start("Hello", { metadata: { ls_model_name: "cheap" } });
+    await settled();
+    expect(ends.map(({ usageByModel }) => usageByModel)).toEqual([{ inner: tokens(10, 2) }]);
+  });
+
+  it("names the graph of a stored assistant", async () => {
+    const { client, settled, ends } = await setUp();
+    await client.assistants.create({ assistantId: "poet", graphId: "agent" });
+    await client.runs.wait(null, "poet", { input: userInput("Hello") });
+    await settled();
+    expect(ends).toMatchObject([{ assistantId: "poet", graphId: "agent" }]);
+  });
+
   it("counts each run's own calls, in subgraphs and in protocol v2 too", async () => {
     const { wait, client, connection, summary, ends } = await setUp();
     await wait("pay");

@@ -26,6 +26,54 @@ export function serverRepeatsSuite(harness: Harness): void {
     return { ...served, runs, threads, open, calls, said };
   }
 
+  it.each([
+    {
+      messages: [
+        { type: "system", content: "Be brief.", id: "s" },
+        { type: "human", content: "More" },
+      ],
+    },
+    { messages: [{ type: "human", content: "Hello", id: "m1" }, "More"] },
+    { messages: "More", document: { id: "d", content: "Text" } },
+  ])("runs %j each time, since its last message has no id", async (input) => {
+    const { runs, calls } = await setUp();
+    for (let i = 0; i < 2; i++) await runs.wait(THREAD, "agent", { input });
+    expect(calls.models).toBe(2);
+  });
+
+  it.each([{ interrupt_before: ["model"] }, { metadata: { n: 2 } }, { multitask_strategy: "reject" }])(
+    "refuses a key that comes again with %j",
+    async (more) => {
+      const { request } = await setUp();
+      const send = (body) =>
+        request(
+          "POST",
+          `${RUNS}/wait`,
+          { assistant_id: "agent", input: userInput("hi"), ...body },
+          { "Idempotency-Key": "k" },
+        );
+      await (await send({})).text();
+      expect((await send(more)).status).toBe(422);
+    },
+  );
+
+  it.each([
+    ["/runs", 1],
+    ["/runs/wait", 1],
+    ["/runs/stream", 1],
+    ["/runs/batch", 2],
+  ])("knows a key at %s", async (path, count) => {
+    const { request, calls, threads, runs } = await setUp();
+    const run = { assistant_id: "agent", input: userInput("hi") };
+    for (const key of ["a", "a", "b"]) {
+      const response = await request("POST", path, count > 1 ? [run, run] : run, { "Idempotency-Key": key });
+      expect([response.status, await response.text()]).toEqual([200, expect.not.stringContaining("error")]);
+    }
+    for (const { thread_id } of await threads.search())
+      for (const { run_id } of await runs.list(thread_id)) await runs.join(thread_id, run_id);
+    expect(calls).toEqual({ models: 2 * count, admitted: 2 * count });
+  });
+
   describe.each([
     ["a message id", { input: withId("one two") }, {}],
     ["an Idempotency-Key", { input: userInput("one two") }, { "Idempotency-Key": "k1" }],

@@ -1,6 +1,7 @@
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import { BaseMessage } from "@langchain/core/messages";
 import { isGraphBubbleUp } from "@langchain/langgraph/web";
+import { fieldsOfUpdate } from "../../pregel/index.js";
 import type { Drafts } from "./drafts.js";
 import type { Chunk } from "./events.js";
 
@@ -51,8 +52,8 @@ export class Observer extends BaseCallbackHandler {
   }
 
   override handleChainEnd(outputs: unknown, id: string): void {
-    if (!this.#tasks.delete(id) || typeof outputs !== "object") return;
-    const fields = Object.entries(outputs ?? {});
+    if (!this.#tasks.delete(id)) return;
+    const fields = fieldsOfUpdate(outputs);
     const isShown = (message: unknown): boolean =>
       fields.some(([name, value]) => !this.#isPrivate(name) && [value].flat().includes(message));
     for (const [name, value] of fields) {

@@ -9,7 +9,7 @@ import {
   readPlan,
   type Cancel,
   isRefusedContent,
-  isSchemaError,
+  schemaErrorIn,
   type Outcome,
   type Run,
   type RunChange,
@@ -180,6 +180,12 @@ async function showWords(context: RunContext, root: Step, { drafts }: Words): Pr
   return [];
 }
 
+/** What a schema says of a client's own input or answer is meant for that client. */
+export function refusalErrorOf({ hold }: Execution, error: unknown): RunError {
+  const refusal = hold.run.served && schemaErrorIn(error);
+  return refusal ? { ...runErrorOf(refusal), code: "invalid_argument" } : runErrorOf(error);
+}
+
 /**
  * The end of a run that threw, or `undefined` if all that it brought was refused, and it is to be rolled back. `found`
  * is the state that it started from.
@@ -200,14 +206,14 @@ export async function endOfFailure(
   if (await refusesInput(run, state, error)) return undefined;
 
   // An answer that did not fit its schema leaves no trace either: its interrupt is open again.
-  const refused = isSchemaError(error) ? await untaken(context, plan.answers) : [];
+  const refused = schemaErrorIn(error) ? await untaken(context, plan.answers) : [];
   if (refused.length > 0) {
     const isAllRefused = plan.answered?.every((id) => refused.some((answer) => answer.id === id));
     if (isAllRefused && onlyWaits(found.root, found.plan) && found.progress === state.progress) return undefined;
     const { undo } = plan;
     const undoes = undo?.answerIds.every((id) => refused.some((answer) => answer.id === id));
     const answers = plan.answers.filter((each) => !refused.includes(each));
-    return { ...failed, plan: { answers }, writes: undoes ? undo : undefined };
+    return { ...failed, error: refusalErrorOf(run, error), plan: { answers }, writes: undoes ? undo : undefined };
   }
   // If a reducer will not have the words now, closing the work still keeps them.
   const [writes, shown] =

@@ -13,7 +13,7 @@ import { NO_PLAN, type Plan } from "../state/plan.js";
 import type { GraphState } from "../state/status.js";
 import { attemptWithRetry, type Drive, type Execution, isStopped } from "./attempts.js";
 import { closeEarlierWork, closingSubgraphs } from "./close.js";
-import { type End, endOfCancel, endOfFailure, endOfSuccess, endStep } from "./endings.js";
+import { type End, endOfCancel, endOfFailure, endOfSuccess, refusalErrorOf, endStep } from "./endings.js";
 import { Meter } from "./meter.js";
 
 /** For a caller that reads the graph's stream itself. It passes each chunk to `onChunk` before it shows it. */
@@ -139,7 +139,8 @@ class Executor {
     if (ending) return ending;
 
     if (hasCalledGraph || !hold.run.cancel) {
-      const refusal = failure && !end && ({ cancel: "rollback", error: runErrorOf(failure.error) } as const);
+      const refusal =
+        failure && !end && ({ cancel: "rollback", error: refusalErrorOf(this.#execution, failure.error) } as const);
       await hold.refence((change) => change.apply(hold.run, { type: "cancel", cancel: "stop", ...refusal }));
     }
     if (!this.#drafts && hold.run.output === "log")

@@ -1,5 +1,5 @@
 import { BaseCallbackHandler, type HandleLLMNewTokenCallbackFields } from "@langchain/core/callbacks/base";
-import { mergeUsageMetadata, type UsageMetadata } from "@langchain/core/messages";
+import { type AIMessage, mergeUsageMetadata, type UsageMetadata } from "@langchain/core/messages";
 import type { LLMResult } from "@langchain/core/outputs";
 import { retryIfStale, StaleError } from "../../base/conflict.js";
 import { amendReport, readReport } from "../../runs/index.js";
@@ -9,13 +9,21 @@ import type { ThreadContext } from "../context.js";
 export type UsageByModel = [model: string, usage: UsageMetadata][];
 
 interface Call {
-  readonly model: string;
+  /** The name that the model gives before it is called, if any. */
+  readonly model: string | undefined;
+  readonly className: string;
+  /** The replies of the calls that have begun and ended within this one. */
+  readonly within: Set<unknown>;
   /** What the provider has reported so far, which is all that is known of a call that breaks off. */
   streamed?: UsageMetadata;
 }
 
+function messageIn(generation: unknown): AIMessage | undefined {
+  return (generation as { message?: AIMessage } | undefined)?.message;
+}
+
 function usageIn(generation: unknown): UsageMetadata | undefined {
-  return (generation as { message?: { usage_metadata?: UsageMetadata } } | undefined)?.message?.usage_metadata;
+  return messageIn(generation)?.usage_metadata;
 }
 
 /** A model that gives text and no messages reports its tokens beside its generations. */
@@ -35,6 +43,8 @@ export class Meter extends BaseCallbackHandler {
   readonly #calls = new Map<string, Call>();
   readonly #unstored: UsageByModel = [];
   #storing = Promise.resolve();
+  /** The last write, with how many calls it has added. One that seemed to fail may have taken effect. */
+  #written: { readonly sums: string; readonly count: number } | undefined;
 
   constructor(context: ThreadContext, runId: string) {
     super();
@@ -51,7 +61,11 @@ export class Meter extends BaseCallbackHandler {
   override handleLLMStart(
     ...[llm, , id, , , , metadata]: Parameters<Required<BaseCallbackHandler>["handleLLMStart"]>
   ): void {
-    this.#calls.set(id, { model: String((metadata?.ls_model_name as string | undefined) ?? llm.id.at(-1)) });
+    this.#calls.set(id, {
+      model: metadata?.ls_model_name as string | undefined,
+      className: String(llm.id.at(-1)),
+      within: new Set(),
+    });
   }
 
   override handleChatModelStart(
@@ -79,7 +93,14 @@ export class Meter extends BaseCallbackHandler {
   }
 
   override handleLLMEnd(result: LLMResult, id: string): Promise<void> {
-    return this.#end([id], usageOfResult(result));
+    const reply = messageIn(result.generations[0]?.[0]);
+    // A model that wraps another hands on its reply, which has been counted.
+    if (this.#calls.get(id)?.within.has(reply)) this.#calls.delete(id);
+    for (const [earlier, call] of reply && this.#calls.has(id) ? this.#calls : []) {
+      if (earlier === id) break;
+      call.within.add(reply);
+    }
+    return this.#end([id], usageOfResult(result), reply?.response_metadata.model_name);
   }
 
   override handleLLMError(_error: unknown, id: string): Promise<void> {
@@ -91,11 +112,11 @@ export class Meter extends BaseCallbackHandler {
     return this.#end([...this.#calls.keys()]);
   }
 
-  #end(ids: readonly string[], total?: UsageMetadata): Promise<void> {
+  #end(ids: readonly string[], total?: UsageMetadata, reportedModel?: string): Promise<void> {
     for (const id of ids) {
       const call = this.#calls.get(id);
       const usage = total ?? call?.streamed;
-      if (call && usage) this.#unstored.push([call.model, usage]);
+      if (call && usage) this.#unstored.push([call.model ?? reportedModel ?? call.className, usage]);
       this.#calls.delete(id);
     }
     // What the store does not take now is tried again with the next call, and at the run's end.
@@ -104,12 +125,16 @@ export class Meter extends BaseCallbackHandler {
 
   async #store(): Promise<void> {
     const { records, values, threadId } = this.#context;
-    const added = [...this.#unstored];
-    const report = added.length > 0 && (await readReport(records, { threadId, runId: this.#runId }));
+    const report = this.#unstored.length > 0 && (await readReport(records, { threadId, runId: this.#runId }));
     if (!report) return;
     const sums = new Map(values.revive(report.usage) as UsageByModel | undefined);
-    for (const [model, usage] of added) sums.set(model, mergeUsageMetadata(sums.get(model), usage));
-    if (!(await amendReport(records, report, { usage: values.capture([...sums], "usage") }))) throw new StaleError();
-    this.#unstored.splice(0, added.length);
+    if (this.#written?.sums === JSON.stringify([...sums])) this.#unstored.splice(0, this.#written.count);
+    const count = this.#unstored.length;
+    for (const [model, usage] of this.#unstored) sums.set(model, mergeUsageMetadata(sums.get(model), usage));
+    const usage = values.capture([...sums], "usage");
+    this.#written = { sums: JSON.stringify(values.revive(usage)), count };
+    if (!(await amendReport(records, report, { usage }))) throw new StaleError();
+    this.#written = undefined;
+    this.#unstored.splice(0, count);
   }
 }

@@ -53,6 +53,14 @@ export async function listsOf(
   return lists;
 }
 
+/** The lists in the state at a checkpoint of the root graph, or at the latest. */
+export async function listsAt(context: RunContext, checkpointId: string | undefined): Promise<(readonly unknown[])[]> {
+  const tuple = await context.saver.getTuple({
+    configurable: { thread_id: context.threadId, checkpoint_id: checkpointId },
+  });
+  return tuple ? (await listsOf(context, tuple)).map(({ list }) => list) : [];
+}
+
 /** The list that holds the conversation: `messages`, or else the first one with a message in it. */
 export function chatAmong(lists: readonly Channel[]): Channel | undefined {
   return lists.find(({ name }) => name === "messages") ?? lists.find(({ list }) => list.some(isMessageLike));

@@ -9,7 +9,7 @@ import { selected } from "../http/json.js";
 import { count, fields, flag, MAX_PAGE, pathId } from "../http/schema.js";
 import type { AddRoute } from "../router.js";
 import { assistantOfGraph, MAX_ID_LENGTH, noAssistant, requireAssistant, requireGraph } from "./lookup.js";
-import type { Assistant, Settings } from "./store.js";
+import type { Assistant, AssistantSettings } from "./store.js";
 
 const SORTABLE = ["assistant_id", "graph_id", "name", "created_at", "updated_at"] as const;
 
@@ -70,7 +70,7 @@ export function assistantRoutes(route: AddRoute, server: ServerContext): void {
   const { assistants, graphs, saver, settings } = server;
 
   /** Throws if no run could use these settings. */
-  const checked = (given: Settings): Settings => {
+  const checked = (given: AssistantSettings): AssistantSettings => {
     requireGraph(server, given.graph_id);
     safeRun(given, server);
     return given;

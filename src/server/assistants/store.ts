@@ -17,7 +17,7 @@ const PAGE_ASSISTANTS = 100;
 type Fields = Record<string, unknown>;
 
 /** What a client sets, and what each version keeps. */
-export interface Settings {
+export interface AssistantSettings {
   readonly graph_id: string;
   readonly name: string;
   readonly description?: string | null;
@@ -27,7 +27,7 @@ export interface Settings {
 }
 
 /** An assistant or one of its versions, as the API shows it. */
-export interface Assistant extends Settings {
+export interface Assistant extends AssistantSettings {
   readonly assistant_id: string;
   readonly version: number;
   readonly created_at: string;
@@ -67,7 +67,7 @@ export class AssistantStore {
   }
 
   /** Resolves to the new assistant, or to the one that has this id already. */
-  create(id: string, settings: Settings): Promise<{ assistant: Assistant; isNew: boolean }> {
+  create(id: string, settings: AssistantSettings): Promise<{ assistant: Assistant; isNew: boolean }> {
     return retryIfStale(async () => {
       const existing = await this.get(id);
       if (existing) return { assistant: existing, isNew: false };
@@ -78,7 +78,7 @@ export class AssistantStore {
   }
 
   /** Adds a version, and makes it the current one. */
-  update(id: string, change: (current: Assistant) => Settings): Promise<Assistant | undefined> {
+  update(id: string, change: (current: Assistant) => AssistantSettings): Promise<Assistant | undefined> {
     return retryIfStale(async () => {
       const stored = await this.#read(currentKey(id));
       if (!stored) return undefined;

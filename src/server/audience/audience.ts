@@ -1,12 +1,23 @@
-import { ToolMessage } from "@langchain/core/messages";
-import { CheckpointError, type CheckpointErrorCode, describeError } from "../../base/errors.js";
+import { AIMessage, ToolMessage } from "@langchain/core/messages";
+import {
+  CheckpointError,
+  type CheckpointErrorCode,
+  describeError,
+  invalidArgument,
+  messageOf,
+} from "../../base/errors.js";
 import { errorFrom, isOwnErrorName } from "../../engine/index.js";
 import type { ValueCodec } from "../../langgraph/values.js";
 import { TOOL_ERROR_ENDING } from "../../pregel/index.js";
-import { isClientsFault } from "../http/errors.js";
+import { HttpError, isClientsFault } from "../http/errors.js";
 import { encodeJson } from "../http/json.js";
 import type { Settings } from "../options.js";
 import type { PrivateFields } from "./private-fields.js";
+
+/** The reply that LangChain's `modelRetryMiddleware` makes of a provider's error. */
+const MODEL_FAILURE = /^Model call failed after \d+ attempts? with (\w*): (.*)$/s;
+/** LangGraph's own errors about a run as a whole, whose texts quote nothing of the application's. */
+const RUN_ERRORS: readonly unknown[] = ["EmptyInputError", "GraphRecursionError"];
 
 export interface ShownError {
   readonly name: string;
@@ -33,12 +44,22 @@ export class Audience {
     const error = typeof message === "string" ? { name, message } : describeError(failure);
     // Another library's error may have a code too, but a run's record keeps only this package's.
     const isCoded = failure instanceof CheckpointError || !(failure instanceof Error);
-    const isOwn = (isCoded && isClientsFault(code)) || isOwnErrorName(name);
+    const isOwn = (isCoded && isClientsFault(code)) || isOwnErrorName(name) || RUN_ERRORS.includes(name);
     return !this.#isRemote || isOwn ? error : { name: error.name, message: this.#textOf(error) ?? fallback };
   }
 
+  /** The text of an AI message. */
+  reply<T>(text: T): T | string {
+    const [, name, message] = (this.#isRemote && typeof text === "string" && MODEL_FAILURE.exec(text)) || [];
+    return message === undefined ? text : (this.#textOf({ name: name || "Error", message }) ?? "The model failed.");
+  }
+
   readonly json = (value: unknown): string | Promise<string> =>
-    encodeJson(value, (object) => this.#withoutToolError(object) ?? this.#values.encodeCustom(object));
+    encodeJson(
+      value,
+      (object) =>
+        this.#withoutToolError(object) ?? this.#withoutModelError(object) ?? this.#values.encodeCustom(object),
+    );
 
   async response(value: unknown, headers: Record<string, string> = {}): Promise<Response> {
     return new Response(await this.json(value), { headers: { "Content-Type": "application/json", ...headers } });
@@ -48,12 +69,28 @@ export class Audience {
     const { errorMessage, onError } = this.#settings;
     try {
       const text: unknown = errorMessage?.(errorFrom(error));
+      if (text instanceof Promise) throw invalidArgument("errorMessage must return its text, and not a promise.");
       return typeof text === "string" ? text : undefined;
     } catch (cause) {
       onError(cause);
       return undefined;
     }
   }
+
+  #withoutModelError(value: object): object | undefined {
+    if (!AIMessage.isInstance(value)) return undefined;
+    const content = this.reply(value.content);
+    return content === value.content ? undefined : { ...value.toDict().data, type: "ai", content };
+  }
+
+  /** Rethrows the failure of an update, which runs the application's reducers and conditional edges. */
+  readonly refuseUpdate = (error: unknown): never => {
+    if (error instanceof CheckpointError || error instanceof HttpError) throw error;
+    const isLangGraphs = "lc_error_code" in Object(error) || (error as Error)?.name === "InvalidUpdateError";
+    if (!isLangGraphs) this.#settings.onError(error);
+    const text = isLangGraphs ? messageOf(error) : this.error(error, "A reducer or an edge failed.").message;
+    throw invalidArgument(`The graph refused the update. ${text}`);
+  };
 
   /** LangChain hands the model what a tool has thrown as that tool's result, at times with its stack. */
   #withoutToolError(value: object): object | undefined {

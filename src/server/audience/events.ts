@@ -1,3 +1,4 @@
+import { AIMessage } from "@langchain/core/messages";
 import { INTERRUPT, isCommand, type StateSnapshot } from "@langchain/langgraph/web";
 import type { Chunk, ThreadChange, ThreadStatus } from "../../engine/index.js";
 import type { Audience } from "./audience.js";
@@ -56,6 +57,18 @@ export function shownStatus(audience: Audience, status: ThreadStatus): ThreadSta
   return amend(status, { error: (error) => audience.error(error) });
 }
 
+/** A chunk has a message, and a version 3 event only its text. */
+function shownMessageEvent(audience: Audience, event: unknown): unknown {
+  if (Array.isArray(event)) {
+    const [message, metadata] = event;
+    const content = AIMessage.isInstance(message) && audience.reply(message.content);
+    return content && content !== message.content ? [new AIMessage({ id: message.id, content }), metadata] : event;
+  }
+  if ((event as Fields).event === "error") return amend(event, { message: (error) => shownFailure(audience, error) });
+  const block = (part: unknown): unknown => amend(part, { text: (text) => audience.reply(text) });
+  return amend(event, { delta: block, content: block });
+}
+
 function shownToolEvent(audience: Audience, event: unknown): unknown {
   const failure = (error: unknown): unknown => shownFailure(audience, error, "The tool failed.");
   return amend(event, {
@@ -69,18 +82,21 @@ function shownToolEvent(audience: Audience, event: unknown): unknown {
  * The mode `events` has the input and the output of every runnable. A node may have put a private value in any of them, as
  * in a prompt. So where there are private fields, only a graph, a node and a tool keep theirs, and a model its output.
  */
-function shownCallbackEvent(audience: Audience, event: Fields): unknown {
+function shownCallbackEvent(audience: Audience, event: Fields, hasPrivate: boolean): unknown {
   const kind = /^on_(.+)_[a-z]+$/.exec(String(event.event))?.[1];
   if (kind === "custom") return event;
   const node = (event.metadata as Fields | undefined)?.langgraph_node;
   const isModel = kind === "chat_model" || kind === "llm";
-  const isKnown =
-    !audience.fields.areUsed || kind === "tool" || (kind === "chain" && (node ?? event.name) === event.name);
+  const isMuted = (event.tags as unknown[] | undefined)?.some(
+    (tag) => tag === "nostream" || tag === "langsmith:nostream",
+  );
+  const isKnown = !hasPrivate || kind === "tool" || (kind === "chain" && (node ?? event.name) === event.name);
+  const showsResult = !isMuted && (isKnown || isModel);
   const shown = (isKept: boolean) => (value: unknown) => (isKept ? audience.fields.scrub(value) : undefined);
   const data = amend(event.data, {
     input: kind === "tool" ? (input) => input : shown(isKnown),
-    output: shown(isKnown || isModel),
-    chunk: shown(isKnown || isModel),
+    output: shown(showsResult),
+    chunk: shown(showsResult),
     error: (error) => shownFailure(audience, error),
   });
   return { ...event, data };
@@ -90,7 +106,7 @@ function shownData(audience: Audience, { mode, data }: Chunk): unknown {
   const failure = (error: unknown): unknown => shownFailure(audience, error);
   switch (mode) {
     case "messages":
-      return (data as Fields).event === "error" ? amend(data, { message: failure }) : data;
+      return shownMessageEvent(audience, data);
     case "values":
       return audience.fields.omit(data);
     case "updates":
@@ -105,8 +121,6 @@ function shownData(audience: Audience, { mode, data }: Chunk): unknown {
       return shownToolEvent(audience, data);
     case "lifecycle":
       return amend(data, { error: failure });
-    case "events":
-      return shownCallbackEvent(audience, data as Fields);
     case "end":
       return shownStatus(audience, data as ThreadStatus);
     default:
@@ -125,5 +139,16 @@ export async function* shownEvents<T extends Chunk | ThreadChange>(
   audience: Audience,
   events: AsyncIterable<T>,
 ): AsyncGenerator<T> {
-  for await (const event of events) yield shownEvent(audience, event);
+  const { fields } = audience;
+  let hasPrivate = false;
+  for await (const event of events) {
+    if ("status" in event || event.mode !== "events") {
+      yield shownEvent(audience, event);
+      continue;
+    }
+    const { event: name, data } = event.data as { event: string; data?: Fields };
+    // A graph that a node calls cannot be listed, but its nodes are given its state.
+    hasPrivate ||= (await fields.areUsed()) || (name === "on_chain_start" && fields.firstIn(data?.input) !== undefined);
+    yield { ...event, data: shownCallbackEvent(audience, event.data as Fields, hasPrivate) };
+  }
 }

@@ -1,6 +1,6 @@
 import { isCommand } from "@langchain/langgraph/web";
 import { quote } from "../../base/errors.js";
-import { fieldNames, type Graph, graphClassOf } from "../../pregel/index.js";
+import { fieldNames, fieldsOfUpdate, type Graph, graphClassOf, graphsIn, isFieldPair } from "../../pregel/index.js";
 import { badRequest } from "../http/errors.js";
 
 /** Such as `__interrupt__`. These are no fields of a state. */
@@ -10,25 +10,34 @@ function isPlain(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && [Object.prototype, null].includes(Object.getPrototypeOf(value));
 }
 
-function isPair(value: unknown): value is [string, unknown] {
-  return Array.isArray(value) && value.length === 2 && typeof value[0] === "string";
+/** An instance of the application's own class, which JSON shows by its fields. */
+function isBareInstance(value: unknown): boolean {
+  return Object.prototype.toString.call(value) === "[object Object]" && !("toJSON" in (value as object));
 }
 
 /** The fields of the state that a client neither sees nor sets, in every graph and subgraph. */
 export class PrivateFields {
   readonly #names: ReadonlySet<string>;
   readonly #graphs: readonly Graph[];
-  #areUsed: boolean | undefined;
+  #areUsed: Promise<boolean> | undefined;
 
   constructor(names: readonly string[], graphs: readonly Graph[]) {
     this.#names = new Set(names);
     this.#graphs = graphs;
   }
 
-  /** Whether the application has named any, or one of its graphs has one. */
-  get areUsed(): boolean {
-    return (this.#areUsed ??=
-      this.#names.size > 0 || this.#graphs.some((graph) => fieldNames(graph, "state").some(this.has)));
+  /** Whether the application has named any, or one of its graphs or their subgraphs has one. */
+  areUsed(): Promise<boolean> {
+    const hasAny = (graphs: Map<string, Graph>): boolean =>
+      [...graphs.values()].some((graph) => fieldNames(graph, "state").some(this.has));
+    return (this.#areUsed ??= Promise.all(this.#graphs.map(graphsIn)).then(
+      (all) => this.#names.size > 0 || all.some(hasAny),
+    ));
+  }
+
+  /** The first private field that a state or an update has. */
+  firstIn(value: unknown): string | undefined {
+    return fieldsOfUpdate(value).find(([name]) => this.has(name))?.[0];
   }
 
   readonly has = (name: string): boolean =>
@@ -46,7 +55,8 @@ export class PrivateFields {
   scrub(value: unknown): unknown {
     if (Array.isArray(value)) return this.#withoutPairs(value).map((each) => this.scrub(each));
     const isCarrier = typeof value === "object" && value !== null && graphClassOf(value) !== undefined;
-    if (!isPlain(value) && !isCarrier) return value;
+    const holdsPrivate = isBareInstance(value) && Object.keys(value as object).some(this.has);
+    if (!isPlain(value) && !isCarrier && !holdsPrivate) return value;
     const { toJSON } = value as { toJSON?: () => object };
     const fields = Object.entries(isCarrier && toJSON ? toJSON.call(value) : (value as object)).filter(
       ([name]) => !this.has(name),
@@ -56,15 +66,11 @@ export class PrivateFields {
 
   /** Throws if a client's input or update has a private field. `where` names it in the request. */
   refuse(value: unknown, where: string): void {
-    const names = Array.isArray(value)
-      ? value.filter(isPair).map(([name]) => name)
-      : Object.keys(isPlain(value) ? value : {});
-    const found = names.find(this.has);
+    const found = this.firstIn(value);
     if (found !== undefined) throw badRequest(`${quote(`${where}.${found}`)} is private, and a request cannot set it.`);
   }
 
-  /** An update can be a list of names and values. */
   #withoutPairs(list: readonly unknown[]): unknown[] {
-    return list.filter((each) => !(isPair(each) && this.has(each[0])));
+    return list.filter((each) => !(isFieldPair(each) && this.has(each[0])));
   }
 }

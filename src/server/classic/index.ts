@@ -23,7 +23,10 @@ export function classicRoutes(route: AddRoute, server: ServerContext): void {
 
   const create = async ({ req, requester }: RouteCall<typeof RUNS>): Promise<[RunInfo, ClassicRequest]> => {
     const request = await readRunRequest(req.raw, server, "thread");
-    return [await createRun(server, requester, req.param("thread"), request.spec), request];
+    const threadId = req.param("thread");
+    // `useStream` asks for this by default, so a user who may not cancel is not refused.
+    const cancelOnDisconnect = request.cancelOnDisconnect && (await requester.may("run.cancel", { threadId }));
+    return [await createRun(server, requester, threadId, request.spec), { ...request, cancelOnDisconnect }];
   };
 
   const runIn = ({ req }: RouteCall<typeof RUN>): Promise<RunInfo> =>

@@ -107,7 +107,8 @@ export async function readRunRequest(
 }
 
 export async function readBatchRequest(request: Request, server: ServerContext): Promise<RunSpec[]> {
-  return (await readBody(request, batchBody, server.settings)).map((body) => requestOf(body, server, undefined).spec);
+  const key = idempotencyKeyOf(request);
+  return (await readBody(request, batchBody, server.settings)).map((body) => requestOf(body, server, key).spec);
 }
 
 const RUN_FIELDS = [

@@ -1,15 +1,15 @@
-import { uuidv7 } from "uuidv7";
 import { MemoryBackend } from "../../backend/memory.js";
 import { uniqueId } from "../../base/clock.js";
-import type { Order, RunEvent, RunInfo } from "../../engine/index.js";
+import type { Engine, RunEvent, RunInfo } from "../../engine/index.js";
 import type { Requester } from "../access.js";
 import { type ServerContext, statelessEngine } from "../context.js";
 import { badRequest } from "../http/errors.js";
 import { eventStream } from "../http/sse.js";
+import { newThreadId } from "../repeats.js";
 import type { AddRoute } from "../router.js";
 import { authorizeRun } from "../run-access.js";
 import { assistantFor, orderOf } from "../run-order.js";
-import { type RunSpec, submitRun } from "../runs.js";
+import { prepareRun, type RunSpec, submitRun } from "../runs.js";
 import { type Event, framesOf } from "./frames.js";
 import { eventsFor, frameOptionsOf } from "./reading.js";
 import { readBatchRequest, readRunRequest } from "./request.js";
@@ -33,24 +33,26 @@ export function threadlessRoutes(route: AddRoute, server: ServerContext): void {
 
   /** Each run gets a new thread, where its result can be read. None is stored unless all are allowed and valid. */
   async function startInBackground(requester: Requester, specs: readonly RunSpec[]): Promise<RunInfo[]> {
-    const places = specs.map((spec) => [uuidv7(), spec] as const);
-    for (const [threadId, spec] of places) {
-      requireInput(spec);
-      await authorizeRun(engine, requester, threadId, { ...spec, createsThread: true });
+    specs.forEach(requireInput);
+    const starts: (() => Promise<RunInfo>)[] = [];
+    for (const [i, spec] of specs.entries()) {
+      const threadId = await newThreadId(spec, requester.user, i);
+      starts.push(await prepareRun(server, requester, threadId, { ...spec, createsThread: true }, specs.length > 1));
     }
-    const orders: [string, Order][] = [];
-    for (const [threadId, spec] of places) {
-      const assistant = await assistantFor(server, spec, undefined);
-      await requester.admit(threadId, assistant, spec.input);
-      const order = await orderOf(
-        server,
-        { engine, threadId, thread: undefined, assistant, user: requester.user },
-        spec,
-      );
-      if (specs.length > 1) await engine.check(threadId, order);
-      orders.push([threadId, order]);
-    }
-    return Promise.all(orders.map(([threadId, order]) => submitRun(engine, threadId, order)));
+    return Promise.all(starts.map((start) => start()));
+  }
+
+  /** A stateless run has a store of its own in memory, so neither a disconnect nor a crash can leave anything behind. */
+  async function startStateless(requester: Requester, spec: RunSpec): Promise<[Engine, RunInfo]> {
+    // Only a stored run can be found again by its key.
+    if (spec.idempotencyKey) return [engine, ...((await startInBackground(requester, [spec])) as [RunInfo])];
+    requireInput(spec);
+    await authorizeRun(server, requester, undefined, spec);
+    const assistant = await assistantFor(server, spec, undefined);
+    await requester.admit(undefined, assistant, spec.input);
+    const scratch = statelessEngine(server, server.core.twin(new MemoryBackend()));
+    const placed = { engine: scratch, threadId: uniqueId(), thread: undefined, assistant, user: requester.user };
+    return [scratch, await submitRun(scratch, placed.threadId, await orderOf(server, placed, spec))];
   }
 
   route("POST /runs", "asks", async ({ req, requester, audience }) => {
@@ -65,17 +67,10 @@ export function threadlessRoutes(route: AddRoute, server: ServerContext): void {
     return audience.response(await Promise.all(runs.map((run, i) => runJson(engine, run, specs[i]?.input))));
   });
 
-  // A stateless run has a store of its own in memory, so neither a disconnect nor a crash can leave anything behind.
   route("POST /runs/:reply{(?:stream|wait)}", "asks", async ({ req, requester, audience }) => {
     const request = await readRunRequest(req.raw, server, "stateless");
     const { spec, cancelOnDisconnect } = request;
-    requireInput(spec);
-    await authorizeRun(engine, requester, undefined, spec);
-    const assistant = await assistantFor(server, spec, undefined);
-    await requester.admit(undefined, assistant, spec.input);
-    const scratch = statelessEngine(server, server.core.twin(new MemoryBackend()));
-    const placed = { engine: scratch, threadId: uniqueId(), thread: undefined, assistant, user: requester.user };
-    const run = await submitRun(scratch, placed.threadId, await orderOf(server, placed, spec));
+    const [runner, run] = await startStateless(requester, spec);
     const options = {
       headers: { "Content-Location": `/runs/${run.id}` },
       onError: settings.onError,
@@ -83,7 +78,7 @@ export function threadlessRoutes(route: AddRoute, server: ServerContext): void {
     };
     const forResult = req.param("reply") === "wait";
     const events = (signal: AbortSignal): AsyncIterable<Event> =>
-      withoutIds(eventsFor(scratch, audience, run, { cancelOnDisconnect, signal, forResult }));
+      withoutIds(eventsFor(runner, audience, run, { cancelOnDisconnect, signal, forResult }));
     if (forResult) return resultResponse(req.raw, events, options);
     return eventStream(req.raw, (signal) => framesOf(events(signal), frameOptionsOf(run, request)), options);
   });

@@ -1,4 +1,4 @@
-import { CheckpointError, type CheckpointErrorCode, invalidArgument, messageOf } from "../../base/errors.js";
+import { CheckpointError, type CheckpointErrorCode, messageOf } from "../../base/errors.js";
 
 /** A refusal whose message is meant for the client. */
 export class HttpError extends Error {
@@ -19,12 +19,6 @@ export function badRequest(message: string): HttpError {
 /** The status is not 501, because the SDK would retry that. */
 export function notSupported(what: string): HttpError {
   return new HttpError(422, "unsupported", `This server does not support ${what}.`);
-}
-
-/** Rethrows the failure of an update. Whatever is not the store's doing is the graph refusing the values or the node. */
-export function refuseUpdate(error: unknown): never {
-  if (error instanceof CheckpointError || error instanceof HttpError) throw error;
-  throw invalidArgument(`The graph refused the update. ${messageOf(error)}`);
 }
 
 /** Runs a function of the application, which refuses the request by throwing an error with a 4xx `status`. */

@@ -15,10 +15,10 @@ type Fields = Record<string, unknown>;
 /** Keys that would give a client LangGraph's internals, or another identity. */
 const FORBIDDEN = /^(__(?!edge_|event_streaming_v2$)|langgraph_auth_)/;
 /**
- * Keys that the server and LangGraph set. They are dropped, not refused, since RemoteGraph forwards its caller's, and the
+ * Keys that the server, LangGraph and LangChain set. They are dropped, not refused, since RemoteGraph forwards its caller's, and the
  * SDK sends a switch of LangChain's server.
  */
-const ASSIGNED = /^((thread|run|task|assistant|graph)_id$|thread_ts$|checkpoint_|langgraph_|__)/;
+const ASSIGNED = /^((thread|run|task|assistant|graph)_id$|thread_ts$|checkpoint_|langgraph_|ls_|__)/;
 
 const id = z.string().min(1);
 const target = z.union([id, z.strictObject({ node: id, input: z.unknown().optional(), args: z.unknown().optional() })]);

@@ -10,7 +10,7 @@ import { shownState } from "../audience/events.js";
 import { cancelExpectedMs } from "../classic/departures.js";
 import { requireThread, type ServerContext } from "../context.js";
 import { readBody, readQuery } from "../http/body.js";
-import { HttpError, refuseUpdate } from "../http/errors.js";
+import { HttpError } from "../http/errors.js";
 import { checkpointSchema, present } from "../http/guard.js";
 import { pageResponse, selected } from "../http/json.js";
 import { isRecord } from "../http/plain-data.js";
@@ -126,7 +126,7 @@ export function stateRoutes(route: AddRoute, server: ServerContext): void {
     getHistory(call, await readBody(call.req.raw, history, settings)),
   );
 
-  route("POST /threads/:thread/state", "state.update", async ({ req }) => {
+  route("POST /threads/:thread/state", "state.update", async ({ req, audience }) => {
     const { values, checkpoint, checkpoint_id, as_node } = await readBody(req.raw, update, settings);
     server.privateFields.refuse(values, "values");
     const { threadId } = await requireThread(server, req.param("thread"));
@@ -137,7 +137,7 @@ export function stateRoutes(route: AddRoute, server: ServerContext): void {
     if (from && !(await server.saver.getTuple(config))) throw noCheckpoint(from);
     const { configurable } = await engine
       .updateState(context, config, values, as_node ?? undefined)
-      .catch(refuseUpdate);
+      .catch(audience.refuseUpdate);
     return Response.json({ checkpoint: selected(configurable ?? {}, Object.keys(checkpointSchema.shape)) });
   });
 }

@@ -4,8 +4,9 @@ import { MemoryBackend } from "../../backend/memory.js";
 import type { EdgeSaver } from "../../langgraph/saver.js";
 import { compiledOf, saverKey } from "../../pregel/index.js";
 import { requireGraph } from "../assistants/lookup.js";
+import type { Audience } from "../audience/audience.js";
 import type { ServerContext } from "../context.js";
-import { badRequest, refuseUpdate } from "../http/errors.js";
+import { badRequest } from "../http/errors.js";
 import { runFields, safeRun } from "../http/guard.js";
 import { MAX_PAGE } from "../http/schema.js";
 
@@ -19,6 +20,7 @@ export const superstepsSchema = z.array(z.strictObject({ updates: z.array(update
 /** Creates a thread with a history. It is built in memory and then imported, so that it appears whole or not at all. */
 export async function createWithSupersteps(
   server: ServerContext,
+  audience: Audience,
   threadId: string,
   metadata: Record<string, unknown>,
   supersteps: z.infer<typeof superstepsSchema>,
@@ -38,6 +40,6 @@ export async function createWithSupersteps(
   await scratch.updateThread(threadId, metadata);
   await graph
     .bulkUpdateState({ configurable: { thread_id: threadId, ...saverKey(scratch) } }, steps)
-    .catch(refuseUpdate);
+    .catch(audience.refuseUpdate);
   await server.saver.importThread(scratch.exportThread(threadId));
 }

@@ -44,7 +44,7 @@ export function threadRoutes(route: AddRoute, server: ServerContext): void {
     await requester.require("thread.create", { threadId });
     if (supersteps?.length) await requester.require("state.update", { threadId });
     try {
-      if (supersteps?.length) await createWithSupersteps(server, threadId, metadata ?? {}, supersteps);
+      if (supersteps?.length) await createWithSupersteps(server, audience, threadId, metadata ?? {}, supersteps);
       else await write(threadId, metadata, "new");
     } catch (error) {
       if (if_exists !== "do_nothing" || !hasCode(error, "thread_exists")) throw error;
@@ -70,11 +70,11 @@ export function threadRoutes(route: AddRoute, server: ServerContext): void {
     return respond(audience, req.param("thread"));
   });
 
-  route("PATCH /threads/:thread", "thread.update", async ({ req, audience }) => {
-    await write(req.param("thread"), (await readBody(req.raw, patch, settings)).metadata, "existing");
-    return req.header("prefer") === "return=minimal"
-      ? new Response(null, { status: 204 })
-      : respond(audience, req.param("thread"));
+  route("PATCH /threads/:thread", "thread.update", async ({ req, requester, audience }) => {
+    const threadId = req.param("thread");
+    await write(threadId, (await readBody(req.raw, patch, settings)).metadata, "existing");
+    const isShown = req.header("prefer") !== "return=minimal" && (await requester.may("thread.read", { threadId }));
+    return isShown ? respond(audience, threadId) : new Response(null, { status: 204 });
   });
 
   route("DELETE /threads/:thread", "thread.delete", async ({ req }) => {

@@ -45,7 +45,7 @@ export interface PassContext extends Omit<PassOptions, "onProgress"> {
   readonly send: Send;
   readonly pushed: Set<string>;
   readonly pulled: Set<string>;
-  /** A turn may have stored items, so these go first. Whoever is shown the turn then has its memories too. */
+  /** A turn may have stored items, so these go first. An item that the hub refuses does not hold the turn back. */
   readonly items: {
     /** Sends those that have changed here. */
     send(): Promise<void>;
