@@ -3,13 +3,14 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { entries, ROOT } from "./entries.js";
 
+/** Both write the files that they share, so the one with the usual globals comes last. */
+export const DECLARATION_PROJECTS: readonly string[] = ["adapters/cloudflare", "scripts/tsconfig.build.json"];
+
 /** Writes the declarations of both module formats into `dist`. */
 export function writeDeclarations(dist: string): void {
   const tsc = join(ROOT, "node_modules/typescript/bin/tsc");
-  execFileSync(process.execPath, [tsc, "-p", "scripts/tsconfig.build.json", "--outDir", dist], {
-    cwd: ROOT,
-    stdio: "inherit",
-  });
+  for (const project of DECLARATION_PROJECTS)
+    execFileSync(process.execPath, [tsc, "-p", project, "--outDir", dist], { cwd: ROOT, stdio: "inherit" });
   for (const file of readdirSync(dist, { recursive: true, encoding: "utf8" })) {
     if (file.endsWith(".d.ts")) copyForCommonJs(join(dist, file.slice(0, -".d.ts".length)));
   }

@@ -28,6 +28,9 @@ export const entries: readonly Entry[] = Object.entries(manifest.exports).flatMa
   return [{ specifier: manifest.name + subpath.slice(1), subpath, module, source: join(ROOT, `${module}.ts`) }];
 });
 
+/** `/cloudflare` imports a module that only workerd has. */
+export const portableEntries: readonly Entry[] = entries.filter(({ subpath }) => subpath !== "./cloudflare");
+
 /** For Vite's `resolve.alias`: the package's public names lead to its sources, so nothing needs a build first. */
 export const sourceAliases: { find: RegExp; replacement: string }[] = entries.map(({ specifier, source }) => ({
   find: new RegExp(`^${specifier}$`),

@@ -14,6 +14,7 @@ import type { AlarmStorage } from "./shared-alarm.js";
 export interface DurableObjectStorageLike extends AlarmStorage {
   readonly sql: { exec(query: string, ...bindings: unknown[]): { toArray(): Record<string, unknown>[] } };
   transactionSync<T>(closure: () => T): T;
+  sync(): Promise<void>;
 }
 
 type Coordination = Readonly<{ locks: SupervisedLocks; notices: Notices }>;
@@ -56,9 +57,15 @@ export class DurableObjectBackend implements Backend {
     return this.#withTable(() => this.#rows.read(request));
   }
 
-  // There is no flush to wait for: the output gate holds back all that the object sends until the write is durable.
   async commit(commit: Commit): Promise<boolean> {
     return this.#withTable(() => this.storage.transactionSync(() => this.#rows.apply(commit)));
+  }
+
+  /** The output gate holds back a response's start, but not the chunks of a JavaScript stream. */
+  async confirm(): Promise<void> {
+    // An object learns that it has been replaced only when it touches its storage.
+    this.#run("SELECT 1");
+    await this.storage.sync();
   }
 
   classify(error: unknown): "passing" | "full" | "permanent" {

@@ -100,6 +100,11 @@ export interface Backend {
    * causes. Returns the function that stops listening.
    */
   onUnload?(listener: () => void): () => void;
+  /**
+   * For a store whose commits resolve before they are durable. It resolves once all of them are, and rejects if this
+   * process has lost the store. A run waits for it before it reports anything as saved.
+   */
+  confirm?(): Promise<void>;
   /** Closes connections. A later call opens them again. */
   close?(): Promise<void>;
 }

@@ -23,7 +23,7 @@ export { runStreamOf } from "./events/run-stream.js";
 export type { Result } from "./execute/execute.js";
 export { type EngineOptions, leaseMsOf, RUN_OPTIONS, type RunOptions } from "./host.js";
 export { KeyTakenError, type RunKey } from "./idempotency.js";
-export { follow, join, type JoinOptions, runEvents } from "./readers.js";
+export { follow, type FollowOptions, join, type JoinOptions, runEvents } from "./readers.js";
 export { Reports, type RunEnd } from "./reports.js";
 export { actionOf, type Position, positionIn, type RunRequest, type StoredConfig } from "./request.js";
 export { errorFrom, Refusal } from "./results.js";

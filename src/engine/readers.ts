@@ -29,11 +29,19 @@ async function* eventsOf(
   const { host } = engine;
   try {
     const known = head ?? (host.graphs.size > 1 ? await host.thread(threadId).threads.readHead(threadId) : undefined);
-    yield* readEvents(await host.contextOf(threadId, known, run), target, {
+    const context = await host.contextOf(threadId, known, run);
+    const backend = context.threads.backend.shared;
+    const events = readEvents(context, target, {
       ...options,
       onIdle: (seen) => engine.wake(threadId, seen),
       ifDeleted: host.serving ? statusOf("failed", DELETED) : statusOf("empty"),
     });
+    if (!backend.confirm) return yield* events;
+    for await (const event of events) {
+      // Any event but a token may say that something has been saved.
+      if (event.mode !== "messages") await backend.confirm();
+      yield event;
+    }
   } catch (error) {
     throw inThread(error, threadId);
   }
@@ -98,13 +106,21 @@ export function join(
   })();
 }
 
+export interface FollowOptions {
+  readonly signal: AbortSignal;
+  /** The number of the run to start at. */
+  readonly from?: number | undefined;
+  /** Is called whenever the reader has had everything, and no run is unfinished. */
+  readonly onIdle?: (() => void) | undefined;
+}
+
 /** Waits for the runs after this number whose turn has come, or else for a change that none of them has made. */
 async function nextNews(
   engine: Engine,
   threadId: string,
   seen: Omit<Target, "id">,
   changes: ChangeFinder,
-  signal: AbortSignal,
+  { signal, onIdle }: FollowOptions,
 ): Promise<RunInfo[] | ThreadChange> {
   for await (const head of watchHead(engine.host.thread(threadId).threads, threadId, signal)) {
     const { run, last } = noteOf(threadId, head);
@@ -119,6 +135,7 @@ async function nextNews(
     else {
       const change = await changes.find(head);
       if (change) return change;
+      onIdle?.();
     }
   }
   return [];
@@ -126,14 +143,14 @@ async function nextNews(
 
 /**
  * The events of the thread's live run, or else of its last, and then of every later one. Between them come the changes
- * that no run of this store has made. With `from`, it starts at the run of that number. Only `signal` ends it.
+ * that no run of this store has made. Only `signal` ends it.
  */
 export async function* follow(
   engine: Engine,
   threadId: string,
-  signal: AbortSignal,
-  from?: number,
+  following: FollowOptions,
 ): AsyncGenerator<RunEvent | ThreadChange> {
+  const { signal, from } = following;
   const head = await upgraded(engine.host, threadId);
   const changes = new ChangeFinder(engine, threadId);
   const options = { signal, finalValues: threadValues, onEnding: changes.shown.bind(changes) };
@@ -143,7 +160,7 @@ export async function* follow(
   const start = isBehind ? from - 1 : first.number - (first.isQueued ? 1 : 0);
   if (isDue) yield* eventsOf(engine, threadId, first, options, { head, run });
   for (let seen: Omit<Target, "id"> = { ...first, number: start }; ; ) {
-    const news = await nextNews(engine, threadId, seen, changes, signal);
+    const news = await nextNews(engine, threadId, seen, changes, following);
     if (!Array.isArray(news)) {
       yield news;
       continue;

@@ -144,7 +144,9 @@ export function submit(host: Host, threadId: string, order: Order, call: Call): 
     result = (async () => {
       if (call.after) await call.after;
       if (own.fields.served) own.config = await host.servedConfig(threadId, own.fields, order.request);
-      return new Delivery(host, own, call, accept).deliver();
+      const delivered = await new Delivery(host, own, call, accept).deliver();
+      await own.context.threads.backend.shared.confirm?.();
+      return delivered;
     })();
     result.catch(reject);
   });

@@ -73,10 +73,10 @@ export class Requester {
 }
 
 /** The `user` among the arguments that follow a request. It is a copy, and so the same before and after it is stored. */
-export function userIn([given, ...more]: readonly unknown[]): unknown {
+export function userIn([given, ...more]: readonly unknown[], owner: string): unknown {
   // A Worker is called with its bindings and its context.
   const isFrameworks = more.length > 0 || FRAMEWORK_KEYS.some((key) => key in Object(given));
-  const { user } = optionsOf((isFrameworks ? {} : unlessEvent(given)) as { user?: unknown }, "fetch", {
+  const { user } = optionsOf((isFrameworks ? {} : unlessEvent(given)) as { user?: unknown }, owner, {
     user: true,
   });
   let json: string | undefined;

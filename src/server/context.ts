@@ -76,12 +76,16 @@ function sharedStoreOf(graphs: ReadonlyMap<string, Graph>): BaseStore | undefine
   return store;
 }
 
-export function serverContext(given: Readonly<Record<string, Graph>>, settings: Settings): ServerContext {
+export function serverContext(
+  given: Readonly<Record<string, Graph>>,
+  settings: Settings,
+  defaultStore?: () => BaseStore,
+): ServerContext {
   const graphs = new Map(Object.entries(given ?? {}));
   if (graphs.size === 0 || typeof given.invoke === "function") {
     throw invalidArgument("agentServer needs graphs by their assistant ids, such as { agent: graph }.");
   }
-  const store = sharedStoreOf(graphs);
+  const store = sharedStoreOf(graphs) ?? defaultStore?.();
   const saver = [...graphs.values()][0]?.checkpointer as EdgeSaver;
   const core = coreOf(saver, "The checkpointer");
   const { onRunEnd, onError } = settings;

@@ -1,5 +1,5 @@
 export type { Graph } from "../pregel/index.js";
 export type { Action } from "./access.js";
-export type { Connection } from "./http/connection.js";
+export type { Connection } from "../link/connection.js";
 export type { AgentServerOptions } from "./options.js";
 export { type AgentServer, agentServer } from "./server.js";

@@ -1,11 +1,23 @@
 import type { Hono, HonoRequest } from "hono";
 import type { Action, Requester } from "./access.js";
 import type { Audience } from "./audience/audience.js";
+import type { Filter } from "./protocol/filter.js";
+
+/** The holder of a socket, who passes an endless stream on to its client. */
+export interface Relay {
+  /** Whether the stream takes the place of one that was lost when its object hibernated. */
+  readonly isResumed: boolean;
+  /** The subscriptions of a socket of protocol v2, which stand in for the request's filter. */
+  readonly filters: (() => readonly Filter[]) | undefined;
+  /** Is called once the stream would miss no change, and whenever it is idle. `known` is the header to resume it with. */
+  onReady(known: string | undefined): void;
+}
 
 /** Who has made a request, and what they are shown. */
 interface Caller {
   readonly requester: Requester;
   readonly audience: Audience;
+  readonly relay: Relay | undefined;
 }
 
 export type App = Hono<{ Bindings: Caller }>;
@@ -30,9 +42,10 @@ export type AddRoute = <Path extends string>(
 export function routesOn(app: App): AddRoute {
   return (route, access, handler) => {
     const [method, path] = route.split(" ") as [string, string];
-    app.on(method, path, async ({ req, env: { requester, audience } }) => {
-      if (access !== "asks" && access !== "open") await requester.require(access, { threadId: req.param("thread") });
-      return handler({ req: req as never, requester, audience });
+    app.on(method, path, async ({ req, env: caller }) => {
+      if (access !== "asks" && access !== "open")
+        await caller.requester.require(access, { threadId: req.param("thread") });
+      return handler({ ...caller, req: req as never });
     });
   };
 }

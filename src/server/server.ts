@@ -2,6 +2,10 @@ import { Hono } from "hono";
 import { cors } from "hono/cors";
 import type { Graph } from "../pregel/index.js";
 import { quote } from "../base/errors.js";
+import type { Connection } from "../link/connection.js";
+import { KNOWN_HEADER } from "../link/differences.js";
+import { type PlainRequest, requestFrom } from "../link/exchange.js";
+import { answerByPort, type PortMessage } from "../link/port.js";
 import { Requester, userIn } from "./access.js";
 import { graphRoutes } from "./assistants/graphs.js";
 import { assistantRoutes } from "./assistants/routes.js";
@@ -9,11 +13,12 @@ import { Audience } from "./audience/audience.js";
 import { classicRoutes } from "./classic/index.js";
 import { type ServerContext, serverContext } from "./context.js";
 import { refuseCrossSite, requireJsonType } from "./http/body.js";
-import { type Connection, connectionTo } from "./http/connection.js";
+import { connectionTo } from "./http/connection.js";
 import { errorResponse, HttpError } from "./http/errors.js";
+import { Shortener } from "./http/shortener.js";
 import { type AgentServerOptions, settingsOf } from "./options.js";
 import { protocolRoutes } from "./protocol/index.js";
-import { type App, routesOn } from "./router.js";
+import { type App, type Relay, routesOn } from "./router.js";
 import { infoRoutes } from "./routes/info.js";
 import { refusedRoutes } from "./routes/refused.js";
 import { stateRoutes } from "./routes/state.js";
@@ -29,13 +34,15 @@ export interface AgentServer<User = unknown> {
   readonly fetch: (request: Request, options?: { readonly user?: User | undefined }) => Promise<Response>;
   /** Spread it into `useStream` or `new Client` to call this server with no network. */
   readonly connection: Connection;
+  /** In a Web Worker, answers a page's `connect(worker)`: `addEventListener("message", server.onMessage)`. */
+  readonly onMessage: (event: PortMessage) => void;
   /** Continues a thread's crashed and queued runs, and resolves when they have ended and `onRunEnd` has been told. */
   readonly recover: (threadId: string) => Promise<void>;
 }
 
 const EXPOSED_HEADERS = ["Content-Location", "Location", "X-Pagination-Next", "X-Pagination-Total"];
 
-export function routerOf(server: ServerContext): App {
+export function routerOf(server: ServerContext, flags: object = {}): App {
   const { basePath, cors: allowed, onError } = server.settings;
   const app: App = new Hono().basePath(basePath) as never;
   if (allowed) {
@@ -53,8 +60,8 @@ export function routerOf(server: ServerContext): App {
   app.onError((error) => errorResponse(error, onError));
   const route = routesOn(app);
   refusedRoutes(route);
+  infoRoutes(route, flags);
   for (const add of [
-    infoRoutes,
     assistantRoutes,
     graphRoutes,
     threadRoutes,
@@ -71,6 +78,42 @@ export function routerOf(server: ServerContext): App {
   return app;
 }
 
+export type Handler = (request: Request, requester: Requester, relay?: Relay) => Promise<Response>;
+
+/** A server, and the handler behind its `fetch`. `flags` tell clients what its host adds. */
+export function serve(server: ServerContext, flags: object = {}): [AgentServer, Handler] {
+  const { settings, engine, reports, privateFields, core } = server;
+  const app = routerOf(server, flags);
+  const handlerFor = (kind: "local" | "remote"): Handler => {
+    const plain = new Audience(kind, settings, privateFields, core.values);
+    return async (request, requester, relay) => {
+      if (reports.isSweepDue) engine.host.serving?.keepAlive(reports.sweep());
+      const known = request.headers.get(KNOWN_HEADER);
+      if (known === null) return app.fetch(request, { requester, audience: plain, relay });
+      const audience = new Audience(kind, settings, privateFields, core.values, new Shortener(known));
+      const response = await app.fetch(request, { requester, audience, relay });
+      // No other client could read it.
+      if (!response.headers.has("cache-control")) response.headers.set("cache-control", "no-store");
+      return response;
+    };
+  };
+  const [remote, local] = [handlerFor("remote"), handlerFor("local")];
+  const inProgram = (request: Request): Promise<Response> => local(request, new Requester(undefined, settings));
+  // A page does not know its worker's base path.
+  const fromPage = (sent: PlainRequest, signal: AbortSignal): Promise<Response> =>
+    inProgram(requestFrom({ ...sent, url: sent.url.replace(/^[^/]*\/\/[^/]*/, `$&${settings.basePath}`) }, signal));
+  const agent: AgentServer = {
+    fetch: async (request, ...rest) => remote(request, new Requester(userIn(rest, "fetch"), settings)),
+    connection: connectionTo(inProgram, settings.basePath),
+    onMessage: (event) => void answerByPort(event, fromPage).catch(settings.onError),
+    async recover(threadId) {
+      await engine.recover(threadId);
+      await reports.deliver(threadId, true);
+    },
+  };
+  return [agent, remote];
+}
+
 /**
  * Serves graphs over LangGraph's HTTP API, for `useStream`, `Client` and `RemoteGraph`. The keys are assistant ids, and
  * the graphs share one saver from this package. It does no I/O until it is called.
@@ -83,23 +126,5 @@ export function agentServer<User = unknown>(
   graphs: Readonly<Record<string, Graph>>,
   options: AgentServerOptions<User> = {},
 ): AgentServer<User> {
-  const server = serverContext(graphs, settingsOf(options as AgentServerOptions));
-  const { settings, engine, reports, privateFields, core } = server;
-  const app = routerOf(server);
-  const fetchFor = (kind: "local" | "remote"): AgentServer<User>["fetch"] => {
-    const audience = new Audience(kind, settings, privateFields, core.values);
-    return async (request, ...rest) => {
-      const requester = new Requester(userIn(rest), settings);
-      if (reports.isSweepDue) engine.host.serving?.keepAlive(reports.sweep());
-      return app.fetch(request, { requester, audience });
-    };
-  };
-  return {
-    fetch: fetchFor("remote"),
-    connection: connectionTo(fetchFor("local"), settings.basePath),
-    async recover(threadId) {
-      await engine.recover(threadId);
-      await reports.deliver(threadId, true);
-    },
-  };
+  return serve(serverContext(graphs, settingsOf(options as AgentServerOptions)))[0];
 }

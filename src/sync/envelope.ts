@@ -93,3 +93,6 @@ export async function readBody(
   }
   return concatBytes(parts);
 }
+
+/** In the replies of a hub that tells of its changes, in a stream at its own address. */
+export const NOTICES_HEADER = "edge-notices";

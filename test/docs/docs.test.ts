@@ -38,7 +38,8 @@ it.each([
   ["a browser or Node", ["DOM", "DOM.Iterable"], "node"],
 ])("has examples for %s that type-check", async (runtime, lib, types) => {
   const examples = EXAMPLES.filter(
-    ({ code }) => /"(cloudflare:workers|agents)"/.test(code) === (runtime === "Workers"),
+    ({ code }) =>
+      /"(cloudflare:workers|agents|langgraph-checkpoint-edge\/cloudflare)"/.test(code) === (runtime === "Workers"),
   );
   const paths = Object.fromEntries(entries.map(({ specifier, source }) => [specifier, [source]]));
   const options = { strict: true, noEmit: true, skipLibCheck: true, module: "NodeNext", lib: ["ES2023", ...lib] };

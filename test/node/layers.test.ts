@@ -6,6 +6,8 @@ import { ROOT } from "../../scripts/entries.js";
 /** A layer may import only from itself and from those before it. docs/architecture.md describes them. */
 const LAYERS = [
   "base",
+  "link",
+  "client",
   "backend",
   "testing",
   "codec",
@@ -22,6 +24,7 @@ const LAYERS = [
 ];
 const FACADES = ["threads", "items", "runs", "pregel", "sync", "engine", "agent", "server"];
 const ADAPTER_API = /^src\/(base\/|backend\/|langgraph\/(saver|options|sharing|supervision)\.js)/;
+const HOST_API = /^src\/(link\/socket|server(\/hosting)?\/index)\.js/;
 
 const posix = (path) => path.split(sep).join("/");
 const layerOf = (path) => /^src\/([^/]+)\//.exec(path)?.[1];
@@ -55,6 +58,7 @@ describe("the imports", () => {
       FACADES.includes(layerOf(target)) &&
       layerOf(file) !== layerOf(target) &&
       target !== `src/${layerOf(target)}/index.js` &&
+      !(file.startsWith("src/server/hosting/") && target === "src/sync/hub/index.js") &&
       !(layerOf(file) === "sync" && target === "src/threads/replication/index.js");
     expect(core.filter(bypasses)).toEqual([]);
   });
@@ -87,6 +91,11 @@ describe("the imports", () => {
     expect(targets.filter((target) => !allowed.test(target))).toEqual([]);
   });
 
+  it("keep the client out of every other layer, and hosting out of a server's bundle", () => {
+    for (const folder of ["src/client/", "src/server/hosting/"])
+      expect(core.filter(({ file, target }) => target.startsWith(folder) && !file.startsWith(folder))).toEqual([]);
+  });
+
   it("keep Hono in the server, so that a saver's bundle has none of it", () => {
     const users = [...core, ...importsIn("adapters")].filter(({ target }) => /^hono(\/|$)/.test(target));
     expect(new Set(users.map(({ file }) => layerOf(file)))).toEqual(new Set(["server"]));
@@ -99,7 +108,8 @@ describe("the imports", () => {
   it("keep the core's internals out of the adapters", () => {
     const intoCore = importsIn("adapters").filter(({ target }) => target.startsWith("src/"));
     expect(intoCore.length).toBeGreaterThan(0);
-    expect(intoCore.filter(({ target }) => !ADAPTER_API.test(target))).toEqual([]);
+    const hosts = ({ file, target }) => file.startsWith("adapters/cloudflare/") && HOST_API.test(target);
+    expect(intoCore.filter((each) => !ADAPTER_API.test(each.target) && !hosts(each))).toEqual([]);
   });
 });
 

@@ -10,6 +10,7 @@ import { InMemorySaver, MemoryBackend } from "../../adapters/memory/index.js";
 import { SQLiteSaver } from "../../adapters/sqlite/index.js";
 import { durableThread, interrupt } from "../../src/agent/index.js";
 import { humanInTheLoopMiddleware, withApproval } from "../../src/agent/middleware/index.js";
+import { connect } from "../../src/client/index.js";
 import { EdgeSaver, EdgeStore, migrate } from "../../src/index.js";
 import { agentServer } from "../../src/server/index.js";
 import { syncClient, syncServer } from "../../src/sync/index.js";
@@ -52,6 +53,7 @@ const PLACES: Record<string, (options: never) => unknown> = {
   "EdgeStore.search": (options) => store.search(["a"], options),
   "EdgeStore.listNamespaces": (options) => store.listNamespaces(options),
   "EdgeStore.sweepExpiredItems": (options) => store.sweepExpiredItems(options),
+  connect: (options) => connect("https://server.invalid", options),
   migrate: (options) => migrate(saver, new InMemorySaver(), options),
   "InMemorySaver.constructor": (options) => new InMemorySaver(options),
   "IndexedDBSaver.constructor": (options) => new IndexedDBSaver(options),
@@ -86,6 +88,9 @@ const NOT_CHECKED = [
   // An adapter implements these.
   "Locks.acquire",
   "Locks.steal",
+  // Only workerd can load these. They are checked as `AgentServer.fetch` and `DurableObjectSaver.constructor`.
+  "forward",
+  "AgentObjectOptions.saver",
   // They are those of `Error`.
   "CheckpointError.constructor",
   // It takes a whole thread, as the page before gave it.

@@ -10,12 +10,12 @@ import { Miniflare } from "miniflare";
 import { chromium } from "playwright";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { chromiumLaunchOptions } from "../../scripts/chromium.js";
-import { entries, ROOT } from "../../scripts/entries.js";
+import { portableEntries, ROOT } from "../../scripts/entries.js";
 import { compile } from "./compile.js";
 import { createApp, install, pack, readManifest, run, snapshotRepository, testedPeers, tool } from "./workspace.js";
 
 const NAME = "langgraph-checkpoint-edge";
-const specifiers = entries.map(({ specifier }) => specifier);
+const specifiers = portableEntries.map(({ specifier }) => specifier);
 const REPLY = ["AIMessage calling", "ToolMessage noon"];
 const CHAT = ["SystemMessage rules", ...REPLY, "HumanMessage time?", ...REPLY];
 const TOOLS = ["jest@30.5.2", "typescript@5.9.3"];
@@ -123,7 +123,7 @@ describe("the tarball", () => {
   it("works in Jest, with no transform", async () => {
     const config = JSON.stringify({ transform: {}, testMatch: ["<rootDir>/jest.test.cjs"], testTimeout: 60_000 });
     const result = await node(app, "node_modules/jest/bin/jest.js", "--config", config, "--no-cache", "--json");
-    expect(result.numPassedTests).toBeGreaterThan(entries.length);
+    expect(result.numPassedTests).toBeGreaterThan(portableEntries.length);
   });
 
   it("works or fails clearly in a program that has both formats", async () => {
@@ -190,6 +190,7 @@ describe("the published types", () => {
     const { errors, output } = await compile(app, 7, {
       type: "module",
       options: { module: "NodeNext", lib: ["ES2022", ...lib] },
+      inWorkers: environment === "Workers",
       files: files.map((file) => join(ROOT, "node_modules", file)),
     });
     expect(errors).toEqual([]);
@@ -208,7 +209,7 @@ describe("the published types", () => {
   ])("compile in TypeScript 5 under %s, in a project of type %s", async (moduleResolution, type, module, extension) => {
     const { errors, output } = await compile(app, 5, { type, options: { module, moduleResolution } });
     expect(errors).toEqual([]);
-    for (const entry of entries) expect(output).toContain(`${NAME}/dist/${entry.module}.${extension}`);
+    for (const entry of portableEntries) expect(output).toContain(`${NAME}/dist/${entry.module}.${extension}`);
   });
 });
 

@@ -2,6 +2,7 @@ import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
+import { DECLARATION_PROJECTS } from "../../scripts/declarations.js";
 import { entries, ROOT } from "../../scripts/entries.js";
 import { run, tool } from "../package/workspace.js";
 
@@ -49,7 +50,7 @@ it("has the public API that the report records", async () => {
   const folder = await mkdtemp(join(tmpdir(), "declarations-"));
   onTestFinished(() => rm(folder, { recursive: true }));
   const flags = ["--emitDeclarationOnly", "--removeComments", "--declarationMap", "false", "--outDir", folder];
-  await run(ROOT, tool("tsc"), "-p", "scripts/tsconfig.build.json", ...flags);
+  for (const project of DECLARATION_PROJECTS) await run(ROOT, tool("tsc"), "-p", project, ...flags);
   const found = new Set();
   const lines = [];
   for (const { specifier, source } of entries) {

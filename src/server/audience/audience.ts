@@ -11,6 +11,7 @@ import type { ValueCodec } from "../../langgraph/values.js";
 import { TOOL_ERROR_ENDING } from "../../pregel/index.js";
 import { HttpError, isClientsFault } from "../http/errors.js";
 import { encodeJson } from "../http/json.js";
+import type { Shortener } from "../http/shortener.js";
 import type { Settings } from "../options.js";
 import type { PrivateFields } from "./private-fields.js";
 
@@ -27,11 +28,20 @@ export interface ShownError {
 /** What one kind of client is shown. One in the server's own program sees the text of errors, and a remote one does not. */
 export class Audience {
   readonly fields: PrivateFields;
+  /** Present if the client can fill in what a response leaves out. The audience is then that of one response. */
+  readonly shortener: Shortener | undefined;
   readonly #isRemote: boolean;
   readonly #settings: Settings;
   readonly #values: ValueCodec;
 
-  constructor(kind: "local" | "remote", settings: Settings, fields: PrivateFields, values: ValueCodec) {
+  constructor(
+    kind: "local" | "remote",
+    settings: Settings,
+    fields: PrivateFields,
+    values: ValueCodec,
+    shortener?: Shortener,
+  ) {
+    this.shortener = shortener;
     this.fields = fields;
     this.#isRemote = kind === "remote";
     this.#settings = settings;
@@ -54,12 +64,16 @@ export class Audience {
     return message === undefined ? text : (this.#textOf({ name: name || "Error", message }) ?? "The model failed.");
   }
 
-  readonly json = (value: unknown): string | Promise<string> =>
-    encodeJson(
+  /** Every result must be sent, in order. */
+  readonly json = (value: unknown): string | Promise<string> => {
+    const text = encodeJson(
       value,
       (object) =>
         this.#withoutToolError(object) ?? this.#withoutModelError(object) ?? this.#values.encodeCustom(object),
     );
+    const shorten = this.shortener?.shorten;
+    return !shorten ? text : typeof text === "string" ? shorten(text) : text.then(shorten);
+  };
 
   async response(value: unknown, headers: Record<string, string> = {}): Promise<Response> {
     return new Response(await this.json(value), { headers: { "Content-Type": "application/json", ...headers } });

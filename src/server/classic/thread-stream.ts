@@ -1,11 +1,19 @@
 import { z } from "zod/v4";
-import { changeIdOf, follow, logOfEventId, type RunEvent, type RunInfo } from "../../engine/index.js";
+import {
+  changeIdOf,
+  follow,
+  type FollowOptions,
+  logOfEventId,
+  type RunEvent,
+  type RunInfo,
+} from "../../engine/index.js";
 import type { Audience } from "../audience/audience.js";
 import { shownEvents } from "../audience/events.js";
 import { requireThread, type ServerContext, type StoredThread } from "../context.js";
+import { followResponse } from "../following.js";
 import { readQuery } from "../http/body.js";
 import { listOf } from "../http/schema.js";
-import { eventStream, type Frame } from "../http/sse.js";
+import type { Frame } from "../http/sse.js";
 import type { AddRoute } from "../router.js";
 import { holdsInterrupts, lastFrameId, RunFrames } from "./frames.js";
 import { frameOptionsOf } from "./reading.js";
@@ -53,7 +61,7 @@ async function* threadFrames(
   audience: Audience,
   [{ threadId, head }, earlier]: readonly [StoredThread, readonly RunInfo[]],
   follower: Follower,
-  signal: AbortSignal,
+  options: FollowOptions,
 ): AsyncGenerator<Frame[]> {
   const { modes, after } = follower;
   const first = after
@@ -63,7 +71,7 @@ async function* threadFrames(
       : (earlier.findLast(({ phase }) => phase === "ended")?.number ?? 0);
   const past = new Set(earlier.flatMap(({ id, phase }) => (after === undefined && phase === "ended" ? id : [])));
   let current: { readonly runId: string | undefined; readonly frames: RunFrames } | undefined;
-  for await (const event of shownEvents(audience, follow(engine, threadId, signal, first))) {
+  for await (const event of shownEvents(audience, follow(engine, threadId, { ...options, from: first }))) {
     if (event.mode === "change") {
       if (after === undefined && event.id === changeIdOf(head)) continue;
       // At a gap, the SDK reads the thread again.
@@ -84,7 +92,8 @@ async function* threadFrames(
 }
 
 export function threadStreamRoute(route: AddRoute, server: ServerContext): void {
-  route("GET /threads/:thread/stream", "thread.read", async ({ req, audience }) => {
+  route("GET /threads/:thread/stream", "thread.read", async (call) => {
+    const { req, audience } = call;
     const { stream_mode, stream_modes } = readQuery(req, query, "stream_mode", "stream_modes");
     const given = [...stream_mode, ...stream_modes];
     const modes = new Set<Mode>(given.length > 0 ? given : ["run_modes"]);
@@ -94,14 +103,11 @@ export function threadStreamRoute(route: AddRoute, server: ServerContext): void 
     // A thread that was deleted and begun again numbers its runs from the start.
     const after = last && logOfEventId(last) > (earlier.at(-1)?.number ?? 0) ? "" : last;
     const path = `/threads/${encodeURIComponent(thread.threadId)}/stream`;
-    return eventStream(
-      req.raw,
-      (signal) => threadFrames(server, audience, [thread, earlier], { modes, after }, signal),
-      {
-        headers: { Location: `${path}?stream_modes=${[...modes].join()}` },
-        onError: server.settings.onError,
-        json: audience.json,
-      },
-    );
+    return followResponse(server, call, {
+      frames: (signal, onIdle) =>
+        threadFrames(server, audience, [thread, earlier], { modes, after }, { signal, onIdle }),
+      isBusy: earlier.some(({ phase }) => phase !== "ended"),
+      headers: { Location: `${path}?stream_modes=${[...modes].join()}` },
+    });
   });
 }

@@ -11,18 +11,30 @@ export function requireJsonType(request: Request): void {
   throw new HttpError(415, "invalid_argument", "The body must be JSON, with Content-Type: application/json.");
 }
 
-/** A request with no body needs no preflight, so another site's page could send one with the user's cookies. */
-export function refuseCrossSite({ headers }: Request, { cors }: Settings): void {
-  if (headers.get("sec-fetch-site") !== "cross-site" || !headers.has("cookie")) return;
-  if ([cors?.origin].flat().includes(headers.get("origin") ?? "")) return;
-  throw new HttpError(
+function foreignSite(): HttpError {
+  return new HttpError(
     403,
     "invalid_argument",
     "This request comes from another site, which the cors option does not list.",
   );
 }
 
-async function readText(request: Request, limit: number): Promise<string> {
+/** A request with no body needs no preflight, so another site's page could send one with the user's cookies. */
+export function refuseCrossSite({ headers }: Request, { cors }: Settings): void {
+  if (headers.get("sec-fetch-site") !== "cross-site" || !headers.has("cookie")) return;
+  if ([cors?.origin].flat().includes(headers.get("origin") ?? "")) return;
+  throw foreignSite();
+}
+
+/** A socket needs no preflight, and CORS does not keep a page from reading it. Only a browser sends `Origin`. */
+export function refuseForeignSocket({ url, headers }: Request, { cors }: Settings): void {
+  const origin = headers.get("origin");
+  const allowed = [new URL(url).origin, cors?.origin].flat();
+  if (origin === null || allowed.includes(origin) || (allowed.includes("*") && !headers.has("cookie"))) return;
+  throw foreignSite();
+}
+
+export async function readText(request: Request, limit: number): Promise<string> {
   const tooLarge = (): HttpError =>
     new HttpError(413, "limit_exceeded", `The body is over the limit of ${limit} bytes.`);
   if (Number(request.headers.get("content-length")) > limit) throw tooLarge();

@@ -1,3 +1,4 @@
+import { HEARTBEAT, HEARTBEAT_MS } from "../../link/socket.js";
 import { publicError } from "./errors.js";
 
 /** One server-sent event. */
@@ -12,15 +13,16 @@ export interface EventStreamOptions {
   /** The server's `onError`. If the source throws, the stream ends with an `error` frame. */
   readonly onError: (error: unknown) => void;
   readonly json: (data: unknown) => string | Promise<string>;
+  /** Whether a socket carries it, which has a heartbeat of its own. The response then holds no timer. */
+  readonly isRelayed?: boolean;
+  /** Is called with each heartbeat. If it rejects, the connection is broken off, so that the client opens another. */
+  readonly check?: () => Promise<void>;
 }
 
-/** Comments keep proxies from closing a quiet stream, and let the SDK notice a dead connection. */
-const HEARTBEAT_MS = 5000;
-
 function frameText({ id, event }: Omit<Frame, "data">, json: string): string {
-  // An event's name may hold a node's name, and a line break in that would start a field of its own.
+  // An event's name may hold a node's name, and a control character in that would start a field or be read as a mark.
   const field = (name: string, value: string | undefined): string =>
-    value === undefined ? "" : `${name}: ${value.replace(/[\r\n]/g, encodeURIComponent)}\n`;
+    value === undefined ? "" : `${name}: ${value.replace(/\p{Cc}/gu, encodeURIComponent)}\n`;
   return `${field("event", event)}data: ${json}\n${field("id", id)}\n`;
 }
 
@@ -44,7 +46,7 @@ export function eventStream(
 ): Response {
   return heldResponse(request, source, options, {
     contentType: "text/event-stream",
-    heartbeat: ": heartbeat\n\n",
+    heartbeat: HEARTBEAT,
     async text(frames) {
       let text = "";
       for (const frame of [frames].flat()) text += frameText(frame, await options.json(frame.data));
@@ -58,7 +60,7 @@ export function eventStream(
 export function heldResponse<T>(
   request: Request,
   source: (signal: AbortSignal) => AsyncIterable<T>,
-  { headers, onError }: EventStreamOptions,
+  { headers, onError, isRelayed, check }: EventStreamOptions,
   format: BodyFormat<T>,
 ): Response {
   const encoder = new TextEncoder();
@@ -88,7 +90,11 @@ export function heldResponse<T>(
     },
     async pull(controller) {
       const send = (text: string): void => controller.enqueue(encoder.encode(text));
-      heartbeat = setInterval(() => (controller.desiredSize ?? 0) > 0 && send(format.heartbeat), HEARTBEAT_MS);
+      const beat = (): void => {
+        if ((controller.desiredSize ?? 0) > 0) send(format.heartbeat);
+        check?.().catch((error: unknown) => (leave(), controller.error(error)));
+      };
+      if (!isRelayed) heartbeat = setInterval(beat, HEARTBEAT_MS);
       try {
         const next = await frames.next();
         const text = next.done ? undefined : await format.text(next.value);

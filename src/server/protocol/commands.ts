@@ -20,7 +20,7 @@ export type RunNotes = {
   readonly forks?: boolean;
 };
 
-const commandSchema = z.strictObject({ id: z.int().min(0), method: z.string(), params: fields.default({}) });
+export const commandSchema = z.strictObject({ id: z.int().min(0), method: z.string(), params: fields.default({}) });
 
 const strategy = z.enum(["reject", "interrupt", "rollback", "enqueue"]).nullish();
 const startSchema = z.strictObject({
@@ -96,7 +96,13 @@ const ERROR_CODES: Readonly<Record<string, ErrorCode>> = {
   unsupported: "not_supported",
   unknown_interrupt: "no_such_interrupt",
   thread_not_found: "no_such_run",
+  no_such_subscription: "no_such_subscription",
 };
+
+export function refusalOf(id: number, { status, code, message }: HttpError): ErrorResponse {
+  const error = ERROR_CODES[code] ?? (status < 500 ? "invalid_argument" : "unknown_error");
+  return { type: "error", id, error, code, message };
+}
 
 /** A refusal has the protocol's body and an HTTP status too, as on every other route. */
 export async function answerCommand(
@@ -114,8 +120,7 @@ export async function answerCommand(
     const meta = { thread_id: threadId, applied_through_seq: seqBefore(run.number) };
     return Response.json({ type: "success", id, result: { run_id: run.id }, meta } satisfies CommandResponse);
   } catch (cause) {
-    const { status, code, message } = publicError(cause, server.settings.onError);
-    const error = ERROR_CODES[code] ?? (status < 500 ? "invalid_argument" : "unknown_error");
-    return Response.json({ type: "error", id, error, code, message } satisfies ErrorResponse, { status });
+    const refusal = publicError(cause, server.settings.onError);
+    return Response.json(refusalOf(id, refusal), { status: refusal.status });
   }
 }

@@ -1,5 +1,12 @@
 import { sleep } from "../../base/backoff.js";
-import { follow, lastEventIds, logOfEventId, type RunInfo, type ThreadStatus } from "../../engine/index.js";
+import {
+  follow,
+  type FollowOptions,
+  lastEventIds,
+  logOfEventId,
+  type RunInfo,
+  type ThreadStatus,
+} from "../../engine/index.js";
 import type { Audience } from "../audience/audience.js";
 import { shownEvents } from "../audience/events.js";
 import type { ServerContext } from "../context.js";
@@ -65,7 +72,7 @@ export async function* threadEvents(
   audience: Audience,
   threadId: string,
   earlier: readonly RunInfo[],
-  signal: AbortSignal,
+  options: FollowOptions,
 ): AsyncGenerator<WireEvent[]> {
   const known = new Map(earlier.map((run) => [run.id as string | undefined, run]));
   const isBusy = !earlier.every(isFinished);
@@ -73,7 +80,7 @@ export async function* threadEvents(
   const questions = new Questions();
   let renderer: RunRenderer | undefined;
   let endedAt = 0;
-  for await (const event of shownEvents(audience, follow(server.engine, threadId, signal))) {
+  for await (const event of shownEvents(audience, follow(server.engine, threadId, options))) {
     if (event.mode === "change") {
       yield changeEvents(event, transcript, questions);
       endedAt = Date.now();
@@ -85,7 +92,7 @@ export async function* threadEvents(
       if (isBusy && before && isFinished(before)) continue;
       const run =
         before ?? (await server.engine.runs(threadId, logOfEventId(event.id))).find(({ id }) => id === event.runId);
-      if (run && run.createdAt <= endedAt) await sleep(QUEUE_GAP_MS, signal);
+      if (run && run.createdAt <= endedAt) await sleep(QUEUE_GAP_MS, options.signal);
       const hasLog = !lastEventIds(logOfEventId(event.id)).includes(event.id);
       renderer = new RunRenderer(await viewOf(server, threadId, run, before, hasLog), transcript, questions);
     }

@@ -5,6 +5,7 @@ import { CheckpointError, hasCode, invalidArgument } from "../../base/errors.js"
 import { coreOf, type SaverCore } from "../../langgraph/core.js";
 import type { EdgeSaver } from "../../langgraph/saver.js";
 import type { ThreadStore } from "../../threads/index.js";
+import { NOTICES_HEADER } from "../envelope.js";
 import { watchChanges } from "./changes.js";
 import { Loop } from "./loop.js";
 import type { HubOptions, PassResult, Replica, SyncConflict, SyncFailure, SyncProgress } from "../device/pass.js";
@@ -15,7 +16,7 @@ import { checkHubOptions } from "../device/transport.js";
 
 /** The options of {@link syncClient}. */
 export interface SyncClientOptions extends HubOptions {
-  /** How often a started client asks the hub for changes. Default: 15,000. */
+  /** How often a started client asks for changes, unless the hub tells of them. Default: 15,000. */
   readonly pollMs?: number | undefined;
   /** Lets an answer or a resume go ahead if the hub cannot be asked. Its tool may then also run on another device. */
   readonly answerOffline?: boolean | undefined;
@@ -78,7 +79,12 @@ class Client {
     const { threads } = core;
     checkHubOptions(options);
     this.#threads = threads;
-    this.#replica = openReplica(core, options);
+    const noticing: HubOptions["fetch"] = async (url, init) => {
+      const response = await fetch(url, init);
+      if (response.ok && response.headers.has(NOTICES_HEADER)) this.#loop?.listenTo(options);
+      return response;
+    };
+    this.#replica = openReplica(core, { ...options, fetch: options.fetch ?? noticing });
     this.#tabs = new Tabs(threads.backend, (report) => this.#hear(report));
     this.#pollMs = requireDelay(options.pollMs ?? 15_000, "pollMs");
     this.#onConflict = options.onConflict;

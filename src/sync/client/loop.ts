@@ -1,4 +1,6 @@
 import { backoffMs } from "../../base/backoff.js";
+import type { HubOptions } from "../device/pass.js";
+import { listenToHub } from "./notices.js";
 import type { Outcome } from "./status.js";
 import { Timer } from "../timer.js";
 
@@ -25,6 +27,9 @@ export class Loop {
   /** Whether something calls for a pass that no tab has begun since. */
   #isDue = false;
   #work: Promise<void> | undefined;
+  #isListening = false;
+  /** Whether the hub tells of its changes just now, so that it need not be asked. */
+  #isTold = false;
 
   /** `pass` waits for this client's turn, and then runs a pass if `isDue` still holds. */
   constructor(pollMs: number, pass: (signal: AbortSignal) => Promise<unknown>) {
@@ -50,8 +55,23 @@ export class Loop {
       this.#timer.set(backoffMs(this.#failures++, FIRST_RETRY_MS, Math.max(LAST_RETRY_MS, this.#pollMs)));
     else {
       this.#failures = 0;
-      this.#timer.set(this.#pollMs);
+      if (!this.#isTold) this.#timer.set(this.#pollMs);
     }
+  }
+
+  /** Call it when the hub has offered to tell of its changes. */
+  listenTo(options: HubOptions): void {
+    if (this.#isListening) return;
+    this.#isListening = true;
+    const onChange = (): void => {
+      this.#isTold = true;
+      this.retryNow();
+    };
+    const onOutage = (): void => {
+      if (this.#isTold && !this.#timer.isSet && !this.#stopped.signal.aborted) this.#timer.set(this.#pollMs);
+      this.#isTold = false;
+    };
+    void listenToHub(options, { onChange, onOutage }, this.#stopped.signal).then(() => (this.#isListening = false));
   }
 
   /** While the hub is failing, changes wait for the next retry. */

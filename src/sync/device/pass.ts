@@ -58,7 +58,7 @@ export interface PassContext extends Omit<PassOptions, "onProgress"> {
 export interface HubOptions {
   /** Where the application serves `syncServer`. */
   readonly url: string | URL;
-  /** Default: the global `fetch`. */
+  /** Is given every request, so the client then polls. Default: the global `fetch`. */
   readonly fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
   /** Sent with every request. A function is called for each, so that it can renew a token. */
   readonly headers?:

@@ -32,13 +32,17 @@ async function refusalOf(response: Response): Promise<CheckpointError> {
   }
 }
 
+export async function headersOf({ headers }: HubOptions): Promise<Headers> {
+  return new Headers(typeof headers === "function" ? await headers() : headers);
+}
+
 async function post(
   options: HubOptions,
   body: Uint8Array<ArrayBuffer>,
   signal: AbortSignal,
   advance: () => void,
 ): Promise<Uint8Array> {
-  const headers = new Headers(typeof options.headers === "function" ? await options.headers() : options.headers);
+  const headers = await headersOf(options);
   headers.set("content-type", CONTENT_TYPE);
   signal.throwIfAborted();
   // A browser's `fetch` throws if it is called as another object's method.

@@ -51,7 +51,7 @@ async function answer(threads: ThreadStore, request: SyncRequest): Promise<Wire>
   return statusToWire(await (request.kind === "pull" ? answerPull(threads, request) : answerPush(threads, request)));
 }
 
-function withCors(
+export function withCors(
   request: Request,
   response: Response,
   { origin, credentials }: NonNullable<SyncServerOptions["cors"]>,

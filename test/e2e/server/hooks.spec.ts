@@ -1,71 +1,21 @@
 // LangChain's two React hooks, unchanged, against a server in the page, in a Web Worker, in a Durable Object and on D1.
 import { randomUUID } from "node:crypto";
-import { join } from "node:path";
-import { test as base, expect, type Page } from "@playwright/test";
-import { bundle } from "../support/bundle.js";
-import { startWitness, type Witness } from "../support/witness.js";
-import { KillableWorkerd } from "../support/workerd.js";
+import { expect } from "@playwright/test";
+import { click, send, shows, test, turn } from "./chat.js";
 
-const fixture = (name: string) => join(import.meta.dirname, "fixture", name);
-
-const test = base.extend<{ errors: string[] }, { witness: Witness; workerd: KillableWorkerd }>({
-  witness: [
-    // oxlint-disable-next-line no-empty-pattern
-    async ({}, use) => {
-      const worker = await bundle(fixture("web-worker.ts"), "browser");
-      const witness = await startWitness(await bundle(fixture("page.ts"), "browser"), { worker });
-      await use(witness);
-      witness.close();
-    },
-    { scope: "worker" },
-  ],
-  workerd: [
-    async ({ witness }, use) => {
-      const script = await bundle(fixture("worker.ts"), "workerd");
-      const vars = { WITNESS: witness.url };
-      const workerd = new KillableWorkerd({ script, objects: { CHAT: "Chat" }, vars, keepsPort: true });
-      await workerd.start();
-      await use(workerd);
-      await workerd.dispose();
-    },
-    { scope: "worker" },
-  ],
-  errors: [
-    async ({ context }, use) => {
-      const errors: string[] = [];
-      context.on("console", (message) => message.type() === "error" && errors.push(message.text()));
-      context.on("weberror", (error) => errors.push(String(error.error())));
-      await use(errors);
-      expect(errors).toEqual([]);
-    },
-    { auto: true },
-  ],
-});
-
-const click = (page: Page, name: string) => page.getByRole("button", { name, exact: true }).click();
-
-async function send(page: Page, text: string, button = "Send") {
-  await page.getByRole("textbox").fill(text);
-  await click(page, button);
-}
-
-/** Waits until the page shows exactly this status and these messages. */
-async function shows(page: Page, status: "busy" | "ready", ...lines: string[]) {
-  await expect(page.locator("output, li")).toHaveText([status, ...lines]);
-}
-
-const turn = (text: string, said = text) => [`human: ${text}`, `ai: You said: ${said}`];
 const COUNT = "one two three four five";
 
 for (const hook of ["react", "classic"]) {
-  for (const place of ["page", "worker", "object", "d1"]) {
-    const isRemote = place === "object" || place === "d1";
+  for (const route of ["page", "worker", "object", "d1", "agent", "agent by connect", "agent by websocket"]) {
+    const [place, by = "stock"] = route.split(" by ");
+    const isRemote = place !== "page" && place !== "worker";
+    if (by === "websocket" && hook === "classic") continue;
 
-    test.describe(`${hook} hook, ${place}`, () => {
+    test.describe(`${hook} hook, ${route}`, () => {
       test.describe.configure({ mode: "parallel" });
       test.beforeEach(async ({ page, witness, workerd }) => {
         const api = isRemote ? `${workerd.url}/${place}/${randomUUID()}` : place;
-        await page.goto(`${witness.url}/?${new URLSearchParams({ hook, api })}`);
+        await page.goto(`${witness.url}/?${new URLSearchParams({ hook, api, by })}`);
       });
 
       test("streams a reply, and finishes it after a reload", async ({ page, witness }) => {
@@ -163,7 +113,7 @@ for (const hook of ["react", "classic"]) {
         await page.reload();
         await shows(page, "ready", ...turn(COUNT));
         // Chromium itself logs each connection that broke or was refused.
-        errors.splice(0, Infinity, ...errors.filter((text) => !text.startsWith("Failed to load resource: net::ERR_")));
+        errors.splice(0, Infinity, ...errors.filter((text) => !/net::ERR_/.test(text)));
       });
     });
   }

@@ -1,9 +1,11 @@
 import { useStream } from "@langchain/react";
 import type { HITLRequest } from "langchain";
+import { connect } from "langgraph-checkpoint-edge/client";
 import { type MouseEvent, useEffect, useState } from "react";
 import { createRoot } from "react-dom/client";
 
 await fetch("/api/session", { method: "POST" });
+const connection = connect("/api");
 
 function Chat() {
   // The thread's id is in the URL, so a reload opens the same thread. A new chat gets one with its first message.
@@ -12,7 +14,7 @@ function Chat() {
     history.replaceState(null, "", `#${id}`);
     setThreadId(id);
   };
-  const chat = useStream({ assistantId: "agent", threadId, onThreadId, apiUrl: `${location.origin}/api` });
+  const chat = useStream({ assistantId: "agent", threadId, onThreadId, ...connection });
   const [threads, setThreads] = useState<{ thread_id: string; metadata?: Record<string, unknown> | null }[]>([]);
   useEffect(() => {
     chat.client.threads.search({ select: ["thread_id", "metadata"], limit: 50 }).then(setThreads, console.error);

@@ -1,19 +1,13 @@
-import { DurableObject } from "cloudflare:workers";
-import { DurableObjectSaver, recoveryAlarm } from "langgraph-checkpoint-edge/durable-object";
-import { agentServer } from "langgraph-checkpoint-edge/server";
+import type { EdgeSaver } from "langgraph-checkpoint-edge";
+import { AgentObject, forward } from "langgraph-checkpoint-edge/cloudflare";
 import { makeAgent } from "./agent.js";
 
-/** One user's threads and their agent. The alarm finishes a run that a deploy or an eviction has cut short. */
-export class Chats extends DurableObject {
-  saver = new DurableObjectSaver(this.ctx.storage);
-  server = agentServer({ agent: makeAgent(this.saver) }, { basePath: "/api" });
-  recovery = recoveryAlarm(this.saver, this.server.recover);
-  fetch(request: Request) {
-    return this.server.fetch(request);
+/** One user's threads and their agent. It finishes a run that a deploy has cut short, and hibernates while idle. */
+export class Chats extends AgentObject {
+  graphs(saver: EdgeSaver) {
+    return { agent: makeAgent(saver) };
   }
-  alarm(info: AlarmInvocationInfo) {
-    return this.recovery.alarm(info);
-  }
+  options = { basePath: "/api" };
 }
 
 export default {
@@ -27,6 +21,7 @@ export default {
       const cookie = `user=${user ?? crypto.randomUUID()}; HttpOnly; SameSite=Strict; Max-Age=31536000${secure}`;
       return new Response(null, { status: 204, headers: { "Set-Cookie": cookie } });
     }
-    return user ? env.CHATS.getByName(user).fetch(request) : new Response("Sign in first.", { status: 401 });
+    if (!user) return new Response("Sign in first.", { status: 401 });
+    return forward(env.CHATS.getByName(user), request, { user });
   },
 };

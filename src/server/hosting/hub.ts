@@ -1,0 +1,64 @@
+import { hubChanges, NOTICES_HEADER, syncServer, withCors } from "../../sync/hub/index.js";
+import type { Action, Requester } from "../access.js";
+import type { ServerContext } from "../context.js";
+import { errorResponse, HttpError } from "../http/errors.js";
+import { toJson } from "../http/json.js";
+import { eventStream, type Frame } from "../http/sse.js";
+import type { Handler } from "../server.js";
+
+/** A device reads and writes the whole store, so its user must be allowed all of these, on no thread in particular. */
+const ACTIONS: readonly Action[] = [
+  "thread.list",
+  "thread.read",
+  "thread.create",
+  "thread.update",
+  "thread.delete",
+  "state.update",
+  "run.create",
+  "run.answer",
+  "run.steer",
+  "run.cancel",
+  "store.read",
+  "store.write",
+];
+
+/** The sync hub beside a server, under that server's rules. A GET gives a stream with an event for each change. */
+export function hubOf({ saver, core, settings, privateFields }: ServerContext, isOn: boolean | undefined): Handler {
+  const { cors, onError } = settings;
+  const hub = syncServer(saver, { onError });
+
+  const admit = async (requester: Requester): Promise<void> => {
+    if (isOn === false) throw new HttpError(404, "unsupported", "This server has no sync hub.");
+    if (!isOn && (await privateFields.areUsed())) {
+      const message = "A device would get this server's private fields. Its option sync: true allows that.";
+      throw new HttpError(403, "forbidden", message);
+    }
+    for (const action of ACTIONS) await requester.require(action);
+  };
+
+  const answer: Handler = async (request, requester, relay) => {
+    if (cors && request.method === "OPTIONS") return new Response(null, { status: 204 });
+    await admit(requester);
+    if (request.method !== "GET") {
+      const response = await hub.fetch(request);
+      response.headers.set(NOTICES_HEADER, "1");
+      response.headers.set("access-control-expose-headers", NOTICES_HEADER);
+      return response;
+    }
+    async function* frames(signal: AbortSignal): AsyncGenerator<Frame> {
+      const changes = hubChanges(core.threads, signal);
+      await changes.next();
+      relay?.onReady(undefined);
+      // A device may have missed changes before its stream was open.
+      if (!relay?.isResumed) yield { data: "changed" };
+      for await (const _ of changes) yield { data: "changed" };
+    }
+    const check = async (): Promise<void> => core.threads.backend.shared.confirm?.();
+    return eventStream(request, frames, { onError, json: toJson, isRelayed: relay !== undefined, check });
+  };
+
+  return async (request, requester, relay) => {
+    const response = await answer(request, requester, relay).catch((error: unknown) => errorResponse(error, onError));
+    return cors ? withCors(request, response, cors) : response;
+  };
+}

@@ -1,0 +1,37 @@
+import { isEndless, STREAM_PROTOCOL } from "../../link/socket.js";
+import { refuseForeignSocket } from "../http/body.js";
+import { HttpError } from "../http/errors.js";
+import type { Host } from "./host.js";
+import { type Attachment, Session, type Socket } from "./session.js";
+
+/** The sockets of one object. */
+export class Sockets {
+  readonly #host: Host;
+  readonly #sessions = new WeakMap<Socket, Session>();
+
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  /** Throws unless a socket may be opened by this request. It gives the socket's attachment and its subprotocol. */
+  admit(request: Request, user: unknown, isOwn: boolean): [Attachment, protocol: string | undefined] {
+    const { url, headers } = request;
+    if (!isOwn) refuseForeignSocket(request, this.#host.context.settings);
+    const isPlain = headers.get("sec-websocket-protocol") === STREAM_PROTOCOL;
+    if (!isEndless({ method: "POST", url }) && !(isPlain && isEndless({ method: "GET", url })))
+      throw new HttpError(404, "unsupported", "This server has no socket at this address.");
+    return isPlain ? [{ url, user }, STREAM_PROTOCOL] : [{ url, user, subscriptions: {} }, undefined];
+  }
+
+  /** Call it before anything else happens in an object that has woken, so that no stream misses a change. */
+  async resume(sockets: readonly Socket[]): Promise<void> {
+    for (const session of sockets.map((socket) => this.sessionOf(socket)))
+      if (session.attachment.request) await session.follow(true);
+  }
+
+  sessionOf(socket: Socket): Session {
+    const session = this.#sessions.get(socket) ?? new Session(this.#host, socket);
+    this.#sessions.set(socket, session);
+    return session;
+  }
+}

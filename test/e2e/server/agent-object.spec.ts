@@ -1,0 +1,180 @@
+// `AgentObject` and `forward` in a real workerd: hibernation, sockets, and who may reach what.
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Client } from "@langchain/langgraph-sdk";
+import { expect } from "@playwright/test";
+import { transcript, userInput } from "../../support/server.js";
+import { click, send, shows, test as base, turn } from "./chat.js";
+
+const test = base.extend({
+  object: async ({ context, witness, workerd }, use) => {
+    const user = randomUUID();
+    const at = (route) => `${workerd.url}/${route}/${user}`;
+    const api = at("agent");
+    await use({
+      user,
+      at,
+      api,
+      client: new Client({ apiUrl: api, apiKey: null }),
+      memory: async () => (await fetch(at("memory"))).json(),
+      async tab(query = {}) {
+        const page = await context.newPage();
+        await page.goto(`${witness.url}/?${new URLSearchParams({ hook: "react", api, ...query })}`);
+        return page;
+      },
+    });
+  },
+});
+test.describe.configure({ mode: "parallel" });
+
+/** Sends messages on a socket from a page, and resolves to the replies with the code that has closed it, if any. */
+function talk(page, url, messages, count, protocol?) {
+  return page.evaluate(
+    ([url, messages, count, protocol]) =>
+      new Promise((resolve) => {
+        const socket = new WebSocket(url.replace("http", "ws"), protocol);
+        const replies = [];
+        socket.onopen = () =>
+          messages.forEach((each) => socket.send(typeof each === "string" ? each : JSON.stringify(each)));
+        socket.onmessage = ({ data }) => replies.push(JSON.parse(data)) === count && resolve({ replies });
+        socket.onclose = ({ code }) => resolve({ replies, code });
+      }),
+    [url, messages, count, protocol],
+  );
+}
+
+test("hibernates under idle tabs and devices, stays so, and then tells each of the next turn", async ({ object }) => {
+  const { api, client, memory, tab } = object;
+  const tabs = [];
+  for (const by of ["stock", "websocket", "connect"]) {
+    const page = await tab({ by });
+    await send(page, by);
+    await shows(page, "ready", ...turn(by));
+    tabs.push({ by, page, threadId: new URL(page.url()).searchParams.get("thread") });
+  }
+  const classic = [];
+  const leave = new AbortController();
+  const joined = (async () => {
+    for await (const frame of client.threads.joinStream(tabs[0].threadId, { signal: leave.signal }))
+      classic.push(frame);
+  })().catch(() => {});
+  const { page: devices } = tabs[0];
+  await devices.evaluate((url) => {
+    globalThis.devices = [startSync({ url }), startSync({ url, headers: { Authorization: "Bearer token" } })];
+  }, `${api}/sync`);
+  const titles = () =>
+    devices.evaluate(() => Promise.all(globalThis.devices.map(async (each) => (await each.titles()).sort())));
+  await expect.poll(titles).toEqual(Array(2).fill(["connect", "stock", "websocket"]));
+
+  // Each look wakes the object, so a new instance shows that it has hibernated since the last.
+  const seen = [await memory()];
+  for (const _ of [1, 2]) seen.push(await sleep(20_000).then(memory));
+  expect(new Set(seen.map(({ instance }) => instance)).size).toBe(3);
+  expect(seen[2].sockets).toBe(seen[1].sockets);
+  expect(seen[2].sockets).toBeGreaterThanOrEqual(6);
+  expect(classic).toEqual([]);
+
+  await sleep(15_000);
+  for (const { by, page, threadId } of tabs) {
+    await client.runs.wait(threadId, "agent", { input: userInput("elsewhere") });
+    await shows(page, "ready", ...turn(by), ...turn("elsewhere"));
+    await send(page, "better", "Edit");
+    await shows(page, "ready", ...turn(by), ...turn("better"));
+  }
+  expect(classic.filter(({ data }) => data?.status === "run_done")).toHaveLength(2);
+  await client.threads.update(tabs[0].threadId, { metadata: { title: "renamed" } });
+  await expect.poll(titles).toEqual(Array(2).fill(["connect", "renamed", "websocket"]));
+  leave.abort();
+  await joined;
+});
+
+for (const by of ["stock", "websocket", "connect"]) {
+  test(`a tab by ${by} gets its next reply after its object was replaced`, async ({ object, errors }) => {
+    const page = await object.tab({ by });
+    await send(page, "pay");
+    await expect(page.getByRole("button", { name: "Pay 20?" })).toBeVisible();
+    const { instance } = await object.memory();
+    await fetch(object.at("replace"));
+    await expect.poll(async () => (await object.memory()).sockets).toBeGreaterThan(0);
+    expect((await object.memory()).instance).not.toBe(instance);
+    await click(page, "Pay 20?");
+    await shows(page, "ready", "human: pay", "ai:", "tool: approved", "ai: Result: approved");
+    errors.splice(0, Infinity, ...errors.filter((text) => !/net::ERR_/.test(text)));
+  });
+}
+
+test("serves ten tabs by connect over HTTP/1.1", async ({ object }) => {
+  const pages = [];
+  for (let i = 0; i < 10; i++) {
+    pages.push(await object.tab({ by: "connect" }));
+    await send(pages[i], `tab ${i}`);
+    await shows(pages[i], "ready", ...turn(`tab ${i}`));
+  }
+  await send(pages[0], "again");
+  await shows(pages[0], "ready", ...turn("tab 0"), ...turn("again"));
+  for (const page of pages) await page.close();
+  await expect.poll(async () => (await object.memory()).sockets).toBe(0);
+});
+
+test("opens the data of a saver that was wired by hand", async ({ object: { client, at } }) => {
+  await fetch(at("hand"));
+  expect(transcript((await client.threads.getState("old")).values)).toEqual(turn("hi"));
+});
+
+test("has a store, and takes its user from forward alone", async ({ object: { client, at, memory, user } }) => {
+  await client.store.putItem(["notes"], "a", { n: 1 });
+  expect(await client.store.getItem(["notes"], "a")).toMatchObject({ value: { n: 1 } });
+  const claim = JSON.stringify({ langgraphCheckpointEdge: { user: "admin" }, user: "admin" });
+  const headers = { user: claim, cf: claim, "cf-blob": claim, langgraphCheckpointEdge: claim };
+  for (const route of ["raw", "agent"]) await (await fetch(`${at(route)}/threads/none?user=admin`, { headers })).text();
+  expect((await memory()).users).toEqual([user, user, null, user]);
+});
+
+test("refuses a socket from another site, at another address, or for a thread that is forbidden", async ({
+  object,
+  witness,
+  context,
+  errors,
+}) => {
+  const events = (thread) => `${object.api}/threads/${thread}/stream/events`;
+  const subscribe = { id: 1, method: "subscription.subscribe", params: { channels: ["values"] } };
+  const page = await object.tab();
+  const foreign = await context.newPage();
+  await foreign.goto(`${witness.url.replace("127.0.0.1", "localhost")}/visit/foreign`);
+  for (const protocol of [undefined, "edge-stream"])
+    expect(await talk(foreign, events("t"), [subscribe], 1, protocol)).toEqual({ replies: [], code: 1006 });
+  expect((await talk(page, `${object.api}/threads/t/state`, [], 1, "edge-stream")).code).toBe(1006);
+  expect(errors.splice(0).map((text) => /code: (\d+)/.exec(text)?.[1])).toEqual(["403", "403", "404"]);
+
+  expect((await talk(page, events("forbidden"), [subscribe], 2)).code).toBe(4403);
+  expect((await talk(page, events("t"), ["{"], 1)).code).toBe(4400);
+  expect((await talk(page, events("t"), [{ method: "DELETE", headers: {} }], 1, "edge-stream")).code).toBe(4422);
+  const start = { id: 2, method: "run.start", params: { assistant_id: "agent", input: userInput("hi") } };
+  const wrong = [
+    start,
+    { ...subscribe, params: { channels: ["none"] } },
+    { id: 3, method: "subscription.unsubscribe", params: { subscription_id: "x" } },
+  ];
+  const { replies } = await talk(page, events("forbidden"), wrong, 3);
+  expect(replies.map(({ id, error }) => [id, error])).toEqual([
+    [2, "permission_denied"],
+    [1, "invalid_argument"],
+    [3, "no_such_subscription"],
+  ]);
+});
+
+test("gives each subscription of a socket its events, in order", async ({ object }) => {
+  const commands = [
+    { id: 1, method: "subscription.subscribe", params: { channels: ["lifecycle"], namespaces: [[]], depth: 0 } },
+    { id: 2, method: "subscription.subscribe", params: { channels: ["values"] } },
+    { id: 3, method: "run.start", params: { assistant_id: "agent", input: userInput("hi") } },
+  ];
+  const { replies } = await talk(await object.tab(), `${object.api}/threads/t/stream/events`, commands, 7);
+  const events = replies.filter(({ type }) => type === "event");
+  expect(events.map(({ params: { data } }) => data.event ?? transcript(data))).toEqual([
+    "running",
+    ["human: hi"],
+    turn("hi"),
+    "completed",
+  ]);
+});
