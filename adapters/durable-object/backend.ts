@@ -14,7 +14,7 @@ import type { AlarmStorage } from "./shared-alarm.js";
 export interface DurableObjectStorageLike extends AlarmStorage {
   readonly sql: { exec(query: string, ...bindings: unknown[]): { toArray(): Record<string, unknown>[] } };
   transactionSync<T>(closure: () => T): T;
-  sync(): Promise<void>;
+  sync?(): Promise<void>;
 }
 
 type Coordination = Readonly<{ locks: SupervisedLocks; notices: Notices }>;
@@ -65,7 +65,7 @@ export class DurableObjectBackend implements Backend {
   async confirm(): Promise<void> {
     // An object learns that it has been replaced only when it touches its storage.
     this.#run("SELECT 1");
-    await this.storage.sync();
+    await this.storage.sync?.();
   }
 
   classify(error: unknown): "passing" | "full" | "permanent" {

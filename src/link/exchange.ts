@@ -14,9 +14,9 @@ export interface PlainRequest {
 
 /** The end of a channel that is given a response. */
 export interface Receiver {
-  hear(message: string): void;
+  readonly hear: (message: string) => void;
   /** Without an error, the response is complete. */
-  end(error?: unknown): void;
+  readonly end: (error?: unknown) => void;
 }
 
 export function requestFrom({ url, method, headers, body }: PlainRequest, signal: AbortSignal): Request {

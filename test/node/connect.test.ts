@@ -22,7 +22,7 @@ function networkTo({ fetch }) {
     isDown: false,
     requests: [],
     cut: () => live.forEach((cut) => cut()),
-    async fetch(url, init) {
+    fetch: async (url, init) => {
       if (network.isDown) throw new TypeError("fetch failed");
       network.requests.push(`${init.method} ${new URL(url).pathname}`);
       const response = await fetch(new Request(url, init));
@@ -102,13 +102,12 @@ describe("on a chat of 200 turns with an image of 1 MB", () => {
   it("moves at most 30 kB for a turn of protocol v2 on a new stream", async () => {
     const { connection, server, network } = await longChat();
     network.bytes = 0;
-    const v2 = wire(connection, "t");
-    await v2.start("one two");
-    const stream = await v2.listen();
-    await stream.ended();
-    expect(network.bytes).toBeLessThan(30_000);
     const plain = await wire(server.connection, "t").listen();
-    await plain.ended();
+    const v2 = wire(connection, "t");
+    const stream = await v2.listen();
+    await v2.start("one two");
+    await Promise.all([stream, plain].map((each) => each.ended(2)));
+    expect(network.bytes).toBeLessThan(30_000);
     expect(transcript(stream.data("values").at(-1)).at(-1)).toBe("ai: You said: one two");
     expect(stream.data("values")).toEqual(plain.data("values"));
   });
