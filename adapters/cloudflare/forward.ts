@@ -1,5 +1,12 @@
 import { invalidArgument } from "../../src/base/errors.js";
-import { fetchOver, isEndless, MAX_SOCKET_BODY, SOCKET_HEADERS, STREAM_PROTOCOL } from "../../src/link/socket.js";
+import {
+  fetchOver,
+  isEndless,
+  MAX_SOCKET_BODY,
+  MAX_SOCKET_URL,
+  SOCKET_HEADERS,
+  STREAM_PROTOCOL,
+} from "../../src/link/socket.js";
 import { errorResponse, readText, userIn } from "../../src/server/hosting/index.js";
 import { withHandover } from "./handover.js";
 
@@ -42,7 +49,7 @@ export async function forward(
   if (typeof object?.fetch !== "function" || !(request instanceof Request))
     throw invalidArgument("forward takes an object's stub, such as env.CHATS.getByName(id), and a request.");
   const user = userIn([options], "forward");
-  const fits = Number(request.headers.get("content-length")) <= MAX_SOCKET_BODY;
+  const fits = Number(request.headers.get("content-length")) <= MAX_SOCKET_BODY && request.url.length <= MAX_SOCKET_URL;
   if (isEndless(request) && fits && !request.headers.has("upgrade")) return bridge(object, request, user);
   return object.fetch(new Request(request, withHandover({}, { user }, request)));
 }

@@ -1,13 +1,13 @@
 import { optionsOf } from "../base/arguments.js";
-import { invalidArgument } from "../base/errors.js";
+import { invalidArgument, messageOf } from "../base/errors.js";
 import { absoluteUrl, type Connection, connectionWith, privateAddress } from "../link/connection.js";
 import { KNOWN_HEADER } from "../link/differences.js";
 import { type PlainRequest, textOf, withText } from "../link/exchange.js";
-import { isEventStream, lastingStream, type Source } from "../link/lasting.js";
+import { isEventStream } from "../link/lasting.js";
 import type { MessageTarget } from "../link/port.js";
-import { isEndless } from "../link/socket.js";
 import { Pieces } from "./pieces.js";
-import { byFetch, byNetwork, byWorker, type Fetch, type Transport } from "./transports.js";
+import { withReconnects } from "./reconnects.js";
+import { byFetch, byNetwork, byWorker, type Fetch, HeadersError, type Transport, within } from "./transports.js";
 
 /** How many threads a connection remembers, and how many characters of each. */
 const MAX_THREADS = 8;
@@ -22,17 +22,14 @@ export interface ConnectOptions {
   readonly fetch?: Fetch | undefined;
 }
 
-/** A controller that also aborts with `outer`. */
-function within(outer: AbortSignal): AbortController {
-  const own = new AbortController();
-  if (outer.aborted) own.abort(outer.reason);
-  outer.addEventListener("abort", () => own.abort(outer.reason), { signal: own.signal });
-  return own;
-}
-
 function withHeaders(send: Transport, given: ConnectOptions["headers"]): Transport {
   return async (request, signal) => {
-    const own = new Headers(typeof given === "function" ? await given() : given);
+    let own: Headers;
+    try {
+      own = new Headers(typeof given === "function" ? await given() : given);
+    } catch (cause) {
+      throw new HeadersError(`The headers of connect could not be made. ${messageOf(cause)}`, { cause });
+    }
     return send({ ...request, headers: { ...request.headers, ...Object.fromEntries(own) } }, signal);
   };
 }
@@ -54,52 +51,7 @@ function withDifferences(send: Transport): Transport {
     );
     const isOurs =
       isEventStream(response) || (response.ok && response.headers.get("content-type") === "application/json");
-    return isOurs && response.body ? withText(response, pieces.fill(textOf(response)), () => left.abort()) : response;
-  };
-}
-
-async function* framesOf(items: AsyncIterable<Response | string>): AsyncGenerator<string> {
-  for await (const item of items) {
-    if (typeof item === "string") yield item;
-    else if (!isEventStream(item))
-      throw new TypeError(`The stream was refused with ${item.status}. ${await item.text()}`);
-  }
-}
-
-/** The request that goes on with a stream. Protocol v2 replays the last run, and its client skips what it has. */
-function againOf(request: PlainRequest, lastId: string | undefined): PlainRequest {
-  return lastId === undefined || request.method !== "GET"
-    ? request
-    : { ...request, headers: { ...request.headers, "last-event-id": lastId } };
-}
-
-/** Keeps an event stream open for its reader through any outage. A request that starts a run is never sent twice. */
-function withReconnects(send: Transport, apiUrl: string): Transport {
-  return async (request, signal) => {
-    const left = within(signal);
-    let source: Source = { isEndless: true, open: (lastId, own) => send(againOf(request, lastId), own) };
-    if (!isEndless(request)) {
-      const first = within(left.signal);
-      let unread: Response | undefined = await send(request, first.signal);
-      const location = isEventStream(unread) && unread.headers.get("location");
-      if (!location) return unread;
-      const rejoin =
-        request.method === "GET" ? request : { ...request, url: apiUrl + location, method: "GET", body: undefined };
-      source = {
-        isEndless: false,
-        async open(lastId, own) {
-          const response = unread;
-          unread = undefined;
-          own.addEventListener("abort", () => first.abort());
-          return response ?? send(againOf(rejoin, lastId), own);
-        },
-      };
-    }
-    const items = lastingStream(source, left.signal);
-    const response = (await items.next()).value as Response;
-    if (isEventStream(response)) return withText(response, framesOf(items), () => left.abort());
-    await items.return(undefined);
-    return response;
+    return isOurs && response.body ? withText(response, pieces.fill(textOf(response)), left.abort) : response;
   };
 }
 
@@ -140,7 +92,11 @@ export function connect(server: string | URL | MessageTarget, options: ConnectOp
       headers: Object.fromEntries(request.headers),
       body: (await request.text()) || undefined,
     };
+    const { credentials } = (init ?? {}) as Pick<PlainRequest, "credentials">;
     // The signal of a Request stops following its source once that Request is collected.
-    return send(plain, init?.signal ?? (input instanceof Request ? input : request).signal);
+    return send(
+      { ...plain, ...(credentials && { credentials }) },
+      init?.signal ?? (input instanceof Request ? input : request).signal,
+    );
   });
 }

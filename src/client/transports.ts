@@ -11,6 +11,15 @@ const START_MS = 30_000;
 export type Transport = (request: PlainRequest, signal: AbortSignal) => Promise<Response>;
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 
+/** The application's `headers` function has thrown its cause. */
+export class HeadersError extends Error {}
+
+/** A signal that aborts with `outer`, or by `abort`. */
+export function within(outer: AbortSignal): { readonly signal: AbortSignal; readonly abort: () => void } {
+  const own = new AbortController();
+  return { signal: AbortSignal.any([outer, own.signal]), abort: () => own.abort() };
+}
+
 export function byFetch(fetch: Fetch): Transport {
   return ({ url, ...init }, signal) => fetch(url, { ...init, signal });
 }
@@ -19,8 +28,8 @@ export function byFetch(fetch: Fetch): Transport {
 export function byNetwork(apiUrl: string): Transport {
   const http = byFetch((url, init) => fetch(url, init));
   let hasSockets: boolean | undefined;
-  const ask = async ({ headers }: PlainRequest, signal: AbortSignal): Promise<boolean> => {
-    const response = await http({ url: `${apiUrl}/info`, method: "GET", headers, body: undefined }, signal);
+  const ask = async (request: PlainRequest, signal: AbortSignal): Promise<boolean> => {
+    const response = await http({ ...request, url: `${apiUrl}/info`, method: "GET", body: undefined }, signal);
     const info = (await response.json().catch(() => {})) as { flags?: { sockets?: boolean } } | undefined;
     return response.ok && (hasSockets = info?.flags?.sockets === true);
   };

@@ -10,6 +10,7 @@ export interface PlainRequest {
   /** By their names in lower case. */
   readonly headers: Readonly<Record<string, string>>;
   readonly body: string | undefined;
+  readonly credentials?: "omit" | "same-origin" | "include";
 }
 
 /** The end of a channel that is given a response. */

@@ -9,9 +9,12 @@ const LAST_RETRY_MS = 5000;
 /** Beats are counted, and not time, since a hidden tab's timers run late. */
 const MAX_SILENT_BEATS = 5;
 
+/** A failure that another try would not mend. Its cause ends the stream. */
+export class Final extends Error {}
+
 export interface Source {
   /** `lastId` is that of the last event that has arrived. */
-  open(lastId: string | undefined, signal: AbortSignal): Promise<Response>;
+  readonly open: (lastId: string | undefined, signal: AbortSignal) => Promise<Response>;
   /** Whether even a clean end is an outage. */
   readonly isEndless: boolean;
   onOutage?(): void;
@@ -85,8 +88,9 @@ export async function* lastingStream(source: Source, signal: AbortSignal): Async
         }
         if (!source.isEndless) return;
       } else if (!isPassing(response)) return yield new Response((await response.text()) || null, response);
-    } catch {
+    } catch (error) {
       signal.throwIfAborted();
+      if (error instanceof Final) throw error.cause;
     } finally {
       attempt.close();
     }

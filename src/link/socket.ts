@@ -12,6 +12,7 @@ export const PING = "ping";
 export const COMPLETE = 1000;
 /** A hibernating socket has little room to keep its request in. */
 export const MAX_SOCKET_BODY = 4096;
+export const MAX_SOCKET_URL = 1024;
 /** The only headers that such a stream needs. No credential is among them. */
 export const SOCKET_HEADERS: readonly string[] = ["accept", "content-type", "last-event-id", "origin", KNOWN_HEADER];
 
@@ -59,7 +60,7 @@ export function fetchOver(socket: OpenSocket, request: PlainRequest, signal: Abo
 export async function fetchBySocket(request: PlainRequest, signal: AbortSignal): Promise<Response | undefined> {
   const { url, headers, body = "" } = request;
   const fits = Object.keys(headers).every((name) => SOCKET_HEADERS.includes(name)) && body.length <= MAX_SOCKET_BODY;
-  if (!fits || typeof WebSocket === "undefined") return undefined;
+  if (!fits || request.credentials === "omit" || typeof WebSocket === "undefined") return undefined;
   const socket = new WebSocket(url.replace(/^http/, "ws"), STREAM_PROTOCOL);
   const giveUp = (): void => socket.close();
   const timer = setTimeout(giveUp, HEARTBEAT_MS);

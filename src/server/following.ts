@@ -15,11 +15,12 @@ export function followResponse(
   { req, audience, relay }: RouteCall<never>,
   source: Following,
 ): Response {
+  const { json, known } = audience.sender();
   // Nothing changes while an object hibernates, so the client has all that a resumed stream would begin with.
   let isRepeating = relay?.isResumed === true && !source.isBusy;
   const onIdle = (): void => {
     isRepeating = false;
-    relay?.onReady(audience.shortener?.header);
+    relay?.onReady(known());
   };
   if (!isRepeating) onIdle();
   async function* frames(signal: AbortSignal): AsyncGenerator<readonly Frame[]> {
@@ -28,7 +29,7 @@ export function followResponse(
   return eventStream(req.raw, frames, {
     headers: source.headers,
     onError: settings.onError,
-    json: audience.json,
+    json,
     isRelayed: relay !== undefined,
     check: async () => core.threads.backend.shared.confirm?.(),
   });

@@ -25,7 +25,8 @@ export async function authorizeRun(
   if (threadId !== undefined && !stored && !spec.createsThread) throw noThread(threadId);
   const { graph_id } = await assistantFor(server, spec, stored);
   const thread = stored && server.engine.host.named(stored.threadId, graph_id);
-  if (await steers(requireGraph(server, graph_id), thread, spec)) await requester.require("run.steer", target);
+  if (await steers(server.engine, requireGraph(server, graph_id), thread, spec))
+    await requester.require("run.steer", target);
   if (threadId === undefined || isAnswer) return true;
   if (spec.createsThread && !stored) await requester.require("thread.create", target);
   else if (Object.keys(spec.threadMetadata ?? {}).length > 0) await requester.require("thread.update", target);

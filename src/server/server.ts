@@ -15,7 +15,6 @@ import { type ServerContext, serverContext } from "./context.js";
 import { refuseCrossSite, requireJsonType } from "./http/body.js";
 import { connectionTo } from "./http/connection.js";
 import { errorResponse, HttpError } from "./http/errors.js";
-import { Shortener } from "./http/shortener.js";
 import { type AgentServerOptions, settingsOf } from "./options.js";
 import { protocolRoutes } from "./protocol/index.js";
 import { type App, type Relay, routesOn } from "./router.js";
@@ -90,7 +89,7 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
       if (reports.isSweepDue) engine.host.serving?.keepAlive(reports.sweep());
       const known = request.headers.get(KNOWN_HEADER);
       if (known === null) return app.fetch(request, { requester, audience: plain, relay });
-      const audience = new Audience(kind, settings, privateFields, core.values, new Shortener(known));
+      const audience = new Audience(kind, settings, privateFields, core.values, known);
       const response = await app.fetch(request, { requester, audience, relay });
       // No other client could read it.
       if (!response.headers.has("cache-control")) response.headers.set("cache-control", "no-store");

@@ -33,10 +33,11 @@ async function replacesOthers(thread: RunContext, { input, checkpoint }: RunSpec
 }
 
 /** A regeneration starts before a model's call. From after it, a run would repeat calls that were approved once. */
-async function replaysCalls(thread: RunContext, { input, checkpoint }: RunSpec): Promise<boolean> {
+async function replaysCalls(engine: Engine, thread: RunContext, { input, checkpoint }: RunSpec): Promise<boolean> {
   if (!checkpoint || input !== undefined) return false;
-  const head = await thread.threads.readHead(thread.threadId);
-  if (checkpoint.checkpoint_id === head?.history.latest) return false;
+  const { head, isBusy } = await engine.view(thread.threadId);
+  // A run that has not ended would move the thread on before this one starts.
+  if (checkpoint.checkpoint_id === head?.history.latest && !isBusy) return false;
   return Boolean(checkpoint.checkpoint_ns) || (await listsAt(thread, checkpoint.checkpoint_id)).some(endsInOpenCall);
 }
 
@@ -57,12 +58,17 @@ async function swapsTool(thread: RunContext, resume: unknown): Promise<boolean> 
 }
 
 /** An input that comes with an answer is not used. A stateless run has no `thread`. */
-export async function steers(graph: Graph, thread: RunContext | undefined, spec: RunSpec): Promise<boolean> {
+export async function steers(
+  engine: Engine,
+  graph: Graph,
+  thread: RunContext | undefined,
+  spec: RunSpec,
+): Promise<boolean> {
   const { input, command, breakpoints } = spec;
   if ([command?.goto, command?.update, ...Object.values(breakpoints ?? {})].some(isSet)) return true;
   if (!command && messagesIn(input).some(({ type }) => type !== "human")) return true;
   if (await setsMiddleware(graph, spec)) return true;
   if (!thread) return false;
   if (command) return swapsTool(thread, command.resume);
-  return (await replacesOthers(thread, spec)) || replaysCalls(thread, spec);
+  return (await replacesOthers(thread, spec)) || replaysCalls(engine, thread, spec);
 }

@@ -7,7 +7,7 @@ import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { Pieces } from "../../src/client/pieces.js";
 import { Shortener } from "../../src/server/http/shortener.js";
-import { wire } from "../support/protocol.js";
+import { eventually, wire } from "../support/protocol.js";
 import { collect } from "../support/runs.js";
 import { seeded } from "../support/seeded.js";
 import { clientOf, serve, transcript, userInput } from "../support/server.js";
@@ -152,6 +152,24 @@ describe("after an outage", () => {
     expect(transcript(stream.data("values").at(-1))).toEqual(["human: hi", "ai: You said: hi"]);
   });
 
+  it.each([0, 1])(
+    "a classic stream of a thread with %i runs gets those that it has missed, and no other",
+    async (before) => {
+      const chat = connected();
+      const send = () => chat.plain.runs.wait("t", "agent", { input: userInput("hi") });
+      await chat.plain.threads.create({ threadId: "t" });
+      if (before) await send();
+      const stream = chat.client.threads.joinStream("t", { streamMode: "lifecycle" });
+      const first = stream.next();
+      await eventually(() => expect(chat.network.bytes).toBeGreaterThan(0));
+      await outage(chat, () => send().then(send));
+      const frames = [await first, await stream.next(), await stream.next(), await stream.next()];
+      const missed = (await chat.plain.runs.list("t")).slice(0, 2).reverse();
+      expect(frames.map(({ value }) => value.data.run_id)).toEqual(missed.flatMap(({ run_id }) => [run_id, run_id]));
+      await stream.return();
+    },
+  );
+
   it("a stream fails if it is then refused, and a first refusal keeps its status", async () => {
     let isAllowed = true;
     const chat = connected({ authorize: () => isAllowed });
@@ -162,6 +180,37 @@ describe("after an outage", () => {
     await expect(text).rejects.toThrow(/403.*thread\.read/);
     expect((await open()).status).toBe(403);
   });
+});
+
+it("searches threads by their values", async () => {
+  const { client } = connected();
+  const { messages } = await client.runs.wait("t", "agent", {
+    input: userInput("long".repeat(500)),
+    ifNotExists: "create",
+  });
+  const [{ values }] = await client.threads.search();
+  expect(await client.threads.search({ values, status: "idle" })).toMatchObject([
+    { values: { messages: messages.map(({ id }) => ({ id })) } },
+  ]);
+});
+
+it("gives a state that the server has read twice, as it does after a stop", async () => {
+  const { client, hold } = connected();
+  const held = hold("two");
+  const leave = new AbortController();
+  const run = { input: userInput(`${"long".repeat(500)} two`), ifNotExists: "create", signal: leave.signal };
+  const { run_id } = (await client.runs.stream("t", "agent", run).next()).value.data;
+  await held.reached;
+  leave.abort();
+  const [state] = await Promise.all([client.threads.getState("t"), client.runs.cancel("t", run_id)]);
+  expect(state.values.messages[0].content).toBe(run.input.messages[0].content);
+});
+
+it("fails a stream whose headers cannot be made, and passes credentials on", async () => {
+  const fetch = async (_, { credentials }) => Response.json(credentials);
+  const signedOut = connect(API, { fetch, headers: () => Promise.reject(new Error("Signed out.")) });
+  await expect(signedOut.fetch(`${API}/threads/t/stream`)).rejects.toThrow(/headers.*Signed out/);
+  expect(await (await connect(API, { fetch }).fetch(`${API}/ok`, { credentials: "include" })).json()).toBe("include");
 });
 
 it("asks for its headers before each request", async () => {

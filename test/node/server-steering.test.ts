@@ -110,6 +110,16 @@ describe("in a chat", () => {
     expect(transcript(await replace(messages[0]))[0]).toBe("human: new");
   });
 
+  it("a replay cannot be queued behind the tool that it would repeat", async () => {
+    const { client, hold } = await chat();
+    const held = hold("tools");
+    await client.runs.create("t", "agent", { input: userInput("pay") });
+    await held.reached;
+    const { checkpoint } = await client.threads.getState("t");
+    expect(await refusal(client.runs.create("t", "agent", { input: null, checkpoint }))).toMatchObject(STEERS);
+    held.open();
+  });
+
   it("a disconnect cancels nothing without run.cancel", async () => {
     const { client, hold } = await chat(CHAT.filter((action) => action !== "run.cancel"));
     const held = hold("two");

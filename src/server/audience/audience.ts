@@ -11,7 +11,7 @@ import type { ValueCodec } from "../../langgraph/values.js";
 import { TOOL_ERROR_ENDING } from "../../pregel/index.js";
 import { HttpError, isClientsFault } from "../http/errors.js";
 import { encodeJson } from "../http/json.js";
-import type { Shortener } from "../http/shortener.js";
+import { Shortener } from "../http/shortener.js";
 import type { Settings } from "../options.js";
 import type { PrivateFields } from "./private-fields.js";
 
@@ -25,23 +25,24 @@ export interface ShownError {
   readonly message: string;
 }
 
+/** Writes the JSON of one response. Each text may refer to the earlier ones, so all must be sent, in order. */
+export interface Sender {
+  readonly json: (value: unknown) => string | Promise<string>;
+  /** The names of what the client then has. */
+  readonly known: () => string | undefined;
+}
+
 /** What one kind of client is shown. One in the server's own program sees the text of errors, and a remote one does not. */
 export class Audience {
   readonly fields: PrivateFields;
-  /** Present if the client can fill in what a response leaves out. The audience is then that of one response. */
-  readonly shortener: Shortener | undefined;
+  /** The names of what the client has, if it can fill in what a response leaves out. */
+  readonly #known: string | undefined;
   readonly #isRemote: boolean;
   readonly #settings: Settings;
   readonly #values: ValueCodec;
 
-  constructor(
-    kind: "local" | "remote",
-    settings: Settings,
-    fields: PrivateFields,
-    values: ValueCodec,
-    shortener?: Shortener,
-  ) {
-    this.shortener = shortener;
+  constructor(kind: "local" | "remote", settings: Settings, fields: PrivateFields, values: ValueCodec, known?: string) {
+    this.#known = known;
     this.fields = fields;
     this.#isRemote = kind === "remote";
     this.#settings = settings;
@@ -64,19 +65,28 @@ export class Audience {
     return message === undefined ? text : (this.#textOf({ name: name || "Error", message }) ?? "The model failed.");
   }
 
-  /** Every result must be sent, in order. */
-  readonly json = (value: unknown): string | Promise<string> => {
-    const text = encodeJson(
+  json(value: unknown): string | Promise<string> {
+    return encodeJson(
       value,
       (object) =>
         this.#withoutToolError(object) ?? this.#withoutModelError(object) ?? this.#values.encodeCustom(object),
     );
-    const shorten = this.shortener?.shorten;
-    return !shorten ? text : typeof text === "string" ? shorten(text) : text.then(shorten);
-  };
+  }
+
+  sender(): Sender {
+    const shortener = this.#known === undefined ? undefined : new Shortener(this.#known);
+    return {
+      json: (value) => {
+        const text = this.json(value);
+        return !shortener ? text : typeof text === "string" ? shortener.shorten(text) : text.then(shortener.shorten);
+      },
+      known: () => shortener?.header,
+    };
+  }
 
   async response(value: unknown, headers: Record<string, string> = {}): Promise<Response> {
-    return new Response(await this.json(value), { headers: { "Content-Type": "application/json", ...headers } });
+    const text = await this.sender().json(value);
+    return new Response(text, { headers: { "Content-Type": "application/json", ...headers } });
   }
 
   #textOf(error: ShownError): string | undefined {

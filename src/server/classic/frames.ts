@@ -134,8 +134,7 @@ export class RunFrames {
 }
 
 /** The id that a client sent to rejoin a stream, or `undefined` for the whole run. */
-export function lastFrameId(request: Request): string | undefined {
-  const id = request.headers.get("Last-Event-ID");
+export function frameIdOf(id: string | undefined): string | undefined {
   if (!id || id === "-1") return undefined;
   requireEventId(id.replace(/-\d$/, ""), "Last-Event-ID");
   return id;

@@ -5,7 +5,7 @@ import { eventStream, type EventStreamOptions } from "../http/sse.js";
 import type { AddRoute, RouteCall } from "../router.js";
 import { createRun, listRuns, requireRun } from "../runs.js";
 import { cancelRoutes } from "./cancel.js";
-import { framesOf, lastFrameId } from "./frames.js";
+import { frameIdOf, framesOf } from "./frames.js";
 import { eventsFor, frameOptionsOf, type Reader } from "./reading.js";
 import { type ClassicRequest, readJoinQuery, readListQuery, readRunRequest } from "./request.js";
 import { resultResponse } from "./result.js";
@@ -48,7 +48,7 @@ export function classicRoutes(route: AddRoute, server: ServerContext): void {
   const optionsOf = ({ audience }: RouteCall<never>, run: RunInfo, headers = {}): EventStreamOptions => ({
     headers: { "Content-Location": pathOf(run), ...headers },
     onError: settings.onError,
-    json: audience.json,
+    json: audience.sender().json,
   });
 
   const stream = (call: RouteCall<never>, run: RunInfo, reader: Reader): Response =>
@@ -89,7 +89,7 @@ export function classicRoutes(route: AddRoute, server: ServerContext): void {
 
   route(`GET ${RUN}/stream`, "thread.read", async (call) => {
     const { modes, cancelOnDisconnect } = await readJoin(call);
-    const after = lastFrameId(call.req.raw);
+    const after = frameIdOf(call.req.header("Last-Event-ID"));
     const run = await runIn(call);
     return stream(call, run, { modes: modes.length > 0 ? modes : modesOf(run), cancelOnDisconnect, after });
   });

@@ -3,6 +3,7 @@ import {
   changeIdOf,
   follow,
   type FollowOptions,
+  lastEventIds,
   logOfEventId,
   type RunEvent,
   type RunInfo,
@@ -15,7 +16,7 @@ import { readQuery } from "../http/body.js";
 import { listOf } from "../http/schema.js";
 import type { Frame } from "../http/sse.js";
 import type { AddRoute } from "../router.js";
-import { holdsInterrupts, lastFrameId, RunFrames } from "./frames.js";
+import { frameIdOf, holdsInterrupts, RunFrames } from "./frames.js";
 import { frameOptionsOf } from "./reading.js";
 import { modesOf } from "./run-json.js";
 
@@ -24,8 +25,12 @@ import { modesOf } from "./run-json.js";
 const MODES = ["run_modes", "lifecycle", "state_update"] as const;
 type Mode = (typeof MODES)[number];
 
-/** The JS SDK sends both spellings. */
-const query = z.strictObject({ stream_mode: listOf(z.enum(MODES)), stream_modes: listOf(z.enum(MODES)) });
+/** The JS SDK sends both spellings. `after` is where a stream has begun, for a client that loses it before any frame. */
+const query = z.strictObject({
+  stream_mode: listOf(z.enum(MODES)),
+  stream_modes: listOf(z.enum(MODES)),
+  after: z.string().optional(),
+});
 
 interface Follower {
   readonly modes: ReadonlySet<Mode>;
@@ -93,21 +98,24 @@ async function* threadFrames(
 
 export function threadStreamRoute(route: AddRoute, server: ServerContext): void {
   route("GET /threads/:thread/stream", "thread.read", async (call) => {
-    const { req, audience } = call;
-    const { stream_mode, stream_modes } = readQuery(req, query, "stream_mode", "stream_modes");
+    const { req, audience, relay } = call;
+    const { stream_mode, stream_modes, after: begun } = readQuery(req, query, "stream_mode", "stream_modes");
     const given = [...stream_mode, ...stream_modes];
     const modes = new Set<Mode>(given.length > 0 ? given : ["run_modes"]);
     const thread = await requireThread(server, req.param("thread"));
     const earlier = await server.engine.runs(thread.threadId);
-    const last = req.header("Last-Event-ID") === "-" ? "" : lastFrameId(req.raw);
+    const position = relay?.isResumed ? undefined : (req.header("Last-Event-ID") ?? begun);
+    const last = position === "-" ? "" : frameIdOf(position);
     // A thread that was deleted and begun again numbers its runs from the start.
     const after = last && logOfEventId(last) > (earlier.at(-1)?.number ?? 0) ? "" : last;
+    const ended = earlier.findLast(({ phase }) => phase === "ended");
+    const start = (after ?? (ended && `${lastEventIds(ended.number)[1]}-9`)) || "-";
     const path = `/threads/${encodeURIComponent(thread.threadId)}/stream`;
     return followResponse(server, call, {
       frames: (signal, onIdle) =>
         threadFrames(server, audience, [thread, earlier], { modes, after }, { signal, onIdle }),
       isBusy: earlier.some(({ phase }) => phase !== "ended"),
-      headers: { Location: `${path}?stream_modes=${[...modes].join()}` },
+      headers: { Location: `${path}?stream_modes=${[...modes].join()}&after=${start}` },
     });
   });
 }

@@ -74,7 +74,7 @@ export function threadlessRoutes(route: AddRoute, server: ServerContext): void {
     const options = {
       headers: { "Content-Location": `/runs/${run.id}` },
       onError: settings.onError,
-      json: audience.json,
+      json: audience.sender().json,
     };
     const forResult = req.param("reply") === "wait";
     const events = (signal: AbortSignal): AsyncIterable<Event> =>

@@ -10,7 +10,7 @@ import { type AgentServer, type Handler, serve } from "../server.js";
 import { hubOf } from "./hub.js";
 
 export interface HostOptions<User = unknown> extends AgentServerOptions<User> {
-  /** Whether to serve a sync hub. Default: yes, unless a graph has private fields, which a device would get. */
+  /** Whether to serve a sync hub. Default: yes, unless there is `authorize` or a private field, since a device gets everything. */
   readonly sync?: boolean | undefined;
 }
 

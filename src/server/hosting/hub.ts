@@ -29,8 +29,9 @@ export function hubOf({ saver, core, settings, privateFields }: ServerContext, i
 
   const admit = async (requester: Requester): Promise<void> => {
     if (isOn === false) throw new HttpError(404, "unsupported", "This server has no sync hub.");
-    if (!isOn && (await privateFields.areUsed())) {
-      const message = "A device would get this server's private fields. Its option sync: true allows that.";
+    if (!isOn && (requester.isRestricted || (await privateFields.areUsed()))) {
+      const message =
+        "A device gets all that a store holds. With authorize or private fields, a server needs sync: true.";
       throw new HttpError(403, "forbidden", message);
     }
     for (const action of ACTIONS) await requester.require(action);

@@ -45,6 +45,11 @@ function jsonOf(message: string): unknown {
   }
 }
 
+/** The SDK's socket takes each event's JSON as a message. A chunk of our own stream holds whole frames. */
+function eventsIn(frames: string): string[] {
+  return frames.split("\n").flatMap((line) => (line.startsWith("data: ") ? line.slice("data: ".length) : []));
+}
+
 /** One socket, while its object is in memory. */
 export class Session {
   readonly host: Host;
@@ -130,16 +135,12 @@ export class Session {
   }
 
   async #relay(relay: Relay, signal: AbortSignal): Promise<void> {
-    const { user, subscriptions } = this.#attachment;
-    const request = requestFrom(this.#attachment.request as PlainRequest, signal);
-    if (relay.isResumed) request.headers.delete("last-event-id");
-    const response = await this.host.fetch(request, user, relay);
-    if (!subscriptions && !relay.isResumed) await sendResponse(response, this.send);
-    else if (!response.ok) return this.close(REFUSED + response.status);
-    else
-      for await (const text of textOf(response))
-        for (const message of subscriptions ? (text.match(/(?<=^data: |\ndata: )[^\n]*/g) ?? []) : [text])
-          this.send(message);
+    const { user, subscriptions, request } = this.#attachment;
+    const response = await this.host.fetch(requestFrom(request as PlainRequest, signal), user, relay);
+    const needsHead = !subscriptions && !relay.isResumed;
+    if (!needsHead && !response.ok) return this.close(REFUSED + response.status);
+    if (needsHead) await sendResponse(response, this.send);
+    else for await (const text of textOf(response)) (subscriptions ? eventsIn(text) : [text]).forEach(this.send);
     if (!signal.aborted) this.close(subscriptions ? TRY_AGAIN : COMPLETE);
   }
 

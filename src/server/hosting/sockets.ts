@@ -1,4 +1,4 @@
-import { isEndless, STREAM_PROTOCOL } from "../../link/socket.js";
+import { isEndless, MAX_SOCKET_URL, STREAM_PROTOCOL } from "../../link/socket.js";
 import { refuseForeignSocket } from "../http/body.js";
 import { HttpError } from "../http/errors.js";
 import type { Host } from "./host.js";
@@ -17,6 +17,7 @@ export class Sockets {
   admit(request: Request, user: unknown, isOwn: boolean): [Attachment, protocol: string | undefined] {
     const { url, headers } = request;
     if (!isOwn) refuseForeignSocket(request, this.#host.context.settings);
+    if (url.length > MAX_SOCKET_URL) throw new HttpError(414, "limit_exceeded", "The address of a socket is too long.");
     const isPlain = headers.get("sec-websocket-protocol") === STREAM_PROTOCOL;
     if (!isEndless({ method: "POST", url }) && !(isPlain && isEndless({ method: "GET", url })))
       throw new HttpError(404, "unsupported", "This server has no socket at this address.");

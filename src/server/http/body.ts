@@ -29,8 +29,10 @@ export function refuseCrossSite({ headers }: Request, { cors }: Settings): void 
 /** A socket needs no preflight, and CORS does not keep a page from reading it. Only a browser sends `Origin`. */
 export function refuseForeignSocket({ url, headers }: Request, { cors }: Settings): void {
   const origin = headers.get("origin");
-  const allowed = [new URL(url).origin, cors?.origin].flat();
-  if (origin === null || allowed.includes(origin) || (allowed.includes("*") && !headers.has("cookie"))) return;
+  if (origin === null || origin === new URL(url).origin) return;
+  const listed = [cors?.origin].flat();
+  const isListed = listed.includes(origin);
+  if (headers.has("cookie") ? isListed && cors?.credentials : isListed || listed.includes("*")) return;
   throw foreignSite();
 }
 

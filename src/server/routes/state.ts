@@ -110,7 +110,7 @@ export function stateRoutes(route: AddRoute, server: ServerContext): void {
   }
 
   const getHistory = ({ req, audience }: Call, query: z.infer<typeof history>): Promise<Response> =>
-    readThread(req.param("thread"), (view) => pageResponse(statesOf(view, audience, query), audience.json));
+    readThread(req.param("thread"), (view) => pageResponse(statesOf(view, audience, query), audience.sender().json));
 
   route("GET /threads/:thread/state/:checkpoint?", "thread.read", (call) => {
     const checkpoint = { checkpoint_id: call.req.param("checkpoint") };

@@ -57,7 +57,10 @@ export function threadRoutes(route: AddRoute, server: ServerContext): void {
   });
 
   route("POST /threads/search", "thread.list", async ({ req, audience }) =>
-    pageResponse(searchThreads(server, audience, await readBody(req.raw, threadSearch, settings)), audience.json),
+    pageResponse(
+      searchThreads(server, audience, await readBody(req.raw, threadSearch, settings)),
+      audience.sender().json,
+    ),
   );
 
   route("POST /threads/count", "thread.list", async ({ req, audience }) => {

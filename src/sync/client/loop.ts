@@ -55,7 +55,7 @@ export class Loop {
       this.#timer.set(backoffMs(this.#failures++, FIRST_RETRY_MS, Math.max(LAST_RETRY_MS, this.#pollMs)));
     else {
       this.#failures = 0;
-      if (!this.#isTold) this.#timer.set(this.#pollMs);
+      if (!this.#isTold || outcome.failed.length > 0) this.#timer.set(this.#pollMs);
     }
   }
 
@@ -64,6 +64,7 @@ export class Loop {
     if (this.#isListening) return;
     this.#isListening = true;
     const onChange = (): void => {
+      if (this.#isTold) return this.storeChanged();
       this.#isTold = true;
       this.retryNow();
     };

@@ -8,8 +8,8 @@ const SETTLE_MS = 250;
 export async function* hubChanges({ backend }: ThreadStore, signal: AbortSignal): AsyncGenerator<void> {
   let hasChanged = false;
   let wake = (): void => {};
-  const unlisten = backend.notices?.listen((threadId) => {
-    hasChanged ||= threadId !== "";
+  const unlisten = backend.notices?.listen(() => {
+    hasChanged = true;
     wake();
   });
   signal.addEventListener("abort", () => (unlisten?.(), wake()));
