@@ -1,6 +1,7 @@
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import { BaseMessage } from "@langchain/core/messages";
 import { isGraphBubbleUp } from "@langchain/langgraph/web";
+import { describeError } from "../../base/errors.js";
 import { fieldsOfUpdate } from "../../pregel/index.js";
 import type { Drafts } from "./drafts.js";
 import type { Chunk } from "./events.js";
@@ -18,6 +19,10 @@ function taskOfMessage({ namespace, data }: Pick<Chunk, "namespace" | "data">): 
   return metadata?.langgraph_checkpoint_ns ?? namespace.join("|");
 }
 
+function taskIdOf(namespace: string = ""): string {
+  return namespace.slice(namespace.lastIndexOf(":") + 1);
+}
+
 /** Learns from a run's callbacks what its stream does not say: which messages are private, and which are void. */
 export class Observer extends BaseCallbackHandler {
   readonly name = "Observer";
@@ -33,6 +38,8 @@ export class Observer extends BaseCallbackHandler {
   readonly #private = new Set<BaseMessage>();
   /** The tasks that are streaming the version 3 events of such a message. */
   readonly #muted = new Set<string>();
+  /** What the last attempt of each node has thrown, by the id of its task. */
+  readonly #thrown = new Map<string, unknown>();
 
   constructor(isPrivate: (field: string) => boolean) {
     super();
@@ -44,7 +51,9 @@ export class Observer extends BaseCallbackHandler {
   }
 
   override handleChainStart(...[, , id, , , metadata, , name]: Hook<"handleChainStart">): void {
-    if (name === metadata?.langgraph_node) this.#begin(id, metadata);
+    if (name !== metadata?.langgraph_node) return;
+    this.#begin(id, metadata);
+    this.#thrown.delete(taskIdOf(this.#tasks.get(id)));
   }
 
   override handleChatModelStart(...[, , id, , , , metadata]: Hook<"handleChatModelStart">): void {
@@ -67,13 +76,23 @@ export class Observer extends BaseCallbackHandler {
   }
 
   override handleChainError(error: unknown, id: string): void {
+    if (this.#tasks.has(id) && !isGraphBubbleUp(error)) this.#thrown.set(taskIdOf(this.#tasks.get(id)), error);
+    this.handleLLMError(error, id);
+  }
+
+  override handleLLMError(error: unknown, id: string): void {
     const task = this.#tasks.get(id);
     if (task !== undefined && !isGraphBubbleUp(error)) this.#failed.set(task, true);
     this.#tasks.delete(id);
   }
 
-  override handleLLMError(error: unknown, id: string): void {
-    this.handleChainError(error, id);
+  /** An early LangGraph leaves a task's error out of its result, which then reads as a success. */
+  withError(chunk: Chunk): Chunk {
+    const task = chunk.data as { id: string; result?: object; error?: unknown };
+    if (chunk.mode !== "tasks" || !this.#thrown.has(task.id) || !task.result || task.error) return chunk;
+    return Object.keys(task.result).length > 0
+      ? chunk
+      : { ...chunk, data: { ...task, error: describeError(this.#thrown.get(task.id)) } };
   }
 
   /** Whether a chunk of the mode `messages` belongs to a message that went to a private field. */

@@ -102,7 +102,7 @@ export class LogWriter implements LiveLog {
         this.#hasRestarted = true;
         await this.#emit(restart, config);
       }
-      const waiting = this.#emit(chunk, config);
+      const waiting = this.#emit(observer.withError(chunk), config);
       if (waiting) await waiting;
     }
     return outputOf(graph, state, interrupts);
