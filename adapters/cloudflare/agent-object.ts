@@ -1,7 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
 import { HEARTBEAT, PING, COMPLETE } from "../../src/link/socket.js";
-import { errorResponse, Host, type HostOptions, Sockets } from "../../src/server/hosting/index.js";
-import type { AgentServer, Graph } from "../../src/server/index.js";
+import { errorResponse, Host, Sockets } from "../../src/server/hosting/index.js";
+import type { AgentServer, AgentServerOptions, Graph } from "../../src/server/index.js";
 import {
   DurableObjectSaver,
   type DurableObjectSaverOptions,
@@ -14,7 +14,9 @@ import { handoverOf } from "./handover.js";
 const TAG = "langgraph-checkpoint-edge";
 
 /** The options of `agentServer`, and those of the object's saver and sync hub. */
-export interface AgentObjectOptions<User = unknown> extends HostOptions<User> {
+export interface AgentObjectOptions<User = unknown> extends AgentServerOptions<User> {
+  /** Whether to serve a sync hub. Default: yes, unless there is `authorize` or a private field, since a device gets everything. */
+  readonly sync?: boolean | undefined;
   readonly saver?: DurableObjectSaverOptions | undefined;
 }
 

@@ -10,12 +10,8 @@ import {
 import { errorResponse, readText, userIn } from "../../src/server/hosting/index.js";
 import { withHandover } from "./handover.js";
 
-interface Stub {
-  fetch(request: Request): Promise<Response>;
-}
-
 /** An object that holds an event stream cannot hibernate. So the Worker holds it, and feeds it from a socket. */
-async function bridge(object: Stub, request: Request, user: unknown): Promise<Response> {
+async function bridge(object: Pick<Fetcher, "fetch">, request: Request, user: unknown): Promise<Response> {
   const { url, method, signal } = request;
   let body: string | undefined;
   try {
@@ -42,7 +38,7 @@ async function bridge(object: Stub, request: Request, user: unknown): Promise<Re
  * return forward(env.CHATS.getByName(user.id), request, { user });
  */
 export async function forward(
-  object: Stub,
+  object: Pick<Fetcher, "fetch">,
   request: Request,
   options?: { readonly user?: unknown },
 ): Promise<Response> {

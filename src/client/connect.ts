@@ -7,19 +7,20 @@ import { isEventStream } from "../link/lasting.js";
 import type { MessageTarget } from "../link/port.js";
 import { Pieces } from "./pieces.js";
 import { withReconnects } from "./reconnects.js";
-import { byFetch, byNetwork, byWorker, type Fetch, HeadersError, type Transport, within } from "./transports.js";
+import { byFetch, byNetwork, byWorker, HeadersError, type Transport, within } from "./transports.js";
 
 /** How many threads a connection remembers, and how many characters of each. */
 const MAX_THREADS = 8;
 const MAX_REMEMBERED = 64 * 1024 * 1024;
 
-type HeaderFields = Record<string, string>;
-
 export interface ConnectOptions {
   /** Sent with every request. A function is called for each, so that it can renew a token. */
-  readonly headers?: HeaderFields | (() => HeaderFields | Promise<HeaderFields>) | undefined;
+  readonly headers?:
+    | Record<string, string>
+    | (() => Record<string, string> | Promise<Record<string, string>>)
+    | undefined;
   /** Is given every request. Without it, they go by the global `fetch` and by sockets. */
-  readonly fetch?: Fetch | undefined;
+  readonly fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
 }
 
 function withHeaders(send: Transport, given: ConnectOptions["headers"]): Transport {

@@ -9,7 +9,6 @@ const KNOCK_MS = 100;
 const START_MS = 30_000;
 
 export type Transport = (request: PlainRequest, signal: AbortSignal) => Promise<Response>;
-export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 
 /** The application's `headers` function has thrown its cause. */
 export class HeadersError extends Error {}
@@ -20,7 +19,7 @@ export function within(outer: AbortSignal): { readonly signal: AbortSignal; read
   return { signal: AbortSignal.any([outer, own.signal]), abort: () => own.abort() };
 }
 
-export function byFetch(fetch: Fetch): Transport {
+export function byFetch(fetch: (url: string, init: RequestInit) => Promise<Response>): Transport {
   return ({ url, ...init }, signal) => fetch(url, { ...init, signal });
 }
 

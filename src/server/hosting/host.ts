@@ -9,11 +9,6 @@ import type { Relay } from "../router.js";
 import { type AgentServer, type Handler, serve } from "../server.js";
 import { hubOf } from "./hub.js";
 
-export interface HostOptions<User = unknown> extends AgentServerOptions<User> {
-  /** Whether to serve a sync hub. Default: yes, unless there is `authorize` or a private field, since a device gets everything. */
-  readonly sync?: boolean | undefined;
-}
-
 /** One store's server, with its sync hub and its long-term memory. */
 export class Host {
   readonly context: ServerContext;
@@ -21,8 +16,12 @@ export class Host {
   readonly #serve: Handler;
   readonly #hub: Handler;
 
-  constructor(saver: EdgeSaver, graphs: Readonly<Record<string, Graph>>, given: HostOptions | undefined) {
-    const { sync, ...options } = given ?? {};
+  constructor(
+    saver: EdgeSaver,
+    graphs: Readonly<Record<string, Graph>>,
+    given: AgentServerOptions & { readonly sync?: boolean | undefined },
+  ) {
+    const { sync, ...options } = given;
     if (sync !== undefined && typeof sync !== "boolean") throw invalidArgument("sync must be true or false.");
     const context = serverContext(graphs, settingsOf(options), () => new EdgeStore(saver));
     if (context.saver !== saver)

@@ -3,6 +3,6 @@
 export { errorResponse } from "../http/errors.js";
 export { readText } from "../http/body.js";
 export { userIn } from "../access.js";
-export { Host, type HostOptions } from "./host.js";
+export { Host } from "./host.js";
 export type { Socket } from "./session.js";
 export { Sockets } from "./sockets.js";
