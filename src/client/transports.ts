@@ -10,7 +10,7 @@ const START_MS = 30_000;
 
 export type Transport = (request: PlainRequest, signal: AbortSignal) => Promise<Response>;
 
-/** The application's `headers` function has thrown its cause. */
+/** The application's `headers` function has failed. `cause` is what it threw. */
 export class HeadersError extends Error {}
 
 /** A signal that aborts with `outer`, or by `abort`. */

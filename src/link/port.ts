@@ -36,7 +36,7 @@ export function fetchByPort(target: MessageTarget, request: PlainRequest, signal
   }, signal);
 }
 
-/** Ignores a message that is the application's own. */
+/** Answers a request from `fetchByPort`, and leaves any other message to the application. */
 export async function answerByPort(
   { data, ports }: PortMessage,
   fetch: (request: PlainRequest, signal: AbortSignal) => Promise<Response>,

@@ -23,7 +23,7 @@ function taskIdOf(namespace: string = ""): string {
   return namespace.slice(namespace.lastIndexOf(":") + 1);
 }
 
-/** Learns from a run's callbacks what its stream does not say: which messages are private, and which are void. */
+/** Learns from a run's callbacks what its stream does not say: which messages are private or void, and what a task threw. */
 export class Observer extends BaseCallbackHandler {
   readonly name = "Observer";
   override awaitHandlers = true;
@@ -32,7 +32,7 @@ export class Observer extends BaseCallbackHandler {
   readonly #isPrivate: (field: string) => boolean;
   /** The task of each node and model call that is under way. */
   readonly #tasks = new Map<string, string>();
-  /** The tasks in which one has failed, with whether their next attempt has yet to show. */
+  /** The tasks in which a node or a model call has failed. The value is `true` until the next attempt streams a message. */
   readonly #failed = new Map<string, boolean>();
   /** LangGraph streams each message that a node returns, whatever its field. It gives them their ids only then. */
   readonly #private = new Set<BaseMessage>();
