@@ -33,6 +33,7 @@ const shared = project("oldest", {
     "**/beside-release.full.test.ts",
   ],
   provide: { oldest: true },
+  setupFiles: ["test/config/oldest.setup.ts"],
   // Only the imports of inlined packages pass through the plugin.
   server: { deps: { inline: ["@langchain/langgraph-checkpoint-validation"] } },
 });

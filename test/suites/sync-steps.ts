@@ -14,8 +14,7 @@ const WAYS = {
     resume: (builder, side, options?) => threadOf(builder, side, options).resume(),
     lost: "unknown_interrupt",
   },
-  // Before 1.5.0, LangGraph leaves the rejection of a refused write unhandled.
-  ...(!OLDEST && { "a plain call": plainly("async") }),
+  "a plain call": plainly("async"),
   "a plain call that stores each step first": plainly("sync"),
   "a plain call that stores only at its exit": plainly("exit"),
 };
@@ -115,7 +114,8 @@ export function syncStepsSuite(harness: Harness): void {
       await new Promise((resolve) => setTimeout(resolve));
       await syncAll(a, b);
       // The oldest LangGraph shows a saver the same at a breakpoint as at the start of a step.
-      const staysClaimed = OLDEST && !two && way === WAYS["a plain call that stores each step first"];
+      const staysClaimed =
+        OLDEST && !two && [WAYS["a plain call"], WAYS["a plain call that stores each step first"]].includes(way);
       if (staysClaimed) await expectError(goOn(threadOf(builder, b, options)), "conflict", "elsewhere");
       const thread = threadOf(builder, staysClaimed ? a : b, options);
       await goOn(thread);
