@@ -21,6 +21,8 @@ export interface D1DatabaseLike {
 /** One table in a D1 database. Every call is one batch, which D1 runs as a transaction. */
 export class D1Backend implements Backend {
   readonly limits: BackendLimits = SQL_LIMITS;
+  /** The free plan's limit. A Worker cannot find out which plan it is on. */
+  readonly quota: { used: number; readonly limit: number } = { used: 0, limit: 50 };
   readonly #database: D1DatabaseLike;
   readonly #table: string;
   readonly #forcePrimary: readonly Statement[];
@@ -81,6 +83,7 @@ export class D1Backend implements Backend {
 
   async #send(statements: readonly Statement[]): Promise<FoundRow[]> {
     const database = this.#database;
+    this.quota.used++;
     const results = await database.batch(statements.map(({ sql, params }) => database.prepare(sql).bind(...params)));
     return results.flatMap((result) => result.results as FoundRow[]);
   }

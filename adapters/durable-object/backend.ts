@@ -32,6 +32,7 @@ function coordinationOf(storage: DurableObjectStorageLike, table: string): Coord
 /** One table in a Durable Object's SQLite database. Every call runs synchronously, which makes it a snapshot. */
 export class DurableObjectBackend implements Backend {
   readonly limits: BackendLimits = SQL_LIMITS;
+  readonly billsWrites = true;
   readonly locks: SupervisedLocks;
   readonly notices: Notices;
   readonly storage: DurableObjectStorageLike;

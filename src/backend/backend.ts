@@ -95,6 +95,13 @@ export interface Backend {
   readonly locks?: Locks | undefined;
   /** Without notices, subscribers poll. */
   readonly notices?: Notices | undefined;
+  /** Whether each row that is written costs money. A run then stores its streamed events less often. */
+  readonly billsWrites?: boolean | undefined;
+  /**
+   * For a store that allows a request only `limit` calls, and so gets a backend for each request. `used` counts this
+   * backend's calls. A server ends its streams before the limit, and their clients open them again.
+   */
+  readonly quota?: { readonly used: number; readonly limit: number } | undefined;
   /**
    * Calls the listener when the page may be about to unload, so that a run does not record the failures that this
    * causes. Returns the function that stops listening.

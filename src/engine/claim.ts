@@ -38,6 +38,8 @@ export interface Caller {
   readonly streamTo?: StreamDrive | undefined;
   /** The run that it has brought. Without one, it is there to recover others. */
   readonly own?: Submission | undefined;
+  /** Whether it only checks that its run can start, and leaves the start to another request. */
+  readonly leavesRun?: boolean | undefined;
   /** The config of a `recover()` that came too early, and that this call makes up for. */
   readonly recoverWith?: RunnableConfig | undefined;
 }
@@ -52,8 +54,11 @@ interface Decision {
   readonly failure?: RunError | undefined;
 }
 
-/** `busy`: the thread is not this caller's to take. `idle`: its own run has nothing to do. `changed`: look again. */
-export type Claim = "busy" | "idle" | "changed" | Job;
+/**
+ * `busy`: the thread is not this caller's to take. `idle`: its own run has nothing to do. `changed`: look again.
+ * `left`: its own run could start, but it leaves that to another.
+ */
+export type Claim = "busy" | "idle" | "changed" | "left" | Job;
 
 /** The decisions for one state of a thread. */
 class Claimant {
@@ -71,7 +76,7 @@ class Claimant {
     this.#stored = stored;
   }
 
-  async decide(): Promise<Decision | "busy" | "idle"> {
+  async decide(): Promise<Decision | "busy" | "idle" | "left"> {
     const { own, recoverWith } = this.#caller;
     const { run: current, queue = [] } = this.#stored?.note ?? {};
     // A run that is not stored yet has no number, and is next if nothing is queued.
@@ -92,13 +97,14 @@ class Claimant {
     return mustQueue ? "busy" : this.#recover(context, state, current);
   }
 
-  async #startOwn(own: Submission, crashed?: Run, known?: GraphState): Promise<Decision | "idle"> {
+  async #startOwn(own: Submission, crashed?: Run, known?: GraphState): Promise<Decision | "idle" | "left"> {
     const { context, request, config, untracked, run } = own;
     const state = known ?? (await graphStateOf(context, this.#stored));
     const endCrashed = crashed && (await endStep(context, crashed, endOfCrashed(state)));
     try {
       const start = await this.#start(context, state, request, run ?? { ...own.fields, cancel: own.cancel });
       if (!start) return run ? this.#drop(run) : "idle";
+      if (this.#caller.leavesRun && !run?.cancel) return "left";
       const change = async (change: RunChange): Promise<void> => {
         if (crashed) orphanRunsOf(change, crashed);
         endCrashed?.(change);

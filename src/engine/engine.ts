@@ -18,10 +18,12 @@ import {
   runsIn,
   watchHead,
 } from "../runs/index.js";
-import { type Head, isRunning, NO_RUN, type StoredHead } from "../threads/index.js";
+import { type Head, NO_RUN, type StoredHead } from "../threads/index.js";
+import { Background, type ReaderRank } from "./background.js";
 import { storeCancel } from "./cancel.js";
 import { load, type RunContext } from "./context.js";
 import { endSilentStop } from "./execute/endings.js";
+import type { Result } from "./execute/execute.js";
 import { type EngineOptions, Host } from "./host.js";
 import { hashOfKey } from "./idempotency.js";
 import { requireSomeField, type RunRequest } from "./request.js";
@@ -59,27 +61,30 @@ export interface ThreadView {
  */
 export class Engine {
   readonly host: Host;
-  /** The threads on which it is continuing runs that no call waits for. */
-  readonly #waking = new Set<string>();
+  readonly #background: Background;
 
   constructor(options: EngineOptions) {
     this.host = new Host(options);
+    this.#background = new Background(this.host);
   }
 
   /** Checks a request and stores its run, which starts at once or waits in the thread's queue. */
   submit(threadId: string, order: Order, call: Call = {}): Ticket {
-    const ticket = submit(this.host, threadId, order, call);
+    const background = this.#background;
+    const leavesRun = order.reader !== undefined && background.prefersReaders;
+    const patienceMs = leavesRun ? background.patienceFor(threadId, order.reader) : undefined;
+    const ticket = submit(this.host, threadId, order, { ...call, leavesRun });
     const next = async (): Promise<void> => {
       const isAccepted = await ticket.accepted.then(
         () => true,
         () => false,
       );
       // A run that is refused at its turn is its client's fault, and is not reported as the server's.
-      const { ending } = await ticket.result.catch((error: unknown) => {
+      const { ending, isLeft } = await ticket.result.catch((error: unknown): Result => {
         if (isAccepted) this.host.serving?.shown(error);
         return { ending: undefined };
       });
-      if (ending && hasUnfinished(threadId, ending.head)) await this.recover(threadId);
+      if (isLeft || (ending && hasUnfinished(threadId, ending.head))) await background.continue(threadId, patienceMs);
     };
     this.host.serving?.keepAlive(next());
     return ticket;
@@ -126,16 +131,8 @@ export class Engine {
   }
 
   /** Has a server recover the thread in the background, if this head shows that it needs that. */
-  async wake(threadId: string, head: Head | null | undefined): Promise<void> {
-    const { serving } = this.host;
-    if (!serving || !head || !hasUnfinished(threadId, head) || this.#waking.has(threadId)) return;
-    if (
-      (await isRunning(this.host.thread(threadId).threads.backend.locks, threadId, head)) ||
-      this.#waking.has(threadId)
-    )
-      return;
-    this.#waking.add(threadId);
-    serving.keepAlive(this.recover(threadId).finally(() => this.#waking.delete(threadId)));
+  wake(threadId: string, head: Head | null | undefined, reader?: ReaderRank): Promise<void> {
+    return this.#background.wake(threadId, head, reader);
   }
 
   /** Waits for a cancel of this run that has arrived, or does within `withinMs`. Resolves to whether the run has ended. */

@@ -5,7 +5,7 @@ import { uniqueId } from "../base/clock.js";
 import { invalidArgument, quote } from "../base/errors.js";
 import { coreOf } from "../langgraph/core.js";
 import type { Graph } from "../pregel/index.js";
-import { type RetryOptions, type RetryPolicy, retryPolicy, type Run } from "../runs/index.js";
+import { type RetryOptions, type RetryPolicy, retryPolicy, type Run, tellOfCommits } from "../runs/index.js";
 import type { Head } from "../threads/index.js";
 import type { RunContext, ThreadContext } from "./context.js";
 import { graphOfThread, type Graphs, namesFor } from "./graphs.js";
@@ -33,6 +33,8 @@ export interface Serving {
   context(run: { threadId: string; graph: string; assistantId: string; user: unknown }): Promise<object | undefined>;
   /** Is given the work that no call waits for. */
   keepAlive(work: Promise<unknown>): void;
+  /** Whether the platform ends that work soon after the request's response. */
+  readonly isBrief: boolean;
   /** What a client may know of an error that kept a run from starting. */
   shown(error: unknown): unknown;
   /** Is given the error of each run that has failed. */
@@ -74,6 +76,7 @@ export class Host {
     this.leaseMs = leaseMsOf(options);
     this.maxRecoveries = requireCount(options.maxRecoveries ?? 5, "maxRecoveries", 0);
     this.retry = retryPolicy(options.retry);
+    tellOfCommits(this.#store.threads);
   }
 
   /** Names this engine as the owner of its runs. A Worker can make no random value before its first request. */

@@ -1,6 +1,8 @@
 import { invalidArgument, inThread, quote } from "../base/errors.js";
 import { hasUnfinished, noteOf, readRun, type Run, watchHead } from "../runs/index.js";
 import type { Head } from "../threads/index.js";
+import { allowanceOf } from "./allowance.js";
+import type { ReaderRank } from "./background.js";
 import type { Engine, RunInfo } from "./engine.js";
 import { ChangeFinder, type ThreadChange } from "./events/changes.js";
 import { requireEventId, type RunEvent } from "./events/events.js";
@@ -15,6 +17,13 @@ import { upgraded } from "./upgrade.js";
 const threadValues: typeof valuesOf = async (context, ending) =>
   (await valuesOf(context, ending)) ?? { values: await valuesNow(context) };
 
+/** What kind of response a server's reader feeds. */
+interface Reading {
+  readonly rank?: ReaderRank | undefined;
+  /** Whether its client comes back if it is cut off. */
+  readonly isResumable?: boolean;
+}
+
 function targetOf({ id, number, phase }: Run, incarnation: string): Target {
   return { id, number, incarnation, isQueued: phase === "queued" };
 }
@@ -23,7 +32,7 @@ async function* eventsOf(
   engine: Engine,
   threadId: string,
   target: Target,
-  options: ReadOptions & Pick<ReadHooks, "finalValues" | "onEnding">,
+  options: ReadOptions & Pick<ReadHooks, "finalValues" | "onEnding"> & Reading,
   { head, run }: { readonly head?: Head | null; readonly run?: Run },
 ): AsyncGenerator<RunEvent> {
   const { host } = engine;
@@ -33,7 +42,8 @@ async function* eventsOf(
     const backend = context.threads.backend.shared;
     const events = readEvents(context, target, {
       ...options,
-      onIdle: (seen) => engine.wake(threadId, seen),
+      onIdle: (seen) => engine.wake(threadId, seen, options.rank ?? "first"),
+      beforeWait: options.isResumable ? () => allowanceOf(context.threads).beforeWait() : undefined,
       ifDeleted: host.serving ? statusOf("failed", DELETED) : statusOf("empty"),
     });
     if (!backend.confirm) return yield* events;
@@ -54,7 +64,7 @@ export function runEvents(
   options: ReadOptions,
   forResult: boolean = false,
 ): AsyncGenerator<RunEvent> {
-  const hooks = forResult ? { ...options, finalValues: resultOf } : options;
+  const hooks = forResult ? { ...options, finalValues: resultOf } : { ...options, isResumable: true };
   return eventsOf(engine, run.threadId, targetOf(run, run.incarnation), hooks, { run });
 }
 
@@ -110,6 +120,8 @@ export interface FollowOptions {
   readonly signal: AbortSignal;
   /** The number of the run to start at. */
   readonly from?: number | undefined;
+  /** Default: `second`. */
+  readonly rank?: ReaderRank | undefined;
   /** Is called whenever the reader has had everything, and no run is unfinished. */
   readonly onIdle?: (() => void) | undefined;
 }
@@ -120,9 +132,11 @@ async function nextNews(
   threadId: string,
   seen: Omit<Target, "id">,
   changes: ChangeFinder,
-  { signal, onIdle }: FollowOptions,
+  { signal, onIdle, rank = "second" }: FollowOptions,
 ): Promise<RunInfo[] | ThreadChange> {
-  for await (const head of watchHead(engine.host.thread(threadId).threads, threadId, signal)) {
+  const { threads } = engine.host.thread(threadId);
+  const watching = { beforeWait: () => allowanceOf(threads).beforeWait(), pollsLast: rank === "first" };
+  for await (const head of watchHead(threads, threadId, signal, watching)) {
     const { run, last } = noteOf(threadId, head);
     const after = head?.incarnation === seen.incarnation ? seen.number : 0;
     const reached = Math.max(run?.number ?? 0, last?.number ?? 0);
@@ -131,7 +145,7 @@ async function nextNews(
       ({ number, since, outcome }) => number <= reached && (since !== undefined || outcome === "failed"),
     );
     if (due.length > 0) return due;
-    if (hasUnfinished(threadId, head)) await engine.wake(threadId, head);
+    if (hasUnfinished(threadId, head)) await engine.wake(threadId, head, rank);
     else {
       const change = await changes.find(head);
       if (change) return change;
@@ -150,10 +164,10 @@ export async function* follow(
   threadId: string,
   following: FollowOptions,
 ): AsyncGenerator<RunEvent | ThreadChange> {
-  const { signal, from } = following;
+  const { signal, from, rank = "second" } = following;
   const head = await upgraded(engine.host, threadId);
   const changes = new ChangeFinder(engine, threadId);
-  const options = { signal, finalValues: threadValues, onEnding: changes.shown.bind(changes) };
+  const options = { signal, rank, isResumable: true, finalValues: threadValues, onEnding: changes.shown.bind(changes) };
   const [first, run] = await firstTarget(engine, threadId, head);
   const isBehind = from !== undefined && from < first.number;
   const isDue = !isBehind && first.id !== undefined && !first.isQueued && !first.isOutdated;

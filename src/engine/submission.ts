@@ -44,6 +44,8 @@ export interface Order extends Pick<RunDetails, "metadata" | "extra" | "key"> {
   readonly cancel?: "close" | undefined;
   /** Merged into the thread's metadata, in the commit that stores the run. */
   readonly threadMetadata?: Record<string, unknown> | undefined;
+  /** Set if its request ends once it is stored. Its client may have a stream `open` on the thread, or open a `new` one. */
+  readonly reader?: "open" | "new" | undefined;
   /** The head at which the caller has found no earlier run with its `key`. */
   readonly seen?: Head | undefined;
 }

@@ -23,6 +23,7 @@ export interface Call {
   readonly signal?: AbortSignal | undefined;
   readonly streamTo?: StreamDrive | undefined;
   readonly recoverWith?: RunnableConfig | undefined;
+  readonly leavesRun?: boolean | undefined;
   /** Delays its arrival. */
   readonly after?: Promise<unknown> | undefined;
 }
@@ -64,6 +65,7 @@ class Delivery {
   readonly #caller: Caller;
   readonly #accept: (run: Run | undefined) => void;
   #unlock: (() => void) | undefined;
+  #isLeft = false;
 
   constructor(host: Host, own: Submission, call: Call, accept: (run: Run | undefined) => void) {
     this.#host = host;
@@ -93,7 +95,8 @@ class Delivery {
     await own.check();
     for (;;) {
       const claimed = await tryClaim(this.#host, threadId, this.#caller);
-      if (claimed === "busy") break;
+      this.#isLeft = claimed === "left";
+      if (claimed === "busy" || claimed === "left") break;
       if (claimed !== "changed") return claimed === "idle" ? undefined : claimed;
       if (await own.findStored()) return [];
     }
@@ -110,17 +113,20 @@ class Delivery {
     const { context, fields, request } = own;
     const { signal } = this.#caller;
     this.#host.onChange();
+    const leave = (): Result => (this.#accept(run), { ending: undefined, isLeft: true });
+    if (this.#isLeft && ahead.length === 0) return leave();
     const waitsForTurn = ahead.length === 0 || request.answers !== undefined;
     if (!waitsForTurn) this.#accept(run);
     // A server starts the next run when it ends one, so a served run waits here only for what no server is running.
     const waits = waitsForTurn || !fields.served || ahead.some(({ served }) => !served);
     try {
-      const { ran, isOwn, isBusy } = await work(this.#host, context.threadId, this.#caller, {
+      const { ran, isOwn, isBusy, isLeft } = await work(this.#host, context.threadId, this.#caller, {
         isDone: (note, { incarnation }) => incarnation !== own.incarnation || !isUnfinished(note, run.number),
         waits,
         onTurn: () => this.#accept({ ...run, phase: "running" }),
       });
       if (ran && isOwn) return ran;
+      if (isLeft) return leave();
       if (isBusy || !waits) return NOTHING;
       const result = await resultFromRecord(own, run);
       const { since, outcome } = result.ending?.run ?? run;

@@ -51,6 +51,7 @@ export interface Worked {
   readonly ran?: Result | undefined;
   readonly isOwn?: boolean;
   readonly isBusy?: boolean;
+  readonly isLeft?: boolean;
 }
 
 async function isFree(host: Host, threadId: string, head: Head, { own }: Caller): Promise<boolean> {
@@ -90,6 +91,7 @@ export async function work(host: Host, threadId: string, caller: Caller, goal: G
       const claimed = (await isFree(host, threadId, head, caller))
         ? await tryClaim(host, threadId, caller, head)
         : "busy";
+      if (claimed === "left") return { isLeft: true };
       if (typeof claimed === "object") {
         const isOwn = claimed.hold.run.id === own?.fields.id;
         if (isOwn) goal.onTurn?.();

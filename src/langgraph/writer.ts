@@ -21,6 +21,8 @@ export interface Fence {
   readonly onCheckpoint?: ((checkpoint: Checkpoint) => void) | undefined;
   /** May refuse a task's writes, or a checkpoint, for which it is given nothing. */
   readonly check?: ((writes?: readonly PendingWrite[]) => void) | undefined;
+  /** Lets a checkpoint share its commit. */
+  readonly storeFor?: ((checkpoint: Checkpoint, config: RunnableConfig) => Writer["store"]) | undefined;
   /** Is given the error of a put that failed, which LangGraph drops if the graph has thrown too. */
   readonly onPutError?: ((error: unknown) => void) | undefined;
 }
@@ -69,12 +71,12 @@ export async function claimThread(config: RunnableConfig): Promise<void> {
 }
 
 export function writerOf(config: RunnableConfig, threadId: string, checkpoint?: Checkpoint): Writer {
-  const token = fenceOf(config, threadId)?.token;
+  const { token, storeFor } = fenceOf(config, threadId) ?? {};
   const footing = runOf(config)?.footing;
   if (footing?.threadId !== threadId) return { token };
   if (namespaceOf(config) !== "") {
     return { token, footing, isLate: footing.hasPassed(config.configurable?.checkpoint_map?.[""]) };
   }
   const goesOn = !token && !footing.signal?.aborted && checkpoint && hasWorkLeft({ checkpoint });
-  return { token, footing, isLate: false, movesClaim: goesOn };
+  return { token, footing, isLate: false, movesClaim: goesOn, store: checkpoint && storeFor?.(checkpoint, config) };
 }

@@ -1,7 +1,7 @@
 import { sleep } from "../base/backoff.js";
 import { now, uniqueId } from "../base/clock.js";
 import { CheckpointError, hasCode } from "../base/errors.js";
-import { type Head, renewLease, requireLease, type ThreadStore } from "../threads/index.js";
+import { type Head, renewLease, requireLease, type ThreadStore, type Transaction } from "../threads/index.js";
 import { BackendLock, sameHead } from "./backend-lock.js";
 import { changeRuns, type Holder, type RunChange } from "./change.js";
 import { logTiming } from "./log/timing.js";
@@ -13,6 +13,9 @@ import { type LocalHold, localHolds } from "./watch.js";
 /** How long a page that may be unloading holds back its run's writes: this many pauses of `UNLOAD_PAUSE_MS`. */
 const UNLOAD_PAUSES = 10;
 const UNLOAD_PAUSE_MS = 500;
+
+/** Makes a commit, in whose transaction it calls `also`. */
+export type SharedCommit = (also: (tx: Transaction) => Promise<void>) => Promise<void>;
 
 const cancelled = (): CheckpointError => new CheckpointError("aborted", "The run was cancelled.");
 
@@ -109,8 +112,8 @@ export class Hold implements LocalHold {
   }
 
   /** Changes the run, and lets go of the thread if the run has then ended. Throws if the hold is lost. */
-  change<T>(plan: (change: RunChange) => T | Promise<T>): Promise<T> {
-    return this.#change(this.token, plan);
+  change<T>(plan: (change: RunChange) => T | Promise<T>, commit?: SharedCommit): Promise<T> {
+    return this.#change(this.token, plan, commit);
   }
 
   /** As `change`, with a new fencing token, so that whatever the stopped graph still writes is refused. */
@@ -158,28 +161,28 @@ export class Hold implements LocalHold {
     return { token: this.token, ttlMs: this.#ttlMs, indexed: this.#isSupervised };
   }
 
-  async #change<T>(token: string, plan: (change: RunChange) => T | Promise<T>): Promise<T> {
-    const threads = this.#threads;
+  async #change<T>(
+    token: string,
+    plan: (change: RunChange) => T | Promise<T>,
+    commit: SharedCommit = (also) => this.#threads.mutate(this.#threadId, also),
+  ): Promise<T> {
     const old = this.token;
     // The watch would take this commit's own head for the loss of the thread.
     this.#stopWatching?.();
-    let head = this.head;
+    let { head } = this;
+    let result!: T;
     try {
-      return await threads
-        .mutate(this.#threadId, async (tx) => {
-          if (tx.head.lease?.token !== token) requireLease(tx.head, old);
-          const result = await changeRuns(tx, (change) => {
-            change.holder = { ...this.#holder, token, indexed: false };
-            return plan(change);
-          });
-          head = tx.head;
-          return result;
-        })
-        .then((result) => {
-          this.token = token;
-          this.head = head;
-          return result;
+      await commit(async (tx) => {
+        if (tx.head.lease?.token !== token) requireLease(tx.head, old);
+        result = await changeRuns(tx, (change) => {
+          change.holder = { ...this.#holder, token, indexed: false };
+          return plan(change);
         });
+        head = tx.head;
+      });
+      this.token = token;
+      this.head = head;
+      return result;
     } finally {
       if (this.head.lease?.token === this.token) this.#watch(this.head);
     }

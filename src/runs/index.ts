@@ -3,11 +3,12 @@
 export { sameHead, tryLock } from "./backend-lock.js";
 export { changeRuns, RunChange } from "./change.js";
 export { forgetRuns } from "./forget.js";
-export { Hold } from "./hold.js";
+export { Hold, type SharedCommit } from "./hold.js";
 export { LogAppender, type SegmentStart } from "./log/appender.js";
 export { type BaseFields, DeltaDecoder, UNAVAILABLE } from "./log/delta.js";
 export { type Batch, deleteLogs, readBatches } from "./log/rows.js";
-export { deleteLogLater, logTiming } from "./log/timing.js";
+export { deleteLogLater, flushNotice, logTiming } from "./log/timing.js";
+export { ABANDONED_MS, isPerRequest, listenNearby, tellNearby, tellOfCommits } from "./nearby.js";
 export { hasUnfinished, isUnfinished, type Left, leftOf, type Note, noteOf } from "./note.js";
 export type { OldNote } from "./old-note.js";
 export {
@@ -25,4 +26,4 @@ export { isRefusedContent, schemaErrorIn, type RetryOptions, type RetryPolicy, r
 export { OLD_LIST, PRUNED_MESSAGE, readRows, type StoredRun } from "./rows.js";
 export { type Cancel, crashesAt, type NewRun, type Outcome, type Run, type RunError, type Strategy } from "./run.js";
 export { type AlarmClaims, type RunSupervisor, type SupervisedLocks, SupervisorState } from "./supervision.js";
-export { localHolds, perSaver, watchHead } from "./watch.js";
+export { idlePollMs, localHolds, perSaver, watchHead } from "./watch.js";

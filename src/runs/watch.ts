@@ -1,17 +1,30 @@
 import { backoffMs } from "../base/backoff.js";
+import { equalBytes } from "../base/bytes.js";
+import { now } from "../base/clock.js";
 import { throwIfAborted } from "../base/errors.js";
 import type { StoredHead, ThreadStore } from "../threads/index.js";
+import { isPerRequest, listenNearby, tellNearby } from "./nearby.js";
 import { hasUnfinished } from "./note.js";
 import type { Run } from "./run.js";
 
 const FIRST_POLL_MS = 25;
 const MAX_POLL_MS = 1000;
+/** Where a request has only so many queries. */
+const MAX_BUSY_POLL_MS = 4000;
+const MAX_IDLE_POLL_MS = 15_000;
+/** Keeps a feed behind the one that is polling for both. */
+const FOLLOWER_LAG_MS = 1000;
+
+/** How often a thread that has been idle since then is polled, where a request has only so many queries. */
+export function idlePollMs(since: number): number {
+  return Math.min(MAX_IDLE_POLL_MS, Math.max(MAX_POLL_MS, Math.abs(now() - since) / 3));
+}
 
 /** A value that is made once for each saver. */
-export function perSaver<T>(create: () => T): (threads: ThreadStore) => T {
+export function perSaver<T>(create: (threads: ThreadStore) => T): (threads: ThreadStore) => T {
   const values = new WeakMap<ThreadStore, T>();
   return (threads) => {
-    if (!values.has(threads)) values.set(threads, create());
+    if (!values.has(threads)) values.set(threads, create(threads));
     return values.get(threads) as T;
   };
 }
@@ -34,6 +47,9 @@ const feedsOf = /* @__PURE__ */ perSaver(() => new Map<string, HeadFeed>());
 /** Gives the head after a change. It is read when a listener first asks, so changes that none has time for cost nothing. */
 type News = () => Promise<StoredHead | null>;
 
+/** The head that a poll starts from. */
+type Poll = { readonly head: StoredHead | null };
+
 /** One subscription and one poll of a thread's head, however many wait for it. */
 class HeadFeed {
   readonly listeners = new Set<(news: News) => void>();
@@ -41,6 +57,8 @@ class HeadFeed {
   readonly #threadId: string;
   readonly #unsubscribe: () => void;
   #timer: ReturnType<typeof setTimeout> | undefined;
+  #unlisten: (() => void) | undefined;
+  readonly #openedAt = now();
   #polls = 0;
   #token: string | undefined;
 
@@ -51,17 +69,24 @@ class HeadFeed {
   }
 
   /** A process that dies sends no notice, and some stores have none. */
-  pollAfter(head: StoredHead | null): void {
-    const isBusy = hasUnfinished(this.#threadId, head);
-    if (this.#timer !== undefined || (!isBusy && this.#threads.backend.notices)) return;
+  pollAfter(head: StoredHead | null, lagMs: number = 0): void {
+    const [threads, threadId] = [this.#threads, this.#threadId];
+    const isBusy = hasUnfinished(threadId, head);
+    if (this.#timer !== undefined || (!isBusy && threads.backend.notices)) return;
     const token = head?.lease?.token;
     if (token !== this.#token) this.#polls = 0;
     this.#token = token;
-    const delayMs = isBusy ? backoffMs(this.#polls++, FIRST_POLL_MS, MAX_POLL_MS) : MAX_POLL_MS;
     // This saver hears of its own run's commits, so that takes no read.
     const poll = (): void =>
-      this.#publish(token && localHolds(this.#threads).get(this.#threadId)?.token === token ? head : undefined);
-    this.#timer = setTimeout(poll, delayMs);
+      token && localHolds(threads).get(threadId)?.token === token
+        ? this.#publish(head)
+        : this.#publish(undefined, { head });
+    this.#timer = setTimeout(poll, this.#delayMs(head, isBusy) + (isPerRequest(threads) ? lagMs : 0));
+    this.#unlisten = listenNearby(threads, threadId, "head", (hint) => {
+      if (!hint || !equalBytes(hint.bytes, head?.bytes)) return this.#publish(undefined);
+      this.#stopTimer();
+      this.pollAfter(head, Math.max(lagMs, FOLLOWER_LAG_MS));
+    });
   }
 
   close(): void {
@@ -69,17 +94,43 @@ class HeadFeed {
     this.#stopTimer();
   }
 
-  #publish(known: StoredHead | null | undefined): void {
+  #delayMs(head: StoredHead | null, isBusy: boolean): number {
+    const isLimited = isPerRequest(this.#threads);
+    if (!isBusy) return isLimited ? idlePollMs(head?.activity.updatedAt ?? this.#openedAt) : MAX_POLL_MS;
+    // A run of the same isolate tells of its commits.
+    return isLimited
+      ? backoffMs(this.#polls++, MAX_POLL_MS / 2, MAX_BUSY_POLL_MS)
+      : backoffMs(this.#polls++, FIRST_POLL_MS, MAX_POLL_MS);
+  }
+
+  #publish(known: StoredHead | null | undefined, poll?: Poll): void {
     this.#stopTimer();
     let head = known === undefined ? undefined : Promise.resolve(known);
-    const news: News = () => (head ??= this.#threads.readHead(this.#threadId));
+    const news: News = () => (head ??= this.#read(poll));
     for (const listener of this.listeners) listener(news);
+  }
+
+  /** A page has several streams on its thread, and one poll of an idle thread serves them all. */
+  async #read(poll: Poll | undefined): Promise<StoredHead | null> {
+    const head = await this.#threads.readHead(this.#threadId);
+    // Each must find out for itself that a run has died.
+    const isStalled = hasUnfinished(this.#threadId, head) && equalBytes(head?.bytes, poll?.head?.bytes);
+    if (poll && head && !isStalled) tellNearby(this.#threads, this.#threadId, "head", head);
+    return head;
   }
 
   #stopTimer(): void {
     if (this.#timer !== undefined) clearTimeout(this.#timer);
     this.#timer = undefined;
+    this.#unlisten?.();
   }
+}
+
+export interface WatchOptions {
+  /** Called before each wait. It ends the watch by throwing. */
+  readonly beforeWait?: (() => void) | undefined;
+  /** Whether it leaves the polls to any other request of the isolate, to keep its queries for a run. */
+  readonly pollsLast?: boolean;
 }
 
 /**
@@ -90,6 +141,7 @@ export async function* watchHead(
   threads: ThreadStore,
   threadId: string,
   signal?: AbortSignal,
+  { beforeWait, pollsLast }: WatchOptions = {},
 ): AsyncGenerator<StoredHead | null> {
   const feeds = feedsOf(threads);
   const feed = feeds.get(threadId) ?? new HeadFeed(threads, threadId);
@@ -107,7 +159,8 @@ export async function* watchHead(
     for (let head = await threads.readHead(threadId); ; ) {
       yield head;
       if (!news && !signal?.aborted) {
-        feed.pollAfter(head);
+        beforeWait?.();
+        feed.pollAfter(head, pollsLast ? 2 * FOLLOWER_LAG_MS : 0);
         await new Promise<void>((resolve) => (wake = resolve));
       }
       throwIfAborted(signal);

@@ -42,6 +42,7 @@ function engineOn(saver: unknown, server: Omit<ServerContext, "engine">, reports
       const reported = work.catch(onError);
       waitUntil?.(reported);
     },
+    isBrief: waitUntil !== undefined,
     shown(error) {
       const { status, message } = publicError(error, onError);
       return status < 500 && !(error instanceof HttpError) ? error : new Refusal(message);

@@ -1,6 +1,7 @@
+import { OutOfQueries } from "../engine/index.js";
 import type { ServerContext } from "./context.js";
-import { eventStream, type Frame } from "./http/sse.js";
-import type { RouteCall } from "./router.js";
+import { eventStream, type EventStreamOptions, type Frame } from "./http/sse.js";
+import type { Relay, RouteCall } from "./router.js";
 
 /** What the response needs of a source that follows a thread. It calls `onIdle` whenever it has nothing more to tell. */
 export interface Following {
@@ -9,9 +10,18 @@ export interface Following {
   readonly headers?: Record<string, string>;
 }
 
+/** What a stream needs that has no end of its own. */
+export function lastingOptions(
+  { settings, core }: ServerContext,
+  relay: Relay | undefined,
+): Omit<EventStreamOptions, "json"> {
+  const check = async (): Promise<void> => core.threads.backend.shared.confirm?.();
+  return { onError: settings.onError, isRelayed: relay !== undefined, check };
+}
+
 /** The response to a request that follows a thread, from one run to the next. */
 export function followResponse(
-  { settings, core }: ServerContext,
+  server: ServerContext,
   { req, audience, relay }: RouteCall<never>,
   source: Following,
 ): Response {
@@ -24,13 +34,12 @@ export function followResponse(
   };
   if (!isRepeating) onIdle();
   async function* frames(signal: AbortSignal): AsyncGenerator<readonly Frame[]> {
-    for await (const each of source.frames(signal, onIdle)) if (!isRepeating) yield each;
+    try {
+      for await (const each of source.frames(signal, onIdle)) if (!isRepeating) yield each;
+    } catch (error) {
+      // Clients open such a stream again when it ends.
+      if (!(error instanceof OutOfQueries)) throw error;
+    }
   }
-  return eventStream(req.raw, frames, {
-    headers: source.headers,
-    onError: settings.onError,
-    json,
-    isRelayed: relay !== undefined,
-    check: async () => core.threads.backend.shared.confirm?.(),
-  });
+  return eventStream(req.raw, frames, { ...lastingOptions(server, relay), headers: source.headers, json });
 }

@@ -85,5 +85,5 @@ export async function orderOf(server: ServerContext, placed: Placed, spec: RunSp
   // A stream shows an interrupt a moment before its run ends, so an answer may always wait for that.
   const strategy = resume ? "enqueue" : spec.strategy;
   const extra = resume ? { ...spec.extra, answered: Object.keys(resume) } : spec.extra;
-  return { graph, request, strategy, metadata, extra, threadMetadata, seen: thread?.head };
+  return { graph, request, strategy, metadata, extra, threadMetadata, reader: spec.reader, seen: thread?.head };
 }

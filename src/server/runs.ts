@@ -39,7 +39,7 @@ export interface RunFields {
 }
 
 /** A run as a client asked for it. */
-export interface RunSpec extends RunFields, Pick<Order, "strategy" | "extra" | "threadMetadata"> {
+export interface RunSpec extends RunFields, Pick<Order, "strategy" | "extra" | "threadMetadata" | "reader"> {
   /** Without one, the run has the thread's. */
   readonly assistantId: string | undefined;
   readonly idempotencyKey: string | undefined;

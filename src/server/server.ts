@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import { cors } from "hono/cors";
 import type { Graph } from "../pregel/index.js";
 import { quote } from "../base/errors.js";
+import { allowanceOf } from "../engine/index.js";
 import type { Connection } from "../link/connection.js";
 import { KNOWN_HEADER } from "../link/differences.js";
 import { type PlainRequest, requestFrom } from "../link/exchange.js";
@@ -86,6 +87,7 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
   const handlerFor = (kind: "local" | "remote"): Handler => {
     const plain = new Audience(kind, settings, privateFields, core.values);
     return async (request, requester, relay) => {
+      allowanceOf(core.threads).beginRequest();
       if (reports.isSweepDue) engine.host.serving?.keepAlive(reports.sweep());
       const known = request.headers.get(KNOWN_HEADER);
       if (known === null) return app.fetch(request, { requester, audience: plain, relay });

@@ -19,7 +19,7 @@ import { watchThreads } from "./catalog/watch.js";
 import { type ChannelHistory, readDeltaHistory } from "./checkpoints/delta-history.js";
 import { listCheckpoints, type ListedTuple, type ListQuery } from "./checkpoints/list.js";
 import { type CheckpointPut, refuseIfPruned, type WritesPut } from "./checkpoints/plan.js";
-import { advanceFooting, noteClaim, CheckpointWriter, type Writer } from "./checkpoints/put.js";
+import { advanceFooting, type CheckpointCall, noteClaim, CheckpointWriter, type Writer } from "./checkpoints/put.js";
 import { readTuple, type Tuple } from "./checkpoints/read.js";
 import { type Verification, verifyThread } from "./integrity/verify.js";
 import { type Pruned, pruneThread } from "./prune/prune.js";
@@ -166,7 +166,8 @@ export class ThreadStore {
     // A run that stores only at its exit puts no input, and no writes before its checkpoint.
     const isUnderWay = footing?.lastWritten !== undefined || checkpoint.cause === "input";
     const movesClaim = writer.movesClaim && isUnderWay && !!this.#session.records.format?.role;
-    await this.#writer.put(threadId, { ...writer, movesClaim, checkpoint });
+    const put = (call: CheckpointCall): Promise<void> => this.#writer.put(threadId, call);
+    await (writer.store ?? put)({ ...writer, movesClaim, checkpoint }, put);
     if (checkpoint.ns === "") footing?.reach(checkpoint.id);
     // No saver is told of a breakpoint. It shows in that the run begins no further step.
     if (footing && movesClaim && checkpoint.parent)

@@ -162,6 +162,6 @@ export async function atEveryCommit(harness: Harness, play): Promise<void> {
         await store.dispose();
       }
     }
-    if (!died) expect(at).toBeGreaterThan(3);
+    if (!died) expect(at).toBeGreaterThan(2);
   }
 }

@@ -1,4 +1,5 @@
-import { perSaver, type StoredRun } from "../../runs/index.js";
+import { now } from "../../base/clock.js";
+import { ABANDONED_MS, isPerRequest, perSaver, type StoredRun, tellNearby } from "../../runs/index.js";
 import type { Head, ThreadStore } from "../../threads/index.js";
 import type { RecentEvents } from "./recent.js";
 
@@ -17,22 +18,37 @@ export interface LiveLog {
   readonly closed: { readonly ending: Ending | undefined } | undefined;
 }
 
+/** By the ids of their runs: the logs of all savers in this isolate that each serve one request, and when each last grew. */
+const nearby = /* @__PURE__ */ new Map<string, { readonly log: LiveLog; readonly at: number }>();
+
+/** Unlike the saver's own, such a log may fall silent for good, if its request is ended. */
+export function nearbyLog(threads: ThreadStore, runId: string): LiveLog | undefined {
+  return isPerRequest(threads) ? nearby.get(runId)?.log : undefined;
+}
+
 /** The logs that one saver's runs are writing, for the readers on that saver. */
 export class LiveLogs {
+  readonly #threads: ThreadStore;
   readonly #logs = new Map<string, LiveLog>();
   readonly #listeners = new Map<string, Set<() => void>>();
+
+  constructor(threads: ThreadStore) {
+    this.#threads = threads;
+  }
 
   of(threadId: string): LiveLog | undefined {
     return this.#logs.get(threadId);
   }
 
   opened(threadId: string, log: LiveLog): void {
+    for (const [runId, { at }] of nearby) if (Math.abs(now() - at) > ABANDONED_MS) nearby.delete(runId);
     this.#logs.set(threadId, log);
     this.notify(threadId);
   }
 
   closed(threadId: string, log: LiveLog): void {
     if (this.#logs.get(threadId) === log) this.#logs.delete(threadId);
+    if (nearby.get(log.runId)?.log === log) nearby.delete(log.runId);
     this.notify(threadId);
   }
 
@@ -48,7 +64,13 @@ export class LiveLogs {
 
   notify(threadId: string): void {
     for (const listener of this.#listeners.get(threadId) ?? []) listener();
+    if (!isPerRequest(this.#threads)) return;
+    const log = this.#logs.get(threadId);
+    if (log) nearby.set(log.runId, { log, at: now() });
+    tellNearby(this.#threads, threadId, "log");
   }
 }
 
-export const liveLogsOf: (threads: ThreadStore) => LiveLogs = /* @__PURE__ */ perSaver(() => new LiveLogs());
+export const liveLogsOf: (threads: ThreadStore) => LiveLogs = /* @__PURE__ */ perSaver(
+  (threads) => new LiveLogs(threads),
+);

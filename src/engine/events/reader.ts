@@ -1,12 +1,16 @@
+import { now } from "../../base/clock.js";
 import { throwIfAborted } from "../../base/errors.js";
-import { isUnfinished, logTiming, noteOf, watchHead } from "../../runs/index.js";
+import { flushNotice, isUnfinished, listenNearby, logTiming, noteOf, watchHead } from "../../runs/index.js";
 import type { Head } from "../../threads/index.js";
 import type { RunContext } from "../context.js";
 import { endStatusOf, readEnding, valuesOf, valuesNow } from "../results.js";
 import { readGraphState, type ThreadStatus } from "../state/status.js";
 import { lastEventIds, type RunEvent } from "./events.js";
-import { type Ending, type LiveLog, liveLogsOf } from "./live.js";
+import { type Ending, type LiveLog, liveLogsOf, nearbyLog } from "./live.js";
 import { StoredLog } from "./stored.js";
+
+/** After this long without an event from another request's run, its reader looks whether that run is alive. */
+const QUIET_MS = 5000;
 
 /** A run to read. Without an id it stands for a thread that has no record of its last run. */
 export interface Target {
@@ -28,6 +32,8 @@ export interface ReadOptions {
 export interface ReadHooks extends ReadOptions {
   /** Called with the head each time that the reader finds nothing new in the store. */
   readonly onIdle?: ((head: Head) => Promise<void>) | undefined;
+  /** Called before each wait for the store. It ends the reading by throwing. */
+  readonly beforeWait?: (() => void) | undefined;
   /** The last event's data if the thread is deleted. */
   readonly ifDeleted: ThreadStatus;
   /** Gives the run's state in place of `valuesOf`, where its log does not end with that. */
@@ -36,32 +42,37 @@ export interface ReadHooks extends ReadOptions {
   readonly onEnding?: (ending: Ending, status: ThreadStatus) => Promise<void>;
 }
 
-/** It listens only while it waits, so that a reader who is dropped between two events leaves nothing behind. */
+/**
+ * Resolves to `false` if nothing has come within `ms`. `fromStore` says that commits are news too. It listens only while it
+ * waits, so that a reader who is dropped between two events leaves nothing behind.
+ */
 async function untilNews(
   { threads, threadId }: RunContext,
-  pollMs: number | undefined,
+  { ms, fromStore }: { readonly ms?: number | undefined; readonly fromStore?: boolean },
   signal: AbortSignal | undefined,
-): Promise<void> {
+): Promise<boolean> {
   throwIfAborted(signal);
   const stops: (() => void)[] = [];
-  await new Promise<void>((resolve) => {
-    const wake = (): void => resolve();
+  const hasNews = await new Promise<boolean>((resolve) => {
+    const wake = (): void => resolve(true);
     signal?.addEventListener("abort", wake);
     stops.push(() => signal?.removeEventListener("abort", wake), liveLogsOf(threads).listen(threadId, wake));
-    if (pollMs === undefined) return;
-    const timer = setTimeout(wake, pollMs);
-    stops.push(() => clearTimeout(timer), threads.subscribe(threadId, wake));
+    if (ms === undefined) return;
+    const timer = setTimeout(resolve, ms, false);
+    stops.push(() => clearTimeout(timer), listenNearby(threads, threadId, "log", wake));
+    if (fromStore) stops.push(threads.subscribe(threadId, wake));
   });
   for (const stop of stops) stop();
   throwIfAborted(signal);
+  return hasNews;
 }
 
 async function untilStarted(
   { threads, threadId }: RunContext,
   target: Target,
-  { signal, onIdle }: ReadHooks,
+  { signal, onIdle, beforeWait }: ReadHooks,
 ): Promise<void> {
-  for await (const head of watchHead(threads, threadId, signal)) {
+  for await (const head of watchHead(threads, threadId, signal, { beforeWait })) {
     if (head?.incarnation !== target.incarnation || !noteOf(threadId, head).queue.includes(target.number)) return;
     if (head) await onIdle?.(head);
   }
@@ -101,9 +112,11 @@ export async function* readEvents(context: RunContext, target: Target, hooks: Re
   let live: LiveLog | undefined;
   let ending: Ending | undefined;
   let isComplete = false;
+  let isQuiet = false;
+  const startedAt = now();
   const findLive = (): LiveLog | undefined => {
     const current = liveLogsOf(threads).of(threadId);
-    return current && current.runId === target.id ? current : live;
+    return current && current.runId === target.id ? current : (nearbyLog(threads, target.id as string) ?? live);
   };
   while (target.id !== undefined && !target.isOutdated) {
     throwIfAborted(signal);
@@ -111,9 +124,12 @@ export async function* readEvents(context: RunContext, target: Target, hooks: Re
     const next = live?.recent.after(cursor);
     if (next) {
       cursor = next.id;
+      isQuiet = false;
       yield next;
-    } else if (next === null && !live?.closed) await untilNews(context, undefined, signal);
-    else if (next === null && live?.closed?.ending) {
+    } else if (next === null && !live?.closed && !isQuiet) {
+      const isOwn = live === liveLogsOf(threads).of(threadId);
+      isQuiet = !(await untilNews(context, { ms: isOwn ? undefined : QUIET_MS }, signal));
+    } else if (next === null && live?.closed?.ending) {
       ({ ending } = live.closed);
       ({ isComplete } = live);
       break;
@@ -130,7 +146,11 @@ export async function* readEvents(context: RunContext, target: Target, hooks: Re
       if (hasCaughtUp || findLive() !== live) continue;
       if (!stored.head || !isUnfinished(noteOf(threadId, stored.head), target.number)) break;
       if (cursor === before) await hooks.onIdle?.(stored.head);
-      if (findLive() === live) await untilNews(context, logTiming(threads).pollMs, signal);
+      if (findLive() !== live) continue;
+      hooks.beforeWait?.();
+      const { notices, shared } = threads.backend;
+      if (shared.billsWrites) notices?.send(flushNotice(threadId));
+      await untilNews(context, { ms: logTiming(threads, now() - startedAt).pollMs, fromStore: true }, signal);
     }
   }
   yield* lastEvents(context, target, hooks, { cursor, ending, hasState: isComplete && !stored.lacksState });

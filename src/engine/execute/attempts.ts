@@ -19,13 +19,15 @@ import type { RunContext } from "../context.js";
 import { untaken } from "../state/answers.js";
 import type { Plan } from "../state/plan.js";
 import { type GraphState, readGraphState } from "../state/status.js";
+import { type EndWith, SharedCommits } from "./shared-commits.js";
 import { MAX_REPEATS, UnloadGuard } from "./unload.js";
 
 /** Calls the graph once, and resolves when that call has ended. */
 export type Drive = (input: never, config: never) => Promise<unknown>;
 
 /** A run in the process that holds its thread. */
-export interface Execution extends Pick<Fence, "takeTuple" | "labels" | "check" | "onCheckpoint" | "onPutError"> {
+export interface Execution
+  extends Pick<Fence, "takeTuple" | "labels" | "check" | "onCheckpoint" | "onPutError" | "storeFor"> {
   readonly context: RunContext;
   readonly hold: Hold;
   /** The fencing token of its writes, if that must not follow the hold's. */
@@ -36,21 +38,30 @@ export interface Execution extends Pick<Fence, "takeTuple" | "labels" | "check" 
   readonly drive: Drive;
   /** The fields of the input that are not stored. */
   readonly untracked?: object | undefined;
+  /** Present if nothing stands between the graph's last checkpoint and the run's end. */
+  readonly endWith?: EndWith | undefined;
 }
 
 /** The keys of `configurable` that send a write to the run's thread, under its fencing token. */
 export function fenced(execution: Execution): Record<string, unknown> {
-  const { context, hold, token = hold.token, takeTuple, labels, check, onCheckpoint, onPutError } = execution;
+  const { context, hold, token = hold.token, takeTuple, labels, check, onCheckpoint, onPutError, storeFor } = execution;
   const { graph, saver, threadId } = context;
-  const fence: Fence = { threadId, token, takeTuple, labels, check, onCheckpoint, onPutError };
+  const fence: Fence = { threadId, token, takeTuple, labels, check, onCheckpoint, onPutError, storeFor };
   return { thread_id: threadId, [FENCE_KEY]: fence, ...(graph.checkpointer !== saver && saverKey(saver)) };
 }
 
 /** Without this, a node that outlives `clear()` would bring an item of an erased user back. */
-function storeOption({ context, config, hold, token = hold.token }: Execution): Pick<LangGraphRunnableConfig, "store"> {
+function storeOption(
+  { context, config, hold, token = hold.token }: Execution,
+  commits: SharedCommits,
+): Pick<LangGraphRunnableConfig, "store"> {
   const { graph, threads, threadId } = context;
   const own = (config as LangGraphRunnableConfig).store ?? compiledOf(graph).store;
-  const store = fencedStore(own, async () => requireLease(await threads.readHead(threadId), token));
+  const store = fencedStore(own, async () => {
+    const head = await threads.readHead(threadId);
+    // LangGraph sends a write that no node has awaited after its last checkpoint, which may have ended the run.
+    if (!commits.isEnding || head?.incarnation !== hold.head.incarnation) requireLease(head, token);
+  });
   return store ? { store } : {};
 }
 
@@ -81,10 +92,16 @@ export async function attempt(execution: Execution, { start, answers, breakpoint
   const invalid: unknown[] = [];
   const report = (error: unknown): void => void invalid.push(error);
   const own = withoutPosition(config.configurable);
-  const configurable = { ...own, ...start?.from, ...fenced(execution), [ON_INVALID_ANSWER]: report };
   const durability = durabilityOf(config);
-  const full = { ...breakpoints, ...config, ...storeOption(execution), durability, signal, configurable };
-  const call = (each: RunnableConfig): Promise<unknown> => outsideGraph(() => drive(input as never, each as never));
+  const commits = new SharedCommits(
+    execution,
+    durability === "sync" && answers.length === 0 ? execution.endWith : undefined,
+  );
+  const fence = fenced({ ...execution, storeFor: commits.storeFor });
+  const configurable = { ...own, ...start?.from, ...fence, [ON_INVALID_ANSWER]: report };
+  const full = { ...breakpoints, ...config, ...storeOption(execution, commits), durability, signal, configurable };
+  const call = (each: RunnableConfig): Promise<unknown> =>
+    commits.around(() => outsideGraph(() => drive(input as never, each as never)));
   const result = await (durability === "sync" ? withStepBarrier(context.graph, context.saver, full, call) : call(full));
   if (invalid.length > 0) throw invalid[0];
   return result;
@@ -101,7 +118,7 @@ export async function attemptWithRetry(execution: Execution, first: Plan): Promi
       // With any other durability, a refused write would not stop the graph.
       return await attempt({ ...execution, check: durabilityOf(config) === "sync" ? guard?.check : undefined }, plan);
     } catch (error) {
-      if (isStopped(execution, error)) throw error;
+      if (isStopped(execution, error) || !hold.isHeld) throw error;
       const isRepeated = await guard?.excusesFailure(signal);
       if (isRepeated) repeats++;
       const delayAfter = isRepeated ? (): number => 0 : execution.retry(error);

@@ -112,7 +112,7 @@ export function endSilentStop(thread: ThreadContext, id: string): Promise<boolea
 }
 
 const STOPPED = { outcome: "cancelled", leaves: "stopped" } as const;
-const FINISHED: End = { outcome: "finished", completes: "close", plan: NO_PLAN };
+export const FINISHED: End = { outcome: "finished", completes: "close", plan: NO_PLAN };
 
 /** The end of a run whose graph has stopped by itself: at its end, at an interrupt or at a breakpoint. */
 function endAtRest({ root, plan }: GraphState): End {

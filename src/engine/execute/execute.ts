@@ -1,19 +1,19 @@
 import type { Checkpoint } from "@langchain/langgraph-checkpoint";
 import { CheckpointError, hasCode, isStoreFailure } from "../../base/errors.js";
-import { withHandler } from "../../pregel/index.js";
-import type { Run } from "../../runs/index.js";
+import { outputOf, withHandler } from "../../pregel/index.js";
+import type { Run, SharedCommit } from "../../runs/index.js";
 import { Drafts, stepCheckpoint, type Words } from "../events/drafts.js";
 import type { StreamOptions } from "../events/events.js";
 import type { Ending } from "../events/live.js";
 import { StoredLog } from "../events/stored.js";
 import { LogWriter } from "../events/writer.js";
 import { LABELS_KEY } from "../request.js";
-import { readEnding, runErrorOf } from "../results.js";
+import { readEnding, resultOf, runErrorOf } from "../results.js";
 import { NO_PLAN, type Plan } from "../state/plan.js";
 import type { GraphState } from "../state/status.js";
 import { attemptWithRetry, type Drive, type Execution, isStopped } from "./attempts.js";
 import { closeEarlierWork, closingSubgraphs } from "./close.js";
-import { type End, endOfCancel, endOfFailure, endOfSuccess, refusalErrorOf, endStep } from "./endings.js";
+import { type End, endOfCancel, endOfFailure, endOfSuccess, endStep, FINISHED, refusalErrorOf } from "./endings.js";
 import { Meter } from "./meter.js";
 
 /** For a caller that reads the graph's stream itself. It passes each chunk to `onChunk` before it shows it. */
@@ -39,6 +39,8 @@ export interface Result {
   readonly ending: Ending | undefined;
   readonly value?: unknown;
   readonly thrown?: { readonly error: unknown } | undefined;
+  /** Whether it is next in the queue, and has been left for another request to start. */
+  readonly isLeft?: boolean;
   /** Resolves when its log is deleted. */
   readonly cleanup?: Promise<void> | undefined;
 }
@@ -63,6 +65,8 @@ class Executor {
   #writer: LogWriter | undefined;
   #drafts: Drafts | undefined;
   #last: Checkpoint | undefined;
+  /** Set once its last checkpoint is being stored together with its end. */
+  #sharedEnd: Promise<Ending | undefined> | undefined;
 
   constructor(job: Job) {
     const { id, isReported } = job.hold.run;
@@ -81,13 +85,14 @@ class Executor {
     const { context, hold } = this.#job;
     let result: Omit<Result, "ending"> = {};
     let end: End | undefined;
-    let ending: Ending | undefined;
     const hasCalledGraph = !hold.signal.aborted;
     try {
       if (hasCalledGraph) [result, end] = await this.#runGraph();
     } catch (error) {
       result = { thrown: { error } };
     }
+    let ending = await this.#sharedEnd?.catch(() => undefined);
+    if (ending) return { ...(await this.#finished(ending, result)), ending };
     await this.#writer?.finish(end !== undefined);
     await this.#meter?.finish();
     const isCutOff = !end && (!result.thrown || isStopped(this.#execution, result.thrown.error));
@@ -112,8 +117,27 @@ class Executor {
     if (log) this.#writer = await LogWriter.open(context, hold, log, root?.stored, isPrivate);
     this.#drafts = this.#writer?.drafts;
     // Only from here on: LangGraph ignores the input of a run whose id is in the checkpoint that it starts from.
-    const value = await attemptWithRetry({ ...this.#execution, labels: config.configurable?.[LABELS_KEY] }, plan);
-    return [{ value }, await endOfSuccess(this.#execution, plan, this.#last)];
+    const labels = config.configurable?.[LABELS_KEY];
+    // A log, a report and a stream all have more to store or to show after the last checkpoint.
+    const endWith = log || this.#meter || this.#job.streamTo ? undefined : this.#endWith;
+    const value = await attemptWithRetry({ ...this.#execution, labels, endWith }, plan);
+    return [{ value }, hold.isHeld ? await endOfSuccess(this.#execution, plan, this.#last) : FINISHED];
+  }
+
+  readonly #endWith = async (commit: SharedCommit): Promise<void> => {
+    const { context, hold } = this.#job;
+    this.#sharedEnd = hold.change(async (change) => (await endStep(context, hold.run, FINISHED))(change), commit);
+    await this.#sharedEnd;
+  };
+
+  /** A run that has finished gives its result, even if its caller's signal has come too late to stop it. */
+  async #finished(ending: Ending, own: Omit<Result, "ending">): Promise<Omit<Result, "ending">> {
+    const { context, hold } = this.#job;
+    if (!own.thrown || !hold.signal.aborted) return own;
+    return resultOf(context, ending).then(
+      ({ values }) => ({ value: outputOf(context.graph, values, undefined) }),
+      (error: unknown) => ({ thrown: { error } }),
+    );
   }
 
   #drive(...[input, given]: Parameters<Drive>): Promise<unknown> {

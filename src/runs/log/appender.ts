@@ -1,9 +1,10 @@
+import { now } from "../../base/clock.js";
 import type { Wire } from "../../codec/cbor.js";
 import type { Data } from "../../codec/data.js";
 import { ThreadStore, weigh } from "../../threads/index.js";
 import { type BaseFields, DeltaEncoder } from "./delta.js";
 import { appendBatch, type Batch, type LogTarget } from "./rows.js";
-import { logTiming } from "./timing.js";
+import { flushNotice, logTiming } from "./timing.js";
 
 /** With more than this waiting, a flush starts at once and the run waits for it. */
 const MAX_BUFFER_BYTES = 1024 * 1024;
@@ -29,6 +30,8 @@ export class LogAppender {
   readonly #start: SegmentStart;
   readonly #encoder: DeltaEncoder;
   readonly #onError: (error: unknown) => void;
+  readonly #openedAt = now();
+  readonly #unlisten: (() => void) | undefined;
   #row: number;
   #buffer: Wire[] = [];
   #storedBytes = 0;
@@ -46,6 +49,9 @@ export class LogAppender {
     this.#encoder = new DeltaEncoder(start.baseFields, threads.internals.session.records.isEncrypted);
     this.#onError = onError;
     this.#row = start.row;
+    this.#unlisten = threads.backend.notices?.listen((notice) => {
+      if (notice === flushNotice(threadId) && this.#timer !== undefined) this.flush().catch(onError);
+    });
   }
 
   /** Returns a promise if the caller should wait for the store to catch up. An urgent event starts a flush at once. */
@@ -71,12 +77,14 @@ export class LogAppender {
   /** Stops flushing by the timer. */
   close(): void {
     this.#isClosed = true;
+    this.#unlisten?.();
     this.#stopTimer();
   }
 
   #flushLater(): void {
-    if (this.#isClosed) return;
-    this.#timer ??= setTimeout(() => void this.flush().catch(this.#onError), logTiming(this.#threads).flushMs);
+    if (this.#isClosed || this.#timer !== undefined) return;
+    const { flushMs } = logTiming(this.#threads, now() - this.#openedAt);
+    this.#timer = setTimeout(() => void this.flush().catch(this.#onError), flushMs);
   }
 
   #stopTimer(): void {

@@ -1,12 +1,13 @@
 import type { Row } from "../../backend/backend.js";
 import { prefixRange } from "../../backend/keys.js";
 import { concatBytes } from "../../base/bytes.js";
+import { now } from "../../base/clock.js";
 import { DamageError, MISSING } from "../../base/errors.js";
 import { asBytes, asCount, asList, asText, decodeCbor, encodeCbor, optional, type Wire } from "../../codec/cbor.js";
 import { countPerCommit } from "../../storage/budget.js";
 import { ENVELOPE_BYTES } from "../../storage/envelope.js";
 import { parseRecord, plainRow } from "../../storage/rows.js";
-import { type Head, requireLease, ThreadStore, type Transaction } from "../../threads/index.js";
+import { type Head, renewLease, requireLease, ThreadStore, type Transaction } from "../../threads/index.js";
 
 // A log is a series of batches. Each is CBOR that is cut into rows of `[more, bytes]`, numbered from 0.
 
@@ -48,7 +49,7 @@ export async function appendBatch(
   const perCommit = Math.max(1, Math.min(countPerCommit(limits, 1), Math.floor(limits.batchBytes / (2 * step))));
   for (let start = 0; start < count; start += perCommit) {
     await threads.mutate(threadId, (tx) => {
-      requireLease(tx.head, holder.token);
+      const { ttlMs, renewedAt } = requireLease(tx.head, holder.token);
       // Where there are no notices, this is how a run that only streams learns of a cancel.
       if (tx.snapshot) holder.observe(tx.snapshot.head);
       // A process that died while writing a large batch has left its first rows here.
@@ -58,7 +59,9 @@ export async function appendBatch(
       for (let i = start; i < Math.min(count, start + perCommit); i++) {
         tx.putRow(plainRow(tx.keys.log(log, next + i), [i + 1 < count, bytes.subarray(i * step, (i + 1) * step)]));
       }
-      tx.keepHead();
+      // A renewal that is nearly due would cost a round trip of its own.
+      if (ttlMs > 0 && Math.abs(now() - renewedAt) >= ttlMs / 8) renewLease(tx.head, holder.token);
+      else tx.keepHead();
     });
   }
   return next + count;

@@ -1,5 +1,6 @@
 import { sleep } from "../../base/backoff.js";
 import type { ThreadStore } from "../../threads/index.js";
+import { isPerRequest } from "../nearby.js";
 import { deleteLogs } from "./rows.js";
 
 export interface LogTiming {
@@ -14,11 +15,25 @@ export interface LogTiming {
 /** The longest grace period of any store. */
 export const MAX_GRACE_MS: number = 3000;
 
-/** A store without notices is a remote one, such as D1, where each round trip is slow and billed. */
-export function logTiming({ backend }: ThreadStore): LogTiming {
-  return backend.notices
-    ? { flushMs: 100, pollMs: 100, graceMs: 1500 }
-    : { flushMs: 1250, pollMs: 500, graceMs: MAX_GRACE_MS };
+const LOCAL: LogTiming = { flushMs: 100, pollMs: 100, graceMs: 1500 };
+const REMOTE: LogTiming = { flushMs: 1250, pollMs: 500, graceMs: MAX_GRACE_MS };
+/** A flush is also how a run learns of a cancel, so it stays within the grace period. */
+const SLOWEST: LogTiming = { ...REMOTE, flushMs: 2500, pollMs: 2000 };
+const SLOW_AFTER_MS = 5000;
+
+/**
+ * A store without notices is a remote one, where each round trip is slow. `ageMs` is how long a run has been streaming, or
+ * a reader reading. Where a request has only so many queries, a long one spends them more slowly.
+ */
+export function logTiming(threads: ThreadStore, ageMs: number = 0): LogTiming {
+  const { notices, shared } = threads.backend;
+  if (notices) return shared.billsWrites ? { ...LOCAL, flushMs: REMOTE.flushMs } : LOCAL;
+  return isPerRequest(threads) && ageMs >= SLOW_AFTER_MS ? SLOWEST : REMOTE;
+}
+
+/** The notice by which a reader on another saver asks for a flush, where flushes are otherwise rare. */
+export function flushNotice(threadId: string): string {
+  return `flush ${threadId}`;
 }
 
 /** Deletes a finished run's log, and any older one, after the grace period or when the saver closes. It never rejects. */

@@ -21,12 +21,18 @@ export function classicRoutes(route: AddRoute, server: ServerContext): void {
   const { engine, settings } = server;
   for (const add of [cancelRoutes, threadlessRoutes, threadStreamRoute]) add(route, server);
 
-  const create = async ({ req, requester }: RouteCall<typeof RUNS>): Promise<[RunInfo, ClassicRequest]> => {
+  const create = async (
+    { req, requester }: RouteCall<typeof RUNS>,
+    reader?: "new",
+  ): Promise<[RunInfo, ClassicRequest]> => {
     const request = await readRunRequest(req.raw, server, "thread");
     const threadId = req.param("thread");
     // `useStream` asks for this by default, so a user who may not cancel is not refused.
     const cancelOnDisconnect = request.cancelOnDisconnect && (await requester.may("run.cancel", { threadId }));
-    return [await createRun(server, requester, threadId, request.spec), { ...request, cancelOnDisconnect }];
+    return [
+      await createRun(server, requester, threadId, { ...request.spec, reader }),
+      { ...request, cancelOnDisconnect },
+    ];
   };
 
   const runIn = ({ req }: RouteCall<typeof RUN>): Promise<RunInfo> =>
@@ -70,7 +76,7 @@ export function classicRoutes(route: AddRoute, server: ServerContext): void {
     );
 
   route(`POST ${RUNS}`, "asks", async (call) => {
-    const [run, { spec }] = await create(call);
+    const [run, { spec }] = await create(call, "new");
     return call.audience.response(await runJson(engine, run, spec.input), { "Content-Location": pathOf(run) });
   });
   route(`POST ${RUNS}/stream`, "asks", async (call) => stream(call, ...(await create(call))));

@@ -1,6 +1,7 @@
 import { hubChanges, NOTICES_HEADER, syncServer, withCors } from "../../sync/hub/index.js";
 import type { Action, Requester } from "../access.js";
 import type { ServerContext } from "../context.js";
+import { lastingOptions } from "../following.js";
 import { errorResponse, HttpError } from "../http/errors.js";
 import { toJson } from "../http/json.js";
 import { eventStream, type Frame } from "../http/sse.js";
@@ -23,7 +24,8 @@ const ACTIONS: readonly Action[] = [
 ];
 
 /** The sync hub beside a server, under that server's rules. A GET gives a stream with an event for each change. */
-export function hubOf({ saver, core, settings, privateFields }: ServerContext, isOn: boolean | undefined): Handler {
+export function hubOf(server: ServerContext, isOn: boolean | undefined): Handler {
+  const { saver, core, settings, privateFields } = server;
   const { cors, onError } = settings;
   const hub = syncServer(saver, { onError });
 
@@ -54,8 +56,7 @@ export function hubOf({ saver, core, settings, privateFields }: ServerContext, i
       if (!relay?.isResumed) yield { data: "changed" };
       for await (const _ of changes) yield { data: "changed" };
     }
-    const check = async (): Promise<void> => core.threads.backend.shared.confirm?.();
-    return eventStream(request, frames, { onError, json: toJson, isRelayed: relay !== undefined, check });
+    return eventStream(request, frames, { ...lastingOptions(server, relay), json: toJson });
   };
 
   return async (request, requester, relay) => {

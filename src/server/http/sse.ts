@@ -1,3 +1,4 @@
+import { OutOfQueries } from "../../engine/index.js";
 import { HEARTBEAT, HEARTBEAT_MS } from "../../link/socket.js";
 import { publicError } from "./errors.js";
 
@@ -102,6 +103,8 @@ export function heldResponse<T>(
         if (text !== undefined) return send(text);
       } catch (error) {
         if (ended) return;
+        // A client takes a clean end for the end of its run, and rejoins only a stream that has broken off.
+        if (error instanceof OutOfQueries) return (end(), controller.error(error));
         const { code, message } = publicError(error, onError);
         send(format.errorText({ error: code, message }));
       } finally {

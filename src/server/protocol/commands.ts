@@ -115,7 +115,7 @@ export async function answerCommand(
   try {
     const handler = HANDLERS.get(method);
     if (!handler) throw notSupported(`the command ${quote(method)}`);
-    const spec = { ...handler(server, params), idempotencyKey: idempotencyKeyOf(request) };
+    const spec = { ...handler(server, params), idempotencyKey: idempotencyKeyOf(request), reader: "open" } as const;
     const run = await createRun(server, requester, threadId, spec);
     const meta = { thread_id: threadId, applied_through_seq: seqBefore(run.number) };
     return Response.json({ type: "success", id, result: { run_id: run.id }, meta } satisfies CommandResponse);

@@ -28,14 +28,21 @@ export interface Writer {
   readonly isLate?: boolean | undefined;
   /** Whether a plain run claims the step after this checkpoint, which sync may give to other stores meanwhile. */
   readonly movesClaim?: boolean | undefined;
+  /** Decides when a checkpoint is put, and with what. */
+  readonly store?: ((call: CheckpointCall, put: (call: CheckpointCall) => Promise<void>) => Promise<void>) | undefined;
+}
+
+export interface CheckpointCall extends Writer {
+  readonly checkpoint: CheckpointPut;
+  /** Its parent, which has been held back for this commit. */
+  readonly input?: CheckpointPut | undefined;
+  /** Plans another change in the same commit. */
+  readonly also?: (tx: Transaction) => Promise<void>;
+  readonly writes?: undefined;
 }
 
 /** One call to `put` or `putWrites`. */
-export type PutCall = Writer &
-  (
-    | { readonly checkpoint: CheckpointPut; readonly writes?: undefined }
-    | { readonly writes: WritesPut; readonly checkpoint?: undefined }
-  );
+export type PutCall = CheckpointCall | (Writer & { readonly writes: WritesPut; readonly checkpoint?: undefined });
 
 /** Stores checkpoints and writes. Calls that are in flight together, such as a step's, share one commit. */
 export class CheckpointWriter {
@@ -101,7 +108,7 @@ function isEarlyWrite({ epochCache }: Transaction, { token, footing, isLate, wri
 }
 
 async function planCalls(tx: Transaction, calls: readonly PutCall[]): Promise<void> {
-  const checkpoint = calls.find((call) => call.checkpoint)?.checkpoint;
+  const { checkpoint, input, also }: Partial<CheckpointCall> = calls.find((call) => !call.writes) ?? {};
   const writes = calls.flatMap((call) => call.writes ?? []);
   for (const { token, checkpoint: put, footing, movesClaim } of calls) {
     if (put && footing && movesClaim) noteClaim(tx.head, footing, put.id);
@@ -113,13 +120,15 @@ async function planCalls(tx: Transaction, calls: readonly PutCall[]): Promise<vo
   if (calls.some(({ token }) => token === undefined)) loseTrack(tx.head);
   else markPlaces(tx, checkpoint, writes);
   if (calls.some((call) => isEarlyWrite(tx, call))) tx.head.history.lastEarlyWrite = tx.head.commits;
-  await warmCache(tx, checkpoint);
+  await warmCache(tx, input ?? checkpoint);
   planWrites(tx, writes);
-  if (checkpoint) await planCheckpoint(tx, checkpoint, writes);
+  const parentRank = input && (await planCheckpoint(tx, input, writes));
+  if (checkpoint) await planCheckpoint(tx, checkpoint, writes, parentRank);
+  await also?.(tx);
   // After this refusal the queue tries the calls one by one.
   if (calls.length > 1 && tx.overflows) throw new CheckpointError("limit_exceeded", "Too much for one commit.");
   if (!checkpoint) tx.touch("write");
-  else tx.touch(checkpoint.cause === "step" || checkpoint.ns !== "" ? "step" : "start");
+  else tx.touch((input ?? checkpoint).cause === "step" || checkpoint.ns !== "" ? "step" : "start");
 }
 
 /** New values can share only blobs that are in the cache, so on a miss this reads the state that they follow. */
@@ -134,7 +143,7 @@ async function warmCache({ snapshot, epochCache }: Transaction, checkpoint: Chec
   }
 }
 
-function hasPending({ checkpoint, writes }: PutCall): boolean {
+export function hasPending({ checkpoint, writes }: PutCall): boolean {
   return checkpoint ? valuesOf(checkpoint).some(isPending) : writes.writes.some(([, , value]) => isPending(value));
 }
 

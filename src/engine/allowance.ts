@@ -1,0 +1,59 @@
+import { localHolds, perSaver } from "../runs/index.js";
+import type { ThreadStore } from "../threads/index.js";
+
+/** What a stream keeps for its last events. */
+const RESERVE = 8;
+/** What it takes to start, log and end a reply of 40 seconds. */
+const RUN_QUERIES = 37;
+
+/** Ends a stream whose request is running out of queries. Its client opens another, which starts with all of them. */
+export class OutOfQueries extends Error {}
+
+/** The queries that are left to a request, on a store that limits them. */
+export class Allowance {
+  readonly #threads: ThreadStore;
+  #requests = 0;
+  #hasWaited = false;
+  #runs = 0;
+  #reserve = RESERVE;
+
+  constructor(threads: ThreadStore) {
+    this.#threads = threads;
+  }
+
+  beginRequest(): void {
+    this.#requests++;
+  }
+
+  /** Call it before a stream waits. */
+  beforeWait(): void {
+    this.#hasWaited = true;
+    if (this.#left >= this.#reserve || this.#runs > 0 || localHolds(this.#threads).size > 0) return;
+    throw new OutOfQueries("This request has used up its queries.");
+  }
+
+  /** Whether this request should run a reply. If not, its stream ends at its next wait, and the one that follows does. */
+  hasRoomForRun(): boolean {
+    const hasRoom = !this.#hasWaited || this.#left >= RUN_QUERIES;
+    if (!hasRoom) this.#reserve = RUN_QUERIES;
+    return hasRoom;
+  }
+
+  /** The request must last as long as a run that it is starting. */
+  async during<T>(run: Promise<T>): Promise<T> {
+    this.#runs++;
+    // It then ends while its user reads, and not only when the next run is to start.
+    this.#reserve = RUN_QUERIES;
+    return run.finally(() => this.#runs--);
+  }
+
+  get #left(): number {
+    const { quota } = this.#threads.backend.shared;
+    // The count of a saver that serves several requests says nothing of any one.
+    return quota && this.#requests === 1 ? quota.limit - quota.used : Infinity;
+  }
+}
+
+export const allowanceOf: (threads: ThreadStore) => Allowance = /* @__PURE__ */ perSaver(
+  (threads) => new Allowance(threads),
+);

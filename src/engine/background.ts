@@ -1,0 +1,98 @@
+import { hasUnfinished, idlePollMs, isPerRequest, type Note, noteOf, watchHead } from "../runs/index.js";
+import { type Head, isRunning } from "../threads/index.js";
+import { allowanceOf } from "./allowance.js";
+import type { Host } from "./host.js";
+import { work } from "./work.js";
+
+/** How long a client takes to open a stream, or to open it again. */
+const OPENING_MS = 2500;
+/** A reader that its client may replace at any time lets a more lasting one go first. */
+const SECOND_CHOICE_MS = 500;
+
+/** `first` reads for as long as its client is there. `second` may be replaced by another stream of that client. */
+export type ReaderRank = "first" | "second";
+
+/**
+ * A server's work on the runs that no call waits for. A Worker ends a request's work 30 seconds after its response, so
+ * there a run is first offered to the requests that read it, whose responses last.
+ */
+export class Background {
+  readonly #host: Host;
+  /** The threads on which it is running, and those on which it waits for another request to. */
+  readonly #working = new Set<string>();
+  readonly #offering = new Set<string>();
+
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  get prefersReaders(): boolean {
+    return this.#host.serving?.isBrief === true && isPerRequest(this.#host.thread("").threads);
+  }
+
+  /** How long to wait for a reader. One that is `open` already may be polling slowly, in another isolate. */
+  patienceFor(threadId: string, reader: "open" | "new" | undefined): number {
+    const { head } = this.#host.thread(threadId).threads.cache.of(threadId);
+    return OPENING_MS + (reader === "open" && head ? idlePollMs(head.activity.updatedAt) : 0);
+  }
+
+  /** Continues a thread's runs, if this head shows that nobody does. */
+  async wake(threadId: string, head: Head | null | undefined, reader?: ReaderRank): Promise<void> {
+    const { serving } = this.#host;
+    const { threads } = this.#host.thread(threadId);
+    if (!serving || !head || !hasUnfinished(threadId, head) || this.#working.has(threadId)) return;
+    if ((await isRunning(threads.backend.locks, threadId, head)) || this.#working.has(threadId)) return;
+    if (!this.prefersReaders || !reader) return serving.keepAlive(this.continue(threadId));
+    serving.keepAlive(this.#runOne(threadId, head, reader));
+  }
+
+  /** Runs all that stands on a thread, unless a reader takes it within `patienceMs`. */
+  async continue(threadId: string, patienceMs: number = OPENING_MS): Promise<void> {
+    if (this.prefersReaders) {
+      if (this.#offering.has(threadId)) return;
+      this.#offering.add(threadId);
+      const isTaken = await this.#isTaken(threadId, patienceMs).finally(() => this.#offering.delete(threadId));
+      if (isTaken) return;
+    }
+    await this.#alone(threadId, () => this.#work(threadId, () => false));
+  }
+
+  /** One run at a time, since a request has the queries for no more. */
+  async #runOne(threadId: string, head: Head, reader: ReaderRank): Promise<void> {
+    const { threads } = this.#host.thread(threadId);
+    const allowance = allowanceOf(threads);
+    const { last } = noteOf(threadId, head);
+    const hasRun = await this.#alone(threadId, async () => {
+      if (reader === "second" && (await this.#isTaken(threadId, SECOND_CHOICE_MS))) return false;
+      return allowance.hasRoomForRun() && allowance.during(this.#work(threadId, (note) => note.last?.id !== last?.id));
+    });
+    if (hasRun && hasUnfinished(threadId, threads.cache.of(threadId).head)) await this.continue(threadId);
+  }
+
+  async #alone(threadId: string, task: () => Promise<boolean>): Promise<boolean> {
+    this.#working.add(threadId);
+    return task().finally(() => this.#working.delete(threadId));
+  }
+
+  /** Resolves to `false` if another process has the thread. */
+  async #work(threadId: string, isDone: (note: Note) => boolean): Promise<boolean> {
+    return !(await work(this.#host, threadId, { config: {} }, { isDone, waits: false })).isBusy;
+  }
+
+  async #isTaken(threadId: string, withinMs: number): Promise<boolean> {
+    const { threads } = this.#host.thread(threadId);
+    const late = new AbortController();
+    const timer = setTimeout(() => late.abort(), withinMs);
+    try {
+      for await (const head of watchHead(threads, threadId, late.signal)) {
+        if (!head || !hasUnfinished(threadId, head) || (await isRunning(undefined, threadId, head))) break;
+      }
+      return true;
+    } catch (error) {
+      if (late.signal.aborted) return false;
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+}
