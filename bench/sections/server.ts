@@ -8,6 +8,7 @@ import { untilQuiet } from "../quiet.js";
 import { typical } from "../race.js";
 import { progress } from "../report/progress.js";
 import { type Findings, number, type Row, row, sizeRatio, timeRatio } from "../report/rows.js";
+import { longTurn } from "./long-turn.js";
 
 const TOKENS = 500;
 const TURNS = 200;
@@ -66,5 +67,5 @@ function onD1(): Promise<Row[]> {
 }
 
 export async function server(): Promise<Findings> {
-  return { rows: [...(await speed()), await bytes(), ...(await onD1())] };
+  return { rows: [...(await speed()), await bytes(), ...(await longTurn()), ...(await onD1())] };
 }

@@ -4,6 +4,7 @@ export { allowanceOf, OutOfQueries } from "./allowance.js";
 export { answersById, isInterruptId, stateWhenAsked } from "./bare-answer.js";
 export { Engine, type RunInfo, type ThreadView } from "./engine.js";
 export { changeIdOf, hashOfInterrupts, type ThreadChange } from "./events/changes.js";
+export { copiesOf } from "./events/copies.js";
 export {
   type Chunk,
   lastEventIds,

@@ -91,7 +91,7 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
       if (reports.isSweepDue) engine.host.serving?.keepAlive(reports.sweep());
       const known = request.headers.get(KNOWN_HEADER);
       if (known === null) return app.fetch(request, { requester, audience: plain, relay });
-      const audience = new Audience(kind, settings, privateFields, core.values, known);
+      const audience = plain.knowing(known);
       const response = await app.fetch(request, { requester, audience, relay });
       // No other client could read it.
       if (!response.headers.has("cache-control")) response.headers.set("cache-control", "no-store");

@@ -1,12 +1,14 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { INTERRUPT } from "@langchain/langgraph/web";
 import { CaptureCache } from "../../codec/capture.js";
+import { fieldOf } from "../../codec/data.js";
 import { outputOf, withHandler } from "../../pregel/index.js";
 import { deleteLogLater, type Hold, LogAppender, type SegmentStart } from "../../runs/index.js";
 import type { Tuple } from "../../threads/index.js";
 import type { RunContext } from "../context.js";
 import type { Interrupt } from "../state/steps.js";
 import { chunksOf } from "./chunks.js";
+import { withCopies } from "./copies.js";
 import { Drafts, stepCheckpoint } from "./drafts.js";
 import { type Chunk, eventId, type RunEvent, type StreamOptions } from "./events.js";
 import { type Ending, type LiveLog, liveLogsOf } from "./live.js";
@@ -136,9 +138,12 @@ export class LogWriter implements LiveLog {
     const entry = { ...chunk, at: stepCheckpoint(config, this.#hold.head) };
     observeEntry(this.drafts, entry);
     const id = eventId(this.#start.log, this.#start.segment, appender.count);
-    this.recent.add({ id, runId: this.runId, ...chunk } as RunEvent, appender.bytes, appender.count - appender.stored);
-    liveLogsOf(threads).notify(threadId);
     const data = captureEvent(values, entry, this.#cache);
+    const event = { id, runId: this.runId, ...chunk };
+    if (chunk.mode === "values" && !(data instanceof Promise))
+      event.data = withCopies(chunk.data, fieldOf(data, "data"));
+    this.recent.add(event as RunEvent, appender.bytes, appender.count - appender.stored);
+    liveLogsOf(threads).notify(threadId);
     // A reader who outlives this process can be told to drop a message only if the log has its id.
     const isUrgent = chunk.mode === "messages" && (chunk.data as { event?: string }).event === "message-start";
     if (data instanceof Promise) return data.then((settled) => appender.append(settled, isUrgent));

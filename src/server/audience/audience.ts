@@ -6,12 +6,12 @@ import {
   invalidArgument,
   messageOf,
 } from "../../base/errors.js";
-import { errorFrom, isOwnErrorName } from "../../engine/index.js";
+import { copiesOf, errorFrom, isOwnErrorName } from "../../engine/index.js";
 import type { ValueCodec } from "../../langgraph/values.js";
 import { TOOL_ERROR_ENDING } from "../../pregel/index.js";
 import { HttpError, isClientsFault } from "../http/errors.js";
-import { encodeJson } from "../http/json.js";
-import { Shortener } from "../http/shortener.js";
+import { encodeJson, messageFields } from "../http/json.js";
+import { ItemTexts, Shortener } from "../http/shortener.js";
 import type { Settings } from "../options.js";
 import type { PrivateFields } from "./private-fields.js";
 
@@ -35,14 +35,13 @@ export interface Sender {
 /** What one kind of client is shown. One in the server's own program sees the text of errors, and a remote one does not. */
 export class Audience {
   readonly fields: PrivateFields;
-  /** The names of what the client has, if it can fill in what a response leaves out. */
-  readonly #known: string | undefined;
+  #known: string | undefined;
+  #texts = new ItemTexts();
   readonly #isRemote: boolean;
   readonly #settings: Settings;
   readonly #values: ValueCodec;
 
-  constructor(kind: "local" | "remote", settings: Settings, fields: PrivateFields, values: ValueCodec, known?: string) {
-    this.#known = known;
+  constructor(kind: "local" | "remote", settings: Settings, fields: PrivateFields, values: ValueCodec) {
     this.fields = fields;
     this.#isRemote = kind === "remote";
     this.#settings = settings;
@@ -65,19 +64,28 @@ export class Audience {
     return message === undefined ? text : (this.#textOf({ name: name || "Error", message }) ?? "The model failed.");
   }
 
-  json(value: unknown): string | Promise<string> {
-    return encodeJson(
-      value,
-      (object) =>
-        this.#withoutToolError(object) ?? this.#withoutModelError(object) ?? this.#values.encodeCustom(object),
-    );
+  json(value: unknown, shortener?: Shortener): string | Promise<string> {
+    return encodeJson(value, (object) => {
+      if (!Array.isArray(object))
+        return this.#withoutToolError(object) ?? this.#withoutModelError(object) ?? this.#values.encodeCustom(object);
+      const items = shortener && copiesOf(object);
+      return items && shortener.standIn(items, this.#texts, (item) => this.json(this.#values.revive(item)));
+    });
+  }
+
+  /** The same audience, for a client that can fill in what a response leaves out. `known` names what it has. */
+  knowing(known: string): Audience {
+    const audience = new Audience(this.#isRemote ? "remote" : "local", this.#settings, this.fields, this.#values);
+    audience.#known = known;
+    audience.#texts = this.#texts;
+    return audience;
   }
 
   sender(): Sender {
     const shortener = this.#known === undefined ? undefined : new Shortener(this.#known);
     return {
       json: (value) => {
-        const text = this.json(value);
+        const text = this.json(value, shortener);
         return !shortener ? text : typeof text === "string" ? shortener.shorten(text) : text.then(shortener.shorten);
       },
       known: () => shortener?.header,
@@ -104,7 +112,7 @@ export class Audience {
   #withoutModelError(value: object): object | undefined {
     if (!AIMessage.isInstance(value)) return undefined;
     const content = this.reply(value.content);
-    return content === value.content ? undefined : { ...value.toDict().data, type: "ai", content };
+    return content === value.content ? undefined : { ...messageFields(value), content };
   }
 
   /** Rethrows the failure of an update, which runs the application's reducers and conditional edges. */
@@ -123,6 +131,6 @@ export class Audience {
     if (typeof content !== "string" || !content.endsWith(TOOL_ERROR_ENDING)) return undefined;
     const [, name = "Error", message] = /^(?:(\w+): )?(.*)$/s.exec(content.slice(0, -TOOL_ERROR_ENDING.length)) ?? [];
     const shown = this.#textOf({ name, message: message ?? "" }) ?? "The tool failed.";
-    return { ...value.toDict().data, type: "tool", content: shown };
+    return { ...messageFields(value), content: shown };
   }
 }

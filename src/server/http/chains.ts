@@ -64,17 +64,28 @@ export function walk(
   onText(at, end);
 }
 
+/** A hash of a span, in which each chain counts by its name. */
+export function digestOf(text: string, span: Span): string {
+  const hash = new Hash();
+  walk(
+    span,
+    (start, end) => hash.add(text, start, end),
+    (chain) => hash.add((chain.at(-1) as Link).name),
+  );
+  return hash.name;
+}
+
+/** The name of the chain `before` with one more link, which is its `first` character and then a text with this digest. */
+export function linkName(before: string, first: string, digest: string): string {
+  const hash = new Hash();
+  hash.add(before + first + digest);
+  return hash.name;
+}
+
 function chainOf(text: string, spans: readonly Span[]): Chain {
   let name = EMPTY;
   return spans.map((span) => {
-    const hash = new Hash();
-    hash.add(name);
-    walk(
-      span,
-      (start, end) => hash.add(text, start, end),
-      (chain) => hash.add((chain.at(-1) as Link).name),
-    );
-    ({ name } = hash);
+    name = linkName(name, text.charAt(span.start), digestOf(text, { ...span, start: span.start + 1 }));
     return { ...span, name };
   });
 }

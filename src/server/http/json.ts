@@ -1,13 +1,11 @@
+import { BaseMessage } from "@langchain/core/messages";
 import { encodeBase64 } from "hono/utils/encode";
+import { setOwn } from "../../codec/type-codec.js";
 import { HttpError } from "./errors.js";
 
 // JSON for LangGraph's clients. It has a form for each value that a saver keeps, where `JSON.stringify` would give `{}`.
 
-interface Dictable {
-  readonly toDict?: () => { type: string; data: object };
-}
-
-/** Gives another form for an instance of a class, or `undefined` to leave it to the usual rules. */
+/** Gives another form for a list or an instance of a class, or `undefined` to leave it to the usual rules. */
 type Convert = (instance: object) => unknown;
 
 /** A Blob cannot change, so each is read once. */
@@ -18,12 +16,15 @@ function base64Of(bytes: ArrayBufferView | ArrayBuffer): string {
   return encodeBase64(view as ArrayBuffer);
 }
 
+/** A message's fields as the saver keeps them. Its `toDict` follows the arguments of its constructor, and is far slower. */
+export function messageFields(message: BaseMessage): Record<string, unknown> {
+  const fields: Record<string, unknown> = {};
+  for (const [key, value] of Object.entries(message)) if (!key.startsWith("lc_")) setOwn(fields, key, value);
+  return fields;
+}
+
 function formOf(instance: object, unread: Set<Blob>): unknown {
-  const { toDict } = instance as Dictable;
-  if (typeof toDict === "function") {
-    const { type, data } = toDict.call(instance);
-    return { ...data, type };
-  }
+  if (BaseMessage.isInstance(instance)) return messageFields(instance);
   if (ArrayBuffer.isView(instance) || instance instanceof ArrayBuffer) return base64Of(instance);
   if (instance instanceof Map || instance instanceof Set) return [...instance];
   if (instance instanceof RegExp) return String(instance);
@@ -35,13 +36,17 @@ function formOf(instance: object, unread: Set<Blob>): unknown {
 }
 
 function stringify(value: unknown, unread: Set<Blob>, convert?: Convert): string {
+  const shown = (instance: object): unknown => convert?.(instance) ?? formOf(instance, unread);
+  // Converted with its list, a message is spared its `toJSON`.
+  const shownItem = (item: unknown): unknown => (BaseMessage.isInstance(item) ? shown(item) : item);
   return JSON.stringify(value ?? null, function (this: Record<string, unknown>, key: string, usual: unknown): unknown {
     if (typeof usual === "bigint" || (typeof usual === "number" && !Number.isFinite(usual))) return String(usual);
     if (typeof usual !== "object" || usual === null) return usual;
     // By now `toJSON` has made a message an `lc` record, so look at the original.
     const original = this[key] as object;
-    if (Array.isArray(original) || Object.getPrototypeOf(original) === Object.prototype) return usual;
-    return convert?.(original) ?? formOf(original, unread) ?? usual;
+    if (Array.isArray(original)) return convert?.(original) ?? original.map(shownItem);
+    if (Object.getPrototypeOf(original) === Object.prototype) return usual;
+    return shown(original) ?? usual;
   });
 }
 

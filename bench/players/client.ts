@@ -1,0 +1,1 @@
+export { connect } from "langgraph-checkpoint-edge/client";
