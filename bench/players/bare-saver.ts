@@ -35,7 +35,7 @@ export class BareSaver extends LimitSaver {
     checkpoint: Checkpoint,
     about: CheckpointMetadata,
   ): Promise<RunnableConfig> {
-    const transaction = (await this.#database).transaction(STORE, "readwrite");
+    const transaction = (await this.#database).transaction(STORE, "readwrite", { durability: "strict" });
     transaction.objectStore(STORE).put(VALUE, ++this.#puts);
     await new Promise((resolve, reject) => {
       transaction.oncomplete = resolve;
