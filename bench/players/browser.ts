@@ -1,4 +1,5 @@
 import { IndexedDBSaver } from "langgraph-checkpoint-edge/indexeddb";
+import { countRequests } from "../../test/support/idb-meter.js";
 import { answer, type Call } from "../hosts/remote.js";
 import { BareSaver } from "./bare-saver.js";
 import { createPlayer, type Store } from "./player.js";
@@ -17,6 +18,11 @@ const player = createPlayer({
   edge: (name) => onDisk(edgeStore(() => new IndexedDBSaver({ name }))),
   encrypted: (name) => edgeStore(() => new IndexedDBSaver({ name, ...ENCRYPTED })),
   records: (name) => onDisk({ saver: () => new RecordSaver(name), bytes: () => new RecordSaver(name).bytes() }),
+  counted(name) {
+    const cost = { roundTrips: 0, rowsRead: 0, rowsWritten: 0 };
+    if (name === "timed") countRequests(cost);
+    return { ...edgeStore(() => new IndexedDBSaver({ name })), cost };
+  },
   limit: limitStore,
   bare(name) {
     const saver = new BareSaver(name);

@@ -2,13 +2,14 @@ import { startChromium } from "../hosts/chromium.js";
 import { untilQuiet } from "../quiet.js";
 import { Race, REACH, typical } from "../race.js";
 import { progress } from "../report/progress.js";
-import { type Findings, sizeRatio, timeRatio } from "../report/rows.js";
+import { type Findings, row, sizeRatio, timeRatio } from "../report/rows.js";
 
 const TURN = 200;
 const FIRST_READS = 41;
 
 const CONTENDERS = {
   edge: { store: "edge" },
+  counted: { store: "counted" },
   limit: { store: "limit" },
   bare: { store: "bare" },
   durable: { store: "edge", durable: true },
@@ -44,6 +45,12 @@ export function indexeddb(): Promise<Findings> {
         timeRatio("turn: one record per checkpoint / IndexedDBSaver", ms("records"), ms("edge")),
         timeRatio("turn: IndexedDBSaver / no-op saver", ms("edge"), ms("limit")),
         timeRatio("turn: IndexedDBSaver / bare transactions", ms("edge"), ms("bare")),
+        row(
+          "requests of a turn: IndexedDBSaver",
+          "bare transactions: 6",
+          race.lanes.counted.turns[TURN - 1].roundTrips,
+          "",
+        ),
         timeRatio("turn: encrypted / plain", ms("encrypted"), ms("edge")),
         timeRatio("turn: durableThread / graph.invoke", ms("durable"), ms("edge")),
         timeRatio("first getTuple: IndexedDBSaver / one record per checkpoint", ourRead, peerRead),

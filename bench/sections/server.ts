@@ -2,8 +2,9 @@ import type { D1Cost } from "../../test/support/d1-meter.js";
 import { startNode } from "../hosts/node.js";
 import { withRemote } from "../hosts/remote.js";
 import { startWorkerd } from "../hosts/workerd.js";
+import type { IdleTabJob } from "../jobs/idle-tab.js";
 import type { ServerJob } from "../jobs/server.js";
-import type { ReplyJob } from "../jobs/server-d1.js";
+import type { ObjectJob, ReplyJob } from "../jobs/server-d1.js";
 import { untilQuiet } from "../quiet.js";
 import { typical } from "../race.js";
 import { progress } from "../report/progress.js";
@@ -66,6 +67,20 @@ function onD1(): Promise<Row[]> {
   });
 }
 
+async function inObject(): Promise<Row> {
+  const rows = await withRemote(startWorkerd<ObjectJob>("object", "jobs/server-d1"), (object) => object.call("rows"));
+  return row("rows written in an object: a 10-second reply", "", rows, "");
+}
+
+async function idleTab(): Promise<Row> {
+  const started = startNode<IdleTabJob>("jobs/idle-tab", "idle tab");
+  const rate = await withRemote(started, (tab) => tab.call("queriesPerSecond", 60, 90));
+  return row("queries a second on D1: a tab that has been idle for a minute", "", rate, "");
+}
+
 export async function server(): Promise<Findings> {
-  return { rows: [...(await speed()), await bytes(), ...(await longTurn()), ...(await onD1())] };
+  const timed = [...(await speed()), ...(await longTurn())];
+  // These only count, so they can share the machine.
+  const counted = await Promise.all([bytes(), onD1(), inObject(), idleTab()]);
+  return { rows: [...timed, ...counted.flat()] };
 }

@@ -79,20 +79,27 @@ export class Calls {
       call.abort.abort(reason);
       await call.result.catch(() => {});
     });
+    const backend = this.#engine.host.thread(this.#threadId).threads.backend.shared;
+    let shown = Promise.resolve();
     const call = this.#call(wish, config, async (input, full, onChunk) => {
       for await (const chunk of format.open(input, full)) {
         onChunk(format.decode ? format.decode(chunk) : chunk);
-        relay.push(chunk);
+        // A chunk may say that something has been saved. The run does not wait for the store to confirm that.
+        if (!backend.confirm) relay.push(chunk);
+        else (shown = shown.then(() => backend.confirm?.()).then(() => relay.push(chunk))).catch(() => {});
       }
     });
-    call.result.then(valueOf).then(
-      () => relay.close(),
-      (error: unknown) => {
-        if (!format.errorChunk) return relay.fail(error);
-        relay.push(format.errorChunk(error));
-        relay.close();
-      },
-    );
+    call.result
+      .finally(() => shown)
+      .then(valueOf)
+      .then(
+        () => relay.close(),
+        (error: unknown) => {
+          if (!format.errorChunk) return relay.fail(error);
+          relay.push(format.errorChunk(error));
+          relay.close();
+        },
+      );
     return { chunks: relay.stream, started: call.accepted, abort: call.abort };
   }
 

@@ -1,5 +1,6 @@
 // What serving a chat costs beside a plain `invoke`. The tests and the benchmark share it.
 import { D1Saver } from "langgraph-checkpoint-edge/d1";
+import { DurableObjectSaver, recoveryAlarm } from "langgraph-checkpoint-edge/durable-object";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { type D1Cost, type Database, metered } from "./d1-meter.js";
 import { prose, randomFor } from "./prose.js";
@@ -48,26 +49,56 @@ export async function bytesAfter(turns: number): Promise<{ served: number; plain
   return { served: (await served.usage()).bytes, plain: (await plain.usage()).bytes };
 }
 
-/** The cost of a thread's second turn, with a reply of 500 tokens in 10 seconds, and a new saver for each request. */
-export async function costOfLongReply(real: Database, tablePrefix: string, how: "served" | "plain"): Promise<D1Cost> {
-  const turn = async (question: string, tokenMs: number): Promise<D1Cost> => {
-    const { database, cost } = metered(real);
-    const saver = new D1Saver(database, { tablePrefix });
-    let due: number | undefined;
-    // Each token has a fixed time, so that a slow machine does not make the reply longer.
-    const hook = (): Promise<void> => {
-      due = (due ?? Date.now() - tokenMs) + tokenMs;
-      return new Promise((resolve) => setTimeout(resolve, (due as number) - Date.now()));
-    };
-    if (how === "plain") await chatAgent(hook).compile({ checkpointer: saver }).invoke(userInput(question), CONFIG);
-    else {
-      const { client, settled } = serveToEnd(saver, hook);
-      await streamTurn(client, THREAD, question);
-      await settled();
-    }
-    return cost;
+/** A reply of 500 tokens in 10 seconds, or a short one. */
+async function reply(saver, how: "served" | "plain", isLong: boolean): Promise<void> {
+  const [question, tokenMs] = isLong ? [questionFor(500, 1), 20] : ["Hello", 0];
+  let due: number | undefined;
+  // Each token has a fixed time, so that a slow machine does not make the reply longer.
+  const hook = (): Promise<void> => {
+    due = (due ?? Date.now() - tokenMs) + tokenMs;
+    return new Promise((resolve) => setTimeout(resolve, (due as number) - Date.now()));
   };
+  if (how === "plain")
+    return void (await chatAgent(hook).compile({ checkpointer: saver }).invoke(userInput(question), CONFIG));
+  const { client, settled } = serveToEnd(saver, hook);
+  await streamTurn(client, THREAD, question);
+  await settled();
+}
+
+/** The cost of a thread's second turn, which has a long reply, with a new saver for each request. */
+export async function costOfLongReply(real: Database, tablePrefix: string, how: "served" | "plain"): Promise<D1Cost> {
   await new D1Saver(real, { tablePrefix }).updateThread(THREAD, {});
-  await turn("Hello", 0);
-  return turn(questionFor(500, 1), 20);
+  await reply(new D1Saver(real, { tablePrefix }), how, false);
+  const { database, cost } = metered(real);
+  await reply(new D1Saver(database, { tablePrefix }), how, true);
+  return cost;
+}
+
+/** The rows that such a turn writes in a Durable Object with a recovery alarm. Each change of the alarm is billed as one. */
+export async function rowsOfLongReply(real): Promise<number> {
+  let rows = 0;
+  let alarm: number | null = null;
+  const storage = {
+    sql: {
+      exec(query: string, ...values: unknown[]) {
+        const cursor = real.sql.exec(query, ...values);
+        const found = cursor.toArray();
+        rows += cursor.rowsWritten;
+        return { toArray: () => found };
+      },
+    },
+    transactionSync: (closure) => real.transactionSync(closure),
+    sync: () => real.sync(),
+    // Kept here, since the object has no handler for it.
+    getAlarm: async () => alarm,
+    setAlarm: async (time: number) => void (rows++, (alarm = time)),
+    deleteAlarm: async () => void (rows++, (alarm = null)),
+  };
+  const saver = new DurableObjectSaver(storage);
+  recoveryAlarm(saver, async () => {});
+  await saver.updateThread(THREAD, {});
+  await reply(saver, "served", false);
+  rows = 0;
+  await reply(saver, "served", true);
+  return rows;
 }
