@@ -20,7 +20,7 @@ import {
 } from "./present.js";
 import { Refusal } from "./refusal.js";
 
-const RUN_OPTIONS = {
+export const RUN_OPTIONS = {
   // A visitor is waiting, so a long Retry-After fails the run, which can be resumed later.
   retry: { maxAttempts: 4, maxRetryAfterMs: 10_000 },
   // Visitors are invited to crash a step again and again, which must not pass for a crash loop.
@@ -38,9 +38,15 @@ export interface ChatOptions {
   /** Asked before each call of the model. With no endpoint, the model is scripted. */
   readonly endpoint: () => Endpoint | undefined;
   readonly crash: () => void;
-  /** On a server, the path of LangGraph's own API, and what keeps a run alive after its request. */
+  /** A Durable Object has a server already. */
+  readonly server?: AgentServer;
+  /** In a Worker, the path of LangGraph's own API, and what keeps a run alive after its request. */
   readonly basePath?: string;
   readonly waitUntil?: (work: Promise<unknown>) => void;
+}
+
+export function graphOn(saver: EdgeSaver, endpoint: ChatOptions["endpoint"]): ChatGraph {
+  return createGraph(saver, (messages, config) => askModel(endpoint(), messages, config));
 }
 
 /** One visitor's chat, over any saver. The page, the Durable Object and the Worker all run this class. */
@@ -54,9 +60,9 @@ export class ChatService implements api.Chat {
   constructor(options: ChatOptions) {
     this.#options = options;
     this.#saver = options.saver;
-    this.#graph = createGraph(options.saver, (messages, config) => askModel(options.endpoint(), messages, config));
+    this.#graph = graphOn(options.saver, options.endpoint);
     const { basePath, waitUntil } = options;
-    this.server = agentServer({ agent: this.#graph }, { ...RUN_OPTIONS, basePath, waitUntil });
+    this.server = options.server ?? agentServer({ agent: this.#graph }, { ...RUN_OPTIONS, basePath, waitUntil });
   }
 
   #thread(id: string, onBusy: "reject" | "interrupt" = "reject"): DurableThread<ChatGraph> {
@@ -128,6 +134,15 @@ export class ChatService implements api.Chat {
       await Promise.race([reading, run.done.then(() => reading)]);
     } catch (error) {
       throw toRefusal(error);
+    }
+  }
+
+  /** Starts to recover the threads that were used last, and does not wait for their runs. */
+  async recoverLatest(): Promise<void> {
+    for await (const { threadId } of this.#saver.listThreads({ limit: 5 })) {
+      const thread = this.#thread(threadId);
+      if ((await thread.status()).state !== "crashed") continue;
+      (await startRun(this.#saver, thread, this.server.recover, { type: "recover" }))?.done.catch(console.error);
     }
   }
 

@@ -1,15 +1,16 @@
-import { DurableObject } from "cloudflare:workers";
-import { DurableObjectSaver } from "langgraph-checkpoint-edge/durable-object";
-import { syncServer } from "langgraph-checkpoint-edge/sync";
+import { AgentObject } from "langgraph-checkpoint-edge/cloudflare";
+import type { DurableObjectSaver } from "langgraph-checkpoint-edge/durable-object";
+import { graphOn } from "../chat/service.js";
 import type { Env } from "./env.js";
 
 /** The hub of one visitor's browsers, and the list of those that may use it. It sees only hashes of their secrets. */
-export class SyncObject extends DurableObject<Env> {
-  readonly #hub = syncServer(new DurableObjectSaver(this.ctx.storage));
+export class SyncObject extends AgentObject<Env> {
+  override readonly options = { basePath: "/api/hub", sync: true };
   readonly #kv = this.ctx.storage.kv;
 
-  override fetch(request: Request): Promise<Response> {
-    return this.#hub.fetch(request);
+  /** The Worker passes on only the hub's requests, so this graph never runs here. */
+  graphs(saver: DurableObjectSaver) {
+    return { agent: graphOn(saver, () => undefined) };
   }
 
   hasDevice(device: string): boolean {

@@ -3,6 +3,7 @@
 import { type Context, Hono } from "hono";
 import { getCookie } from "hono/cookie";
 import { HTTPException } from "hono/http-exception";
+import { forward } from "langgraph-checkpoint-edge/cloudflare";
 import { z } from "zod";
 import { Refusal } from "../chat/refusal.js";
 import type { Env } from "./env.js";
@@ -66,8 +67,9 @@ export const syncRoutes = new Hono<{ Bindings: Env }>()
     }
     keepInCookie(c, COOKIE, `${link?.name}.${secret}`);
     return c.body(null, 204);
-  })
-  .all("/hub", async (c) => {
-    const response = await (await requireDevice(c)).hub.fetch(c.req.raw);
-    return new Response(response.body, response);
   });
+
+export async function toHub(c: SyncContext): Promise<Response> {
+  const response = await forward((await requireDevice(c)).hub, c.req.raw);
+  return new Response(response.body, response);
+}

@@ -9,4 +9,4 @@ saver.subscribeThreads(noteEdit);
 
 export const browserChat = new ChatService({ saver, endpoint: savedEndpoint, crash: () => location.reload() });
 
-export const sync = syncClient(saver, { url: "/api/sync/hub", pollMs: 3000 });
+export const sync = syncClient(saver, { url: "/api/hub/sync", pollMs: 3000 });

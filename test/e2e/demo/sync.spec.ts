@@ -9,7 +9,7 @@ const REFUSED = "That link has been used, has expired or is incomplete.";
 
 const NEEDS_SERVER = "Your other devices have this step too, so it needs the server, which cannot be reached.";
 const UNLINKED = "This browser is no longer linked to your other devices";
-const LOST_COOKIE = /status of 4(01|09) .*\/sync\/hub/;
+const LOST_COOKIE = /status of 4(01|09) .*\/hub\/sync/;
 const EMAIL = "Email ann@example.com that it syncs";
 const SENT = /Sent to ann@example\.com/;
 
@@ -91,7 +91,7 @@ test("a chat that went on on both devices becomes two threads, with a note", asy
   await expect(chat.page.getByRole("dialog")).toContainText("Threads and memories waiting to sync: 1.");
   await chat.page.keyboard.press("Escape");
   const slow = gate();
-  await phone.page.route("**/sync/hub*", (route) => slow.then(() => route.continue()));
+  await phone.page.route("**/hub/sync*", (route) => slow.then(() => route.continue()));
   await phone.ask("3 + 3");
   await expect(phone.button("Sync: Waiting")).toBeVisible();
   slow.open();
@@ -301,7 +301,7 @@ test("a shared run is resumed and recovered with the switch off, on one device",
   await phone.button("Resume").click();
   await expect(phone.page.getByRole("alert")).toContainText("already continued in another tab or on another device");
 
-  await page.route("**/sync/hub*", (route) => route.abort("internetdisconnected"));
+  await page.route("**/hub/sync*", (route) => route.abort("internetdisconnected"));
   await chat.button("Crash").click();
   await chat.button("Resume").click();
   await expect(page.getByRole("alert")).toContainText(NEEDS_SERVER);
@@ -331,7 +331,7 @@ test("a link works once, and nothing else leads to a visitor's hub", async ({ ch
   const status = async (path: string, options: object) => (await stranger.post(path, options)).status();
   for (const device of ["", token, `${hub}.${"0".repeat(64)}`]) {
     const headers = { Cookie: `device=${device}` };
-    expect([await status("hub", { headers }), await status("link", { headers })]).toEqual([401, 401]);
+    expect([await status("../hub/sync", { headers }), await status("link", { headers })]).toEqual([401, 401]);
     expect((await stranger.post("device", { headers })).headers()["set-cookie"]).not.toContain(hub);
   }
   for (const wrong of [replaced.split("/").at(-1), token.slice(0, -1), `${hub}.${"0".repeat(64)}`]) {
