@@ -43,6 +43,8 @@ class Recovery implements RecoveryAlarm, RunSupervisor {
   readonly #lapsed = new Set<number>();
   /** When the other scheduler will call next, as far as this instance knows. */
   #scheduled = 0;
+  /** All that was due by this time has been started. */
+  #lookedAt = 0;
   /** The application's time that has rung, or stands in for one that has. It no longer counts as set. */
   #served: number | undefined;
   /** Present while the application's handler runs. */
@@ -60,6 +62,8 @@ class Recovery implements RecoveryAlarm, RunSupervisor {
     this.#recover = recover;
     this.#intervalMs = requireDelay(options.intervalMs ?? 10_000, "intervalMs");
     this.#schedule = options.schedule;
+    // A call updates the wake-up at its end, but sync and deletions are no calls.
+    state.onDue(() => this.#calls === 0 && void this.#update().catch(console.error));
   }
 
   /** The wake-up is set before a run's first commit, so no crash finds it unset. */
@@ -88,6 +92,7 @@ class Recovery implements RecoveryAlarm, RunSupervisor {
     const ours = [(stored && earliest(stored)) ?? -Infinity, ...this.#lapsed];
     const foreign = ours.every((time) => Math.abs(rung - time) > tolerance);
     this.#lapsed.clear();
+    this.#lookedAt = Date.now();
     // A foreign time replaced the application's earlier one, which must not ring later.
     this.#served = due || (foreign && info?.scheduledTime !== undefined) ? stored?.application : undefined;
     this.#alarm.ringing = true;
@@ -138,6 +143,7 @@ class Recovery implements RecoveryAlarm, RunSupervisor {
   /** The other scheduler's request is used up by the call that it makes. */
   #renewWakeUp(): Promise<void> {
     this.#scheduled = 0;
+    this.#lookedAt = Date.now();
     return this.#update();
   }
 
@@ -147,9 +153,14 @@ class Recovery implements RecoveryAlarm, RunSupervisor {
 
   async #recoverAll(): Promise<void> {
     const runs: Promise<unknown>[] = [];
-    for await (const thread of this.#state.activeThreads()) {
-      // A run's error is kept in its thread's status, and must not stop the others.
-      runs.push((async () => this.#recover(...thread))().catch(console.error));
+    const seen = new Set<string>();
+    for (const threads of [this.#state.activeThreads(), this.#state.dueThreads(this.#lookedAt)]) {
+      for await (const thread of threads) {
+        if (seen.has(JSON.stringify(thread))) continue;
+        seen.add(JSON.stringify(thread));
+        // A run's error is kept in its thread's status, and must not stop the others.
+        runs.push((async () => this.#recover(...thread))().catch(console.error));
+      }
     }
     await Promise.all(runs);
   }
@@ -158,16 +169,22 @@ class Recovery implements RecoveryAlarm, RunSupervisor {
   #update(change?: () => number | undefined): Promise<void> {
     return this.#inTurn(async () => {
       const needed = this.#calls > 0 || !(await this.#state.activeThreads().next()).done;
+      const due = await this.#state.nextDue(this.#lookedAt, this.#intervalMs);
       const next = Date.now() + this.#intervalMs;
-      if (this.#schedule && needed && this.#scheduled <= Date.now()) {
-        await this.#schedule(new Date(next));
-        this.#scheduled = next;
+      const wakeAt = (time: number): number =>
+        Math.min(needed ? time : Infinity, Math.max(due ?? Infinity, Date.now() + 1));
+      const isScheduled = this.#scheduled > Date.now() && this.#scheduled <= wakeAt(next);
+      if (this.#schedule && wakeAt(next) < Infinity && !isScheduled) {
+        const time = wakeAt(next);
+        await this.#schedule(new Date(time));
+        this.#scheduled = time;
       }
       if (this.#schedule && !change) return;
       const read = await this.#alarm.read();
-      const pending = read.recovery !== undefined && read.recovery > Date.now() ? read.recovery : next;
-      if (read.recovery !== undefined && read.recovery !== pending) this.#lapsed.add(read.recovery);
-      const recovery = needed && !this.#schedule ? pending : undefined;
+      const hasLapsed = read.recovery !== undefined && read.recovery <= Date.now();
+      if (hasLapsed) this.#lapsed.add(read.recovery as number);
+      const wanted = wakeAt(hasLapsed ? next : Math.min(read.recovery ?? next, next));
+      const recovery = wanted < Infinity && !this.#schedule ? wanted : undefined;
       let application = change ? change() : read.application === this.#served ? undefined : read.application;
       // Setting the alarm cancels the platform's own retry of a handler that throws or dies, so a time stands in for it.
       if (this.#handler && recovery !== undefined) this.#handler.displaced = true;
@@ -184,8 +201,8 @@ class Recovery implements RecoveryAlarm, RunSupervisor {
 }
 
 /**
- * Finishes a Durable Object's crashed runs with no request arriving. Create it with the object, before any run, and
- * call its `alarm` from the object's. It shares the alarm with the application, and sets none while no run is open.
+ * Finishes a Durable Object's crashed runs, and starts what is due, with no request arriving. Create it with the object, before any run, and
+ * call its `alarm` from the object's. It shares the alarm with the application, and sets none while nothing is open or due.
  * One alarm serves all scopes: give it a saver without a scope, and `recover` gets the scope of each thread.
  *
  * @example

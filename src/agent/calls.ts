@@ -11,7 +11,9 @@ import {
   type Result,
   type RunEvent,
   type StreamFormat,
+  ThreadTimer,
   type Ticket,
+  withoutWaits,
 } from "../engine/index.js";
 import { type Head, leaseLeftMs } from "../threads/index.js";
 import { Relay } from "./streams/relay.js";
@@ -41,6 +43,7 @@ function valueOf({ value, thrown }: Result): unknown {
 
 /** The calls in progress on one durable thread. */
 export class Calls {
+  readonly timer: ThreadTimer;
   readonly #engine: Engine;
   readonly #threadId: string;
   readonly #open = new Set<OpenCall>();
@@ -51,6 +54,7 @@ export class Calls {
   constructor(engine: Engine, threadId: string) {
     this.#engine = engine;
     this.#threadId = threadId;
+    this.timer = new ThreadTimer(engine, threadId);
   }
 
   async invoke(wish: Wish, config: RunnableConfig): Promise<unknown> {
@@ -69,6 +73,14 @@ export class Calls {
     return { runId: id as string, done };
   }
 
+  /** How the run goes on is in the thread's status, and is no fault of the sender's. */
+  async sendEvent(name: unknown, payload: unknown, config: RunnableConfig | undefined): Promise<void> {
+    await this.#engine.sendEvent(this.#threadId, name, payload).catch((error: unknown) => {
+      throw inThread(error, this.#threadId);
+    });
+    await this.timer.continue(config);
+  }
+
   join(options: JoinOptions): AsyncIterable<RunEvent> {
     return join(this.#engine, this.#threadId, options, this.#lastStarted);
   }
@@ -82,8 +94,12 @@ export class Calls {
     const backend = this.#engine.host.thread(this.#threadId).threads.backend.shared;
     let shown = Promise.resolve();
     const call = this.#call(wish, config, async (input, full, onChunk) => {
-      for await (const chunk of format.open(input, full)) {
-        onChunk(format.decode ? format.decode(chunk) : chunk);
+      for await (const raw of format.open(input, full)) {
+        const decoded = format.decode ? format.decode(raw) : raw;
+        onChunk(decoded);
+        const withoutWait = withoutWaits(decoded);
+        if (withoutWait === undefined && decoded !== undefined) continue;
+        const chunk = format.decode ? raw : withoutWait;
         // A chunk may say that something has been saved. The run does not wait for the store to confirm that.
         if (!backend.confirm) relay.push(chunk);
         else (shown = shown.then(() => backend.confirm?.()).then(() => relay.push(chunk))).catch(() => {});
@@ -151,6 +167,7 @@ export class Calls {
       .finally(() => {
         config.signal?.removeEventListener("abort", forward);
         this.#open.delete(call);
+        this.timer.afterCall(config);
       });
     const call = { id: ticket.id, abort, accepted: ticket.accepted.catch(name), result };
     call.accepted.catch(() => {});

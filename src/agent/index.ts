@@ -21,3 +21,4 @@ export {
   type StopOptions,
 } from "./thread.js";
 export type { Listener, ThreadSnapshot } from "./watcher.js";
+export { sleep, waitForEvent } from "./waits.js";

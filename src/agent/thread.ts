@@ -70,10 +70,12 @@ export interface DurableThread<G extends Graph = Graph> {
     config?: InvokeConfig<G>,
     change?: StateChange,
   ) => Promise<Output<G>>;
-  /** Continues a crashed run. In any other state it resolves to `undefined`, so call it on every page load. */
+  /** Continues a run that has crashed or whose wait is over. Otherwise it resolves to `undefined`, so call it on every page load. */
   readonly recover: (config?: InvokeConfig<G>) => Promise<Output<G> | undefined>;
   /** Continues a paused, stopped, failed or crashed run. With none, it resolves to `undefined`. */
   readonly resume: (config?: InvokeConfig<G>) => Promise<Output<G> | undefined>;
+  /** Stores an event for `waitForEvent`, and continues a run that waits for it. It resolves once that run has ended or waits again. */
+  readonly sendEvent: (name: string, payload?: unknown, config?: InvokeConfig<G>) => Promise<void>;
   readonly streamAnswer: StreamMethod<G, [answers: Record<string, unknown>], [change?: StateChange]>;
   readonly streamRecover: StreamMethod<G>;
   readonly streamResume: StreamMethod<G>;
@@ -121,10 +123,11 @@ export function durableThread<G extends Graph>(
     supersedes: onUnfinished === "supersede",
     serving: undefined,
     onChange: () => watcher.refresh(),
+    onHead: (head) => calls.timer.follow(head),
   });
   const id = requireId(threadId, "threadId");
   const watcher = new Watcher(engine, id, requireDelay(given.pollMs ?? 1000, "pollMs"));
-  const calls = new Calls(engine, id);
+  const calls: Calls = new Calls(engine, id);
 
   const wish =
     (fields: Partial<RunRequest>, cancel?: "close"): Exclude<Wish, "recover"> =>
@@ -172,6 +175,7 @@ export function durableThread<G extends Graph>(
     answer: (answers: Answers, config: Config, change?: StateChange) => invoke(answer(answers, change), config),
     recover: (config: Config) => invoke("recover", config),
     resume: (config: Config) => invoke(wish(resuming), config),
+    sendEvent: (name: string, payload: unknown, config: Config) => calls.sendEvent(name, payload, config ?? undefined),
     streamAnswer: (answers: Answers, config: Config, change?: StateChange) => stream(answer(answers, change), config),
     streamRecover: (config: Config) => stream("recover", config),
     streamResume: (config: Config) => stream(wish(resuming), config),

@@ -79,6 +79,7 @@ export class Watcher {
     const signature = JSON.stringify([
       status.state,
       status.error,
+      status.waitingFor,
       await hashOfInterrupts(context, status),
       head?.incarnation,
       head?.history.latest,

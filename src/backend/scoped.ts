@@ -5,6 +5,9 @@ import { encodeKey } from "./keys.js";
 const MARK = "\uffff";
 const MIN_BATCH_ROWS = 16;
 
+/** A scope's due time `u time …` has a copy `w time … scope`, so that one read finds what is due in all scopes. */
+export const DUE_IN_SCOPES: string = "w";
+
 /** The first part of a key in a scope. Upper case keeps it apart from every range that a store without a scope reads. */
 export function scopedPrefix(prefix: string): string {
   return prefix.toUpperCase();
@@ -61,11 +64,15 @@ export class ScopedBackend implements Backend {
   commit(commit: Commit): Promise<boolean> {
     if (!this.#part) return this.shared.commit(commit);
     const stored = <T extends { key: string }>(row: T): T => ({ ...row, key: this.storedKey(row.key) });
+    const keysOf = (key: string): string[] => [
+      this.storedKey(key),
+      ...(key[0] === "u" ? [DUE_IN_SCOPES + key.slice(1) + this.#part] : []),
+    ];
     return this.shared.commit({
       expect: commit.expect.map(stored),
       deleteRanges: commit.deleteRanges.map(this.#storedRange),
-      deletes: commit.deletes.map(this.storedKey),
-      puts: commit.puts.map(stored),
+      deletes: commit.deletes.flatMap(keysOf),
+      puts: commit.puts.flatMap(({ key, value }) => keysOf(key).map((key) => ({ key, value }))),
     });
   }
 

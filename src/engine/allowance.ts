@@ -1,3 +1,4 @@
+import { crc32OfText } from "../base/bytes.js";
 import { localHolds, perSaver } from "../runs/index.js";
 import type { ThreadStore } from "../threads/index.js";
 
@@ -11,6 +12,8 @@ export class OutOfQueries extends Error {}
 
 /** The queries that are left to a request, on a store that limits them. */
 export class Allowance {
+  /** A hash of the client, while the saver has served only one request. */
+  client: string | undefined;
   readonly #threads: ThreadStore;
   #requests = 0;
   #hasWaited = false;
@@ -21,8 +24,10 @@ export class Allowance {
     this.#threads = threads;
   }
 
-  beginRequest(): void {
-    this.#requests++;
+  /** `client` gives what tells the request's client from others. */
+  beginRequest(client: () => string): void {
+    const isOnly = ++this.#requests === 1 && this.#threads.backend.shared.quota;
+    this.client = isOnly ? (crc32OfText(client()) >>> 0).toString(36) : undefined;
   }
 
   /** Call it before a stream waits. */

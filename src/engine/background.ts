@@ -1,10 +1,14 @@
-import { hasUnfinished, idlePollMs, isPerRequest, type Note, noteOf, watchHead } from "../runs/index.js";
+import { now } from "../base/clock.js";
+import { idlePollMs, isDue, isPerRequest, needsWork, type Note, noteOf, watchHead } from "../runs/index.js";
 import { type Head, isRunning } from "../threads/index.js";
 import { allowanceOf } from "./allowance.js";
 import type { Host } from "./host.js";
-import { work } from "./work.js";
+import type { Call } from "./submit.js";
+import { continueTimed } from "./time/timeouts.js";
+import { work, type Worked } from "./work.js";
 
-/** How long a client takes to open a stream, or to open it again. */
+/** How long a client takes to join a run, and to open a stream again that has ended. */
+const JOINING_MS = 1000;
 const OPENING_MS = 2500;
 /** A reader that its client may replace at any time lets a more lasting one go first. */
 const SECOND_CHOICE_MS = 500;
@@ -17,6 +21,8 @@ export type ReaderRank = "first" | "second";
  * there a run is first offered to the requests that read it, whose responses last.
  */
 export class Background {
+  /** A server's: starts one of a thread's schedules that is due by then, and resolves to whether it has done so. */
+  startDue: ((threadId: string, time: number) => Promise<boolean>) | undefined;
   readonly #host: Host;
   /** The threads on which it is running, and those on which it waits for another request to. */
   readonly #working = new Set<string>();
@@ -33,14 +39,16 @@ export class Background {
   /** How long to wait for a reader. One that is `open` already may be polling slowly, in another isolate. */
   patienceFor(threadId: string, reader: "open" | "new" | undefined): number {
     const { head } = this.#host.thread(threadId).threads.cache.of(threadId);
-    return OPENING_MS + (reader === "open" && head ? idlePollMs(head.activity.updatedAt) : 0);
+    if (reader === "new") return JOINING_MS;
+    return OPENING_MS + (head ? idlePollMs(head.activity.updatedAt) : 0);
   }
 
   /** Continues a thread's runs, if this head shows that nobody does. */
   async wake(threadId: string, head: Head | null | undefined, reader?: ReaderRank): Promise<void> {
-    const { serving } = this.#host;
+    const { serving, onHead } = this.#host;
+    onHead?.(head);
     const { threads } = this.#host.thread(threadId);
-    if (!serving || !head || !hasUnfinished(threadId, head) || this.#working.has(threadId)) return;
+    if (!serving || !head || !needsWork(threadId, head) || this.#working.has(threadId)) return;
     if ((await isRunning(threads.backend.locks, threadId, head)) || this.#working.has(threadId)) return;
     if (!this.prefersReaders || !reader) return serving.keepAlive(this.continue(threadId));
     serving.keepAlive(this.#runOne(threadId, head, reader));
@@ -54,7 +62,7 @@ export class Background {
       const isTaken = await this.#isTaken(threadId, patienceMs).finally(() => this.#offering.delete(threadId));
       if (isTaken) return;
     }
-    await this.#alone(threadId, () => this.#work(threadId, () => false));
+    await this.#alone(threadId, () => this.#work(threadId));
   }
 
   /** One run at a time, since a request has the queries for no more. */
@@ -66,7 +74,7 @@ export class Background {
       if (reader === "second" && (await this.#isTaken(threadId, SECOND_CHOICE_MS))) return false;
       return allowance.hasRoomForRun() && allowance.during(this.#work(threadId, (note) => note.last?.id !== last?.id));
     });
-    if (hasRun && hasUnfinished(threadId, threads.cache.of(threadId).head)) await this.continue(threadId);
+    if (hasRun && needsWork(threadId, threads.cache.of(threadId).head)) await this.continue(threadId);
   }
 
   async #alone(threadId: string, task: () => Promise<boolean>): Promise<boolean> {
@@ -75,8 +83,27 @@ export class Background {
   }
 
   /** Resolves to `false` if another process has the thread. */
-  async #work(threadId: string, isDone: (note: Note) => boolean): Promise<boolean> {
-    return !(await work(this.#host, threadId, { config: {} }, { isDone, waits: false })).isBusy;
+  async #work(threadId: string, isDone?: (note: Note) => boolean): Promise<boolean> {
+    return !(await this.recover(threadId, {}, isDone)).isBusy;
+  }
+
+  /** Runs what has crashed, is queued or is due, until `isDone`. It leaves at once if a live process has the thread. */
+  async recover(threadId: string, call: Call, isDone: (note: Note) => boolean = () => false): Promise<Worked> {
+    const host = this.#host;
+    const { threads } = host.thread(threadId);
+    const { config = {}, signal, streamTo } = call;
+    // Otherwise a cron whose runs outlast its period would never let the caller go.
+    const time = now();
+    for (let ran: Worked["ran"]; ; ) {
+      const worked = await work(host, threadId, { config, signal, streamTo }, { isDone, waits: false });
+      ran = worked.ran ?? ran;
+      const { head } = threads.cache.of(threadId);
+      if (!head || !isDue(head.lease?.due) || isDone(noteOf(threadId, head))) return { ...worked, ran };
+      const { scheduled } = noteOf(threadId, head);
+      const timed = await continueTimed(host, threadId, head, { config, signal, streamTo });
+      ran = timed ?? ran;
+      if (!timed && !(isDue(scheduled?.due) && (await this.startDue?.(threadId, time)))) return { ...worked, ran };
+    }
   }
 
   async #isTaken(threadId: string, withinMs: number): Promise<boolean> {
@@ -85,7 +112,7 @@ export class Background {
     const timer = setTimeout(() => late.abort(), withinMs);
     try {
       for await (const head of watchHead(threads, threadId, late.signal)) {
-        if (!head || !hasUnfinished(threadId, head) || (await isRunning(undefined, threadId, head))) break;
+        if (!head || !needsWork(threadId, head) || (await isRunning(undefined, threadId, head))) break;
       }
       return true;
     } catch (error) {

@@ -1,5 +1,6 @@
-import { type Cancel, changeRuns, isPerRequest, localHolds, type Run, type RunChange } from "../runs/index.js";
+import { type Cancel, changeRuns, localHolds, type Run, type RunChange } from "../runs/index.js";
 import type { ThreadContext } from "./context.js";
+import { isLeftForReader } from "./turns.js";
 
 // A cancel is one stored request. The run's holder completes it, or else whoever takes the thread next.
 
@@ -14,8 +15,7 @@ export function applyCancel(
   // Enqueued input is dropped if its run is cancelled by name, or is in a server's queue, which its client can see.
   // To its user, any other message has been sent, so it stays in the history.
   // That includes one which only waits for its reader's request to start it.
-  const isStarting = run.served && isPerRequest(threads) && !change.current && run.number === change.note.queue[0];
-  const keepsInput = run.strategy !== "enqueue" || isStarting || (byNewRun && !run.served);
+  const keepsInput = run.strategy !== "enqueue" || isLeftForReader(run) || (byNewRun && !run.served);
   const cancelled = change.apply(run, { type: "cancel", cancel, keepsInput });
   // The thread is taken at once from a holder that gets no notice of the cancel, unless it has streamed words to save.
   const token = change.tx.head.lease?.token ?? "";

@@ -6,8 +6,10 @@ import type { Fence } from "../langgraph/writer.js";
 import {
   crashesAt,
   type Hold,
+  isDue,
   readRun,
   readThread,
+  removeEvents,
   type Run,
   type RunChange,
   type RunError,
@@ -16,15 +18,16 @@ import {
 } from "../runs/index.js";
 import type { Head } from "../threads/index.js";
 import { load, type RunContext } from "./context.js";
-import { type End, endOfCrashed, endStep } from "./execute/endings.js";
+import { type End, endOfCrashed, endOfStopped, endStep } from "./execute/endings.js";
 import type { Job, StreamDrive } from "./execute/execute.js";
 import type { Host } from "./host.js";
-import { planRun, unfinishedError } from "./planning.js";
+import { planRun, planWake, unfinishedError } from "./planning.js";
 import { continuesWork, type RunRequest, withoutOwnOptions } from "./request.js";
 import { errorFrom, runErrorOf } from "./results.js";
 import { claimWork } from "./shared-step.js";
 import { leftoverOf, planStep } from "./state/plan.js";
-import { CRASH_LOOP, type GraphState, graphStateOf } from "./state/status.js";
+import { CRASH_LOOP, type GraphState, graphStateOf, holdsSchedules, openPauses } from "./state/status.js";
+import { dueOf } from "./state/waits.js";
 import type { Submission } from "./submission.js";
 import { upgrade } from "./upgrade.js";
 
@@ -83,10 +86,19 @@ class Claimant {
     const isNext = own !== undefined && queue[0] === own.run?.number;
     // A run that cannot start at once is stored before its caller does any other work.
     const mustQueue = own !== undefined && !own.run;
+    if (own?.firing && (current || !isNext)) return "idle";
     if (!current) return isNext ? this.#startOwn(own) : mustQueue ? "busy" : this.#startQueued(queue[0]);
 
     const context = await this.#host.contextOf(this.#threadId, this.#stored?.head, current);
     const state = await graphStateOf(context, this.#stored);
+    if (!current.cancel && (current.phase === "waiting" || state.status.state === "waiting")) {
+      // The run goes on by itself, so there is nothing to resume.
+      if (mustQueue) return own.request.ifUnfinished && !own.cancel ? "idle" : "busy";
+      const isAsLeft = current.phase === "waiting" && state.status.state === "waiting";
+      return isAsLeft && !this.#lacksGraph(current)
+        ? this.#wake(context, state, current)
+        : this.#recover(context, state, current);
+    }
     // `durableThread` lets its caller say what becomes of a crashed run. A server always finishes it first.
     if (own && !own.fields.served && !recoverWith && !current.cancel && current.id !== own.fields.id) {
       const { request } = own;
@@ -100,11 +112,13 @@ class Claimant {
   async #startOwn(own: Submission, crashed?: Run, known?: GraphState): Promise<Decision | "idle" | "left"> {
     const { context, request, config, untracked, run } = own;
     const state = known ?? (await graphStateOf(context, this.#stored));
+    if (own.firing && !request.isTimed && holdsSchedules(state.status)) return "idle";
     const endCrashed = crashed && (await endStep(context, crashed, endOfCrashed(state)));
     try {
       const start = await this.#start(context, state, request, run ?? { ...own.fields, cancel: own.cancel });
       if (!start) return run ? this.#drop(run) : "idle";
-      if (this.#caller.leavesRun && !run?.cancel) return "left";
+      // Only this request has the fields of the input that are not stored.
+      if (this.#caller.leavesRun && !run?.cancel && !untracked) return "left";
       const change = async (change: RunChange): Promise<void> => {
         if (crashed) orphanRunsOf(change, crashed);
         endCrashed?.(change);
@@ -170,7 +184,7 @@ class Claimant {
   ): Promise<{ change: (change: RunChange, run: Run) => void; job: Omit<Job, "hold" | "config"> } | undefined> {
     const planned = await planRun(context, state, request, strategy);
     if (!planned) return undefined;
-    const { plan, writes, continues } = planned;
+    const { plan, writes, continues, events = [] } = planned;
     const outcome = continues && !cancel ? await claimWork(context, state, this.#caller.signal) : "granted";
     // An answer names its interrupt, so it may still apply to what has arrived. A resume must not pass an unseen step.
     if (outcome === "moved" && request.answers) throw new StaleError();
@@ -179,22 +193,60 @@ class Claimant {
     const takeTuple = writes.some(Boolean) ? undefined : handOver(this.#hold, state);
     return {
       change: (change, run) => {
-        this.#takeTurn(change, run, !continues || request.answers !== undefined || request.change !== undefined);
+        this.#takeTurn(change, run, !continues || Boolean(plan.answered?.length) || request.change !== undefined);
         storePlan(change);
+        removeEvents(change, events);
       },
       job: { context, plan, found: state, retry: this.#host.retry, log: request.stream, takeTuple },
     };
   }
 
+  async #wake(context: RunContext, state: GraphState, run: Run): Promise<Decision | "busy"> {
+    if (!isDue(run.due)) return "busy";
+    const planned = await planWake(context, state);
+    // An event of another name has made it due.
+    if (!planned)
+      return {
+        change: (change) => change.apply(run, { type: "wait", due: dueOf(openPauses(state.root, state.plan)) }),
+      };
+    const { plan, events = [] } = planned;
+    // With its hub out of reach, this throws, and the run stays due.
+    const outcome = await claimWork(context, state, this.#caller.signal);
+    if (outcome === "moved") throw new StaleError();
+    if (outcome !== "granted") return { change: await endStep(context, run, endOfStopped(state)) };
+    const storePlan = await planStep(context, plan);
+    const { id: owner, retry } = this.#host;
+    const change = (change: RunChange): void => {
+      change.apply(run, { type: "wake", owner });
+      change.tx.isNews = true;
+      storePlan(change);
+      removeEvents(change, events);
+    };
+    const job = { context, plan, found: state, retry, isWoken: true };
+    return { change, job: { ...job, ...(await this.#forOthersRun(run, await this.#requestOf(context, run))) } };
+  }
+
+  #lacksGraph({ served, graph }: Run): boolean {
+    return served && this.#host.serving !== undefined && !this.#host.graphs.has(graph);
+  }
+
+  async #requestOf(context: RunContext, run: Run): Promise<RunRequest | undefined> {
+    const hasRequest = run.served || run.output === "log";
+    return load(
+      context,
+      hasRequest ? (await readRun(context.threads, this.#threadId, run.number))?.request : undefined,
+    );
+  }
+
   async #recover(context: RunContext, state: GraphState, run: Run): Promise<Decision> {
-    const { id: owner, maxRecoveries, retry, serving, graphs } = this.#host;
+    const { id: owner, maxRecoveries, retry } = this.#host;
     const { plan, progress } = state;
     const crashes = crashesAt(run, progress);
     const ending = async (end: End): Promise<Decision> => {
       const step = await endStep(context, run, end);
       return { change: (change) => (orphanRunsOf(change, run), step(change)), failure: end.error };
     };
-    if (!run.cancel && serving && run.served && !graphs.has(run.graph)) {
+    if (!run.cancel && this.#lacksGraph(run)) {
       const error = runErrorOf(invalidArgument(`There is no assistant ${quote(run.graph)}.`));
       return ending({ outcome: "failed", error, plan: leftoverOf(plan), leaves: "failed" });
     }
@@ -203,9 +255,7 @@ class Claimant {
       return ending(endOfCrashed(state, { name: CRASH_LOOP, message }));
     }
     if (!run.cancel && !(await this.#mayRecover(context, state))) return ending(endOfCrashed(state));
-    const hasRequest = run.served || run.output === "log";
-    const stored = hasRequest ? (await readRun(context.threads, this.#threadId, run.number))?.request : undefined;
-    const request = await load<RunRequest>(context, stored);
+    const request = await this.#requestOf(context, run);
     return {
       change: (change) => (orphanRunsOf(change, run), change.apply(run, { type: "recover", owner, progress })),
       job: {

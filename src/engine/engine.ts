@@ -10,6 +10,7 @@ import {
   hasUnfinished,
   isUnfinished,
   localHolds,
+  needsWork,
   type Note,
   noteOf,
   readRun,
@@ -28,8 +29,10 @@ import { type EngineOptions, Host } from "./host.js";
 import { hashOfKey } from "./idempotency.js";
 import { requireSomeField, type RunRequest } from "./request.js";
 import { type GraphState, graphStateOf, snapshotOf, statusOf, type ThreadStatus } from "./state/status.js";
-import { type Order, type RunDetails, Submission } from "./submission.js";
+import { busyError, type Order, type RunDetails, Submission } from "./submission.js";
 import { arrivalsOf, type Call, submit, type Ticket } from "./submit.js";
+import { storeEvent } from "./time/events.js";
+import { Schedules } from "./time/schedules.js";
 import { isAttended } from "./turns.js";
 import { upgrade, upgraded } from "./upgrade.js";
 import { work, type Worked } from "./work.js";
@@ -38,6 +41,8 @@ import { work, type Worked } from "./work.js";
 export interface RunInfo extends Run, RunDetails {
   readonly threadId: string;
   readonly incarnation: string;
+  /** Set while it is only a schedule. It then has no number. */
+  readonly delayed?: { readonly input: unknown } | undefined;
 }
 
 /** A thread at one moment. */
@@ -61,10 +66,12 @@ export interface ThreadView {
  */
 export class Engine {
   readonly host: Host;
+  readonly schedules: Schedules;
   readonly #background: Background;
 
   constructor(options: EngineOptions) {
     this.host = new Host(options);
+    this.schedules = new Schedules(this);
     this.#background = new Background(this.host);
   }
 
@@ -84,7 +91,7 @@ export class Engine {
         if (isAccepted) this.host.serving?.shown(error);
         return { ending: undefined };
       });
-      if (isLeft || (ending && hasUnfinished(threadId, ending.head))) await background.continue(threadId, patienceMs);
+      if (isLeft || (ending && needsWork(threadId, ending.head))) await background.continue(threadId, patienceMs);
     };
     this.host.serving?.keepAlive(next());
     return ticket;
@@ -125,9 +132,22 @@ export class Engine {
     return ended.flatMap((found) => found?.stored?.run ?? []);
   }
 
-  /** Runs what has crashed or is queued with nobody to run it. It leaves at once if a live process has the thread. */
-  recover(threadId: string, { config = {}, signal, streamTo }: Call = {}): Promise<Worked> {
-    return work(this.host, threadId, { config, signal, streamTo }, { isDone: () => false, waits: false });
+  /** Runs what has crashed, is queued or is due. It leaves at once if a live process has the thread. */
+  recover(threadId: string, call: Call = {}): Promise<Worked> {
+    return this.#background.recover(threadId, call);
+  }
+
+  /** Stores an event for a wait of that name. A server then goes on with the run in the background. */
+  async sendEvent(threadId: string, name: unknown, payload: unknown): Promise<void> {
+    const thread = this.host.thread(threadId);
+    await storeEvent(thread, name, payload);
+    await thread.threads.backend.shared.confirm?.();
+    await this.wake(threadId, thread.threads.cache.of(threadId).head);
+  }
+
+  /** Says how a server starts a thread's schedules. */
+  serveSchedules(startDue: Background["startDue"]): void {
+    this.#background.startDue = startDue;
   }
 
   /** Has a server recover the thread in the background, if this head shows that it needs that. */
@@ -157,8 +177,8 @@ export class Engine {
     return true;
   }
 
-  /** `guess` is the head, if the caller has just read it. */
-  async view(threadId: string, guess?: StoredHead): Promise<ThreadView> {
+  /** `guess` is the head, if the caller has just read it. Unless `wakes` is off, a server continues what it finds stalled. */
+  async view(threadId: string, guess?: StoredHead, wakes: boolean = true): Promise<ThreadView> {
     const { host } = this;
     const stored = await readThread(host.thread(threadId).threads, threadId, { guess });
     const head = stored?.head;
@@ -170,9 +190,9 @@ export class Engine {
       throw inThread(error, threadId);
     });
     const { run, queue = [] } = stored?.note ?? {};
-    const waits = head && !stored.busy && (run?.cancel !== undefined || queue.length > 0);
+    const waits = head && !stored.busy && run?.phase !== "waiting" && (run?.cancel !== undefined || queue.length > 0);
     const status = waits ? statusOf((await isAttended(host, threadId, head)) ? "running" : "crashed") : state.status;
-    await this.wake(threadId, head);
+    if (wakes) await this.wake(threadId, head);
     return {
       status,
       head,
@@ -204,6 +224,11 @@ export class Engine {
     }));
   }
 
+  /** Whether the head that this saver has last seen of a thread shows any schedule. */
+  hasSchedules(threadId: string): boolean {
+    return noteOf(threadId, this.host.thread(threadId).threads.cache.of(threadId).head).scheduled !== undefined;
+  }
+
   /** The runs of a thread that may have this idempotency key, newest first. */
   async runsWithKey(threadId: string, head: Head, key: string): Promise<RunInfo[]> {
     if (!noteOf(threadId, head).keys?.includes(hashOfKey(key))) return [];
@@ -230,10 +255,10 @@ export class Engine {
     if (!isHeld) this.host.report(threadId);
   }
 
-  /** The ids of the threads that have a run which has not ended. It reads every thread's head. */
+  /** The ids of the threads that have a run which has not ended, or a schedule. It reads every thread's head. */
   async *busyThreads(): AsyncGenerator<string> {
     for await (const { threadId, head } of this.host.thread("").threads.listThreads(undefined))
-      if (hasUnfinished(threadId, head)) yield threadId;
+      if (hasUnfinished(threadId, head) || noteOf(threadId, head).scheduled) yield threadId;
   }
 
   /** What a run was asked to do. Its input is there only if it has had to wait. */
@@ -252,7 +277,13 @@ export class Engine {
     if (namespaceOf(config) === "") {
       requireSomeField(values, [...fieldNames(graph, "state"), ...fieldNames(graph, "input")], "update");
     }
-    const fence: Fence = { threadId, token: NO_RUN };
+    const { threads } = this.host.thread(threadId);
+    const check = (): void => {
+      // Its run may only be waiting for its reader's request to start it.
+      if (this.#background.prefersReaders && hasUnfinished(threadId, threads.cache.of(threadId).head))
+        throw busyError();
+    };
+    const fence: Fence = { threadId, token: NO_RUN, check };
     const configurable = { ...config.configurable, thread_id: threadId, [FENCE_KEY]: fence };
     return compiledOf(graph).updateState({ ...config, configurable }, values, asNode);
   }

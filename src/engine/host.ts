@@ -53,6 +53,8 @@ export interface EngineOptions extends RunOptions {
   readonly serving?: Serving | undefined;
   /** Called when this engine starts or ends a run. */
   readonly onChange?: (() => void) | undefined;
+  /** Is given a head that it has read, if it does not serve, since it then continues nothing by itself. */
+  readonly onHead?: ((head: Head | null | undefined) => void) | undefined;
 }
 
 /** An engine's graphs and settings. */
@@ -61,6 +63,7 @@ export class Host {
   readonly supersedes: boolean;
   readonly serving: Serving | undefined;
   readonly onChange: () => void;
+  readonly onHead: EngineOptions["onHead"];
   readonly leaseMs: number;
   readonly maxRecoveries: number;
   readonly retry: RetryPolicy;
@@ -73,6 +76,7 @@ export class Host {
     this.supersedes = options.supersedes;
     this.serving = options.serving;
     this.onChange = options.onChange ?? ((): void => {});
+    this.onHead = options.onHead;
     this.leaseMs = leaseMsOf(options);
     this.maxRecoveries = requireCount(options.maxRecoveries ?? 5, "maxRecoveries", 0);
     this.retry = retryPolicy(options.retry);

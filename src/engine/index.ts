@@ -1,5 +1,6 @@
 // The facade of this folder. `durableThread` and `agentServer` are both built on it.
 
+export type { RunError } from "../runs/index.js";
 export { allowanceOf, OutOfQueries } from "./allowance.js";
 export { answersById, isInterruptId, stateWhenAsked } from "./bare-answer.js";
 export { Engine, type RunInfo, type ThreadView } from "./engine.js";
@@ -28,7 +29,7 @@ export { KeyTakenError, type RunKey } from "./idempotency.js";
 export { follow, type FollowOptions, join, type JoinOptions, runEvents } from "./readers.js";
 export { Reports, type RunEnd } from "./reports.js";
 export { actionOf, type Position, positionIn, type RunRequest, type StoredConfig } from "./request.js";
-export { errorFrom, Refusal } from "./results.js";
+export { errorFrom, Refusal, runErrorOf } from "./results.js";
 export { type Breakpoints, breakpointsIn } from "./state/breakpoints.js";
 export type { StateChange } from "./state/caller-writes.js";
 export { listsAt } from "./state/conversation.js";
@@ -37,3 +38,8 @@ export { isOwnErrorName, type ThreadState, type ThreadStatus } from "./state/sta
 export type { Interrupt } from "./state/steps.js";
 export type { Order } from "./submission.js";
 export type { Call, Ticket } from "./submit.js";
+export { isWait, withoutWaits } from "./state/waits.js";
+export { requireEventName } from "./time/events.js";
+export { schedulerOf } from "./time/scheduler.js";
+export { type Schedule, ScheduleChangedError, type StoredSchedule } from "./time/schedules.js";
+export { ThreadTimer } from "./time/thread-timer.js";

@@ -9,8 +9,9 @@ import { changeWrites, checkWrites, planCallerWrites } from "./state/caller-writ
 import { hasOpenCall } from "./state/conversation.js";
 import { isMessageLike } from "./state/history.js";
 import { type CallerWrites, leftoverOf, type Plan } from "./state/plan.js";
-import { type GraphState, MISSING_NODE, type ThreadState } from "./state/status.js";
+import { type GraphState, MISSING_NODE, openPauses, type ThreadState } from "./state/status.js";
 import { currentSteps, type Step } from "./state/steps.js";
+import { arrivedAnswers } from "./state/waits.js";
 
 // What a request makes of the state that it finds when its turn comes. Nothing here writes.
 
@@ -20,10 +21,13 @@ export interface Planned {
   readonly writes: readonly (CallerWrites | undefined)[];
   /** Whether it goes on with the thread's unfinished work. */
   readonly continues?: boolean;
+  /** The keys of the events that it uses. */
+  readonly events?: readonly string[] | undefined;
 }
 
 const NEXT_STEP: Partial<Record<ThreadState, string>> = {
   crashed: "recover()",
+  waiting: "resume()",
   interrupted: "answer()",
   paused: "resume()",
   stopped: "resume()",
@@ -41,17 +45,24 @@ export function unknownInterrupt(id: string): CheckpointError {
 }
 
 /** Continues from where the thread stands, past any breakpoint there, with the request's answers added. */
-async function planContinuation(context: RunContext, state: GraphState, request: RunRequest): Promise<Planned> {
+async function planContinuation(
+  context: RunContext,
+  state: GraphState,
+  request: RunRequest,
+): Promise<Planned | undefined> {
   const { root, status } = state;
   const { shown, refused, ...plan } = leftoverOf(state.plan);
-  const values = Object.entries(request.answers ?? {});
+  const arrived = await arrivedAnswers(context, state.head, openPauses(root, state.plan));
+  // An answer that comes after its timeout is too late, even if nothing has acted on that yet.
+  const values = Object.entries({ ...request.answers, ...arrived.answers });
   const answered = values.map(([id]) => id);
+  if (request.isTimed && answered.length === 0) return undefined;
   if (status.error?.name === MISSING_NODE) {
     throw new CheckpointError(request.answers ? "unknown_interrupt" : "unfinished_run", status.error.message);
   }
-  const unknown = answered.find((id) => status.interrupts.every((open) => open.id !== id));
+  const unknown = Object.keys(request.answers ?? {}).find((id) => status.interrupts.every((open) => open.id !== id));
   if (unknown !== undefined) throw unknownInterrupt(unknown);
-  if (!request.answers && status.state === "interrupted") {
+  if (answered.length === 0 && status.state === "interrupted") {
     throw new CheckpointError("unfinished_run", "Its last run is interrupted, and waits for answer().");
   }
   const steps = await currentSteps(context, root);
@@ -69,7 +80,20 @@ async function planContinuation(context: RunContext, state: GraphState, request:
       undo: request.answers ? undo && { ...undo, answerIds: answered } : plan.undo,
     },
     writes: [shown?.checkpointId === root?.stored.id ? shown : undefined, writes],
+    events: arrived.events,
   };
+}
+
+/** The plan with which a waiting run goes on, if anything that it waits for has come. */
+export async function planWake(context: RunContext, state: GraphState): Promise<Planned | undefined> {
+  const { prior, breakpoints } = state.plan;
+  const planned = await planContinuation(context, state, {
+    input: null,
+    onUnfinished: "reject",
+    isTimed: true,
+    breakpoints,
+  });
+  return planned && { ...planned, plan: { ...planned.plan, prior } };
 }
 
 /** Where a request forks from, if it does. A checkpoint that its own rollback has removed is left out. */
@@ -136,11 +160,12 @@ export async function planRun(
   // After updateState, the id of the latest checkpoint is how LangGraph is told to continue.
   const continues =
     request.answers !== undefined || (request.input === null && !fork && (isUnfinished || request.from));
-  if (!continues && request.ifUnfinished) return undefined;
-  const { plan, writes } = continues
+  if (!continues && (request.ifUnfinished || request.isTimed)) return undefined;
+  const planned: Planned | undefined = continues
     ? await planContinuation(context, state, request)
     : { plan: await planInput(context, state, request, fork), writes: [] };
+  if (!planned) return undefined;
   const prior = leftoverOf(state.plan);
   const hasPrior = Object.values(prior).some((field) => (Array.isArray(field) ? field.length > 0 : field));
-  return { plan: { ...plan, prior: hasPrior ? prior : undefined }, writes, continues: Boolean(continues) };
+  return { ...planned, plan: { ...planned.plan, prior: hasPrior ? prior : undefined }, continues: Boolean(continues) };
 }

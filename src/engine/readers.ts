@@ -5,7 +5,7 @@ import { allowanceOf } from "./allowance.js";
 import type { ReaderRank } from "./background.js";
 import type { Engine, RunInfo } from "./engine.js";
 import { ChangeFinder, type ThreadChange } from "./events/changes.js";
-import { requireEventId, type RunEvent } from "./events/events.js";
+import { lastEventIds, requireEventId, type RunEvent } from "./events/events.js";
 import { type ReadHooks, type ReadOptions, readEvents, type Target } from "./events/reader.js";
 import { DELETED, resultOf, valuesNow, valuesOf } from "./results.js";
 import { statusOf } from "./state/status.js";
@@ -32,7 +32,7 @@ async function* eventsOf(
   engine: Engine,
   threadId: string,
   target: Target,
-  options: ReadOptions & Pick<ReadHooks, "finalValues" | "onEnding"> & Reading,
+  options: ReadOptions & Pick<ReadHooks, "finalValues" | "onEnding" | "onRest"> & Reading,
   { head, run }: { readonly head?: Head | null; readonly run?: Run },
 ): AsyncGenerator<RunEvent> {
   const { host } = engine;
@@ -65,7 +65,22 @@ export function runEvents(
   forResult: boolean = false,
 ): AsyncGenerator<RunEvent> {
   const hooks = forResult ? { ...options, finalValues: resultOf } : { ...options, isResumable: true };
+  if (run.delayed) return delayedEvents(engine, run, options, forResult);
   return eventsOf(engine, run.threadId, targetOf(run, run.incarnation), hooks, { run });
+}
+
+async function* delayedEvents(
+  engine: Engine,
+  run: RunInfo,
+  options: ReadOptions,
+  forResult: boolean,
+): AsyncGenerator<RunEvent> {
+  const { id, threadId } = run;
+  const allowance = allowanceOf(engine.host.thread(threadId).threads);
+  await engine.schedules.untilStarted(run, options.signal, forResult ? undefined : () => allowance.beforeWait());
+  const started = (await engine.runs(threadId)).find((each) => each.id === id);
+  if (started) return yield* runEvents(engine, started, options, forResult);
+  yield { id: lastEventIds(0)[1], runId: id, namespace: [], mode: "end", data: statusOf("failed", DELETED) };
 }
 
 /** The run that a reader of the whole thread starts with: the current one, or else the next, or else the last. */
@@ -122,7 +137,7 @@ export interface FollowOptions {
   readonly from?: number | undefined;
   /** Default: `second`. */
   readonly rank?: ReaderRank | undefined;
-  /** Is called whenever the reader has had everything, and no run is unfinished. */
+  /** Is called whenever the reader has had everything, and no run is at work. */
   readonly onIdle?: (() => void) | undefined;
 }
 
@@ -145,12 +160,11 @@ async function nextNews(
       ({ number, since, outcome }) => number <= reached && (since !== undefined || outcome === "failed"),
     );
     if (due.length > 0) return due;
-    if (hasUnfinished(threadId, head)) await engine.wake(threadId, head, rank);
-    else {
-      const change = await changes.find(head);
-      if (change) return change;
-      onIdle?.();
-    }
+    await engine.wake(threadId, head, rank);
+    if (hasUnfinished(threadId, head)) continue;
+    const change = await changes.find(head);
+    if (change) return change;
+    onIdle?.();
   }
   return [];
 }
@@ -164,10 +178,17 @@ export async function* follow(
   threadId: string,
   following: FollowOptions,
 ): AsyncGenerator<RunEvent | ThreadChange> {
-  const { signal, from, rank = "second" } = following;
+  const { signal, from, rank = "second", onIdle: onRest } = following;
   const head = await upgraded(engine.host, threadId);
   const changes = new ChangeFinder(engine, threadId);
-  const options = { signal, rank, isResumable: true, finalValues: threadValues, onEnding: changes.shown.bind(changes) };
+  const options = {
+    signal,
+    rank,
+    onRest,
+    isResumable: true,
+    finalValues: threadValues,
+    onEnding: changes.shown.bind(changes),
+  };
   const [first, run] = await firstTarget(engine, threadId, head);
   const isBehind = from !== undefined && from < first.number;
   const isDue = !isBehind && first.id !== undefined && !first.isQueued && !first.isOutdated;

@@ -79,7 +79,7 @@ export class Reports {
     const move = async (): Promise<void> => {
       for await (const { read } of listReports(scratch.records, threadId)) {
         const report = await read();
-        if (report.ended) await addReport(this.#core.records, report, report.ended);
+        if (report?.ended) await addReport(this.#core.records, report, report.ended);
       }
     };
     await move().catch(this.#options.onError);
@@ -95,7 +95,7 @@ export class Reports {
     try {
       for await (const { read } of reports) {
         await read()
-          .then((report) => this.#deliverOnce(report, takesOver))
+          .then((report) => report && this.#deliverOnce(report, takesOver))
           .catch(onError);
       }
     } catch (error) {

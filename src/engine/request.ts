@@ -47,6 +47,8 @@ export interface RunRequest {
   readonly onUnfinished: "reject" | "abandon" | "supersede";
   /** Whether it is dropped if there is nothing to continue. */
   readonly ifUnfinished?: boolean | undefined;
+  /** Whether it continues only with the answers that time and events have brought. */
+  readonly isTimed?: boolean | undefined;
   /** What its log has, if it has one. */
   readonly stream?: StreamOptions | undefined;
   /** A served run's config, so that any server can run it. */

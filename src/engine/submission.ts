@@ -18,7 +18,7 @@ import type { Reported } from "./reports.js";
 import { checkRequest, continuesWork, requireFork, type RunRequest, splitUntracked } from "./request.js";
 import { checkWrites } from "./state/caller-writes.js";
 import { readGraphState } from "./state/status.js";
-import { isAttended } from "./turns.js";
+import { isAttended, readerOf } from "./turns.js";
 
 /** The limit on a served run's config and details. */
 const MAX_DETAILS_BYTES = 65_536;
@@ -34,6 +34,12 @@ export interface RunDetails {
   readonly isDeleted?: boolean | undefined;
 }
 
+export interface Firing {
+  readonly id?: string;
+  readonly due: number;
+  readonly also?: (change: RunChange) => Promise<void>;
+}
+
 /** A run as it is handed to an engine. */
 export interface Order extends Pick<RunDetails, "metadata" | "extra" | "key"> {
   /** The name of the graph. An engine that does not serve has only one. */
@@ -46,6 +52,8 @@ export interface Order extends Pick<RunDetails, "metadata" | "extra" | "key"> {
   readonly threadMetadata?: Record<string, unknown> | undefined;
   /** Set if its request ends once it is stored. Its client may have a stream `open` on the thread, or open a `new` one. */
   readonly reader?: "open" | "new" | undefined;
+  /** Makes it a run that time starts: at once on a free thread, or else not at all. `also` joins the commit that stores it. */
+  readonly firing?: Firing | undefined;
   /** The head at which the caller has found no earlier run with its `key`. */
   readonly seen?: Head | undefined;
 }
@@ -85,7 +93,7 @@ export class Submission {
     this.request = request;
     this.config = config;
     this.fields = {
-      id: uuidv7(),
+      id: order.firing?.id ?? uuidv7(),
       graph: served ? order.graph : fingerprintOf(context.graph),
       served,
       // A second click on Approve must not stop the run that the first one started.
@@ -93,6 +101,7 @@ export class Submission {
       output: stream ? "log" : isStreamed ? "stream" : "value",
       owner: host.id,
       ...(host.serving?.reports && { isReported: true }),
+      ...(order.firing && { due: order.firing.due }),
     };
     this.#host = host;
     this.#order = order;
@@ -119,6 +128,10 @@ export class Submission {
     return this.#order.cancel;
   }
 
+  get firing(): Order["firing"] {
+    return this.#order.firing;
+  }
+
   /** A caller of `durableThread` gets the graph's own error. A client must be told that the fault is its own. */
   refusalOf(error: unknown): unknown {
     if (!this.fields.served || error instanceof CheckpointError) return error;
@@ -136,8 +149,9 @@ export class Submission {
   }
 
   /** Adds the run to a change. A run that starts in the same commit has its input in the plan. */
-  async add(change: RunChange, isQueued: boolean): Promise<Run> {
-    const { context, fields } = this;
+  async add(change: RunChange, isQueued: boolean, owner: string = this.#host.id): Promise<Run> {
+    const { context } = this;
+    const fields = { ...this.fields, owner };
     const { stream, config, user, assistantId, labels, onUnfinished } = this.request;
     const stored = isQueued
       ? this.request
@@ -146,17 +160,29 @@ export class Submission {
     const { key, seen } = this.#order;
     if (key) takeKey(change, key, seen);
     if (fields.served) await this.#nameAssistant(change);
+    await this.firing?.also?.(change);
+    this.#mayBeStored = true;
+    const run = change.add(fields, { request, details: this.#details, about: this.#about });
+    const { cancel } = this;
+    return cancel ? change.apply(run, { type: "cancel", cancel, keepsInput: true }) : run;
+  }
+
+  /** Adds it as a run that was cancelled or refused before its time. */
+  addEnded(change: RunChange, end: Pick<Run, "outcome" | "error" | "cancel">): void {
+    change.addEnded(this.fields, { details: this.#details, about: this.#about }, end);
+  }
+
+  get #about(): Data {
+    const { user, assistantId } = this.request;
+    const { graph } = this.fields;
     const reports = this.#host.serving?.reports;
     const about: Reported | undefined = reports && {
       user,
-      assistantId: assistantId ?? fields.graph,
-      ...(assistantId && { graphId: fields.graph }),
+      assistantId: assistantId ?? graph,
+      ...(assistantId && { graphId: graph }),
       isStateless: reports.isStateless,
     };
-    this.#mayBeStored = true;
-    const run = change.add(fields, { request, details: this.#details, about: context.values.capture(about, "user") });
-    const { cancel } = this;
-    return cancel ? change.apply(run, { type: "cancel", cancel, keepsInput: true }) : run;
+    return this.context.values.capture(about, "user");
   }
 
   /** Looks for the run in the store, if a commit that seemed to fail may have put it there. */
@@ -168,9 +194,9 @@ export class Submission {
 
   /**
    * Stores the run in the queue of a thread that it could not take, and applies its strategy in the same commit.
-   * Resolves to the runs before it that are not cancelled.
+   * Resolves to the runs before it that are not cancelled. `isLeft` says that it is for its client's reader to start.
    */
-  async enqueue(): Promise<Run[]> {
+  async enqueue(isLeft: boolean): Promise<Run[]> {
     const { threads, threadId } = this.context;
     const { strategy, served } = this.fields;
     const asked = this.request;
@@ -187,7 +213,7 @@ export class Submission {
         applyCancel(this.context, change, run, strategy === "rollback" ? "rollback" : "close", true);
       this.request = cancels ? { ...asked, onUnfinished: "supersede" } : asked;
       const ahead = change.unfinished.filter(({ cancel }) => !cancel);
-      return [await this.add(change, true), ahead];
+      return [await this.add(change, true, isLeft && ahead.length === 0 ? readerOf(this.#host) : undefined), ahead];
     };
     const stored = await threads.mutate(threadId, async (tx) => {
       if (this.#mayBeStored && tx.snapshot && (await this.#find(tx.snapshot))) return tx.abandon();
@@ -218,8 +244,10 @@ export class Submission {
     const { threads, threadId } = context;
     const { from, answers } = this.request;
     if (answers) {
-      const { answered } = (await readGraphState(context, { peek: true })).plan;
-      const repeated = answered?.find((id) => id in answers);
+      const { plan, status } = await readGraphState(context, { peek: true });
+      // It would wait in the queue for as long as the run does, only to be refused.
+      if (status.state === "waiting") throw unknownInterrupt(Object.keys(answers)[0] as string);
+      const repeated = plan.answered?.find((id) => id in answers);
       if (repeated !== undefined && this.fields.served) throw unknownInterrupt(repeated);
       return;
     }

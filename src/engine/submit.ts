@@ -2,13 +2,13 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { CheckpointError, throwIfAborted } from "../base/errors.js";
 import { Queue } from "../base/queue.js";
 import { outputOf } from "../pregel/index.js";
-import { isUnfinished, perSaver, type Run, tryLock } from "../runs/index.js";
+import { isUnfinished, type Note, perSaver, type Run, tryLock } from "../runs/index.js";
 import type { ThreadStore } from "../threads/index.js";
 import { storeCancel } from "./cancel.js";
 import type { Caller } from "./claim.js";
 import { abortedError, type Job, type Result, type StreamDrive, wasCancelled } from "./execute/execute.js";
 import type { Host } from "./host.js";
-import { endStatusOf, errorFrom, readEnding, resultOf } from "./results.js";
+import { endStatusOf, errorFrom, readEnding, resultOf, valuesNow } from "./results.js";
 import { type Order, Submission } from "./submission.js";
 import { waitingLock } from "./turns.js";
 import { upgraded } from "./upgrade.js";
@@ -47,6 +47,9 @@ async function resultFromRecord(own: Submission, run: Run): Promise<Result> {
   const { threadId } = context;
   const ending = await readEnding(context, { number: run.number, incarnation });
   if (!ending) throw new CheckpointError("lease_lost", "It was deleted before this run had ended.", { threadId });
+  if (ending.run.phase === "waiting") {
+    return { ending: undefined, isWaiting: true, value: outputOf(context.graph, await valuesNow(context), undefined) };
+  }
   if (wasCancelled(ending.run)) return { ending, thrown: { error: abortedError(threadId, ending.run) } };
   if (ending.run.error) return { ending, thrown: { error: errorFrom(ending.run.error, threadId) } };
   if (ending.run.since === undefined || ending.run.output === "log") return { ending };
@@ -82,10 +85,18 @@ class Delivery {
       if (Array.isArray(admitted)) return await this.#wait(admitted);
       own.incarnation = admitted?.hold.head.incarnation;
       this.#accept(admitted?.hold.run);
-      return admitted ? await runJob(this.#host, admitted, this.#caller.signal) : NOTHING;
+      return admitted ? await this.#pastWaits(await runJob(this.#host, admitted, this.#caller.signal)) : NOTHING;
     } finally {
       this.#unlock?.();
     }
+  }
+
+  /** A wait that is over as soon as it begins, as for an event that came early, does not end the call. */
+  async #pastWaits(result: Result): Promise<Result> {
+    if (!result.isWaiting) return result;
+    const { context, fields } = this.#own;
+    const goal = { isDone: ({ run }: Note): boolean => run?.id !== fields.id, waits: false };
+    return (await work(this.#host, context.threadId, { ...this.#caller, own: undefined }, goal)).ran ?? result;
   }
 
   /** Starts the run if the thread is free, in the commit that stores it. Otherwise it resolves to the runs before it. */
@@ -98,13 +109,15 @@ class Delivery {
       this.#isLeft = claimed === "left";
       if (claimed === "busy" || claimed === "left") break;
       if (claimed !== "changed") return claimed === "idle" ? undefined : claimed;
-      if (await own.findStored()) return [];
+      // Another caller may have stored the run of the same firing.
+      if (!own.firing && (await own.findStored())) return [];
     }
+    if (own.firing) return undefined;
     const { locks } = threads.backend;
     if (locks && !own.fields.served) this.#unlock = await tryLock(locks, waitingLock(own.fields.id));
     await upgraded(this.#host, threadId);
     throwIfAborted(this.#caller.signal);
-    return own.enqueue();
+    return own.enqueue(this.#isLeft);
   }
 
   async #wait(ahead: readonly Run[]): Promise<Result> {
@@ -125,10 +138,11 @@ class Delivery {
         waits,
         onTurn: () => this.#accept({ ...run, phase: "running" }),
       });
-      if (ran && isOwn) return ran;
+      if (ran && isOwn) return await this.#pastWaits(ran);
       if (isLeft) return leave();
       if (isBusy || !waits) return NOTHING;
       const result = await resultFromRecord(own, run);
+      if (result.isWaiting) return (this.#accept(run), result);
       const { since, outcome } = result.ending?.run ?? run;
       if (since === undefined && outcome === "failed") throw result.thrown?.error;
       this.#accept(result.ending?.run);

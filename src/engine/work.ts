@@ -1,6 +1,6 @@
 import { now } from "../base/clock.js";
 import { hasCode } from "../base/errors.js";
-import { hasUnfinished, Hold, logTiming, type Note, noteOf, readRun, watchHead } from "../runs/index.js";
+import { hasUnfinished, Hold, isResting, logTiming, type Note, noteOf, readRun, watchHead } from "../runs/index.js";
 import { type Head, isRunning } from "../threads/index.js";
 import { revoke } from "./cancel.js";
 import { type Caller, type Claim, claim } from "./claim.js";
@@ -87,6 +87,10 @@ export async function work(host: Host, threadId: string, caller: Caller, goal: G
     for await (const head of watchHead(threads, threadId, signal)) {
       const note = noteOf(threadId, head);
       if (!head || !hasUnfinished(threadId, head) || goal.isDone(note, head)) return { ran };
+      if (isResting(threadId, head)) {
+        if (goal.waits && (!own?.run || note.queue.includes(own.run.number))) continue;
+        return { ran };
+      }
       if (own?.run && !note.queue.includes(own.run.number)) goal.onTurn?.();
       const claimed = (await isFree(host, threadId, head, caller))
         ? await tryClaim(host, threadId, caller, head)
@@ -100,7 +104,7 @@ export async function work(host: Host, threadId: string, caller: Caller, goal: G
         if (isOwn) return { ran: result, isOwn };
         if (!isCancelled) ran = result;
         // The run still has the thread if its end could not be stored, and taking it again would fail again.
-        if (!result.ending && !hasCode(result.thrown?.error, "lease_lost", "aborted")) {
+        if (!result.ending && !result.isWaiting && !hasCode(result.thrown?.error, "lease_lost", "aborted")) {
           if (result.thrown) throw result.thrown.error;
           if (!goal.waits) return { ran };
         }

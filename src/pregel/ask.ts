@@ -16,8 +16,16 @@ export const ON_INVALID_ANSWER = "__edge_on_invalid_answer";
 /** A field that is added to a decision. LangGraph stores only a task's last question, and a later deploy needs them all. */
 const QUESTION = "__edge_question";
 
+/** What time or an event does to an interrupt. These fields stand beside its value, so that no value can pass for them. */
+export interface Timed {
+  /** It waits for a time or an event, and not for a person. */
+  readonly wait?: { readonly until?: number; readonly event?: string } | undefined;
+  /** The answer that it gets if no person has given one by then. */
+  readonly timeout?: { readonly at: number; readonly answer: unknown } | undefined;
+}
+
 /** An interrupt as LangGraph stores it. */
-export interface Pause {
+export interface Pause extends Timed {
   readonly id?: string;
   readonly value?: unknown;
   readonly response_schema?: object;
@@ -38,6 +46,7 @@ interface AskOptions extends InterruptOptions {
    * which it was asked before, or `Infinity` if it is new. Its answer must be an object.
    */
   readonly position?: number | undefined;
+  readonly timed?: Timed | undefined;
   /** Checks the answer in place of `responseSchema`. */
   readonly parse?: (answer: unknown) => unknown;
 }
@@ -211,5 +220,7 @@ export function ask<Answer>(
   if (needsLabel && labelOf(list.at(-1)) !== label) list.push({ [LABEL]: label });
   if (list.length > 0) storeAnswers(config);
   attempt.counter = pad.interruptCounter = list.length;
-  throw (attempt.pause = pauseAfter(list.length, config.configurable, value, options));
+  const pause = pauseAfter(list.length, config.configurable, value, options);
+  Object.assign(pause.interrupts[0] as object, options.timed);
+  throw (attempt.pause = pause);
 }

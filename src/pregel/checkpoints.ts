@@ -44,9 +44,12 @@ export function isPulled({ path }: Task): boolean {
   return path?.[0] === "__pregel_pull";
 }
 
+/** The channel under which `atMostOnce` records a call among a step's writes. No graph has it. */
+export const CALL_RECORD: string = "__edge_call";
+
 /** Whether a write to this channel shows that its task has finished. */
 export function isTaskResult(channel: string): boolean {
-  return ![ERROR, INTERRUPT, RESUME, "__error_source_node__"].includes(channel);
+  return ![ERROR, INTERRUPT, RESUME, "__error_source_node__", CALL_RECORD].includes(channel);
 }
 
 /** Whether a value in this channel can start a task. */

@@ -4,14 +4,17 @@ export {
   asAnswered,
   type Asked,
   ask,
+  countCall,
   findAsked,
   keepQuestion,
   lastTaken,
   ON_INVALID_ANSWER,
   type Pause,
+  type Timed,
 } from "./ask.js";
 export {
   asCallerWrites,
+  CALL_RECORD,
   checkpointAfter,
   gotoWrite,
   highestVersion,
@@ -58,7 +61,7 @@ export {
   outputOf,
 } from "./graph.js";
 export { type Compiled, compiledOf, type Graph } from "./internals.js";
-export { once } from "./once.js";
+export { once, resultOfSaved, type SavedCall, saveCall } from "./once.js";
 export { hasLabelWith, hasTakenAnswer } from "./scratchpad.js";
 export { withStepBarrier } from "./step-barrier.js";
 export type { InterruptOptions } from "./stock-interrupt.js";

@@ -9,14 +9,15 @@ import { type NodeConfig, withConfig } from "./context.js";
 const RANGE = 1_000_000;
 
 /** Nested, so that a stream of messages does not take a saved message for a new one. Empty after an interrupt. */
-interface Saved {
+export interface SavedCall {
   readonly result?: { readonly value?: unknown; readonly command?: ConstructorParameters<typeof Command>[0] };
   /** `answers` is the length of the node's list of answers when the call threw. */
   readonly failure?: { readonly message: string; readonly answers: number };
 }
 
 /** A task that throws fails the run, so the error is saved as a value. The caller may hand it to the model. */
-async function save(outcome: Promise<unknown>, pad: Scratchpad): Promise<Saved> {
+export async function saveCall(outcome: Promise<unknown>, config: NodeConfig): Promise<SavedCall> {
+  const pad = scratchpadOf(config) as Scratchpad;
   try {
     const value = await outcome;
     if (!isCommand(value)) return { result: { value } };
@@ -26,6 +27,10 @@ async function save(outcome: Promise<unknown>, pad: Scratchpad): Promise<Saved> 
       ? {}
       : { failure: { message: messageOf(error), answers: pad.resume.length } };
   }
+}
+
+export function resultOfSaved({ command, value }: NonNullable<SavedCall["result"]>): unknown {
+  return command ? new Command(command) : value;
 }
 
 /**
@@ -43,12 +48,12 @@ export async function once(
   const numbered = (text: string): string => `${countCall(config, `once ${text}`)} ${text}`;
   const position = typeof place === "number" ? place : RANGE + (crc32OfText(numbered(place)) >>> 0);
   let outcome: Promise<unknown> | undefined;
-  let last: Saved = {};
-  const run = task(name, (): Promise<Saved> => {
+  let last: SavedCall = {};
+  const run = task(name, (): Promise<SavedCall> => {
     const { failure } = last;
     // A node that runs again for a new answer gets the same error. One that is retried makes the call again.
     outcome = failure && failure.answers < pad.resume.length ? Promise.reject(new Error(failure.message)) : call();
-    return save(outcome, pad);
+    return saveCall(outcome, config);
   });
   // A task without a result is followed by the next one of its range.
   for (let index = (position + 1) * RANGE; ; index++) {
@@ -59,6 +64,6 @@ export async function once(
     pad.callCounter = callCounter;
     last = await saved;
     if (outcome) return outcome;
-    if (last.result) return last.result.command ? new Command(last.result.command) : last.result.value;
+    if (last.result) return resultOfSaved(last.result);
   }
 }

@@ -9,8 +9,9 @@ import { activeRunKey, type Lease, type Transaction } from "../threads/index.js"
 import { deleteLogs } from "./log/rows.js";
 import { MAX_GRACE_MS } from "./log/timing.js";
 import { type Note, noteOf, noteToWire } from "./note.js";
-import { reportEndRow, reportRow } from "./reports.js";
+import { parkReport, reportEndRow, reportRow } from "./reports.js";
 import { detailsKey, parseRecordRow, readNamedRows, recordKey, recordToWire } from "./rows.js";
+import { earliest, released } from "./time/due.js";
 import { type NewRun, next, type Run, type Transition } from "./run.js";
 
 const MAX_QUEUED = 100;
@@ -86,6 +87,24 @@ export class RunChange {
     return this.adopt({ ...fields, number, phase: "queued", createdAt: time, updatedAt: time }, rows);
   }
 
+  /** Adds a run that has ended before it could start. It does not count as the thread's last. */
+  addEnded(
+    fields: NewRun,
+    rows: Pick<Entry, "details" | "about">,
+    end: Pick<Run, "outcome" | "error" | "cancel">,
+  ): void {
+    const { number } = this.add(fields, rows);
+    const entry = this.#entries.get(number) as Entry;
+    entry.run = { ...entry.run, ...end, phase: "ended" };
+  }
+
+  /** Moves the reports of the runs that begin to wait out of the way of those who look for reports to deliver. */
+  async parkReports(): Promise<void> {
+    const { tx, current } = this;
+    if (current?.phase !== "waiting" || this.note.run?.phase === "waiting" || !tx.snapshot) return;
+    for (const { id, isReported } of this.unfinished) if (isReported) await parkReport(tx, tx.snapshot.records, id);
+  }
+
   /** Adds a record in any phase, as the conversion of an earlier format must. */
   adopt(run: Run, rows: Pick<Entry, "request" | "details" | "interrupts">): Run {
     this.#entries.set(run.number, { before: undefined, run, ...rows });
@@ -134,19 +153,27 @@ export class RunChange {
     const { head, threadId } = tx;
     const before = head.lease;
     const queue = this.unfinished.flatMap(({ phase, number }) => (phase === "queued" ? number : []));
-    const holder = !current || this.holder === null ? undefined : (this.holder ?? before);
-    if (this.holder?.indexed && current) tx.putRow(plainRow(activeRunKey(threadId), null));
-    else if (!current && queue.length === 0 && before?.ttlMs === 0) tx.delete(activeRunKey(threadId));
+    const isWaiting = current?.phase === "waiting";
+    const holder = !current || isWaiting || this.holder === null ? undefined : (this.holder ?? before);
+    if (this.holder?.indexed && holder) tx.putRow(plainRow(activeRunKey(threadId), null));
+    else if ((isWaiting || (!current && queue.length === 0)) && before?.ttlMs === 0) tx.delete(activeRunKey(threadId));
+    const hasEnded = [...this.#entries.values()].some(({ run }) => run.phase === "ended");
+    const { left } = this.note;
+    const scheduled = hasEnded ? released(this.note.scheduled) : this.note.scheduled;
+    const timed = current || queue.length > 0 || left?.at !== head.history.latest ? undefined : left?.timed;
+    const due = earliest(current?.due, timed?.due, scheduled?.due);
     // On a free thread the time says how long the next run has been waiting for its owner.
     const isSameTurn = holder?.token === before?.token && (current !== undefined || queue[0] === this.note.queue[0]);
     head.lease = {
       token: holder?.token,
       ttlMs: holder?.ttlMs ?? 0,
       renewedAt: before && isSameTurn && !this.holder ? before.renewedAt : now(),
-      note: noteToWire({ ...this.note, run: current, queue }),
+      note: noteToWire({ ...this.note, run: current, queue, scheduled }),
       pendingInput: this.#pendingInput,
       since: current?.since,
       firstBlob: current && (current.since === head.commits ? tx.firstBlob : before?.firstBlob),
+      // The index takes no entry at time 0.
+      due: due === undefined ? undefined : Math.max(1, due),
       forks: this.#forks,
     };
   }
@@ -175,7 +202,10 @@ export class RunChange {
     const { tx } = this;
     const { threadId, head } = tx;
     const place = { threadId, runId: run.id, incarnation: head.incarnation, number: run.number };
-    if (about !== undefined) tx.putRow(reportRow({ ...place, about, usage: undefined, triedAt: 0 }));
+    if (about !== undefined)
+      tx.putRow(
+        reportRow({ ...place, about, usage: undefined, triedAt: 0, isParked: this.current?.phase === "waiting" }),
+      );
     if (run.phase === "ended") tx.putRow(reportEndRow(threadId, run));
   }
 
@@ -220,6 +250,7 @@ export async function changeRuns<T>(tx: Transaction, plan: (change: RunChange) =
   const change = await RunChange.open(tx);
   const result = await plan(change);
   if (tx.abandoned) return result;
+  await change.parkReports();
   change.store();
   tx.touch("write");
   return result;

@@ -7,7 +7,7 @@ import { changeRuns, type Holder, type RunChange } from "./change.js";
 import { logTiming } from "./log/timing.js";
 import { noteOf } from "./note.js";
 import type { Run } from "./run.js";
-import type { SupervisedLocks } from "./supervision.js";
+import { supervisorOf } from "./supervision.js";
 import { type LocalHold, localHolds } from "./watch.js";
 
 /** How long a page that may be unloading holds back its run's writes: this many pauses of `UNLOAD_PAUSE_MS`. */
@@ -86,7 +86,7 @@ export class Hold implements LocalHold {
    * the thread has changed since.
    */
   async take(seen: Head | undefined, plan: (change: RunChange) => unknown): Promise<boolean> {
-    const supervisor = (this.#threads.backend.shared.locks as SupervisedLocks | undefined)?.supervisor;
+    const supervisor = supervisorOf(this.#threads.backend.shared);
     if (supervisor) this.#cleanups.push(await supervisor.beforeRun());
     this.#isSupervised = supervisor !== undefined;
     if (this.#lock?.lost) return false;

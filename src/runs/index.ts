@@ -25,5 +25,23 @@ export { addReport, amendReport, deleteReport, listReports, readReport, type Sto
 export { isRefusedContent, schemaErrorIn, type RetryOptions, type RetryPolicy, retryPolicy } from "./retry.js";
 export { OLD_LIST, PRUNED_MESSAGE, readRows, type StoredRun } from "./rows.js";
 export { type Cancel, crashesAt, type NewRun, type Outcome, type Run, type RunError, type Strategy } from "./run.js";
-export { type AlarmClaims, type RunSupervisor, type SupervisedLocks, SupervisorState } from "./supervision.js";
+export {
+  type AlarmClaims,
+  type RunSupervisor,
+  supervised,
+  type SupervisedLocks,
+  SupervisorState,
+} from "./supervision.js";
+export { dueEntries, type DueEntry, earliest, isDue, isResting, needsWork, nextLook, retryTime } from "./time/due.js";
+export { addEvent, eventsNamed, removeEvents } from "./time/inbox.js";
+export {
+  holdSchedules,
+  listSchedules,
+  planSchedule,
+  type Schedule,
+  type ScheduleChange,
+  ScheduleChangedError,
+  type StoredSchedule,
+  storeSchedule,
+} from "./time/schedules.js";
 export { idlePollMs, localHolds, perSaver, watchHead } from "./watch.js";

@@ -11,11 +11,13 @@ export interface Left {
   /** Set if it was cut off with work to do. */
   readonly state?: "stopped" | "failed" | undefined;
   readonly error?: RunError | undefined;
+  /** Set if time or an event can answer one of its interrupts. */
+  readonly timed?: { readonly due: number | undefined } | undefined;
 }
 
 /** What a thread's head says of its runs. The record of any run but the current one is a row. */
 export interface Note {
-  /** The run that has the thread: it is running or stopping. */
+  /** The run that has the thread: it is running, waiting or stopping. */
   readonly run?: Run | undefined;
   /** The numbers of the queued runs, the next first. */
   readonly queue: readonly number[];
@@ -31,6 +33,10 @@ export interface Note {
   readonly chunks: readonly (readonly [key: string, position: number])[];
   /** Short hashes of the last runs' idempotency keys, so that a new key takes no read. */
   readonly keys?: readonly number[] | undefined;
+  /** How many events no wait has used, and the commit that stored the last event. */
+  readonly inbox?: { readonly count: number; readonly last: number } | undefined;
+  /** The earliest time of the thread's schedules, and when to look at them, which is later while they are held back. */
+  readonly scheduled?: { readonly first: number; readonly due: number } | undefined;
   /** Set until the runs that an earlier format stored have been converted. */
   readonly old?: OldNote | undefined;
 }
@@ -53,13 +59,22 @@ export function parseError(wire: Wire): RunError {
 // A word is stored as its place in one of these lists.
 const STRATEGIES = ["enqueue", "reject", "interrupt", "rollback"] as const;
 const OUTPUTS = ["value", "stream", "log"] as const;
-const PHASES = ["queued", "running", "stopping", "ended"] as const;
+const PHASES = ["queued", "running", "stopping", "ended", "waiting"] as const;
 const CANCELS = [undefined, "stop", "close", "rollback"] as const;
 const OUTCOMES = [undefined, "finished", "interrupted", "paused", "failed", "cancelled", "rolledBack"] as const;
 const STATES = [undefined, "stopped", "failed"] as const;
 
 function wordOf<T>(words: readonly T[], wire: Wire): T {
   return asCount(wire) < words.length ? (words[asCount(wire)] as T) : malformed();
+}
+
+/** A store that does not use the last fields of a record does not pay for them. */
+function withoutTrailing(fields: Wire[]): Wire[] {
+  return fields.slice(0, fields.findLastIndex((field) => field !== undefined) + 1);
+}
+
+function pairOf(wire: Wire): [number, number] {
+  return [asCount(asList(wire)[0]), asCount(asList(wire)[1])];
 }
 
 export function runToWire(run: Run, messageLength?: number): Wire {
@@ -82,13 +97,13 @@ export function runToWire(run: Run, messageLength?: number): Wire {
     errorToWire(run.error, messageLength),
     run.checkpoint,
     run.until,
-    ...(run.isReported ? [true] : []),
+    ...withoutTrailing([run.isReported, run.due]),
   ];
 }
 
 export function parseRun(wire: Wire): Run {
   const [id, number, graph, served, strategy, output, owner, createdAt, updatedAt, ...rest] = asList(wire);
-  const [phase, cancel, since, crashes, progress, outcome, error, checkpoint, until, isReported] = rest;
+  const [phase, cancel, since, crashes, progress, outcome, error, checkpoint, until, isReported, due] = rest;
   return {
     id: asText(id),
     number: asCount(number),
@@ -109,37 +124,46 @@ export function parseRun(wire: Wire): Run {
     checkpoint: optional(checkpoint, asText),
     until: optional(until, asCount),
     ...(isReported === true && { isReported }),
+    ...(due !== undefined && { due: asCount(due) }),
   };
 }
 
-export function noteToWire({ run, queue, count, last, left, assistant, hasPlan, chunks, old, keys }: Note): Wire {
+export function noteToWire(note: Note): Wire {
+  const { run, queue, count, last, left, assistant, hasPlan, chunks, old, keys, inbox, scheduled } = note;
   return [
     VERSION,
     run && runToWire(run),
     queue,
     count,
     last && [last.id, last.number],
-    left && [left.at, left.graph, STATES.indexOf(left.state), errorToWire(left.error)],
+    left && [
+      left.at,
+      left.graph,
+      STATES.indexOf(left.state),
+      errorToWire(left.error),
+      ...(left.timed ? [[left.timed.due]] : []),
+    ],
     assistant,
     hasPlan,
     chunks,
     old?.wire,
-    ...(keys ? [keys] : []),
+    ...withoutTrailing([keys, inbox && [inbox.count, inbox.last], scheduled && [scheduled.first, scheduled.due]]),
   ];
 }
 
 function parseLeft(wire: Wire): Left {
-  const [at, graph, state, error] = asList(wire);
+  const [at, graph, state, error, timed] = asList(wire);
   return {
     at: optional(at, asText),
     graph: optional(graph, asText),
     state: wordOf(STATES, state),
     error: optional(error, parseError),
+    timed: optional(timed, (list) => ({ due: optional(asList(list)[0], asCount) })),
   };
 }
 
 function parseNote(wire: Wire, head: Head): Note {
-  const [version, run, queue, count, last, left, assistant, hasPlan, chunks, oldWire, hashes] = asList(wire);
+  const [version, run, queue, count, last, left, assistant, hasPlan, chunks, oldWire, hashes, ...timing] = asList(wire);
   if (version !== VERSION) {
     const old = parseOldNote(wire);
     const { intent, at, outcome: state, error } = old;
@@ -147,7 +171,10 @@ function parseNote(wire: Wire, head: Head): Note {
     const chunked = intent && intent[0] < intent[1] ? [[keys.relative(keys.intent), intent[0]] as const] : [];
     return { queue: [], left: { at, graph: undefined, state, error }, hasPlan: !!intent, chunks: chunked, old };
   }
+  const [inbox, scheduled] = timing.map((pair) => optional(pair, pairOf));
   return {
+    inbox: inbox && { count: inbox[0], last: inbox[1] },
+    scheduled: scheduled && { first: scheduled[0], due: scheduled[1] },
     run: optional(run, parseRun),
     queue: asList(queue).map(asCount),
     count: optional(count, asCount),

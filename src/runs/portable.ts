@@ -8,11 +8,12 @@ import { errorToWire, type Left, leftOf, noteOf, noteToWire, parseError } from "
 import { readPlan } from "./read.js";
 import { recordKey, recordToWire } from "./rows.js";
 import { next } from "./run.js";
+import { released } from "./time/due.js";
 
 // What sync moves of a thread's runs. Their records and their queue stay in the store where they were made.
 
 /** The fields of a plan that are about one run of this store, in this format or an earlier one. */
-const LOCAL_FIELDS = ["prior", "answered", "run", "superseded", "rollsBack"];
+const LOCAL_FIELDS = ["prior", "answered", "run", "superseded", "rollsBack", "again"];
 /** The fields that hold what a user has given, and no checkpoint has yet. */
 const INPUT_FIELDS = ["answers", "behind", "queued"];
 
@@ -67,7 +68,7 @@ export async function readIdleRuns(
 
 /**
  * The lease of a thread that has arrived from another store. `put` stores a row in the same commit, and gives the
- * position of its chunks. A run that had crashed here ends, since the other store has gone on without it.
+ * position of its chunks. A run that had crashed or was waiting here ends, since the other store has gone on without it.
  */
 export function arrivedLease(
   threadId: string,
@@ -75,7 +76,8 @@ export function arrivedLease(
   arrived: PortableRun | undefined,
   put: (key: string, wire: Wire) => number | undefined,
 ): Lease | undefined {
-  const { run: crashed, queue, count, assistant, chunks, old, keys: hashes } = noteOf(threadId, head);
+  const { run: crashed, queue, count, assistant, chunks, old, keys: hashes, inbox, ...local } = noteOf(threadId, head);
+  const scheduled = released(local.scheduled);
   if (!arrived && !head.lease) return undefined;
   const { state, error, plan, pendingInput, forks } = arrived ?? {};
   const keys = new ThreadKeys(head.incarnation);
@@ -89,6 +91,8 @@ export function arrivedLease(
     left: { at: head.history.latest, graph: undefined, state, error },
     assistant,
     keys: hashes,
+    inbox,
+    scheduled,
     hasPlan: plan !== undefined,
     chunks: [
       ...chunks.filter(([key]) => key !== intent),
@@ -96,7 +100,7 @@ export function arrivedLease(
     ],
     old,
   });
-  return { token: undefined, ttlMs: 0, renewedAt: now(), note, pendingInput, forks };
+  return { token: undefined, ttlMs: 0, renewedAt: now(), note, pendingInput, due: scheduled?.due, forks };
 }
 
 export function portableToWire(run: PortableRun | undefined): Wire {

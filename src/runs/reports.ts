@@ -1,12 +1,13 @@
-import type { KeyRange, Row } from "../backend/backend.js";
-import { encodeKey, prefixRange } from "../backend/keys.js";
+import type { Row } from "../backend/backend.js";
+import { decodeKey, encodeKey, prefixRange } from "../backend/keys.js";
 import { asCount, asList, asText, type Wire } from "../codec/cbor.js";
 import type { Data } from "../codec/data.js";
 import { fromWire, toWire } from "../codec/wire.js";
 import { PREFIX } from "../storage/keyspace.js";
-import { pagesOf } from "../storage/paging.js";
+import { pagesOfAll } from "../storage/paging.js";
 import type { RecordStore } from "../storage/record-store.js";
-import { plainRow } from "../storage/rows.js";
+import { plainRow, rowsOf } from "../storage/rows.js";
+import type { Transaction } from "../threads/index.js";
 import { parseRun, runToWire } from "./note.js";
 import { MESSAGE_LENGTH } from "./rows.js";
 import type { Run } from "./run.js";
@@ -24,6 +25,8 @@ export interface Report {
   readonly usage: Data;
   /** When a process last began to deliver it, or 0. */
   readonly triedAt: number;
+  /** Whether its run has waited, or was queued behind one that did. That can take months, so it is kept apart. */
+  readonly isParked?: boolean;
 }
 
 export interface StoredReport extends Report {
@@ -34,8 +37,8 @@ export interface StoredReport extends Report {
 
 export type ReportId = Pick<Report, "threadId" | "runId">;
 
-function keyOf({ threadId, runId }: ReportId): string {
-  return encodeKey(PREFIX.report, threadId, runId);
+function keyOf({ threadId, runId }: ReportId, isParked: boolean = false): string {
+  return encodeKey(isParked ? PREFIX.parkedReport : PREFIX.report, threadId, runId);
 }
 
 function endKeyOf(id: ReportId): string {
@@ -44,7 +47,15 @@ function endKeyOf(id: ReportId): string {
 
 export function reportRow(report: Report): Row {
   const { threadId, runId, incarnation, number, about, usage, triedAt } = report;
-  return plainRow(keyOf(report), [threadId, runId, incarnation, number, toWire(about), toWire(usage), triedAt]);
+  return plainRow(keyOf(report, report.isParked), [
+    threadId,
+    runId,
+    incarnation,
+    number,
+    toWire(about),
+    toWire(usage),
+    triedAt,
+  ]);
 }
 
 export function reportEndRow(threadId: string, run: Run): Row {
@@ -66,25 +77,41 @@ function parseReport(wire: Wire): Report {
 
 async function decodeReport(records: RecordStore, row: Row, end: Row | undefined): Promise<StoredReport> {
   const report = await records.decode(row.key, row.value, parseReport);
-  return { ...report, bytes: row.value, ended: end && (await records.decode(end.key, end.value, parseRun)) };
+  const isParked = row.key.startsWith(PREFIX.parkedReport);
+  return { ...report, isParked, bytes: row.value, ended: end && (await records.decode(end.key, end.value, parseRun)) };
 }
 
 export async function readReport(records: RecordStore, id: ReportId): Promise<StoredReport | undefined> {
-  const [row, end] = (await records.read([], [{ ...prefixRange(keyOf(id)), limit: 2 }])).scans[0] ?? [];
-  return row && decodeReport(records, row, end);
+  const keys = [keyOf(id), keyOf(id, true), endKeyOf(id)];
+  const [row, end] = rowsOf(keys, (await records.read(keys)).values);
+  return row && row.key !== keys[2] ? decodeReport(records, row, end) : undefined;
 }
 
-/** The reports of one thread, or of all. Each is decoded by its own call, so that a damaged one holds up no other. */
+export async function parkReport(tx: Transaction, records: RecordStore, runId: string): Promise<void> {
+  const report = await readReport(records, { threadId: tx.threadId, runId });
+  if (!report || report.isParked) return;
+  tx.expect(keyOf(report), report.bytes);
+  tx.delete(keyOf(report));
+  tx.putRow(reportRow({ ...report, isParked: true }));
+}
+
+/**
+ * The reports of one thread, or else all but those of runs that wait. Each is decoded by its own call, so that a damaged
+ * one holds up no other.
+ */
 export async function* listReports(
   records: RecordStore,
   ...thread: [] | [threadId: string]
-): AsyncGenerator<{ readonly read: () => Promise<StoredReport> }> {
-  const range: KeyRange = prefixRange(encodeKey(PREFIX.report, ...thread));
-  for await (const page of pagesOf(records, range, { limit: 256 })) {
+): AsyncGenerator<{ readonly read: () => Promise<StoredReport | undefined> }> {
+  const kinds = thread.length > 0 ? [PREFIX.report, PREFIX.parkedReport] : [PREFIX.report];
+  const ranges = kinds.map((kind) => ({ ...prefixRange(encodeKey(kind, ...thread)), limit: 256 }));
+  for await (const page of pagesOfAll(records, ranges)) {
     for (const [i, row] of page.entries()) {
+      const [, threadId = "", runId = "", isEnd] = decodeKey(row.key);
       const next = page[i + 1];
-      const end = next?.key.startsWith(row.key) ? next : undefined;
-      if (!row.key.endsWith(" e ")) yield { read: () => decodeReport(records, row, end) };
+      if (!isEnd) yield { read: () => decodeReport(records, row, next?.key.startsWith(row.key) ? next : undefined) };
+      else if (page[i - 1]?.key !== keyOf({ threadId, runId }))
+        yield { read: () => readReport(records, { threadId, runId }) };
     }
   }
 }
@@ -92,11 +119,11 @@ export async function* listReports(
 /** Resolves to `false` if the report has changed or gone since it was read. */
 export async function amendReport(records: RecordStore, from: StoredReport, change: Partial<Report>): Promise<boolean> {
   const puts = await records.seal([reportRow({ ...from, ...change })]);
-  return records.commitInFormat({ expect: [{ key: keyOf(from), value: from.bytes }], puts });
+  return records.commitInFormat({ expect: [{ key: keyOf(from, from.isParked), value: from.bytes }], puts });
 }
 
 export async function deleteReport(records: RecordStore, id: ReportId): Promise<void> {
-  await records.commit({ deletes: [keyOf(id), endKeyOf(id)] });
+  await records.commit({ deletes: [keyOf(id), keyOf(id, true), endKeyOf(id)] });
 }
 
 /** Stores a report whose run has ended in another store. */

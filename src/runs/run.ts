@@ -5,10 +5,11 @@ import type { CheckpointErrorCode } from "../base/errors.js";
 /**
  * - `queued`: it waits for its turn.
  * - `running`: it has the thread. If the process that holds the thread is dead, the run has crashed.
+ * - `waiting`: it has the thread, and waits for a time or an event. No process holds it.
  * - `stopping`: it has the thread and is cancelled. Whoever holds the thread, or takes it next, completes the cancel.
  * - `ended`: it has its outcome, and never changes again.
  */
-type Phase = "queued" | "running" | "stopping" | "ended";
+type Phase = "queued" | "running" | "waiting" | "stopping" | "ended";
 
 /** `interrupted` waits for a person, and `paused` stands at a breakpoint. A later run continues either. */
 export type Outcome = "finished" | "interrupted" | "paused" | "failed" | "cancelled" | "rolledBack";
@@ -46,6 +47,8 @@ export interface NewRun {
   readonly owner: string | undefined;
   /** Whether the application is to be told of its end. */
   readonly isReported?: boolean | undefined;
+  /** When its wait is over. A run that time has started or continued stays due, since no client would notice its crash. */
+  readonly due?: number | undefined;
 }
 
 export interface Run extends NewRun {
@@ -73,6 +76,9 @@ export type Transition =
   | { readonly type: "start"; readonly owner: string; readonly since: number }
   /** An engine takes it over from a dead holder. */
   | { readonly type: "recover"; readonly owner: string; readonly progress: number }
+  /** It lets go of the thread until `due`, or without that until an event comes. */
+  | { readonly type: "wait"; readonly due: number | undefined }
+  | { readonly type: "wake"; readonly owner: string }
   /** Its owner is dead, so that anyone may start it. */
   | { readonly type: "orphan" }
   /** `keepsInput` makes a queued run take its turn, only to store its input. `error` is why its input was refused. */
@@ -96,7 +102,7 @@ export function crashesAt(run: Run, progress: number): number {
   return run.progress === progress ? (run.crashes ?? 0) + 1 : 1;
 }
 
-function changesOf(run: Run, transition: Transition): Partial<Run> | undefined {
+function changesOf(run: Run, transition: Transition, time: number): Partial<Run> | undefined {
   const isQueued = run.phase === "queued";
   switch (transition.type) {
     case "start": {
@@ -105,14 +111,21 @@ function changesOf(run: Run, transition: Transition): Partial<Run> | undefined {
     }
     case "recover": {
       const { owner, progress } = transition;
-      return isQueued ? undefined : { owner, progress, crashes: crashesAt(run, progress) };
+      const phase = run.cancel ? "stopping" : "running";
+      return isQueued ? undefined : { phase, owner, progress, crashes: crashesAt(run, progress) };
     }
+    case "wait":
+      return isQueued || run.cancel
+        ? undefined
+        : { phase: "waiting", due: transition.due, crashes: undefined, progress: undefined };
+    case "wake":
+      return run.phase === "waiting" ? { phase: "running", owner: transition.owner, due: time } : undefined;
     case "orphan":
       return isQueued ? { owner: undefined } : undefined;
     case "cancel": {
       const { cancel, keepsInput, error } = transition;
       if (strength(cancel) <= strength(run.cancel)) return undefined;
-      if (!isQueued) return { phase: "stopping", cancel, error };
+      if (!isQueued) return { phase: "stopping", cancel, error, ...(run.phase === "waiting" && { due: time }) };
       if (cancel === "rollback") return { phase: "ended", cancel, outcome: "rolledBack" };
       return keepsInput || run.cancel ? { cancel } : { phase: "ended", cancel, outcome: "cancelled" };
     }
@@ -127,6 +140,6 @@ function changesOf(run: Run, transition: Transition): Partial<Run> | undefined {
 
 /** The record after a transition, or the same object if the transition does not apply to it. */
 export function next(run: Run, transition: Transition, time: number): Run {
-  const changes = run.phase === "ended" ? undefined : changesOf(run, transition);
+  const changes = run.phase === "ended" ? undefined : changesOf(run, transition, time);
   return changes ? { ...run, ...changes, updatedAt: time } : run;
 }

@@ -7,7 +7,10 @@ import { pagesOfAll } from "../storage/paging.js";
 import { RecordStore } from "../storage/record-store.js";
 import { plainRow } from "../storage/rows.js";
 import { inAllScopes, requireUnscoped } from "../storage/scopes.js";
+import { DUE_NOTICE, type ThreadStore } from "../threads/index.js";
+import { dueEntries, nextLook } from "./time/due.js";
 
+const INDEXES = ["own", "scopes"] as const;
 const ALARM_KEY = encodeKey(PREFIX.alarm);
 
 /** Finishes crashed runs with no request arriving, as a Durable Object's alarm does. */
@@ -19,6 +22,16 @@ export interface RunSupervisor {
 /** All savers of a backend share its locks, whatever their scopes, so that is where an adapter attaches its supervisor. */
 export interface SupervisedLocks extends Locks {
   supervisor?: RunSupervisor | undefined;
+}
+
+/** Makes a commit that may add a due time. A supervisor's wake-up is set first, so that no crash finds it unset. */
+export async function supervised<T>({ backend }: ThreadStore, commit: () => Promise<T>): Promise<T> {
+  const end = await supervisorOf(backend.shared)?.beforeRun();
+  return commit().finally(end);
+}
+
+export function supervisorOf({ locks }: Backend): RunSupervisor | undefined {
+  return (locks as SupervisedLocks | undefined)?.supervisor;
 }
 
 /** The times for which a supervisor and the application want the platform's one alarm. */
@@ -53,6 +66,24 @@ export class SupervisorState {
         found.add(encodeKey(...place));
       }
     }
+  }
+
+  /** The threads of all scopes that have something due by then. The empty id stands for the schedules without a thread. */
+  async *dueThreads(time: number): AsyncGenerator<[threadId: string, scope?: string]> {
+    for (const index of INDEXES) {
+      for await (const { threadId, scope } of dueEntries(this.#records, index, time))
+        yield scope === undefined ? [threadId] : [threadId, scope];
+    }
+  }
+
+  /** When something is next due, if all that was due at `lookedAt` has been started. */
+  async nextDue(lookedAt: number, retryMs: number): Promise<number | undefined> {
+    return (await nextLook(this.#records, INDEXES, lookedAt, retryMs)).time;
+  }
+
+  /** Calls the listener whenever a due time has changed, in any scope. */
+  onDue(listener: () => void): void {
+    this.backend.notices?.listen((notice) => notice.endsWith(DUE_NOTICE) && listener());
   }
 
   async readClaims(): Promise<AlarmClaims | undefined> {

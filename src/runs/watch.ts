@@ -4,11 +4,14 @@ import { now } from "../base/clock.js";
 import { throwIfAborted } from "../base/errors.js";
 import type { StoredHead, ThreadStore } from "../threads/index.js";
 import { isPerRequest, listenNearby, tellNearby } from "./nearby.js";
-import { hasUnfinished } from "./note.js";
+import { hasUnfinished, noteOf } from "./note.js";
 import type { Run } from "./run.js";
+import { supervisorOf } from "./supervision.js";
+import { earliest, isResting, needsWork } from "./time/due.js";
 
 const FIRST_POLL_MS = 25;
 const MAX_POLL_MS = 1000;
+const MAX_REST_MS = 60_000;
 /** Where a request has only so many queries. */
 const MAX_BUSY_POLL_MS = 4000;
 const MAX_IDLE_POLL_MS = 15_000;
@@ -71,17 +74,15 @@ class HeadFeed {
   /** A process that dies sends no notice, and some stores have none. */
   pollAfter(head: StoredHead | null, lagMs: number = 0): void {
     const [threads, threadId] = [this.#threads, this.#threadId];
-    const isBusy = hasUnfinished(threadId, head);
-    if (this.#timer !== undefined || (!isBusy && threads.backend.notices)) return;
+    const delayMs = this.#timer === undefined ? this.#delayMs(head) : undefined;
+    if (delayMs === undefined) return;
     const token = head?.lease?.token;
-    if (token !== this.#token) this.#polls = 0;
-    this.#token = token;
     // This saver hears of its own run's commits, so that takes no read.
     const poll = (): void =>
       token && localHolds(threads).get(threadId)?.token === token
         ? this.#publish(head)
         : this.#publish(undefined, { head });
-    this.#timer = setTimeout(poll, this.#delayMs(head, isBusy) + (isPerRequest(threads) ? lagMs : 0));
+    this.#timer = setTimeout(poll, delayMs + (isPerRequest(threads) ? lagMs : 0));
     this.#unlisten = listenNearby(threads, threadId, "head", (hint) => {
       if (!hint || !equalBytes(hint.bytes, head?.bytes)) return this.#publish(undefined);
       this.#stopTimer();
@@ -94,9 +95,18 @@ class HeadFeed {
     this.#stopTimer();
   }
 
-  #delayMs(head: StoredHead | null, isBusy: boolean): number {
+  #delayMs(head: StoredHead | null): number | undefined {
+    const { backend } = this.#threads;
     const isLimited = isPerRequest(this.#threads);
-    if (!isBusy) return isLimited ? idlePollMs(head?.activity.updatedAt ?? this.#openedAt) : MAX_POLL_MS;
+    const rests = isResting(this.#threadId, head);
+    if (rests || !hasUnfinished(this.#threadId, head)) {
+      // An alarm wakes an object's run, and a timer would keep that object awake until then.
+      const due = rests && !supervisorOf(backend.shared) ? noteOf(this.#threadId, head).run?.due : undefined;
+      const idleMs = isLimited ? idlePollMs(head?.activity.updatedAt ?? this.#openedAt) : MAX_POLL_MS;
+      return earliest(backend.notices ? undefined : idleMs, due && Math.min(due - now(), MAX_REST_MS));
+    }
+    if (head?.lease?.token !== this.#token) this.#polls = 0;
+    this.#token = head?.lease?.token;
     // A run of the same isolate tells of its commits.
     return isLimited
       ? backoffMs(this.#polls++, MAX_POLL_MS / 2, MAX_BUSY_POLL_MS)
@@ -114,7 +124,7 @@ class HeadFeed {
   async #read(poll: Poll | undefined): Promise<StoredHead | null> {
     const head = await this.#threads.readHead(this.#threadId);
     // Each must find out for itself that a run has died.
-    const isStalled = hasUnfinished(this.#threadId, head) && equalBytes(head?.bytes, poll?.head?.bytes);
+    const isStalled = needsWork(this.#threadId, head) && equalBytes(head?.bytes, poll?.head?.bytes);
     if (poll && head && !isStalled) tellNearby(this.#threads, this.#threadId, "head", head);
     return head;
   }

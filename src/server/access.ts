@@ -1,4 +1,5 @@
 import { optionsOf, unlessEvent } from "../base/arguments.js";
+import { uniqueId } from "../base/clock.js";
 import { CheckpointError, invalidArgument, messageOf } from "../base/errors.js";
 import type { Assistant } from "./assistants/store.js";
 import { askApplication, HttpError } from "./http/errors.js";
@@ -12,7 +13,7 @@ export type Action =
   | `thread.${"list" | "read" | "create" | "update" | "delete"}`
   | "state.update"
   | `run.${"create" | "answer" | "steer" | "cancel"}`
-  | `${"store" | "assistant"}.${"read" | "write"}`;
+  | `${"store" | "assistant" | "cron"}.${"read" | "write"}`;
 
 /** What an action is done to, as far as the request says. */
 export interface Target {
@@ -91,4 +92,15 @@ export function userIn([given, ...more]: readonly unknown[], owner: string): unk
     "limit_exceeded",
     `user is over ${MAX_USER_LENGTH} characters of JSON. Pass only its id and role.`,
   );
+}
+
+/** What tells a request's client from others: its user, or else its server's own context, or else its credentials. */
+export function clientOf({ headers }: Request, { user }: Requester, context: unknown): string {
+  const ofContext = Object.values(typeof context === "object" ? (context ?? {}) : {});
+  const given = user ?? (ofContext.length > 0 ? ofContext : [headers.get("authorization"), headers.get("cookie")]);
+  try {
+    return JSON.stringify(given);
+  } catch {
+    return uniqueId();
+  }
 }

@@ -37,8 +37,8 @@ export function followResponse(
     try {
       for await (const each of source.frames(signal, onIdle)) if (!isRepeating) yield each;
     } catch (error) {
-      // Clients open such a stream again when it ends.
-      if (!(error instanceof OutOfQueries)) throw error;
+      // A client of protocol v2 opens a stream again when it ends. A stream with a Location is rejoined if it breaks off.
+      if (!(error instanceof OutOfQueries) || source.headers?.Location) throw error;
     }
   }
   return eventStream(req.raw, frames, { ...lastingOptions(server, relay), headers: source.headers, json });

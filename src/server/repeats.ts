@@ -6,6 +6,7 @@ import type { ServerContext, StoredThread } from "./context.js";
 import { badRequest } from "./http/errors.js";
 import { asMessage, itemsByField } from "./input-messages.js";
 import type { RunSpec } from "./runs.js";
+import { delayedRuns } from "./schedules/delayed.js";
 
 // A client whose response is lost sends its request again. It gets the run that the first one started.
 
@@ -29,7 +30,16 @@ export function keyOf(spec: RunSpec, user: unknown, thread: StoredThread | undef
   const { idempotencyKey, assistantId, input, command, checkpoint, config, breakpoints, metadata, strategy } = spec;
   const messageId = command ? undefined : lastMessageId(input);
   if (idempotencyKey === undefined && (!messageId || messageId.length > MAX_KEY_LENGTH)) return undefined;
-  const work = [user, assistantId, input, command, checkpoint, config, breakpoints];
+  const work = [
+    user,
+    assistantId,
+    input,
+    command,
+    checkpoint,
+    config,
+    breakpoints,
+    ...(spec.delay ? [spec.delay.ms] : []),
+  ];
   return {
     id: idempotencyKey === undefined ? `message ${messageId}` : BY_HEADER + idempotencyKey,
     digest: crc32OfText(JSON.stringify(idempotencyKey === undefined ? work : [work, metadata, strategy])),
@@ -40,10 +50,12 @@ export function keyOf(spec: RunSpec, user: unknown, thread: StoredThread | undef
 /** The thread of a run whose request names none. Copies of a request with an Idempotency-Key get the same one. */
 export async function newThreadId({ idempotencyKey }: RunSpec, user: unknown, index: number): Promise<string> {
   if (idempotencyKey === undefined) return uuidv7();
-  const hash = await crypto.subtle.digest(
-    "SHA-256",
-    new TextEncoder().encode(JSON.stringify([user, idempotencyKey, index])),
-  );
+  return uuidOf([user, idempotencyKey, index]);
+}
+
+/** The same UUID for the same parts, in any process. */
+export async function uuidOf(parts: readonly unknown[]): Promise<string> {
+  const hash = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(JSON.stringify(parts)));
   // A UUID of version 8, whose other bits are the application's to choose.
   const bytes = new Uint8Array(hash, 0, 16).map((byte, i) =>
     i === 6 ? 0x80 | (byte & 0xf) : i === 8 ? 0x80 | (byte & 0x3f) : byte,
@@ -68,7 +80,9 @@ export async function earlierRun(
   key: RunKey,
   spec: RunSpec,
 ): Promise<RunInfo | undefined> {
-  const [run] = await server.engine.runsWithKey(threadId, head, key.id);
+  const delayed = spec.delay ? await delayedRuns(server.engine, threadId) : [];
+  const run =
+    delayed.findLast((each) => each.key?.id === key.id) ?? (await server.engine.runsWithKey(threadId, head, key.id))[0];
   const isSame = run?.key?.digest === key.digest;
   if (!key.id.startsWith(BY_HEADER)) return run && isSame && (await isStillAnswer(server, run, spec)) ? run : undefined;
   if (!run || isSame) return run;

@@ -17,6 +17,7 @@ import { HttpError } from "./http/errors.js";
 import { earlierRun, keyOf } from "./repeats.js";
 import { authorizeRun } from "./run-access.js";
 import { assistantFor, orderOf } from "./run-order.js";
+import { type Delay, delayedRuns, delayRun } from "./schedules/delayed.js";
 
 // What both protocols say of a run, in the engine's terms.
 
@@ -44,6 +45,7 @@ export interface RunSpec extends RunFields, Pick<Order, "strategy" | "extra" | "
   readonly assistantId: string | undefined;
   readonly idempotencyKey: string | undefined;
   readonly stream: StreamOptions;
+  readonly delay?: Delay | undefined;
   /** Whether the run may be the first use of its thread's id. */
   readonly createsThread?: boolean | undefined;
 }
@@ -88,7 +90,10 @@ export async function prepareRun(
   });
   const store = async (found: Lookup): Promise<RunInfo> => {
     try {
-      return await submitRun(engine, threadId, await order(found));
+      const ordered = await order(found);
+      return await (spec.delay
+        ? delayRun(engine, threadId, ordered, spec.delay)
+        : submitRun(engine, threadId, ordered));
     } catch (error) {
       // A copy of the request may have arrived at the same moment, and be the reason why this one is refused.
       const now = found.key && hasCode(error, "conflict", "thread_busy", "unknown_interrupt") && (await lookUp());
@@ -97,7 +102,7 @@ export async function prepareRun(
       throw !mayCancel && hasCode(error, "thread_busy") ? forbidden("run.cancel") : error;
     }
   };
-  if (checks) await engine.check(threadId, await order(first));
+  if (checks || spec.delay) await engine.check(threadId, await order(first));
   return () => store(first);
 }
 
@@ -120,9 +125,18 @@ export async function submitRun(engine: Engine, threadId: string, order: Order):
 
 /** A thread's runs as clients see them, newest first. One that was rolled back is gone. */
 export async function listRuns(engine: Engine, threadId: string): Promise<RunInfo[]> {
-  return (await engine.runs(threadId))
+  const runs = await engine.runs(threadId);
+  // In this order, a delayed run that starts meanwhile is found at least once.
+  const delayed = engine.hasSchedules(threadId) ? await delayedRuns(engine, threadId) : undefined;
+  const started = delayed ? await engine.runs(threadId) : runs;
+  return [...started, ...(delayed ?? []).filter(({ id }) => !started.some((run) => run.id === id))]
     .filter(({ outcome, isDeleted }) => outcome !== "rolledBack" && !isDeleted)
     .reverse();
+}
+
+/** Whether a run is at work, or is about to be. */
+export function isAtWork(runs: readonly RunInfo[]): boolean {
+  return runs.some(({ phase }) => phase !== "ended") && !runs.some(({ phase }) => phase === "waiting");
 }
 
 export function noRun(runId: string): HttpError {

@@ -1,13 +1,15 @@
 import { Hono } from "hono";
 import { cors } from "hono/cors";
 import type { Graph } from "../pregel/index.js";
-import { quote } from "../base/errors.js";
-import { allowanceOf } from "../engine/index.js";
+import { optionsOf, requireId, unlessEvent } from "../base/arguments.js";
+import { now } from "../base/clock.js";
+import { invalidArgument, quote } from "../base/errors.js";
+import { allowanceOf, schedulerOf } from "../engine/index.js";
 import type { Connection } from "../link/connection.js";
 import { KNOWN_HEADER } from "../link/differences.js";
 import { type PlainRequest, requestFrom } from "../link/exchange.js";
 import { answerByPort, type PortMessage } from "../link/port.js";
-import { Requester, userIn } from "./access.js";
+import { clientOf, Requester, userIn } from "./access.js";
 import { graphRoutes } from "./assistants/graphs.js";
 import { assistantRoutes } from "./assistants/routes.js";
 import { Audience } from "./audience/audience.js";
@@ -24,6 +26,12 @@ import { refusedRoutes } from "./routes/refused.js";
 import { stateRoutes } from "./routes/state.js";
 import { storeRoutes } from "./routes/store.js";
 import { threadRoutes } from "./routes/threads.js";
+import { cronRoutes } from "./schedules/crons.js";
+import { startDue, startThreadless } from "./schedules/firing.js";
+
+export interface TickOptions {
+  readonly serverFor?: ((scope: string) => Pick<AgentServer, "tick"> | Promise<Pick<AgentServer, "tick">>) | undefined;
+}
 
 /** LangGraph's HTTP API for some graphs. Its members need no `this`, so they can be passed around. */
 export interface AgentServer<User = unknown> {
@@ -36,8 +44,18 @@ export interface AgentServer<User = unknown> {
   readonly connection: Connection;
   /** In a Web Worker, answers a page's `connect(worker)`: `addEventListener("message", server.onMessage)`. */
   readonly onMessage: (event: PortMessage) => void;
-  /** Continues a thread's crashed and queued runs, and resolves when they have ended and `onRunEnd` has been told. */
+  /** Runs what has crashed, is queued or is due on a thread, and resolves when that has ended and `onRunEnd` has been told. */
   readonly recover: (threadId: string) => Promise<void>;
+  /** Stores an event for `waitForEvent`. A run that waits for it goes on in the background. */
+  readonly sendEvent: (threadId: string, name: string, payload?: unknown) => Promise<void>;
+  /**
+   * Starts whatever is due, and resolves when that has ended or waits again. On a saver without a scope, it also ticks
+   * `serverFor(scope)` for each scope that has something due.
+   *
+   * @example
+   * await serverOn(env).tick({ serverFor: (scope) => serverOn(env, scope) });
+   */
+  readonly tick: (options?: TickOptions) => Promise<void>;
 }
 
 const EXPOSED_HEADERS = ["Content-Location", "Location", "X-Pagination-Next", "X-Pagination-Total"];
@@ -63,6 +81,7 @@ export function routerOf(server: ServerContext, flags: object = {}): App {
   infoRoutes(route, flags);
   for (const add of [
     assistantRoutes,
+    cronRoutes,
     graphRoutes,
     threadRoutes,
     stateRoutes,
@@ -84,10 +103,12 @@ export type Handler = (request: Request, requester: Requester, relay?: Relay) =>
 export function serve(server: ServerContext, flags: object = {}): [AgentServer, Handler] {
   const { settings, engine, reports, privateFields, core } = server;
   const app = routerOf(server, flags);
+  const scheduler = schedulerOf(core.threads);
   const handlerFor = (kind: "local" | "remote"): Handler => {
     const plain = new Audience(kind, settings, privateFields, core.values);
     return async (request, requester, relay) => {
-      allowanceOf(core.threads).beginRequest();
+      allowanceOf(core.threads).beginRequest(() => clientOf(request, requester, settings.context));
+      scheduler.beginRequest();
       if (reports.isSweepDue) engine.host.serving?.keepAlive(reports.sweep());
       const known = request.headers.get(KNOWN_HEADER);
       if (known === null) return app.fetch(request, { requester, audience: plain, relay });
@@ -108,16 +129,27 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
     connection: connectionTo(inProgram, settings.basePath),
     onMessage: (event) => void answerByPort(event, fromPage).catch(settings.onError),
     async recover(threadId) {
+      if (threadId === "") return startThreadless(server, now(), core.threads.backend.shared.quota !== undefined);
       await engine.recover(threadId);
       await reports.deliver(threadId, true);
     },
+    sendEvent: async (threadId, name, payload) => engine.sendEvent(requireId(threadId, "threadId"), name, payload),
+    async tick(options) {
+      const { serverFor } = optionsOf(unlessEvent(options), "tick", { serverFor: true });
+      await scheduler.tick(async (scope) => {
+        if (!serverFor) throw invalidArgument(`The scope ${quote(scope)} has work that is due. Give tick a serverFor.`);
+        await (await serverFor(scope)).tick();
+      });
+    },
   };
+  engine.serveSchedules((threadId, time) => startDue(server, threadId, time));
+  scheduler.serve({ recover: agent.recover, onError: settings.onError });
   return [agent, remote];
 }
 
 /**
  * Serves graphs over LangGraph's HTTP API, for `useStream`, `Client` and `RemoteGraph`. The keys are assistant ids, and
- * the graphs share one saver from this package. It does no I/O until it is called.
+ * the graphs share one saver from this package. In a page or a Node process, it then starts what is due by itself.
  *
  * @example
  * const server = agentServer({ agent: builder.compile({ checkpointer: new IndexedDBSaver() }) });

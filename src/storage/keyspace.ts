@@ -3,7 +3,7 @@ import { encodeKey, prefixRange } from "../backend/keys.js";
 
 /**
  * The first part of every key says who owns the record. These letters are stored: never change or reuse one. They are
- * all lower case, since scopes store them in upper case.
+ * all lower case, since scopes store them in upper case. `ScopedBackend` owns "w".
  */
 export const PREFIX = {
   activeRun: "a",
@@ -12,14 +12,17 @@ export const PREFIX = {
   format: "f",
   staging: "g",
   head: "h",
+  pending: "j",
   alarm: "k",
   metadata: "m",
   assistant: "n",
   report: "o",
   priority: "p",
+  parkedReport: "q",
   recency: "r",
   item: "s",
   thread: "t",
+  due: "u",
   migrated: "v",
   sync: "y",
 } as const;

@@ -1,9 +1,11 @@
 // `connect`: the same responses as without it, in fewer bytes, and through outages.
 import { gzipSync } from "node:zlib";
 import { AIMessage, HumanMessage } from "@langchain/core/messages";
+import { Annotation, START, StateGraph, UntrackedValue } from "@langchain/langgraph/web";
 import { build } from "esbuild";
 import { connect } from "langgraph-checkpoint-edge/client";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
+import { agentServer } from "langgraph-checkpoint-edge/server";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { Pieces } from "../../src/client/pieces.js";
 import { Shortener } from "../../src/server/http/shortener.js";
@@ -120,6 +122,23 @@ describe("on a chat of 200 turns with an image of 1 MB", () => {
     expect(transcript(await client.runs.wait("t", "agent", { input }))).toContain("human: Better");
     expect(network.bytes).toBeLessThan(30_000);
   });
+});
+
+it("gives what a plain client gets for a long list that cannot be stored", async () => {
+  const handles = [
+    { name: "a", token: "secret", toJSON: () => ({ name: "a" }) },
+    { name: "b", close() {} },
+    "x".repeat(5000),
+  ];
+  const agent = new StateGraph(Annotation.Root({ note: Annotation(), handles: () => new UntrackedValue() }))
+    .addNode("open", () => ({ handles }))
+    .addEdge(START, "open")
+    .compile({ checkpointer: new InMemorySaver() });
+  const connection = connect(API, { fetch: networkTo(agentServer({ agent })).fetch });
+  const frames = await collect(
+    clientOf({ connection }).runs.stream("t", "agent", { input: { note: 1 }, ifNotExists: "create" }),
+  );
+  expect(frames.findLast(({ event }) => event === "values").data.handles).toEqual(JSON.parse(JSON.stringify(handles)));
 });
 
 describe("after an outage", () => {

@@ -145,11 +145,48 @@ describe("a deployed Worker on D1", LONG, () => {
   it("ends an idle stream cleanly, before its request runs out of queries", async () => {
     const worker = deployedWorker();
     await worker.client.threads.create({ threadId: "t" });
-    const responses = [
-      wire(worker).post("stream/events", { channels: ["values"] }),
-      worker.fetch(`${worker.apiUrl}/threads/t/stream`, {}),
-    ];
-    for (const response of responses) expect(await (await response).text()).not.toContain("error");
+    expect(await (await wire(worker).post("stream/events", { channels: ["values"] })).text()).not.toContain("error");
     expect(worker.seen.errors).toEqual([]);
+  });
+
+  it("keeps threads.joinStream going from run to run, and through an idle quarter of an hour", async () => {
+    const { client } = deployedWorker();
+    await client.threads.create({ threadId: "t" });
+    const stream = client.threads.joinStream("t", { streamMode: "lifecycle" });
+    for (const seconds of [1, 5, 900]) {
+      void wait(1000 * seconds).then(() => client.runs.create("t", "agent", { input: userInput("Hi") }));
+      const frames = [await stream.next(), await stream.next()];
+      expect(frames.map(({ value }) => value?.data)).toMatchObject([{ attempt: 1 }, { status: "run_done" }]);
+    }
+  });
+
+  it.each([
+    ["its user", (name) => [{ context: () => ({ name }) }, { user: name }]],
+    ["its server's context", (name) => [{ context: { name } }]],
+    ["its credentials", (name) => [{ context: () => ({ name }) }]],
+  ])("leaves a run to no reader that differs by %s", async (_, optionsFor) => {
+    const worker = deployedWorker({ optionsFor: ({ headers }) => optionsFor(headers.get("authorization")) });
+    const as = (authorization) =>
+      wire({
+        ...worker,
+        fetch: (url, init) => worker.fetch(url, { ...init, headers: { ...init.headers, authorization } }),
+      });
+    await worker.client.threads.create({ threadId: "t" });
+    const stream = await as("Bob").listen();
+    await as("Ann").start("Hi");
+    await stream.ended();
+    expect(worker.seen.contexts).toEqual([{ name: "Ann" }]);
+  });
+
+  it("refuses an update between an answer and its start, and drops a queued message that is withdrawn", async () => {
+    const { runs, threads } = deployedWorker().client;
+    await runs.wait("t", "agent", { input: userInput("pay"), ifNotExists: "create" });
+    await runs.create("t", "agent", { command: { resume: "yes" } });
+    await expect(threads.updateState("t", { values: userInput("Edit") })).rejects.toMatchObject({ status: 409 });
+    await wait(1200);
+    const { run_id } = await runs.create("t", "agent", { input: userInput("Withdrawn") });
+    await wait(1200);
+    await runs.cancel("t", run_id, true);
+    expect(transcript((await threads.getState("t")).values).at(-1)).toBe("ai: Result: yes");
   });
 });

@@ -23,10 +23,13 @@ function watched(response: Response, signal: AbortSignal, onEnd: () => void): Re
   return new Response(readable, response);
 }
 
-/** `isElsewhere` chooses the requests that reach a second isolate. The model takes 200 ms for each word. */
-export function deployedWorker({ isElsewhere = (_request: Request): boolean => false } = {}) {
+/** `isElsewhere` chooses the requests that reach a second isolate, and `optionsFor` gives those of the server and its `fetch`. The model takes 200 ms for each word. */
+export function deployedWorker({
+  isElsewhere = (_request: Request): boolean => false,
+  optionsFor = (_request: Request): object[] => [],
+} = {}) {
   const database = new MemoryBackend();
-  const seen = { queries: 0, modelCalls: 0, errors: [] as unknown[] };
+  const seen = { queries: 0, modelCalls: 0, contexts: [] as unknown[], errors: [] as unknown[] };
 
   async function fetch(url, init): Promise<Response> {
     const request = new Request(url, init);
@@ -44,14 +47,16 @@ export function deployedWorker({ isElsewhere = (_request: Request): boolean => f
       return rows[name](argument);
     };
     const backend = { limits: database.limits, quota, read: query("read"), commit: query("commit") };
-    const hook = async (point: string) => {
+    const hook = async (point: string, { context }) => {
+      if (point === "model") seen.contexts.push(context);
       if (point === "model") seen.modelCalls++;
       await wait(WORD_MS);
       if (isEnded) await never;
     };
     const agent = chatAgent(hook).compile({ checkpointer: new EdgeSaver(backend, options) });
-    const server = agentServer({ agent }, { waitUntil() {}, onError: (error) => seen.errors.push(error) });
-    return watched(await server.fetch(request), request.signal, () =>
+    const [own, caller] = optionsFor(request);
+    const server = agentServer({ agent }, { ...own, waitUntil() {}, onError: (error) => seen.errors.push(error) });
+    return watched(await server.fetch(request, caller), request.signal, () =>
       setTimeout(() => (isEnded = true), WAIT_UNTIL_MS),
     );
   }

@@ -1,14 +1,16 @@
 import type { ToolCall } from "@langchain/core/messages";
-import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import type { HITLResponse } from "langchain";
 import { optionsOf } from "../../base/arguments.js";
+import { now } from "../../base/clock.js";
 import { invalidArgument, quote } from "../../base/errors.js";
 import { answerFor, bindRuns, bindTask } from "../../langgraph/approvals/bind.js";
 import { carryOut, type Decision } from "../../langgraph/approvals/decisions.js";
 import { askedAbout, keyOf, newPosition } from "../../langgraph/approvals/questions.js";
 import type { Request } from "../../langgraph/approvals/recall.js";
-import { ask, isInTask, once, parallelCallId, type ToolUse, useOf } from "../../pregel/index.js";
+import { ask, isInTask, once, parallelCallId, type Timed, type ToolUse } from "../../pregel/index.js";
+import { requireDuration, requireDurableRun } from "../waits.js";
+import { guarded } from "./guard.js";
 import {
   actionSchema,
   ALL_DECISIONS,
@@ -29,6 +31,23 @@ export interface WithApprovalOptions {
   readonly argsSchema?: Record<string, unknown> | undefined;
   /** Picks the calls that need approval. */
   readonly when?: ((request: { readonly toolCall: ToolCall }) => boolean | Promise<boolean>) | undefined;
+  /** How long a person has to decide, after which the call is rejected. Default: for ever. */
+  readonly timeoutMs?: number | undefined;
+}
+
+const TIMED_OUT: HITLResponse = {
+  decisions: [{ type: "reject", message: "The call was not made, since nobody approved it in time." }],
+};
+
+/** A question that is asked again keeps its time. */
+function timeoutOf(
+  { timeoutMs }: WithApprovalOptions,
+  { config }: ToolUse,
+  asked: Timed | undefined,
+): Timed["timeout"] {
+  if (asked?.timeout || timeoutMs == null) return asked?.timeout;
+  requireDurableRun(config, "An approval with timeoutMs");
+  return { at: now() + Math.ceil(timeoutMs), answer: TIMED_OUT };
 }
 
 async function invokeIfApproved(
@@ -49,9 +68,11 @@ async function invokeIfApproved(
   const { allowedDecisions = ALL_DECISIONS, argsSchema, description = defaultDescription } = options;
   const text = typeof description === "function" ? await description(call) : description;
   const reviews = [{ call, allowedDecisions: [...allowedDecisions], argsSchema, description: text }];
+  const timeout = timeoutOf(options, use, asked);
   const { answer, position } = ask<HITLResponse>(config, requestFor(reviews), {
     responseSchema: responseSchema(reviews, actionSchema(tool)),
     key,
+    timed: timeout && { timeout },
     position: asked?.position ?? newPosition(config),
   });
   return carryOut(use, answer.decisions[0] as Decision, position);
@@ -74,18 +95,13 @@ function runUnasked(use: ToolUse): Promise<unknown> {
  * await thread.answer({ [pending.id]: { decisions: [{ type: "approve" }] } });
  */
 export function withApproval<Tool extends StructuredToolInterface>(tool: Tool, options?: WithApprovalOptions): Tool {
-  if (typeof tool?.invoke !== "function" || typeof tool.name !== "string") {
-    throw invalidArgument("withApproval takes a LangChain tool, such as tool() returns.");
-  }
-  const rule = optionsOf(options, "withApproval", RULE_OPTIONS);
-  checkDecisions(tool.name, rule.allowedDecisions ?? ALL_DECISIONS);
+  const copy = guarded(tool, "withApproval", (use) => invokeIfApproved(tool, rule, use));
+  const rule = optionsOf(options, "withApproval", { ...RULE_OPTIONS, timeoutMs: true });
+  const { allowedDecisions = ALL_DECISIONS, timeoutMs } = rule;
+  checkDecisions(tool.name, allowedDecisions);
+  if (timeoutMs != null) requireDuration(timeoutMs, "timeoutMs");
+  if (timeoutMs != null && !allowedDecisions.includes("reject"))
+    throw invalidArgument('A timeout is a rejection, so allowedDecisions must have "reject".');
   bindRuns();
-  const invoke = (input: unknown, config?: RunnableConfig): Promise<unknown> =>
-    invokeIfApproved(
-      tool,
-      rule,
-      useOf(tool, (...args) => tool.invoke(...args), input, config),
-    );
-  // A tool's other ways to run, such as stream() and batch(), all go through these two.
-  return Object.assign(Object.create(Object.getPrototypeOf(tool) as object) as Tool, tool, { invoke, call: invoke });
+  return copy;
 }

@@ -1,6 +1,6 @@
 import { now } from "../../base/clock.js";
 import { throwIfAborted } from "../../base/errors.js";
-import { flushNotice, isUnfinished, listenNearby, logTiming, noteOf, watchHead } from "../../runs/index.js";
+import { flushNotice, isUnfinished, listenNearby, logTiming, noteOf, sameHead, watchHead } from "../../runs/index.js";
 import type { Head } from "../../threads/index.js";
 import type { RunContext } from "../context.js";
 import { endStatusOf, readEnding, valuesOf, valuesNow } from "../results.js";
@@ -32,6 +32,8 @@ export interface ReadOptions {
 export interface ReadHooks extends ReadOptions {
   /** Called with the head each time that the reader finds nothing new in the store. */
   readonly onIdle?: ((head: Head) => Promise<void>) | undefined;
+  /** Called once the reader has all that a waiting run has streamed. */
+  readonly onRest?: (() => void) | undefined;
   /** Called before each wait for the store. It ends the reading by throwing. */
   readonly beforeWait?: (() => void) | undefined;
   /** The last event's data if the thread is deleted. */
@@ -75,6 +77,16 @@ async function untilStarted(
   for await (const head of watchHead(threads, threadId, signal, { beforeWait })) {
     if (head?.incarnation !== target.incarnation || !noteOf(threadId, head).queue.includes(target.number)) return;
     if (head) await onIdle?.(head);
+  }
+}
+
+/** Resolves at the next change of a thread whose run is waiting, which may be days away. */
+async function untilChanged({ threads, threadId }: RunContext, seen: Head, hooks: ReadHooks): Promise<void> {
+  const { signal, onIdle, onRest, beforeWait } = hooks;
+  for await (const head of watchHead(threads, threadId, signal, { beforeWait })) {
+    if (!head || !sameHead(head, seen)) return;
+    onRest?.();
+    await onIdle?.(head);
   }
 }
 
@@ -145,6 +157,10 @@ export async function* readEvents(context: RunContext, target: Target, hooks: Re
       const hasCaughtUp = live && next === undefined && cursor !== before;
       if (hasCaughtUp || findLive() !== live) continue;
       if (!stored.head || !isUnfinished(noteOf(threadId, stored.head), target.number)) break;
+      if (noteOf(threadId, stored.head).run?.phase === "waiting") {
+        await untilChanged(context, stored.head, hooks);
+        continue;
+      }
       if (cursor === before) await hooks.onIdle?.(stored.head);
       if (findLive() !== live) continue;
       hooks.beforeWait?.();

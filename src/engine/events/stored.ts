@@ -32,16 +32,25 @@ export async function baseFieldsOf(context: RunContext, stored: Tuple | undefine
 }
 
 /** An event may hold anything that a node emits. What cannot be stored is left out, so that it does not fail the run. */
-export function captureEvent(values: ValueCodec, value: unknown, cache?: CaptureCache): Promise<Data> | Data {
+export function captureEvent(
+  values: ValueCodec,
+  value: unknown,
+  cache?: CaptureCache,
+  onLoss?: () => void,
+): Promise<Data> | Data {
   const lenient = (part: unknown, ancestors: readonly unknown[]): Data => {
     try {
       return values.capture(part, "event", cache);
     } catch {
+      onLoss?.();
       if (typeof part !== "object" || part === null || ancestors.includes(part) || ancestors.length > MAX_SALVAGE_DEPTH)
         return undefined;
       const inner = (child: unknown): Data => lenient(child, [...ancestors, part]);
       if (Array.isArray(part)) return new Node(LIST, undefined, part.map(inner));
       if (Object.getPrototypeOf(part) !== Object.prototype) return undefined;
+      // It may be there to hide a field.
+      const { toJSON } = part as { toJSON?: () => unknown };
+      if (typeof toJSON === "function") return inner(toJSON.call(part));
       return new Node(RECORD, Object.keys(part), Object.values(part).map(inner));
     }
   };

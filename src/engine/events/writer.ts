@@ -7,6 +7,7 @@ import { deleteLogLater, type Hold, LogAppender, type SegmentStart } from "../..
 import type { Tuple } from "../../threads/index.js";
 import type { RunContext } from "../context.js";
 import type { Interrupt } from "../state/steps.js";
+import { withoutWaits } from "../state/waits.js";
 import { chunksOf } from "./chunks.js";
 import { withCopies } from "./copies.js";
 import { Drafts, stepCheckpoint } from "./drafts.js";
@@ -27,7 +28,13 @@ interface Source {
 interface Earlier {
   readonly drafts: Drafts;
   readonly lastId: string;
-  readonly isNew: boolean;
+  readonly restarts: boolean;
+}
+
+function withoutWaitsIn(chunk: Chunk): Chunk | undefined {
+  if ((chunk.mode !== "values" && chunk.mode !== "updates") || Array.isArray(chunk.data)) return chunk;
+  const data = withoutWaits(chunk.data);
+  return data === chunk.data ? chunk : data === undefined ? undefined : { ...chunk, data };
 }
 
 /** Streams a run into its log. Readers in this process get each event at once, and others when it has been flushed. */
@@ -53,15 +60,20 @@ export class LogWriter implements LiveLog {
     hold: Hold,
     stream: StreamOptions,
     root: Tuple | undefined,
-    isPrivate: (field: string) => boolean = () => false,
+    {
+      isPrivate = () => false,
+      isWoken,
+    }: { isPrivate?: Source["isPrivate"] | undefined; isWoken?: boolean | undefined },
   ): Promise<LogWriter> {
     const { number: log, crashes } = hold.run;
-    const isNew = crashes === undefined;
+    const isNew = crashes === undefined && !isWoken;
     const earlier = new StoredLog(context, log);
     const drafts = isNew ? new Drafts() : await earlier.readDrafts();
     const baseFields = await baseFieldsOf(context, root);
     const start = { log, holder: hold, segment: hold.head.commits, base: root?.id, baseFields, row: earlier.row };
-    return new LogWriter({ context, hold, stream, isPrivate }, start, { drafts, lastId: earlier.lastId, isNew });
+    // A node runs again after its wait, so what it had streamed before that is void.
+    const restarts = isWoken ? drafts.at(root?.id) !== undefined : !isNew;
+    return new LogWriter({ context, hold, stream, isPrivate }, start, { drafts, lastId: earlier.lastId, restarts });
   }
 
   private constructor({ context, hold, stream, isPrivate }: Source, start: SegmentStart, earlier: Earlier) {
@@ -69,7 +81,7 @@ export class LogWriter implements LiveLog {
     this.runId = hold.run.id;
     this.recent = new RecentEvents(earlier.lastId);
     this.drafts = earlier.drafts;
-    this.#restarts = !earlier.isNew;
+    this.#restarts = earlier.restarts;
     this.#context = context;
     this.#hold = hold;
     this.#stream = stream;
@@ -93,8 +105,9 @@ export class LogWriter implements LiveLog {
     let state: unknown;
     let interrupts: Interrupt[] | undefined;
     const observer = new Observer(this.#isPrivate);
-    for await (const chunk of chunksOf(graph, this.#stream, input, withHandler(graph, config, observer))) {
-      if (chunk.mode === "messages" && observer.isPrivate(chunk)) continue;
+    for await (const raw of chunksOf(graph, this.#stream, input, withHandler(graph, config, observer))) {
+      const chunk = withoutWaitsIn(raw);
+      if (!chunk || (chunk.mode === "messages" && observer.isPrivate(chunk))) continue;
       if (chunk.mode === "values" && chunk.namespace.length === 0) {
         const raised = (chunk.data as { [INTERRUPT]?: Interrupt[] } | null | undefined)?.[INTERRUPT];
         if (raised) interrupts = [...(interrupts ?? []), ...raised];
@@ -138,9 +151,10 @@ export class LogWriter implements LiveLog {
     const entry = { ...chunk, at: stepCheckpoint(config, this.#hold.head) };
     observeEntry(this.drafts, entry);
     const id = eventId(this.#start.log, this.#start.segment, appender.count);
-    const data = captureEvent(values, entry, this.#cache);
+    let isWhole = true;
+    const data = captureEvent(values, entry, this.#cache, () => (isWhole = false));
     const event = { id, runId: this.runId, ...chunk };
-    if (chunk.mode === "values" && !(data instanceof Promise))
+    if (chunk.mode === "values" && isWhole && !(data instanceof Promise))
       event.data = withCopies(chunk.data, fieldOf(data, "data"));
     this.recent.add(event as RunEvent, appender.bytes, appender.count - appender.stored);
     liveLogsOf(threads).notify(threadId);

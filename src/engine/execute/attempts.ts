@@ -50,18 +50,16 @@ export function fenced(execution: Execution): Record<string, unknown> {
   return { thread_id: threadId, [FENCE_KEY]: fence, ...(graph.checkpointer !== saver && saverKey(saver)) };
 }
 
+function storeOf({ graph }: RunContext, config: LangGraphRunnableConfig): LangGraphRunnableConfig["store"] {
+  return config.store ?? compiledOf(graph).store;
+}
+
 /** Without this, a node that outlives `clear()` would bring an item of an erased user back. */
-function storeOption(
-  { context, config, hold, token = hold.token }: Execution,
-  commits: SharedCommits,
-): Pick<LangGraphRunnableConfig, "store"> {
-  const { graph, threads, threadId } = context;
-  const own = (config as LangGraphRunnableConfig).store ?? compiledOf(graph).store;
-  const store = fencedStore(own, async () => {
-    const head = await threads.readHead(threadId);
-    // LangGraph sends a write that no node has awaited after its last checkpoint, which may have ended the run.
-    if (!commits.isEnding || head?.incarnation !== hold.head.incarnation) requireLease(head, token);
-  });
+function storeOption({ context, config, hold, token = hold.token }: Execution): Pick<LangGraphRunnableConfig, "store"> {
+  const { threads, threadId } = context;
+  const store = fencedStore(storeOf(context, config), async () =>
+    requireLease(await threads.readHead(threadId), token),
+  );
   return store ? { store } : {};
 }
 
@@ -93,13 +91,12 @@ export async function attempt(execution: Execution, { start, answers, breakpoint
   const report = (error: unknown): void => void invalid.push(error);
   const own = withoutPosition(config.configurable);
   const durability = durabilityOf(config);
-  const commits = new SharedCommits(
-    execution,
-    durability === "sync" && answers.length === 0 ? execution.endWith : undefined,
-  );
+  // LangGraph sends a store the writes that no node has awaited after its last checkpoint, and those need the thread too.
+  const isLastWrite = durability === "sync" && answers.length === 0 && !storeOf(context, config);
+  const commits = new SharedCommits(execution, isLastWrite ? execution.endWith : undefined);
   const fence = fenced({ ...execution, storeFor: commits.storeFor });
   const configurable = { ...own, ...start?.from, ...fence, [ON_INVALID_ANSWER]: report };
-  const full = { ...breakpoints, ...config, ...storeOption(execution, commits), durability, signal, configurable };
+  const full = { ...breakpoints, ...config, ...storeOption(execution), durability, signal, configurable };
   const call = (each: RunnableConfig): Promise<unknown> =>
     commits.around(() => outsideGraph(() => drive(input as never, each as never)));
   const result = await (durability === "sync" ? withStepBarrier(context.graph, context.saver, full, call) : call(full));

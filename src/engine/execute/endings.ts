@@ -1,5 +1,6 @@
 import { START } from "@langchain/langgraph/web";
 import type { Checkpoint, PendingWrite } from "@langchain/langgraph-checkpoint";
+import { now } from "../../base/clock.js";
 import { hasCode, isStoreFailure } from "../../base/errors.js";
 import type { Data } from "../../codec/data.js";
 import { loadTuple } from "../../langgraph/tuples.js";
@@ -7,6 +8,7 @@ import { asCallerWrites, hasUniqueInterruptIds, inputWrites, isAtEnd, stateOf } 
 import {
   changeRuns,
   readPlan,
+  readRun,
   type Cancel,
   isRefusedContent,
   schemaErrorIn,
@@ -16,9 +18,10 @@ import {
   type RunError,
 } from "../../runs/index.js";
 import { rollBack, type Transaction } from "../../threads/index.js";
-import { dump, type RunContext, type ThreadContext } from "../context.js";
+import { dump, load, type RunContext, type ThreadContext } from "../context.js";
 import { stoppedReply, type Words } from "../events/drafts.js";
 import type { Ending } from "../events/live.js";
+import type { RunRequest } from "../request.js";
 import { runErrorOf } from "../results.js";
 import { refuseRepeatedIds, untaken } from "../state/answers.js";
 import { checkWrites, planCallerWrites } from "../state/caller-writes.js";
@@ -33,15 +36,19 @@ import {
   type Plan,
   planStep,
 } from "../state/plan.js";
-import { type GraphState, MISSING_NODE, onlyWaits, openInterrupts } from "../state/status.js";
+import { type GraphState, MISSING_NODE, onlyWaits, openInterrupts, openPauses } from "../state/status.js";
 import { currentSteps, type Interrupt, type Step } from "../state/steps.js";
+import { dueOf, isTimed } from "../state/waits.js";
 import { type Execution, ownState } from "./attempts.js";
 import { closeEarlierWork, closeWork } from "./close.js";
 
 // How a run that has had the thread ends: its outcome, and what it leaves on the thread.
 
 export interface End {
-  readonly outcome: Outcome;
+  /** With `waiting`, it does not end, but lets go of the thread. */
+  readonly outcome: Outcome | "waiting";
+  /** Set if time or an event can answer an interrupt: when the first is due, and whether any waits for an event. */
+  readonly timed?: { readonly due: number | undefined; readonly listens: boolean } | undefined;
   readonly error?: RunError | undefined;
   readonly interrupts?: readonly Interrupt[];
   /** The strongest cancel that this ending satisfies. Default: `stop`. */
@@ -61,7 +68,8 @@ export async function endStep(
 ): Promise<(change: RunChange) => Ending | undefined> {
   const interrupts = end.interrupts?.length ? await dump(context, end.interrupts, "interrupts") : undefined;
   const head = forksOf(end.plan).length > 0 ? await context.threads.readHead(context.threadId) : undefined;
-  const storePlan = await planStep(context, { ...end.plan, leftAt: head?.history.latest }, [end.writes]);
+  const again = end.timed && end.outcome !== "waiting" ? await takenOverFrom(context, run) : end.plan.again;
+  const storePlan = await planStep(context, { ...end.plan, again, leftAt: head?.history.latest }, [end.writes]);
   return (change) => {
     const ending = applyEnd(change, run, end, interrupts);
     if (ending) storePlan(change);
@@ -69,10 +77,23 @@ export async function endStep(
   };
 }
 
+async function takenOverFrom(context: RunContext, { number }: Run): Promise<Plan["again"]> {
+  const found = await readRun(context.threads, context.threadId, number);
+  const { stream, config, user, assistantId, labels } = (await load<RunRequest>(context, found?.request)) ?? {};
+  const { extra } = (context.values.revive(found?.stored?.details) ?? {}) as { extra?: object };
+  return { request: { input: null, onUnfinished: "reject", stream, config, user, assistantId, labels }, extra };
+}
+
 function applyEnd(change: RunChange, run: Run, end: Omit<End, "plan">, interrupts?: Data): Ending | undefined {
   const { outcome, error, completes = "stop", leaves } = end;
   const { head } = change.tx;
   const at = head.history.latest;
+  // An event may be there already. Whoever finds the wait due looks for it.
+  const timed = end.timed && { due: end.timed.listens && change.note.inbox?.count ? now() : end.timed.due };
+  if (outcome === "waiting") {
+    const waiting = change.apply(run, { type: "wait", due: timed?.due });
+    return waiting.phase === "waiting" ? { run: waiting, head } : undefined;
+  }
   const ended = change.apply(
     run,
     { type: "end", outcome, error, checkpoint: at, until: head.commits, completes },
@@ -80,7 +101,7 @@ function applyEnd(change: RunChange, run: Run, end: Omit<End, "plan">, interrupt
   );
   if (ended.phase !== "ended") return undefined;
   if (leaves !== "unchanged") {
-    change.note = { ...change.note, left: { at, graph: run.graph, state: leaves, error: leaves && error } };
+    change.note = { ...change.note, left: { at, graph: run.graph, state: leaves, error: leaves && error, timed } };
   }
   return { run: ended, interrupts, head };
 }
@@ -120,7 +141,17 @@ function endAtRest({ root, plan }: GraphState): End {
   // An interrupt still shows after its answer if a subgraph has since stopped at a breakpoint. It must stay answered.
   const left = { answers: plan.answers };
   const interrupts = openInterrupts(root, left);
-  return { outcome: interrupts.length > 0 ? "interrupted" : "paused", interrupts, plan: left };
+  const pauses = openPauses(root, left).filter(isTimed);
+  const timed = pauses[0] && { due: dueOf(pauses), listens: pauses.some(({ wait }) => wait?.event) };
+  if (timed && interrupts.length === 0) {
+    const { prior, breakpoints, sent } = plan;
+    return { outcome: "waiting", timed, plan: { ...left, prior, breakpoints, sent } };
+  }
+  return { outcome: interrupts.length > 0 ? "interrupted" : "paused", interrupts, timed, plan: left };
+}
+
+export function endOfStopped({ plan }: GraphState): End {
+  return { ...STOPPED, plan: leftoverOf(plan) };
 }
 
 /** The end of a crashed run that is not continued. `error` says why, unless another run takes its place. */
@@ -130,7 +161,7 @@ export function endOfCrashed(state: GraphState, error?: RunError): End {
   // The thread must not stay failed once the node is back.
   if (status.error?.name === MISSING_NODE) return { outcome: "failed", error: status.error, plan };
   if (status.state !== "crashed") return endAtRest(state);
-  return error ? { outcome: "failed", error, plan, leaves: "failed" } : { ...STOPPED, plan };
+  return error ? { outcome: "failed", error, plan, leaves: "failed" } : endOfStopped(state);
 }
 
 /** `last` is the last root checkpoint that the run has stored. If no task follows it, the end takes no read. */

@@ -11,6 +11,7 @@ import { LABELS_KEY } from "../request.js";
 import { readEnding, resultOf, runErrorOf } from "../results.js";
 import { NO_PLAN, type Plan } from "../state/plan.js";
 import type { GraphState } from "../state/status.js";
+import { withoutWaits } from "../state/waits.js";
 import { attemptWithRetry, type Drive, type Execution, isStopped } from "./attempts.js";
 import { closeEarlierWork, closingSubgraphs } from "./close.js";
 import { type End, endOfCancel, endOfFailure, endOfSuccess, endStep, FINISHED, refusalErrorOf } from "./endings.js";
@@ -29,6 +30,8 @@ export interface Job extends Omit<Execution, "signal" | "drive"> {
   readonly log?: StreamOptions | undefined;
   /** Whether a subgraph that was left unfinished is closed when it is next called. */
   readonly supersedes?: boolean;
+  /** Whether it goes on after a wait. */
+  readonly isWoken?: boolean;
   /** The fields of the state whose messages stay out of its log. */
   readonly isPrivate?: ((field: string) => boolean) | undefined;
 }
@@ -39,6 +42,8 @@ export interface Result {
   readonly ending: Ending | undefined;
   readonly value?: unknown;
   readonly thrown?: { readonly error: unknown } | undefined;
+  /** Whether it has let go of the thread at a wait, and so has no ending yet. */
+  readonly isWaiting?: boolean;
   /** Whether it is next in the queue, and has been left for another request to start. */
   readonly isLeft?: boolean;
   /** Resolves when its log is deleted. */
@@ -93,7 +98,7 @@ class Executor {
     }
     let ending = await this.#sharedEnd?.catch(() => undefined);
     if (ending) return { ...(await this.#finished(ending, result)), ending };
-    await this.#writer?.finish(end !== undefined);
+    await this.#writer?.finish(end !== undefined && end.outcome !== "waiting");
     await this.#meter?.finish();
     const isCutOff = !end && (!result.thrown || isStopped(this.#execution, result.thrown.error));
     // Otherwise a cancel that has cut the graph off, but is not yet stored, would pass for a plain stop.
@@ -104,23 +109,26 @@ class Executor {
       // If the store fails now, the thread looks as after a crash, which is safe, and the graph's own result stands.
       if (isCutOff || hasCode(error, "lease_lost")) result = await this.#afterLoss(error, isCutOff ? {} : result);
     }
+    if (ending?.run.phase === "waiting")
+      return { ...result, ending: undefined, isWaiting: true, cleanup: this.#writer?.close(undefined) };
     if (ending && wasCancelled(ending.run))
       result = { thrown: { error: abortedError(context.threadId, ending.run, hold.signal.reason) } };
     return { ...result, ending, cleanup: this.#writer?.close(ending) };
   }
 
   async #runGraph(): Promise<[{ value: unknown }, End]> {
-    const { context, hold, log, config, isPrivate } = this.#job;
+    const { context, hold, log, config, isPrivate, isWoken } = this.#job;
     const { plan, root } = this.#job.plan.behind?.length
       ? await closeEarlierWork(this.#execution)
       : { ...this.#job.found, plan: this.#job.plan };
-    if (log) this.#writer = await LogWriter.open(context, hold, log, root?.stored, isPrivate);
+    if (log) this.#writer = await LogWriter.open(context, hold, log, root?.stored, { isPrivate, isWoken });
     this.#drafts = this.#writer?.drafts;
     // Only from here on: LangGraph ignores the input of a run whose id is in the checkpoint that it starts from.
     const labels = config.configurable?.[LABELS_KEY];
     // A log, a report and a stream all have more to store or to show after the last checkpoint.
     const endWith = log || this.#meter || this.#job.streamTo ? undefined : this.#endWith;
-    const value = await attemptWithRetry({ ...this.#execution, labels, endWith }, plan);
+    const output = await attemptWithRetry({ ...this.#execution, labels, endWith }, plan);
+    const value = Array.isArray(output) ? output : (withoutWaits(output) ?? (output && {}));
     return [{ value }, hold.isHeld ? await endOfSuccess(this.#execution, plan, this.#last) : FINISHED];
   }
 

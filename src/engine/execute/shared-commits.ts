@@ -24,8 +24,6 @@ type Put = (call: CheckpointCall) => Promise<void>;
  * the plan has that input and no node runs between the two. And the run's end joins its last checkpoint.
  */
 export class SharedCommits {
-  /** Whether the graph is still being called, although its last checkpoint is ending the run. */
-  isEnding = false;
   readonly #run: Holding;
   readonly #endWith: EndWith | undefined;
   #held:
@@ -49,7 +47,6 @@ export class SharedCommits {
     const both = { ...call, input: held?.call.checkpoint };
     const endWith = this.#isLast(checkpoint, config) && this.#endWith;
     if (this.#flushed) await this.#flushed;
-    this.isEnding = Boolean(endWith);
     try {
       await (endWith ? endWith((also) => put({ ...both, also })) : put(both));
     } catch (error) {
@@ -68,8 +65,6 @@ export class SharedCommits {
     } catch (error) {
       await this.#flush().catch(() => {});
       throw error;
-    } finally {
-      this.isEnding = false;
     }
   }
 

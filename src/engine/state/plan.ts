@@ -8,6 +8,7 @@ import { type Head, planWrites } from "../../threads/index.js";
 import { dump, load, type RunContext } from "../context.js";
 import type { Words } from "../events/drafts.js";
 import { StoredLog } from "../events/stored.js";
+import type { RunRequest } from "../request.js";
 import type { Answer } from "./answers.js";
 import type { Breakpoints, BreakpointState } from "./breakpoints.js";
 import { usableFields } from "./plan-shape.js";
@@ -66,6 +67,8 @@ export interface Plan extends BreakpointState {
   readonly refused?: boolean | undefined;
   /** If a run has ended before it could fork, the thread's latest checkpoint then. */
   readonly leftAt?: string | undefined;
+  /** What the run that time or an event will start takes over from the one that has ended at an interrupt. */
+  readonly again?: { readonly request?: RunRequest | undefined; readonly extra?: object | undefined } | undefined;
 }
 
 /** What formats 1 and 2 also kept there. */

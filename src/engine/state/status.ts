@@ -8,22 +8,27 @@ import type { RunContext } from "../context.js";
 import { atBreakpoint } from "./breakpoints.js";
 import { NO_PLAN, type Plan, remainingPlan } from "./plan.js";
 import { type Interrupt, missingNodesOf, type Step, stepOf } from "./steps.js";
+import { isWait, type Pause } from "./waits.js";
 
 /**
  * - `empty`: it has no checkpoint.
  * - `idle`: its last run came to an end.
  * - `running`: a run holds it, here or elsewhere.
+ * - `waiting`: its run waits for a time or an event, and goes on by itself.
  * - `crashed`: its run died. `recover()` continues it.
  * - `interrupted`: it waits for `answer()`.
  * - `paused`: it stands at a breakpoint, or was left unfinished by other means. `resume()` continues it.
  * - `stopped`, `failed`: its run was aborted, or threw. `resume()` continues it.
  */
-export type ThreadState = "empty" | "idle" | "running" | "crashed" | "interrupted" | "paused" | "stopped" | "failed";
+export type ThreadState =
+  "empty" | "idle" | "running" | "waiting" | "crashed" | "interrupted" | "paused" | "stopped" | "failed";
 
 export interface ThreadStatus {
   readonly state: ThreadState;
   /** The interrupts that wait for an answer. */
   readonly interrupts: readonly Interrupt[];
+  /** Present if the graph stands at `sleep` or `waitForEvent`: the time at which each wait ends, and the event that ends it. */
+  readonly waitingFor?: readonly { readonly until?: Date; readonly event?: string }[];
   /** Why the run has `failed`. */
   readonly error?: { readonly name: string; readonly message: string };
 }
@@ -50,6 +55,11 @@ export function statusOf(state: ThreadState, error?: RunError): ThreadStatus {
   return { state, interrupts: [], error: shown };
 }
 
+/** A run that starts by the clock never supersedes what a person, or another store, is yet to go on with. */
+export function holdsSchedules({ state, interrupts }: ThreadStatus): boolean {
+  return interrupts.length > 0 || state === "paused" || state === "waiting";
+}
+
 /** The errors whose messages are this package's own, although they have no code. */
 export function isOwnErrorName(name: unknown): boolean {
   return name === MISSING_NODE || name === CRASH_LOOP;
@@ -65,7 +75,12 @@ export function onlyWaits(root: Step | undefined, { start, answers }: Plan): boo
   return root.tasks.every(({ id }) => root.finished.has(id) || root.interrupts.some(({ taskId }) => taskId === id));
 }
 
-export function openInterrupts(root: Step | undefined, { start, behind, answers }: Plan): Interrupt[] {
+export function openInterrupts(root: Step | undefined, plan: Plan): Interrupt[] {
+  return openPauses(root, plan).filter((pause) => !isWait(pause));
+}
+
+/** The interrupts that have no answer yet, with the waits among them. */
+export function openPauses(root: Step | undefined, { start, behind, answers }: Plan): Pause[] {
   // Input that has yet to be taken makes the interrupts obsolete.
   const raised = start || behind?.length ? [] : (root?.interrupts.map(({ interrupt }) => interrupt) ?? []);
   const open = raised.filter(({ id }) => answers.every((answer) => answer.id !== id));
@@ -85,10 +100,21 @@ async function statusAt(
     return statusOf("failed", { name: MISSING_NODE, message: missingNodeMessage(missing) });
   }
   const interrupts = openInterrupts(root, plan);
-  const status = (state: ThreadState, error?: RunError): ThreadStatus => ({ ...statusOf(state, error), interrupts });
+  const waitingFor = openPauses(root, plan).flatMap(({ wait }) =>
+    wait
+      ? { ...(wait.until !== undefined && { until: new Date(wait.until) }), ...(wait.event && { event: wait.event }) }
+      : [],
+  );
+  const isWaiting = waitingFor.length > 0 && interrupts.length === 0;
+  const status = (state: ThreadState, error?: RunError): ThreadStatus => ({
+    ...statusOf(state, error),
+    interrupts,
+    ...(waitingFor.length > 0 && { waitingFor }),
+  });
   if (!hasInput && !root?.tasks.length) return status(root ? "idle" : "empty");
   if (note.run) {
     if (hasInput) return status("crashed");
+    if (isWaiting && (note.run.phase === "waiting" || onlyWaits(root, plan))) return status("waiting");
     // A run that died after its last task had raised an interrupt had nothing left to do.
     if (onlyWaits(root, plan)) return status("interrupted");
     return status((await atBreakpoint(context, root, plan)) ? "paused" : "crashed");
@@ -96,6 +122,8 @@ async function statusAt(
   const left = leftOf(context.threadId, head);
   if (left?.state) return status(left.state, left.error);
   if (interrupts.length > 0) return status("interrupted");
+  // Its run is in another store, or this is a copy.
+  if (isWaiting) return status("waiting");
   // With no lease, the thread was last run without durableThread, or is a copy. A task's error may be all there is.
   const failed = head.lease ? undefined : root?.tasks.find(({ id, error }) => error && !root.finished.has(id));
   return failed ? status("failed", failed.error as RunError) : status("paused");

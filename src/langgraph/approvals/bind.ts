@@ -66,7 +66,7 @@ export function batchDecision(use: ToolUse): Decision | undefined {
 /** Takes the answer to a question whose guard is gone. Without a valid one, it asks again as that guard did. */
 export function answerFor(use: ToolUse, asked: Asked): Promise<unknown> {
   const { config, call } = use;
-  const { key, position, response_schema: responseSchema } = asked;
+  const { key, position, response_schema: responseSchema, timeout } = asked;
   const { name, args } = callOf(asked) ?? call;
   const parse = (answer: unknown): Decision => {
     const decision = decisionOf(answer, name);
@@ -83,7 +83,13 @@ export function answerFor(use: ToolUse, asked: Asked): Promise<unknown> {
     actionRequests: [{ name, args }],
     reviewConfigs: [{ actionName: name, allowedDecisions }],
   };
-  const { answer, position: at } = ask<Decision>(config, value, { responseSchema, key, position, parse } as never);
+  const { answer, position: at } = ask<Decision>(config, value, {
+    responseSchema,
+    key,
+    position,
+    parse,
+    timed: timeout && { timeout },
+  } as never);
   const decision = isRefusal(answer) || isSame(args, call.args) ? answer : UNDECIDED;
   if (!key && !isRefusal(decision)) {
     // That was middleware's question. The tool's own guard may have asked one after it.

@@ -1,6 +1,6 @@
 import { AIMessage } from "@langchain/core/messages";
 import { INTERRUPT, isCommand, type StateSnapshot } from "@langchain/langgraph/web";
-import type { Chunk, ThreadChange, ThreadStatus } from "../../engine/index.js";
+import { type Chunk, isWait, type ThreadChange, type ThreadStatus } from "../../engine/index.js";
 import type { Audience } from "./audience.js";
 
 // A thread's state and its runs' events as an audience may see them. All of them pass through here before any protocol.
@@ -32,6 +32,7 @@ function shownUpdates({ fields }: Audience, updates: unknown): unknown {
 function shownTask<T>(audience: Audience, task: T): T {
   return amend(task, {
     input: (input) => audience.fields.scrub(input),
+    interrupts: (interrupts: unknown[]) => interrupts.filter((each) => !isWait(each)),
     result: (result) => audience.fields.omit(result),
     error: (error) => shownFailure(audience, error),
     state: (state) => shownState(audience, state),

@@ -47,7 +47,7 @@ export function classicRoutes(route: AddRoute, server: ServerContext): void {
 
   /** `useStream` shows the input of the runs that wait in the queue. */
   const describe = async (run: RunInfo): Promise<Record<string, unknown>> => {
-    const input = run.phase === "queued" ? (await engine.requestOf(run))?.input : undefined;
+    const input = run.phase === "queued" ? (run.delayed ?? (await engine.requestOf(run)))?.input : undefined;
     return runJson(engine, run, isCommand(input) ? undefined : server.privateFields.omit(input ?? undefined));
   };
 

@@ -2,9 +2,10 @@ import type { HonoRequest } from "hono";
 import { z } from "zod/v4";
 import type { ServerContext } from "../context.js";
 import { readBody, readQuery } from "../http/body.js";
+import { badRequest } from "../http/errors.js";
 import { runFields, safeRun } from "../http/guard.js";
 import { isRecord } from "../http/plain-data.js";
-import { count, flag, listOf, MAX_PAGE, unsupported } from "../http/schema.js";
+import { count, flag, listOf, MAX_PAGE, parse, unsupported } from "../http/schema.js";
 import { idempotencyKeyOf } from "../repeats.js";
 import type { RunSpec } from "../runs.js";
 
@@ -24,6 +25,7 @@ const STREAM_MODES = [
 export type StreamMode = (typeof STREAM_MODES)[number];
 
 const MAX_BATCH = 100;
+const MAX_DELAY_SECONDS = 100 * 365 * 86_400;
 
 const streamModes = listOf(
   z.enum(STREAM_MODES, { error: ({ input }) => `There is no stream mode ${JSON.stringify(input)} here` }),
@@ -43,7 +45,7 @@ const runBody = z.strictObject({
   // The Python SDK sends this, although only a client can act on it.
   raise_error: z.boolean().nullish(),
   on_completion: unsupported("keep"),
-  after_seconds: unsupported(0),
+  after_seconds: z.number().min(0).max(MAX_DELAY_SECONDS).nullish(),
   checkpoint_during: unsupported(true),
   feedback_keys: unsupported([]),
   langsmith_tracer: unsupported(),
@@ -54,6 +56,16 @@ const backgroundBody = runBody.extend({ checkpoint: unsupported(), checkpoint_id
 const statelessBody = backgroundBody.extend({
   on_completion: unsupported("delete"),
   stream_resumable: unsupported(false),
+});
+/** What a cron says of each of its runs. */
+export const cronRunBody = runBody.omit({
+  command: true,
+  checkpoint: true,
+  checkpoint_id: true,
+  after_seconds: true,
+  on_disconnect: true,
+  if_not_exists: true,
+  on_completion: true,
 });
 const BODIES = { thread: runBody, background: backgroundBody, stateless: statelessBody };
 type Body = z.infer<(typeof BODIES)[keyof typeof BODIES]>;
@@ -75,6 +87,8 @@ export interface ClassicRequest {
 
 function requestOf(body: Body, server: ServerContext, idempotencyKey: string | undefined): ClassicRequest {
   const run = safeRun(body, server);
+  const { after_seconds, ...later } = body;
+  if (after_seconds && run.command?.resume !== undefined) throw badRequest("An answer cannot have after_seconds.");
   const modes: StreamMode[] = body.stream_mode.length > 0 ? [...new Set(body.stream_mode)] : ["values"];
   const subgraphs = body.stream_subgraphs ?? false;
   // Tokens are always logged: a stop keeps them as the reply, and another client may join to watch them.
@@ -91,11 +105,17 @@ function requestOf(body: Body, server: ServerContext, idempotencyKey: string | u
       stream: { streamMode, subgraphs: logsSubgraphs },
       strategy: body.multitask_strategy ?? "enqueue",
       extra: { modes, ...(subgraphs && { subgraphs }) },
+      delay: after_seconds ? { ms: Math.ceil(1000 * after_seconds), body: later } : undefined,
       createsThread: body.if_not_exists === "create",
     },
     modes,
     cancelOnDisconnect: body.on_disconnect === "cancel",
   };
+}
+
+/** The run that a schedule's stored request asks for. */
+export function specOfBody(body: unknown, server: ServerContext): RunSpec {
+  return requestOf(parse(runBody, body), server, undefined).spec;
 }
 
 export async function readRunRequest(

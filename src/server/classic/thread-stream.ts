@@ -16,6 +16,7 @@ import { readQuery } from "../http/body.js";
 import { listOf } from "../http/schema.js";
 import type { Frame } from "../http/sse.js";
 import type { AddRoute } from "../router.js";
+import { isAtWork } from "../runs.js";
 import { frameIdOf, holdsInterrupts, RunFrames } from "./frames.js";
 import { frameOptionsOf } from "./reading.js";
 import { modesOf } from "./run-json.js";
@@ -114,7 +115,7 @@ export function threadStreamRoute(route: AddRoute, server: ServerContext): void 
     return followResponse(server, call, {
       frames: (signal, onIdle) =>
         threadFrames(server, audience, [thread, earlier], { modes, after }, { signal, onIdle }),
-      isBusy: earlier.some(({ phase }) => phase !== "ended"),
+      isBusy: isAtWork(earlier),
       headers: { Location: `${path}?stream_modes=${[...modes].join()}&after=${start}` },
     });
   });

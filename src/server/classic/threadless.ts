@@ -44,8 +44,9 @@ export function threadlessRoutes(route: AddRoute, server: ServerContext): void {
 
   /** A stateless run has a store of its own in memory, so neither a disconnect nor a crash can leave anything behind. */
   async function startStateless(requester: Requester, spec: RunSpec): Promise<[Engine, RunInfo]> {
-    // Only a stored run can be found again by its key.
-    if (spec.idempotencyKey) return [engine, ...((await startInBackground(requester, [spec])) as [RunInfo])];
+    // Only a stored run can be found again by its key, or start later.
+    if (spec.idempotencyKey || spec.delay)
+      return [engine, ...((await startInBackground(requester, [spec])) as [RunInfo])];
     requireInput(spec);
     await authorizeRun(server, requester, undefined, spec);
     const assistant = await assistantFor(server, spec, undefined);

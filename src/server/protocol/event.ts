@@ -4,6 +4,7 @@ import type { ThreadStatus } from "../../engine/index.js";
 
 const ENDINGS: Partial<Record<ThreadStatus["state"], AgentStatus>> = {
   interrupted: "interrupted",
+  waiting: "interrupted",
   paused: "interrupted",
   stopped: "interrupted",
   failed: "failed",

@@ -3,6 +3,7 @@ import { followResponse } from "../following.js";
 import { readBody } from "../http/body.js";
 import type { Frame } from "../http/sse.js";
 import type { AddRoute } from "../router.js";
+import { isAtWork } from "../runs.js";
 import { answerCommand } from "./commands.js";
 import { filterSchema, isWanted } from "./filter.js";
 import { threadEvents } from "./follow.js";
@@ -29,6 +30,6 @@ export function protocolRoutes(route: AddRoute, server: ServerContext): void {
         if (wanted.length > 0) yield wanted.map((data) => ({ id: data.event_id, event: data.method, data }));
       }
     }
-    return followResponse(server, call, { frames, isBusy: earlier.some(({ phase }) => phase !== "ended") });
+    return followResponse(server, call, { frames, isBusy: isAtWork(earlier) });
   });
 }

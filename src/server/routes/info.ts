@@ -1,6 +1,6 @@
 import type { AddRoute } from "../router.js";
 
-const FLAGS = { assistants: true, crons: false, langsmith: false, stream_lifecycle: true };
+const FLAGS = { assistants: true, crons: true, langsmith: false, stream_lifecycle: true };
 
 export function infoRoutes(route: AddRoute, flags: object): void {
   route("GET /ok", "open", () => Response.json({ ok: true }));

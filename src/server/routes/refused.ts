@@ -1,16 +1,8 @@
 import { notSupported } from "../http/errors.js";
 import type { AddRoute } from "../router.js";
 
-/** What the SDK can ask for and this server lacks. These come first, or "crons" would be taken for the id of a run. */
+/** What the SDK can ask for and this server lacks. */
 const REFUSED: Readonly<Record<string, readonly Parameters<AddRoute>[0][]>> = {
-  crons: [
-    "GET /runs/crons/*",
-    "POST /runs/crons/*",
-    "PATCH /runs/crons/*",
-    "DELETE /runs/crons/*",
-    "GET /threads/:thread/runs/crons",
-    "POST /threads/:thread/runs/crons",
-  ],
   "threads.prune": ["POST /threads/prune"],
   "threads.patchState": ["PATCH /threads/:thread/state"],
   "generative UI": ["GET /ui/*", "POST /ui/*"],

@@ -9,6 +9,7 @@ const STATUSES: Record<ThreadState, ApiStatus> = {
   empty: "idle",
   idle: "idle",
   running: "busy",
+  waiting: "busy",
   crashed: "busy",
   interrupted: "interrupted",
   paused: "interrupted",

@@ -1,3 +1,4 @@
+import { prefixRange } from "../../backend/keys.js";
 import { hasCode, unlessDamaged } from "../../base/errors.js";
 import type { Tick } from "../../base/progress.js";
 import { PREFIX, rangesExcept } from "../../storage/keyspace.js";
@@ -33,6 +34,11 @@ export function clearStore(session: Session, tick: Tick): Promise<void> {
 async function shrink(session: Session, left: Set<string>, tick: Tick): Promise<void> {
   const { records } = session;
   let threads: ListedHead[] = [];
+  // Only a deletion by key reaches the copy that a scope's due time has outside the scope.
+  for await (const page of records.backend.scope === undefined
+    ? []
+    : pagesOf(records, prefixRange(`${PREFIX.due} `), { limit: 8 }))
+    await records.commit({ deletes: page.map(({ key }) => key) });
   for await (const page of pagesOf(records, HEADS)) {
     for (const { key, value } of page) {
       const threadId = threadOfKey(key);

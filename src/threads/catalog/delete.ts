@@ -177,7 +177,8 @@ async function expire(session: Session, idleMs: number, limit: number, tick: Tic
     const idle: ListedHead[] = [];
     for (const thread of await readHeads(records, page, damaged)) {
       const { threadId, head } = thread;
-      if (head.activity.updatedAt <= cutoff && !(await isRunning(locks, threadId, head))) idle.push(thread);
+      if (head.activity.updatedAt <= cutoff && !head.lease?.due && !(await isRunning(locks, threadId, head)))
+        idle.push(thread);
     }
     const room = limit - deleted.length;
     for (const step of stepsOf(session, idle.slice(0, room))) {

@@ -28,6 +28,8 @@ export interface Lease {
    * to a later one, and would leave no earlier one unused. The rollback then need not read the thread.
    */
   readonly firstBlob?: number | undefined;
+  /** When the thread next has work, as the index of due times says too. */
+  readonly due?: number | undefined;
   /** The root checkpoints that stored input has yet to fork from. A prune keeps them. */
   readonly forks?: readonly string[] | undefined;
 }
@@ -177,6 +179,7 @@ export function headRow(threadId: string, head: Head): Row {
       lease.pendingInput,
       lease.since,
       lease.firstBlob,
+      lease.due,
       ...(lease.forks ?? []),
     ],
     stampPrefix + (stampCount++).toString(36),
@@ -230,7 +233,7 @@ export function decodeHead(records: RecordStore, threadId: string, bytes: Uint8A
 }
 
 function parseLease(wire: Wire): Lease {
-  const [token, ttlMs, renewedAt, note, input, since, firstBlob, ...forks] = asList(wire);
+  const [token, ttlMs, renewedAt, note, input, since, firstBlob, due, ...forks] = asList(wire);
   return {
     token: optional(token, asText),
     ttlMs: asCount(ttlMs),
@@ -239,6 +242,7 @@ function parseLease(wire: Wire): Lease {
     pendingInput: input === true || optional(input, asText),
     since: optional(since, asCount),
     firstBlob: optional(firstBlob, asCount),
+    due: optional(due, asCount),
     ...(forks.length > 0 && { forks: forks.map(asText) }),
   };
 }

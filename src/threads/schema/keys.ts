@@ -25,6 +25,15 @@ export function priorityKey(threadId: string): string {
   return encodeKey(PREFIX.priority, threadId);
 }
 
+/** The prefix of the events and the schedules that a thread has yet to use. */
+export function pendingKey(threadId: string): string {
+  return encodeKey(PREFIX.pending, threadId);
+}
+
+export function dueKey(time: number, threadId: string): string {
+  return encodeKey(PREFIX.due, ordinal(time), threadId);
+}
+
 export function recencyKey(usedAt: number, ...tie: [] | [string]): string {
   return encodeKey(PREFIX.recency, ordinal(usedAt), ...tie);
 }

@@ -4,6 +4,9 @@ import type { StoredHead } from "../schema/head.js";
 /** Stands for the list of threads where a thread's id is expected. No thread has the empty id. */
 export const THREAD_LIST: string = "";
 
+/** Stands for the index of due times. A thread with this id would only cause needless looks at that. */
+export const DUE_NOTICE: string = "\0";
+
 /** How long after a notice that was taken for an echo the listener hears of it anyway. */
 const RECHECK_MS = 250;
 
@@ -54,8 +57,8 @@ export class ChangeNotifier {
   committed(threadId: string, head: StoredHead | null): void {
     for (const subscription of this.#subscriptions) {
       if (subscription.threadId !== threadId) continue;
-      // The list's listener merges calls that come close together, and so needs no help with echoes.
-      if (threadId !== THREAD_LIST) subscription.echoes++;
+      // The listeners of the list and the index merge calls that come close together, and so need no help with echoes.
+      if (threadId > DUE_NOTICE) subscription.echoes++;
       subscription.listener(head);
     }
     for (const listener of this.commitListeners) listener(threadId);

@@ -10,7 +10,7 @@ import type { CheckpointRecord } from "../schema/records.js";
 import { newStampBase } from "../schema/journal.js";
 import { extendTrail } from "../schema/trail.js";
 import { SessionCache, ThreadCache } from "./cache.js";
-import { ChangeNotifier, THREAD_LIST } from "./notifier.js";
+import { ChangeNotifier, DUE_NOTICE, THREAD_LIST } from "./notifier.js";
 import { Priority } from "./priority.js";
 import { RecencyTracker } from "./recency.js";
 import { readHead, Snapshot } from "./snapshot.js";
@@ -119,6 +119,7 @@ export class Session {
       if (!head) this.cache.drop(threadId);
       this.recency.committed(change);
       this.notifier.committed(threadId, head);
+      if (change.from?.due !== head?.lease?.due) this.notifier.committed(DUE_NOTICE, null);
     });
     if (changes.some(changesList)) this.notifier.committed(THREAD_LIST, null);
     return heads;

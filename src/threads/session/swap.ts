@@ -1,23 +1,25 @@
 import type { Commit, KeyRange, Row } from "../../backend/backend.js";
+import { prefixRange } from "../../backend/keys.js";
 import { hasCode } from "../../base/errors.js";
 import { RECORD } from "../../codec/tags.js";
 import { RecordStore } from "../../storage/record-store.js";
 import { plainRow } from "../../storage/rows.js";
 import { type Head, headRow, type StoredHead } from "../schema/head.js";
-import { activeRunKey, headKey, metadataKey, priorityKey, ThreadKeys } from "../schema/keys.js";
+import { activeRunKey, dueKey, headKey, metadataKey, pendingKey, priorityKey, ThreadKeys } from "../schema/keys.js";
 import { recencyKeyOf, recencyRow } from "../schema/recency.js";
 import { feedEdits, leavesTombstone } from "./feed.js";
 
 /** The head and the recency entry, which a change puts beside its own rows. */
 export const HEAD_ROWS: number = 2;
-/** Two ranges, the head, the metadata, the active run, the priority row, the recency entry and a row for sync. */
-export const DELETION_ROWS: number = 8;
+/** Three ranges, the head, the metadata, the active run, the priority row, the recency entry, a row for sync and two due times. */
+export const DELETION_ROWS: number = 11;
 
 /** What a change must know of the stored thread. Only the deletion of a damaged thread lacks a part. */
 export interface StoredThread {
   readonly head: Uint8Array | undefined;
   readonly incarnation: string | undefined;
   readonly recencyKey: string | undefined;
+  readonly due?: number | undefined;
 }
 
 /** One thread's part of a commit. */
@@ -41,7 +43,7 @@ export interface HeadChange {
 }
 
 export function storedThread(head: StoredHead): StoredThread {
-  return { head: head.bytes, incarnation: head.incarnation, recencyKey: recencyKeyOf(head) };
+  return { head: head.bytes, incarnation: head.incarnation, recencyKey: recencyKeyOf(head), due: head.lease?.due };
 }
 
 /** Whether the change creates, moves, renames or deletes its thread. A thread is listed from its first complete commit. */
@@ -79,6 +81,12 @@ export async function swapHeads(
       if (from?.recencyKey) deletes.push(from.recencyKey);
       if (to) rows.push(recencyRow(threadId, to));
     }
+    const due = to?.lease?.due;
+    if (from?.due !== due) {
+      if (from?.due) deletes.push(dueKey(from.due, threadId));
+      if (due) rows.push(plainRow(dueKey(due, threadId), null));
+    }
+    if (!to) deleteRanges.push(prefixRange(pendingKey(threadId)));
     for (const each of [edits, forSync]) {
       append(deleteRanges, each.deleteRanges);
       append(deletes, each.deletes);

@@ -1,0 +1,157 @@
+import { now } from "../../base/clock.js";
+import { hasCode } from "../../base/errors.js";
+import { dueEntries, type DueEntry, isPerRequest, nextLook, perSaver } from "../../runs/index.js";
+import { DUE_NOTICE, headKey, type ThreadStore } from "../../threads/index.js";
+import { keepsTimers, setIdleTimeout, timersOf } from "./timers.js";
+
+const RETRY_MS = 10_000;
+/** How often to look for what other processes have added, where the store does not tell. */
+const POLL_MS = 60_000;
+const MAX_AT_ONCE = 16;
+/** The name of its timer. The others are named by their threads. */
+const TIMER = "";
+
+export interface Worker {
+  /** Does all that is due on a thread. */
+  readonly recover: (threadId: string) => Promise<void>;
+  readonly onError: (error: unknown) => void;
+}
+
+/** Gives what is due in a store's index to the saver's latest server: when asked, and where timers last, by itself. */
+export class Scheduler {
+  readonly #threads: ThreadStore;
+  /** By the keys of their entries. */
+  readonly #working = new Map<string, Promise<void>>();
+  #worker!: Worker;
+  #unsubscribe: (() => void) | undefined;
+  #poll: ReturnType<typeof setTimeout> | undefined;
+  #isWatching = false;
+  #requests = 0;
+  #looks: Promise<void> | undefined;
+  #isOutdated = false;
+
+  constructor(threads: ThreadStore) {
+    this.#threads = threads;
+  }
+
+  serve(worker: Worker): void {
+    this.#worker = worker;
+    if (keepsTimers()) setIdleTimeout(() => this.#watch(), 0);
+  }
+
+  beginRequest(): void {
+    this.#requests++;
+    if (keepsTimers()) this.#watch();
+  }
+
+  /** Resolves when all that is due now has ended, or waits again. `tickScope` is called for each scope that has something. */
+  async tick(tickScope: (scope: string) => Promise<void>): Promise<void> {
+    const { records } = this.#threads.internals.session;
+    const time = now();
+    const started: Promise<void>[] = [];
+    await this.#startDue(time, (work) => started.push(work));
+    const seen = new Set<string | undefined>();
+    for await (const { scope } of records.backend.scope === undefined ? dueEntries(records, "scopes", time) : []) {
+      if (!seen.has(scope)) started.push((await this.#start(`scope ${scope}`, () => tickScope(scope as string))).work);
+      seen.add(scope);
+    }
+    await Promise.all(started);
+  }
+
+  #watch(): void {
+    if (this.#isWatching) return;
+    const threads = this.#threads;
+    const { notices, scope } = threads.backend;
+    this.#unsubscribe ??= threads.subscribe(DUE_NOTICE, () => this.#lookSoon());
+    threads.beforeClose.add(this.#stop);
+    // A saver for one user of a database is often made for one request, which must not leave a poll behind.
+    if (!notices && scope !== undefined && this.#requests < 2) return;
+    this.#isWatching = true;
+    this.#lookSoon(true);
+  }
+
+  readonly #stop = async (): Promise<void> => {
+    this.#threads.beforeClose.delete(this.#stop);
+    this.#unsubscribe?.();
+    if (this.#poll !== undefined) clearTimeout(this.#poll);
+    this.#unsubscribe = this.#poll = undefined;
+    this.#isWatching = false;
+  };
+
+  /** Many calls during one look make one more. */
+  #lookSoon(isFirst: boolean = false): void {
+    this.#isOutdated = true;
+    const look = async (): Promise<void> => {
+      while (this.#isOutdated && this.#unsubscribe) {
+        this.#isOutdated = false;
+        await this.#look();
+      }
+    };
+    const onFailure = (error: unknown): unknown => {
+      // As during prerendering. If a request comes, it gets the error, and starts the watch again.
+      if (isFirst && !hasCode(error, "storage_failed")) return this.#stop();
+      if (!isFirst) this.#worker.onError(error);
+      return this.#lookAgain(isFirst ? undefined : now() + RETRY_MS);
+    };
+    this.#looks ??= look()
+      .catch(onFailure)
+      .then(() => void (this.#looks = undefined));
+  }
+
+  async #look(): Promise<void> {
+    const lookedAt = now();
+    const { time, isOverdue } = await nextLook(this.#threads.internals.session.records, ["own"], lookedAt, RETRY_MS);
+    this.#lookAgain(time);
+    if (isOverdue) await this.#startDue(lookedAt);
+  }
+
+  #lookAgain(time: number | undefined): void {
+    if (!this.#unsubscribe) return;
+    timersOf(this.#threads).set(TIMER, time, () => this.#lookSoon());
+    if (this.#poll !== undefined) clearTimeout(this.#poll);
+    if (this.#isWatching && !this.#threads.backend.notices) this.#poll = Scheduler.#pollLater(new WeakRef(this));
+  }
+
+  /** With nothing due, a poll does not keep a saver that the application has dropped. */
+  static #pollLater(scheduler: WeakRef<Scheduler>): ReturnType<typeof setTimeout> {
+    return setIdleTimeout(() => {
+      const own = scheduler.deref();
+      if (own) own.#lookSoon();
+    }, POLL_MS);
+  }
+
+  async #startDue(time: number, onStart?: (work: Promise<void>) => void): Promise<void> {
+    for await (const entry of dueEntries(this.#threads.internals.session.records, "own", time)) {
+      const { work } = await this.#start(entry.key, () => this.#work(entry));
+      onStart?.(work);
+    }
+  }
+
+  /** Resolves once there is room for the task, and it has begun. Its failure holds up no other. */
+  async #start(key: string, task: () => Promise<void>): Promise<{ readonly work: Promise<void> }> {
+    const working = this.#working;
+    // Runs that share a request's queries would all be cut off together.
+    const room = isPerRequest(this.#threads) ? 1 : MAX_AT_ONCE;
+    while (working.size >= room && !working.has(key)) await Promise.race(working.values());
+    const work =
+      working.get(key) ??
+      task()
+        .catch(this.#worker.onError)
+        .finally(() => working.delete(key));
+    working.set(key, work);
+    return { work };
+  }
+
+  async #work({ key, time, threadId }: DueEntry): Promise<void> {
+    await this.#worker.recover(threadId);
+    if (!threadId || this.#threads.cache.of(threadId).head?.lease?.due === time) return;
+    // The deletion of a damaged thread cannot find its entry.
+    const { records } = this.#threads.internals.session;
+    const [entry, head] = (await records.read([key, headKey(threadId)])).values;
+    if (entry && !head) await records.commit({ expect: [{ key: headKey(threadId), value: head }], deletes: [key] });
+  }
+}
+
+export const schedulerOf: (threads: ThreadStore) => Scheduler = /* @__PURE__ */ perSaver(
+  (threads) => new Scheduler(threads),
+);

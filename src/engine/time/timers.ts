@@ -1,0 +1,62 @@
+import { now } from "../../base/clock.js";
+import { perSaver } from "../../runs/index.js";
+import type { ThreadStore } from "../../threads/index.js";
+
+/** A timer does not count the time for which its machine sleeps, so the clock is read again this often. */
+const MAX_DELAY_MS = 60_000;
+
+/** A timer would keep an object awake, and would not outlast a Worker's request. Those have an alarm, or a cron job. */
+export function keepsTimers(): boolean {
+  return (globalThis as { navigator?: { userAgent?: string } }).navigator?.userAgent !== "Cloudflare-Workers";
+}
+
+/** As `setTimeout`, but it does not hold a finished script open. */
+export function setIdleTimeout(callback: () => void, ms: number): ReturnType<typeof setTimeout> {
+  const timer = setTimeout(callback, ms);
+  (timer as { unref?(): void }).unref?.();
+  return timer;
+}
+
+/** The times at which a saver has work, on one timer. Closing the saver drops them. */
+export class Timers {
+  readonly #threads: ThreadStore;
+  readonly #set = new Map<string, { readonly time: number; readonly ring: () => void }>();
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(threads: ThreadStore) {
+    this.#threads = threads;
+  }
+
+  /** Replaces the time of this name, or without one removes it. */
+  set(name: string, time: number | undefined, ring: () => void): void {
+    if (!keepsTimers()) return;
+    if (time !== undefined) this.#set.set(name, { time, ring });
+    else if (!this.#set.delete(name)) return;
+    this.#arm();
+  }
+
+  readonly #clear = async (): Promise<void> => {
+    this.#set.clear();
+    this.#arm();
+  };
+
+  #arm(): void {
+    const { beforeClose } = this.#threads;
+    if (this.#timer !== undefined) clearTimeout(this.#timer);
+    this.#timer = undefined;
+    if (this.#set.size === 0) return void beforeClose.delete(this.#clear);
+    beforeClose.add(this.#clear);
+    let delayMs = MAX_DELAY_MS;
+    for (const { time } of this.#set.values()) delayMs = Math.min(delayMs, time - now());
+    this.#timer = setIdleTimeout(() => this.#ring(), Math.max(0, delayMs));
+  }
+
+  #ring(): void {
+    const due = [...this.#set].filter(([, { time }]) => time <= now());
+    for (const [name] of due) this.#set.delete(name);
+    this.#arm();
+    for (const [, { ring }] of due) ring();
+  }
+}
+
+export const timersOf: (threads: ThreadStore) => Timers = /* @__PURE__ */ perSaver((threads) => new Timers(threads));
