@@ -18,16 +18,18 @@ export interface D1DatabaseLike {
   batch(statements: D1StatementLike[]): Promise<{ results: unknown[] }[]>;
 }
 
+/** A Worker cannot find out which plan it is on. */
+const FREE_PLAN_QUERIES = 50;
+
 /** One table in a D1 database. Every call is one batch, which D1 runs as a transaction. */
 export class D1Backend implements Backend {
   readonly limits: BackendLimits = SQL_LIMITS;
-  /** The free plan's limit. A Worker cannot find out which plan it is on. */
-  readonly quota: { used: number; readonly limit: number } = { used: 0, limit: 50 };
+  readonly quota: { used: number; readonly limit: number };
   readonly #database: D1DatabaseLike;
   readonly #table: string;
   readonly #forcePrimary: readonly Statement[];
 
-  constructor(database: D1DatabaseLike, tablePrefix?: string) {
+  constructor(database: D1DatabaseLike, tablePrefix?: string, maxQueries: number = FREE_PLAN_QUERIES) {
     if (!isBindingWith(database, "prepare", "batch")) {
       throw new CheckpointError(
         "invalid_argument",
@@ -35,6 +37,12 @@ export class D1Backend implements Backend {
           "Check that the binding is listed under d1_databases in your Wrangler configuration, by that name.",
       );
     }
+    if (!Number.isInteger(maxQueries) || maxQueries < FREE_PLAN_QUERIES)
+      throw new CheckpointError(
+        "invalid_argument",
+        `maxQueries must be a whole number of at least ${FREE_PLAN_QUERIES}.`,
+      );
+    this.quota = { used: 0, limit: maxQueries };
     this.#database = database;
     this.#table = tableName(tablePrefix);
     // A session may read from a stale replica. A write that changes nothing forces the batch onto the primary.

@@ -13,6 +13,8 @@ import { D1Backend, type D1DatabaseLike } from "./backend.js";
 export interface D1SaverOptions extends EdgeSaverOptions {
   /** The saver's one table is this followed by `checkpoint_rows`. Defaults to `"langgraph_"`. */
   readonly tablePrefix?: string | undefined;
+  /** How many queries your plan allows a request. A long reply is saved less often as they run out. Defaults to 50. */
+  readonly maxQueries?: number | undefined;
 }
 
 /**
@@ -29,8 +31,11 @@ export interface D1SaverOptions extends EdgeSaverOptions {
 export class D1Saver extends EdgeSaver {
   constructor(database: D1DatabaseLike, { tablePrefix, ...options }?: D1SaverOptions);
   constructor(database: D1DatabaseLike, given?: D1SaverOptions | null) {
-    const { tablePrefix, ...options } = saverOptions(given, "D1Saver", { tablePrefix: true });
-    super(new D1Backend(database, tablePrefix), options);
+    const { tablePrefix, maxQueries, ...options } = saverOptions(given, "D1Saver", {
+      tablePrefix: true,
+      maxQueries: true,
+    });
+    super(new D1Backend(database, tablePrefix, maxQueries ?? undefined), options);
     shareCache(this, tableName(tablePrefix), options);
   }
 }

@@ -201,8 +201,8 @@ class Recovery implements RecoveryAlarm, RunSupervisor {
 }
 
 /**
- * Finishes a Durable Object's crashed runs, and starts what is due, with no request arriving. Create it with the object, before any run, and
- * call its `alarm` from the object's. It shares the alarm with the application, and sets none while nothing is open or due.
+ * Finishes a Durable Object's crashed runs, and starts what is due, with no request arriving. Create it with the object,
+ * before any run, and call its `alarm` from the object's. It shares the alarm with the application.
  * One alarm serves all scopes: give it a saver without a scope, and `recover` gets the scope of each thread.
  *
  * @example

@@ -1,7 +1,7 @@
 import { optionsOf } from "../base/arguments.js";
 import { now } from "../base/clock.js";
 import { invalidArgument } from "../base/errors.js";
-import { requireEventName } from "../engine/index.js";
+import { requireEventName, WAIT_TASK } from "../engine/index.js";
 import { FENCE_KEY } from "../langgraph/writer.js";
 import { ask, isInTask, type NodeConfig, once, parallelCallId } from "../pregel/index.js";
 
@@ -26,7 +26,7 @@ async function wait(
   time: (() => number) | undefined,
 ): Promise<{ payload?: unknown }> {
   const key = JSON.stringify([parallelCallId(config), `wait for ${event ?? ""}`]);
-  const until = time && ((await once(config, event ? "waitForEvent" : "sleep", key, async () => time())) as number);
+  const until = time && ((await once(config, WAIT_TASK, key, async () => time())) as number);
   const timed = { wait: { ...(until !== undefined && { until }), ...(event && { event }) } };
   return ask<{ payload?: unknown }>(config, null, { key, timed }).answer;
 }
@@ -57,8 +57,8 @@ export async function waitForEvent<Payload = unknown>(
   name: string,
   options?: { readonly timeoutMs?: number | undefined },
 ): Promise<Payload | undefined> {
-  requireDurableRun(config, "waitForEvent");
   const { timeoutMs } = optionsOf(options, "waitForEvent", { timeoutMs: true });
+  requireDurableRun(config, "waitForEvent");
   const ms = timeoutMs == null ? undefined : requireDuration(timeoutMs, "timeoutMs");
   const { payload } = await wait(config, requireEventName(name), ms === undefined ? undefined : () => now() + ms);
   return payload as Payload | undefined;

@@ -38,7 +38,7 @@ export { isOwnErrorName, type ThreadState, type ThreadStatus } from "./state/sta
 export type { Interrupt } from "./state/steps.js";
 export type { Order } from "./submission.js";
 export type { Call, Ticket } from "./submit.js";
-export { isWait, withoutWaits } from "./state/waits.js";
+export { isWait, WAIT_TASK, withoutWaits } from "./state/waits.js";
 export { requireEventName } from "./time/events.js";
 export { schedulerOf } from "./time/scheduler.js";
 export { type Schedule, ScheduleChangedError, type StoredSchedule } from "./time/schedules.js";

@@ -78,6 +78,7 @@ export async function* lastingStream(source: Source, signal: AbortSignal): Async
   let lastId: string | undefined;
   for (let failures = 0; ; ) {
     const attempt = new Attempt(signal);
+    const openedAt = Date.now();
     try {
       const response = await source.open(lastId, attempt.signal);
       if (isEventStream(response)) {
@@ -87,6 +88,8 @@ export async function* lastingStream(source: Source, signal: AbortSignal): Async
           yield frames;
         }
         if (!source.isEndless) return;
+        // On D1 a stream ends after each run, and the next run waits for the one that follows.
+        if (Date.now() - openedAt >= FIRST_RETRY_MS) failures = 0;
       } else if (!isPassing(response)) return yield new Response((await response.text()) || null, response);
     } catch (error) {
       signal.throwIfAborted();

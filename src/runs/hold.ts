@@ -5,6 +5,7 @@ import { type Head, renewLease, requireLease, type ThreadStore, type Transaction
 import { BackendLock, sameHead } from "./backend-lock.js";
 import { changeRuns, type Holder, type RunChange } from "./change.js";
 import { logTiming } from "./log/timing.js";
+import { thriftOf } from "./nearby.js";
 import { noteOf } from "./note.js";
 import type { Run } from "./run.js";
 import { supervisorOf } from "./supervision.js";
@@ -214,9 +215,14 @@ export class Hold implements LocalHold {
     const { token } = this;
     const renew = (): void => {
       // Each of the run's commits renews the lease, so only a quiet run needs this.
-      if (Math.abs(now() - (this.head.lease?.renewedAt ?? 0)) < this.#ttlMs / 4) return;
+      const { renewedAt = 0, ttlMs = 0 } = this.head.lease ?? {};
+      const quarterMs = this.#ttlMs / 4;
+      if (ttlMs - Math.abs(now() - renewedAt) > 3 * quarterMs) return;
       threads
-        .mutate(threadId, (tx) => renewLease(tx.head, token))
+        .mutate(threadId, (tx) => {
+          renewLease(tx.head, token);
+          tx.head.lease &&= { ...tx.head.lease, ttlMs: Math.round((3 + thriftOf(threads)) * quarterMs) };
+        })
         .catch((error) => token === this.token && this.noteFailure(error));
     };
     const unsubscribe = threads.subscribe(threadId, (changed) =>

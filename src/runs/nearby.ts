@@ -18,6 +18,15 @@ export function isPerRequest({ backend }: ThreadStore): boolean {
   return backend.shared.quota !== undefined;
 }
 
+/**
+ * How many times longer a run leaves between its flushes and renewals, as its request's last 25 queries go. A count that
+ * has passed the limit was wrong about it.
+ */
+export function thriftOf({ backend }: ThreadStore): number {
+  const { limit = Infinity, used = 0 } = backend.shared.quota ?? {};
+  return used > limit ? 1 : 2 ** Math.min(3, Math.max(0, Math.ceil((26 - (limit - used)) / 4)));
+}
+
 function topicOf({ backend }: ThreadStore, threadId: string, about: "head" | "log"): string {
   return JSON.stringify([backend.scope, threadId, about]);
 }

@@ -6,6 +6,9 @@ import { encodeKey, prefixRange } from "../backend/keys.js";
  * all lower case, since scopes store them in upper case. `ScopedBackend` owns "w".
  */
 export const PREFIX = {
+  // No thread needs these two, so `clear` may take them ahead of the rest.
+  priority: "p",
+  assistant: "n",
   activeRun: "a",
   chunk: "c",
   changed: "d",
@@ -15,9 +18,7 @@ export const PREFIX = {
   pending: "j",
   alarm: "k",
   metadata: "m",
-  assistant: "n",
   report: "o",
-  priority: "p",
   parkedReport: "q",
   recency: "r",
   item: "s",

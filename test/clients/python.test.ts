@@ -11,6 +11,14 @@ it.each(["sync", "async"])("serves each call of Python's %s client", async (kind
   const python = condaProgram("python", "python");
   const { apiUrl, errors } = await host();
   const { stdout } = await promisify(execFile)(python, [SCRIPT, apiUrl, kind], { env: { NO_PROXY: "*" } });
-  expect(stdout.trim().split("\n")).toEqual(["assistants", "threads", "runs", "threadless", "cancels", "store"]);
+  expect(stdout.trim().split("\n")).toEqual([
+    "assistants",
+    "threads",
+    "runs",
+    "threadless",
+    "cancels",
+    "crons",
+    "store",
+  ]);
   expect(errors.map(({ message }) => message)).toEqual(["The model failed."]);
 });

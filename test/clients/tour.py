@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import sys
+from datetime import datetime
 
 from langgraph_sdk import get_client, get_sync_client
 
@@ -102,6 +103,20 @@ async def cancels(thread_id):
     assert [run["status"] for run in await call(api.list(thread_id))] == ["interrupted"] * 3
 
 
+async def crons(thread_id):
+    api = client.crons
+    await call(client.runs.create(thread_id, "agent", input=saying("Later"), after_seconds=3600))
+    assert [run["status"] for run in await call(client.runs.list(thread_id))] == ["pending"]
+    daily = await call(api.create("agent", schedule="0 8 * * *", input=saying("Hi"), end_time=datetime(2099, 1, 1)))
+    own = await call(api.create_for_thread(thread_id, "agent", schedule="0 9 * * 1", input=saying("Hi")))
+    assert await call(api.count()) == 2
+    assert (await call(api.update(own["cron_id"], enabled=False)))["next_run_date"] is None
+    assert [cron["cron_id"] for cron in await call(api.search(thread_id=thread_id))] == [own["cron_id"]]
+    for cron in [daily, own]:
+        await call(api.delete(cron["cron_id"]))
+    assert await call(api.search()) == []
+
+
 async def store(_):
     api = client.store
     await call(api.put_item(["users", "ann"], "k", {"n": 1}))
@@ -113,7 +128,7 @@ async def store(_):
 
 
 async def main():
-    for part in [assistants, threads, runs, threadless, cancels, store]:
+    for part in [assistants, threads, runs, threadless, cancels, crons, store]:
         await part((await call(client.threads.create()))["thread_id"])
         print(part.__name__)
 

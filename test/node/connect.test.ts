@@ -1,12 +1,13 @@
 // `connect`: the same responses as without it, in fewer bytes, and through outages.
 import { gzipSync } from "node:zlib";
 import { AIMessage, HumanMessage } from "@langchain/core/messages";
-import { Annotation, START, StateGraph, UntrackedValue } from "@langchain/langgraph/web";
+import { START, StateGraph, StateSchema, UntrackedValue } from "@langchain/langgraph/web";
 import { build } from "esbuild";
 import { connect } from "langgraph-checkpoint-edge/client";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { agentServer } from "langgraph-checkpoint-edge/server";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { z } from "zod/v4";
 import { Pieces } from "../../src/client/pieces.js";
 import { Shortener } from "../../src/server/http/shortener.js";
 import { eventually, wire } from "../support/protocol.js";
@@ -130,7 +131,7 @@ it("gives what a plain client gets for a long list that cannot be stored", async
     { name: "b", close() {} },
     "x".repeat(5000),
   ];
-  const agent = new StateGraph(Annotation.Root({ note: Annotation(), handles: () => new UntrackedValue() }))
+  const agent = new StateGraph(new StateSchema({ note: z.number(), handles: new UntrackedValue() }))
     .addNode("open", () => ({ handles }))
     .addEdge(START, "open")
     .compile({ checkpointer: new InMemorySaver() });

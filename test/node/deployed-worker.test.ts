@@ -7,7 +7,7 @@ import { transcript, userInput } from "../support/server.js";
 import { useVirtualClock } from "../support/virtual-clock.js";
 
 const LONG = { timeout: 3_600_000 };
-const until = (check: () => unknown, timeout = 120_000) => vi.waitFor(check, { timeout, interval: 50 });
+const until = (check: () => unknown, timeout = 180_000) => vi.waitFor(check, { timeout, interval: 50 });
 const isCommand = ({ url }: Request) => url.endsWith("/commands");
 
 describe("a deployed Worker on D1", LONG, () => {
@@ -41,6 +41,15 @@ describe("a deployed Worker on D1", LONG, () => {
         await tab.turn(40);
       }
       expect(worker.seen).toMatchObject({ modelCalls: pauses.length, errors: [] });
+    });
+
+    it("does so for replies of up to two minutes, and never runs out of queries", async () => {
+      const worker = deployedWorker();
+      const tab = await openTab(worker);
+      const lengths = [2, 2, 38, 44, 50, 60, 90, 120];
+      for (const seconds of lengths) await tab.turn(seconds);
+      await wait(40_000);
+      expect(worker.seen).toMatchObject({ modelCalls: lengths.length, errors: [], refusedQueries: 0 });
     });
 
     it("does so if its commands reach another isolate than its streams", async () => {
@@ -172,21 +181,23 @@ describe("a deployed Worker on D1", LONG, () => {
         fetch: (url, init) => worker.fetch(url, { ...init, headers: { ...init.headers, authorization } }),
       });
     await worker.client.threads.create({ threadId: "t" });
-    const stream = await as("Bob").listen();
+    await as("Bob").listen();
     await as("Ann").start("Hi");
-    await stream.ended();
+    await wait(25_000);
     expect(worker.seen.contexts).toEqual([{ name: "Ann" }]);
   });
 
   it("refuses an update between an answer and its start, and drops a queued message that is withdrawn", async () => {
     const { runs, threads } = deployedWorker().client;
     await runs.wait("t", "agent", { input: userInput("pay"), ifNotExists: "create" });
-    await runs.create("t", "agent", { command: { resume: "yes" } });
+    const { text } = turnOf(10);
+    await runs.create("t", "agent", { command: { resume: text } });
     await expect(threads.updateState("t", { values: userInput("Edit") })).rejects.toMatchObject({ status: 409 });
     await wait(1200);
     const { run_id } = await runs.create("t", "agent", { input: userInput("Withdrawn") });
     await wait(1200);
     await runs.cancel("t", run_id, true);
-    expect(transcript((await threads.getState("t")).values).at(-1)).toBe("ai: Result: yes");
+    await wait(20_000);
+    expect(transcript((await threads.getState("t")).values).at(-1)).toBe(`ai: Result: ${text}`);
   });
 });

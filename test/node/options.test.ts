@@ -8,7 +8,7 @@ import { DurableObjectSaver, recoveryAlarm } from "../../adapters/durable-object
 import { IndexedDBSaver } from "../../adapters/indexeddb/index.js";
 import { InMemorySaver, MemoryBackend } from "../../adapters/memory/index.js";
 import { SQLiteSaver } from "../../adapters/sqlite/index.js";
-import { durableThread, interrupt } from "../../src/agent/index.js";
+import { durableThread, interrupt, waitForEvent } from "../../src/agent/index.js";
 import { humanInTheLoopMiddleware, withApproval } from "../../src/agent/middleware/index.js";
 import { connect } from "../../src/client/index.js";
 import { EdgeSaver, EdgeStore, migrate } from "../../src/index.js";
@@ -68,6 +68,8 @@ const PLACES: Record<string, (options: never) => unknown> = {
   "DurableThread.join": (options) => thread.join(options),
   "DurableThread.stop": (options) => thread.stop(options),
   interrupt: (options) => interrupt({}, "?", options),
+  waitForEvent: (options) => waitForEvent({}, "paid", options),
+  "AgentServer.tick": (options) => agentServer({ graph }).tick(options),
   humanInTheLoopMiddleware: (options) => humanInTheLoopMiddleware(options),
   "humanInTheLoopMiddleware.interruptOn": (rule) => humanInTheLoopMiddleware({ interruptOn: { pay: rule } }),
   withApproval: (options) => withApproval(pay, options),

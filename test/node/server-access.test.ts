@@ -13,6 +13,7 @@ import { backgroundWork, chatAgent, serve, transcript, userInput } from "../supp
 const USER = { id: "ann" };
 const RUN = { assistant_id: "agent", input: userInput("hi") };
 const ANSWER = { assistant_id: "agent", command: { resume: "yes" } };
+const CRON = { ...RUN, schedule: "0 0 29 2 *" };
 const ITEM = { namespace: ["users", "ann"], key: "k" };
 const command = (method, params) => ({ id: 1, method, params });
 const saying = (...messages) => ({ ...RUN, input: { messages } });
@@ -72,6 +73,7 @@ const ROUTES: Record<string, [actions: string[], body?: unknown, path?: string][
     [["run.create"], RUN],
     [["run.create"], saying("hi", ["user", "hi"], { role: "user", content: "hi" })],
     [["run.create new", "thread.create new"], { ...RUN, if_not_exists: "create" }, "/threads/new/runs"],
+    [["run.create"], { ...RUN, after_seconds: 3600 }],
     [["run.answer"], ANSWER],
     [["run.answer", "run.steer"], { ...ANSWER, command: { resume: "yes", update: userInput("and") } }],
     [["run.create", "run.steer"], { assistant_id: "agent", command: { goto: "model" } }],
@@ -113,6 +115,18 @@ const ROUTES: Record<string, [actions: string[], body?: unknown, path?: string][
     [["run.create"], RUN, "/runs/wait"],
     [["run.create", "run.steer"], { ...RUN, interrupt_before: "*" }, "/runs/stream"],
   ],
+  "POST /runs/crons": [[["cron.write", "run.create *", "thread.create *"], CRON]],
+  "POST /threads/:thread/runs/crons": [
+    [["cron.write", "run.create"], CRON],
+    [["cron.write", "run.create", "run.steer"], { ...CRON, interrupt_before: "*" }],
+  ],
+  "POST /runs/crons/search": [[["cron.read t"], { thread_id: "t" }]],
+  "POST /runs/crons/count": [[["cron.read t"], { thread_id: "t" }]],
+  "PATCH /runs/crons/:cron": [
+    [["cron.write t"], { enabled: false }],
+    [["cron.write t", "run.create t"], { input: userInput("other") }],
+  ],
+  "DELETE /runs/crons/:cron": [[["cron.write t"]]],
   "POST /threads/:thread/commands": [
     [["run.create"], command("run.start", RUN)],
     [["run.create new", "thread.create new"], command("run.start", RUN), "/threads/new/commands"],
@@ -137,6 +151,7 @@ async function setUp(authorize) {
   await client.assistants.create({ assistantId: "poet", graphId: "agent" });
   await client.runs.wait("t", "poet", { input: userInput("pay"), ifNotExists: "create" });
   const [{ run_id }] = await client.runs.list("t");
+  const { cron_id } = await client.crons.createForThread("t", "agent", { schedule: CRON.schedule, input: RUN.input });
   const { id } = (await client.threads.getState("t")).tasks[0].interrupts[0];
   const { server } = serve(saver, {
     store,
@@ -144,7 +159,7 @@ async function setUp(authorize) {
     waitUntil: (work) => waitUntil(Promise.race([work, Promise.resolve()])),
   });
   const send = async (route: string, body?, path = route.split(" ")[1]) => {
-    const url = `http://server.invalid${path.replace(":thread", "t").replace(":run", run_id).replace(":assistant", "poet")}`;
+    const url = `http://server.invalid${path.replace(":thread", "t").replace(":run", run_id).replace(":assistant", "poet").replace(":cron", cron_id)}`;
     const init = body && {
       headers: { "content-type": "application/json", prefer: "return=minimal" },
       body: JSON.stringify(body).replace(":interrupt", id),

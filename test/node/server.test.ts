@@ -28,7 +28,7 @@ describe("agentServer", () => {
   it("serves under its base path, and names a route or a store that it lacks", async () => {
     const { server, client, request } = serve(new InMemorySaver(), { basePath: "/api/" });
     expect(await (await request("GET", "/ok")).json()).toEqual({ ok: true });
-    expect(await (await request("GET", "/info")).json()).toMatchObject({ flags: { crons: false } });
+    expect(await (await request("GET", "/info")).json()).toMatchObject({ flags: { crons: true } });
     expect(await refusal(server.fetch(new Request(new URL("/ok", server.connection.apiUrl))))).toEqual({
       status: 404,
       error: "unsupported",

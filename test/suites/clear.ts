@@ -87,6 +87,6 @@ export function clearSuite(harness: Harness): void {
     expect(left).toHaveLength(5);
     for (const id of left) expect(await saver.verify(id)).toMatchObject({ ok: true });
     await saver.clear();
-    expect([await allKeys(store.backend()), meter.commits]).toEqual([[], 6]);
+    expect([await allKeys(store.backend()), meter.commits]).toEqual([[], 7]);
   });
 }

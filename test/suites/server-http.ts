@@ -96,12 +96,8 @@ export function serverHttpSuite(harness: Harness): void {
 
   it("refuses by name what it does not support, and what is over a limit", async () => {
     const { client, expectNothingStored } = await setUp();
-    const { assistants, crons, store, threads } = client;
+    const { assistants, store, threads } = client;
     for (const [cause, call] of [
-      ["crons", () => crons.create("agent", { schedule: "* * * * *" })],
-      ["crons", () => crons.createForThread("t", "agent", { schedule: "* * * * *" })],
-      ["crons", () => crons.search()],
-      ["crons", () => crons.delete("c")],
       ["only a deploy", () => assistants.update("agent", {})],
       ["only a deploy", () => assistants.delete("agent")],
       ["prune", () => threads.prune(["t"])],

@@ -115,7 +115,7 @@ export function serverRunRequestsSuite(harness: Harness): void {
     const body = (more) => ({ assistant_id: "agent", input: userInput("Bad"), ...more });
     const options = [
       [422, "webhook", { webhook: "/hook" }],
-      [422, "after_seconds", { after_seconds: 5 }],
+      [422, "after_seconds", { after_seconds: -5 }],
       [422, "feedback_keys", { feedback_keys: ["score"] }],
       [422, "langsmith_tracer", { langsmith_tracer: { project_name: "x" } }],
       [422, "checkpoint_during", { checkpoint_during: false }],
@@ -149,7 +149,7 @@ export function serverRunRequestsSuite(harness: Harness): void {
       [422, "stream_mode", "GET", `${run}/stream?stream_mode=gossip`],
       [422, "Last-Event-ID", "GET", `${run}/stream`, undefined, { "Last-Event-ID": "7" }],
       [422, "on_completion", "POST", "/runs", body({ on_completion: "delete" })],
-      [422, "crons", "POST", `${runs}/crons`, body()],
+      [422, "schedule", "POST", `${runs}/crons`, body()],
       [404, "/runs/streams", "POST", "/runs/streams", body()],
     ];
     for (const [status, cause, ...request] of requests) {

@@ -298,7 +298,13 @@ export function serverThreadsSuite(harness: Harness): void {
         const backend = store.backend();
         let reads = 0;
         const counted = wrapBackend(backend, { read: (request) => (reads++, backend.read(request)) });
-        const page = await serve(new EdgeSaver(counted)).client.threads.search({ limit: 20, ...query });
+        const { client, request } = serve(new EdgeSaver(counted));
+        // Where timers last, a new server looks once for what is due.
+        await request("GET", "/ok");
+        await tick();
+        expect(reads).toBeLessThanOrEqual(1);
+        reads = 0;
+        const page = await client.threads.search({ limit: 20, ...query });
         return { page, reads };
       };
       expect((await search({ select: ["thread_id", "metadata"] })).reads).toBe(2);

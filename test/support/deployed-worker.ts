@@ -29,7 +29,7 @@ export function deployedWorker({
   optionsFor = (_request: Request): object[] => [],
 } = {}) {
   const database = new MemoryBackend();
-  const seen = { queries: 0, modelCalls: 0, contexts: [] as unknown[], errors: [] as unknown[] };
+  const seen = { queries: 0, refusedQueries: 0, modelCalls: 0, contexts: [] as unknown[], errors: [] as unknown[] };
 
   async function fetch(url, init): Promise<Response> {
     const request = new Request(url, init);
@@ -42,7 +42,8 @@ export function deployedWorker({
     const query = (name) => async (argument) => {
       if (isEnded) await never;
       seen.queries++;
-      if (++quota.used > MAX_QUERIES) throw new Error("Too many API requests by single worker invocation.");
+      if (++quota.used > MAX_QUERIES) seen.refusedQueries++;
+      if (quota.used > MAX_QUERIES) throw new Error("Too many API requests by single worker invocation.");
       await wait(ROUND_TRIP_MS);
       return rows[name](argument);
     };

@@ -8,6 +8,9 @@ import type { Interrupt } from "./steps.js";
 
 // A wait is an interrupt that the clock or an event answers. No person sees it, or can answer it.
 
+/** The task that saves the time at which a wait ends. */
+export const WAIT_TASK: string = "__wait__";
+
 export type Pause = Interrupt & Timed;
 
 export function isWait(pause: unknown): boolean {
@@ -59,6 +62,7 @@ export async function arrivedAnswers(
 /** A graph's output, or a chunk of its stream, without the waits among its interrupts. Nothing, if it has no more. */
 export function withoutWaits<T>(chunk: T): T | undefined {
   const data: unknown = Array.isArray(chunk) ? chunk.at(-1) : chunk;
+  if (WAIT_TASK in Object(data)) return undefined;
   const raised = (data as { [INTERRUPT]?: unknown } | null | undefined)?.[INTERRUPT];
   if (!Array.isArray(raised) || !raised.some(isWait)) return chunk;
   const { [INTERRUPT]: _, ...state } = data as Record<string, unknown>;

@@ -36,7 +36,9 @@ export class Scheduler {
 
   serve(worker: Worker): void {
     this.#worker = worker;
-    if (keepsTimers()) setIdleTimeout(() => this.#watch(), 0);
+    if (!keepsTimers() || this.#isWatching) return;
+    this.#threads.beforeClose.add(this.#stop);
+    this.#poll ??= setIdleTimeout(() => this.#watch(), 0);
   }
 
   beginRequest(): void {

@@ -1,6 +1,6 @@
 import { sleep } from "../../base/backoff.js";
 import type { ThreadStore } from "../../threads/index.js";
-import { isPerRequest } from "../nearby.js";
+import { isPerRequest, thriftOf } from "../nearby.js";
 import { deleteLogs } from "./rows.js";
 
 export interface LogTiming {
@@ -17,8 +17,8 @@ export const MAX_GRACE_MS: number = 3000;
 
 const LOCAL: LogTiming = { flushMs: 100, pollMs: 100, graceMs: 1500 };
 const REMOTE: LogTiming = { flushMs: 1250, pollMs: 500, graceMs: MAX_GRACE_MS };
-/** A flush is also how a run learns of a cancel, so it stays within the grace period. */
-const SLOWEST: LogTiming = { ...REMOTE, flushMs: 2500, pollMs: 2000 };
+/** A flush is also how a run learns of a cancel, so it stays within the grace period while queries last. */
+const SLOW: LogTiming = { ...REMOTE, flushMs: 2500, pollMs: 2000 };
 const SLOW_AFTER_MS = 5000;
 
 /**
@@ -28,7 +28,8 @@ const SLOW_AFTER_MS = 5000;
 export function logTiming(threads: ThreadStore, ageMs: number = 0): LogTiming {
   const { notices, shared } = threads.backend;
   if (notices) return shared.billsWrites ? { ...LOCAL, flushMs: REMOTE.flushMs } : LOCAL;
-  return isPerRequest(threads) && ageMs >= SLOW_AFTER_MS ? SLOWEST : REMOTE;
+  if (!isPerRequest(threads) || ageMs < SLOW_AFTER_MS) return REMOTE;
+  return { ...SLOW, flushMs: SLOW.flushMs * thriftOf(threads) };
 }
 
 /** The notice by which a reader on another saver asks for a flush, where flushes are otherwise rare. */

@@ -36,8 +36,10 @@ export function corrected(view: ThreadView, state: StateSnapshot, isLatest: bool
   const root = checkpoint_ns ? checkpoint_map?.[""] : checkpoint_id;
   if (!isLatest && root !== view.head?.history.latest) return state;
   const shown = withInterrupts(state, new Set(view.isBusy ? [] : view.status.interrupts.map(({ id }) => id)));
+  if (!view.isBusy || checkpoint_ns || state.next.length > 0) return shown;
   // Clients take a thread with no next node for finished, and would not follow its run.
-  return view.isBusy && !checkpoint_ns && state.next.length === 0 ? { ...shown, next: [START] } : shown;
+  const waiting = view.status.state === "waiting" ? state.tasks.filter(({ result }) => !result) : [];
+  return { ...shown, next: waiting.length > 0 ? waiting.map(({ name }) => name) : [START] };
 }
 
 export async function latestState(view: ThreadView, subgraphs: boolean = false): Promise<StateSnapshot> {

@@ -213,10 +213,9 @@ export function cronRoutes(route: AddRoute, server: ServerContext): void {
       );
       const to = scheduleOf(from.id, from.threadId, isSameTime ? from.due : nextTime(cron), cron);
       await engine.schedules.store({ from, to });
-      const json = cronJson(to, cron);
-      return Response.json(
-        (await requester.may("cron.read", { threadId: from.threadId || undefined })) ? json : { cron_id: from.id },
-      );
+      const isMinimal = req.header("prefer")?.includes("return=minimal");
+      const shows = !isMinimal && (await requester.may("cron.read", { threadId: from.threadId || undefined }));
+      return Response.json(shows ? cronJson(to, cron) : { cron_id: from.id });
     });
   });
 

@@ -96,7 +96,10 @@ class Client {
       this.#replica
         .claim(request, (conflict) => this.#tabs.report({ type: "conflict", conflict }))
         .catch((error: unknown) => {
-          if (answerOffline && hasCode(error, "offline", "refused", "wrong_hub")) return "granted";
+          const isOutOfReach = hasCode(error, "offline", "refused", "wrong_hub");
+          // A device that waits for the hub's notices would otherwise go on saying that it is synced.
+          if (isOutOfReach) this.#loop?.storeChanged();
+          if (isOutOfReach && answerOffline) return "granted";
           // The SDK takes a reply that quotes a failed `fetch` for a failure of its own connection.
           const message = "Other devices have this step, and the hub could not be reached to claim it.";
           throw hasCode(error, "offline") ? new CheckpointError("offline", message, { cause: error }) : error;

@@ -22,8 +22,12 @@ export function clearStore(session: Session, tick: Tick): Promise<void> {
       if (!hasCode(error, "wrong_key") && !hasCode(error, "damaged")) throw error;
     });
     tick(0);
+    const { records } = session;
     // The alarm's record holds a time of the application's, and serves every scope.
-    await session.records.commit({ deleteRanges: rangesExcept(PREFIX.alarm) });
+    const deleteRanges = rangesExcept(PREFIX.alarm);
+    const excess = deleteRanges.splice(0, deleteRanges.length - records.backend.limits.batchRows);
+    if (excess[0]) await records.commit({ deleteRanges: excess });
+    await records.commit({ deleteRanges });
     for (const threadId of left) session.cache.of(threadId).sawHead(null);
     session.cache.clear();
     for (const threadId of [...left, THREAD_LIST]) session.notifier.committed(threadId, null);

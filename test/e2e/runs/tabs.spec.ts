@@ -55,6 +55,20 @@ for (const node of NODES) {
   });
 }
 
+for (const closedMs of [0, 3500]) {
+  test(`a sleep of 3 seconds outlasts a tab that is closed for ${closedMs} ms`, async ({ context }) => {
+    const first = await openTab(context, "nap");
+    expect(await call(first, "send", "hi")).toBe("done");
+    await shows(first, "waiting");
+    await first.close();
+    await new Promise((resolve) => setTimeout(resolve, closedMs));
+    expect(witness.visits).toEqual(["plan"]);
+    const page = await openTab(context, "nap");
+    await shows(page, "idle");
+    expect([await call(page, "transcript"), witness.visits]).toEqual([turns("hi"), NODES]);
+  });
+}
+
 test("a browser that is killed in each node ends as an undisturbed turn", async () => {
   const browser = new KillableBrowser();
   try {

@@ -88,6 +88,18 @@ test("hibernates under idle tabs and devices, stays so, and then tells each of t
   await joined;
 });
 
+test("fires a cron after it has hibernated, with no client", async ({ object: { client, memory }, witness }) => {
+  await client.threads.create({ threadId: "t" });
+  const time = new Date(Date.now() + 25_000);
+  const schedule = `${time.getUTCSeconds()} ${time.getUTCMinutes()} ${time.getUTCHours()} * * *`;
+  await client.crons.createForThread("t", "agent", { schedule, input: userInput("reminder") });
+  const { instance } = await memory();
+  await expect.poll(() => witness.visits, { timeout: 60_000 }).toContain("reminder");
+  expect(Date.now()).toBeGreaterThanOrEqual(time.getTime() - 1000);
+  expect((await memory()).instance).not.toBe(instance);
+  await expect.poll(async () => transcript((await client.threads.getState("t")).values)).toEqual(turn("reminder"));
+});
+
 for (const by of ["stock", "websocket", "connect"]) {
   test(`a tab by ${by} gets its next reply after its object was replaced`, async ({ object, errors }) => {
     const page = await object.tab({ by });

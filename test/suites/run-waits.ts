@@ -1,0 +1,234 @@
+import { tool } from "@langchain/core/tools";
+import { START, StateGraph } from "@langchain/langgraph/web";
+import { durableThread, interrupt, sleep, waitForEvent } from "langgraph-checkpoint-edge/agent";
+import { atMostOnce, withApproval } from "langgraph-checkpoint-edge/middleware";
+import { describe, expect, it } from "vitest";
+import { z } from "zod/v4";
+import { APPROVE, callsTo, decide, payments, resultsOf, toolNodeGraph } from "../support/approvals.js";
+import { allKeys } from "../support/backends.js";
+import { expectError } from "../support/checkpoints.js";
+import type { Harness } from "../support/harness.js";
+import { atEveryCommit, CONFIG, chain, collect, Log, opener, PATIENT, stateOf, THREAD, trap } from "../support/runs.js";
+import { decodedRows } from "../support/secrets.js";
+
+const DAY_MS = 86_400_000;
+const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
+const payTool = (pay) => tool(pay, { name: "pay", schema: z.object({ amount: z.number() }) });
+const paid = async (config) => `paid ${await waitForEvent(config, "paid")}`;
+
+/** `sleep`, `waitForEvent`, an approval's timeout and `atMostOnce`, under `durableThread`. */
+export function runWaitsSuite(harness: Harness): void {
+  async function setUp(builder) {
+    const store = await harness.open();
+    const values = async () => (await builder.compile({ checkpointer: store.saver() }).getState(CONFIG)).values;
+    return { store, open: opener(store, builder), values };
+  }
+
+  /** Calls `recover` as page loads would, until the thread is idle. */
+  const untilIdle = (open) =>
+    expect.poll(async () => (await open().recover(), stateOf(open())), { ...PATIENT, interval: 50 }).toBe("idle");
+
+  describe("sleep", () => {
+    it("ends the call, holds no lock, and keeps the time at which it was first reached", async () => {
+      const { open, store } = await setUp(chain({ a: null, b: (config) => sleep(config, 3 * DAY_MS), c: null }));
+      const before = Date.now();
+      expect(await open().invoke({})).toEqual({ log: ["a"] });
+      const status = await open().status();
+      expect(status).toEqual({ state: "waiting", interrupts: [], waitingFor: [{ until: expect.any(Date) }] });
+      expect(status.waitingFor[0].until.getTime() - 3 * DAY_MS).toBeGreaterThanOrEqual(before);
+      expect(await store.backend().locks?.isHeld(THREAD)).toBeFalsy();
+      await pause(5);
+      expect(await open().recover()).toBeUndefined();
+      await open().sendEvent("other");
+      expect(await open().status()).toEqual(status);
+    });
+
+    it("goes on after its time and not before, also in a subgraph and twice in a node", async () => {
+      const times = [];
+      const nap = async (config) => {
+        await sleep(config, 200);
+        await sleep(config, 200);
+        times.push(Date.now());
+      };
+      const { open, values } = await setUp(chain({ inner: chain({ nap }).compile(), last: null }));
+      const before = Date.now();
+      await open().invoke({});
+      await untilIdle(open);
+      expect([await values(), times.length]).toEqual([{ log: ["nap", "last"] }, 1]);
+      expect(times[0] - before).toBeGreaterThanOrEqual(400);
+    });
+
+    it("makes its thread busy, and can be stopped", async () => {
+      const { open, store } = await setUp(chain({ a: (config) => sleep(config, DAY_MS) }));
+      await open().invoke({});
+      await expectError(open({ onBusy: "reject" }).invoke({}), "thread_busy");
+      await open().stop();
+      expect(await stateOf(open())).toBe("stopped");
+      expect((await allKeys(store.backend())).filter((key) => key.startsWith("u "))).toEqual([]);
+    });
+
+    it("shows as no interrupt in a stream", async () => {
+      const { open } = await setUp(chain({ a: null, b: (config) => sleep(config, DAY_MS) }));
+      expect(await collect(open().stream({}, { streamMode: "updates" }))).toEqual([{ a: { log: ["a"] } }]);
+    });
+
+    it("keeps its thread from expiring", async () => {
+      const { open, store } = await setUp(chain({ a: (config) => sleep(config, DAY_MS) }));
+      await open().invoke({});
+      await store.saver().updateThread("other", {});
+      await pause(20);
+      await store.saver().deleteIdleThreads({ idleMs: 1 });
+      expect([await stateOf(open()), await store.saver().getThread("other")]).toEqual(["waiting", undefined]);
+    });
+
+    it("refuses a bad time, and a plain call", async () => {
+      for (const time of [-1, Number.NaN, Infinity, "5", new Date(Number.NaN)]) {
+        const { open } = await setUp(chain({ a: (config) => sleep(config, time) }));
+        await expectError(open().invoke({}), "invalid_argument", "sleep");
+      }
+      const checkpointer = (await harness.open()).saver();
+      const graph = chain({ a: (config) => sleep(config, 1) }).compile({ checkpointer });
+      await expectError(graph.invoke({}, CONFIG), "invalid_argument", "durableThread");
+    });
+  });
+
+  describe("waitForEvent", () => {
+    it("says what it waits for, and goes on with the payload", async () => {
+      const { open, values } = await setUp(chain({ paid }));
+      await open().invoke({});
+      expect(await open().status()).toEqual({ state: "waiting", interrupts: [], waitingFor: [{ event: "paid" }] });
+      await open().sendEvent("paid", 5);
+      expect([await stateOf(open()), await values()]).toEqual(["idle", { log: ["paid 5"] }]);
+    });
+
+    it("uses each early event once, in order", async () => {
+      const { open, values } = await setUp(chain({ a: paid, b: paid, c: paid }));
+      for (const amount of [1, 2]) await open().sendEvent("paid", amount);
+      await open().invoke({});
+      expect([await stateOf(open()), await values()]).toEqual(["waiting", { log: ["paid 1", "paid 2"] }]);
+    });
+
+    it("gives two waits at once an event each", async () => {
+      const builder = new StateGraph(Log);
+      for (const name of ["a", "b"])
+        builder.addNode(name, async (_, config) => ({ log: [await paid(config)] })).addEdge(START, name);
+      const { open, values } = await setUp(builder);
+      await open().invoke({});
+      await open().sendEvent("paid", 1);
+      expect(await stateOf(open())).toBe("waiting");
+      await open().sendEvent("paid", 2);
+      expect((await values()).log.sort()).toEqual(["paid 1", "paid 2"]);
+    });
+
+    it("goes on beside an open interrupt, which stays", async () => {
+      const builder = new StateGraph(Log)
+        .addNode("wait", async (_, config) => ({ log: [await paid(config)] }))
+        .addNode("ask", (_, config) => ({ log: [interrupt(config, "Sure?")] }))
+        .addEdge(START, "wait")
+        .addEdge(START, "ask");
+      const { open, values } = await setUp(builder);
+      await open().invoke({});
+      const { state, interrupts } = await open().status();
+      expect([state, interrupts]).toMatchObject(["interrupted", [{ value: "Sure?" }]]);
+      await open().sendEvent("paid", 1);
+      expect(await open().status()).toEqual({ state, interrupts });
+      await open().answer({ [interrupts[0].id]: "yes" });
+      expect((await values()).log.sort()).toEqual(["paid 1", "yes"]);
+    });
+
+    it("gives undefined after its timeout", async () => {
+      const late = async (config) => String(await waitForEvent(config, "paid", { timeoutMs: 100 }));
+      const { open, values } = await setUp(chain({ late }));
+      await open().invoke({});
+      await untilIdle(open);
+      expect(await values()).toEqual({ log: ["undefined"] });
+    });
+
+    it("uses an event once, wherever its sender dies", () =>
+      atEveryCommit(harness, async (store, dying) => {
+        const open = opener(store, chain({ a: paid, b: paid }));
+        await open().invoke({});
+        const { stored } = await dying((saver) => open({}, saver).sendEvent("paid", 1));
+        await open().recover();
+        if (!stored) await open().sendEvent("paid", 1);
+        expect(await stateOf(open())).toBe("waiting");
+        await open().sendEvent("paid", 2);
+        expect((await store.saver().getTuple(CONFIG)).checkpoint.channel_values.log).toEqual(["paid 1", "paid 2"]);
+      }));
+
+    it("refuses a bad name or a large payload, and its events go with their thread", async () => {
+      const { open, store } = await setUp(chain({ paid }));
+      await open().invoke({});
+      await expectError(open().sendEvent(""), "invalid_argument", "name");
+      await expectError(open().sendEvent("paid", "x".repeat(70_000)), "limit_exceeded", "event");
+      await open().sendEvent("unused", "card number");
+      expect(await decodedRows(store.saver())).toContain("card number");
+      await store.saver().deleteThread(THREAD);
+      expect(await allKeys(store.backend())).toEqual(["f "]);
+    });
+  });
+
+  describe("an approval with timeoutMs", () => {
+    async function asking(timeoutMs: number) {
+      const amounts = [];
+      const pay = payTool(({ amount }) => (amounts.push(amount), "paid"));
+      const made = await setUp(toolNodeGraph([withApproval(pay, { timeoutMs })]));
+      const { __interrupt__ } = await made.open().invoke(callsTo(payments([5])));
+      return { ...made, amounts, approve: () => made.open().answer({ [__interrupt__[0].id]: decide(APPROVE) }) };
+    }
+
+    it("can be approved in time", async () => {
+      const { approve, amounts, store } = await asking(DAY_MS);
+      expect([resultsOf(await approve()), amounts]).toEqual([["paid"], [5]]);
+      expect((await allKeys(store.backend())).filter((key) => key.startsWith("u "))).toEqual([]);
+    });
+
+    it("is rejected after that, also if the approval comes before anything has noticed", async () => {
+      const { open, approve, amounts, values } = await asking(100);
+      await pause(150);
+      await approve().catch((error) => expect(error.code).toMatch(/interrupt|busy/));
+      await untilIdle(open);
+      expect([resultsOf(await values()), amounts]).toEqual([[expect.stringContaining("in time")], []]);
+    });
+  });
+
+  describe("atMostOnce", () => {
+    it("tells the model that the outcome is unknown after a crash in the call", async () => {
+      let calls = 0;
+      const store = await harness.open();
+      const { spring, crash } = trap(store);
+      const open = opener(store, toolNodeGraph([atMostOnce(payTool(() => (calls++, spring(), "paid")))]));
+      await crash((saver) => open({}, saver).invoke(callsTo(payments([5]))));
+      expect([resultsOf(await open().recover()), calls]).toEqual([[expect.stringContaining("unknown")], 1]);
+    });
+
+    it("never calls twice, wherever its process dies", () =>
+      atEveryCommit(harness, async (store, dying) => {
+        const amounts = [];
+        const open = opener(
+          store,
+          toolNodeGraph([atMostOnce(payTool(({ amount }) => (amounts.push(amount), "paid")))]),
+        );
+        const input = callsTo(payments([1, 2]));
+        await dying((saver) => open({}, saver).invoke(input));
+        await open().recover();
+        if ((await stateOf(open())) === "empty") await open().invoke(input);
+        const results = resultsOf((await store.saver().getTuple(CONFIG)).checkpoint.channel_values);
+        expect(new Set(amounts).size).toBe(amounts.length);
+        expect(results).toEqual(
+          [1, 2].map((amount) => expect.stringMatching(amounts.includes(amount) ? /paid|unknown/ : /unknown/)),
+        );
+      }));
+
+    it("gives its saved result when its node runs again after a wait", async () => {
+      let calls = 0;
+      const pay = atMostOnce(payTool(() => `call ${++calls}`));
+      const node = async (config) => `${await pay.invoke({ amount: 1 }, config)}, ${await paid(config)}`;
+      const store = await harness.open();
+      const thread = durableThread(chain({ node }).compile({ checkpointer: store.saver() }), THREAD);
+      await thread.invoke({});
+      await thread.sendEvent("paid", 1);
+      expect((await store.saver().getTuple(CONFIG)).checkpoint.channel_values.log).toEqual(["call 1, paid 1"]);
+    });
+  });
+}
