@@ -22,7 +22,7 @@ function slowDisk() {
     if (isAccepted) flushed = Promise.all([flushed, wait(FLUSH_MS)]).then(() => disk.commit(change));
     return isAccepted;
   };
-  const saver = new EdgeSaver(wrapBackend(memory, { commit, confirm: async () => void (await flushed) }));
+  const saver = new EdgeSaver(wrapBackend(memory, { commit, confirm: async () => flushed }));
   const survivor = chatAgent().compile({ checkpointer: new EdgeSaver(disk) });
   const durable = async () => transcript((await survivor.getState({ configurable: { thread_id: "t" } })).values);
   return { saver, durable };

@@ -14,7 +14,7 @@ import { decodedRows } from "../support/secrets.js";
 const DAY_MS = 86_400_000;
 const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 const payTool = (pay) => tool(pay, { name: "pay", schema: z.object({ amount: z.number() }) });
-const paid = async (config) => `paid ${await waitForEvent(config, "paid")}`;
+const paid = async (config) => `paid ${await waitForEvent<number>(config, "paid")}`;
 
 /** `sleep`, `waitForEvent`, an approval's timeout and `atMostOnce`, under `durableThread`. */
 export function runWaitsSuite(harness: Harness): void {

@@ -20,7 +20,7 @@ export function serverSchedulesSuite(harness: Harness): void {
     const said = async () => transcript((await client.threads.getState(THREAD)).values);
     const ticking = (read) => expect.poll(async () => (await server.tick(), read()), { ...PATIENT, interval: 100 });
     const statuses = async () => (await client.runs.list(THREAD)).map(({ status }) => status).reverse();
-    return { ...served, ...{ runs: client.runs, crons: client.crons }, store, said, ticking, statuses };
+    return { ...served, runs: client.runs, crons: client.crons, store, said, ticking, statuses };
   }
 
   describe("a run with after_seconds", () => {
@@ -189,7 +189,7 @@ export function serverSchedulesSuite(harness: Harness): void {
       })) {
         if (event === "metadata" && data.attempt === 1)
           await runs.create(THREAD, "agent", { input: userInput("Next") });
-        if (event === "messages") reply += data[0].content;
+        if (event === "messages") reply += data[0].content as string;
       }
       expect(reply).toBe("You said: Hi");
       await ticking(said).toEqual([...turn("Hi"), ...turn("Next")]);

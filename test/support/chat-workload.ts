@@ -92,7 +92,7 @@ export function chat(checkpointer: BaseCheckpointSaver, options: ChatOptions & {
     input,
     turn,
     /** Plays the turns from `first` to `last`, and resolves to the messages after them. */
-    async play(last: number, first = 1): Promise<BaseMessage[]> {
+    play: async (last: number, first = 1): Promise<BaseMessage[]> => {
       for (let next = first; next < last; next++) await turn(next);
       return turn(last);
     },

@@ -58,8 +58,10 @@ async function reply(saver, how: "served" | "plain", isLong: boolean): Promise<v
     due = (due ?? Date.now() - tokenMs) + tokenMs;
     return new Promise((resolve) => setTimeout(resolve, (due as number) - Date.now()));
   };
-  if (how === "plain")
-    return void (await chatAgent(hook).compile({ checkpointer: saver }).invoke(userInput(question), CONFIG));
+  if (how === "plain") {
+    await chatAgent(hook).compile({ checkpointer: saver }).invoke(userInput(question), CONFIG);
+    return;
+  }
   const { client, settled } = serveToEnd(saver, hook);
   await streamTurn(client, THREAD, question);
   await settled();

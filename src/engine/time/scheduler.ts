@@ -27,7 +27,7 @@ export class Scheduler {
   #poll: ReturnType<typeof setTimeout> | undefined;
   #isWatching = false;
   #requests = 0;
-  #looks: Promise<void> | undefined;
+  #isLooking = false;
   #isOutdated = false;
 
   constructor(threads: ThreadStore) {
@@ -83,6 +83,8 @@ export class Scheduler {
   /** Many calls during one look make one more. */
   #lookSoon(isFirst: boolean = false): void {
     this.#isOutdated = true;
+    if (this.#isLooking) return;
+    this.#isLooking = true;
     const look = async (): Promise<void> => {
       while (this.#isOutdated && this.#unsubscribe) {
         this.#isOutdated = false;
@@ -95,9 +97,9 @@ export class Scheduler {
       if (!isFirst) this.#worker.onError(error);
       return this.#lookAgain(isFirst ? undefined : now() + RETRY_MS);
     };
-    this.#looks ??= look()
-      .catch(onFailure)
-      .then(() => void (this.#looks = undefined));
+    void look()
+      .finally(() => (this.#isLooking = false))
+      .catch(onFailure);
   }
 
   async #look(): Promise<void> {

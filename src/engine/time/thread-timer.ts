@@ -22,8 +22,9 @@ export class ThreadTimer {
     this.#threadId = threadId;
   }
 
-  afterCall({ signal: _, ...config }: RunnableConfig): void {
-    this.#config = withoutOwnOptions(config);
+  afterCall(config: RunnableConfig): void {
+    const { signal: _, ...lasting } = config;
+    this.#config = withoutOwnOptions(lasting);
     this.follow(this.#engine.host.thread(this.#threadId).threads.cache.of(this.#threadId).head);
   }
 

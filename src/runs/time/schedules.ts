@@ -122,12 +122,11 @@ export function storeSchedule(
   const { records } = threads.internals.session;
   const { threadId } = (wanted.to ?? wanted.from) as Schedule;
   return supervised(threads, async () => {
-    if (threadId) {
-      const plan = async (change: RunChange): Promise<unknown> => (
-        await planSchedule(threads, change, wanted), also?.(change)
-      );
-      return void (await threads.mutate(threadId, (tx) => changeRuns(tx, plan)));
-    }
+    const plan = async (change: RunChange): Promise<void> => {
+      await planSchedule(threads, change, wanted);
+      await also?.(change);
+    };
+    if (threadId) return threads.mutate(threadId, (tx) => changeRuns(tx, plan));
     const { expect, deletes, puts } = editsOf(records, wanted);
     do {
       const { values } = await records.read(expect.map(({ key }) => key));

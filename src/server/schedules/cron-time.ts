@@ -1,4 +1,4 @@
-import { Cron as Croner, CronPattern } from "croner";
+import { Cron as Croner } from "croner";
 import { now } from "../../base/clock.js";
 import { messageOf, quote } from "../../base/errors.js";
 import { badRequest } from "../http/errors.js";
@@ -22,13 +22,15 @@ export function requireTiming(timing: Timing): void {
     throw badRequest(`The timezone ${quote(String(timezone))} is not known. Give a name such as "Europe/Lisbon".`);
   }
   const refusal = `The schedule ${quote(schedule)} is not a valid cron expression.`;
+  // Croner would take this for the date of a single firing.
+  if (schedule.includes(":")) throw badRequest(`${refusal} For a single run, use after_seconds.`);
+  let first: number | undefined;
   try {
-    // Croner itself would take a date for a single firing.
-    void new CronPattern(schedule, undefined, OPTIONS);
+    first = firstAfter(timing, now());
   } catch (error) {
     throw badRequest(`${refusal} ${messageOf(error).replace(/^Cron\w+: /, "")}`);
   }
-  if (firstAfter(timing, now()) === undefined) throw badRequest(`${refusal} No date matches it.`);
+  if (first === undefined) throw badRequest(`${refusal} No date matches it.`);
 }
 
 /** A cron's next firing. It is counted from now, so that firings which were missed start once in all. */
