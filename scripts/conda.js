@@ -8,6 +8,7 @@ const CACHE = fileURLToPath(new URL("../node_modules/.cache", import.meta.url));
 
 const ENVIRONMENTS = {
   node22: ["nodejs=22"],
+  postgres: ["postgresql=18"],
   python: ["python=3.13", "langgraph-sdk=0.3.12", "ruff"],
 };
 

@@ -8,7 +8,7 @@ export function backendSuite(harness: Harness): void {
 
   it("has locks and notices unless its users share no memory, and steals locks only among tabs", async () => {
     const { locks, notices, limits } = (await harness.open()).backend();
-    const shared = !/^(D1|SQLite)/.test(harness.name);
+    const shared = !/^(D1|SQLite|Postgres)/.test(harness.name);
     expect([!!locks, !!notices, !!locks?.steal]).toEqual([shared, shared, harness.name.startsWith("IndexedDB")]);
     // Smaller limits would get shorter keys and batches from the suite.
     expect(limits.batchRows).toBeGreaterThanOrEqual(1000);

@@ -58,3 +58,10 @@ export function runRemainingSuites(harness: Harness, useVirtualClock?: () => voi
   const remaining = ALL.filter((name) => !isEveryday(harness, name));
   run(harness, remaining, useVirtualClock);
 }
+
+/** One of `shares` parts of them, counted from 1, for files that wait for their timers side by side. */
+export function runShareOfRemainingSuites(harness: Harness, share: number, shares: number): void {
+  const remaining = ALL.filter((name) => !isEveryday(harness, name));
+  const own = remaining.filter((_, i) => i % shares === share - 1);
+  run(harness, own);
+}

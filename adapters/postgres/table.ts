@@ -1,0 +1,71 @@
+// A key can be 75 kB long, and an entry of an index only 2.7 kB. So the column `key` has a key's first characters and
+// `tail` has the rest, which is nearly always empty. The primary key has the tail's digest in place of the tail.
+
+import { invalidArgument, quote } from "../../src/base/errors.js";
+import { tableName } from "../sql/table.js";
+import { identifier, text } from "./literals.js";
+
+/** Stored rows depend on it: never change it. */
+const INDEXED_LENGTH = 2000;
+/** Postgres cuts a longer name short, which could make two stores one. */
+const MAX_NAME_BYTES = 63;
+
+/** Both are quoted, and `name` includes the schema. */
+export interface Table {
+  readonly schema: string;
+  readonly name: string;
+}
+
+export function tableOf(schema: unknown = "public", prefix?: string): Table {
+  if (!isSchema(schema)) {
+    throw invalidArgument(
+      `schema must be 1 to ${MAX_NAME_BYTES} bytes of text without control characters, and must not start with "pg_". ` +
+        `Got ${typeof schema === "string" ? quote(schema) : typeof schema}.`,
+    );
+  }
+  const name = tableName(prefix);
+  if (name.length > MAX_NAME_BYTES) {
+    throw invalidArgument(
+      `In Postgres, tablePrefix must be at most ${MAX_NAME_BYTES - tableName("").length} characters.`,
+    );
+  }
+  return { schema: identifier(schema), name: `${identifier(schema)}.${identifier(name)}` };
+}
+
+/** Postgres reserves `pg_`, and a table in `pg_temp` would end with its session. */
+function isSchema(name: unknown): name is string {
+  if (typeof name !== "string" || !/^(?!pg_)[^\p{Cc}\p{Cs}]+$/u.test(name)) return false;
+  return new TextEncoder().encode(name).length <= MAX_NAME_BYTES;
+}
+
+export function createSchema({ schema }: Table): string {
+  return `CREATE SCHEMA IF NOT EXISTS ${schema}`;
+}
+
+/** The collation "C" orders by byte. A value is NULL only inside a commit, where it holds the lock of a missing row. */
+export function createTable({ name }: Table): string {
+  const columns = 'key text COLLATE "C", digest bytea, tail text COLLATE "C" NOT NULL, value bytea';
+  return `CREATE TABLE IF NOT EXISTS ${name} (${columns}, PRIMARY KEY (key, digest))`;
+}
+
+export function grants({ schema, name }: Table): string {
+  return `GRANT USAGE ON SCHEMA ${schema} TO <role>; GRANT SELECT, INSERT, UPDATE, DELETE ON ${name} TO <role>`;
+}
+
+/** The values of the columns `key` and `digest`. */
+export function primaryKey(key: string): string {
+  const tail = key.slice(INDEXED_LENGTH);
+  return `${text(key.slice(0, INDEXED_LENGTH))}, ${tail ? `sha256(convert_to(${text(tail)}, 'UTF8'))` : "''::bytea"}`;
+}
+
+/** The values of the columns `key`, `digest` and `tail`. */
+export function keyColumns(key: string): string {
+  return `${primaryKey(key)}, ${text(key.slice(INDEXED_LENGTH))}`;
+}
+
+/** Whether the row `t` has the primary key of `r`. */
+export const HAS_KEY: string = "t.key = r.key AND t.digest = r.digest";
+
+/** Whether the row `t` is in the range from `r.start` to `r.stop`. The first condition is for the index. */
+export const IN_RANGE: string = `t.key BETWEEN left(r.start, ${INDEXED_LENGTH}) AND left(r.stop, ${INDEXED_LENGTH})
+  AND t.key || t.tail >= r.start AND t.key || t.tail < r.stop`;

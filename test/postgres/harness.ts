@@ -1,0 +1,49 @@
+import { PostgresSaver } from "langgraph-checkpoint-edge/postgres";
+import pg from "pg";
+import { afterAll, inject, onTestFinished } from "vitest";
+import { PostgresBackend } from "../../adapters/postgres/backend.js";
+import { tableOf } from "../../adapters/postgres/table.js";
+import { defineHarness } from "../support/harness.js";
+
+/** The server that test/postgres/setup.ts has started. */
+export const ADDRESS = inject("postgres");
+
+export const uniqueName = () => `t${crypto.randomUUID().replaceAll("-", "")}_`;
+
+/** A pool that ends with the test. */
+export function testPool(config = {}) {
+  const pool = new pg.Pool({ ...ADDRESS, ...config }).on("error", () => {});
+  onTestFinished(() => pool.end());
+  return pool;
+}
+
+/** A connected client that ends with the test. */
+export async function testClient(config = {}) {
+  const client = new pg.Client({ ...ADDRESS, ...config }).on("error", () => {});
+  await client.connect();
+  onTestFinished(() => client.end());
+  return client;
+}
+
+/** The address of a new, empty database. */
+export async function newDatabase(options = "") {
+  const database = uniqueName();
+  await (await testClient()).query(`CREATE DATABASE ${database} ${options}`);
+  return { ...ADDRESS, database };
+}
+
+/** Each store is a table. Its users share a pool, so their calls run on different connections at once. */
+export function postgresHarness(name = "Postgres", config = () => ({})) {
+  let pool;
+  afterAll(() => pool?.end());
+  return defineHarness(name, () => {
+    pool ??= new pg.Pool({ ...ADDRESS, ...config() }).on("error", () => {});
+    const tablePrefix = uniqueName();
+    const table = tableOf(undefined, tablePrefix);
+    return {
+      saver: (options) => new PostgresSaver(pool, { ...options, tablePrefix }),
+      backend: () => new PostgresBackend(pool, table),
+      dispose: () => pool.query(`DROP TABLE IF EXISTS ${table.name}`),
+    };
+  });
+}

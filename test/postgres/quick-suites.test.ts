@@ -1,0 +1,4 @@
+import { runQuickSuites } from "../support/quick-suites.js";
+import { postgresHarness } from "./harness.js";
+
+runQuickSuites(postgresHarness());
