@@ -11,6 +11,7 @@ import { growth } from "./sections/growth.js";
 import { indexeddb } from "./sections/indexeddb.js";
 import { memory } from "./sections/memory.js";
 import { migration } from "./sections/migration.js";
+import { postgres } from "./sections/postgres.js";
 import { server } from "./sections/server.js";
 import { shapes } from "./sections/shapes.js";
 import { sqlite } from "./sections/sqlite.js";
@@ -20,6 +21,7 @@ import { sync } from "./sections/sync.js";
 const SECTIONS: Record<string, [title: string, run: () => Promise<Findings>]> = {
   memory: ["Node, at turn 200", memory],
   sqlite: ["A SQLite file in Node, at turn 200", sqlite],
+  postgres: ["Postgres in Node, at turn 200", postgres],
   indexeddb: ["IndexedDB in Chromium, at turn 200", indexeddb],
   d1: ["D1, a new saver each turn, at turn 60", d1],
   "durable-object": ["Durable Object", durableObject],

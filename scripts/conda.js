@@ -1,10 +1,11 @@
 // Programs that the tests need from conda-forge. It is JavaScript so that Node 20 runs it.
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 
-const CACHE = fileURLToPath(new URL("../node_modules/.cache", import.meta.url));
+// Found through a package, since the benchmark runs this file from a bundle in another folder.
+const CACHE = join(createRequire(import.meta.url).resolve("esbuild/package.json"), "../../.cache");
 
 const ENVIRONMENTS = {
   node22: ["nodejs=22"],

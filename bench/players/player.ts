@@ -15,8 +15,8 @@ export interface Store {
   disk?(): Promise<number>;
   /** Waits for what the runtime would wait for before it answers a request. */
   flush?(): Promise<void>;
-  /** Grows with each call to D1. */
-  readonly cost?: D1Cost;
+  /** Grows with each call to the database. */
+  readonly cost?: Partial<D1Cost>;
 }
 
 export type Stores = Record<string, (name: "warm_up" | "timed") => Store>;

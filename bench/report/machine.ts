@@ -22,7 +22,13 @@ export function describeMachine(): string {
   ];
   const runtimes = [`Node ${process.versions.node}`, `Chromium ${/[\d.]{5,}/.exec(browser)?.[0]}`];
   const langchain = ["@langchain/langgraph", "@langchain/langgraph-checkpoint", "@langchain/core", "langchain"];
-  const peers = ["@langchain/langgraph-checkpoint-sqlite", "better-sqlite3", "langgraph-checkpoint-cloudflare-d1"];
+  const peers = [
+    "@langchain/langgraph-checkpoint-sqlite",
+    "better-sqlite3",
+    "@langchain/langgraph-checkpoint-postgres",
+    "pg",
+    "langgraph-checkpoint-cloudflare-d1",
+  ];
   return [
     `- Machine: ${hardware.join(", ")}, ${type()} ${machine()}`,
     `- Runtimes: ${[...runtimes, ...versions(ROOT, ["workerd"])].join(", ")}`,

@@ -7,6 +7,7 @@ import { D1Saver } from "../../adapters/d1/index.js";
 import { DurableObjectSaver, recoveryAlarm } from "../../adapters/durable-object/index.js";
 import { IndexedDBSaver } from "../../adapters/indexeddb/index.js";
 import { InMemorySaver, MemoryBackend } from "../../adapters/memory/index.js";
+import { PostgresSaver } from "../../adapters/postgres/index.js";
 import { SQLiteSaver } from "../../adapters/sqlite/index.js";
 import { durableThread, interrupt } from "../../src/agent/index.js";
 import { humanInTheLoopMiddleware, withApproval } from "../../src/agent/middleware/index.js";
@@ -60,6 +61,7 @@ const PLACES: Record<string, (options: never) => unknown> = {
   "DurableObjectSaver.constructor": (options) => new DurableObjectSaver(noDatabase, options),
   "D1Saver.constructor": (options) => new D1Saver(noDatabase, options),
   "SQLiteSaver.constructor": (options) => new SQLiteSaver(noDatabase, options),
+  "PostgresSaver.constructor": (options) => new PostgresSaver(noDatabase, options),
   recoveryAlarm: (options) => recoveryAlarm(noDatabase, () => {}, options),
   durableThread: (options) => durableThread(graph, "t", options),
   "RunOptions.retry": (retry) => durableThread(graph, "t", { retry }),

@@ -1,6 +1,6 @@
 import { PostgresSaver } from "langgraph-checkpoint-edge/postgres";
 import pg from "pg";
-import { afterAll, inject, onTestFinished } from "vitest";
+import { afterAll, expect, inject, onTestFinished } from "vitest";
 import { PostgresBackend } from "../../adapters/postgres/backend.js";
 import { tableOf } from "../../adapters/postgres/table.js";
 import { defineHarness } from "../support/harness.js";
@@ -23,6 +23,14 @@ export async function testClient(config = {}) {
   await client.connect();
   onTestFinished(() => client.end());
   return client;
+}
+
+/** Resolves once a session that meets the condition is waiting for another's lock. */
+export async function untilBlocked(client, condition, sessions = 1) {
+  const query = `SELECT FROM pg_stat_activity WHERE ${condition} AND cardinality(pg_blocking_pids(pid)) > 0`;
+  await expect
+    .poll(async () => (await client.query(query)).rowCount, { timeout: 120_000, interval: 10 })
+    .toBe(sessions);
 }
 
 /** The address of a new, empty database. */

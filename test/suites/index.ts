@@ -1,4 +1,4 @@
-// Each export is a function of a Harness, and runs on all five adapters. support/run-suites.ts says in which command.
+// Each export is a function of a Harness, and runs on every adapter. support/run-suites.ts says in which command.
 export { absentOptionsSuite } from "./absent-options.js";
 export { approvalsSuite } from "./approvals.js";
 export { backendSuite } from "./backend.js";
