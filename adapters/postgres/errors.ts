@@ -8,14 +8,12 @@ const STATES = {
   // IF NOT EXISTS does not see what another process is creating. The clash is then in any of several catalogs.
   createdMeanwhile: ["23505", "42P06", "42P07", "42710"],
   full: ["53100"],
-  transient: [
-    // A serialization failure, a deadlock, or `lock_timeout`.
-    ...["40001", "40P01", "55P03"],
-    // The server is stopping, has crashed or is starting; has ended an idle session; or has too many.
-    ...["57P01", "57P02", "57P03", "57P05", "53300"],
-    // After a failover, a connection may still lead to the old primary, which is read-only.
-    "25006",
-  ],
+  // A serialization failure, a deadlock, or `lock_timeout`.
+  contended: ["40001", "40P01", "55P03"],
+  // The server is stopping, has crashed or is starting; has ended an idle session; or has too many.
+  notServing: ["57P01", "57P02", "57P03", "57P05", "53300"],
+  // After a failover, a connection may still lead to the old primary.
+  readOnly: ["25006"],
 };
 
 /** Class 08 is for connections, and PgBouncer's own errors. A Unix socket's file is gone while its server is down. */
@@ -36,12 +34,13 @@ function codeOf(error: unknown): string {
   return String(Object(error).code);
 }
 
-export function hasState(error: unknown, state: keyof typeof STATES): boolean {
-  return STATES[state].includes(codeOf(error));
+export function hasState(error: unknown, ...states: (keyof typeof STATES)[]): boolean {
+  return states.some((state) => STATES[state].includes(codeOf(error)));
 }
 
 export function classifyPostgres(error: unknown): "passing" | "full" | "permanent" {
   if (hasState(error, "full")) return "full";
   const isLost = CONNECTION_CODE.test(codeOf(error)) || CONNECTION_MESSAGE.test(messageOf(error));
-  return isLost || hasState(error, "transient") || error instanceof InTransactionError ? "passing" : "permanent";
+  const isBusy = hasState(error, "contended", "notServing", "readOnly") || error instanceof InTransactionError;
+  return isLost || isBusy ? "passing" : "permanent";
 }

@@ -16,14 +16,15 @@ export interface Table {
   readonly name: string;
 }
 
-export function tableOf(schema: unknown = "public", prefix?: string): Table {
+export function tableOf(given?: unknown, prefix?: string): Table {
+  const schema = given ?? "public";
   if (!isSchema(schema)) {
     throw invalidArgument(
       `schema must be 1 to ${MAX_NAME_BYTES} bytes of text without control characters, and must not start with "pg_". ` +
         `Got ${typeof schema === "string" ? quote(schema) : typeof schema}.`,
     );
   }
-  const name = tableName(prefix);
+  const name = tableName(prefix ?? undefined);
   if (name.length > MAX_NAME_BYTES) {
     throw invalidArgument(
       `In Postgres, tablePrefix must be at most ${MAX_NAME_BYTES - tableName("").length} characters.`,

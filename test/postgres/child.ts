@@ -25,10 +25,9 @@ async function race(saver, name, turns) {
   ]);
 }
 
-process.once("message", async ({ address, schema, name, turns }) => {
+process.once("message", ({ address, schema, name, turns }) => {
   process.disconnect();
   const pool = new pg.Pool({ ...address, max: 4 });
-  await race(new PostgresSaver(pool, { schema }), name, turns);
-  await pool.end();
+  void race(new PostgresSaver(pool, { schema }), name, turns).then(() => pool.end());
 });
 process.send("ready");

@@ -55,11 +55,11 @@ it("finishes a turn during which the server is killed, on the same pool and save
   // The saver's retries last a few seconds, which a busy machine may need for the restart. So they wait for it here.
   let restarted = Promise.resolve();
   const saver = new PostgresSaver({ query: (config) => restarted.then(() => pool.query(config)) });
-  const { play, turn } = chat(saver);
-  await play(3);
+  const thread = chat(saver);
+  await thread.play(3);
   let fourth;
   const kill = await halfway(tableOf(), () => {
-    fourth = turn(4);
+    fourth = thread.turn(4);
   });
   restarted = kill().then(() => server.start());
   assertSameMessages(await fourth, expectedMessages(4));
