@@ -2,7 +2,7 @@ import { PostgresSaver } from "langgraph-checkpoint-edge/postgres";
 import pg from "pg";
 import { afterAll, expect, inject, onTestFinished } from "vitest";
 import { PostgresBackend } from "../../adapters/postgres/backend.js";
-import { tableOf } from "../../adapters/postgres/table.js";
+import { createTable, tableOf } from "../../adapters/postgres/table.js";
 import { defineHarness } from "../support/harness.js";
 
 /** The server that test/postgres/setup.ts has started. */
@@ -48,10 +48,13 @@ export function postgresHarness(name = "Postgres", config = () => ({})) {
     pool ??= new pg.Pool({ ...ADDRESS, ...config() }).on("error", () => {});
     const tablePrefix = uniqueName();
     const table = tableOf(undefined, tablePrefix);
+    // A query that finds no table costs the pool its connection, and the sweeps make thousands of stores.
+    const created = pool.query(createTable(table));
+    const client = { query: (query) => created.then(() => pool.query(query)) };
     return {
-      saver: (options) => new PostgresSaver(pool, { ...options, tablePrefix }),
-      backend: () => new PostgresBackend(pool, table),
-      dispose: () => pool.query(`DROP TABLE IF EXISTS ${table.name}`),
+      saver: (options) => new PostgresSaver(client, { ...options, tablePrefix }),
+      backend: () => new PostgresBackend(client, table),
+      dispose: () => client.query(`DROP TABLE ${table.name}`),
     };
   });
 }
