@@ -25,7 +25,7 @@ export class PostgresBackend implements Backend {
 
   async commit(commit: Commit): Promise<boolean> {
     const [row] = await this.#run(commitStatements(this.#table, commit));
-    return row?.[0] === "t";
+    return row?.[0] === "true";
   }
 
   classify(error: unknown): "passing" | "full" | "permanent" {

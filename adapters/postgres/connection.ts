@@ -21,7 +21,7 @@ const SETTINGS = [
   ...["enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin", "enable_sort", "jit"].map(
     (setting) => `SET LOCAL ${setting} = off`,
   ),
-].join("; ");
+];
 
 /** Overrides the type parsers that the application has set. */
 const AS_TEXT = { getTypeParser: () => (value: string) => value };
@@ -49,12 +49,12 @@ export class Connection {
   }
 
   /**
-   * Resolves to the rows of the last statement, after one round trip. Postgres runs the statements of one query as a
+   * Resolves to the rows of the first statement, after one round trip. Postgres runs the statements of one query as a
    * transaction. With BEGIN, an error would leave that transaction open, and the connection unusable.
    */
   run(statements: readonly string[]): Promise<TextRow[]> {
     const client = this.#client;
-    const send = (): Promise<TextRow[]> => this.#send([SETTINGS, ...statements].join(";\n"));
+    const send = (): Promise<TextRow[]> => this.#send([...SETTINGS, ...statements].join(";\n"));
     if (!isSingleClient(client)) return send();
     // pg has deprecated a client's own queue.
     const result = (lastQueries.get(client) ?? Promise.resolve()).then(send);
@@ -68,6 +68,6 @@ export class Connection {
     // The application's rollback would undo a commit that has resolved.
     if (status === "T" || status === "E") throw new InTransactionError();
     const results = await this.#client.query({ text, rowMode: "array", types: AS_TEXT });
-    return (results as { rows: TextRow[] }[]).at(-1)!.rows;
+    return (results as { rows: TextRow[] }[])[SETTINGS.length]!.rows;
   }
 }

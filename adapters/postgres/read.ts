@@ -5,7 +5,7 @@ import type { ReadRequest, ReadResult, Row, Scan } from "../../src/backend/backe
 import { compareKeys } from "../../src/backend/keys.js";
 import type { TextRow } from "./connection.js";
 import { text, values } from "./literals.js";
-import { HAS_KEY, IN_RANGE, primaryKey, type Table } from "./table.js";
+import { IN_RANGE, primaryKey, type Table } from "./table.js";
 
 /** `slot` is an index into the request's scans if `key` is set, and into its keys otherwise. */
 type FoundRow = readonly [slot: string, key: string | null, hex: string];
@@ -37,7 +37,7 @@ function keyQuery({ name }: Table, keys: readonly string[]): string[] {
   if (keys.length === 0) return [];
   return [
     `SELECT r.slot, NULL, t.value FROM (${values(keys.map((key, slot) => `${slot}, ${primaryKey(key)}`))}) r (slot, key, digest),
-      LATERAL (SELECT t.value FROM ${name} t WHERE ${HAS_KEY} LIMIT 1) t`,
+      LATERAL (SELECT t.value FROM ${name} t WHERE t.key = r.key AND t.digest = r.digest LIMIT 1) t`,
   ];
 }
 

@@ -53,10 +53,19 @@ export function grants({ schema, name }: Table): string {
   return `GRANT USAGE ON SCHEMA ${schema} TO <role>; GRANT SELECT, INSERT, UPDATE, DELETE ON ${name} TO <role>`;
 }
 
+/** The value of the column `key`. */
+export function indexedPart(key: string): string {
+  return text(key.slice(0, INDEXED_LENGTH));
+}
+
+function digest(key: string): string {
+  const tail = key.slice(INDEXED_LENGTH);
+  return tail ? `sha256(convert_to(${text(tail)}, 'UTF8'))` : "''::bytea";
+}
+
 /** The values of the columns `key` and `digest`. */
 export function primaryKey(key: string): string {
-  const tail = key.slice(INDEXED_LENGTH);
-  return `${text(key.slice(0, INDEXED_LENGTH))}, ${tail ? `sha256(convert_to(${text(tail)}, 'UTF8'))` : "''::bytea"}`;
+  return `${indexedPart(key)}, ${digest(key)}`;
 }
 
 /** The values of the columns `key`, `digest` and `tail`. */
@@ -64,8 +73,9 @@ export function keyColumns(key: string): string {
   return `${primaryKey(key)}, ${text(key.slice(INDEXED_LENGTH))}`;
 }
 
-/** Whether the row `t` has the primary key of `r`. */
-export const HAS_KEY: string = "t.key = r.key AND t.digest = r.digest";
+export function hasKey(key: string): string {
+  return `key = ${indexedPart(key)} AND digest = ${digest(key)}`;
+}
 
 /** Whether the row `t` is in the range from `r.start` to `r.stop`. The first condition is for the index. */
 export const IN_RANGE: string = `t.key BETWEEN left(r.start, ${INDEXED_LENGTH}) AND left(r.stop, ${INDEXED_LENGTH})

@@ -46,7 +46,12 @@ describe("the table", () => {
   it("is made in the schema and with the prefix that are named, and each is a store of its own", async () => {
     const pool = testPool(await newDatabase());
     const odd = `It's "é" $$ \\; --`;
-    const places = [{ schema: null, tablePrefix: null }, { schema: odd }, { schema: "Public" }, { tablePrefix: "A".repeat(48) }];
+    const places = [
+      { schema: null, tablePrefix: null },
+      { schema: odd },
+      { schema: "Public" },
+      { tablePrefix: "A".repeat(48) },
+    ];
     for (const [i, place] of places.entries()) {
       const saver = new PostgresSaver(pool, place);
       expect(await notebook(saver).add(i)).toEqual([i]);
