@@ -21,7 +21,9 @@ describe.each(["read committed", "repeatable read", "serializable"])("with %s as
     /** Starts a commit that keeps its locks until `finish`. */
     async function begin(parts) {
       const client = await testClient({ options });
-      const held = { query: (config) => client.query({ ...config, text: `BEGIN; ${config.text}` }) };
+      await client.query("BEGIN");
+      // The wrapper hides the open transaction, which the backend would refuse.
+      const held = { query: (config) => client.query(config) };
       const accepted = commit(new PostgresBackend(held, table), parts);
       return {
         accepted,
