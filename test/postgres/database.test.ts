@@ -57,7 +57,7 @@ describe("the table", () => {
       expect(await notebook(saver).add(i)).toEqual([i]);
       await notebook(saver, "other").add(i);
       await saver.deleteThread("other");
-      expect(await notebook(saver, "other").read()).toEqual([]);
+      expect(await saver.getTuple({ configurable: { thread_id: "other" } })).toBeUndefined();
     }
     const expected = ["public", odd, "Public"].map((schema) => `${schema}.langgraph_checkpoint_rows`);
     expect(new Set(await tablesIn(pool))).toEqual(new Set([...expected, `public.${"a".repeat(48)}checkpoint_rows`]));

@@ -1,0 +1,4 @@
+import { runShareOfRemainingSuites } from "../support/run-suites.js";
+import { postgresHarness } from "./harness.js";
+
+runShareOfRemainingSuites(postgresHarness(), 7, 8);
