@@ -1,0 +1,1 @@
+export function condaProgram(environment: string, program: string): string;
