@@ -1,4 +1,4 @@
 import { runShareOfRemainingSuites } from "../support/run-suites.js";
 import { postgresHarness } from "./harness.js";
 
-runShareOfRemainingSuites(postgresHarness(), 1, 8);
+runShareOfRemainingSuites(postgresHarness(), 1, 5);

@@ -1,4 +1,4 @@
 import { runShareOfRemainingSuites } from "../support/run-suites.js";
 import { postgresHarness } from "./harness.js";
 
-runShareOfRemainingSuites(postgresHarness(), 3, 8);
+runShareOfRemainingSuites(postgresHarness(), 3, 5);

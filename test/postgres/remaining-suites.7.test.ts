@@ -1,4 +1,0 @@
-import { runShareOfRemainingSuites } from "../support/run-suites.js";
-import { postgresHarness } from "./harness.js";
-
-runShareOfRemainingSuites(postgresHarness(), 7, 8);
