@@ -159,15 +159,17 @@ export class Calls {
     const name = (error: unknown): never => {
       throw inThread(error, threadId);
     };
+    let hasRun = wish === "recover";
     const result = ticket.result
-      .then(
-        (done) => (done.thrown ? { ...done, thrown: { error: inThread(done.thrown.error, threadId) } } : done),
-        name,
-      )
+      .then((done) => {
+        hasRun ||= Boolean(done.ending ?? done.isWaiting);
+        return done.thrown ? { ...done, thrown: { error: inThread(done.thrown.error, threadId) } } : done;
+      }, name)
       .finally(() => {
         config.signal?.removeEventListener("abort", forward);
         this.#open.delete(call);
-        this.timer.afterCall(config);
+        // A call that is refused must not lend its config to the run that waits.
+        if (hasRun) this.timer.afterCall(config);
       });
     const call = { id: ticket.id, abort, accepted: ticket.accepted.catch(name), result };
     call.accepted.catch(() => {});

@@ -102,6 +102,8 @@ export class Background {
       const { scheduled } = noteOf(threadId, head);
       const timed = await continueTimed(host, threadId, head, { config, signal, streamTo });
       ran = timed ?? ran;
+      // A run that is refused leaves its thread as it was, and so still due.
+      if (timed?.thrown) return { ...worked, ran };
       if (!timed && !(isDue(scheduled?.due) && (await this.startDue?.(threadId, time)))) return { ...worked, ran };
     }
   }

@@ -26,7 +26,7 @@ import { continuesWork, type RunRequest, withoutOwnOptions } from "./request.js"
 import { errorFrom, runErrorOf } from "./results.js";
 import { claimWork } from "./shared-step.js";
 import { leftoverOf, planStep } from "./state/plan.js";
-import { CRASH_LOOP, type GraphState, graphStateOf, holdsSchedules, openPauses } from "./state/status.js";
+import { CRASH_LOOP, type GraphState, graphStateOf, holdsSchedules, MISSING_NODE, openPauses } from "./state/status.js";
 import { dueOf } from "./state/waits.js";
 import type { Submission } from "./submission.js";
 import { upgrade } from "./upgrade.js";
@@ -88,12 +88,15 @@ class Claimant {
     const mustQueue = own !== undefined && !own.run;
     if (own?.firing && (current || !isNext)) return "idle";
     if (!current) return isNext ? this.#startOwn(own) : mustQueue ? "busy" : this.#startQueued(queue[0]);
+    if (!current.cancel && this.#host.leavesToOther(current.graph)) return "busy";
 
     const context = await this.#host.contextOf(this.#threadId, this.#stored?.head, current);
     const state = await graphStateOf(context, this.#stored);
     if (!current.cancel && (current.phase === "waiting" || state.status.state === "waiting")) {
       // The run goes on by itself, so there is nothing to resume.
       if (mustQueue) return own.request.ifUnfinished && !own.cancel ? "idle" : "busy";
+      // Its graph is one that only `durableThread` has.
+      if (!own && this.#host.serving && !current.served && state.status.error?.name === MISSING_NODE) return "busy";
       const isAsLeft = current.phase === "waiting" && state.status.state === "waiting";
       return isAsLeft && !this.#lacksGraph(current)
         ? this.#wake(context, state, current)
@@ -112,7 +115,7 @@ class Claimant {
   async #startOwn(own: Submission, crashed?: Run, known?: GraphState): Promise<Decision | "idle" | "left"> {
     const { context, request, config, untracked, run } = own;
     const state = known ?? (await graphStateOf(context, this.#stored));
-    if (own.firing && !request.isTimed && holdsSchedules(state.status)) return "idle";
+    if (own.firing && !request.isTimed && holdsSchedules(state.status, this.#stored?.note)) return "idle";
     const endCrashed = crashed && (await endStep(context, crashed, endOfCrashed(state)));
     try {
       const start = await this.#start(context, state, request, run ?? { ...own.fields, cancel: own.cancel });
@@ -223,7 +226,15 @@ class Claimant {
       removeEvents(change, events);
     };
     const job = { context, plan, found: state, retry, isWoken: true };
-    return { change, job: { ...job, ...(await this.#forOthersRun(run, await this.#requestOf(context, run))) } };
+    try {
+      return { change, job: { ...job, ...(await this.#forOthersRun(run, await this.#requestOf(context, run))) } };
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      // The application gives it no context. Its events stay, for a run that resumes it.
+      const failure = runErrorOf(inThread(this.#host.serving?.shown(error) ?? error, this.#threadId));
+      const end = { outcome: "failed", error: failure, plan: leftoverOf(state.plan), leaves: "failed" } as const;
+      return { change: await endStep(context, run, end) };
+    }
   }
 
   #lacksGraph({ served, graph }: Run): boolean {

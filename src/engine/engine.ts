@@ -14,6 +14,7 @@ import {
   type Note,
   noteOf,
   readRun,
+  releaseSchedules,
   readThread,
   type Run,
   runsIn,
@@ -285,6 +286,8 @@ export class Engine {
     };
     const fence: Fence = { threadId, token: NO_RUN, check };
     const configurable = { ...config.configurable, thread_id: threadId, [FENCE_KEY]: fence };
-    return compiledOf(graph).updateState({ ...config, configurable }, values, asNode);
+    const updated = await compiledOf(graph).updateState({ ...config, configurable }, values, asNode);
+    await releaseSchedules(threads, threadId);
+    return updated;
   }
 }

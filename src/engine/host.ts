@@ -10,6 +10,7 @@ import type { Head } from "../threads/index.js";
 import type { RunContext, ThreadContext } from "./context.js";
 import { graphOfThread, type Graphs, namesFor } from "./graphs.js";
 import { LABELS_KEY, type RunRequest, type StoredConfig } from "./request.js";
+import { schedulerOf } from "./time/scheduler.js";
 
 /** The options that `durableThread` and `agentServer` share. */
 export interface RunOptions {
@@ -95,6 +96,15 @@ export class Host {
   report(threadId: string): void {
     const { serving } = this;
     if (serving?.reports) serving.keepAlive(serving.reports.deliver(threadId));
+  }
+
+  /** Whether a graph's work is for another server of the same saver. */
+  leavesToOther(graph: string | undefined): boolean {
+    return (
+      this.serving !== undefined &&
+      !this.graphs.has(graph as string) &&
+      schedulerOf(this.thread("").threads).serves(graph)
+    );
   }
 
   /** A thread with the graph of this name. An engine that does not serve has one graph for every run. */

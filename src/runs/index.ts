@@ -38,6 +38,7 @@ export {
   holdSchedules,
   listSchedules,
   planSchedule,
+  releaseSchedules,
   type Schedule,
   type ScheduleChange,
   ScheduleChangedError,

@@ -75,10 +75,13 @@ export function arrivedLease(
   head: Head,
   arrived: PortableRun | undefined,
   put: (key: string, wire: Wire) => number | undefined,
+  before: Head | null | undefined,
 ): Lease | undefined {
-  const { run: crashed, queue, count, assistant, chunks, old, keys: hashes, inbox, ...local } = noteOf(threadId, head);
+  const { run: crashed, queue, count, assistant, chunks, old, keys: hashes } = noteOf(threadId, head);
+  // Events and schedules stay with the id, even if a whole thread takes the place of this one.
+  const { inbox, ...local } = noteOf(threadId, before);
   const scheduled = released(local.scheduled);
-  if (!arrived && !head.lease) return undefined;
+  if (!arrived && !head.lease && !inbox && !scheduled) return undefined;
   const { state, error, plan, pendingInput, forks } = arrived ?? {};
   const keys = new ThreadKeys(head.incarnation);
   const run = crashed && next(crashed, { type: "end", outcome: "cancelled" }, now());

@@ -143,7 +143,7 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
     },
   };
   engine.serveSchedules((threadId, time) => startDue(server, threadId, time));
-  scheduler.serve({ recover: agent.recover, onError: settings.onError });
+  scheduler.serve({ graphs: [...engine.host.graphs.keys()], recover: agent.recover, onError: settings.onError });
   return [agent, remote];
 }
 

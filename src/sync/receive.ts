@@ -27,7 +27,7 @@ export async function receive(
   const arrival: Arrival = {
     fields,
     claimant,
-    planRun: (head, put, isLast) => arrivedLease(side.threadId, head, isLast ? run : undefined, put),
+    planRun: (head, put, isLast) => arrivedLease(side.threadId, head, isLast ? run : undefined, put, side.head),
     hasOwnInput: hasInput(side.run),
     bringsInput: hasInput(run),
     firstQueued: side.firstQueued,

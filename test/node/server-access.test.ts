@@ -101,7 +101,7 @@ const ROUTES: Record<string, [actions: string[], body?: unknown, path?: string][
   "GET /threads/:thread/stream": [[["thread.read"]]],
   "POST /runs/cancel": [
     [["run.cancel t"], { thread_id: "t", status: "all" }],
-    [["run.cancel"], { status: "all" }],
+    [["run.cancel", "run.cancel t"], { status: "all" }],
   ],
   "POST /runs": [[["run.create *", "thread.create *"], RUN]],
   "POST /runs/batch": [

@@ -1,4 +1,4 @@
-// Each export is a function of a Harness, and runs on all five adapters. support/run-suites.ts says in which command.
+// Each export is a function of a Harness, and runs on every adapter. support/run-suites.ts says in which command.
 export { absentOptionsSuite } from "./absent-options.js";
 export { approvalsSuite } from "./approvals.js";
 export { backendSuite } from "./backend.js";
@@ -75,6 +75,7 @@ export { syncItemsSuite } from "./sync-items.js";
 export { syncOwnersSuite } from "./sync-owners.js";
 export { syncRemovalSuite } from "./sync-removal.js";
 export { syncRunsSuite } from "./sync-runs.js";
+export { syncSchedulesSuite } from "./sync-schedules.js";
 export { syncStepsSuite } from "./sync-steps.js";
 export { syncStreamsSuite } from "./sync-streams.js";
 export { syncSuite } from "./sync.js";

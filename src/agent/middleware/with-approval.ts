@@ -67,8 +67,10 @@ async function invokeIfApproved(
     throw invalidArgument(`${quote(call.name)} needs approval. Call it inside a graph, and pass it the node's config.`);
   const { allowedDecisions = ALL_DECISIONS, argsSchema, description = defaultDescription } = options;
   const text = typeof description === "function" ? await description(call) : description;
-  const reviews = [{ call, allowedDecisions: [...allowedDecisions], argsSchema, description: text }];
   const timeout = timeoutOf(options, use, asked);
+  // A question keeps its timeout, even if a deploy has since ruled out a rejection.
+  const allowed = new Set<DecisionType>(timeout ? [...allowedDecisions, "reject"] : allowedDecisions);
+  const reviews = [{ call, allowedDecisions: [...allowed], argsSchema, description: text }];
   const { answer, position } = ask<HITLResponse>(config, requestFor(reviews), {
     responseSchema: responseSchema(reviews, actionSchema(tool)),
     key,

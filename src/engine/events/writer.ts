@@ -7,7 +7,7 @@ import { deleteLogLater, type Hold, LogAppender, type SegmentStart } from "../..
 import type { Tuple } from "../../threads/index.js";
 import type { RunContext } from "../context.js";
 import type { Interrupt } from "../state/steps.js";
-import { withoutWaits } from "../state/waits.js";
+import { isOfWaitTask, WAIT_TASK, withoutWaits } from "../state/waits.js";
 import { chunksOf } from "./chunks.js";
 import { withCopies } from "./copies.js";
 import { Drafts, stepCheckpoint } from "./drafts.js";
@@ -32,6 +32,8 @@ interface Earlier {
 }
 
 function withoutWaitsIn(chunk: Chunk): Chunk | undefined {
+  if (isOfWaitTask(chunk) || isOfWaitTask(chunk.data) || chunk.namespace.at(-1)?.startsWith(WAIT_TASK))
+    return undefined;
   if ((chunk.mode !== "values" && chunk.mode !== "updates") || Array.isArray(chunk.data)) return chunk;
   const data = withoutWaits(chunk.data);
   return data === chunk.data ? chunk : data === undefined ? undefined : { ...chunk, data };

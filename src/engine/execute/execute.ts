@@ -134,9 +134,25 @@ class Executor {
 
   readonly #endWith = async (commit: SharedCommit): Promise<void> => {
     const { context, hold } = this.#job;
-    this.#sharedEnd = hold.change(async (change) => (await endStep(context, hold.run, FINISHED))(change), commit);
+    this.#sharedEnd = hold
+      .change(async (change) => (await endStep(context, hold.run, FINISHED))(change), commit)
+      .catch((error: unknown) => this.#endedDespite(error));
     await this.#sharedEnd;
   };
+
+  /** A commit that seemed to fail may have ended the run, and so its retry finds the lease gone. */
+  async #endedDespite(error: unknown): Promise<Ending> {
+    const { hold } = this.#job;
+    const stored = hasCode(error, "lease_lost") ? await this.#storedEnding() : undefined;
+    if (stored?.run.outcome !== "finished" || stored.run.owner !== hold.run.owner) throw error;
+    hold.noteFailure(error);
+    return stored;
+  }
+
+  #storedEnding(): Promise<Ending | undefined> {
+    const { context, hold } = this.#job;
+    return readEnding(context, { number: hold.run.number, incarnation: hold.head.incarnation }).catch(() => undefined);
+  }
 
   /** A run that has finished gives its result, even if its caller's signal has come too late to stop it. */
   async #finished(ending: Ending, own: Omit<Result, "ending">): Promise<Omit<Result, "ending">> {
@@ -194,8 +210,7 @@ class Executor {
     const { context, hold } = this.#job;
     const lost: unknown = hold.lost.aborted ? hold.lost.reason : error;
     if (!hasCode(lost, "lease_lost")) return { thrown: { error } };
-    const target = { number: hold.run.number, incarnation: hold.head.incarnation };
-    const stored = await readEnding(context, target).catch(() => undefined);
+    const stored = await this.#storedEnding();
     if (stored && wasCancelled(stored.run))
       return { thrown: { error: abortedError(context.threadId, stored.run, lost) } };
     return "value" in own || own.thrown ? own : { thrown: { error: lost } };

@@ -2,7 +2,7 @@ import type { StateSnapshot } from "@langchain/langgraph/web";
 import { hashOf } from "../../codec/data.js";
 import { loadTuple } from "../../langgraph/tuples.js";
 import { missingNodeMessage, stateOf } from "../../pregel/index.js";
-import { leftOf, type ReadOptions, readThread, type RunError, type StoredThread } from "../../runs/index.js";
+import { leftOf, type Note, type ReadOptions, readThread, type RunError, type StoredThread } from "../../runs/index.js";
 import type { StoredHead } from "../../threads/index.js";
 import type { RunContext } from "../context.js";
 import { atBreakpoint } from "./breakpoints.js";
@@ -56,8 +56,9 @@ export function statusOf(state: ThreadState, error?: RunError): ThreadStatus {
 }
 
 /** A run that starts by the clock never supersedes what a person, or another store, is yet to go on with. */
-export function holdsSchedules({ state, interrupts }: ThreadStatus): boolean {
-  return interrupts.length > 0 || state === "paused" || state === "waiting";
+export function holdsSchedules({ state, interrupts }: ThreadStatus, note: Note | undefined): boolean {
+  // A thread that has only been given messages by `updateState` reads as paused too.
+  return interrupts.length > 0 || state === "waiting" || (state === "paused" && Boolean(note?.count));
 }
 
 /** The errors whose messages are this package's own, although they have no code. */

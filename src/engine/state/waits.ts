@@ -59,10 +59,17 @@ export async function arrivedAnswers(
   return { answers, events };
 }
 
+export function isOfWaitTask(data: unknown): boolean {
+  const fields = Object(data) as { name?: unknown; node?: unknown; payload?: { name?: unknown } };
+  return (
+    WAIT_TASK in fields || fields.name === WAIT_TASK || fields.node === WAIT_TASK || fields.payload?.name === WAIT_TASK
+  );
+}
+
 /** A graph's output, or a chunk of its stream, without the waits among its interrupts. Nothing, if it has no more. */
 export function withoutWaits<T>(chunk: T): T | undefined {
   const data: unknown = Array.isArray(chunk) ? chunk.at(-1) : chunk;
-  if (WAIT_TASK in Object(data)) return undefined;
+  if (isOfWaitTask(data)) return undefined;
   const raised = (data as { [INTERRUPT]?: unknown } | null | undefined)?.[INTERRUPT];
   if (!Array.isArray(raised) || !raised.some(isWait)) return chunk;
   const { [INTERRUPT]: _, ...state } = data as Record<string, unknown>;

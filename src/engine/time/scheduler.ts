@@ -12,16 +12,19 @@ const MAX_AT_ONCE = 16;
 const TIMER = "";
 
 export interface Worker {
+  readonly graphs: readonly string[];
   /** Does all that is due on a thread. */
   readonly recover: (threadId: string) => Promise<void>;
   readonly onError: (error: unknown) => void;
 }
 
-/** Gives what is due in a store's index to the saver's latest server: when asked, and where timers last, by itself. */
+/** Gives what is due in a store's index to the saver's servers: when asked, and where timers last, by itself. */
 export class Scheduler {
   readonly #threads: ThreadStore;
   /** By the keys of their entries. */
   readonly #working = new Map<string, Promise<void>>();
+  /** The latest server for each set of graphs, and the latest of all. */
+  readonly #workers = new Map<string, Worker>();
   #worker!: Worker;
   #unsubscribe: (() => void) | undefined;
   #poll: ReturnType<typeof setTimeout> | undefined;
@@ -35,10 +38,15 @@ export class Scheduler {
   }
 
   serve(worker: Worker): void {
-    this.#worker = worker;
+    this.#workers.set(JSON.stringify(worker.graphs), (this.#worker = worker));
     if (!keepsTimers() || this.#isWatching) return;
     this.#threads.beforeClose.add(this.#stop);
     this.#poll ??= setIdleTimeout(() => this.#watch(), 0);
+  }
+
+  /** Whether any server of this saver has a graph. The others then leave its work alone, and do not fail it. */
+  serves(graph: string | undefined): boolean {
+    return [...this.#workers.values()].some(({ graphs }) => graphs.includes(graph as string));
   }
 
   beginRequest(): void {
@@ -95,7 +103,7 @@ export class Scheduler {
       // As during prerendering. If a request comes, it gets the error, and starts the watch again.
       if (isFirst && !hasCode(error, "storage_failed")) return this.#stop();
       if (!isFirst) this.#worker.onError(error);
-      return this.#lookAgain(isFirst ? undefined : now() + RETRY_MS);
+      return this.#lookAgain(now() + RETRY_MS);
     };
     void look()
       .finally(() => (this.#isLooking = false))
@@ -147,7 +155,7 @@ export class Scheduler {
   }
 
   async #work({ key, time, threadId }: DueEntry): Promise<void> {
-    await this.#worker.recover(threadId);
+    for (const { recover } of this.#workers.values()) await recover(threadId);
     if (!threadId || this.#threads.cache.of(threadId).head?.lease?.due === time) return;
     // The deletion of a damaged thread cannot find its entry.
     const { records } = this.#threads.internals.session;

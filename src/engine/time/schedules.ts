@@ -1,6 +1,5 @@
 import { now } from "../../base/clock.js";
 import {
-  earliest,
   hasUnfinished,
   holdSchedules,
   isResting,
@@ -58,13 +57,12 @@ export class Schedules {
   /** Whether a run can start on a thread now, or is `busy` until its runs have ended, or is `held` for some time. */
   turnAt({ context: { threadId }, head, status }: ThreadView): "free" | "busy" | "held" {
     if (hasUnfinished(threadId, head)) return isResting(threadId, head) ? "held" : "busy";
-    return holdsSchedules(status) ? "held" : "free";
+    return holdsSchedules(status, noteOf(threadId, head)) ? "held" : "free";
   }
 
-  /** Leaves a held thread's schedules alone until a run ends, or until the next of them that is not due yet. */
+  /** Leaves a thread's schedules alone until a run ends, or until the next of them that is not due yet. */
   async hold({ context: { threadId }, head }: ThreadView, all: readonly StoredSchedule[]): Promise<void> {
-    const later = earliest(...all.map(({ due }) => (due !== undefined && due > now() ? due : undefined)));
-    if (head) await holdSchedules(this.#threads, threadId, head, later);
+    if (head) await holdSchedules(this.#threads, threadId, head, all);
   }
 
   /** Runs a schedule's run to its end or its first wait. Resolves to `false` if the thread was not free after all. */

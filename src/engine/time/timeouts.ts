@@ -15,6 +15,7 @@ export async function continueTimed(host: Host, threadId: string, seen: Head, ca
   // Something other than a run may have moved the thread on, and left its due time behind.
   const isLeftBehind = !timed && isDue(noteOf(threadId, seen).left?.timed?.due);
   if (hasUnfinished(threadId, seen) || !(isLeftBehind || isDue(timed?.due))) return undefined;
+  if (host.leavesToOther(noteOf(threadId, seen).left?.graph)) return undefined;
   const graph = await host.graphOf(threadId, seen);
   const context = host.named(threadId, graph);
   const { head, root, plan, status } = await readGraphState(context);

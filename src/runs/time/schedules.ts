@@ -11,8 +11,9 @@ import { plainRow } from "../../storage/rows.js";
 import { DUE_NOTICE, dueKey, type Head, pendingKey, type ThreadStore } from "../../threads/index.js";
 import { sameHead } from "../backend-lock.js";
 import { changeRuns, type RunChange } from "../change.js";
+import { noteOf } from "../note.js";
 import { supervised } from "../supervision.js";
-import { earliest } from "./due.js";
+import { earliest, released } from "./due.js";
 import { boundedRow } from "./rows.js";
 
 // The runs that are to start at a later time. A schedule gets a run's record and number only then, since those go by turn.
@@ -141,16 +142,27 @@ export function holdSchedules(
   threads: ThreadStore,
   threadId: string,
   seen: Head,
-  later: number | undefined,
+  all: readonly Schedule[],
 ): Promise<void> {
+  const due = Math.min(now() + HOLD_MS, ...all.flatMap(({ due = 0 }) => (due > now() ? due : [])));
   return threads.mutate(threadId, async (tx) => {
     if (!sameHead(tx.snapshot?.head, seen)) return tx.abandon();
     await changeRuns(tx, (change) => {
       const { scheduled } = change.note;
-      change.note = {
-        ...change.note,
-        scheduled: scheduled && { ...scheduled, due: Math.min(now() + HOLD_MS, later ?? Infinity) },
-      };
+      // The copy that a conflict makes has its thread's note, and none of its schedules.
+      change.note = { ...change.note, scheduled: scheduled && all.length > 0 ? { ...scheduled, due } : undefined };
     });
   });
+}
+
+/** Makes a thread's schedules due again, after something other than a run may have ended what held them back. */
+export async function releaseSchedules(threads: ThreadStore, threadId: string): Promise<void> {
+  const { scheduled } = noteOf(threadId, threads.cache.of(threadId).head);
+  if (scheduled?.due === scheduled?.first) return;
+  const release = (change: RunChange): void => {
+    change.note = { ...change.note, scheduled: released(change.note.scheduled) };
+  };
+  await supervised(threads, () =>
+    threads.mutate(threadId, (tx) => (tx.snapshot ? changeRuns(tx, release) : tx.abandon())),
+  );
 }

@@ -1,6 +1,7 @@
 import { type Engine, type RunEvent, runEvents, type RunInfo } from "../../engine/index.js";
 import type { Audience } from "../audience/audience.js";
 import { shownEvents } from "../audience/events.js";
+import { cancelRuns } from "../schedules/delayed.js";
 import { noteDeparture } from "./departures.js";
 import type { FrameOptions } from "./frames.js";
 import type { ClassicRequest } from "./request.js";
@@ -15,7 +16,7 @@ export function eventsFor(
   { cancelOnDisconnect, signal, forResult }: { cancelOnDisconnect: boolean; signal: AbortSignal; forResult: boolean },
 ): AsyncIterable<RunEvent> {
   const cancel = (): void =>
-    engine.host.serving?.keepAlive(engine.cancel(run.threadId, ({ id }) => id === run.id, "close"));
+    engine.host.serving?.keepAlive(cancelRuns(engine, run.threadId, ({ id }) => id === run.id, "close"));
   signal.addEventListener("abort", cancelOnDisconnect ? cancel : () => noteDeparture(run.id));
   return shownEvents(audience, runEvents(engine, run, { signal }, forResult));
 }

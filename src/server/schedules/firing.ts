@@ -1,3 +1,4 @@
+import { now } from "../../base/clock.js";
 import { CheckpointError } from "../../base/errors.js";
 import {
   type Order,
@@ -16,6 +17,9 @@ import { assistantFor, orderOf } from "../run-order.js";
 import { nextTime } from "./cron-time.js";
 import { endDelayed } from "./delayed.js";
 import { cleanupOf, type Cron, type Delayed, jobOf, scheduleOf } from "./stored.js";
+
+/** How long after its cron's end a firing that is late still starts. */
+const LAST_CALL_MS = 60 * 60 * 1000;
 
 type Due = StoredSchedule & { readonly due: number };
 
@@ -52,6 +56,9 @@ class Firing {
     const { engine } = server;
     const { id, due } = this.#schedule;
     const job = this.#job;
+    if (engine.host.leavesToOther(job.kind === "run" ? job.shown.graph : job.body.assistant_id)) return false;
+    if (job.kind === "cron" && now() > (job.endTime ?? Infinity) + LAST_CALL_MS)
+      return this.#skip(new CheckpointError("refused", "Its cron has ended."));
     const threadId = this.#schedule.threadId || (await uuidOf(["thread", id, due]));
     const spec = { ...specOfBody(job.body, server), createsThread: !view };
     const strategy = view?.isBusy ? spec.strategy : "enqueue";
@@ -108,7 +115,14 @@ const starting = /* @__PURE__ */ new WeakMap<ServerContext, Map<string, Promise<
 function start(server: ServerContext, schedule: Due, job: Cron | Delayed, view?: ThreadView): Promise<boolean> {
   const own = starting.get(server) ?? new Map<string, Promise<boolean>>();
   const key = `${schedule.id} ${schedule.due}`;
-  const firing = own.get(key) ?? new Firing(server, schedule, job).start(view).finally(() => own.delete(key));
+  // One that fails stays due, and holds up no other.
+  const onError = (error: unknown): false => (server.settings.onError(error), false);
+  const firing =
+    own.get(key) ??
+    new Firing(server, schedule, job)
+      .start(view)
+      .catch(onError)
+      .finally(() => own.delete(key));
   starting.set(server, own.set(key, firing));
   return firing;
 }
@@ -124,7 +138,7 @@ export async function startDue(server: ServerContext, threadId: string, time: nu
     if (job.kind !== "cleanup" && (await start(server, schedule, job, view))) return true;
     if (job.kind === "cleanup" && turn === "free") return engine.deleteThread(threadId).then(() => false);
   }
-  if (turn === "held") await engine.schedules.hold(view, all);
+  if (turn === "held" || all.length === 0) await engine.schedules.hold(view, all);
   return false;
 }
 
@@ -132,7 +146,7 @@ export async function startDue(server: ServerContext, threadId: string, time: nu
 export async function startThreadless(server: ServerContext, time: number, oneByOne: boolean): Promise<void> {
   const firings: Promise<unknown>[] = [];
   for (const schedule of (await server.engine.schedules.timed("")).filter(({ due }) => due <= time)) {
-    const firing = start(server, schedule, jobOf(schedule) as Cron).catch(server.settings.onError);
+    const firing = start(server, schedule, jobOf(schedule) as Cron);
     firings.push(firing);
     if (oneByOne) await firing;
   }
