@@ -101,7 +101,7 @@ export interface Backend {
    * For a store that allows a request only `limit` calls, and so gets a backend for each request. `used` counts this
    * backend's calls. A server ends its streams before the limit, and their clients open them again.
    */
-  readonly quota?: { readonly used: number; readonly limit: number } | undefined;
+  readonly quota?: { used: number; readonly limit: number } | undefined;
   /**
    * Calls the listener when the page may be about to unload, so that a run does not record the failures that this
    * causes. Returns the function that stops listening.

@@ -10,6 +10,24 @@ const RUN_QUERIES = 37;
 /** Ends a stream whose request is running out of queries. Its client opens another, which starts with all of them. */
 export class OutOfQueries extends Error {}
 
+/** Whether a store's request has the queries for another run. */
+export function hasQueriesForRun({ backend }: ThreadStore): boolean {
+  const { limit = Infinity, used = 0 } = backend.shared.quota ?? {};
+  return limit - used >= RUN_QUERIES;
+}
+
+/** Runs a task on another saver of the same request, so that both count the queries of both. */
+export async function sharingQueries(
+  own: ThreadStore,
+  other: ThreadStore | undefined,
+  task: () => Promise<void>,
+): Promise<void> {
+  const [ours, theirs] = [own.backend.shared.quota, other?.backend.shared.quota];
+  if (!ours || !theirs || ours === theirs) return task();
+  theirs.used += ours.used;
+  await task().finally(() => (ours.used = theirs.used));
+}
+
 /** The queries that are left to a request, on a store that limits them. */
 export class Allowance {
   /** A hash of the client, while the saver has served only one request. */

@@ -1,7 +1,7 @@
 // The facade of this folder. `durableThread` and `agentServer` are both built on it.
 
 export type { RunError } from "../runs/index.js";
-export { allowanceOf, OutOfQueries } from "./allowance.js";
+export { allowanceOf, sharingQueries, OutOfQueries } from "./allowance.js";
 export { answersById, isInterruptId, stateWhenAsked } from "./bare-answer.js";
 export { Engine, type RunInfo, type ThreadView } from "./engine.js";
 export { changeIdOf, hashOfInterrupts, type ThreadChange } from "./events/changes.js";

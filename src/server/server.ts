@@ -4,7 +4,7 @@ import type { Graph } from "../pregel/index.js";
 import { optionsOf, requireId, unlessEvent } from "../base/arguments.js";
 import { now } from "../base/clock.js";
 import { invalidArgument, quote } from "../base/errors.js";
-import { allowanceOf, schedulerOf } from "../engine/index.js";
+import { allowanceOf, schedulerOf, sharingQueries } from "../engine/index.js";
 import type { Connection } from "../link/connection.js";
 import { KNOWN_HEADER } from "../link/differences.js";
 import { type PlainRequest, requestFrom } from "../link/exchange.js";
@@ -57,6 +57,8 @@ export interface AgentServer<User = unknown> {
    */
   readonly tick: (options?: TickOptions) => Promise<void>;
 }
+
+const storesOf = /* @__PURE__ */ new WeakMap<AgentServer["tick"], ServerContext["core"]["threads"]>();
 
 const EXPOSED_HEADERS = ["Content-Location", "Location", "X-Pagination-Next", "X-Pagination-Total"];
 
@@ -138,10 +140,12 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
       const { serverFor } = optionsOf(unlessEvent(options), "tick", { serverFor: true });
       await scheduler.tick(async (scope) => {
         if (!serverFor) throw invalidArgument(`The scope ${quote(scope)} has work that is due. Give tick a serverFor.`);
-        await (await serverFor(scope)).tick();
+        const other = await serverFor(scope);
+        await sharingQueries(core.threads, storesOf.get(other.tick), () => other.tick());
       });
     },
   };
+  storesOf.set(agent.tick, core.threads);
   engine.serveSchedules((threadId, time) => startDue(server, threadId, time));
   scheduler.serve({ graphs: [...engine.host.graphs.keys()], recover: agent.recover, onError: settings.onError });
   return [agent, remote];

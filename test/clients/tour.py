@@ -107,7 +107,8 @@ async def crons(thread_id):
     api = client.crons
     await call(client.runs.create(thread_id, "agent", input=saying("Later"), after_seconds=3600))
     assert [run["status"] for run in await call(client.runs.list(thread_id))] == ["pending"]
-    daily = await call(api.create("agent", schedule="0 8 * * *", input=saying("Hi"), end_time=datetime(2099, 1, 1)))
+    end = datetime.fromisoformat("2099-01-01T00:00")
+    daily = await call(api.create("agent", schedule="0 8 * * *", input=saying("Hi"), end_time=end))
     own = await call(api.create_for_thread(thread_id, "agent", schedule="0 9 * * 1", input=saying("Hi")))
     assert await call(api.count()) == 2
     assert (await call(api.update(own["cron_id"], enabled=False)))["next_run_date"] is None

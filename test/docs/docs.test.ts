@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { formatWithOptions } from "node:util";
 import { Client } from "@langchain/langgraph-sdk";
+import { D1Saver } from "langgraph-checkpoint-edge/d1";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { syncClient } from "langgraph-checkpoint-edge/sync";
 import { Miniflare } from "miniflare";
@@ -12,6 +13,7 @@ import { beforeAll, expect, it, onTestFinished, vi } from "vitest";
 import { chromiumLaunchOptions } from "../../scripts/chromium.js";
 import { entries, ROOT } from "../../scripts/entries.js";
 import { attempt, tool } from "../package/workspace.js";
+import { serve, userInput } from "../support/server.js";
 import { bundleExample, EXAMPLES, FOLDER, PAGES, writeExamples } from "./examples.js";
 
 beforeAll(writeExamples);
@@ -143,6 +145,29 @@ it.each([
   await once("one", laptop);
   expect([(await once("one")).pulled, (await once("two")).pulled]).toEqual([["chat"], []]);
   await expect(once("none")).rejects.toMatchObject({ code: "refused", status: 401 });
+});
+
+it("has a cron job that starts what is due in each scope, within a request's queries", async () => {
+  const worker = await workerOf("cron-worker.ts", { d1Databases: ["DB"] });
+  const database = await worker.getD1Database("DB");
+  const scopes = ["ann", "bob", "cy", "di", "ed", "flo", "gus", "hal"];
+  for (const scope of scopes) {
+    const saver = new D1Saver(database, { scope });
+    const later = { input: userInput("Hi"), afterSeconds: 1, ifNotExists: "create" };
+    await serve(saver).client.runs.create("t", "agent", later);
+    await saver.close();
+  }
+  const done = async () => {
+    const found = scopes.map((scope) =>
+      new D1Saver(database, { scope }).getTuple({ configurable: { thread_id: "t" } }),
+    );
+    return (await Promise.all(found)).filter((tuple) => tuple?.checkpoint.channel_values.messages?.length === 2).length;
+  };
+  const { scheduled } = await worker.getWorker();
+  await new Promise((resolve) => setTimeout(resolve, 1000));
+  expect(await scheduled()).toMatchObject({ outcome: "ok" });
+  expect(await done()).toSatisfy((count) => count > 0 && count < 4);
+  await expect.poll(async () => (await scheduled(), done()), { timeout: 60_000 }).toBe(scopes.length);
 });
 
 it("has a page that shows the status of its sync", async () => {

@@ -170,6 +170,24 @@ describe("on a clock", { timeout: 100 * HOUR }, () => {
     expect(frames.filter((frame) => JSON.stringify(frame).includes("__wait__"))).toEqual([]);
   });
 
+  it("a stream that opens after an approval's timeout takes the approval back", async () => {
+    const builder = toolNodeGraph([
+      withApproval(
+        payTool(() => "paid"),
+        { timeoutMs: 1000 },
+      ),
+    ]);
+    const server = agentServer({ agent: builder.compile({ checkpointer: newSaver() }) });
+    const { __interrupt__ } = await clientOf(server).runs.wait("t", "agent", {
+      input: callsTo(payments([5])),
+      ifNotExists: "create",
+    });
+    await wait(60_000);
+    const stream = await wire(server.connection).listen();
+    await stream.ended();
+    expect(stream.data("input.answered")).toEqual([{ interrupt_ids: [__interrupt__[0].id] }]);
+  });
+
   it("an open chat shows a delayed run", async () => {
     const { client, server } = serve(new EdgeSaver(new MemoryBackend()));
     await client.runs.create("t", "agent", { input: userInput("Hi"), afterSeconds: 5, ifNotExists: "create" });

@@ -124,6 +124,14 @@ export function serverSchedulesSuite(harness: Harness): void {
       expect(await crons.count()).toBe(0);
     });
 
+    it("takes changes from two servers at once", async () => {
+      const { crons, store } = await setUp();
+      const { cron_id } = await crons.createForThread(THREAD, "agent", { schedule: LEAP_DAY, input: userInput("Hi") });
+      const other = serve(store.saver()).client.crons;
+      await Promise.all([crons.update(cron_id, { enabled: false }), other.update(cron_id, { metadata: { by: 2 } })]);
+      expect(await crons.search()).toMatchObject([{ enabled: false, metadata: { by: 2 } }]);
+    });
+
     it("fires as its user, through beforeRun each time, until its end", async () => {
       const admitted = [];
       const { server, crons, runs, said, ticking, errors } = await setUp({

@@ -40,6 +40,7 @@ import {
 import { type Plan, planStep } from "../state/plan.js";
 import { type GraphState, onlyWaits } from "../state/status.js";
 import type { Step } from "../state/steps.js";
+import { isWait } from "../state/waits.js";
 import { attempt, type Execution, fenced, isStopped, ownState } from "./attempts.js";
 
 // Closing a graph is one `put`: a checkpoint that triggers no node, and in which every tool call has a result.
@@ -239,7 +240,8 @@ export async function closeWork(
 ): Promise<void> {
   if (found.plan.start) await storeInput(run, found.plan);
   const { root, plan, head } = found.plan.start ? await ownState(run) : found;
-  const reason = onlyWaits(root, plan) ? "unanswered" : "cut short";
+  const isAsking = root?.interrupts.some(({ interrupt }) => !isWait(interrupt));
+  const reason = !onlyWaits(root, plan) ? "cut short" : isAsking ? "unanswered" : "waiting";
   const refused = plan.refused ? (plan.sent ?? 1) : undefined;
   const drafts = words?.at === head?.history.latest ? words?.drafts : undefined;
   await closeSubgraphs(run, { reason });

@@ -5,10 +5,11 @@ import { uniqueId } from "../../base/clock.js";
 // its result, and Mistral also refuses a user's message straight after a result.
 
 /** Why a call has no result. */
-export type CloseReason = "unanswered" | "cut short";
+export type CloseReason = "unanswered" | "waiting" | "cut short";
 
 const RESULT_TEXT: Record<CloseReason, string> = {
   unanswered: "This call was cancelled. It was waiting for the user, who moved on without answering.",
+  waiting: "This call was cancelled while it was waiting for a time or an event.",
   "cut short": "This call was cancelled before it returned a result. It may or may not have taken effect.",
 };
 

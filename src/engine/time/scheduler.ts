@@ -2,6 +2,7 @@ import { now } from "../../base/clock.js";
 import { hasCode } from "../../base/errors.js";
 import { dueEntries, type DueEntry, isPerRequest, nextLook, perSaver } from "../../runs/index.js";
 import { DUE_NOTICE, headKey, type ThreadStore } from "../../threads/index.js";
+import { hasQueriesForRun } from "../allowance.js";
 import { keepsTimers, setIdleTimeout, timersOf } from "./timers.js";
 
 const RETRY_MS = 10_000;
@@ -59,11 +60,20 @@ export class Scheduler {
     const { records } = this.#threads.internals.session;
     const time = now();
     const started: Promise<void>[] = [];
-    await this.#startDue(time, (work) => started.push(work));
-    const seen = new Set<string | undefined>();
-    for await (const { scope } of records.backend.scope === undefined ? dueEntries(records, "scopes", time) : []) {
-      if (!seen.has(scope)) started.push((await this.#start(`scope ${scope}`, () => tickScope(scope as string))).work);
-      seen.add(scope);
+    const seen = new Set<string>();
+    for (const index of records.backend.scope === undefined ? (["own", "scopes"] as const) : (["own"] as const)) {
+      for await (const entry of dueEntries(records, index, time)) {
+        const { scope } = entry;
+        const key = scope === undefined ? entry.key : `scope ${scope}`;
+        if (seen.has(key)) continue;
+        seen.add(key);
+        const { work } = await this.#start(key, () => (scope === undefined ? this.#work(entry) : tickScope(scope)));
+        started.push(work);
+        if (!isPerRequest(this.#threads)) continue;
+        // Runs that share a request's queries would all be cut off together.
+        await work;
+        if (!hasQueriesForRun(this.#threads)) return;
+      }
     }
     await Promise.all(started);
   }
@@ -132,19 +142,15 @@ export class Scheduler {
     }, POLL_MS);
   }
 
-  async #startDue(time: number, onStart?: (work: Promise<void>) => void): Promise<void> {
-    for await (const entry of dueEntries(this.#threads.internals.session.records, "own", time)) {
-      const { work } = await this.#start(entry.key, () => this.#work(entry));
-      onStart?.(work);
-    }
+  async #startDue(time: number): Promise<void> {
+    for await (const entry of dueEntries(this.#threads.internals.session.records, "own", time))
+      await this.#start(entry.key, () => this.#work(entry));
   }
 
   /** Resolves once there is room for the task, and it has begun. Its failure holds up no other. */
   async #start(key: string, task: () => Promise<void>): Promise<{ readonly work: Promise<void> }> {
     const working = this.#working;
-    // Runs that share a request's queries would all be cut off together.
-    const room = isPerRequest(this.#threads) ? 1 : MAX_AT_ONCE;
-    while (working.size >= room && !working.has(key)) await Promise.race(working.values());
+    while (working.size >= MAX_AT_ONCE && !working.has(key)) await Promise.race(working.values());
     const work =
       working.get(key) ??
       task()

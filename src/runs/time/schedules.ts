@@ -44,8 +44,9 @@ export type ScheduleChange =
 
 /** Another caller has started, changed or removed the schedule since it was read. */
 export class ScheduleChangedError extends CheckpointError {
-  constructor() {
-    super("conflict", "Its schedule has just been changed.");
+  /** An error that names no thread is replaced by a plain one that does. */
+  constructor(threadId: string) {
+    super("conflict", "Its schedule has just been changed.", { threadId });
   }
 }
 
@@ -102,7 +103,7 @@ export async function planSchedule(threads: ThreadStore, change: RunChange, want
   const all = threadId ? await allOf(records, threadId) : undefined;
   const stored = all ? all.find((each) => each.id === id)?.bytes : (await records.read([keyOf("", id)])).values[0];
   // A commit that seemed to fail may have created it.
-  if (from && !equalBytes(stored, from.bytes)) throw new ScheduleChangedError();
+  if (from && !equalBytes(stored, from.bytes)) throw new ScheduleChangedError(threadId);
   for (const { key } of expect) tx.expect(key, stored);
   for (const key of deletes) tx.delete(key);
   for (const row of puts) tx.putRow(row);
@@ -131,7 +132,7 @@ export function storeSchedule(
     const { expect, deletes, puts } = editsOf(records, wanted);
     do {
       const { values } = await records.read(expect.map(({ key }) => key));
-      if (!equalBytes(values[0], wanted.from?.bytes)) throw new ScheduleChangedError();
+      if (!equalBytes(values[0], wanted.from?.bytes)) throw new ScheduleChangedError(threadId);
     } while (!(await records.commitInFormat({ expect, deletes, puts: await records.seal(puts) })));
     announce(threads);
   });

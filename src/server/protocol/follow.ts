@@ -44,7 +44,8 @@ async function viewOf(
     // A client that opens a stream on an idle thread may have just started its last run, but not if that has no log.
     announce:
       !status || (isReplay ? status.state === "idle" && hasLog : ["idle", "running", "crashed"].includes(status.state)),
-    answered: earlier ? [] : (notes?.answered ?? []),
+    // A client that was cut off may still show these.
+    answered: (notes?.answered ?? []).filter((id) => !status?.interrupts.some((open) => open.id === id)),
     rewinds: run?.strategy === "rollback" || notes?.forks === true,
     stillOpen: isReplay ? status?.interrupts : undefined,
   };
