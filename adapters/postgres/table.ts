@@ -24,7 +24,7 @@ export function tableOf(given?: unknown, prefix?: string): Table {
         `Got ${typeof schema === "string" ? quote(schema) : typeof schema}.`,
     );
   }
-  const name = tableName(prefix);
+  const name = tableName(prefix ?? undefined);
   if (name.length > MAX_NAME_BYTES) {
     throw invalidArgument(
       `In Postgres, tablePrefix must be at most ${MAX_NAME_BYTES - tableName("").length} characters.`,

@@ -8,8 +8,7 @@ export const SQL_LIMITS: BackendLimits = { valueBytes: 256 * 1024, batchBytes: 4
 const VALID_PREFIX = /^(?!sqlite_|_cf_)(?:[a-z_]\w{0,63})?$/i;
 
 /** The name of the saver's table. It is interpolated into SQL, so this check is what prevents injection. */
-export function tableName(given?: unknown): string {
-  const prefix = given ?? "langgraph_";
+export function tableName(prefix: unknown = "langgraph_"): string {
   // SQLite ignores the case of names, so two spellings are one store.
   if (typeof prefix === "string" && VALID_PREFIX.test(prefix)) return `${prefix.toLowerCase()}checkpoint_rows`;
   throw new CheckpointError(

@@ -15,8 +15,11 @@ export function eventsFor(
   run: RunInfo,
   { cancelOnDisconnect, signal, forResult }: { cancelOnDisconnect: boolean; signal: AbortSignal; forResult: boolean },
 ): AsyncIterable<RunEvent> {
+  const picks = ({ id }: Pick<RunInfo, "id">): boolean => id === run.id;
   const cancel = (): void =>
-    engine.host.serving?.keepAlive(cancelRuns(engine, run.threadId, ({ id }) => id === run.id, "close"));
+    engine.host.serving?.keepAlive(
+      run.delayed ? cancelRuns(engine, run.threadId, picks, "close") : engine.cancel(run.threadId, picks, "close"),
+    );
   signal.addEventListener("abort", cancelOnDisconnect ? cancel : () => noteDeparture(run.id));
   return shownEvents(audience, runEvents(engine, run, { signal }, forResult));
 }
