@@ -25,8 +25,8 @@ describe("each firing starts one run", { timeout: 100 * 3_600_000 }, () => {
 it("finds that nothing is due among 10,000 waiting threads in at most 10 rows", { timeout: 300_000 }, async () => {
   const backend = new MemoryBackend();
   const builder = chain({ nap: (config) => sleep(config, 86_400_000) });
-  for (const scope of [undefined, "ann", "bob", "cy"]) {
-    const saver = new EdgeSaver(wrapBackend(backend, { close: undefined }), { scope });
+  for (const options of [{}, { scope: "ann" }, { scope: "bob" }, { scope: "cy" }]) {
+    const saver = new EdgeSaver(wrapBackend(backend, { close: undefined }), options);
     const graph = builder.compile({ checkpointer: saver });
     for (const i of range(2500)) await durableThread(graph, `t${i}`).invoke({});
     await saver.close();
