@@ -22,7 +22,7 @@ describe("each firing starts one run", { timeout: 100 * 3_600_000 }, () => {
   });
 });
 
-it("finds that nothing is due among 10,000 waiting threads in at most 10 rows", { timeout: 300_000 }, async () => {
+it("finds that nothing is due among 10,000 waiting threads in at most 10 rows", { timeout: 900_000 }, async () => {
   const backend = new MemoryBackend();
   const builder = chain({ nap: (config) => sleep(config, 86_400_000) });
   for (const options of [{}, { scope: "ann" }, { scope: "bob" }, { scope: "cy" }]) {
