@@ -5,7 +5,7 @@ export type { Expiry } from "./catalog/delete.js";
 export type { Usage } from "./catalog/usage.js";
 export type { ListedTuple } from "./checkpoints/list.js";
 export type { CheckpointPut, WritesPut } from "./checkpoints/plan.js";
-export { type CheckpointCall, hasPending, type Writer } from "./checkpoints/put.js";
+export type { Writer } from "./checkpoints/put.js";
 export type { Tuple } from "./checkpoints/read.js";
 export type { Problem } from "./integrity/blame.js";
 export type { Verification } from "./integrity/verify.js";

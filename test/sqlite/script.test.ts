@@ -9,16 +9,16 @@ import { DRIVER } from "./driver.js";
 import { testFile } from "./harness.js";
 
 const SCRIPT = `
-  import { DatabaseSync } from "node:sqlite";
+  import { connect } from "./test/sqlite/driver.ts";
   import { durableThread, sleep } from "langgraph-checkpoint-edge/agent";
   import { agentServer } from "langgraph-checkpoint-edge/server";
   import { SQLiteSaver } from "langgraph-checkpoint-edge/sqlite";
   import { MessagesAnnotation, START, StateGraph } from "@langchain/langgraph/web";
 
   const graph = new StateGraph(MessagesAnnotation)
-    .addNode("nap", async (_, config) => (await sleep(config, 1000), await sleep(config, 86_400_000), {}))
+    .addNode("nap", async (_, config) => (await sleep(config, 3000), await sleep(config, 86_400_000), {}))
     .addEdge(START, "nap")
-    .compile({ checkpointer: new SQLiteSaver(new DatabaseSync(process.argv[2])) });
+    .compile({ checkpointer: new SQLiteSaver(connect(process.argv[2])) });
   const thread = durableThread(graph, "t");
   await agentServer({ graph }).tick();
   if ((await thread.status()).state === "empty") await thread.invoke({ messages: "Hi" });
@@ -32,6 +32,6 @@ it("lets a script with a pending sleep exit, and goes on in the next", async () 
   const { path } = testFile();
   const run = async () => (await promisify(execFile)(process.execPath, [outfile, path])).stdout.trim();
   expect(await run()).toBe("short");
-  await sleep(1000);
+  await sleep(3000);
   expect(await run()).toBe("long");
 });

@@ -181,11 +181,10 @@ export function syncRunsSuite(harness: Harness): void {
     it.skipIf(OLDEST)("sends a thread once a plain call has used the input of its crashed run", async () => {
       const { aStore, a, b } = await openWorld(harness);
       const builder = chain({ first: null });
-      // The process dies just after the checkpoint that holds its input, which waits only a moment for the next.
+      // The process dies just after the checkpoint that holds its input.
       const victim = mortal(aStore);
       const put = victim.saver.put.bind(victim.saver);
-      victim.saver.put = (...args) =>
-        put(...args).finally(() => new Promise((resolve) => setTimeout(resolve, 100)).then(victim.die));
+      victim.saver.put = (...args) => put(...args).finally(victim.die);
       await failureOf(opening(builder)(victim).invoke({ log: ["hi"] }));
       await expireLease(a.saver);
       await builder.compile({ checkpointer: a.saver }).invoke(null, at(THREAD));

@@ -64,13 +64,13 @@ describe("from turn 60 on, a turn", () => {
 describe("from turn 60 on, a turn through durableThread", () => {
   const request = longChat({ durable: true });
 
-  it("takes 6 round trips in a warm isolate", async () => {
-    expect((await request()).roundTrips).toBe(6);
+  it("takes 7 round trips in a warm isolate", async () => {
+    expect((await request()).roundTrips).toBe(7);
   });
 
-  it("takes 8 in a new isolate", async () => {
+  it("takes 9 in a new isolate", async () => {
     sharedCache.clear();
-    expect((await request()).roundTrips).toBe(8);
+    expect((await request()).roundTrips).toBe(9);
   });
 });
 

@@ -19,7 +19,7 @@ import type { RunContext } from "../context.js";
 import { untaken } from "../state/answers.js";
 import type { Plan } from "../state/plan.js";
 import { type GraphState, readGraphState } from "../state/status.js";
-import { type EndWith, SharedCommits } from "./shared-commits.js";
+import { endingInLastCommit, type EndWith } from "./last-commit.js";
 import { MAX_REPEATS, UnloadGuard } from "./unload.js";
 
 /** Calls the graph once, and resolves when that call has ended. */
@@ -93,12 +93,11 @@ export async function attempt(execution: Execution, { start, answers, breakpoint
   const durability = durabilityOf(config);
   // LangGraph sends a store the writes that no node has awaited after its last checkpoint, and those need the thread too.
   const isLastWrite = durability === "sync" && answers.length === 0 && !storeOf(context, config);
-  const commits = new SharedCommits(execution, isLastWrite ? execution.endWith : undefined);
-  const fence = fenced({ ...execution, storeFor: commits.storeFor });
+  const endWith = isLastWrite ? execution.endWith : undefined;
+  const fence = fenced({ ...execution, storeFor: endWith && endingInLastCommit(context, signal, endWith) });
   const configurable = { ...own, ...start?.from, ...fence, [ON_INVALID_ANSWER]: report };
   const full = { ...breakpoints, ...config, ...storeOption(execution), durability, signal, configurable };
-  const call = (each: RunnableConfig): Promise<unknown> =>
-    commits.around(() => outsideGraph(() => drive(input as never, each as never)));
+  const call = (each: RunnableConfig): Promise<unknown> => outsideGraph(() => drive(input as never, each as never));
   const result = await (durability === "sync" ? withStepBarrier(context.graph, context.saver, full, call) : call(full));
   if (invalid.length > 0) throw invalid[0];
   return result;

@@ -137,24 +137,11 @@ export function refuseIfPruned({ history }: Head, id: string): void {
   if (history.pruned > 0) throw new CheckpointError("conflict", message);
 }
 
-/**
- * Adds a checkpoint to the transaction, and resolves to its rank if it is new. `beside` are the writes that the same commit
- * carries, and `parentRank` is given if that commit also adds its parent.
- */
-export async function planCheckpoint(
-  tx: Transaction,
-  put: CheckpointPut,
-  beside: readonly Address[],
-  parentRank?: Rank,
-): Promise<Rank | undefined> {
+/** Adds a checkpoint to the transaction. `beside` are the writes that the same commit carries. */
+export async function planCheckpoint(tx: Transaction, put: CheckpointPut, beside: readonly Address[]): Promise<void> {
   const { ns, id, parent, enclosing } = put;
   const { head } = tx;
-  const {
-    existing,
-    parentStored,
-    namespaceTop,
-    enclosingRanks = [],
-  }: Neighbours = parentRank ? { parentStored: true, namespaceTop: parentRank } : await readNeighbours(tx, put);
+  const { existing, parentStored, namespaceTop, enclosingRanks = [] } = await readNeighbours(tx, put);
   // A DeltaChannel is rebuilt from the parent. And a graph that cannot find its parent drops the state in silence.
   const needsParent = put.replayed.length > 0 || put.startsEmpty;
   if (parent !== undefined && !parentStored && !existing && needsParent) refuseIfPruned(head, parent);
@@ -196,5 +183,4 @@ export async function planCheckpoint(
   }
   if (sortsAfter(rank, topRank)) history.topRank = rank;
   for (const step of enclosing) if (step > (history.topEnclosing ?? "")) history.topEnclosing = step;
-  return existing ? undefined : rank;
 }

@@ -28,14 +28,12 @@ export interface Writer {
   readonly isLate?: boolean | undefined;
   /** Whether a plain run claims the step after this checkpoint, which sync may give to other stores meanwhile. */
   readonly movesClaim?: boolean | undefined;
-  /** Decides when a checkpoint is put, and with what. */
+  /** Decides what else is stored with a checkpoint. */
   readonly store?: ((call: CheckpointCall, put: (call: CheckpointCall) => Promise<void>) => Promise<void>) | undefined;
 }
 
 export interface CheckpointCall extends Writer {
   readonly checkpoint: CheckpointPut;
-  /** Its parent, which has been held back for this commit. */
-  readonly input?: CheckpointPut | undefined;
   /** Plans another change in the same commit. */
   readonly also?: (tx: Transaction) => Promise<void>;
   readonly writes?: undefined;
@@ -108,7 +106,7 @@ function isEarlyWrite({ epochCache }: Transaction, { token, footing, isLate, wri
 }
 
 async function planCalls(tx: Transaction, calls: readonly PutCall[]): Promise<void> {
-  const { checkpoint, input, also }: Partial<CheckpointCall> = calls.find((call) => !call.writes) ?? {};
+  const { checkpoint, also }: Partial<CheckpointCall> = calls.find((call) => !call.writes) ?? {};
   const writes = calls.flatMap((call) => call.writes ?? []);
   for (const { token, checkpoint: put, footing, movesClaim } of calls) {
     if (put && footing && movesClaim) noteClaim(tx.head, footing, put.id);
@@ -120,15 +118,14 @@ async function planCalls(tx: Transaction, calls: readonly PutCall[]): Promise<vo
   if (calls.some(({ token }) => token === undefined)) loseTrack(tx.head);
   else markPlaces(tx, checkpoint, writes);
   if (calls.some((call) => isEarlyWrite(tx, call))) tx.head.history.lastEarlyWrite = tx.head.commits;
-  await warmCache(tx, input ?? checkpoint);
+  await warmCache(tx, checkpoint);
   planWrites(tx, writes);
-  const parentRank = input && (await planCheckpoint(tx, input, writes));
-  if (checkpoint) await planCheckpoint(tx, checkpoint, writes, parentRank);
+  if (checkpoint) await planCheckpoint(tx, checkpoint, writes);
   await also?.(tx);
   // After this refusal the queue tries the calls one by one.
   if (calls.length > 1 && tx.overflows) throw new CheckpointError("limit_exceeded", "Too much for one commit.");
   if (!checkpoint) tx.touch("write");
-  else tx.touch((input ?? checkpoint).cause === "step" || checkpoint.ns !== "" ? "step" : "start");
+  else tx.touch(checkpoint.cause === "step" || checkpoint.ns !== "" ? "step" : "start");
 }
 
 /** New values can share only blobs that are in the cache, so on a miss this reads the state that they follow. */
@@ -143,7 +140,7 @@ async function warmCache({ snapshot, epochCache }: Transaction, checkpoint: Chec
   }
 }
 
-export function hasPending({ checkpoint, writes }: PutCall): boolean {
+function hasPending({ checkpoint, writes }: PutCall): boolean {
   return checkpoint ? valuesOf(checkpoint).some(isPending) : writes.writes.some(([, , value]) => isPending(value));
 }
 

@@ -69,9 +69,8 @@ function planSteps(
   const planEntry = (entry: JournalEntry): Step | undefined => {
     const puts = [journalRow(keys, entry, side.session.records.backend.limits)];
     const own = delta.items.filter(({ record }) => record.commit === entry.commit);
-    // Writes first, since a checkpoint may be rebuilt from those of its own commit. Then a parent before its child.
-    const order = ({ key, record }: RecordItem): string => `${Number(isCheckpoint(record))}${key}`;
-    for (const item of own.sort((a, b) => (order(a) < order(b) ? -1 : 1))) {
+    // Writes first, since a checkpoint may be rebuilt from those of its own commit.
+    for (const item of own.sort((a, b) => (a.key < b.key ? 1 : -1))) {
       const { key, wire, record } = item;
       const rows = isCheckpoint(record) ? planCheckpoint(record) : [writer.record(keys.absolute(key), wire)];
       if (!rows) return undefined;

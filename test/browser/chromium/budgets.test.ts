@@ -1,12 +1,12 @@
 import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { IndexedDBSaver } from "langgraph-checkpoint-edge/indexeddb";
 import { expect, it, onTestFinished } from "vitest";
-import { chat } from "../support/chat-workload.js";
-import { countRequests } from "../support/idb-meter.js";
+import { chat } from "../../support/chat-workload.js";
+import { countRequests } from "../../support/idb-meter.js";
 
 it.each([
   [39, "invoke"],
-  [44, "durableThread"],
+  [48, "durableThread"],
 ])("makes at most %i requests for a turn through %s", async (most, way) => {
   const name = crypto.randomUUID();
   const saver = new IndexedDBSaver({ name });
