@@ -96,7 +96,7 @@ export function runBackgroundFaultsSuite(harness: Harness): void {
     const recovered = open().recover();
     const elsewhere = reader(open());
     await expect.poll(() => elsewhere.events.at(-1)?.data, PATIENT).toBe("short");
-    expect((await logRows(store)).length).toBeLessThan(4);
+    await expect.poll(async () => (await logRows(store)).length, PATIENT).toBeLessThan(4);
     second.open();
     await recovered;
     expect((await elsewhere.done).at(-1).data.state).toBe("idle");

@@ -80,7 +80,8 @@ export function runBackgroundSuite(harness: Harness): void {
         await streamingChat(undefined, { state }).compile({ checkpointer: store.saver() }).invoke({ messages }, CONFIG);
         const open = opener(store, builder);
         await open().start(HI, { streamMode: ["messages", "tasks", "debug", "checkpoints", "events"] });
-        const elsewhere = reader(open());
+        // A wrapped backend gets no hints from its isolate, and so shows only what is stored.
+        const elsewhere = reader(open({}, new EdgeSaver(wrapBackend(store.backend()))));
         await expect.poll(() => screenOf(elsewhere.events).slice(count), PATIENT).toEqual([REPLY, "Hi", "One two "]);
         const rows = await logRows(store);
         middle.open();

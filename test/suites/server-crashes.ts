@@ -100,8 +100,10 @@ export function serverCrashesSuite(harness: Harness): void {
     await first.crash();
     const second = mortalServer(store, { maxRecoveries: 1 });
     const gate = second.hold("two");
-    await second.statuses();
-    await gate.reached;
+    let isReached = false;
+    void gate.reached.then(() => (isReached = true));
+    // A browser frees the dead run's lock a moment later, so the first request may still find it held.
+    await expect.poll(async () => (await second.statuses(), isReached), PATIENT).toBe(true);
     await second.crash();
     gate.open();
     const chat = chatServer(store.saver(), { maxRecoveries: 1 });

@@ -25,14 +25,16 @@ export function inNewObject<T>(
 export const d1Harness = defineHarness("D1", () => {
   const limits = new ProductionLimits();
   const database = limits.d1(env.DB);
+  // These savers serve a whole test, and not one request. deployed-worker.test.ts has a request's limits.
+  const maxQueries = 1_000_000;
   const tablePrefix = newPrefix();
   return {
     saver(options) {
       // As in a new isolate, so that a test which damages a row, or counts reads, meets the store itself.
       sharedCache.clear();
-      return new D1Saver(database, { ...options, tablePrefix });
+      return new D1Saver(database, { ...options, tablePrefix, maxQueries });
     },
-    backend: () => new D1Backend(database, tablePrefix),
+    backend: () => new D1Backend(database, tablePrefix, maxQueries),
     async dispose() {
       await env.DB.exec(`DROP TABLE IF EXISTS ${tableName(tablePrefix)}`);
       expect(limits.breaches).toEqual([]);
