@@ -63,7 +63,7 @@ export {
 export { type Compiled, compiledOf, type Graph } from "./internals.js";
 export { once, resultOfSaved, type SavedCall, saveCall } from "./once.js";
 export { hasLabelWith, hasTakenAnswer } from "./scratchpad.js";
-export { withStepBarrier } from "./step-barrier.js";
+export { withoutBarrier, withStepBarrier } from "./step-barrier.js";
 export type { InterruptOptions } from "./stock-interrupt.js";
 export { aroundTools, clear, type ToolUse, useOf } from "./tool-hook.js";
 export {

@@ -7,6 +7,13 @@ import { saverKey } from "./config.js";
 import type { Graph } from "./internals.js";
 import { storesEachStep } from "./versions.js";
 
+const originals = /* @__PURE__ */ new WeakMap<BaseCheckpointSaver, BaseCheckpointSaver>();
+
+/** The saver behind a task's. Unlike the barrier's, it rejects if a write fails. */
+export function withoutBarrier(saver: BaseCheckpointSaver): BaseCheckpointSaver {
+  return originals.get(saver) ?? saver;
+}
+
 /**
  * Makes each node wait until all that came before it is stored, as `durability: "sync"` promises. An older
  * LangGraph waits only at the end of the run, so that a crash would repeat steps that had finished.
@@ -40,6 +47,7 @@ export async function withStepBarrier<T>(
       return name === "put" || name === "putWrites" ? (...args: unknown[]) => watch(() => call(...args)) : call;
     },
   });
+  originals.set(watched, saver);
 
   const barrier = BaseCallbackHandler.fromMethods({
     async handleChainStart(_chain, _inputs, _runId, _parentRunId, tags) {

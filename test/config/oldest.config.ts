@@ -23,7 +23,7 @@ const shared = project("oldest", {
   include: ["test/node/**/*.test.ts"],
   // These take long, and hardly depend on LangChain.
   exclude: [
-    "**/{budgets.full,edit-budgets.full,fuzz.full,properties,scoped-suites.full,server.full,simulation,simulation.full,sweeps.full}.test.ts",
+    "**/{budgets.full,edit-budgets.full,fuzz.full,properties,schedules.full,scoped-suites.full,server.full,simulation,simulation.full,sweeps.full}.test.ts",
     // A newer LangGraph wrote these stores, and an older one cannot continue its checkpoints.
     "**/*released.test.ts",
     "**/released-runs.test.ts",

@@ -16,6 +16,7 @@ import {
   saverOf,
   stepCheckpointId,
   type ToolUse,
+  withoutBarrier,
 } from "../../pregel/index.js";
 import { guarded } from "./guard.js";
 import { errorResult } from "./results.js";
@@ -78,7 +79,11 @@ async function invokeOnce(use: ToolUse): Promise<unknown> {
     checkpoint_id: stepCheckpointId(config),
   };
   const record = (what: string, value: SavedCall): Promise<void> =>
-    saver.putWrites({ configurable } as RunnableConfig, [[CALL_RECORD, value]], `${name} ${round} ${what}`);
+    withoutBarrier(saver).putWrites(
+      { configurable } as RunnableConfig,
+      [[CALL_RECORD, value]],
+      `${name} ${round} ${what}`,
+    );
   await record("began", {});
   config.signal?.throwIfAborted();
   const outcome = use.run();
