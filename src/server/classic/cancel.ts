@@ -7,7 +7,7 @@ import { badRequest } from "../http/errors.js";
 import { flag, MAX_PAGE } from "../http/schema.js";
 import type { AddRoute } from "../router.js";
 import { listRuns, noRun, requireRun } from "../runs.js";
-import { cancelRuns } from "../schedules/delayed.js";
+import { cancelRun, cancelRuns } from "../schedules/delayed.js";
 import { statusOf } from "./run-json.js";
 
 /** A cancel is always answered once it is done, whatever `wait` says. */
@@ -33,7 +33,7 @@ export function cancelRoutes(route: AddRoute, server: ServerContext): void {
   route("POST /threads/:thread/runs/:run/cancel", "run.cancel", async ({ req }) => {
     const { thread: threadId, run: runId } = req.param();
     const { action } = readQuery(req, cancelQuery);
-    const [cancelled] = await cancelRuns(engine, threadId, ({ id }) => id === runId, action);
+    const cancelled = await cancelRun(engine, threadId, runId, action);
     const { cancel, outcome } = cancelled ?? (await requireRun(server, threadId, runId));
     // Stop may be pressed just as a run ends, so only a rollback, which then has no effect, is refused.
     if (action === "rollback" && !(cancel === "rollback" && outcome !== "cancelled"))
@@ -63,7 +63,7 @@ export function cancelRoutes(route: AddRoute, server: ServerContext): void {
     const run = await requireRun(server, threadId, runId);
     if (run.phase !== "ended") {
       await requester.require("run.cancel", { threadId });
-      await cancelRuns(engine, threadId, ({ id }) => id === runId, "close");
+      await cancelRun(engine, threadId, runId, "close");
     }
     await engine.deleteRun(run.delayed ? await requireRun(server, threadId, runId) : run);
     return done();

@@ -1,7 +1,7 @@
 import { type Engine, type RunEvent, runEvents, type RunInfo } from "../../engine/index.js";
 import type { Audience } from "../audience/audience.js";
 import { shownEvents } from "../audience/events.js";
-import { cancelRuns } from "../schedules/delayed.js";
+import { cancelRun } from "../schedules/delayed.js";
 import { noteDeparture } from "./departures.js";
 import type { FrameOptions } from "./frames.js";
 import type { ClassicRequest } from "./request.js";
@@ -15,11 +15,7 @@ export function eventsFor(
   run: RunInfo,
   { cancelOnDisconnect, signal, forResult }: { cancelOnDisconnect: boolean; signal: AbortSignal; forResult: boolean },
 ): AsyncIterable<RunEvent> {
-  const picks = ({ id }: Pick<RunInfo, "id">): boolean => id === run.id;
-  const cancel = (): void =>
-    engine.host.serving?.keepAlive(
-      run.delayed ? cancelRuns(engine, run.threadId, picks, "close") : engine.cancel(run.threadId, picks, "close"),
-    );
+  const cancel = (): void => engine.host.serving?.keepAlive(cancelRun(engine, run.threadId, run.id, "close"));
   signal.addEventListener("abort", cancelOnDisconnect ? cancel : () => noteDeparture(run.id));
   return shownEvents(audience, runEvents(engine, run, { signal }, forResult));
 }

@@ -87,3 +87,15 @@ export async function cancelRuns(
   }
   return [...ended, ...(await engine.cancel(threadId, picks, action))];
 }
+
+/** Cancels one run. A live one is tried first, since its client reads the thread without waiting for the cancel. */
+export async function cancelRun(
+  engine: Engine,
+  threadId: string,
+  runId: string,
+  action: "close" | "rollback",
+): Promise<Pick<RunInfo, "cancel" | "outcome"> | undefined> {
+  const picks = ({ id }: Pick<RunInfo, "id">): boolean => id === runId;
+  const [live] = await engine.cancel(threadId, picks, action);
+  return live ?? (await cancelRuns(engine, threadId, picks, action))[0];
+}
