@@ -7,7 +7,7 @@ import { isPerRequest, listenNearby, tellNearby } from "./nearby.js";
 import { hasUnfinished, noteOf } from "./note.js";
 import type { Run } from "./run.js";
 import { supervisorOf } from "./supervision.js";
-import { earliest, isResting, needsWork } from "./time/due.js";
+import { earliest, isDue, isResting, needsWork } from "./time/due.js";
 
 const FIRST_POLL_MS = 25;
 const MAX_POLL_MS = 1000;
@@ -101,7 +101,9 @@ class HeadFeed {
     const rests = isResting(this.#threadId, head);
     if (rests || !hasUnfinished(this.#threadId, head)) {
       // An alarm wakes an object's run, and a timer would keep that object awake until then.
-      const due = rests && !supervisorOf(backend.shared) ? noteOf(this.#threadId, head).run?.due : undefined;
+      const { run, scheduled } = noteOf(this.#threadId, head);
+      const next = rests ? run?.due : isDue(scheduled?.due) ? undefined : scheduled?.due;
+      const due = supervisorOf(backend.shared) ? undefined : next;
       const idleMs = isLimited ? idlePollMs(head?.activity.updatedAt ?? this.#openedAt) : MAX_POLL_MS;
       return earliest(backend.notices ? undefined : idleMs, due && Math.min(due - now(), MAX_REST_MS));
     }
