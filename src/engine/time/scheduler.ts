@@ -3,7 +3,7 @@ import { hasCode } from "../../base/errors.js";
 import { dueEntries, type DueEntry, isPerRequest, nextLook, perSaver } from "../../runs/index.js";
 import { DUE_NOTICE, headKey, type ThreadStore } from "../../threads/index.js";
 import { hasQueriesForRun } from "../allowance.js";
-import { keepsTimers, setIdleTimeout, timersOf } from "./timers.js";
+import { type IdleTimer, idleTimer, keepsTimers, type Timers, timersOf } from "./timers.js";
 
 const RETRY_MS = 10_000;
 /** How often to look for what other processes have added, where the store does not tell. */
@@ -28,7 +28,9 @@ export class Scheduler {
   readonly #workers = new Map<string, Worker>();
   #worker!: Worker;
   #unsubscribe: (() => void) | undefined;
-  #poll: ReturnType<typeof setTimeout> | undefined;
+  readonly #timers: Timers;
+  readonly #setTimer = idleTimer();
+  #clearPoll: (() => void) | undefined;
   #isWatching = false;
   #requests = 0;
   #isLooking = false;
@@ -36,13 +38,14 @@ export class Scheduler {
 
   constructor(threads: ThreadStore) {
     this.#threads = threads;
+    this.#timers = timersOf(threads);
   }
 
   serve(worker: Worker): void {
     this.#workers.set(JSON.stringify(worker.graphs), (this.#worker = worker));
     if (!keepsTimers() || this.#isWatching) return;
     this.#threads.beforeClose.add(this.#stop);
-    this.#poll ??= setIdleTimeout(() => this.#watch(), 0);
+    this.#clearPoll ??= this.#setTimer(() => this.#watch(), 0);
   }
 
   /** Whether any server of this saver has a graph. The others then leave its work alone, and do not fail it. */
@@ -93,8 +96,8 @@ export class Scheduler {
   readonly #stop = async (): Promise<void> => {
     this.#threads.beforeClose.delete(this.#stop);
     this.#unsubscribe?.();
-    if (this.#poll !== undefined) clearTimeout(this.#poll);
-    this.#unsubscribe = this.#poll = undefined;
+    this.#clearPoll?.();
+    this.#unsubscribe = this.#clearPoll = undefined;
     this.#isWatching = false;
   };
 
@@ -129,14 +132,15 @@ export class Scheduler {
 
   #lookAgain(time: number | undefined): void {
     if (!this.#unsubscribe) return;
-    timersOf(this.#threads).set(TIMER, time, () => this.#lookSoon());
-    if (this.#poll !== undefined) clearTimeout(this.#poll);
-    if (this.#isWatching && !this.#threads.backend.notices) this.#poll = Scheduler.#pollLater(new WeakRef(this));
+    this.#timers.set(TIMER, time, () => this.#lookSoon());
+    this.#clearPoll?.();
+    if (this.#isWatching && !this.#threads.backend.notices)
+      this.#clearPoll = Scheduler.#pollLater(new WeakRef(this), this.#setTimer);
   }
 
   /** With nothing due, a poll does not keep a saver that the application has dropped. */
-  static #pollLater(scheduler: WeakRef<Scheduler>): ReturnType<typeof setTimeout> {
-    return setIdleTimeout(() => {
+  static #pollLater(scheduler: WeakRef<Scheduler>, setTimer: IdleTimer): () => void {
+    return setTimer(() => {
       const own = scheduler.deref();
       if (own) own.#lookSoon();
     }, POLL_MS);

@@ -10,18 +10,25 @@ export function keepsTimers(): boolean {
   return (globalThis as { navigator?: { userAgent?: string } }).navigator?.userAgent !== "Cloudflare-Workers";
 }
 
-/** As `setTimeout`, but it does not hold a finished script open. */
-export function setIdleTimeout(callback: () => void, ms: number): ReturnType<typeof setTimeout> {
-  const timer = setTimeout(callback, ms);
-  (timer as { unref?(): void }).unref?.();
-  return timer;
+/** Sets a timer that does not hold a finished script open, and returns the function that clears it. */
+export type IdleTimer = (callback: () => void, ms: number) => () => void;
+
+/** It keeps today's timer functions, so that a saver which outlives its test stays off a later test's fake clock. */
+export function idleTimer(): IdleTimer {
+  const [set, clear] = [setTimeout, clearTimeout];
+  return (callback, ms) => {
+    const timer = set(callback, ms);
+    (timer as { unref?(): void }).unref?.();
+    return () => clear(timer);
+  };
 }
 
 /** The times at which a saver has work, on one timer. Closing the saver drops them. */
 export class Timers {
   readonly #threads: ThreadStore;
   readonly #set = new Map<string, { readonly time: number; readonly ring: () => void }>();
-  #timer: ReturnType<typeof setTimeout> | undefined;
+  readonly #setTimer = idleTimer();
+  #clearTimer: (() => void) | undefined;
 
   constructor(threads: ThreadStore) {
     this.#threads = threads;
@@ -42,13 +49,13 @@ export class Timers {
 
   #arm(): void {
     const { beforeClose } = this.#threads;
-    if (this.#timer !== undefined) clearTimeout(this.#timer);
-    this.#timer = undefined;
+    this.#clearTimer?.();
+    this.#clearTimer = undefined;
     if (this.#set.size === 0) return void beforeClose.delete(this.#clear);
     beforeClose.add(this.#clear);
     let delayMs = MAX_DELAY_MS;
     for (const { time } of this.#set.values()) delayMs = Math.min(delayMs, time - now());
-    this.#timer = setIdleTimeout(() => this.#ring(), Math.max(0, delayMs));
+    this.#clearTimer = this.#setTimer(() => this.#ring(), Math.max(0, delayMs));
   }
 
   #ring(): void {
