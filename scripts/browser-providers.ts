@@ -1,13 +1,12 @@
 // Playwright drives only its own builds of Firefox and WebKit. These providers open Vitest's page in the system's.
 
 import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { defineBrowserProvider } from "@vitest/browser";
 import puppeteer, { type Browser } from "puppeteer-core";
 import type { BrowserProviderOption } from "vitest/node";
 import { findProgram } from "./programs.js";
+import { freePort } from "./ports.js";
 
 type Cleanup = () => unknown;
 type Open = (url: string, onClose: (cleanup: Cleanup) => void) => Promise<void>;
@@ -77,12 +76,4 @@ async function untilListening(url: string): Promise<void> {
     await sleep(100);
   }
   throw new Error("WebKitWebDriver did not start.");
-}
-
-async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
 }

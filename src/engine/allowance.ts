@@ -1,5 +1,5 @@
 import { crc32OfText } from "../base/bytes.js";
-import { localHolds, perSaver } from "../runs/index.js";
+import { localHolds, perSaver, queriesLeft } from "../runs/index.js";
 import type { ThreadStore } from "../threads/index.js";
 
 /** What a stream keeps for its last events. */
@@ -11,9 +11,8 @@ const RUN_QUERIES = 37;
 export class OutOfQueries extends Error {}
 
 /** Whether a store's request has the queries for another run. */
-export function hasQueriesForRun({ backend }: ThreadStore): boolean {
-  const { limit = Infinity, used = 0 } = backend.shared.quota ?? {};
-  return limit - used >= RUN_QUERIES;
+export function hasQueriesForRun(threads: ThreadStore): boolean {
+  return queriesLeft(threads) >= RUN_QUERIES;
 }
 
 /** Runs a task on another saver of the same request, so that both count the queries of both. */
@@ -71,9 +70,8 @@ export class Allowance {
   }
 
   get #left(): number {
-    const { quota } = this.#threads.backend.shared;
     // The count of a saver that serves several requests says nothing of any one.
-    return quota && this.#requests === 1 ? quota.limit - quota.used : Infinity;
+    return this.#requests === 1 ? queriesLeft(this.#threads) : Infinity;
   }
 }
 

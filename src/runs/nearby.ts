@@ -18,13 +18,16 @@ export function isPerRequest({ backend }: ThreadStore): boolean {
   return backend.shared.quota !== undefined;
 }
 
-/**
- * How many times longer a run leaves between its flushes and renewals, as its request's last 25 queries go. A count that
- * has passed the limit was wrong about it.
- */
-export function thriftOf({ backend }: ThreadStore): number {
+/** It is negative if the request's real limit has proved higher. */
+export function queriesLeft({ backend }: ThreadStore): number {
   const { limit = Infinity, used = 0 } = backend.shared.quota ?? {};
-  return used > limit ? 1 : 2 ** Math.min(3, Math.max(0, Math.ceil((26 - (limit - used)) / 4)));
+  return limit - used;
+}
+
+/** The factor by which a run spaces out its flushes and renewals. Within the last 25 queries it doubles every four, up to 8. */
+export function thriftOf(threads: ThreadStore): number {
+  const left = queriesLeft(threads);
+  return left < 0 ? 1 : 2 ** Math.min(3, Math.max(0, Math.ceil((26 - left) / 4)));
 }
 
 function topicOf({ backend }: ThreadStore, threadId: string, about: "head" | "log"): string {

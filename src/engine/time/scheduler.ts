@@ -113,7 +113,7 @@ export class Scheduler {
       }
     };
     const onFailure = (error: unknown): unknown => {
-      // As during prerendering. If a request comes, it gets the error, and starts the watch again.
+      // The store may be unusable here, as during prerendering. A later request reports that, and starts the watch again.
       if (isFirst && !hasCode(error, "storage_failed")) return this.#stop();
       if (!isFirst) this.#worker.onError(error);
       return this.#lookAgain(now() + RETRY_MS);
