@@ -21,6 +21,7 @@ const LAYERS = [
   "engine",
   "agent",
   "server",
+  "cli",
 ];
 const FACADES = ["threads", "items", "runs", "pregel", "sync", "engine", "agent", "server"];
 const ADAPTER_API = /^src\/(base\/|backend\/|langgraph\/(saver|options|sharing|supervision)\.js)/;
@@ -102,7 +103,8 @@ describe("the imports", () => {
   });
 
   it("keep runtimes and adapters out of the core", () => {
-    expect(core.filter(({ target }) => /^(node:|cloudflare:|idb$|adapters\/)/.test(target))).toEqual([]);
+    const portable = core.filter(({ file }) => layerOf(file) !== "cli");
+    expect(portable.filter(({ target }) => /^(node:|cloudflare:|idb$|adapters\/)/.test(target))).toEqual([]);
   });
 
   it("keep the core's internals out of the adapters", () => {

@@ -1,0 +1,19 @@
+export interface ImportOptions {
+  /** Only this thread of the source. */
+  readonly threadId: string | undefined;
+  readonly signal: AbortSignal;
+  /** In any unit. `total` is absent while it is unknown. */
+  readonly onProgress: (done: number, total?: number) => void;
+}
+
+export interface Imported {
+  /** What the source turned out to be, as a phrase for people. */
+  readonly format: string;
+  /** What the target now has of the source, including what an earlier attempt had brought. */
+  readonly threads: number;
+  readonly checkpoints: number;
+  /** The threads that did not come in. All others did. */
+  readonly failed: readonly { readonly threadId: string; readonly reason: string }[];
+  /** What a user should know about the result, one sentence each. */
+  readonly notes: readonly string[];
+}
