@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { entries, ROOT } from "./entries.js";
 
 /** Both write the files that they share, so the one with the usual globals comes last. */
@@ -16,9 +16,10 @@ export function writeDeclarations(dist: string): void {
   }
 
   // TypeScript's node10 resolution ignores `exports`. `typesVersions` in package.json leads it to these files.
-  mkdirSync(join(dist, "node10"));
   for (const { subpath, module } of entries.filter((entry) => entry.subpath !== ".")) {
-    writeFileSync(join(dist, "node10", `${subpath}.d.cts`), `export * from "../${module}.cjs";\n`);
+    const file = join(dist, "node10", `${subpath}.d.cts`);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, `export * from "${"../".repeat(subpath.split("/").length - 1)}${module}.cjs";\n`);
   }
 }
 

@@ -40,10 +40,6 @@ export interface Chat {
   /** Kills whatever runs the agent, with no chance to clean up. */
   crash(): Promise<void>;
 
-  timeline(id: string, before?: string): Promise<TimelinePage>;
-  checkpoint(id: string, checkpointId: string): Promise<CheckpointDetail>;
-  footprint(id: string): Promise<Footprint>;
-
   rename(id: string, title: string): Promise<void>;
   /** This and `import` resolve to the id of the new thread. */
   copy(id: string): Promise<string>;
@@ -103,34 +99,6 @@ export interface ThreadView {
   task: { title: string; total: number; done: string[] } | null;
   questions: { id: string; fields: [name: string, value: string][] }[];
   recovery: Recovery | null;
-}
-
-export interface TimelineEntry {
-  id: string;
-  parentId: string | null;
-  step: number;
-  kind: string;
-  summary: string;
-}
-
-export interface TimelinePage {
-  /** Newest first. */
-  entries: TimelineEntry[];
-  more: boolean;
-}
-
-export interface CheckpointDetail extends TimelineEntry {
-  state: string;
-  changes: { sign: "+" | "−" | "~"; channel: string; text: string }[];
-  writes: { channel: string; value: string }[];
-}
-
-export interface Footprint {
-  checkpoints: number;
-  storedBytes: number;
-  snapshotBytes: number;
-  /** Whether `snapshotBytes` is worked out from the newest checkpoints alone. */
-  estimated: boolean;
 }
 
 /** What a prune would remove. */

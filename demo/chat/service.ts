@@ -1,13 +1,13 @@
 import { type EdgeSaver, newThreadId, type ThreadInfo } from "langgraph-checkpoint-edge";
 import { type DurableThread, type DurableThreadOptions, durableThread } from "langgraph-checkpoint-edge/agent";
+import { inspectorServer } from "langgraph-checkpoint-edge/inspector/server";
 import { type AgentServer, agentServer } from "langgraph-checkpoint-edge/server";
 import { type ChatGraph, createGraph } from "../agent/graph.js";
 import { askModel, type Endpoint } from "../agent/model.js";
 import * as api from "./api.js";
 import { startRun } from "./commands.js";
 import { toRefusal } from "./errors.js";
-import { previewPrune, readFootprint } from "./footprint.js";
-import { configOf, readCheckpoint, readTimeline } from "./history.js";
+import { configOf, previewPrune } from "./history.js";
 import {
   messagesOf,
   presentMessage,
@@ -169,16 +169,9 @@ export class ChatService implements api.Chat {
     this.#options.crash();
   }
 
-  timeline(id: string, before?: string): Promise<api.TimelinePage> {
-    return readTimeline(this.#saver, id, before);
-  }
-
-  checkpoint(id: string, checkpointId: string): Promise<api.CheckpointDetail> {
-    return readCheckpoint(this.#saver, id, checkpointId);
-  }
-
-  footprint(id: string): Promise<api.Footprint> {
-    return readFootprint(this.#saver, id);
+  /** Answers the page's inspector. */
+  inspect(request: Request): Promise<Response> {
+    return inspectorServer(this.#saver).fetch(request);
   }
 
   async rename(id: string, title: string): Promise<void> {

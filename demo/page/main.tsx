@@ -8,7 +8,6 @@ import "./styles/base.css";
 import "./styles/layout.css";
 import "./styles/chat.css";
 import "./styles/markdown.css";
-import "./styles/timeline.css";
 
 // Otherwise zod tries eval, which the Content-Security-Policy forbids and reports.
 config({ jitless: true });

@@ -25,8 +25,6 @@ export const PRUNE = z.strictObject({ keepLast: z.number().int().min(1) });
 export const PRUNE_PREVIEW = z.object({ keepLast: z.coerce.number().int().min(1) });
 export const STOP = z.object({ keepReply: z.stringbool() });
 export const VIEW = z.object({ from: z.coerce.number().int().min(0).optional() });
-export const TIMELINE = z.object({ before: id.optional() });
-export const CHECKPOINT = z.object({ id });
 
 export function parse<T>(schema: z.ZodType<T>, value: unknown): T {
   const { data, error } = schema.safeParse(value);

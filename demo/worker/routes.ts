@@ -3,19 +3,7 @@ import { HTTPException } from "hono/http-exception";
 import { toRefusal } from "../chat/errors.js";
 import type { ChatService } from "../chat/service.js";
 import { streamEvents } from "./events.js";
-import {
-  bodyOf,
-  CHECKPOINT,
-  COMMAND,
-  PRUNE,
-  PRUNE_PREVIEW,
-  parse,
-  RENAME,
-  STOP,
-  TIMELINE,
-  threadOf,
-  VIEW,
-} from "./requests.js";
+import { bodyOf, COMMAND, PRUNE, PRUNE_PREVIEW, parse, RENAME, STOP, threadOf, VIEW } from "./requests.js";
 
 /** A watch ends by itself and the page asks again: a dropped connection may go unnoticed, and D1 counts each poll. */
 const WATCH_MS = 8000;
@@ -37,6 +25,7 @@ export function respondToError(error: Error, c: Context): Response {
 export const routes = new Hono<{ Bindings: { chat: ChatService } }>()
   .basePath("/api/:place")
   .all("/agent/*", (c) => c.env.chat.server.fetch(c.req.raw))
+  .get("/inspector", (c) => c.env.chat.inspect(c.req.raw))
   .get("/model", async (c) => c.json(await c.env.chat.model()))
   .post("/crash", async (c) => {
     await c.env.chat.crash();
@@ -73,13 +62,6 @@ export const routes = new Hono<{ Bindings: { chat: ChatService } }>()
     await c.env.chat.stop(threadOf(c), parse(STOP, c.req.query()).keepReply);
     return c.body(null, 204);
   })
-  .get("/threads/:id/timeline", async (c) =>
-    c.json(await c.env.chat.timeline(threadOf(c), parse(TIMELINE, c.req.query()).before)),
-  )
-  .get("/threads/:id/checkpoint", async (c) =>
-    c.json(await c.env.chat.checkpoint(threadOf(c), parse(CHECKPOINT, c.req.query()).id)),
-  )
-  .get("/threads/:id/footprint", async (c) => c.json(await c.env.chat.footprint(threadOf(c))))
   .post("/threads/:id/copy", async (c) => c.json(await c.env.chat.copy(threadOf(c)), 201))
   .get("/threads/:id/prune", async (c) =>
     c.json(await c.env.chat.previewPrune(threadOf(c), parse(PRUNE_PREVIEW, c.req.query()).keepLast)),

@@ -34,7 +34,17 @@ function copyBuffer(bytes: unknown): ArrayBuffer {
 }
 
 /** In the order of their tags. */
-const VIEW_NAMES = ["Uint8", "Int8", "Uint8Clamped", "Uint16", "Int16", "Uint32", "Int32", "Float32", "Float64"]
+export const VIEW_NAMES: readonly string[] = [
+  "Uint8",
+  "Int8",
+  "Uint8Clamped",
+  "Uint16",
+  "Int16",
+  "Uint32",
+  "Int32",
+  "Float32",
+  "Float64",
+]
   .concat("BigUint64", "BigInt64", "Float16")
   .map((name) => `${name}Array`)
   .concat("DataView");

@@ -14,9 +14,10 @@ import { type Hit, type Query, searchByVector, searchInOrder } from "./search.js
 import { sweep, type Swept } from "./sweep.js";
 import { applyChanges } from "./write.js";
 
+export { browseItems } from "./browse.js";
 export type { Change } from "./changes.js";
 export { copyItems } from "./copy.js";
-export type { Item } from "./items.js";
+export { isExpired, type Item, readItems } from "./items.js";
 export { describeItem, nameOf, ORDER_ENTRIES, parseOrderKey, pathOf } from "./keys.js";
 export {
   compareVersions,

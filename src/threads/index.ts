@@ -34,3 +34,7 @@ export { DUE_NOTICE } from "./session/notifier.js";
 export type { Snapshot } from "./session/snapshot.js";
 export type { Transaction } from "./session/transaction.js";
 export type { FindCarriers } from "./session/session.js";
+
+// For the inspector.
+export { type PageBounds, readPlaces, subgraphCheckpoints, surveyCheckpoints } from "./survey/outline.js";
+export { measureSpace, type Overhead } from "./survey/space.js";

@@ -21,6 +21,7 @@ const LAYERS = [
   "engine",
   "agent",
   "server",
+  "inspector",
   "cli",
 ];
 const FACADES = ["threads", "items", "runs", "pregel", "sync", "engine", "agent", "server"];
@@ -32,7 +33,7 @@ const layerOf = (path) => /^src\/([^/]+)\//.exec(path)?.[1];
 
 function importsIn(folder) {
   return readdirSync(join(ROOT, folder), { recursive: true })
-    .filter((name) => name.endsWith(".ts"))
+    .filter((name) => /\.tsx?$/.test(name))
     .flatMap((name) => {
       const path = join(ROOT, folder, name);
       return [...readFileSync(path, "utf8").matchAll(/(?:from |import ?\(?)"([^"]+)"/g)].map(([, specifier]) => ({
@@ -97,9 +98,15 @@ describe("the imports", () => {
       expect(core.filter(({ file, target }) => target.startsWith(folder) && !file.startsWith(folder))).toEqual([]);
   });
 
-  it("keep Hono in the server, so that a saver's bundle has none of it", () => {
+  it("keep Hono in the server and the command, so that a saver's bundle has none of it", () => {
     const users = [...core, ...importsIn("adapters")].filter(({ target }) => /^hono(\/|$)/.test(target));
-    expect(new Set(users.map(({ file }) => layerOf(file)))).toEqual(new Set(["server"]));
+    expect(new Set(users.map(({ file }) => layerOf(file)))).toEqual(new Set(["server", "cli"]));
+  });
+
+  it("keep the inspector's view apart from the store, so that the command's page needs no LangChain", () => {
+    const view = core.filter(({ file }) => /^src\/inspector\/(view\/|page|remote|api|format)/.test(file));
+    const allowed = /^(preact|src\/(base|inspector\/(?!read)))/;
+    expect(view.filter(({ target }) => !allowed.test(target))).toEqual([]);
   });
 
   it("keep runtimes and adapters out of the core", () => {

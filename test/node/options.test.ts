@@ -13,6 +13,7 @@ import { durableThread, interrupt, waitForEvent } from "../../src/agent/index.js
 import { humanInTheLoopMiddleware, withApproval } from "../../src/agent/middleware/index.js";
 import { connect } from "../../src/client/index.js";
 import { EdgeSaver, EdgeStore, migrate } from "../../src/index.js";
+import { inspect } from "../../src/inspector/index.js";
 import { agentServer } from "../../src/server/index.js";
 import { syncClient, syncServer } from "../../src/sync/index.js";
 
@@ -55,6 +56,7 @@ const PLACES: Record<string, (options: never) => unknown> = {
   "EdgeStore.listNamespaces": (options) => store.listNamespaces(options),
   "EdgeStore.sweepExpiredItems": (options) => store.sweepExpiredItems(options),
   connect: (options) => connect("https://server.invalid", options),
+  inspect: (options) => inspect(saver, undefined as never, options),
   migrate: (options) => migrate(saver, new InMemorySaver(), options),
   "InMemorySaver.constructor": (options) => new InMemorySaver(options),
   "IndexedDBSaver.constructor": (options) => new IndexedDBSaver(options),

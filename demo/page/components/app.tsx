@@ -19,7 +19,7 @@ export function App(): ReactNode {
   const [inSettings, setInSettings] = useState(false);
   const [report, notices] = useNotices();
 
-  // What the side panes show can have changed only if one of these has.
+  // The list of threads can have changed only if one of these has.
   const { view, unreadable } = state;
   const revision = [view?.checkpointId, view?.state, !unreadable, useEdits()].join();
   const list = useThreads(address.place, revision);
@@ -34,7 +34,7 @@ export function App(): ReactNode {
       <PaneSwitch pane={pane} onPane={(next) => navigate({ pane: next })} />
       <ThreadList key={address.place} address={address} list={list} report={report} />
       <ChatPane key={`chat ${conversation.name}`} {...{ conversation, state, report }} threads={list.threads} />
-      <TimelinePane key={`timeline ${conversation.name}`} {...{ conversation, state, revision }} />
+      <TimelinePane key={`timeline ${conversation.name}`} {...{ conversation, state }} />
       {inSettings && <SettingsDialog onClose={() => setInSettings(false)} />}
       {link !== undefined && <JoinDialog link={link} report={report} />}
       {notices}

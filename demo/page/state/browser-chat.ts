@@ -4,7 +4,7 @@ import { ChatService } from "../../chat/service.js";
 import { noteEdit } from "./edits.js";
 import { savedEndpoint } from "./settings.js";
 
-const saver = new IndexedDBSaver({ name: "durable-chat" });
+export const saver = new IndexedDBSaver({ name: "durable-chat" });
 saver.subscribeThreads(noteEdit);
 
 export const browserChat = new ChatService({ saver, endpoint: savedEndpoint, crash: () => location.reload() });

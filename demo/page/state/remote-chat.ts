@@ -63,18 +63,6 @@ export class RemoteChat implements api.Chat {
     await request("POST", `${this.#base}/crash`);
   }
 
-  timeline(id: string, before?: string): Promise<api.TimelinePage> {
-    return this.#json("GET", `/threads/${id}/timeline?${new URLSearchParams(before === undefined ? {} : { before })}`);
-  }
-
-  checkpoint(id: string, checkpointId: string): Promise<api.CheckpointDetail> {
-    return this.#json("GET", `/threads/${id}/checkpoint?${new URLSearchParams({ id: checkpointId })}`);
-  }
-
-  footprint(id: string): Promise<api.Footprint> {
-    return this.#json("GET", `/threads/${id}/footprint`);
-  }
-
   async rename(id: string, title: string): Promise<void> {
     await request("PATCH", `${this.#base}/threads/${id}`, { title });
   }

@@ -16,6 +16,8 @@ export interface Database {
   close(): void;
 }
 
+export type Access = "read" | "write";
+
 type DatabaseClass = new (path: string, options: { readOnly: boolean }) => Database;
 
 /** How long a statement waits for another process's lock. */
@@ -41,12 +43,12 @@ export function explainSqlite(error: unknown, path: string): unknown {
   return error;
 }
 
-function connect(location: string, readOnly: boolean): Database {
+function connect(location: string, access: Access, readOnly: boolean): Database {
   const sqlite = process.getBuiltinModule("node:sqlite") as { DatabaseSync: DatabaseClass } | undefined;
   if (!sqlite) throw new CommandError(`This command needs Node 22.13 or later, and this is ${process.version}.`);
   const database = new sqlite.DatabaseSync(location, { readOnly });
   try {
-    database.exec(`PRAGMA busy_timeout = ${BUSY_MS}`);
+    database.exec(`PRAGMA busy_timeout = ${BUSY_MS}; PRAGMA query_only = ${access === "read"}`);
     // SQLite looks at the file only now.
     tablesOf(database);
     return database;
@@ -57,15 +59,17 @@ function connect(location: string, readOnly: boolean): Database {
 }
 
 /** To `"write"` creates a file that is missing. */
-export function openDatabase(path: string, access: "read" | "write"): Database {
+export function openDatabase(path: string, access: Access): Database {
+  // A read-only connection would leave an empty log behind. Any other would fold an existing log into the file.
+  const isAtRest = existsSync(path) && !["wal", "journal"].some((log) => existsSync(`${path}-${log}`));
   try {
-    return connect(path, access === "read");
+    return connect(path, access, access === "read" && !isAtRest);
   } catch (error) {
     // A reader in WAL mode must create files beside the database. If it may not, and there is no log, nobody is writing.
     const cannotCreate = [8, 14].includes(((error as { errcode?: number }).errcode ?? 0) & 0xff);
-    if (access === "write" || !cannotCreate || existsSync(`${path}-wal`)) throw explainSqlite(error, path);
+    if (access === "write" || !cannotCreate || !isAtRest) throw explainSqlite(error, path);
     try {
-      return connect(`${pathToFileURL(path).href}?immutable=1`, true);
+      return connect(`${pathToFileURL(path).href}?immutable=1`, access, true);
     } catch {
       throw explainSqlite(error, path);
     }

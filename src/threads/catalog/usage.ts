@@ -7,6 +7,7 @@ import { rowsOf, sizeOfRows } from "../../storage/rows.js";
 import { activeRunKey, headKey, isCheckpointKey, metadataKey } from "../schema/keys.js";
 import { recencyKeyOf } from "../schema/recency.js";
 import type { Session } from "../session/session.js";
+import type { Snapshot } from "../session/snapshot.js";
 
 /** What a thread or a store holds. */
 export interface Usage {
@@ -43,11 +44,16 @@ export async function storeUsage(records: RecordStore, tick: Tick): Promise<Usag
   );
 }
 
+/** The size of a thread's rows outside its incarnation. */
+export async function catalogBytes(snapshot: Snapshot, threadId: string): Promise<number> {
+  const keys = [headKey(threadId), metadataKey(threadId), activeRunKey(threadId), recencyKeyOf(snapshot.head)];
+  return sizeOfRows(rowsOf(keys, (await snapshot.read(keys)).values));
+}
+
 export async function threadUsage(session: Session, threadId: string, tick: Tick): Promise<Usage> {
   const usage = await session.read(threadId, async (snapshot) => {
     const inner = await measure(snapshot, snapshot.keys.ranges, tick);
-    const keys = [headKey(threadId), metadataKey(threadId), activeRunKey(threadId), recencyKeyOf(snapshot.head)];
-    return { ...inner, bytes: inner.bytes + sizeOfRows(rowsOf(keys, (await snapshot.read(keys)).values)) };
+    return { ...inner, bytes: inner.bytes + (await catalogBytes(snapshot, threadId)) };
   });
   return usage ?? { bytes: 0, checkpoints: 0 };
 }

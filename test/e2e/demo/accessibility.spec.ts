@@ -61,7 +61,7 @@ test("it all works by keyboard", async ({ chat, page, url }) => {
   const { keyboard } = page;
   const reach = async (target: Locator, key: "Tab" | "Shift+Tab") => {
     await expect(target).toBeEnabled();
-    const hasFocus = () => target.evaluate((element) => element === document.activeElement);
+    const hasFocus = () => target.evaluate((element) => element.matches(":focus"));
     for (let presses = 0; presses < 40 && !(await hasFocus()); presses++) await keyboard.press(key);
     await expect(target).toBeFocused();
     if (target !== chat.box) await expect(target).toHaveCSS("outline-style", "solid");
@@ -98,8 +98,9 @@ test("it all works by keyboard", async ({ chat, page, url }) => {
   await expect(page.getByText("Pending writes")).toBeVisible();
   // The tree is one tab stop.
   await keyboard.press("Tab");
-  await expect(chat.button("Continue from here")).toBeFocused();
-  await keyboard.press("Tab");
+  await expect(chat.button("Close")).toBeFocused();
+  await reach(chat.button("Continue from here"), "Tab");
+  await reach(chat.button("Close"), "Shift+Tab");
   await keyboard.press("Enter");
   await expect(page.getByText("Pending writes")).toBeHidden();
   await expect(chat.checkpoints.nth(1)).toBeFocused();

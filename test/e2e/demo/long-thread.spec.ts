@@ -55,8 +55,8 @@ for (const place of PLACES) {
     await chat.open(url, place);
     await chat.import(file);
     await expect(chat.log.getByText("Answer 2000.")).toBeInViewport();
-    await expect(chat.storage).toContainText("2,000 checkpoints");
-    await expect(chat.checkpoints).toHaveCount(30);
+    await expect(chat.timeline).toContainText("2,000 checkpoints");
+    await expect(chat.checkpoints).toHaveCount(50);
     await expectSmallPage(chat);
 
     await scrollOn(chat, "start", "3,861–3,960");
@@ -70,9 +70,8 @@ for (const place of PLACES) {
     await chat.button("Latest").click();
     await expect(chat.log.getByText("Answer 2000.")).toBeInViewport();
 
-    await chat.button("Show older").click();
-    await expect(chat.checkpoints).toHaveCount(60);
-    await expect(chat.checkpoints.last()).toContainText("Answer 1941");
+    await chat.button("Older").click();
+    await expect(chat.checkpoints.last()).toContainText("Answer 1901");
 
     await chat.button("First").click();
     await expect(page.getByText("Messages 1–100 of 4,000")).toBeVisible();

@@ -31,7 +31,7 @@ for (const place of PLACES) {
     const file = await chat.export("Sums");
 
     await test.step("a prune frees bytes, and keeps the messages", async () => {
-      await expect(chat.storage).toContainText("5 checkpoints");
+      await expect(chat.timeline).toContainText("5 checkpoints");
       const [before] = await chat.bytes();
       await chat.manage("Sums");
       await page.getByLabel("Checkpoints to keep").fill("2");
@@ -40,7 +40,7 @@ for (const place of PLACES) {
       await chat.button("Prune for good").click();
       await expect(chat.notice).toContainText("Pruned 3 checkpoints");
       await expect(chat.checkpoints).toHaveCount(2);
-      await expect(chat.storage).toContainText("2 checkpoints");
+      await expect(chat.timeline).toContainText("2 checkpoints");
       expect((await chat.bytes())[0]).toBeLessThan(before);
       await expect(chat.replies).toHaveText([/is 2\./]);
 

@@ -9,22 +9,19 @@ for (const place of PLACES) {
     url,
   }) => {
     const { page, checkpoints } = chat;
-    const detail = page.getByRole("region", { name: "Checkpoint", exact: true });
+    const detail = page.getByRole("region", { name: /^Checkpoint at/ });
     const lanes = () =>
       checkpoints.locator("circle").evaluateAll((dots) => new Set(dots.map((dot) => dot.getAttribute("cx"))).size);
     await chat.open(url, place);
     await chat.ask("1 + 1");
-    await expect(checkpoints).toHaveText([/^assistant/, /^tool 2/, /^call calculate/, /^user 1 \+ 1/, /^input/]);
+    await expect(checkpoints).toHaveText([/ ai: .*is 2\./, / tool: 2/, / ai: calculate\(/, / human: 1 \+ 1/, /^input/]);
     expect(await lanes()).toBe(1);
 
     await test.step("a checkpoint shows what changed, its pending writes and its state", async () => {
-      await checkpoints.filter({ hasText: "call calculate" }).click();
-      await expect(detail.getByRole("list", { name: "What changed" })).toHaveText("+ messages call: calculate");
-      await expect(detail.getByRole("list", { name: "Pending writes" })).toContainText(
-        '{ "role": "tool", "text": "2" }',
-      );
-      const state = JSON.parse(await detail.locator("pre").innerText());
-      expect(state.messages).toMatchObject([{ text: "1 + 1" }, { calls: [{ name: "calculate" }] }]);
+      await checkpoints.filter({ hasText: "calculate(" }).click();
+      await expect(detail.getByRole("list", { name: "What changed" })).toHaveText(/^\+ messages\[1\] ai.* calculate\(/);
+      await expect(detail.getByRole("list", { name: "Pending writes" })).toContainText("tool 2");
+      await expect(detail.getByRole("list", { name: "State" })).toContainText(/0 human 1 \+ 1.*1 ai.* calculate\(/);
     });
 
     await test.step("an edit forks before the message", async () => {
@@ -56,10 +53,10 @@ for (const place of PLACES) {
   });
 }
 
-test("the chart's bytes are those in IndexedDB, against the size of every snapshot", async ({ chat, page, url }) => {
+test("the chart's bytes are those in IndexedDB, against the size with nothing shared", async ({ chat, page, url }) => {
   await chat.open(url);
   await chat.import(await exportOf("Forty turns", turns(40)));
-  await expect(chat.storage).toContainText("40 checkpoints");
+  await expect(chat.timeline).toContainText("40 checkpoints");
   const [stored, snapshots] = await chat.bytes();
 
   const inDatabase = (await rowsInBrowser(page)).join("").length;
@@ -67,24 +64,18 @@ test("the chart's bytes are those in IndexedDB, against the size of every snapsh
   expect(inDatabase - stored).toBeGreaterThanOrEqual(0);
   expect(inDatabase - stored).toBeLessThan(500);
 
-  // A snapshot is its messages, and some 200 bytes of ids and metadata.
-  const messages = Array.from(turns(40), (state) => JSON.stringify(state).length).reduce((sum, size) => sum + size);
-  expect(Math.abs(snapshots - messages)).toBeLessThan(40 * 300);
   expect(stored).toBeLessThan(snapshots / 5);
 });
 
-for (const [long, short, tolerance] of [
-  [200, 70, 0.05],
-  [900, 70, 0.15],
-]) {
-  test(`the chart counts a branch of ${long} turns behind a newer one of ${short}`, async ({ chat, url }) => {
-    await chat.open(url);
-    await chat.import(await branchedExport("Branched", long, short));
-    await expect(chat.storage).toContainText(`${long + short + 1} checkpoints`);
-    const sizes = [long, short].flatMap((count) =>
-      Array.from(turns(count, "long"), (state) => JSON.stringify(state).length),
-    );
-    const [, snapshots] = await chat.bytes();
-    expect(Math.abs(snapshots / sizes.reduce((sum, size) => sum + size) - 1)).toBeLessThan(tolerance);
-  });
-}
+test("the chart counts a branch of 900 turns behind a newer one of 70", async ({ chat, url }) => {
+  await chat.open(url);
+  await chat.import(await branchedExport("Branched", 900, 70));
+  await expect(chat.timeline).toContainText("971 checkpoints");
+  const states = [900, 70].flatMap((count) => [...turns(count, "long")]);
+  const texts = states.flatMap(({ messages }) => messages.map(({ id, text }) => `${id}${text}`.length));
+  const [, unshared] = await chat.bytes();
+  // A message is its id and its text, and a few bytes that say so.
+  const framing = (unshared - texts.reduce((sum, size) => sum + size)) / texts.length;
+  expect(framing).toBeGreaterThan(0);
+  expect(framing).toBeLessThan(12);
+});

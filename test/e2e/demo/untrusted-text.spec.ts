@@ -30,7 +30,7 @@ test("markup from a visitor, a model and a file stays text", async ({ chat, page
   await expect(chat.log).toContainText(markup("tool"));
   await chat.checkpoints.click();
   await expect(page.getByRole("list", { name: "What changed" })).toContainText(
-    `${markup("channel")} ${markup("value")}`,
+    `${markup("channel")} ${JSON.stringify(markup("value"))}`,
   );
   await expect(elements).toHaveCount(0);
 });
@@ -93,7 +93,7 @@ test("a file whose state has the wrong shape is shown, and breaks nothing", asyn
   await expect(chat.titles).toHaveText(["Untitled"]);
   await expect(chat.log).toContainText("Just a string");
   await chat.checkpoints.first().click();
-  await expect(page.getByRole("list", { name: "What changed" })).toContainText('task { "done": 3 }');
+  await expect(page.getByRole("list", { name: "What changed" })).toContainText("task {done: 3}");
 
   await chat.newThread();
   await chat.ask("1 + 1");

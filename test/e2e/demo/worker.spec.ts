@@ -51,9 +51,8 @@ for (const place of SERVER_PLACES) {
 
     expect(await bob.get("threads")).toEqual([]);
     expect(await bob.get("threads/t")).toMatchObject({ state: "empty", messages: [], questions: [] });
-    expect(await bob.get("threads/t/timeline")).toMatchObject({ entries: [] });
-    expect(await bob.get("threads/t/footprint")).toMatchObject({ storedBytes: 0 });
-    expect(await refusal(bob.http.get(`threads/t/checkpoint?id=${before.checkpointId}`))).toMatch(/^404/);
+    const inspected = 'inspector?read=thread&query={"threadId":"t"}';
+    expect([await ann.get(inspected), await bob.get(inspected)]).toMatchObject([{ threadId: "t" }, null]);
     expect(await refusal(bob.http.get("threads/t/export"))).toMatch(/^404/);
     expect(await refusal(bob.post("threads/t/copy"))).toMatch(/^404/);
     expect(await refusal(bob.http.patch("threads/t", { data: { title: "Mine" } }))).toMatch(/^404/);

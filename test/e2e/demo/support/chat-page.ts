@@ -22,7 +22,7 @@ export class ChatPage {
   readonly notice: Locator;
   readonly titles: Locator;
   readonly checkpoints: Locator;
-  readonly storage: Locator;
+  readonly timeline: Locator;
 
   constructor(page: Page) {
     this.page = page;
@@ -36,7 +36,7 @@ export class ChatPage {
     this.notice = page.getByRole("status");
     this.titles = page.locator(".thread > span");
     this.checkpoints = page.locator(".tree button");
-    this.storage = page.getByRole("region", { name: "Storage" });
+    this.timeline = page.getByRole("region", { name: "Thread", exact: true });
   }
 
   button(name: string | RegExp): Locator {
@@ -114,8 +114,11 @@ export class ChatPage {
     await this.button("Save").click();
   }
 
-  /** The two bars of the chart. */
+  /** The chart's first two bars: what is stored, and what that would take with nothing shared. */
   async bytes(): Promise<number[]> {
-    return this.storage.locator("data").evaluateAll((all) => all.map((data) => Number(data.getAttribute("value"))));
+    await this.button("Storage").click();
+    const bars = this.timeline.getByRole("list", { name: "Total" }).locator("data");
+    await expect(bars).toHaveCount(2);
+    return bars.evaluateAll((all) => all.map((data) => Number(data.getAttribute("value"))));
   }
 }

@@ -16,21 +16,19 @@ export function watchErrors(context: BrowserContext, expected: RegExp[] = []): (
 
 export const SCREENS = { desktop: { width: 1280, height: 800 }, phone: { width: 320, height: 640 } };
 
-/** Checks what is on the screen, in light and in dark. With a folder in SCREENSHOTS, it also saves a picture. */
+/** Checks what is on the screen, in light and in dark. With a folder in SCREENSHOTS, it also saves pictures. */
 export async function expectSound(page: Page, view: string): Promise<void> {
   if (!(await page.evaluate("window.axe !== undefined"))) await page.evaluate(axe.source);
-  if (process.env.SCREENSHOTS) {
-    await page.emulateMedia({ colorScheme: "light" });
-    await page.screenshot({ path: `${process.env.SCREENSHOTS}/${page.viewportSize()?.width} ${view}.png` });
-  }
   for (const colorScheme of ["light", "dark"] as const) {
     await page.emulateMedia({ colorScheme });
+    const name = `${page.viewportSize()?.width} ${view} ${colorScheme}`;
+    if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png` });
     const { violations } = await page.evaluate<axe.AxeResults>('axe.run({ resultTypes: ["violations"] })');
     const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
     const findings = serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
     expect(findings, `${view}, ${colorScheme}`).toEqual([]);
   }
-  const overflowing = await page.$$eval("html, .scroller, .threads ul, .checkpoints, .details, dialog", (boxes) =>
+  const overflowing = await page.$$eval("html, .scroller, .threads ul, .scrolls, dialog", (boxes) =>
     boxes.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.className || box.tagName),
   );
   expect(overflowing, `${view} scrolls sideways`).toEqual([]);

@@ -1,0 +1,14 @@
+import { createWriteStream } from "node:fs";
+import { rename, rm } from "node:fs/promises";
+import { pipeline } from "node:stream/promises";
+
+/** The file appears whole or not at all. Only its owner may read it, since an export is not encrypted. */
+export async function writeExport(path: string, file: ReadableStream<Uint8Array>): Promise<void> {
+  const part = `${path}.${process.pid}.part`;
+  try {
+    await pipeline(file, createWriteStream(part, { flags: "wx", mode: 0o600, flush: true }));
+    await rename(part, path);
+  } finally {
+    await rm(part, { force: true });
+  }
+}
