@@ -11,6 +11,9 @@ const ENVIRONMENTS = {
   node22: ["nodejs=22"],
   postgres: ["postgresql=18"],
   python: ["python=3.13", "langgraph-sdk=0.3.12", "ruff"],
+  // Only test/cli/fixtures/make.js needs these two. The older one's serializer can still write JSON.
+  langgraph06: ["python=3.12", "langgraph=0.6.0", "langgraph-checkpoint=2.1.2", "langgraph-prebuilt=0.6.4"],
+  langgraph11: ["python=3.12", "langgraph=1.1.3", "langchain=1.2.13", "numpy"],
 };
 
 /** The path of a program in one of these environments, which is installed on first use. */

@@ -50,6 +50,17 @@ export {
 } from "./config.js";
 export { type NodeConfig, outsideGraph, withConfig } from "./context.js";
 export {
+  CHECKPOINT_VERSION,
+  dueNodes,
+  type Edges,
+  isNodeChannel,
+  learnEdges,
+  modernCheckpoint,
+  modernWrites,
+  nodeChannelsOf,
+} from "./foreign-layout.js";
+export { interruptIdOf, namespaceIn, type StepTask, tasksOfStep } from "./foreign-tasks.js";
+export {
   channelKind,
   fieldNames,
   fingerprintOf,

@@ -11,7 +11,7 @@ export default defineConfig({
     projects: [
       project("node:sqlite", {
         env: env("node:sqlite"),
-        include: ["test/sqlite/*.test.ts"],
+        include: ["test/sqlite/*.test.ts", "test/cli/import*.test.ts"],
         execArgv: ["--disable-warning=ExperimentalWarning"],
       }),
       project("better-sqlite3", {
