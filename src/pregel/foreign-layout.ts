@@ -17,7 +17,7 @@ export type Edges = Map<string, Set<string>>;
 type Values = Record<string, unknown>;
 
 const JOIN = /^join:([^:]+):([^:]+)$/;
-const OLD_TRIGGER = /^(?:start|branch:[^:]+:[^:]*):([^:]+)$/;
+const OLD_TRIGGER = /^(?:start|__start__|branch:[^:]+:[^:]*):([^:]+)$/;
 
 export function learnEdges(edges: Edges, { versions_seen }: Checkpoint): void {
   const nodes = Object.keys(versions_seen).filter((name) => !name.startsWith("__"));

@@ -6,7 +6,8 @@ import { pauseAfter } from "./stock-interrupt.js";
 // A task's id is a hash of its place in a step. Each language and era has hashed that in its own way, and a graph takes
 // no notice of writes under any other id.
 
-const [PULL, PUSH] = ["__pregel_pull", "__pregel_push"];
+const PULL = "__pregel_pull";
+const PUSH = "__pregel_push";
 
 export interface StepTask {
   readonly name: string;

@@ -1,12 +1,13 @@
-import { Command } from "@langchain/langgraph";
+import { Annotation, Command, entrypoint, interrupt, START, StateGraph, task } from "@langchain/langgraph";
 import { Client } from "@langchain/langgraph-sdk";
 import { createAgent, humanInTheLoopMiddleware } from "langchain";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
+import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { agentServer } from "langgraph-checkpoint-edge/server";
 import { describe, expect, it } from "vitest";
 import { payTool, ScriptedModel } from "../support/scripted-model.js";
 import { graphs, PAYMENTS } from "./fixtures/graphs.js";
-import { imported, on } from "./import-support.js";
+import { edit, fixture, imported, on, run } from "./import-support.js";
 
 const SOURCES = ["python-msgpack.sqlite", "python-json.sqlite", "js.sqlite", "dev"];
 
@@ -53,7 +54,7 @@ const texts = ({ messages }) => messages.map(({ content }) => content);
 const TURN = ["Hello", "", "5 ok", "20 ok", "5 ok | 20 ok"];
 
 describe.each(Object.keys(DRIVERS))("under %s", (driver) => {
-  describe.each([...SOURCES, "python-2024.sqlite"])("from %s", (source) => {
+  describe.each([...SOURCES, "js-early.sqlite", "python-2024.sqlite"])("from %s", (source) => {
     it("a chat goes on", async () => {
       const { send, ran } = await open(source, "chat", driver);
       const before = source === "python-2024.sqlite" ? TURN : [...TURN, ...TURN];
@@ -68,8 +69,9 @@ describe.each(Object.keys(DRIVERS))("under %s", (driver) => {
     });
   });
 
-  describe.each(SOURCES)("from %s", (source) => {
-    it.each([
+  describe.each([...SOURCES, "js-early.sqlite"])("from %s", (source) => {
+    const isEarly = source === "js-early.sqlite";
+    const cases = [
       ["approval", [{ pay: 20 }], ["pay 20"], ["Hello", "", "5 ok", "20 approved", "5 ok | 20 approved"]],
       ["twice", ["age?"], ["ask", "last"], ["first", "Ada is 36", "last"]],
       ["nested", ["age?"], ["ask", "last"], ["first", "Ada is 36", "last"]],
@@ -80,17 +82,24 @@ describe.each(Object.keys(DRIVERS))("under %s", (driver) => {
         ["last", "slow", "work 1"],
         ["fast", "slow yes", "work 0 done", "work 1 now", "work 2 done", "last"],
       ],
-    ])("the interrupts of %s are answered, and nothing runs twice", async (id, questions, nodes, end) => {
-      const thread = await open(source, id, driver);
-      const interrupts = await thread.open();
-      expect(interrupts.map(({ value }) => value).toSorted()).toEqual(questions);
-      const values = await thread.answer(byId(interrupts));
-      expect(values.log ?? texts(values)).toEqual(end);
-      expect(thread.ran.toSorted()).toEqual(nodes);
-      expect(await thread.open()).toEqual([]);
-      expect(thread.result.notes).toEqual([]);
-      expect(await thread.saver.verify(id)).toEqual({ ok: true, problems: [] });
-    });
+    ];
+    // LangGraph.js 0.2 had neither a task for each tool call nor subgraphs with a memory.
+    it.each(cases.filter(([id]) => !isEarly || !["approval", "remembers"].includes(id)))(
+      "the interrupts of %s are answered, and nothing runs twice",
+      async (id, questions, nodes, end) => {
+        const thread = await open(source, id, driver);
+        const interrupts = await thread.open();
+        expect(interrupts.map(({ value }) => value).toSorted()).toEqual(questions);
+        const values = await thread.answer(byId(interrupts));
+        expect(values.log ?? texts(values)).toEqual(end);
+        expect(thread.ran.toSorted()).toEqual(nodes);
+        expect(await thread.open()).toEqual([]);
+        expect(thread.result.notes).toEqual(
+          isEarly && id !== "parallel" ? [expect.stringContaining("plain edge")] : [],
+        );
+        expect(await thread.saver.verify(id)).toEqual({ ok: true, problems: [] });
+      },
+    );
   });
 });
 
@@ -156,6 +165,48 @@ it.each(Object.keys(DRIVERS))("takes the decisions for Python's create_agent und
 });
 
 it("says that the open tasks of the functional API will run again", async () => {
-  const { result } = await imported("python-msgpack.sqlite", "functional");
+  const { saver, result } = await imported("python-msgpack.sqlite", "functional");
   expect(result.notes).toEqual([expect.stringMatching(/runs again.*"functional"/)]);
+  const double = task("double", (n) => 2 * n);
+  const graph = entrypoint({ name: "functional", checkpointer: saver }, async (n) => [
+    await double(n),
+    interrupt("go on?"),
+  ]);
+  expect((await graph.invoke(null, on("functional"))).__interrupt__).toMatchObject([{ value: "go on?" }]);
+  expect(await graph.invoke(new Command({ resume: "yes" }), on("functional"))).toEqual([42, "yes"]);
+});
+
+it("passes a breakpoint although the JS graph lacks one of Python's channels", async () => {
+  const { saver } = await imported("python-msgpack.sqlite", "failed");
+  const graph = new StateGraph(Annotation.Root({ done: Annotation() }))
+    .addNode("flaky", () => ({ done: true }))
+    .addEdge(START, "flaky")
+    .compile({ checkpointer: saver, interruptBefore: ["flaky"] });
+  expect(await graph.invoke(null, on("failed"))).toEqual({ done: true });
+});
+
+it.each([
+  ["by its path", "parallel", "ALTER TABLE writes ADD COLUMN task_path DEFAULT '~__pregel_pull, slow'", "slow?"],
+  ["as the only one", "twice", "", "age?"],
+])("finds a task whose id has an unknown hash %s", async (_, id, sql, question) => {
+  const asker = `(SELECT task_id FROM writes WHERE thread_id = '${id}' AND instr(value, CAST('${question}' AS BLOB)))`;
+  const saver = new InMemorySaver();
+  const path = edit(
+    fixture("python-msgpack.sqlite"),
+    `${sql}; UPDATE writes SET task_id = 'other' WHERE task_id = ${asker}`,
+  );
+  expect((await run(saver, path, { threadId: id })).notes).toEqual([]);
+  const thread = DRIVERS.invoke(graphs(saver)[id], id);
+  expect((await thread.answer(byId(await thread.open()))).log.at(-1)).toBe("last");
+});
+
+it("goes on by goto from a plain edge that an early release had not recorded", async () => {
+  const saver = new InMemorySaver();
+  await run(saver, edit(fixture("js-early.sqlite"), "DELETE FROM writes"), { threadId: "twice" });
+  const { twice } = graphs(saver);
+  expect((await twice.getState(on("twice"))).next).toEqual([]);
+  expect(await twice.invoke(new Command({ goto: "ask" }), on("twice"))).toMatchObject({
+    log: ["first"],
+    __interrupt__: [{ value: "name?" }],
+  });
 });

@@ -2,12 +2,20 @@ import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { importInto } from "../../src/cli/import/index.js";
+import { connect } from "../sqlite/driver.js";
 import { testFile } from "../sqlite/harness.js";
 
 /** A copy, since even a reader of SQLite may leave files beside it. */
 export function fixture(name: string): string {
   const path = join(testFile().folder, name);
   cpSync(join(import.meta.dirname, "fixtures", name), path, { recursive: true });
+  return path;
+}
+
+export function edit(path, sql) {
+  const database = connect(path);
+  database.exec(sql);
+  database.close();
   return path;
 }
 

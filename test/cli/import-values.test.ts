@@ -63,10 +63,10 @@ describe.each([
   });
 
   it("has every other object as data", async () => {
-    const { chunk: _, removal: __, subclass: ___, document, keys, ...data } = (await valuesIn(source)).data;
-    expect(document).toMatchObject({ page_content: "Text", metadata: { page: 1 } });
+    const { chunk: _, removal: __, subclass: ___, keys, ...data } = (await valuesIn(source)).data;
     expect(Object.entries(keys)).toEqual([["__proto__", { polluted: true }]]);
     expect(data).toStrictEqual({
+      document: { pageContent: "Text", metadata: { page: 1 } },
       pydantic: { item: "tea", due: "2024-02-09" },
       dataclass: { x: 1, tags: new Set(["a"]) },
       enum: "red",
@@ -108,6 +108,7 @@ it.each([
   ["JS", { lc: 2, type: "constructor", id: ["Function"], args: ["throw 1"] }],
   ["JS", { lc: 2, type: "constructor", id: ["constructor"], args: [] }],
   ["JS", { lc: 1, type: "constructor", id: ["langchain_core", "messages", "constructor"], kwargs: {} }],
+  ["JS", { __lc_escaped__: { lc: 1 } }],
   ["JS", { lc: 1, type: "secret", id: ["HOME"] }],
   ["Python", { lc: 1, type: "secret", id: ["HOME"] }],
 ])("leaves a record of %s as it is: %j", (language, record) => {

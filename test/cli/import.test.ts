@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, statSync, truncateSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buildSync } from "esbuild";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
@@ -11,19 +11,12 @@ import { CommandError } from "../../src/cli/errors.js";
 import { connect } from "../sqlite/driver.js";
 import { testFile } from "../sqlite/harness.js";
 import { graphs } from "./fixtures/graphs.js";
-import { fixture, idsIn, imported, on, run } from "./import-support.js";
+import { edit, fixture, idsIn, imported, on, run } from "./import-support.js";
 
 const PYTHON = "python-msgpack.sqlite";
 const DEV_FILE = ".langgraph_api/.langgraphjs_api.checkpointer.json";
 const OPS_FILE = ".langgraph_api/.langgraphjs_ops.json";
 const HELLO = { messages: "Hello" };
-
-function edit(path, sql) {
-  const database = connect(path);
-  database.exec(sql);
-  database.close();
-  return path;
-}
 
 function fileWith(content) {
   const { path } = testFile();
@@ -115,6 +108,31 @@ describe("a whole file", () => {
     const [saver, folder] = [new InMemorySaver(), fixture("dev")];
     spoil(join(folder, OPS_FILE));
     expect(await run(saver, folder)).toMatchObject({ threads: 8, notes: [expect.stringContaining(note)] });
+  });
+});
+
+describe("the file of langgraph dev", () => {
+  it("is read as an editor on Windows saves it", async () => {
+    const path = join(fixture("dev"), DEV_FILE);
+    writeFileSync(
+      path,
+      `\ufeff${JSON.stringify(JSON.parse(readFileSync(path, "utf8")), null, 2).replaceAll("\n", "\r\n")}\r\n`,
+    );
+    expect(await run(new InMemorySaver(), path)).toEqual((await imported("dev")).result);
+  });
+
+  it("has a write of bytes, whose type the server drops", async () => {
+    const [saver, path] = [new InMemorySaver(), join(fixture("dev"), DEV_FILE)];
+    writeFileSync(path, readFileSync(path, "utf8").replace(/"data","[^"]*"/, '"data","AP8="'));
+    await run(saver, path, { threadId: "values" });
+    const writes = (await Array.fromAsync(saver.list(on("values")))).flatMap(({ pendingWrites }) => pendingWrites);
+    expect(writes).toContainEqual([expect.any(String), "data", new Uint8Array([0, 255])]);
+  });
+
+  it("is refused if the server rewrites it meanwhile", async () => {
+    const path = join(fixture("dev"), DEV_FILE);
+    const onProgress = () => setImmediate(() => utimesSync(path, 0, 0));
+    await expect(run(new InMemorySaver(), path, { onProgress })).rejects.toThrow("was rewritten while it was read");
   });
 });
 
@@ -231,6 +249,16 @@ describe("one bad thread", () => {
       failed: [{ threadId: "twice", reason: expect.stringContaining(reason) }],
     });
     expect(await saver.getThread("twice")).toBeUndefined();
+  });
+
+  it("may be on a damaged page", async () => {
+    const path = fixture(PYTHON);
+    const bytes = readFileSync(path);
+    const page = bytes.indexOf("ValueError") & ~1023;
+    writeFileSync(path, bytes.fill(0xff, page, page + 1024));
+    const { failed, threads } = await run(new InMemorySaver(), path);
+    expect(failed).toContainEqual({ threadId: "failed", reason: expect.stringContaining("damaged") });
+    expect(threads).toBeGreaterThan(7);
   });
 
   it("is found to be a pickle in a table that has no types", async () => {

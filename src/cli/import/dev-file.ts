@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { EdgeSaver } from "../../langgraph/saver.js";
 import { CommandError } from "../errors.js";
@@ -15,6 +15,10 @@ import type { Imported, ImportOptions } from "./types.js";
 export const DEV_FOLDER: string = ".langgraph_api";
 export const DEV_FILE: string = ".langgraphjs_api.checkpointer.json";
 const OPS_FILE = ".langgraphjs_ops.json";
+const STORE_FILE = ".langgraphjs_api.store.json";
+
+/** A store with no items takes about half of this. */
+const EMPTY_STORE_BYTES = 200;
 
 const SCHEMA = `
   CREATE TABLE checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_id, checkpoint, metadata,
@@ -86,6 +90,8 @@ export function importDevFile(target: EdgeSaver, path: string, options: ImportOp
     await loadCheckpoints(database, path, options);
     const notes = await loadMetadata(database, join(dirname(path), OPS_FILE), options.signal);
     database.exec("COMMIT");
+    const store = statSync(join(dirname(path), STORE_FILE), { throwIfNoEntry: false });
+    if (store && store.size > EMPTY_STORE_BYTES) notes.push(`The items in ${STORE_FILE} were not imported.`);
 
     const tables = new Tables(database);
     const neverRun = database.prepare("SELECT thread_id FROM threads EXCEPT SELECT thread_id FROM checkpoints").all();
@@ -95,7 +101,7 @@ export function importDevFile(target: EdgeSaver, path: string, options: ImportOp
     ];
     const find = database.prepare("SELECT metadata FROM threads WHERE thread_id = ?");
     const metadataOf = (id: string): Record<string, unknown> | undefined =>
-      JSON.parse(String(find.get(id)?.metadata ?? null)) ?? undefined;
+      JSON.parse((find.get(id)?.metadata ?? "null") as string) ?? undefined;
     const report = await importThreads(target, { path, tables, threads, metadataOf }, options);
     return report.result('the file of JS "langgraph dev"', notes);
   });

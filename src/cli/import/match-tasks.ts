@@ -40,6 +40,7 @@ export function matchTasks(
   namespaces: Namespaces,
 ): Map<string, StepTask> {
   const matches = new Map(tasks.flatMap((task) => storedIdsOf(stored, task).map((id) => [id, task] as const)));
+  if (stored.isCurrent) return matches;
   const writers = stored.tasks.filter(({ id }) => id !== CALLER_TASK);
   const unknown = (): TaskWrites[] => writers.filter(({ id }) => !matches.has(id));
   const matchOnly = (writer: TaskWrites, fits: (task: StepTask) => boolean): void => {
@@ -51,8 +52,9 @@ export function matchTasks(
     const node = nodeOf(stored, writer, namespaces);
     matchOnly(writer, ({ name }) => name === node);
   }
-  // An edit also leaves writes, but only a node's task is interrupted or fails.
-  const [stopped, another] = unknown().filter(({ writes }) => writes.some(([channel]) => !isTaskResult(channel)));
-  if (stopped && !another && !nodeOf(stored, stopped, namespaces)) matchOnly(stopped, ({ name }) => name !== START);
+  // An edit also leaves writes, but is never interrupted. A `task()` is, but then so is the node that called it.
+  const [stopped, another] = writers.filter(({ writes }) => writes.some(([channel]) => !isTaskResult(channel)));
+  const isNameless = stopped && !matches.has(stopped.id) && !nodeOf(stored, stopped, namespaces);
+  if (isNameless && !another) matchOnly(stopped, ({ name }) => name !== START);
   return matches;
 }

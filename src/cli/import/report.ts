@@ -9,8 +9,8 @@ const NOTES = {
     "An unfinished step has a task that only its graph could identify, such as one of the functional API, " +
     "so that task runs again when the thread is resumed",
   oldEdges:
-    "An early LangGraph did not record where a plain edge leads, so a thread that stopped at one " +
-    "which it had never taken needs Command({ goto }) to go on",
+    "An early LangGraph did not record where a plain edge leads, so a run that had stopped at one " +
+    "which its thread had never taken reaches the next node only with Command({ goto })",
 } as const;
 
 export type Note = keyof typeof NOTES;

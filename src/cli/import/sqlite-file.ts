@@ -2,7 +2,8 @@ import type { EdgeSaver } from "../../langgraph/saver.js";
 import { CommandError } from "../errors.js";
 import { type Database, explainSqlite, openDatabase, tablesOf } from "../files/database.js";
 import { hasLangGraphTables, Tables } from "./tables.js";
-import { importThreads, type Source } from "./threads.js";
+import type { Source } from "./thread.js";
+import { importThreads } from "./threads.js";
 import type { Imported, ImportOptions } from "./types.js";
 
 function sourceOf(database: Database, path: string): [Source, notes: string[]] {

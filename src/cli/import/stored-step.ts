@@ -23,6 +23,8 @@ export interface Step {
 /** A step with JS values, but with the names and ids that its writer gave it. */
 export interface StoredStep extends Step {
   readonly language: Language;
+  /** Whether LangGraph.js still writes it so. */
+  readonly isCurrent: boolean;
 }
 
 /** From the start of the Gregorian calendar, where a UUID's clock begins, to 1970. */
@@ -60,6 +62,7 @@ function decodeStep(tables: Tables, threadId: string, entry: Entry): StoredStep 
   }
   return {
     language,
+    isCurrent: language === "JS" && stored.v >= CHECKPOINT_VERSION,
     ns: entry.ns,
     parent: row.parent ? asUuid(row.parent) : undefined,
     checkpoint: { ...stored, id: asUuid(entry.id) },

@@ -75,7 +75,7 @@ export class Tables {
       entries: database.prepare(`SELECT ns, id FROM ${checkpoints} WHERE thread = ? ORDER BY id, ns`),
       checkpoint: database.prepare(`SELECT parent, type, checkpoint, metadata FROM ${checkpoints} ${one}`),
       writes: database.prepare(`SELECT taskId, path, channel, type, data FROM ${writes} ${one} ORDER BY taskId, idx`),
-      writtenTo: database.prepare(`SELECT DISTINCT ns, id FROM ${writes} WHERE thread = ? AND channel = ? ORDER BY id`),
+      writtenTo: database.prepare(`SELECT DISTINCT id FROM ${writes} WHERE thread = ? AND channel = ?`),
       extent: database.prepare(`SELECT count(*), total(length(data)) FROM ${writes} WHERE thread = ?`),
     };
   }
@@ -105,9 +105,9 @@ export class Tables {
     return this.#queries.writes.all(threadId, ns, id) as unknown as WriteRow[];
   }
 
-  /** The checkpoints that have a write to this channel, oldest first. */
-  writtenTo(threadId: string, channel: string): Entry[] {
-    return this.#queries.writtenTo.all(threadId, channel) as unknown as Entry[];
+  /** The ids of the checkpoints that have a write to this channel. */
+  writtenTo(threadId: string, channel: string): string[] {
+    return this.#queries.writtenTo.all(threadId, channel).map(({ id }) => String(id));
   }
 
   /** The number and size of a thread's writes. Each result and each answer adds to them. */

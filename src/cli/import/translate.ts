@@ -20,6 +20,7 @@ import { graphOf, Namespaces } from "./namespaces.js";
 import type { Note } from "./report.js";
 import { readStep, type Step, type StoredStep, type TaskWrites } from "./stored-step.js";
 import type { Entry, Tables } from "./tables.js";
+import { type Waiting, waitingIn, withWaiting } from "./unstored-interrupts.js";
 
 type Writes = TaskWrites["writes"];
 
@@ -67,6 +68,7 @@ export class Translation {
   readonly #interruptIds = new InterruptIds();
   readonly #edges = new Map<string, Edges>();
   readonly #learnedFrom = new Set<string>();
+  #waiting: readonly Waiting[] = [];
 
   constructor(tables: Tables, threadId: string, entries: readonly Entry[]) {
     this.#tables = tables;
@@ -78,14 +80,22 @@ export class Translation {
 
   /** Oldest first, so that a task has its new id before its subgraph needs that for a namespace. */
   *steps(): Generator<Step> {
-    // The interrupts go through once before, since a task shows the id that its subgraph only gives later.
-    const interrupted = this.#last.size > 1 ? this.#tables.writtenTo(this.#threadId, INTERRUPT) : [];
-    for (const entry of interrupted) if (this.#tables.checkpoint(this.#threadId, entry)) this.#translate(entry, true);
+    if (this.#last.size > 1) this.#noteInterrupts();
     for (const entry of this.#entries) yield this.#translate(entry, false);
   }
 
+  /** The steps with interrupts go through once before, since a task shows the id that its subgraph only gives later. */
+  #noteInterrupts(): void {
+    const root = this.#last.get("");
+    if (root) this.#waiting = waitingIn(readStep(this.#tables, this.#threadId, root));
+    const ids = new Set(this.#tables.writtenTo(this.#threadId, INTERRUPT));
+    for (const { ns } of this.#waiting) ids.add(this.#last.get(ns)?.id ?? "");
+    for (const entry of this.#entries) if (ids.has(entry.id)) this.#translate(entry, true);
+  }
+
   #translate(entry: Entry, notesInterrupts: boolean): Step {
-    const stored = readStep(this.#tables, this.#threadId, entry);
+    const isOpen = this.#last.get(entry.ns)?.id === entry.id;
+    const stored = withWaiting(readStep(this.#tables, this.#threadId, entry), isOpen ? this.#waiting : []);
     const { checkpoint, metadata } = stored;
     const namespaces = this.#namespaces;
     const ns = namespaces.renamed(stored.ns);
@@ -98,10 +108,8 @@ export class Translation {
     const place = { step: (metadata.step ?? 0) + 1, storedNs: stored.ns, ns };
     const matches = matchTasks(stored, tasksOfStep(checkpoint, due, place), namespaces);
     for (const [id, task] of matches) namespaces.note(id, task);
-    const isCurrent = stored.language === "JS" && checkpoint.v >= CHECKPOINT_VERSION;
-    if (isCurrent && ns === stored.ns) return { ...stored, tasks: placeTasks(stored.tasks, matches) };
+    if (stored.isCurrent && ns === stored.ns) return { ...stored, tasks: placeTasks(stored.tasks, matches) };
 
-    const isOpen = this.#last.get(entry.ns)?.id === entry.id;
     const tasks = stored.tasks.map((task): TaskWrites => {
       const match = matches.get(task.id);
       if (isOpen && !match && task.id !== CALLER_TASK) this.notes.add("unknownTask");

@@ -15,7 +15,7 @@ interface Constructed {
   readonly kwargs?: Fields;
 }
 
-/** LangChain wraps plain data that has the key `lc` in this. */
+/** Inside its own objects, LangChain wraps plain data that has the key `lc` in this. */
 const ESCAPED = "__lc_escaped__";
 
 /** Marks a number that `JSON.parse` would refuse or round. No file can know the key. */
@@ -39,55 +39,41 @@ function markNumbers(text: string): string {
   );
 }
 
-function fromLangChain(record: Fields & Constructed, language: Language): unknown {
-  const { id, kwargs = {} } = record;
-  const isMessage = id[0]?.startsWith("langchain") && id.includes("messages");
-  if (language === "JS") return (isMessage && messageFrom(id.at(-1), kwargs)) || record;
-  // A subclass has an id of its own, but its parent's type.
-  return (isMessage && (messageFromPython(id.at(-1), kwargs) ?? messageFromPython(kwargs.type, kwargs))) || kwargs;
-}
-
 function fromRecord(record: Fields, language: Language): unknown {
   const { lc, type } = record;
   if (lc === 2 && type === "undefined") return undefined;
   if (lc === 2 && type === "delta_snapshot") return new DeltaSnapshot(record.value);
   if ((lc !== 1 && lc !== 2) || type !== "constructor" || !Array.isArray(record.id)) return record;
   const { id, args = [], kwargs } = record as Fields & Constructed;
-  if (lc === 1) return fromLangChain(record as Fields & Constructed, language);
-  if (language === "JS") return JS_BUILTINS.get(id.join("."))?.(...(args as never[])) ?? record;
+  const [module, name] = [id.slice(0, -1).join("."), String(id.at(-1))];
+  const isMessage = lc === 1 && /^langchain.*\.messages/.test(module);
+  if (language === "JS") {
+    if (isMessage) return messageFrom(name, kwargs ?? {}) ?? record;
+    return (lc === 2 && JS_BUILTINS.get(id.join("."))?.(...(args as never[]))) || record;
+  }
+  // A subclass has a name of its own, but its parent's type.
+  if (isMessage && kwargs) return messageFromPython(name, kwargs) ?? messageFromPython(kwargs.type, kwargs) ?? kwargs;
   // The first releases wrote empty `kwargs` beside `args`.
   const hasKwargs = args.length === 0 || Object.keys(kwargs ?? {}).length > 0;
-  return fromPython({
-    module: id.slice(0, -1).join("."),
-    name: String(id.at(-1)),
-    args,
-    kwargs: hasKwargs ? kwargs : undefined,
-  });
+  return fromPython({ module, name, args, kwargs: hasKwargs ? kwargs : undefined });
 }
 
-function revive(value: unknown, language: Language): unknown {
+function revive(value: unknown, language: Language, isEscaping: boolean): unknown {
   if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map((item) => revive(item, language));
+  if (Array.isArray(value)) return value.map((item) => revive(item, language, isEscaping));
   const record = value as Fields;
-  const keys = Object.keys(record);
-  if (keys.length === 1 && keys[0] === ESCAPED) {
-    // Only the record itself is plain. LangGraph's own records may be inside it, and in JS may be it.
-    const plain = reviveFields(record[ESCAPED] as Fields, language);
-    return plain?.lc === 2 && plain.type === "undefined" ? undefined : plain;
-  }
-  if (keys[0] === NUMBER) {
+  const [first, second] = Object.keys(record);
+  if (first === NUMBER) {
     const text = record[NUMBER] as string;
     return /\d/.test(text) ? narrowInteger(BigInt(text)) : Number(text);
   }
-  return fromRecord(reviveFields(record, language), language);
-}
-
-function reviveFields(record: Fields, language: Language): Fields {
-  if (typeof record !== "object" || record === null) return record;
-  for (const key of Object.keys(record)) setOwn(record, key, revive(record[key], language));
-  return record;
+  const isEscaped = isEscaping && first === ESCAPED && second === undefined;
+  const fields = isEscaped ? (record[ESCAPED] as Fields) : record;
+  const escapesInside = !isEscaped && (isEscaping || record.lc === 1);
+  for (const key of Object.keys(fields)) setOwn(fields, key, revive(fields[key], language, escapesInside));
+  return isEscaped ? fields : fromRecord(fields, language);
 }
 
 export function fromJson(text: string, language: Language): unknown {
-  return revive(JSON.parse(language === "Python" ? markNumbers(text) : text), language);
+  return revive(JSON.parse(language === "Python" ? markNumbers(text) : text), language, false);
 }

@@ -4,25 +4,35 @@ import { defineOwn, type Fields } from "../../../codec/type-codec.js";
 
 type MessageClass = new (fields: never) => BaseMessage;
 
-/** Each class under its name, and under the `type` that Python gives it. A chunk's is its name. */
 const CLASSES: ReadonlyMap<unknown, MessageClass> = new Map(
-  (
-    [
-      ["HumanMessage", "human"],
-      ["AIMessage", "ai"],
-      ["ToolMessage", "tool"],
-      ["SystemMessage", "system"],
-      ["ChatMessage", "chat"],
-      ["FunctionMessage", "function"],
-      ["RemoveMessage", "remove"],
-      ["HumanMessageChunk"],
-      ["AIMessageChunk"],
-      ["ToolMessageChunk"],
-      ["SystemMessageChunk"],
-      ["ChatMessageChunk"],
-      ["FunctionMessageChunk"],
-    ] as const
-  ).flatMap((keys) => keys.map((key) => [key, messages[keys[0]] as MessageClass] as const)),
+  Object.entries({
+    HumanMessage: messages.HumanMessage,
+    AIMessage: messages.AIMessage,
+    ToolMessage: messages.ToolMessage,
+    SystemMessage: messages.SystemMessage,
+    ChatMessage: messages.ChatMessage,
+    FunctionMessage: messages.FunctionMessage,
+    RemoveMessage: messages.RemoveMessage,
+    HumanMessageChunk: messages.HumanMessageChunk,
+    AIMessageChunk: messages.AIMessageChunk,
+    ToolMessageChunk: messages.ToolMessageChunk,
+    SystemMessageChunk: messages.SystemMessageChunk,
+    ChatMessageChunk: messages.ChatMessageChunk,
+    FunctionMessageChunk: messages.FunctionMessageChunk,
+  }),
+);
+
+/** The class for each `type` of Python's. The type of a chunk is the name of its class. */
+const TYPES: ReadonlyMap<unknown, string> = new Map(
+  Object.entries({
+    human: "HumanMessage",
+    ai: "AIMessage",
+    tool: "ToolMessage",
+    system: "SystemMessage",
+    chat: "ChatMessage",
+    function: "FunctionMessage",
+    remove: "RemoveMessage",
+  }),
 );
 
 /** The standard blocks that hold a file, and the fields that JS names otherwise. */
@@ -35,7 +45,7 @@ const FILE_FIELDS: ReadonlyMap<string, string> = new Map([
 
 /** `undefined` if `kind` is neither the name nor the type of a message class. */
 export function messageFrom(kind: unknown, fields: Fields): BaseMessage | undefined {
-  const Class = CLASSES.get(kind);
+  const Class = CLASSES.get(TYPES.get(kind) ?? kind);
   if (!Class) return undefined;
   // Constructors transform some of their arguments, so the fields are assigned afterwards.
   const message = new Class({ content: "" } as never);

@@ -31,6 +31,12 @@ const time: Convert = (args, kwargs) => {
 const send: Convert = ([node, arg], kwargs) =>
   Object.assign(new Send("", undefined), { node: node ?? kwargs.node, args: node === undefined ? kwargs.arg : arg });
 
+const document: Convert = (_, { page_content, metadata, id }) => ({
+  pageContent: page_content,
+  metadata: metadata ?? {},
+  ...(id != null && { id }),
+});
+
 /** By top-level package and name, since classes have moved between a package's modules. */
 const CONVERTERS: ReadonlyMap<string, Convert> = new Map(
   Object.entries<Convert>({
@@ -44,6 +50,8 @@ const CONVERTERS: ReadonlyMap<string, Convert> = new Map(
     "datetime.timedelta": ([days, seconds, microseconds]) => ({ days, seconds, microseconds }),
     "datetime.timezone": ([offset, name]) => ({ offset, ...(name !== undefined && { name }) }),
     "re.compile": ([pattern, flags]) => ({ pattern, flags }),
+    "langchain.Document": document,
+    "langchain_core.Document": document,
     "langgraph.Send": send,
     "langgraph.Overwrite": (_, { value }) => new Overwrite(value),
   }),
