@@ -6,7 +6,7 @@ import { CommandError, EXIT, usageError } from "../errors.js";
 import { storeTables } from "../files/contents.js";
 import { openDatabase, sizeOnDisk, tablesOf } from "../files/database.js";
 import { kindOf } from "../files/kind.js";
-import { importInto } from "../import/index.js";
+import { hasLangGraphTables, importInto, sourceFile } from "../import/index.js";
 import { explain } from "../stores.js";
 import { table } from "../terminal.js";
 
@@ -16,7 +16,7 @@ async function checkFiles(source: string, target: string): Promise<boolean> {
   if (sourceKind === undefined) throw new CommandError(`${source} does not exist.`);
   if (sourceKind === "sqlite") {
     const database = openDatabase(source, "read");
-    const isOurs = storeTables(database).length > 0 && !tablesOf(database).includes("checkpoints");
+    const isOurs = storeTables(database).length > 0 && !hasLangGraphTables(database);
     database.close();
     if (isOurs) throw usageError(`${source} is a store of this package already. SOURCE comes first, and then TARGET.`);
   }
@@ -53,13 +53,13 @@ export const importCommand: Command = {
     });
     // Closing moves the log into the file, unless an application has it open too.
     stores.close();
-    const { format, threads, checkpoints, sourceBytes, failed, notes } = result;
-    const targetBytes = sizeOnDisk(target);
+    const { format, threads, checkpoints, failed, notes } = result;
+    const [sourceBytes, targetBytes] = [sizeOnDisk(await sourceFile(source)), sizeOnDisk(target)];
     const earlier =
       targetBytesBefore > 0
         ? `, of which ${formatBytes(Math.min(targetBytes, targetBytesBefore))} were there already`
         : "";
-    print({ ...result, targetBytesBefore, targetBytes }, () => [
+    print({ ...result, sourceBytes, targetBytesBefore, targetBytes }, () => [
       `Imported ${plural(threads, "thread")} with ${plural(checkpoints, "checkpoint")} from ${format}.`,
       ...table([
         ["Before", `${formatBytes(sourceBytes)} in ${source}`],

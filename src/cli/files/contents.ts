@@ -5,6 +5,7 @@ import { quote } from "../../base/errors.js";
 import { PREFIX } from "../../storage/keyspace.js";
 import { pagesOf, type Reader } from "../../storage/paging.js";
 import { inAllScopes } from "../../storage/scopes.js";
+import { hasLangGraphTables } from "../import/index.js";
 import { type Database, tablesOf } from "./database.js";
 
 // Which stores a database has, for the messages that say what to ask for instead.
@@ -22,14 +23,14 @@ export function storeTables(database: Database): string[] {
 
 /** What to say after the file's path, unless it has a store with this prefix. */
 export function lackOfTable(database: Database, prefix: string): string | undefined {
-  const [prefixes, tables] = [storeTables(database).map(prefixOf), tablesOf(database)];
+  const prefixes = storeTables(database).map(prefixOf);
   if (prefixes.includes(prefix)) return undefined;
   if (prefixes.length > 0) {
     return `has no store with the prefix ${quote(prefix)}. Pass --table-prefix with one of: ${prefixes.map(quote).join(", ")}.`;
   }
-  if (tables.includes("checkpoints"))
+  if (hasLangGraphTables(database))
     return "was written by LangGraph's SqliteSaver. Bring it in with the import command.";
-  return tables.length === 0 ? "is empty." : "has no store of this package.";
+  return tablesOf(database).length === 0 ? "is empty." : "has no store of this package.";
 }
 
 /** Names some of a store's scopes, unless it has the one that is wanted, or none is wanted and it has none. */

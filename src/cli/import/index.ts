@@ -37,6 +37,11 @@ async function requireDevFile(path: string): Promise<void> {
   throw new CommandError(`${path} is not an export file, a SQLite database, or the ${DEV_FILE} of "langgraph dev".`);
 }
 
+/** The file that a source stands for. */
+export async function sourceFile(path: string): Promise<string> {
+  return (await kindOf(path)) === "folder" ? devFileIn(path) : path;
+}
+
 /** Adds the threads of an export, of LangGraph's SqliteSaver or of JS `langgraph dev`. It is safe to run again. */
 export async function importInto(target: EdgeSaver, sourcePath: string, options: ImportOptions): Promise<Imported> {
   switch (await kindOf(sourcePath)) {

@@ -1,8 +1,9 @@
 import { once } from "node:events";
-import { copyFile, readdir, readFile, writeFile } from "node:fs/promises";
+import { copyFile, cp, readdir, readFile, writeFile } from "node:fs/promises";
 import { request } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { ROOT } from "../../../scripts/entries.js";
 import { freePort } from "../../../scripts/ports.js";
 import { tool } from "../../package/workspace.js";
 import { startServer } from "../demo/support/server.js";
@@ -135,6 +136,39 @@ test("an export is a FILE like any other, and can be imported", async ({ cli, js
   await json("prune kettle.thread --keep-last 1");
   expect(await json("threads kettle.thread")).toMatchObject([{ title: "Late kettle", checkpoints: 1 }]);
   expect((await readdir(folder)).filter((name) => name.includes(".part"))).toEqual([]);
+});
+
+test("it imports what Python and JS have written, and an open interrupt is answered in JS", async ({
+  cli,
+  json,
+  folder,
+  application,
+}) => {
+  await cp(join(ROOT, "test/cli/fixtures"), join(folder, "old"), { recursive: true });
+  const { out } = await cli("import old/python-msgpack.sqlite python.db");
+  expect(out).toMatch(
+    /^Imported \d+ threads with \d+ checkpoints from .*\nBefore +115 kB in .*\nAfter +[\d.]+ kB in python.db\n/,
+  );
+  expect((await cli("show python.db approval")).out).toMatch(/human .*interrupt /s);
+  const answered = await application("python.db").call(async ({ saver, Command, load }) => {
+    const config = { configurable: { thread_id: "approval" } };
+    const graph = (await load("old/graphs.ts")).graphs(saver).approval;
+    const before = await graph.getState(config);
+    await graph.invoke(new Command({ resume: "yes" }), config);
+    return [before.tasks[0].interrupts.length, (await graph.getState(config)).next];
+  });
+  expect(answered).toEqual([1, []]);
+  for (const source of ["python-json.sqlite", "js.sqlite", "dev"]) {
+    const imported = await json(`import old/${source} ${source}.db`);
+    expect(imported).toMatchObject({ failed: [], sourceBytes: expect.any(Number), targetBytesBefore: 0 });
+    expect(await json(`verify ${source}.db`)).toMatchObject({ ok: true, threads: imported.threads });
+  }
+  expect(await cli("import old/python-2024.sqlite early.db")).toMatchObject({
+    code: 1,
+    err: expect.stringMatching(/"pickled" was left out.*pickle/),
+  });
+  expect((await cli("threads old/js.sqlite")).err).toContain("Bring it in with the import command");
+  expect((await cli("import old/js.sqlite old/js.sqlite")).err).toContain("the same file");
 });
 
 test("a wrong, cut or locked file gets a message that names the cause", async ({ cli, folder, application }) => {
