@@ -90,3 +90,5 @@ export {
 export { watchInput } from "./watch-input.js";
 export { watchWrites } from "./watch-writes.js";
 export { fieldsOfUpdate, isFieldPair } from "./updates.js";
+export { mayHaveField } from "./fields.js";
+export { TaskErrors } from "./task-errors.js";

@@ -46,6 +46,7 @@ interface Internals {
     readonly _outputDefinition?: object;
     readonly _schemaDefinition?: object;
   };
+  getSubgraphs(): Iterable<[string, Graph]>;
   _validateInput(input: unknown): Promise<unknown>;
   _validateContext(context: unknown): Promise<unknown>;
 }
@@ -71,6 +72,7 @@ function missingPart(parts: Partial<Internals>): string | undefined {
     channels: parts.channels,
     nodes: parts.nodes,
     outputChannels: parts.outputChannels,
+    getSubgraphs: parts.getSubgraphs,
     _validateInput: parts._validateInput,
     _validateContext: parts._validateContext,
     lc_graph_name: Object.values(channels).every((channel) => channel.lc_graph_name),

@@ -165,6 +165,21 @@ describe("a private field", () => {
     expect([sent.match(/.{0,200}SECRET/)?.[0], sent.includes("Done")]).toEqual([undefined, true]);
   });
 
+  it("must be in the state of a graph, a subgraph or a middleware", () => {
+    const keeper = createMiddleware({ name: "Keeper", stateSchema: z.object({ key: z.string().optional() }) });
+    const { checkpointer } = notesGraph();
+    const graphs = {
+      notes: Object.assign(notesGraph(), { checkpointer }),
+      agent: Object.assign(
+        agentWith(() => "Done", [keeper]),
+        { checkpointer },
+      ),
+    };
+    const listing = (privateFields) => () => agentServer(graphs, { privateFields });
+    expect(listing(["notes", "_inner", "key"])).not.toThrow();
+    expect(listing(["notes", "ntoes"])).toThrow('privateFields names "ntoes"');
+  });
+
   it("cannot be searched, selected or set", async () => {
     const { runs, threads } = clientOf(agentServer({ agent: notesGraph() }, { privateFields: ["notes"] }));
     await runs.wait("t", "agent", { input: userInput("Hello"), ifNotExists: "create" });

@@ -1,8 +1,7 @@
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import { BaseMessage } from "@langchain/core/messages";
 import { isGraphBubbleUp } from "@langchain/langgraph/web";
-import { describeError } from "../../base/errors.js";
-import { fieldsOfUpdate } from "../../pregel/index.js";
+import { fieldsOfUpdate, TaskErrors } from "../../pregel/index.js";
 import type { Drafts } from "./drafts.js";
 import type { Chunk } from "./events.js";
 
@@ -19,16 +18,13 @@ function taskOfMessage({ namespace, data }: Pick<Chunk, "namespace" | "data">): 
   return metadata?.langgraph_checkpoint_ns ?? namespace.join("|");
 }
 
-function taskIdOf(namespace: string = ""): string {
-  return namespace.slice(namespace.lastIndexOf(":") + 1);
-}
-
 /** Learns from a run's callbacks what its stream does not say: which messages are private or void, and what a task threw. */
 export class Observer extends BaseCallbackHandler {
   readonly name = "Observer";
   override awaitHandlers = true;
   override ignoreRetriever = true;
   override ignoreAgent = true;
+  readonly errors: TaskErrors = new TaskErrors();
   readonly #isPrivate: (field: string) => boolean;
   /** The task of each node and model call that is under way. */
   readonly #tasks = new Map<string, string>();
@@ -38,8 +34,6 @@ export class Observer extends BaseCallbackHandler {
   readonly #private = new Set<BaseMessage>();
   /** The tasks that are streaming the version 3 events of such a message. */
   readonly #muted = new Set<string>();
-  /** What the last attempt of each node has thrown, by the id of its task. */
-  readonly #thrown = new Map<string, unknown>();
 
   constructor(isPrivate: (field: string) => boolean) {
     super();
@@ -53,7 +47,7 @@ export class Observer extends BaseCallbackHandler {
   override handleChainStart(...[, , id, , , metadata, , name]: Hook<"handleChainStart">): void {
     if (name !== metadata?.langgraph_node) return;
     this.#begin(id, metadata);
-    this.#thrown.delete(taskIdOf(this.#tasks.get(id)));
+    this.errors.noteAttempt(this.#tasks.get(id) ?? "");
   }
 
   override handleChatModelStart(...[, , id, , , , metadata]: Hook<"handleChatModelStart">): void {
@@ -76,7 +70,8 @@ export class Observer extends BaseCallbackHandler {
   }
 
   override handleChainError(error: unknown, id: string): void {
-    if (this.#tasks.has(id) && !isGraphBubbleUp(error)) this.#thrown.set(taskIdOf(this.#tasks.get(id)), error);
+    const task = this.#tasks.get(id);
+    if (task !== undefined) this.errors.noteError(task, error);
     this.handleLLMError(error, id);
   }
 
@@ -84,15 +79,6 @@ export class Observer extends BaseCallbackHandler {
     const task = this.#tasks.get(id);
     if (task !== undefined && !isGraphBubbleUp(error)) this.#failed.set(task, true);
     this.#tasks.delete(id);
-  }
-
-  /** An early LangGraph leaves a task's error out of its result, which then reads as a success. */
-  withError(chunk: Chunk): Chunk {
-    const task = chunk.data as { id: string; result?: object; error?: unknown };
-    if (chunk.mode !== "tasks" || !this.#thrown.has(task.id) || !task.result || task.error) return chunk;
-    return Object.keys(task.result).length > 0
-      ? chunk
-      : { ...chunk, data: { ...task, error: describeError(this.#thrown.get(task.id)) } };
   }
 
   /** Whether a chunk of the mode `messages` belongs to a message that went to a private field. */

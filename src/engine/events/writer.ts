@@ -119,7 +119,7 @@ export class LogWriter implements LiveLog {
         this.#hasRestarted = true;
         await this.#emit(restart, config);
       }
-      const waiting = this.#emit(observer.withError(chunk), config);
+      const waiting = this.#emit(observer.errors.withError(chunk), config);
       if (waiting) await waiting;
     }
     return outputOf(graph, state, interrupts);

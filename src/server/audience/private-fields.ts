@@ -1,6 +1,14 @@
 import { isCommand } from "@langchain/langgraph/web";
-import { quote } from "../../base/errors.js";
-import { fieldNames, fieldsOfUpdate, type Graph, graphClassOf, graphsIn, isFieldPair } from "../../pregel/index.js";
+import { invalidArgument, quote } from "../../base/errors.js";
+import {
+  fieldNames,
+  fieldsOfUpdate,
+  type Graph,
+  graphClassOf,
+  graphsIn,
+  isFieldPair,
+  mayHaveField,
+} from "../../pregel/index.js";
 import { badRequest } from "../http/errors.js";
 
 /** Such as `__interrupt__`. These are no fields of a state. */
@@ -21,7 +29,15 @@ export class PrivateFields {
   readonly #graphs: readonly Graph[];
   #areUsed: Promise<boolean> | undefined;
 
+  /** It throws for a name that no graph has, since the field that was meant would be public. */
   constructor(names: readonly string[], graphs: readonly Graph[]) {
+    const unknown = names.find((name) => !graphs.some((graph) => mayHaveField(graph, name)));
+    if (unknown !== undefined) {
+      throw invalidArgument(
+        `privateFields names ${quote(unknown)}, which is in the state of none of the graphs. If it is a field of a ` +
+          'graph that a node or a tool calls, start its name with "_" instead.',
+      );
+    }
     this.#names = new Set(names);
     this.#graphs = graphs;
   }
