@@ -1,9 +1,10 @@
 import { optionsOf } from "../base/arguments.js";
 import { now } from "../base/clock.js";
 import { invalidArgument } from "../base/errors.js";
-import { requireEventName, WAIT_TASK } from "../engine/index.js";
+import { requireEventName, STATELESS_KEY, WAIT_TASK, type WaitAnswer } from "../engine/index.js";
 import { FENCE_KEY } from "../langgraph/writer.js";
 import { ask, isInTask, type NodeConfig, once, parallelCallId } from "../pregel/index.js";
+import { together } from "./together.js";
 
 /** The latest time that a `Date` can hold. */
 const MAX_TIME = 8.64e15;
@@ -19,16 +20,34 @@ export function requireDuration(ms: unknown, name: string): number {
   throw invalidArgument(`${name} must be a number of milliseconds that is not negative or endless.`);
 }
 
-/** The time is saved as a task's result, so that it is the same each time that the node runs. */
-async function wait(
-  config: NodeConfig,
-  event: string | undefined,
-  time: (() => number) | undefined,
-): Promise<{ payload?: unknown }> {
-  const key = JSON.stringify([parallelCallId(config), `wait for ${event ?? ""}`]);
-  const until = time && ((await once(config, WAIT_TASK, key, async () => time())) as number);
-  const timed = { wait: { ...(until !== undefined && { until }), ...(event && { event }) } };
-  return ask<{ payload?: unknown }>(config, null, { key, timed }).answer;
+/** A wait ends at its event or at its time, and has at least one of them. */
+interface Wait {
+  readonly event?: string;
+  readonly time: (() => number) | undefined;
+}
+
+/** Each time is saved as a task's result, so that it is the same whenever the node runs. */
+async function firstOf(config: NodeConfig, waits: readonly Wait[]): Promise<WaitAnswer> {
+  if (config.configurable?.[STATELESS_KEY] && waits.every(({ time }) => !time)) {
+    throw invalidArgument(
+      "No event can reach a stateless run. Start it on a thread, or give waitForEvent a timeoutMs.",
+    );
+  }
+  const key = JSON.stringify([parallelCallId(config), ...waits.map(({ event = "" }) => `wait for ${event}`)]);
+  const ends = waits.map(async ({ event, time }) => ({
+    ...(time && { until: (await once(config, WAIT_TASK, key, async () => time())) as number }),
+    ...(event && { event }),
+  }));
+  return ask<WaitAnswer>(config, null, { key, timed: { wait: await Promise.all(ends) } }).answer;
+}
+
+/** It is not `async`, since its caller must get the very promise that `together` watches. */
+function wait(config: NodeConfig, checked: () => Wait): Promise<unknown> {
+  try {
+    return together(config, checked(), (waits) => firstOf(config, waits));
+  } catch (error) {
+    return Promise.reject(error);
+  }
 }
 
 /**
@@ -38,11 +57,13 @@ async function wait(
  * @example
  * await sleep(config, 60 * 60 * 1000);
  */
-export async function sleep(config: NodeConfig, time: number | Date): Promise<void> {
-  requireDurableRun(config, "sleep");
-  if (time instanceof Date && Number.isNaN(time.getTime())) throw invalidArgument("sleep was given an invalid Date.");
-  const ms = time instanceof Date ? 0 : requireDuration(time, "The time of sleep");
-  await wait(config, undefined, () => (time instanceof Date ? Math.max(0, time.getTime()) : now() + ms));
+export function sleep(config: NodeConfig, time: number | Date): Promise<void> {
+  return wait(config, () => {
+    requireDurableRun(config, "sleep");
+    if (time instanceof Date && Number.isNaN(time.getTime())) throw invalidArgument("sleep was given an invalid Date.");
+    const ms = time instanceof Date ? 0 : requireDuration(time, "The time of sleep");
+    return { time: () => (time instanceof Date ? Math.max(0, time.getTime()) : now() + ms) };
+  }) as Promise<void>;
 }
 
 /**
@@ -52,14 +73,15 @@ export async function sleep(config: NodeConfig, time: number | Date): Promise<vo
  * @example
  * const payment = await waitForEvent<{ amount: number }>(config, "paid", { timeoutMs: 86_400_000 });
  */
-export async function waitForEvent<Payload = unknown>(
+export function waitForEvent<Payload = unknown>(
   config: NodeConfig,
   name: string,
   options?: { readonly timeoutMs?: number | undefined },
 ): Promise<Payload | undefined> {
-  const { timeoutMs } = optionsOf(options, "waitForEvent", { timeoutMs: true });
-  requireDurableRun(config, "waitForEvent");
-  const ms = timeoutMs == null ? undefined : requireDuration(timeoutMs, "timeoutMs");
-  const { payload } = await wait(config, requireEventName(name), ms === undefined ? undefined : () => now() + ms);
-  return payload as Payload | undefined;
+  return wait(config, () => {
+    const { timeoutMs } = optionsOf(options, "waitForEvent", { timeoutMs: true });
+    requireDurableRun(config, "waitForEvent");
+    const ms = timeoutMs == null ? undefined : requireDuration(timeoutMs, "timeoutMs");
+    return { event: requireEventName(name), time: ms === undefined ? undefined : () => now() + ms };
+  }) as Promise<Payload | undefined>;
 }

@@ -1,5 +1,5 @@
 import { crc32OfText } from "../base/bytes.js";
-import { localHolds, perSaver, queriesLeft } from "../runs/index.js";
+import { isPerRequest, localHolds, perSaver, queriesLeft } from "../runs/index.js";
 import type { ThreadStore } from "../threads/index.js";
 
 /** What a stream keeps for its last events. */
@@ -10,8 +10,13 @@ const RUN_QUERIES = 37;
 /** Ends a stream whose request is running out of queries. Its client opens another, which starts with all of them. */
 export class OutOfQueries extends Error {}
 
-/** Whether a store's request has the queries for another run. */
-export function hasQueriesForRun(threads: ThreadStore): boolean {
+/**
+ * Resolves to whether another run may start beside or after this work. Runs that share a request's queries would all be
+ * cut off together, so there it waits for the work, and then asks what is left.
+ */
+export async function mayStartAnother(threads: ThreadStore, work?: Promise<unknown>): Promise<boolean> {
+  if (!isPerRequest(threads)) return true;
+  await work;
   return queriesLeft(threads) >= RUN_QUERIES;
 }
 
@@ -39,6 +44,11 @@ export class Allowance {
 
   constructor(threads: ThreadStore) {
     this.#threads = threads;
+  }
+
+  /** How many requests the saver has served. */
+  get requests(): number {
+    return this.#requests;
   }
 
   /** `client` gives what tells the request's client from others. */

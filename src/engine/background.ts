@@ -1,7 +1,7 @@
 import { now } from "../base/clock.js";
 import { idlePollMs, isDue, isPerRequest, needsWork, type Note, noteOf, watchHead } from "../runs/index.js";
 import { type Head, isRunning } from "../threads/index.js";
-import { allowanceOf } from "./allowance.js";
+import { allowanceOf, mayStartAnother } from "./allowance.js";
 import type { Host } from "./host.js";
 import type { Call } from "./submit.js";
 import { continueTimed } from "./time/timeouts.js";
@@ -105,6 +105,7 @@ export class Background {
       // A run that is refused leaves its thread as it was, and so still due.
       if (timed?.thrown) return { ...worked, ran };
       if (!timed && !(isDue(scheduled?.due) && (await this.startDue?.(threadId, time)))) return { ...worked, ran };
+      if (!timed && !(await mayStartAnother(threads))) return { ...worked, ran };
     }
   }
 

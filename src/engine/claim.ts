@@ -1,4 +1,3 @@
-import type { RunnableConfig } from "@langchain/core/runnables";
 import { isRefusal, StaleError } from "../base/conflict.js";
 import { hasCode, inThread, invalidArgument, quote, throwIfAborted } from "../base/errors.js";
 import { continuedElsewhere } from "../langgraph/shared-step.js";
@@ -6,56 +5,32 @@ import type { Fence } from "../langgraph/writer.js";
 import {
   crashesAt,
   type Hold,
-  isDue,
   readRun,
   readThread,
-  removeEvents,
   type Run,
   type RunChange,
-  type RunError,
   sameHead,
   type StoredThread,
+  useEvents,
 } from "../runs/index.js";
 import type { Head } from "../threads/index.js";
 import { load, type RunContext } from "./context.js";
-import { type End, endOfCrashed, endOfStopped, endStep } from "./execute/endings.js";
-import type { Job, StreamDrive } from "./execute/execute.js";
+import { type End, endOfCrashed, endStep } from "./execute/endings.js";
+import type { Job } from "./execute/execute.js";
 import type { Host } from "./host.js";
-import { planRun, planWake, unfinishedError } from "./planning.js";
-import { continuesWork, type RunRequest, withoutOwnOptions } from "./request.js";
+import { planRun, unfinishedError } from "./planning.js";
+import { continuesWork, type RunRequest } from "./request.js";
 import { errorFrom, runErrorOf } from "./results.js";
 import { claimWork } from "./shared-step.js";
 import { leftoverOf, planStep } from "./state/plan.js";
-import { CRASH_LOOP, type GraphState, graphStateOf, holdsSchedules, MISSING_NODE, openPauses } from "./state/status.js";
-import { dueOf } from "./state/waits.js";
+import { CRASH_LOOP, type GraphState, graphStateOf, holdsSchedules, MISSING_NODE } from "./state/status.js";
 import type { Submission } from "./submission.js";
+import { type Caller, type Decision, endOfRefused, settingsFor, type Takeover, takeOver } from "./takeover.js";
+import { wake } from "./time/wake.js";
 import { upgrade } from "./upgrade.js";
 
 // Taking a thread that no live process holds. What comes next on it is always the same: a cancel is completed, or else
 // a crashed run is recovered, or else the first run of the queue starts.
-
-/** A call in this process that is prepared to run what stands on a thread. */
-export interface Caller {
-  readonly config: RunnableConfig;
-  readonly signal?: AbortSignal | undefined;
-  readonly streamTo?: StreamDrive | undefined;
-  /** The run that it has brought. Without one, it is there to recover others. */
-  readonly own?: Submission | undefined;
-  /** Whether it only checks that its run can start, and leaves the start to another request. */
-  readonly leavesRun?: boolean | undefined;
-  /** The config of a `recover()` that came too early, and that this call makes up for. */
-  readonly recoverWith?: RunnableConfig | undefined;
-}
-
-/** A change to commit, and the job that follows it, if the change leaves a run with the thread. */
-interface Decision {
-  readonly change: (change: RunChange) => unknown;
-  readonly job?: Omit<Job, "hold">;
-  /** Why the caller's own run, which was queued, ends without starting. */
-  readonly refusal?: { readonly error: unknown };
-  /** Why a crashed run fails without being continued. */
-  readonly failure?: RunError | undefined;
-}
 
 /**
  * `busy`: the thread is not this caller's to take. `idle`: its own run has nothing to do. `changed`: look again.
@@ -99,7 +74,7 @@ class Claimant {
       if (!own && this.#host.serving && !current.served && state.status.error?.name === MISSING_NODE) return "busy";
       const isAsLeft = current.phase === "waiting" && state.status.state === "waiting";
       return isAsLeft && !this.#lacksGraph(current)
-        ? this.#wake(context, state, current)
+        ? wake(this.#takeover(context, current), state)
         : this.#recover(context, state, current);
     }
     // `durableThread` lets its caller say what becomes of a crashed run. A server always finishes it first.
@@ -148,24 +123,19 @@ class Claimant {
       const start = await this.#start(context, await graphStateOf(context, this.#stored), request, run);
       if (!start) return this.#drop(run);
       if (request.input !== null) unused = start.job;
-      const job = { ...start.job, ...(await this.#forOthersRun(run, request)) };
+      const job = { ...start.job, ...(await settingsFor(this.#takeover(context, run), request)) };
       return { change: (change) => start.change(change, run), job };
     } catch (error) {
       if (!isRefusal(error)) throw error;
-      const shown = host.serving?.shown(error) ?? error;
-      return unused ? this.#failAtStart(run, unused, shown) : this.#refuse(run, shown, false);
+      return unused
+        ? this.#failAtStart(run, unused, error)
+        : this.#refuse(run, host.serving?.shown(error) ?? error, false);
     }
   }
 
-  /** Fails a run that the application cannot give a context. Its input was accepted, so the thread keeps that. */
+  /** Fails a run that the application refuses at its turn. Its input was accepted, so the thread keeps that. */
   async #failAtStart(run: Run, { context, plan }: Pick<Job, "context" | "plan">, error: unknown): Promise<Decision> {
-    const failure = runErrorOf(inThread(error, this.#threadId));
-    const end = await endStep(context, run, {
-      outcome: "failed",
-      error: failure,
-      plan: leftoverOf(plan),
-      leaves: "failed",
-    });
+    const end = await endStep(context, run, endOfRefused({ host: this.#host, context }, plan, error));
     return { change: (change) => (this.#takeTurn(change, run, true), end(change)) };
   }
 
@@ -198,55 +168,18 @@ class Claimant {
       change: (change, run) => {
         this.#takeTurn(change, run, !continues || Boolean(plan.answered?.length) || request.change !== undefined);
         storePlan(change);
-        removeEvents(change, events);
+        useEvents(change, run.id, events);
       },
       job: { context, plan, found: state, retry: this.#host.retry, log: request.stream, takeTuple },
     };
-  }
-
-  async #wake(context: RunContext, state: GraphState, run: Run): Promise<Decision | "busy"> {
-    if (!isDue(run.due)) return "busy";
-    const planned = await planWake(context, state);
-    // An event of another name has made it due.
-    if (!planned)
-      return {
-        change: (change) => change.apply(run, { type: "wait", due: dueOf(openPauses(state.root, state.plan)) }),
-      };
-    const { plan, events = [] } = planned;
-    // With its hub out of reach, this throws, and the run stays due.
-    const outcome = await claimWork(context, state, this.#caller.signal);
-    if (outcome === "moved") throw new StaleError();
-    if (outcome !== "granted") return { change: await endStep(context, run, endOfStopped(state)) };
-    const storePlan = await planStep(context, plan);
-    const { id: owner, retry } = this.#host;
-    const change = (change: RunChange): void => {
-      change.apply(run, { type: "wake", owner });
-      change.tx.isNews = true;
-      storePlan(change);
-      removeEvents(change, events);
-    };
-    const job = { context, plan, found: state, retry, isWoken: true };
-    try {
-      return { change, job: { ...job, ...(await this.#forOthersRun(run, await this.#requestOf(context, run))) } };
-    } catch (error) {
-      if (!isRefusal(error)) throw error;
-      // The application gives it no context. Its events stay, for a run that resumes it.
-      const failure = runErrorOf(inThread(this.#host.serving?.shown(error) ?? error, this.#threadId));
-      const end = { outcome: "failed", error: failure, plan: leftoverOf(state.plan), leaves: "failed" } as const;
-      return { change: await endStep(context, run, end) };
-    }
   }
 
   #lacksGraph({ served, graph }: Run): boolean {
     return served && this.#host.serving !== undefined && !this.#host.graphs.has(graph);
   }
 
-  async #requestOf(context: RunContext, run: Run): Promise<RunRequest | undefined> {
-    const hasRequest = run.served || run.output === "log";
-    return load(
-      context,
-      hasRequest ? (await readRun(context.threads, this.#threadId, run.number))?.request : undefined,
-    );
+  #takeover(context: RunContext, run: Run): Takeover {
+    return { host: this.#host, caller: this.#caller, context, head: this.#stored?.head, run };
   }
 
   async #recover(context: RunContext, state: GraphState, run: Run): Promise<Decision> {
@@ -266,18 +199,10 @@ class Claimant {
       return ending(endOfCrashed(state, { name: CRASH_LOOP, message }));
     }
     if (!run.cancel && !(await this.#mayRecover(context, state))) return ending(endOfCrashed(state));
-    const request = await this.#requestOf(context, run);
-    return {
-      change: (change) => (orphanRunsOf(change, run), change.apply(run, { type: "recover", owner, progress })),
-      job: {
-        context,
-        plan,
-        found: state,
-        retry,
-        takeTuple: handOver(this.#hold, state),
-        ...(await this.#forOthersRun(run, request)),
-      },
-    };
+    const recover = (change: RunChange): unknown => change.apply(run, { type: "recover", owner, progress });
+    const job = { plan, found: state, retry, takeTuple: handOver(this.#hold, state) };
+    const decision = await takeOver(this.#takeover(context, run), plan, recover, job);
+    return { ...decision, change: (change) => (orphanRunsOf(change, run), decision.change(change)) };
   }
 
   /** A crashed run that cannot be claimed ends as stopped, so that it holds up no new input. Only `recover()` is refused. */
@@ -288,19 +213,6 @@ class Claimant {
     });
     if (outcome === "moved") throw new StaleError();
     return outcome === "granted";
-  }
-
-  /** How this caller runs a run that it did not bring. Only a call that recovers is shown that run's output. */
-  async #forOthersRun(run: Run, request: RunRequest | undefined): Promise<Pick<Job, "config" | "streamTo" | "log">> {
-    const { own, recoverWith, streamTo, config: given } = this.#caller;
-    const base = own?.fields.served ? {} : own ? withoutOwnOptions(recoverWith ?? given) : given;
-    const { serving } = this.#host;
-    const graph = run.served ? run.graph : await this.#host.graphOf(this.#threadId, this.#stored?.head, run);
-    const served =
-      (run.served || serving) && this.#host.servedConfig(this.#threadId, { id: run.id, graph }, request, base);
-    // A cancel runs no node, and must succeed even if the application cannot give the run its context.
-    const config = served ? await (run.cancel ? served.catch(() => base) : served) : base;
-    return streamTo && !own ? { config, streamTo, log: undefined } : { config, log: request?.stream };
   }
 
   /** A run that is not stored yet is refused by throwing. Nobody may be waiting for any other, so its record says why. */

@@ -1,5 +1,6 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StateSnapshot } from "@langchain/langgraph/web";
+import { StaleError } from "../base/conflict.js";
 import { inThread } from "../base/errors.js";
 import { namespaceOf } from "../langgraph/tuples.js";
 import { type Fence, FENCE_KEY } from "../langgraph/writer.js";
@@ -9,6 +10,7 @@ import {
   changeRuns,
   hasUnfinished,
   isUnfinished,
+  listSchedules,
   localHolds,
   needsWork,
   type Note,
@@ -18,6 +20,7 @@ import {
   readThread,
   type Run,
   runsIn,
+  type StoredSchedule,
   watchHead,
 } from "../runs/index.js";
 import { type Head, NO_RUN, type StoredHead } from "../threads/index.js";
@@ -44,6 +47,11 @@ export interface RunInfo extends Run, RunDetails {
   readonly incarnation: string;
   /** Set while it is only a schedule. It then has no number. */
   readonly delayed?: { readonly input: unknown } | undefined;
+}
+
+interface Listing {
+  readonly runs: RunInfo[];
+  readonly schedules: StoredSchedule[];
 }
 
 /** A thread at one moment. */
@@ -207,27 +215,40 @@ export class Engine {
 
   /** The runs whose records a thread keeps, from a number on, oldest first. Those that were rolled back are among them. */
   async runs(threadId: string, from?: number): Promise<RunInfo[]> {
-    const { threads, values } = this.host.thread(threadId);
-    const found = await threads.read(
-      threadId,
-      async (snapshot) => [await runsIn(snapshot, threadId, from), snapshot.head] as const,
-    );
-    if (!found) return [];
-    const [runs, head] = found;
-    if (noteOf(threadId, head).old) return upgraded(this.host, threadId).then(() => this.runs(threadId, from));
+    return (await this.#list(threadId, from, false)).runs;
+  }
+
+  /** As `runs`, with the thread's schedules. One that is just becoming a run is found exactly once. */
+  runsAndSchedules(threadId: string): Promise<Listing> {
+    return this.#list(threadId, undefined, true);
+  }
+
+  async #list(threadId: string, from: number | undefined, withSchedules: boolean): Promise<Listing> {
+    const { threads, records, values } = this.host.thread(threadId);
+    const found = await threads.read(threadId, async (snapshot) => {
+      const stored = await runsIn(snapshot, threadId, from);
+      const { head } = snapshot;
+      const { scheduled, count } = noteOf(threadId, snapshot.firstHead ?? head);
+      const schedules: StoredSchedule[] = [];
+      if (withSchedules && scheduled) {
+        for await (const schedule of listSchedules(records, threadId, snapshot)) schedules.push(schedule);
+        if (noteOf(threadId, snapshot.head).count !== count) throw new StaleError();
+      }
+      return { stored, schedules, head };
+    });
+    if (!found) return { runs: [], schedules: [] };
+    const { stored, schedules, head } = found;
+    if (noteOf(threadId, head).old)
+      return upgraded(this.host, threadId).then(() => this.#list(threadId, from, withSchedules));
     await this.wake(threadId, head);
     const { incarnation } = head;
-    return runs.map(({ run, details }) => ({
+    const runs = stored.map(({ run, details }) => ({
       ...(values.revive(details) as RunDetails),
       ...run,
       threadId,
       incarnation,
     }));
-  }
-
-  /** Whether the head that this saver has last seen of a thread shows any schedule. */
-  hasSchedules(threadId: string): boolean {
-    return noteOf(threadId, this.host.thread(threadId).threads.cache.of(threadId).head).scheduled !== undefined;
+    return { runs, schedules };
   }
 
   /** The runs of a thread that may have this idempotency key, newest first. */

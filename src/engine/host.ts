@@ -9,7 +9,7 @@ import { type RetryOptions, type RetryPolicy, retryPolicy, type Run, tellOfCommi
 import type { Head } from "../threads/index.js";
 import type { RunContext, ThreadContext } from "./context.js";
 import { graphOfThread, type Graphs, namesFor } from "./graphs.js";
-import { LABELS_KEY, type RunRequest, type StoredConfig } from "./request.js";
+import { LABELS_KEY, type RunRequest, STATELESS_KEY, type StoredConfig } from "./request.js";
 import { schedulerOf } from "./time/scheduler.js";
 
 /** The options that `durableThread` and `agentServer` share. */
@@ -32,6 +32,10 @@ export function leaseMsOf({ leaseMs }: RunOptions): number {
 export interface Serving {
   /** The application's part of a run's `context`. It is asked at each start and recovery, and so is never stored. */
   context(run: { threadId: string; graph: string; assistantId: string; user: unknown }): Promise<object | undefined>;
+  /** Throws if a user may no longer have the run that they started. */
+  authorize(threadId: string, request: Pick<RunRequest, "user" | "isAnswer">): Promise<void>;
+  /** Whether its store is in memory, and lasts for one run. */
+  readonly isStateless: boolean;
   /** Is given the work that no call waits for. */
   keepAlive(work: Promise<unknown>): void;
   /** Whether the platform ends that work soon after the request's response. */
@@ -43,7 +47,7 @@ export interface Serving {
   /** Whether a field of the state is kept from clients. */
   readonly isPrivate: (field: string) => boolean;
   /** Present if the application is told of each run's end. `deliver` is called whenever a thread's runs may have ended. */
-  readonly reports?: { readonly isStateless: boolean; deliver(threadId: string): Promise<void> } | undefined;
+  readonly reports?: { deliver(threadId: string): Promise<void> } | undefined;
 }
 
 export interface EngineOptions extends RunOptions {
@@ -124,6 +128,12 @@ export class Host {
     return this.named(threadId, await this.graphOf(threadId, head, run));
   }
 
+  /** Asks the application again before a client's run goes on without its request. It throws if that is refused. */
+  async authorize(threadId: string, request: RunRequest | undefined): Promise<void> {
+    // Only a client's request has a stored config.
+    if (request?.config) await this.serving?.authorize(threadId, request);
+  }
+
   /** The config of a served run. `base` is that of the call which runs it, and has what cannot be stored. */
   async servedConfig(
     threadId: string,
@@ -139,6 +149,7 @@ export class Host {
       graph_id: graph,
       assistant_id: assistantId,
       run_id: id,
+      ...(this.serving?.isStateless && { [STATELESS_KEY]: true }),
       [LABELS_KEY]: { ...Object.fromEntries(labels.map((key) => [key, stored.metadata?.[key]])), run_id: id },
     };
     const config = { ...stored, ...base, configurable, context, runId: id };

@@ -1,7 +1,7 @@
 // The facade of this folder. `durableThread` and `agentServer` are both built on it.
 
 export type { RunError } from "../runs/index.js";
-export { allowanceOf, sharingQueries, OutOfQueries } from "./allowance.js";
+export { allowanceOf, mayStartAnother, sharingQueries, OutOfQueries } from "./allowance.js";
 export { answersById, isInterruptId, stateWhenAsked } from "./bare-answer.js";
 export { Engine, type RunInfo, type ThreadView } from "./engine.js";
 export { changeIdOf, hashOfInterrupts, type ThreadChange } from "./events/changes.js";
@@ -28,7 +28,7 @@ export { type EngineOptions, leaseMsOf, RUN_OPTIONS, type RunOptions } from "./h
 export { KeyTakenError, type RunKey } from "./idempotency.js";
 export { follow, type FollowOptions, join, type JoinOptions, runEvents } from "./readers.js";
 export { Reports, type RunEnd } from "./reports.js";
-export { actionOf, type Position, positionIn, type RunRequest, type StoredConfig } from "./request.js";
+export { actionOf, type Position, positionIn, type RunRequest, STATELESS_KEY, type StoredConfig } from "./request.js";
 export { errorFrom, Refusal, runErrorOf } from "./results.js";
 export { type Breakpoints, breakpointsIn } from "./state/breakpoints.js";
 export type { StateChange } from "./state/caller-writes.js";
@@ -38,7 +38,7 @@ export { isOwnErrorName, type ThreadState, type ThreadStatus } from "./state/sta
 export type { Interrupt } from "./state/steps.js";
 export type { Order } from "./submission.js";
 export type { Call, Ticket } from "./submit.js";
-export { isWait, WAIT_TASK, withoutWaits } from "./state/waits.js";
+export { isWait, WAIT_TASK, type WaitAnswer, withoutWaits } from "./state/waits.js";
 export { requireEventName } from "./time/events.js";
 export { schedulerOf } from "./time/scheduler.js";
 export { type Schedule, ScheduleChangedError, type StoredSchedule } from "./time/schedules.js";

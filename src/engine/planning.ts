@@ -1,7 +1,7 @@
 import { isCommand } from "@langchain/langgraph/web";
 import { CheckpointError, hasCode, quote } from "../base/errors.js";
 import { inputWrites, updateWrites } from "../pregel/index.js";
-import type { Strategy } from "../runs/index.js";
+import type { SentEvent, Strategy } from "../runs/index.js";
 import type { RunContext } from "./context.js";
 import { type Position, requireFork, type RunRequest } from "./request.js";
 import { addressAnswers } from "./state/answers.js";
@@ -21,8 +21,8 @@ export interface Planned {
   readonly writes: readonly (CallerWrites | undefined)[];
   /** Whether it goes on with the thread's unfinished work. */
   readonly continues?: boolean;
-  /** The keys of the events that it uses. */
-  readonly events?: readonly string[] | undefined;
+  /** The events that it uses. */
+  readonly events?: readonly SentEvent[] | undefined;
 }
 
 const NEXT_STEP: Partial<Record<ThreadState, string>> = {

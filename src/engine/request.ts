@@ -55,6 +55,8 @@ export interface RunRequest {
   readonly config?: StoredConfig | undefined;
   /** Who started a served run, as the application gave it. */
   readonly user?: unknown;
+  /** Whether that user has only answered an interrupt, which is a right of its own. */
+  readonly isAnswer?: boolean | undefined;
   /** The stored assistant that it was started with, if any. */
   readonly assistantId?: string | undefined;
   /** The keys of `config.metadata` that its checkpoints are to have. */
@@ -63,6 +65,15 @@ export interface RunRequest {
 
 /** Under this key, a served run's `configurable` carries what its checkpoints' metadata is to have. */
 export const LABELS_KEY: string = "__edge_labels";
+
+/** Set in the `configurable` of a run whose thread is only in its request's memory. */
+export const STATELESS_KEY: string = "__edge_stateless";
+
+/** What is kept of a request once its run has started: what another process needs to go on with it. */
+export function lastingPart(request: Partial<RunRequest>): RunRequest {
+  const { onUnfinished = "reject", stream, config, user, assistantId, labels, isAnswer } = request;
+  return { input: null, onUnfinished, stream, config, user, assistantId, labels, ...(isAnswer && { isAnswer }) };
+}
 
 /** What a `Command`, or any other input, asks for. Its `resume` must have answers by id. */
 export function actionOf(input: unknown): Pick<RunRequest, "input" | "answers" | "change"> {

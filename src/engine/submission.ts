@@ -15,7 +15,7 @@ import type { Host } from "./host.js";
 import { type RunKey, takeKey } from "./idempotency.js";
 import { unknownInterrupt } from "./planning.js";
 import type { Reported } from "./reports.js";
-import { checkRequest, continuesWork, requireFork, type RunRequest, splitUntracked } from "./request.js";
+import { checkRequest, continuesWork, lastingPart, requireFork, type RunRequest, splitUntracked } from "./request.js";
 import { checkWrites } from "./state/caller-writes.js";
 import { readGraphState } from "./state/status.js";
 import { isAttended, readerOf } from "./turns.js";
@@ -152,10 +152,7 @@ export class Submission {
   async add(change: RunChange, isQueued: boolean, owner: string = this.#host.id): Promise<Run> {
     const { context } = this;
     const fields = { ...this.fields, owner };
-    const { stream, config, user, assistantId, labels, onUnfinished } = this.request;
-    const stored = isQueued
-      ? this.request
-      : stream && ({ input: null, onUnfinished, stream, config, user, assistantId, labels } satisfies RunRequest);
+    const stored = isQueued ? this.request : this.request.stream && lastingPart(this.request);
     const request = stored && (await dump(context, stored, "request"));
     const { key, seen } = this.#order;
     if (key) takeKey(change, key, seen);
@@ -175,12 +172,12 @@ export class Submission {
   get #about(): Data {
     const { user, assistantId } = this.request;
     const { graph } = this.fields;
-    const reports = this.#host.serving?.reports;
-    const about: Reported | undefined = reports && {
+    const { serving } = this.#host;
+    const about: Reported | undefined = serving?.reports && {
       user,
       assistantId: assistantId ?? graph,
       ...(assistantId && { graphId: graph }),
-      isStateless: reports.isStateless,
+      isStateless: serving.isStateless,
     };
     return this.context.values.capture(about, "user");
   }

@@ -3,9 +3,10 @@ import { hasCode } from "../base/errors.js";
 import { hasUnfinished, Hold, isResting, logTiming, type Note, noteOf, readRun, watchHead } from "../runs/index.js";
 import { type Head, isRunning } from "../threads/index.js";
 import { revoke } from "./cancel.js";
-import { type Caller, type Claim, claim } from "./claim.js";
+import { type Claim, claim } from "./claim.js";
 import { execute, type Job, type Result } from "./execute/execute.js";
 import type { Host } from "./host.js";
+import type { Caller } from "./takeover.js";
 import { isReserved } from "./turns.js";
 
 // The one loop that moves a thread's runs on. Submitting, cancelling and recovering differ only in when they leave it.

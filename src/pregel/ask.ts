@@ -18,8 +18,8 @@ const QUESTION = "__edge_question";
 
 /** What time or an event does to an interrupt. These fields stand beside its value, so that no value can pass for them. */
 export interface Timed {
-  /** It waits for a time or an event, and not for a person. */
-  readonly wait?: { readonly until?: number; readonly event?: string } | undefined;
+  /** It waits for the first of these times and events, and not for a person. Only a race has more than one. */
+  readonly wait?: readonly { readonly until?: number; readonly event?: string }[] | undefined;
   /** The answer that it gets if no person has given one by then. */
   readonly timeout?: { readonly at: number; readonly answer: unknown } | undefined;
 }

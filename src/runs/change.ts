@@ -12,6 +12,7 @@ import { type Note, noteOf, noteToWire } from "./note.js";
 import { parkReport, reportEndRow, reportRow } from "./reports.js";
 import { detailsKey, parseRecordRow, readNamedRows, recordKey, recordToWire } from "./rows.js";
 import { earliest, released } from "./time/due.js";
+import { usedEvents } from "./time/inbox.js";
 import { type NewRun, next, type Run, type Transition } from "./run.js";
 
 const MAX_QUEUED = 100;
@@ -193,6 +194,7 @@ export class RunChange {
 
     this.#delete(keys.request(number));
     if (!wasQueued && tx.head.history.topEnclosing !== undefined) tx.deleteRange(prefixRange(keys.written()));
+    if (!wasQueued && this.note.inbox) tx.deleteRange(usedEvents(tx.threadId));
     if (run.cancel !== "rollback") return;
     deleteLogs(tx, number, number + 1);
     if (run.outcome === "rolledBack") this.#delete(detailsKey(keys, number));

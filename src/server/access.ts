@@ -34,6 +34,10 @@ interface Guards {
   readonly beforeRun?: ((run: NewRun & { user: unknown; threadId: string | undefined }) => unknown) | undefined;
 }
 
+export function runAction(isAnswer: boolean | undefined): Action {
+  return isAnswer ? "run.answer" : "run.create";
+}
+
 export function forbidden(action: Action): HttpError {
   return new HttpError(403, "forbidden", `This user is not allowed the action "${action}".`);
 }

@@ -8,6 +8,7 @@ import type { EdgeSaver } from "../langgraph/saver.js";
 import { loadListedThread } from "../langgraph/tuples.js";
 import { compiledOf, type Graph } from "../pregel/index.js";
 import type { StoredHead, ThreadEntry } from "../threads/index.js";
+import { Requester, runAction } from "./access.js";
 import { AssistantStore } from "./assistants/store.js";
 import { PrivateFields } from "./audience/private-fields.js";
 import { askApplication, HttpError, publicError } from "./http/errors.js";
@@ -30,14 +31,19 @@ export interface ServerContext {
   readonly settings: Settings;
 }
 
-function engineOn(saver: unknown, server: Omit<ServerContext, "engine">, reports: Serving["reports"]): Engine {
-  const { graphs, privateFields, settings } = server;
+function engineOn(saver: unknown, server: Omit<ServerContext, "engine">, isStateless: boolean): Engine {
+  const { graphs, privateFields, reports, settings } = server;
   const { context, waitUntil, onError, retry, leaseMs, maxRecoveries } = settings;
+  const deliver = (threadId: string): Promise<void> =>
+    isStateless ? reports.takeFrom(coreOf(saver, "The saver"), threadId) : reports.deliver(threadId);
   const serving: Serving = {
     async context({ graph, ...run }) {
       if (typeof context !== "function") return context;
       return askApplication(() => context({ ...run, ...(graph !== run.assistantId && { graphId: graph }) }));
     },
+    authorize: (threadId, { user, isAnswer }) =>
+      new Requester(user, settings).require(runAction(isAnswer), { threadId: isStateless ? undefined : threadId }),
+    isStateless,
     keepAlive(work) {
       const reported = work.catch(onError);
       waitUntil?.(reported);
@@ -49,18 +55,14 @@ function engineOn(saver: unknown, server: Omit<ServerContext, "engine">, reports
     },
     onFailure: onError,
     isPrivate: privateFields.has,
-    reports: server.reports.isListening ? reports : undefined,
+    reports: reports.isListening ? { deliver } : undefined,
   };
   return new Engine({ saver, graphs, retry, leaseMs, maxRecoveries, supersedes: true, serving });
 }
 
 /** An engine for one stateless run, on a saver in memory. */
 export function statelessEngine(server: ServerContext, saver: unknown): Engine {
-  const scratch = coreOf(saver, "The saver");
-  return engineOn(saver, server, {
-    isStateless: true,
-    deliver: (threadId) => server.reports.takeFrom(scratch, threadId),
-  });
+  return engineOn(saver, server, true);
 }
 
 function sharedStoreOf(graphs: ReadonlyMap<string, Graph>): BaseStore | undefined {
@@ -98,7 +100,7 @@ export function serverContext(
   const assistants = new AssistantStore(core.records);
   const privateFields = new PrivateFields(settings.privateFields, [...graphs.values()]);
   const parts = { graphs, saver, core, store, assistants, privateFields, reports, settings };
-  const engine = engineOn(saver, parts, { isStateless: false, deliver: (threadId) => reports.deliver(threadId) });
+  const engine = engineOn(saver, parts, false);
   return { ...parts, engine };
 }
 

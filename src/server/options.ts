@@ -20,7 +20,7 @@ export interface AgentServerOptions<User = unknown> extends RunOptions {
         user: User | undefined;
       }) => Fields | Promise<Fields>)
     | undefined;
-  /** Is asked before a request acts. Anything but `true` refuses it with 403. Default: everything is allowed. */
+  /** Is asked before a request acts, and before a run goes on without its request. Anything but `true` refuses it with 403. Default: everything is allowed. */
   readonly authorize?:
     | ((request: {
         user: User | undefined;

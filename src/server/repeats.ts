@@ -80,7 +80,7 @@ export async function earlierRun(
   key: RunKey,
   spec: RunSpec,
 ): Promise<RunInfo | undefined> {
-  const delayed = spec.delay ? await delayedRuns(server.engine, threadId) : [];
+  const delayed = spec.delay ? delayedRuns(await server.engine.schedules.timed(threadId)) : [];
   const run =
     delayed.findLast((each) => each.key?.id === key.id) ?? (await server.engine.runsWithKey(threadId, head, key.id))[0];
   const isSame = run?.key?.digest === key.digest;

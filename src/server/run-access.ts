@@ -1,7 +1,7 @@
-import type { Requester } from "./access.js";
+import { type Requester, runAction } from "./access.js";
 import { requireGraph } from "./assistants/lookup.js";
-import { findThread, noThread, type ServerContext } from "./context.js";
-import { assistantFor } from "./run-order.js";
+import type { ServerContext } from "./context.js";
+import type { RunTarget } from "./run-order.js";
 import type { RunSpec } from "./runs.js";
 import { steers } from "./steering.js";
 
@@ -9,21 +9,20 @@ import { steers } from "./steering.js";
 
 /**
  * Throws unless the requester may start this run. It resolves to whether the run may also cancel those that have the
- * thread. A stateless run has no thread.
+ * thread.
  */
 export async function authorizeRun(
   server: ServerContext,
   requester: Requester,
-  threadId: string | undefined,
+  { threadId, ...found }: RunTarget,
   spec: RunSpec,
 ): Promise<boolean> {
   if (!requester.isRestricted) return true;
   const target = { threadId };
   const isAnswer = spec.command?.resume !== undefined;
-  await requester.require(isAnswer ? "run.answer" : "run.create", target);
-  const stored = threadId === undefined ? undefined : await findThread(server, threadId);
-  if (threadId !== undefined && !stored && !spec.createsThread) throw noThread(threadId);
-  const { graph_id } = await assistantFor(server, spec, stored);
+  await requester.require(runAction(isAnswer), target);
+  const stored = await found.thread();
+  const { graph_id } = await found.assistant();
   const thread = stored && server.engine.host.named(stored.threadId, graph_id);
   if (await steers(server.engine, requireGraph(server, graph_id), thread, spec))
     await requester.require("run.steer", target);

@@ -2,7 +2,7 @@ import { Command } from "@langchain/langgraph/web";
 import { actionOf, answersById, type Engine, type Order, type StoredConfig } from "../engine/index.js";
 import { findAssistant, requireAssistant, requireGraph } from "./assistants/lookup.js";
 import type { Assistant } from "./assistants/store.js";
-import type { ServerContext, StoredThread } from "./context.js";
+import { findThread, noThread, type ServerContext, type StoredThread } from "./context.js";
 import { isClientKey, present, safeRun } from "./http/guard.js";
 import type { RunSpec } from "./runs.js";
 
@@ -12,12 +12,13 @@ import type { RunSpec } from "./runs.js";
 const CHECKPOINT_KEYS = /^(source|step|parents|writes|counters_since_delta_snapshot|delta_writes_versioned)$/;
 
 /** An answer of protocol v2 names no assistant. It has the thread's, unless that has been deleted or has another graph now. */
-export async function assistantFor(
+async function assistantFor(
   server: ServerContext,
   { assistantId }: RunSpec,
-  thread: StoredThread | undefined,
+  readThread: RunTarget["thread"],
 ): Promise<Assistant> {
-  if (assistantId !== undefined || !thread) {
+  const thread = assistantId === undefined ? await readThread() : undefined;
+  if (!thread) {
     const assistant = await requireAssistant(server, assistantId ?? "");
     requireGraph(server, assistant.graph_id);
     return assistant;
@@ -25,6 +26,32 @@ export async function assistantFor(
   const graph = await server.engine.host.graphOf(thread.threadId, thread.head);
   const named = await findAssistant(server, String(thread.metadata.assistant_id));
   return named?.graph_id === graph ? named : requireAssistant(server, graph);
+}
+
+/** The thread and the assistant of a run. Each is read once, when it is first needed. */
+export interface RunTarget {
+  /** A stateless run has none. */
+  readonly threadId: string | undefined;
+  /** It throws if there is none, unless the run may create it. */
+  readonly thread: () => Promise<StoredThread | undefined>;
+  readonly assistant: () => Promise<Assistant>;
+}
+
+export function targetOf(server: ServerContext, threadId: string | undefined, spec: RunSpec): RunTarget {
+  let thread: Promise<StoredThread | undefined> | undefined;
+  let assistant: Promise<Assistant> | undefined;
+  const read = async (): Promise<StoredThread | undefined> => {
+    if (threadId === undefined) return undefined;
+    const found = await findThread(server, threadId);
+    if (!found && !spec.createsThread) throw noThread(threadId);
+    return found;
+  };
+  const target: RunTarget = {
+    threadId,
+    thread: () => (thread ??= read()),
+    assistant: () => (assistant ??= assistantFor(server, spec, target.thread)),
+  };
+  return target;
 }
 
 /** As on LangChain's server, the run's own settings come over the thread's, and those over the assistant's. */
@@ -78,6 +105,7 @@ export async function orderOf(server: ServerContext, placed: Placed, spec: RunSp
     config: configOf(server, spec, assistant, thread),
     stream,
     user,
+    ...(resume && { isAnswer: true }),
     assistantId: assistant_id === graph ? undefined : assistant_id,
     labels: Object.keys({ ...spec.config.metadata, ...metadata }).filter((key) => !CHECKPOINT_KEYS.test(key)),
     onUnfinished: "supersede",

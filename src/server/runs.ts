@@ -12,12 +12,13 @@ import {
   type StreamOptions,
 } from "../engine/index.js";
 import { forbidden, type Requester } from "./access.js";
-import { findThread, noThread, requireThread, type ServerContext, type StoredThread } from "./context.js";
+import { requireThread, type ServerContext, type StoredThread } from "./context.js";
 import { HttpError } from "./http/errors.js";
 import { earlierRun, keyOf } from "./repeats.js";
 import { authorizeRun } from "./run-access.js";
-import { assistantFor, orderOf } from "./run-order.js";
+import { orderOf, type RunTarget, targetOf } from "./run-order.js";
 import { type Delay, delayedRuns, delayRun } from "./schedules/delayed.js";
+import { requireStorable } from "./schedules/stored.js";
 
 // What both protocols say of a run, in the engine's terms.
 
@@ -70,17 +71,18 @@ export async function prepareRun(
 ): Promise<() => Promise<RunInfo>> {
   const { engine } = server;
   const { user } = requester;
-  const mayCancel = await authorizeRun(server, requester, threadId, spec);
-  const lookUp = async (): Promise<Lookup> => {
-    const thread = await findThread(server, threadId);
-    if (!thread && !spec.createsThread) throw noThread(threadId);
+  const target = targetOf(server, threadId, spec);
+  const mayCancel = await authorizeRun(server, requester, target, spec);
+  const lookUp = async (found: RunTarget): Promise<Lookup> => {
+    const thread = await found.thread();
     const key = keyOf(spec, user, thread);
     return { thread, key, earlier: key && thread && (await earlierRun(server, thread, key, spec)) };
   };
-  const first = await lookUp();
+  const first = await lookUp(target);
   const { earlier } = first;
   if (earlier) return async () => earlier;
-  const assistant = await assistantFor(server, spec, first.thread);
+  const assistant = await target.assistant();
+  if (spec.delay) requireStorable(server, assistant, spec);
   await requester.admit(threadId, assistant, spec.input);
 
   const allowed: RunSpec = mayCancel ? spec : { ...spec, strategy: "reject" };
@@ -96,7 +98,10 @@ export async function prepareRun(
         : submitRun(engine, threadId, ordered));
     } catch (error) {
       // A copy of the request may have arrived at the same moment, and be the reason why this one is refused.
-      const now = found.key && hasCode(error, "conflict", "thread_busy", "unknown_interrupt") && (await lookUp());
+      const now =
+        found.key &&
+        hasCode(error, "conflict", "thread_busy", "unknown_interrupt") &&
+        (await lookUp(targetOf(server, threadId, spec)));
       if (now && now.earlier) return now.earlier;
       if (now && error instanceof KeyTakenError) return store(now);
       throw !mayCancel && hasCode(error, "thread_busy") ? forbidden("run.cancel") : error;
@@ -125,11 +130,8 @@ export async function submitRun(engine: Engine, threadId: string, order: Order):
 
 /** A thread's runs as clients see them, newest first. One that was rolled back is gone. */
 export async function listRuns(engine: Engine, threadId: string): Promise<RunInfo[]> {
-  const runs = await engine.runs(threadId);
-  // In this order, a delayed run that starts meanwhile is found at least once.
-  const delayed = engine.hasSchedules(threadId) ? await delayedRuns(engine, threadId) : undefined;
-  const started = delayed ? await engine.runs(threadId) : runs;
-  return [...started, ...(delayed ?? []).filter(({ id }) => !started.some((run) => run.id === id))]
+  const { runs, schedules } = await engine.runsAndSchedules(threadId);
+  return [...runs, ...delayedRuns(schedules)]
     .filter(({ outcome, isDeleted }) => outcome !== "rolledBack" && !isDeleted)
     .reverse();
 }

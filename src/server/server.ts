@@ -46,7 +46,7 @@ export interface AgentServer<User = unknown> {
   readonly onMessage: (event: PortMessage) => void;
   /** Runs what has crashed, is queued or is due on a thread, and resolves when that has ended and `onRunEnd` has been told. */
   readonly recover: (threadId: string) => Promise<void>;
-  /** Stores an event for `waitForEvent`. A run that waits for it goes on in the background. */
+  /** Stores an event for `waitForEvent`, in a thread that exists. A run that waits for it goes on in the background. */
   readonly sendEvent: (threadId: string, name: string, payload?: unknown) => Promise<void>;
   /**
    * Starts whatever is due, and resolves when that has ended or waits again. On a saver without a scope, it also ticks
@@ -131,7 +131,7 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
     connection: connectionTo(inProgram, settings.basePath),
     onMessage: (event) => void answerByPort(event, fromPage).catch(settings.onError),
     async recover(threadId) {
-      if (threadId === "") return startThreadless(server, now(), core.threads.backend.shared.quota !== undefined);
+      if (threadId === "") return startThreadless(server, now());
       await engine.recover(threadId);
       await reports.deliver(threadId, true);
     },

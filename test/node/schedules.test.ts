@@ -1,17 +1,19 @@
+import { MessagesValue, START, StateGraph, StateSchema, UntrackedValue } from "@langchain/langgraph/web";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
-import { durableThread, sleep } from "langgraph-checkpoint-edge/agent";
+import { durableThread, sleep, waitForEvent } from "langgraph-checkpoint-edge/agent";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { withApproval } from "langgraph-checkpoint-edge/middleware";
 import { agentServer } from "langgraph-checkpoint-edge/server";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { simulateSchedules } from "../simulation/schedules.js";
-import { callsTo, payments, resultsOf, toolNodeGraph } from "../support/approvals.js";
-import { wrapBackend } from "../support/backends.js";
+import { APPROVE, callsTo, decide, payments, resultsOf, toolNodeGraph } from "../support/approvals.js";
+import { allRows, wrapBackend } from "../support/backends.js";
 import { expectError } from "../support/checkpoints.js";
+import { meteredSaver, SMALL_LIMITS } from "../support/probes.js";
 import { wire } from "../support/protocol.js";
-import { chain, collect, stateOf } from "../support/runs.js";
+import { chain, collect, Log, stateOf } from "../support/runs.js";
 import { payTool } from "../support/scripted-model.js";
-import { clientOf, remote, serve, transcript, userInput } from "../support/server.js";
+import { clientOf, refusal, remote, serve, transcript, userInput } from "../support/server.js";
 import { useVirtualClock } from "../support/virtual-clock.js";
 
 const HOUR = 3_600_000;
@@ -131,15 +133,162 @@ describe("on a clock", { timeout: 100 * HOUR }, () => {
     expect(await statusesOf(client)).toEqual(["success"]);
   });
 
-  it("a run fails if it gets no context when it wakes", async () => {
-    let isGone = false;
-    const context = () => (isGone ? Promise.reject(new Error("No such user.")) : {});
-    const { client } = serve(newSaver(), { ...napping, context });
-    await client.runs.create("t", "agent", { ...LATER, afterSeconds: 0 });
+  describe.each([
+    ["context throws", (isGone) => ({ context: () => (isGone() ? Promise.reject(new Error("No such user.")) : {}) })],
+    ["authorize refuses", (isGone) => ({ authorize: ({ user }) => user !== "ann" || !isGone() })],
+  ])("if %s for a run's user", (_, optionsFor) => {
+    /** Ann has her rights while `revoked.is` is false. `ends` has the status that was reported for each run. */
+    function revocable() {
+      const [revoked, ends] = [{ is: false }, []];
+      const options = { ...optionsFor(() => revoked.is), onRunEnd: ({ status }) => ends.push(status), onError() {} };
+      return { revoked, ends, options };
+    }
+    const annOn = (server) => clientOf({ connection: remote(server, "ann") });
+    const NOW = { ...LATER, afterSeconds: 0 };
+
+    it("it fails when its sleep ends, as does one in the queue, and can be resumed", async () => {
+      const { revoked, ends, options } = revocable();
+      const { server, client } = serve(newSaver(), { ...napping, ...options });
+      await annOn(server).runs.create("t", "agent", NOW);
+      await annOn(server).runs.create("t", "agent", NOW);
+      await wait(1000);
+      revoked.is = true;
+      await wait(2 * HOUR);
+      expect(ends).toEqual(["error", "error"]);
+      revoked.is = false;
+      expect(transcript(await client.runs.wait("t", "agent", { input: null })).at(-1)).toBe("ai: You said: Hi");
+    });
+
+    it("it fails after a crash", async () => {
+      const { revoked, ends, options } = revocable();
+      const [before, after] = [new MemoryBackend(), new MemoryBackend()];
+      const doomed = serve(new EdgeSaver(before), options);
+      const held = doomed.hold("model");
+      await annOn(doomed.server).runs.create("t", "agent", NOW);
+      await held.reached;
+      await after.commit({ expect: [], deleteRanges: [], deletes: [], puts: await allRows(before) });
+      revoked.is = true;
+      const { server, client } = serve(new EdgeSaver(after), options);
+      await server.recover("t");
+      expect([ends, await statusesOf(client)]).toEqual([["error"], ["error"]]);
+      held.open();
+    });
+
+    it("an approval's timeout fails one run, and a late approval still makes no call", async () => {
+      const { revoked, ends, options } = revocable();
+      const pay = withApproval(
+        payTool(() => "paid"),
+        { timeoutMs: 1000 },
+      );
+      const server = agentServer({ agent: toolNodeGraph([pay]).compile({ checkpointer: newSaver() }) }, options);
+      const client = clientOf(server);
+      await annOn(server).runs.wait("t", "agent", { ...NOW, input: callsTo(payments([5])) });
+      revoked.is = true;
+      await wait(HOUR);
+      expect([ends, await statusesOf(client)]).toEqual([
+        ["success", "error"],
+        ["error", "success"],
+      ]);
+      expect((await client.threads.get("t")).status).toBe("error");
+      revoked.is = false;
+      const state = await client.runs.wait("t", "agent", { command: { resume: decide(APPROVE) } });
+      expect(transcript(state).at(-1)).toMatch(/^tool: .*in time/);
+    });
+  });
+
+  it("the run of a user who may only answer goes on after a sleep", async () => {
+    const { server, client } = serve(newSaver(), {
+      hook: (point, config) => point === "Result:" && sleep(config, HOUR),
+      authorize: ({ user, action }) => user !== "judge" || action === "run.answer",
+    });
+    await client.runs.wait("t", "agent", { input: userInput("pay"), ifNotExists: "create" });
+    await clientOf({ connection: remote(server, "judge") }).runs.create("t", "agent", { command: { resume: "yes" } });
     await wait(1000);
-    isGone = true;
+    expect(await statusesOf(client)).toEqual(["running", "success"]);
     await wait(2 * HOUR);
-    expect(await statusesOf(client)).toEqual(["error"]);
+    expect(await statusesOf(client)).toEqual(["success", "success"]);
+  });
+
+  it("a stateless run fails at a wait that only an event could end", async () => {
+    const run = (timeoutMs) => {
+      const hook = (point, config) => point === "model" && waitForEvent(config, "paid", { timeoutMs });
+      const { server } = serve(newSaver(), { hook });
+      return clientOf({ connection: remote(server) }).runs.wait(null, "agent", { input: userInput("Hi") });
+    };
+    await expect(run(undefined)).rejects.toThrow("No event can reach a stateless run");
+    expect(transcript(await run(1000))).toHaveLength(2);
+  });
+
+  it("a run that starts later cannot set an untracked field", async () => {
+    const backend = new MemoryBackend();
+    const agent = new StateGraph(new StateSchema({ messages: MessagesValue, token: new UntrackedValue() }))
+      .addNode("work", () => ({}))
+      .addEdge(START, "work")
+      .compile({ checkpointer: new EdgeSaver(backend) });
+    const { runs, crons } = clientOf(agentServer({ agent }));
+    const cron = { schedule: "0 0 * * *", input: userInput("Hi") };
+    const { cron_id } = await crons.create("agent", cron);
+    const before = await allRows(backend);
+    const input = { ...userInput("Hi"), token: "secret" };
+    for (const call of [
+      () => runs.create("t", "agent", { ...LATER, input }),
+      () => runs.create("t", "agent", { ...LATER, input: undefined, command: { update: input } }),
+      () => runs.create("t", "agent", { ...LATER, input: undefined, command: { goto: { node: "work", input } } }),
+      () => crons.create("agent", { ...cron, input }),
+      () => crons.update(cron_id, { input }),
+    ])
+      expect(await refusal(call())).toMatchObject({ status: 422, message: expect.stringContaining('"token"') });
+    expect(await allRows(backend)).toEqual(before);
+  });
+
+  it("more events than fit one commit are used, and given back", async () => {
+    const { saver } = meteredSaver(new MemoryBackend(), { limits: { ...SMALL_LIMITS, batchRows: 32 } });
+    const builder = new StateGraph(Log);
+    const names = [..."abcdef"];
+    for (const name of names) {
+      const node = async (_, config) => ({ log: [(await waitForEvent<string>(config, name))[0]] });
+      builder.addNode(name, node).addEdge(START, name);
+    }
+    builder.addNode("last", (_, config) => sleep(config, HOUR).then(() => ({}))).addEdge(names, "last");
+    const agent = builder.compile({ checkpointer: saver });
+    const server = agentServer({ agent });
+    const { runs, threads } = clientOf(server);
+    await threads.create({ threadId: "t" });
+    for (const name of names) await server.sendEvent("t", name, name.repeat(3500));
+    for (const _ of [1, 2]) {
+      await runs.create("t", "agent", { input: {}, multitaskStrategy: "rollback" });
+      await wait(1000);
+      expect((await threads.getState("t")).values.log).toEqual(names);
+    }
+  });
+
+  it.each([null, "t"])("a tick on D1 starts only the crons that it has queries for (thread %s)", async (threadId) => {
+    vi.stubGlobal("navigator", { userAgent: "Cloudflare-Workers" });
+    onTestFinished(() => void vi.unstubAllGlobals());
+    const database = new MemoryBackend();
+    let started = 0;
+    const request = () => {
+      const quota = { limit: 50, used: 0 };
+      const query = (name) => async (argument) => {
+        if (++quota.used > quota.limit) throw new Error("Too many API requests by single worker invocation.");
+        return database[name](argument);
+      };
+      const backend = { limits: database.limits, quota, read: query("read"), commit: query("commit") };
+      return serve(new EdgeSaver(backend), { hook: (point) => point === "model" && started++ });
+    };
+    await request().client.threads.create({ threadId: "t" });
+    const cron = { schedule: "0 0 1 1 *", input: userInput("Hi") };
+    for (let i = 0; i < 6; i++) {
+      const { crons } = request().client;
+      await (threadId ? crons.createForThread(threadId, "agent", cron) : crons.create("agent", cron));
+    }
+    vi.setSystemTime(Date.now() + 366 * 24 * HOUR);
+    for (let ticks = 0; ticks < 6; ticks++) {
+      const { server, errors } = request();
+      await server.tick();
+      expect(errors).toEqual([]);
+    }
+    expect(started).toBe(6);
   });
 
   it("a server whose store is down at its start catches up later", async () => {

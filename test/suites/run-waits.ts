@@ -102,7 +102,8 @@ export function runWaitsSuite(harness: Harness): void {
     });
 
     it("uses each early event once, in order", async () => {
-      const { open, values } = await setUp(chain({ a: paid, b: paid, c: paid }));
+      const { open, values, store } = await setUp(chain({ a: paid, b: paid, c: paid }));
+      await store.saver().updateThread(THREAD, {});
       for (const amount of [1, 2]) await open().sendEvent("paid", amount);
       await open().invoke({});
       expect([await stateOf(open()), await values()]).toEqual(["waiting", { log: ["paid 1", "paid 2"] }]);
@@ -164,7 +165,88 @@ export function runWaitsSuite(harness: Harness): void {
       await open().sendEvent("unused", "card number");
       expect(await decodedRows(store.saver())).toContain("card number");
       await store.saver().deleteThread(THREAD);
+      await expectError(open().sendEvent("paid", 1), "thread_not_found", "deleted");
       expect(await allKeys(store.backend())).toEqual(["f "]);
+    });
+
+    it("keeps no event that a run has used, once that has ended", async () => {
+      const { open, store } = await setUp(chain({ paid }));
+      await open().invoke({});
+      await open().sendEvent("paid", 1);
+      expect((await allKeys(store.backend())).filter((key) => key.startsWith("j "))).toEqual([]);
+    });
+  });
+
+  describe("waits at once in one node", () => {
+    const outcome = (config) =>
+      Promise.race([
+        waitForEvent<number>(config, "paid").then((amount) => `paid ${amount}`),
+        waitForEvent(config, "cancelled"),
+        sleep(config, DAY_MS),
+      ]);
+
+    it("end a race at its first event, and the losers use none", async () => {
+      const node = async (config) => `${await outcome(config)}, ${await outcome(config)}, ${await paid(config)}`;
+      const { open, values } = await setUp(chain({ node }));
+      await open().invoke({});
+      const { waitingFor } = await open().status();
+      expect(waitingFor).toEqual([{ event: "paid" }, { event: "cancelled" }, { until: expect.any(Date) }]);
+      await open().sendEvent("cancelled", "no stock");
+      for (const amount of [1, 2]) await open().sendEvent("paid", amount);
+      expect(await values()).toEqual({ log: ["no stock, paid 1, paid 2"] });
+    });
+
+    it("give a race the earlier of two early events", async () => {
+      const { open, values, store } = await setUp(chain({ outcome, paid }));
+      await store.saver().updateThread(THREAD, {});
+      await open().sendEvent("cancelled", "no stock");
+      await open().sendEvent("paid", 1);
+      await open().invoke({});
+      expect(await values()).toEqual({ log: ["no stock", "paid 1"] });
+    });
+
+    it("end a race at its first time, however long the winner's handler takes", async () => {
+      const late = (config) => sleep(config, 100).then(() => pause(20).then(() => "late"));
+      const node = (config) => Promise.race([sleep(config, DAY_MS), waitForEvent(config, "paid"), late(config)]);
+      const { open, values } = await setUp(chain({ node }));
+      await open().invoke({});
+      await untilIdle(open);
+      expect(await values()).toEqual({ log: ["late"] });
+    });
+
+    it("are all waited for by Promise.all", async () => {
+      const node = async (config) => (await Promise.all(["a", "b"].map((name) => waitForEvent(config, name)))).join();
+      const { open, values } = await setUp(chain({ node }));
+      await open().invoke({});
+      await open().sendEvent("b", 2);
+      expect(await stateOf(open())).toBe("waiting");
+      await open().sendEvent("a", 1);
+      expect(await values()).toEqual({ log: ["1,2"] });
+    });
+
+    it("can be in several calls of a tool", async () => {
+      const pay = payTool((_, config) => paid(config));
+      const { open, values } = await setUp(toolNodeGraph([pay]));
+      await open().invoke(callsTo(payments([1, 2])));
+      for (const amount of [1, 2]) await open().sendEvent("paid", amount);
+      expect(resultsOf(await values()).sort()).toEqual(["paid 1", "paid 2"]);
+    });
+
+    it("are refused where a function hides whether they race", async () => {
+      const { open } = await setUp(chain({ node: (config) => Promise.race([paid(config), sleep(config, 1)]) }));
+      await expectError(open().invoke({}), "invalid_argument", "timeoutMs");
+    });
+
+    it("fail the node that awaits the loser of a race", async () => {
+      const node = async (config) => {
+        const deadline = sleep(config, DAY_MS);
+        await Promise.race([waitForEvent(config, "paid"), deadline]);
+        await deadline;
+      };
+      const { open } = await setUp(chain({ node }));
+      await open().invoke({});
+      await open().sendEvent("paid");
+      expect((await open().status()).error.message).toContain("lost a race");
     });
   });
 

@@ -1,8 +1,9 @@
 import { sleep, waitForEvent } from "langgraph-checkpoint-edge/agent";
+import { agentServer } from "langgraph-checkpoint-edge/server";
 import { describe, expect, it } from "vitest";
 import { allKeys } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
-import { PATIENT, THREAD } from "../support/runs.js";
+import { atEveryCommit, CONFIG, chain, opener, PATIENT, THREAD } from "../support/runs.js";
 import { clientOf, refusal, remote, serve, transcript, userInput } from "../support/server.js";
 
 const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -187,6 +188,25 @@ export function serverSchedulesSuite(harness: Harness): void {
       await expect.poll(() => ends, PATIENT).toEqual([run_id]);
       expect([await statuses(), errors]).toEqual([["success"], []]);
     });
+
+    it("gives back the events that it has used if it is rolled back, wherever its server dies", () =>
+      atEveryCommit(harness, async (store, dying) => {
+        const paid = (config) => waitForEvent(config, "paid");
+        const builder = chain({ a: paid, b: paid, c: paid });
+        const serverOn = (checkpointer) => agentServer({ agent: builder.compile({ checkpointer }) }, { onError() {} });
+        const rollBack = (saver) =>
+          clientOf(serverOn(saver))
+            .runs.cancelMany({ threadId: THREAD, status: "all", action: "rollback" })
+            .finally(() => saver.close());
+        const open = opener(store, builder);
+        await open().invoke({});
+        for (const amount of [1, 2]) await open().sendEvent("paid", amount);
+        await dying(rollBack);
+        await rollBack(store.saver());
+        await open().sendEvent("paid", 3);
+        await open().invoke({});
+        expect((await store.saver().getTuple(CONFIG)).checkpoint.channel_values.log).toEqual([1, 2, 3]);
+      }));
 
     it("streams its reply to a reader who has stayed, and then lets the queue go on", async () => {
       const { runs, said, ticking } = await setUp({ hook: (point, config) => point === "model" && sleep(config, 300) });

@@ -7,8 +7,10 @@ import { loadTuple } from "../../langgraph/tuples.js";
 import { asCallerWrites, hasUniqueInterruptIds, inputWrites, isAtEnd, stateOf } from "../../pregel/index.js";
 import {
   changeRuns,
+  noteOf,
   readPlan,
   readRun,
+  returnEvents,
   type Cancel,
   isRefusedContent,
   schemaErrorIn,
@@ -21,7 +23,7 @@ import { rollBack, type Transaction } from "../../threads/index.js";
 import { dump, load, type RunContext, type ThreadContext } from "../context.js";
 import { stoppedReply, type Words } from "../events/drafts.js";
 import type { Ending } from "../events/live.js";
-import type { RunRequest } from "../request.js";
+import { lastingPart, type RunRequest } from "../request.js";
 import { runErrorOf } from "../results.js";
 import { refuseRepeatedIds, untaken } from "../state/answers.js";
 import { checkWrites, planCallerWrites } from "../state/caller-writes.js";
@@ -79,9 +81,9 @@ export async function endStep(
 
 async function takenOverFrom(context: RunContext, { number }: Run): Promise<Plan["again"]> {
   const found = await readRun(context.threads, context.threadId, number);
-  const { stream, config, user, assistantId, labels } = (await load<RunRequest>(context, found?.request)) ?? {};
+  const request = (await load<RunRequest>(context, found?.request)) ?? {};
   const { extra } = (context.values.revive(found?.stored?.details) ?? {}) as { extra?: object };
-  return { request: { input: null, onUnfinished: "reject", stream, config, user, assistantId, labels }, extra };
+  return { request: lastingPart({ ...request, onUnfinished: "reject" }), extra };
 }
 
 function applyEnd(change: RunChange, run: Run, end: Omit<End, "plan">, interrupts?: Data): Ending | undefined {
@@ -142,7 +144,10 @@ function endAtRest({ root, plan }: GraphState): End {
   const left = { answers: plan.answers };
   const interrupts = openInterrupts(root, left);
   const pauses = openPauses(root, left).filter(isTimed);
-  const timed = pauses[0] && { due: dueOf(pauses), listens: pauses.some(({ wait }) => wait?.event) };
+  const timed = pauses[0] && {
+    due: dueOf(pauses),
+    listens: pauses.some(({ wait }) => wait?.some(({ event }) => event)),
+  };
   if (timed && interrupts.length === 0) {
     const { prior, breakpoints, sent } = plan;
     return { outcome: "waiting", timed, plan: { ...left, prior, breakpoints, sent } };
@@ -267,8 +272,11 @@ export async function endOfCancel(
     const keepPrior = await planStep(context, { ...NO_PLAN, prior: plan });
     const release = (tx: Transaction): Promise<number[]> =>
       changeRuns(tx, (change) => (keepPrior(change), change.note.chunks.map(([, position]) => position)));
-    if (await rollBack(context.threads.internals.session, context.threadId, hold.token, since, release))
+    if (await rollBack(context.threads.internals.session, context.threadId, hold.token, since, release)) {
+      let hasEvents = noteOf(context.threadId, hold.head).inbox !== undefined;
+      while (hasEvents) hasEvents = await hold.change((change) => returnEvents(change, context.records, hold.run.id));
       return { outcome: error ? "failed" : "rolledBack", error, completes: cancel, plan, leaves: "unchanged" };
+    }
   }
   const wordsIn = ({ head, plan }: GraphState): Words | undefined => streamed(head?.history.latest) ?? plan.words;
   if (cancel === "stop") return { ...STOPPED, plan: { ...leftoverOf(state.plan), words: wordsIn(state) } };

@@ -101,11 +101,9 @@ async function statusAt(
     return statusOf("failed", { name: MISSING_NODE, message: missingNodeMessage(missing) });
   }
   const interrupts = openInterrupts(root, plan);
-  const waitingFor = openPauses(root, plan).flatMap(({ wait }) =>
-    wait
-      ? { ...(wait.until !== undefined && { until: new Date(wait.until) }), ...(wait.event && { event: wait.event }) }
-      : [],
-  );
+  const waitingFor = openPauses(root, plan)
+    .flatMap(({ wait }) => wait ?? [])
+    .map(({ until, event }) => ({ ...(until !== undefined && { until: new Date(until) }), ...(event && { event }) }));
   const isWaiting = waitingFor.length > 0 && interrupts.length === 0;
   const status = (state: ThreadState, error?: RunError): ThreadStatus => ({
     ...statusOf(state, error),

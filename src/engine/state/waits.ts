@@ -1,7 +1,6 @@
 import { INTERRUPT } from "@langchain/langgraph/web";
-import { now } from "../../base/clock.js";
 import type { Timed } from "../../pregel/index.js";
-import { earliest, eventsNamed, noteOf } from "../../runs/index.js";
+import { earliest, eventsNamed, isDue, movesPerCommit, noteOf, type SentEvent } from "../../runs/index.js";
 import type { Head } from "../../threads/index.js";
 import { load, type ThreadContext } from "../context.js";
 import type { Interrupt } from "./steps.js";
@@ -13,6 +12,12 @@ export const WAIT_TASK: string = "__wait__";
 
 export type Pause = Interrupt & Timed;
 
+/** The place in `wait` of what has come first, and its payload if that was an event. */
+export interface WaitAnswer {
+  readonly index: number;
+  readonly payload?: unknown;
+}
+
 export function isWait(pause: unknown): boolean {
   return (pause as Timed | null | undefined)?.wait !== undefined;
 }
@@ -23,13 +28,32 @@ export function isTimed({ wait, timeout }: Timed): boolean {
 
 /** When the first of these is due by the clock. */
 export function dueOf(pauses: readonly Timed[]): number | undefined {
-  return earliest(...pauses.map(({ wait, timeout }) => wait?.until ?? timeout?.at));
+  return earliest(...pauses.flatMap(({ wait, timeout }) => wait?.map(({ until }) => until) ?? timeout?.at));
 }
 
-/** The answers that time and events have brought, and the keys of the events that they use. */
+/** The answers that time and events have brought, and the events that they use. */
 export interface Arrived {
   readonly answers: Readonly<Record<string, unknown>>;
-  readonly events: readonly string[];
+  readonly events: readonly SentEvent[];
+}
+
+/** The first event to have come of those that a pause waits for, leaving out those that others have `taken`. */
+async function firstEvent(
+  { records, threadId }: ThreadContext,
+  { wait = [] }: Timed,
+  taken: readonly SentEvent[],
+): Promise<{ readonly index: number; readonly event: SentEvent } | undefined> {
+  const until = dueOf([{ wait }]) ?? Infinity;
+  const found: { index: number; event: SentEvent }[] = [];
+  for (const [index, { event: name }] of wait.entries()) {
+    for await (const event of name ? eventsNamed(records, threadId, name) : []) {
+      if (taken.some(({ key }) => key === event.key)) continue;
+      // A wait may be looked at late. An event that came after its time is left for another.
+      if (event.sentAt <= until) found.push({ index, event });
+      break;
+    }
+  }
+  return found.sort((a, b) => a.event.commit - b.event.commit)[0];
 }
 
 export async function arrivedAnswers(
@@ -37,24 +61,19 @@ export async function arrivedAnswers(
   head: Head | undefined,
   pauses: readonly Pause[],
 ): Promise<Arrived> {
-  const { records, threadId } = context;
-  const hasEvents = Boolean(noteOf(threadId, head).inbox?.count);
+  const hasEvents = Boolean(noteOf(context.threadId, head).inbox?.count);
   const answers: Record<string, unknown> = {};
-  const events: string[] = [];
-  for (const { id, wait, timeout } of pauses) {
-    const until = wait?.until ?? timeout?.at ?? Infinity;
-    if (until <= now()) answers[id] = timeout ? timeout.answer : {};
-    for await (const { key, payload, sentAt } of hasEvents && wait?.event
-      ? eventsNamed(records, threadId, wait.event)
-      : []) {
-      if (events.includes(key)) continue;
-      // A wait may be looked at late. An event that came after its time is left for another.
-      if (sentAt <= until) {
-        events.push(key);
-        answers[id] = await load(context, payload);
-      }
-      break;
-    }
+  const events: SentEvent[] = [];
+  for (const pause of pauses) {
+    const { id, wait, timeout } = pause;
+    const due = dueOf([pause]);
+    const first = hasEvents ? await firstEvent(context, pause, events) : undefined;
+    if (!first && isDue(due))
+      answers[id] = timeout ? timeout.answer : { index: wait?.findIndex(({ until }) => until === due) };
+    // The thread is due again while it has events, so the other waits get theirs then.
+    if (!first || events.length === movesPerCommit(context.records)) continue;
+    events.push(first.event);
+    answers[id] = { ...(await load(context, first.event.payload)), index: first.index };
   }
   return { answers, events };
 }

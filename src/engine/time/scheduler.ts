@@ -1,8 +1,8 @@
 import { now } from "../../base/clock.js";
 import { hasCode } from "../../base/errors.js";
-import { dueEntries, type DueEntry, isPerRequest, nextLook, perSaver } from "../../runs/index.js";
+import { dueEntries, type DueEntry, nextLook, perSaver } from "../../runs/index.js";
 import { DUE_NOTICE, headKey, type ThreadStore } from "../../threads/index.js";
-import { hasQueriesForRun } from "../allowance.js";
+import { allowanceOf, mayStartAnother } from "../allowance.js";
 import { type IdleTimer, idleTimer, keepsTimers, type Timers, timersOf } from "./timers.js";
 
 const RETRY_MS = 10_000;
@@ -32,7 +32,6 @@ export class Scheduler {
   readonly #setTimer = idleTimer();
   #clearPoll: (() => void) | undefined;
   #isWatching = false;
-  #requests = 0;
   #isLooking = false;
   #isOutdated = false;
 
@@ -53,8 +52,8 @@ export class Scheduler {
     return [...this.#workers.values()].some(({ graphs }) => graphs.includes(graph as string));
   }
 
+  /** Call it once the saver's allowance has counted the request. */
   beginRequest(): void {
-    this.#requests++;
     if (keepsTimers()) this.#watch();
   }
 
@@ -72,10 +71,7 @@ export class Scheduler {
         seen.add(key);
         const { work } = await this.#start(key, () => (scope === undefined ? this.#work(entry) : tickScope(scope)));
         started.push(work);
-        if (!isPerRequest(this.#threads)) continue;
-        // Runs that share a request's queries would all be cut off together.
-        await work;
-        if (!hasQueriesForRun(this.#threads)) return;
+        if (!(await mayStartAnother(this.#threads, work))) return;
       }
     }
     await Promise.all(started);
@@ -88,7 +84,7 @@ export class Scheduler {
     this.#unsubscribe ??= threads.subscribe(DUE_NOTICE, () => this.#lookSoon());
     threads.beforeClose.add(this.#stop);
     // A saver for one user of a database is often made for one request, which must not leave a poll behind.
-    if (!notices && scope !== undefined && this.#requests < 2) return;
+    if (!notices && scope !== undefined && allowanceOf(threads).requests < 2) return;
     this.#isWatching = true;
     this.#lookSoon(true);
   }

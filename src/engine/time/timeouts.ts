@@ -1,13 +1,48 @@
 import { now } from "../../base/clock.js";
-import { changeRuns, hasUnfinished, isDue, leftOf, noteOf, sameHead } from "../../runs/index.js";
+import { CheckpointError, hasCode } from "../../base/errors.js";
+import {
+  changeRuns,
+  hasUnfinished,
+  isDue,
+  type Left,
+  leftOf,
+  noteOf,
+  type RunChange,
+  sameHead,
+} from "../../runs/index.js";
 import type { Head } from "../../threads/index.js";
+import type { RunContext } from "../context.js";
 import type { Result } from "../execute/execute.js";
 import type { Host } from "../host.js";
+import { endOfRefused } from "../takeover.js";
 import { openPauses, readGraphState } from "../state/status.js";
 import { arrivedAnswers, dueOf, isTimed } from "../state/waits.js";
+import { Submission } from "../submission.js";
 import { type Call, submit } from "../submit.js";
 
 // A run ends at an interrupt that a person sees. If that times out, or a wait beside it is over, another run goes on.
+
+/** Changes how the last run has left the thread, unless that has changed since `seen`. */
+function amendLeft(
+  { threads, threadId }: RunContext,
+  seen: Head | undefined,
+  fields: Partial<Left>,
+  also?: (change: RunChange) => Promise<unknown>,
+): Promise<void> {
+  return threads.mutate(threadId, (tx) => {
+    if (!sameHead(tx.snapshot?.head, seen)) return tx.abandon();
+    return changeRuns(tx, async (change) => {
+      const { left } = change.note;
+      change.note = { ...change.note, left: left && { ...left, ...fields } };
+      await also?.(change);
+    });
+  });
+}
+
+/** Whether the application or the graph's schema has refused a run. This package's other errors pass with time. */
+function isFinal(error: unknown): boolean {
+  return !(error instanceof CheckpointError) || hasCode(error, "invalid_argument");
+}
 
 /** Resolves to that run's result, if one is due and this call has started it. */
 export async function continueTimed(host: Host, threadId: string, seen: Head, call: Call): Promise<Result | undefined> {
@@ -21,25 +56,26 @@ export async function continueTimed(host: Host, threadId: string, seen: Head, ca
   const { head, root, plan, status } = await readGraphState(context);
   const pauses = timed && status.state !== "failed" ? openPauses(root, plan).filter(isTimed) : [];
   const answered = Object.keys((await arrivedAnswers(context, head, pauses)).answers);
-  if (answered.length > 0) {
-    const { request, extra } = plan.again ?? {};
-    const again = { onUnfinished: "reject", ...request, input: null, isTimed: true } as const;
-    const order = {
-      graph,
-      request: again,
-      strategy: "enqueue",
-      extra: { ...extra, answered },
-      firing: { due: now() },
-    } as const;
+  if (answered.length === 0) {
+    await amendLeft(context, head, { timed: pauses[0] && { due: dueOf(pauses) } });
+    return undefined;
+  }
+  const request = { onUnfinished: "reject", ...plan.again?.request, input: null, isTimed: true } as const;
+  const extra = { ...plan.again?.extra, answered };
+  const order = { graph, request, strategy: "enqueue", extra, firing: { due: now() } } as const;
+  try {
+    await host.authorize(threadId, request);
     const result = await submit(host, threadId, order, call).result;
     return result.ending || result.isWaiting || result.thrown ? result : undefined;
+  } catch (thrown) {
+    // A caller of `durableThread` gets the error, and can come again with another config.
+    if (!host.serving || !isFinal(thrown)) throw thrown;
+    const { error } = endOfRefused({ host, context }, plan, thrown);
+    const own = new Submission(host, threadId, { ...order, extra: { ...plan.again?.extra } }, {}, false);
+    const addRun = async (change: RunChange): Promise<unknown> =>
+      change.apply(await own.add(change, false), { type: "end", outcome: "failed", error });
+    await amendLeft(context, head, { state: "failed", error, timed: undefined }, addRun);
+    host.report(threadId);
+    return undefined;
   }
-  await context.threads.mutate(threadId, (tx) => {
-    if (!sameHead(tx.snapshot?.head, head)) return tx.abandon();
-    return changeRuns(tx, (change) => {
-      const { left } = change.note;
-      change.note = { ...change.note, left: left && { ...left, timed: pauses[0] && { due: dueOf(pauses) } } };
-    });
-  });
-  return undefined;
 }

@@ -5,7 +5,7 @@ import { now } from "../../base/clock.js";
 import { CheckpointError } from "../../base/errors.js";
 import { asCount, asList, asText, optional } from "../../codec/cbor.js";
 import { PREFIX } from "../../storage/keyspace.js";
-import { pagesOf } from "../../storage/paging.js";
+import { pagesOf, type Reader } from "../../storage/paging.js";
 import type { RecordStore } from "../../storage/record-store.js";
 import { plainRow } from "../../storage/rows.js";
 import { DUE_NOTICE, dueKey, type Head, pendingKey, type ThreadStore } from "../../threads/index.js";
@@ -54,10 +54,14 @@ function keyOf(threadId: string, ...id: [] | [string]): string {
   return pendingKey(threadId) + encodeKey("s", ...id);
 }
 
-/** The schedules of one thread, or else all of a store. */
-export async function* listSchedules(records: RecordStore, threadId?: string): AsyncGenerator<StoredSchedule> {
+/** The schedules of one thread, or else all of a store. With a snapshot as `reader`, each read also gives its head. */
+export async function* listSchedules(
+  records: RecordStore,
+  threadId?: string,
+  reader: Reader = records,
+): AsyncGenerator<StoredSchedule> {
   const range = prefixRange(threadId === undefined ? encodeKey(PREFIX.pending) : keyOf(threadId));
-  for await (const page of pagesOf(records, range, { limit: PAGE_SCHEDULES })) {
+  for await (const page of pagesOf(reader, range, { limit: PAGE_SCHEDULES })) {
     for (const { key, value: bytes } of page) {
       const [, thread = "", kind, id = ""] = decodeKey(key);
       if (kind !== "s") continue;

@@ -8,7 +8,7 @@ import { eventStream } from "../http/sse.js";
 import { newThreadId } from "../repeats.js";
 import type { AddRoute } from "../router.js";
 import { authorizeRun } from "../run-access.js";
-import { assistantFor, orderOf } from "../run-order.js";
+import { orderOf, targetOf } from "../run-order.js";
 import { prepareRun, type RunSpec, submitRun } from "../runs.js";
 import { type Event, framesOf } from "./frames.js";
 import { eventsFor, frameOptionsOf } from "./reading.js";
@@ -48,8 +48,9 @@ export function threadlessRoutes(route: AddRoute, server: ServerContext): void {
     if (spec.idempotencyKey || spec.delay)
       return [engine, ...((await startInBackground(requester, [spec])) as [RunInfo])];
     requireInput(spec);
-    await authorizeRun(server, requester, undefined, spec);
-    const assistant = await assistantFor(server, spec, undefined);
+    const target = targetOf(server, undefined, spec);
+    await authorizeRun(server, requester, target, spec);
+    const assistant = await target.assistant();
     await requester.admit(undefined, assistant, spec.input);
     const scratch = statelessEngine(server, server.core.twin(new MemoryBackend()));
     const placed = { engine: scratch, threadId: uniqueId(), thread: undefined, assistant, user: requester.user };

@@ -5,7 +5,7 @@ import { quote } from "../../base/errors.js";
 import { type Schedule, ScheduleChangedError, type StoredSchedule } from "../../engine/index.js";
 import type { Requester } from "../access.js";
 import { cronRunBody, specOfBody } from "../classic/request.js";
-import { requireThread, type ServerContext } from "../context.js";
+import type { ServerContext } from "../context.js";
 import { readBody } from "../http/body.js";
 import { badRequest, HttpError } from "../http/errors.js";
 import { present } from "../http/guard.js";
@@ -13,9 +13,9 @@ import { selected } from "../http/json.js";
 import { count, fields, MAX_PAGE } from "../http/schema.js";
 import type { AddRoute, RouteCall } from "../router.js";
 import { authorizeRun } from "../run-access.js";
-import { assistantFor, orderOf } from "../run-order.js";
+import { orderOf, targetOf } from "../run-order.js";
 import { nextTime, requireTiming } from "./cron-time.js";
-import { type Cron, jobOf, scheduleOf } from "./stored.js";
+import { type Cron, jobOf, requireStorable, scheduleOf } from "./stored.js";
 
 const SORTABLE = [
   "cron_id",
@@ -115,10 +115,12 @@ export function cronRoutes(route: AddRoute, server: ServerContext): void {
   async function requireRunnable(requester: Requester, threadId: string, { body }: Cron): Promise<void> {
     const spec = { ...specOfBody(body, server), createsThread: !threadId };
     const id = threadId || uuidv7();
-    await authorizeRun(server, requester, id, spec);
-    const thread = threadId ? await requireThread(server, threadId) : undefined;
+    const target = targetOf(server, id, spec);
+    await authorizeRun(server, requester, target, spec);
+    const thread = threadId ? await target.thread() : undefined;
     if (!thread && spec.input === undefined) throw badRequest("A cron with no thread needs an input.");
-    const assistant = await assistantFor(server, spec, thread);
+    const assistant = await target.assistant();
+    requireStorable(server, assistant, spec);
     await engine.check(
       id,
       await orderOf(server, { engine, threadId: id, thread, assistant, user: requester.user }, spec),

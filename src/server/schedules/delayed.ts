@@ -30,15 +30,18 @@ function infoOf(schedule: Pick<StoredSchedule, "id" | "threadId">, { shown, crea
   return { ...shown, ...record, id, threadId, createdAt, updatedAt: createdAt, key, delayed: { input: body.input } };
 }
 
-async function delayedIn(engine: Engine, threadId: string): Promise<[StoredSchedule, Delayed][]> {
-  return (await engine.schedules.timed(threadId)).flatMap((schedule) => {
+function delayedIn(schedules: readonly StoredSchedule[]): [StoredSchedule, Delayed][] {
+  return schedules.flatMap((schedule) => {
     const job = jobOf(schedule);
     return job.kind === "run" ? [[schedule, job]] : [];
   });
 }
 
-export async function delayedRuns(engine: Engine, threadId: string): Promise<RunInfo[]> {
-  return (await delayedIn(engine, threadId)).map((each) => infoOf(...each)).sort((a, b) => a.createdAt - b.createdAt);
+/** The delayed runs among a thread's schedules, oldest first. */
+export function delayedRuns(schedules: readonly StoredSchedule[]): RunInfo[] {
+  return delayedIn(schedules)
+    .map((each) => infoOf(...each))
+    .sort((a, b) => a.createdAt - b.createdAt);
 }
 
 export async function delayRun(engine: Engine, threadId: string, order: Order, { ms, body }: Delay): Promise<RunInfo> {
@@ -75,7 +78,7 @@ export async function cancelRuns(
 ): Promise<Pick<RunInfo, "cancel" | "outcome">[]> {
   // These go first, or one that is held back would start as soon as the run before it is cancelled.
   const ended: Pick<RunInfo, "cancel" | "outcome">[] = [];
-  for (const [schedule, job] of await delayedIn(engine, threadId)) {
+  for (const [schedule, job] of delayedIn(await engine.schedules.timed(threadId))) {
     if (!picks(infoOf(schedule, job))) continue;
     try {
       await endDelayed(engine, schedule, job, action);

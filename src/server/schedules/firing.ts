@@ -1,6 +1,7 @@
 import { now } from "../../base/clock.js";
 import { CheckpointError } from "../../base/errors.js";
 import {
+  mayStartAnother,
   type Order,
   runErrorOf,
   ScheduleChangedError,
@@ -9,11 +10,11 @@ import {
 } from "../../engine/index.js";
 import { Requester } from "../access.js";
 import { specOfBody } from "../classic/request.js";
-import { findThread, type ServerContext } from "../context.js";
+import type { ServerContext } from "../context.js";
 import { publicError } from "../http/errors.js";
 import { uuidOf } from "../repeats.js";
 import { authorizeRun } from "../run-access.js";
-import { assistantFor, orderOf } from "../run-order.js";
+import { orderOf, targetOf } from "../run-order.js";
 import { nextTime } from "./cron-time.js";
 import { endDelayed } from "./delayed.js";
 import { cleanupOf, type Cron, type Delayed, jobOf, scheduleOf } from "./stored.js";
@@ -65,7 +66,8 @@ class Firing {
     if (view && strategy === "enqueue" && engine.schedules.turnAt(view) !== "free") return false;
     if (strategy === "reject")
       return this.#skip(new CheckpointError("thread_busy", "Its thread had another run at its time."));
-    const mayCancel = await authorizeRun(server, this.#requester, threadId, spec);
+    const target = targetOf(server, threadId, spec);
+    const mayCancel = await authorizeRun(server, this.#requester, target, spec);
     if (strategy !== "enqueue") {
       // It starts at the next look, unless the thread then waits for a person.
       return (
@@ -73,8 +75,8 @@ class Firing {
         (await engine.cancel(threadId, () => true, strategy === "rollback" ? strategy : "close")).length > 0
       );
     }
-    const thread = view && (await findThread(server, threadId));
-    const assistant = await assistantFor(server, spec, thread);
+    const thread = view && (await target.thread());
+    const assistant = await target.assistant();
     // A delayed run was admitted when it was made.
     if (job.kind === "cron") await this.#requester.admit(threadId, assistant, spec.input);
     const metadata = job.kind === "cron" ? { ...spec.metadata, cron_id: id } : spec.metadata;
@@ -143,12 +145,12 @@ export async function startDue(server: ServerContext, threadId: string, time: nu
 }
 
 /** Starts the crons without a thread that are due by then. */
-export async function startThreadless(server: ServerContext, time: number, oneByOne: boolean): Promise<void> {
+export async function startThreadless(server: ServerContext, time: number): Promise<void> {
   const firings: Promise<unknown>[] = [];
   for (const schedule of (await server.engine.schedules.timed("")).filter(({ due }) => due <= time)) {
     const firing = start(server, schedule, jobOf(schedule) as Cron);
     firings.push(firing);
-    if (oneByOne) await firing;
+    if (!(await mayStartAnother(server.core.threads, firing))) break;
   }
   await Promise.all(firings);
 }

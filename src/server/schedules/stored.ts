@@ -1,5 +1,12 @@
 import { now } from "../../base/clock.js";
+import { quote } from "../../base/errors.js";
 import type { Order, RunInfo, RunKey, Schedule } from "../../engine/index.js";
+import { channelKind, fieldsOfUpdate } from "../../pregel/index.js";
+import { requireGraph } from "../assistants/lookup.js";
+import type { Assistant } from "../assistants/store.js";
+import type { ServerContext } from "../context.js";
+import { badRequest } from "../http/errors.js";
+import type { RunFields } from "../runs.js";
 
 // What a server keeps in a schedule. These field names are part of the stored format.
 
@@ -40,6 +47,18 @@ export interface Cleanup {
 }
 
 export type Job = Delayed | Cron | Cleanup;
+
+/** An `UntrackedValue` lasts only in its request's memory, so a run that starts later could get it only from the store. */
+export function requireStorable(server: ServerContext, { graph_id }: Assistant, { input, command }: RunFields): void {
+  const graph = requireGraph(server, graph_id);
+  const sent = [command?.goto ?? []].flat().map((to) => (typeof to === "string" ? undefined : to.args));
+  const names = [input, command?.update, ...sent].flatMap(fieldsOfUpdate).map(([name]) => name);
+  const untracked = names.find((name) => channelKind(graph, name) === "untracked");
+  if (untracked === undefined) return;
+  throw badRequest(
+    `${quote(untracked)} is an UntrackedValue, which is never stored, so a delayed run or a cron cannot set it.`,
+  );
+}
 
 export function jobOf({ json }: Schedule): Job {
   return JSON.parse(json) as Job;
