@@ -33,6 +33,7 @@ function watched(promise: Promise<unknown>, handlers: Handlers[]): Promise<unkno
     handlers.push({ onValue, onError, next });
     return watched(next, handlers) as typeof next;
   };
+  // oxlint-disable-next-line unicorn/no-thenable -- A subclass would not do, since `Promise.race` wraps its instances.
   return Object.defineProperty(promise, "then", { value: listing });
 }
 

@@ -244,7 +244,7 @@ describe("on a clock", { timeout: 100 * HOUR }, () => {
   it("more events than fit one commit are used, and given back", async () => {
     const { saver } = meteredSaver(new MemoryBackend(), { limits: { ...SMALL_LIMITS, batchRows: 32 } });
     const builder = new StateGraph(Log);
-    const names = [..."abcdef"];
+    const names = ["a", "b", "c", "d", "e", "f"];
     for (const name of names) {
       const node = async (_, config) => ({ log: [(await waitForEvent<string>(config, name))[0]] });
       builder.addNode(name, node).addEdge(START, name);

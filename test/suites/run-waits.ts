@@ -181,8 +181,8 @@ export function runWaitsSuite(harness: Harness): void {
     const outcome = (config) =>
       Promise.race([
         waitForEvent<number>(config, "paid").then((amount) => `paid ${amount}`),
-        waitForEvent(config, "cancelled"),
-        sleep(config, DAY_MS),
+        waitForEvent<string>(config, "cancelled"),
+        sleep(config, DAY_MS).then(() => "late"),
       ]);
 
     it("end a race at its first event, and the losers use none", async () => {
