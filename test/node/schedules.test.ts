@@ -277,12 +277,12 @@ describe("on a clock", { timeout: 100 * HOUR }, () => {
       return serve(new EdgeSaver(backend), { hook: (point) => point === "model" && started++ });
     };
     await request().client.threads.create({ threadId: "t" });
-    const cron = { schedule: "0 0 1 1 *", input: userInput("Hi") };
+    const cron = { schedule: `0 ${new Date(Date.now() + 2 * HOUR).getUTCHours()} * * *`, input: userInput("Hi") };
     for (let i = 0; i < 6; i++) {
       const { crons } = request().client;
       await (threadId ? crons.createForThread(threadId, "agent", cron) : crons.create("agent", cron));
     }
-    vi.setSystemTime(Date.now() + 366 * 24 * HOUR);
+    await wait(3 * HOUR);
     for (let ticks = 0; ticks < 6; ticks++) {
       const { server, errors } = request();
       await server.tick();
