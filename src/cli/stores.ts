@@ -95,7 +95,7 @@ export class Stores {
   }
 
   /** Works on each store in turn. Of several, one that fails is reported, and the others go on. */
-  async each(stores: readonly Store[], work: (store: Store) => Promise<void>): Promise<void> {
+  async each(stores: readonly Store[], work: (store: Store) => Promise<unknown>): Promise<void> {
     for (const store of stores) {
       await work(store).catch((error: unknown) => {
         if (stores.length === 1) throw explain(error, store.path);

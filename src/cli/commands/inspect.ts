@@ -15,7 +15,7 @@ export const inspectCommand: Command = {
     const port = countOption(options, "port", 0, 65_535) ?? 0;
     const opened = await stores.open(path);
     // A wrong key is better told here than in the page.
-    await stores.each(opened, async ({ core }) => void (await core.threads.threadIds().next()));
+    await stores.each(opened, ({ core }) => core.threads.threadIds().next());
     const { server, url } = await servePage(opened, port, (error) => warn(messageOf(error))).catch((cause: unknown) => {
       if ((cause as NodeJS.ErrnoException).code !== "EADDRINUSE") throw cause;
       throw new CommandError(`The port ${port} is in use. Leave out --port to take a free one.`, { cause });

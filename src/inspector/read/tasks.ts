@@ -2,6 +2,7 @@ import { ERROR, INTERRUPT, TASKS } from "@langchain/langgraph-checkpoint";
 import { type Data, fieldOf } from "../../codec/data.js";
 import type { ValueCodec } from "../../langgraph/values.js";
 import { isTaskResult, triggeredNodes } from "../../pregel/index.js";
+import { earliest } from "../../runs/index.js";
 import type { Tuple } from "../../threads/index.js";
 import type { OpenTask } from "../api.js";
 import { previewOf } from "./previews.js";
@@ -37,9 +38,9 @@ export function describePause(pause: Data): OpenTask {
     const due = timeIn(fieldOf(fieldOf(pause, "timeout"), "at"));
     return { kind: "interrupt", summary: previewOf(fieldOf(pause, "value"), 500), due };
   }
-  const event = fieldOf(wait, "event");
-  const summary = event === undefined ? "Sleeps" : `Waits for the event ${previewOf(event)}`;
-  return { kind: "wait", summary, due: timeIn(fieldOf(wait, "until")) };
+  const events = itemsOf(wait).flatMap((each) => itemsOf(fieldOf(each, "event")).map((name) => previewOf(name)));
+  const due = earliest(...itemsOf(wait).map((each) => timeIn(fieldOf(each, "until"))));
+  return { kind: "wait", summary: events.length > 0 ? `Waits for the event ${events.join(" or ")}` : "Sleeps", due };
 }
 
 /** The interrupts and errors of the tasks that have not finished since. */

@@ -3,6 +3,7 @@ import { copyFile, cp, readdir, readFile, writeFile } from "node:fs/promises";
 import { request } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { build } from "esbuild";
 import { ROOT } from "../../../scripts/entries.js";
 import { freePort } from "../../../scripts/ports.js";
 import { tool } from "../../package/workspace.js";
@@ -150,9 +151,11 @@ test("it imports what Python and JS have written, and an open interrupt is answe
     /^Imported \d+ threads with \d+ checkpoints from .*\nBefore +115 kB in .*\nAfter +[\d.]+ kB in python.db\n/,
   );
   expect((await cli("show python.db approval")).out).toMatch(/human .*interrupt /s);
+  const graphs = { entryPoints: [join(ROOT, "test/cli/fixtures/graphs.ts")], outfile: join(folder, "graphs.js") };
+  await build({ ...graphs, bundle: true, format: "esm", packages: "external" });
   const answered = await application("python.db").call(async ({ saver, Command, load }) => {
-    const config = { configurable: { thread_id: "approval" } };
-    const graph = (await load("old/graphs.ts")).graphs(saver).approval;
+    const config = { configurable: { thread_id: "nested" } };
+    const graph = (await load("graphs.js")).graphs(saver).nested;
     const before = await graph.getState(config);
     await graph.invoke(new Command({ resume: "yes" }), config);
     return [before.tasks[0].interrupts.length, (await graph.getState(config)).next];

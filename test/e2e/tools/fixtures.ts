@@ -17,12 +17,12 @@ const ENV = { PATH: dirname(NODE) + delimiter + process.env.PATH, TZ: "UTC" };
 
 /** A process that has a SQLite store open. `call` runs a function in it. */
 export function startApplication(app: string, file: string) {
-  const child = spawn(NODE, ["--no-warnings", "--experimental-strip-types", join(app, "application.js"), file], {
+  const child = spawn(NODE, ["--no-warnings", join(app, "application.js"), file], {
     stdio: ["pipe", "pipe", "inherit"],
   });
   const [answers, closed] = [createInterface({ input: child.stdout })[Symbol.asyncIterator](), once(child, "close")];
   return {
-    async call(work: (context) => unknown) {
+    call: async (work: (context) => unknown) => {
       child.stdin.write(`${JSON.stringify(String(work))}\n`);
       return JSON.parse((await answers.next()).value);
     },
