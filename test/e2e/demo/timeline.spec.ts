@@ -53,17 +53,18 @@ for (const place of PLACES) {
   });
 }
 
-test("the chart's bytes are those in IndexedDB, against the size with nothing shared", async ({ chat, page, url }) => {
+test("the chart's bytes are those in IndexedDB, and a fraction of every snapshot", async ({ chat, page, url }) => {
   await chat.open(url);
   await chat.import(await exportOf("Forty turns", turns(40)));
   await expect(chat.timeline).toContainText("40 checkpoints");
-  const [stored, snapshots] = await chat.bytes();
+  const [stored] = await chat.bytes();
 
   const inDatabase = (await rowsInBrowser(page)).join("").length;
   // The database also has a few rows that belong to no thread.
   expect(inDatabase - stored).toBeGreaterThanOrEqual(0);
   expect(inDatabase - stored).toBeLessThan(500);
 
+  const snapshots = Array.from(turns(40), (state) => JSON.stringify(state).length).reduce((sum, size) => sum + size);
   expect(stored).toBeLessThan(snapshots / 5);
 });
 
@@ -71,8 +72,8 @@ test("the chart counts a branch of 900 turns behind a newer one of 70", async ({
   await chat.open(url);
   await chat.import(await branchedExport("Branched", 900, 70));
   await expect(chat.timeline).toContainText("971 checkpoints");
-  const states = [900, 70].flatMap((count) => [...turns(count, "long")]);
-  const texts = states.flatMap(({ messages }) => messages.map(({ id, text }) => `${id}${text}`.length));
+  const lengthsOf = ({ messages }) => messages.map(({ id, text }) => `${id}${text}`.length);
+  const texts = [900, 70].flatMap((count) => Array.from(turns(count, "long"), lengthsOf).flat());
   const [, unshared] = await chat.bytes();
   // A message is its id and its text, and a few bytes that say so.
   const framing = (unshared - texts.reduce((sum, size) => sum + size)) / texts.length;
