@@ -12,7 +12,7 @@ async function expectNoDayTwice(chat: ChatPage): Promise<void> {
   await expect(chat.log).toContainText("The run was stopped.");
   const days = await chat.planned(0);
   const newestFirst = Array.from({ length: days }, (_, index) => new RegExp(`Day ${days - index}: `));
-  await expect(chat.checkpoints.filter({ hasText: /task\.done/ })).toHaveText(newestFirst);
+  await expect(chat.checkpoints.filter({ hasText: /^trip/ })).toHaveText(newestFirst);
   await expect(chat.questions).toHaveText([LONG_TRIP]);
 }
 
