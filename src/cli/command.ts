@@ -22,5 +22,7 @@ export interface Command {
   readonly summary: string;
   readonly details: string;
   readonly options: readonly OptionName[];
+  /** Whether it covers all scopes unless it is given one. */
+  readonly coversAllScopes?: boolean;
   run(call: Call): Promise<void>;
 }

@@ -27,6 +27,7 @@ export function programHelp(commands: ReadonlyMap<string, Command>): string[] {
   const rows = [...commands].map(([name, command]) => [usageOf(name, command), command.summary]);
   return [
     `Usage: ${PROGRAM} COMMAND [OPTIONS]`,
+    `       ${PROGRAM} --version`,
     "",
     "Commands:",
     ...table(rows, "  "),

@@ -4,12 +4,13 @@ export const KEY_VARIABLE: string = "LANGGRAPH_CHECKPOINT_KEY";
 
 /** An option with a `value` takes one, which the help calls by that name. */
 export const OPTIONS = {
-  search: { value: "TEXT", help: "Only threads whose title has these words, or whose id starts so" },
+  search: { value: "TEXT", help: "Only threads with each word of TEXT in their title, or at the start of their id" },
   limit: { value: "N", help: "Only the N threads that were used last" },
   checkpoint: { value: "ID", help: "The state at this checkpoint, and not the latest" },
   port: { value: "N", help: "The port to listen on. Default: a free one" },
   output: { value: "PATH", short: "o", help: "The file to create. Default: standard output" },
   "keep-last": { value: "N", help: "How many checkpoints stay in each thread. Required" },
+  "all-scopes": { help: "Every scope, and the store without one" },
   scope: { value: "SCOPE", help: "The saver's scope. Default: none" },
   "table-prefix": { value: "PREFIX", help: "The saver's table prefix. Default: langgraph_" },
   "max-value-bytes": { value: "N", help: "The saver's maxValueBytes. Default: 32 MiB" },

@@ -39,7 +39,9 @@ function parse(args: readonly string[]): { words: string[]; options: Options } {
     });
     return { words: positionals, options: values };
   } catch (error) {
-    throw usageError(messageOf(error).replaceAll("\n", " "));
+    // Node's own advice would name only the first letter of such an operand.
+    const [problem] = messageOf(error).replaceAll("\n", " ").split(" To specify a positional");
+    throw usageError(`${problem?.replace(/\.?$/, ".")} An operand that starts with a dash goes after --.`);
   }
 }
 
@@ -77,7 +79,7 @@ async function dispatch(args: readonly string[], call: Pick<Call, "progress" | "
     call.progress.clear();
     writeLines(process.stdout, options.json ? JSON.stringify(json, null, 2).split("\n") : lines());
   };
-  const stores = new Stores(options, call);
+  const stores = new Stores({ "all-scopes": command.coversAllScopes && !options.scope, ...options }, call);
   try {
     await command.run({ ...call, operands: operands as [string], options, stores, print });
   } finally {

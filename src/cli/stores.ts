@@ -9,7 +9,7 @@ import { EdgeSaver } from "../langgraph/saver.js";
 import type { Call } from "./command.js";
 import { CommandError, EXIT, usageError } from "./errors.js";
 import { YieldingBackend } from "./files/backend.js";
-import { adviceOnScopes, lackOfTable, prefixOf } from "./files/contents.js";
+import { adviseOneOf, NoSuchStore, prefixOf, requireTable, scopesIn, storeTables } from "./files/contents.js";
 import { type Access, type Database, explainSqlite, openDatabase } from "./files/database.js";
 import { kindOf } from "./files/kind.js";
 import { localDatabases, nameOfLocal } from "./files/wrangler.js";
@@ -17,7 +17,9 @@ import { countOption, KEY_VARIABLE, keyFromEnvironment, type Options } from "./o
 
 export interface Store {
   readonly path: string;
-  /** Set for one that was found in a folder. */
+  /** Set only under `--all-scopes`. */
+  readonly scope?: string | undefined;
+  /** Set for one that was found in a folder, or among a file's scopes. */
   readonly name?: string | undefined;
   readonly saver: EdgeSaver;
   readonly core: SaverCore;
@@ -27,6 +29,11 @@ export interface Store {
 
 function storeOf(path: string, saver: EdgeSaver): Store {
   return { path, saver, core: coreOf(saver, path) };
+}
+
+/** The arguments that name a store. */
+export function labelOf({ path, scope }: Store): string {
+  return scope === undefined ? path : `${path} --scope ${quote(scope)}`;
 }
 
 /** An error of a store, in the command's terms and with the file's path. */
@@ -47,14 +54,18 @@ export function explain(error: unknown, path: string): unknown {
 export class Stores {
   /** Whether one of several stores has been left out. */
   hasFailed = false;
+  /** Whether a file has scopes that were not asked for. */
+  hasOtherScopes = false;
   readonly #call: Pick<Call, "signal" | "warn" | "progress">;
   readonly #scope: string | undefined;
+  readonly #allScopes: boolean;
   readonly #prefix: string;
   readonly #settings: EdgeSaverOptions;
   readonly #databases: Database[] = [];
 
   constructor(options: Options, call: Pick<Call, "signal" | "warn" | "progress">) {
     if (options.scope === "") throw usageError("--scope is empty. For a store without a scope, leave the option out.");
+    if (options.scope && options["all-scopes"]) throw usageError("Pass --scope or --all-scopes, but not both.");
     try {
       this.#prefix = prefixOf(tableName(options["table-prefix"]));
     } catch (error) {
@@ -63,13 +74,14 @@ export class Stores {
     const key = keyFromEnvironment();
     this.#call = call;
     this.#scope = options.scope;
+    this.#allScopes = options["all-scopes"] ?? false;
     this.#settings = { encryption: key && { key }, maxValueBytes: countOption(options, "max-value-bytes", 1) };
   }
 
   /** The store in a SQLite file, which need not exist yet. */
   create(path: string): Required<Pick<Store, "saver" | "database">> {
     const database = this.#connect(path, "write");
-    return { database, saver: this.#saverOn(database) };
+    return { database, saver: this.#saverOn(database, this.#scope) };
   }
 
   /** The stores that a FILE stands for, at least one. Of a folder's, one that fails to open is reported and left out. */
@@ -78,29 +90,29 @@ export class Stores {
     if (kind === undefined) throw new CommandError(`${path} does not exist.`);
     if (kind === "other") throw new CommandError(`${path} is neither a SQLite database nor an export file.`);
     if (kind === "export") return [await this.#openExport(path)];
-    if (kind !== "folder") {
-      const found = await this.#openFile(path, access, false);
-      if (typeof found === "string") throw new CommandError(`${path} ${found}`);
-      return [found];
-    }
-    const [stores, lacks] = [[] as Store[], [] as string[]];
+    if (kind !== "folder") return this.#openFile(path, access, false);
+    const stores: Store[] = [];
+    let advice = "";
     for (const file of localDatabases(path)) {
-      const found = await this.#openFile(file, access, true).catch((error: unknown) => this.#report(error));
-      if (typeof found === "string") lacks.push(`${file} ${found}`);
-      else if (found) stores.push(found);
+      const found = await this.#openFile(file, access, true).catch((error: unknown) => {
+        if (error instanceof NoSuchStore) advice ||= error.message;
+        else this.#report(error);
+      });
+      for (const store of found ?? []) stores.push(store);
     }
     if (stores.length > 0) return stores;
-    const hint = lacks.find((lack) => lack.includes("Pass --")) ?? "";
-    throw new CommandError(`Wrangler's local state in ${path} has no such store. ${hint}`.trim());
+    throw new CommandError(`Wrangler's local state in ${path} has no such store. ${advice}`.trim());
   }
 
   /** Works on each store in turn. Of several, one that fails is reported, and the others go on. */
   async each(stores: readonly Store[], work: (store: Store) => Promise<unknown>): Promise<void> {
     for (const store of stores) {
       await work(store).catch((error: unknown) => {
-        if (stores.length === 1) throw explain(error, store.path);
-        this.#report(explain(error, store.path));
+        if (stores.length === 1) throw explain(error, labelOf(store));
+        this.#report(explain(error, labelOf(store)));
       });
+      // This only empties its cache.
+      await store.saver.close();
     }
   }
 
@@ -108,14 +120,12 @@ export class Stores {
   async withThread(path: string, threadId: string, access: Access = "read"): Promise<Store> {
     const found: Store[] = [];
     await this.each(await this.open(path, access), async (store) => {
-      if (await readThreadRow(store.core.threads, threadId)) found.push(store);
+      if (await readThreadRow(store.core, threadId)) found.push(store);
     });
     const [first, second] = found;
     if (!first) throw new CommandError(`${path} has no thread ${quote(threadId)}. The threads command lists them.`);
     if (!second) return first;
-    throw usageError(
-      `Several stores have that thread. Name one of them: ${found.map((store) => store.path).join(", ")}`,
-    );
+    throw usageError(`Several stores have that thread. Name one of them: ${found.map(labelOf).join("; ")}`);
   }
 
   close(): void {
@@ -136,8 +146,8 @@ export class Stores {
     return database;
   }
 
-  #saverOn(database: Database): EdgeSaver {
-    const options = { ...this.#settings, ...(this.#scope !== undefined && { scope: this.#scope }) };
+  #saverOn(database: Database, scope: string | undefined): EdgeSaver {
+    const options = { ...this.#settings, ...(scope !== undefined && { scope }) };
     return new EdgeSaver(new YieldingBackend(database, this.#prefix), options);
   }
 
@@ -155,17 +165,37 @@ export class Stores {
     return storeOf(path, saver);
   }
 
-  /** Resolves to what the file lacks, if it has no such store. */
-  async #openFile(path: string, access: Access, isInFolder: boolean): Promise<Store | string> {
+  /** The scopes to open, where `undefined` is the store without one. */
+  async #wantedScopes(path: string, database: Database): Promise<(string | undefined)[]> {
+    const scopes = await scopesIn(database, this.#prefix);
+    if (this.#allScopes) return [undefined, ...scopes];
+    const advice = scopes.length > 0 ? adviseOneOf("--scope", scopes) : "It has none at all.";
+    if (this.#scope !== undefined && !scopes.includes(this.#scope)) {
+      throw new NoSuchStore(`${path} has no scope ${quote(this.#scope)}. ${advice}`);
+    }
+    if (this.#scope === undefined && scopes.length > 0) {
+      this.hasOtherScopes = true;
+      this.#call.warn(`${path} has scopes, which are left out without --all-scopes. ${advice}`);
+    }
+    return [this.#scope];
+  }
+
+  async #openFile(path: string, access: Access, isInFolder: boolean): Promise<Store[]> {
     try {
       const database = this.#connect(path, access);
-      const lack = lackOfTable(database, this.#prefix);
-      if (lack) return lack;
-      const scopes = await adviceOnScopes(database, this.#prefix, this.#scope);
-      if (scopes && this.#scope !== undefined) return `has no scope ${quote(this.#scope)}. ${scopes}`;
-      if (scopes) this.#call.warn(`${path} also has scopes, which are left out. ${scopes}`);
-      const name = isInFolder ? nameOfLocal(path, database) : undefined;
-      return { ...storeOf(path, this.#saverOn(database)), name, database };
+      if (isInFolder && storeTables(database).length === 0) return [];
+      requireTable(path, database, this.#prefix);
+      const local = isInFolder ? [nameOfLocal(path, database)] : [];
+      return (await this.#wantedScopes(path, database)).map((scope) => {
+        const names = this.#allScopes ? [...local, scope === undefined ? "no scope" : `scope ${scope}`] : local;
+        const name = names.join(", ") || undefined;
+        return {
+          ...storeOf(path, this.#saverOn(database, scope)),
+          name,
+          database,
+          scope: this.#allScopes ? scope : undefined,
+        };
+      });
     } catch (error) {
       throw explain(error, path);
     }

@@ -5,6 +5,7 @@ export interface Reader {
   /** One small read, whose `revision` tells whether anything else about the thread must be read again. */
   thread(query: InThread): Promise<ThreadRow | null>;
   tree(query: InThread & { ns: string } & TreeCursor): Promise<Tree>;
+  /** The empty id has the crons that make a new thread for each run. */
   activity(query: InThread): Promise<Activity>;
   space(query: InThread): Promise<SpaceChart>;
   items(query: { search: string; after?: string | undefined }): Promise<Page<ItemRow, string>>;
@@ -40,6 +41,8 @@ export interface ThreadRow {
   readonly threadId: string;
   readonly revision: string;
   readonly title?: string | undefined;
+  /** If sync made it to keep one side of a conflict, the thread with the other. */
+  readonly conflictOf?: string | undefined;
   readonly createdAt?: number;
   readonly updatedAt?: number;
   readonly checkpoints?: number;
@@ -82,7 +85,7 @@ export interface CheckpointRow {
 }
 
 export interface Activity {
-  /** The interrupts, waits and errors at the latest checkpoint. Plain calls leave these too. */
+  /** The interrupts, waits and errors at the latest checkpoint, which plain calls leave too, and the unused events. */
   readonly open: readonly OpenTask[];
   /** Newest first. */
   readonly runs: readonly RunRow[];
@@ -90,7 +93,8 @@ export interface Activity {
 }
 
 export interface OpenTask {
-  readonly kind: "interrupt" | "wait" | "error";
+  readonly kind: "interrupt" | "wait" | "error" | "event";
+  readonly id?: string | undefined;
   readonly summary: string;
   readonly due?: number | undefined;
 }

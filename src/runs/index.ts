@@ -33,7 +33,7 @@ export {
   SupervisorState,
 } from "./supervision.js";
 export { dueEntries, type DueEntry, earliest, isDue, isResting, needsWork, nextLook, retryTime } from "./time/due.js";
-export { addEvent, eventsNamed, returnEvents, type SentEvent, useEvents } from "./time/inbox.js";
+export { addEvent, eventsNamed, returnEvents, type SentEvent, useEvents, unusedEventNames } from "./time/inbox.js";
 export { movesPerCommit } from "./time/rows.js";
 export {
   holdSchedules,

@@ -36,5 +36,6 @@ export type { Transaction } from "./session/transaction.js";
 export type { FindCarriers } from "./session/session.js";
 
 // For the inspector.
+export { latestWrites } from "./survey/latest-writes.js";
 export { type PageBounds, readPlaces, subgraphCheckpoints, surveyCheckpoints } from "./survey/outline.js";
 export { measureSpace, type Overhead } from "./survey/space.js";

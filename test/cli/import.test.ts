@@ -143,14 +143,18 @@ describe("a second run", () => {
     const first = await run(new SQLiteSaver(database), path);
     const changes = () => database.prepare("SELECT total_changes() AS n").get().n;
     const before = changes();
-    expect(await run(new SQLiteSaver(database), path)).toEqual(first);
+    expect(await run(new SQLiteSaver(database), path)).toEqual({ ...first, addedThreads: 0, addedCheckpoints: 0 });
     expect([changes(), first.threads > 0]).toEqual([before, true]);
   });
 
   it("decodes nothing that is done", async () => {
     const [saver, path] = [new InMemorySaver(), fixture(PYTHON)];
     const first = await run(saver, path);
-    expect(await run(saver, edit(path, "UPDATE checkpoints SET type = 'pickle'"))).toEqual(first);
+    expect(await run(saver, edit(path, "UPDATE checkpoints SET type = 'pickle'"))).toEqual({
+      ...first,
+      addedThreads: 0,
+      addedCheckpoints: 0,
+    });
   });
 
   it("adds what the source has gained, and keeps what the target has", async () => {
@@ -166,17 +170,19 @@ describe("a second run", () => {
     expect((await graphs(saver).twice.getState(on("twice"))).tasks[0].interrupts).toMatchObject([{ value: "age?" }]);
   });
 
-  it("leaves a deleted thread deleted, unless the source is its export", async () => {
-    for (const [path, threads] of [
-      [fixture(PYTHON), 0],
-      [await exportFile(), 1],
-    ]) {
+  it("leaves a deleted thread deleted, unless it is named or the source is its export", async () => {
+    for (const [path, options, addedThreads] of [
+      [fixture(PYTHON), {}, 0],
+      [fixture(PYTHON), { threadId: "chat" }, 1],
+      [await exportFile(), {}, 1],
+    ] as const) {
       const saver = new InMemorySaver();
-      await run(saver, path, { threadId: "chat" });
+      await run(saver, path, options);
       await saver.deleteThread("chat");
-      const notes = threads ? [] : [expect.stringMatching(/deleted.*"chat"/)];
-      expect(await run(saver, path, { threadId: "chat" })).toMatchObject({ threads, notes });
-      expect(await idsIn(saver)).toHaveLength(threads);
+      const { notes, ...again } = await run(saver, path, options);
+      expect(again).toMatchObject({ addedThreads });
+      expect(notes.some((note) => /deleted.*"chat"/.test(note))).toBe(!addedThreads);
+      expect((await idsIn(saver)).includes("chat")).toBe(Boolean(addedThreads));
     }
   });
 

@@ -303,7 +303,10 @@ describe("the runs", () => {
     expect((await reader.activity({ threadId })).open).toEqual([{ kind: "error", summary: "Out of tea" }]);
     expect(await reader.thread({ threadId })).toMatchObject({ run: "failed" });
     await thread.invoke({ messages: "ask" });
-    expect((await reader.activity({ threadId })).open).toEqual([{ kind: "interrupt", summary: '{question: "Sure?"}' }]);
+    expect((await reader.activity({ threadId })).open).toEqual([
+      { kind: "interrupt", id: expect.any(String), summary: '{question: "Sure?"}' },
+    ]);
+    expect((await reader.threads({ search: "" })).rows).toMatchObject([{ run: "interrupted" }]);
     await thread.start({ messages: "sleep" });
     onTestFinished(() => thread.stop());
     await expect.poll(async () => (await reader.thread({ threadId }))?.run).toBe("waiting");
@@ -314,6 +317,16 @@ describe("the runs", () => {
     });
     onTestFinished(() => client.crons.delete(cron.cron_id));
 
+    const threadless = await client.crons.create("agent", {
+      schedule: "0 8 1 1 *",
+      timezone: "Europe/Oslo",
+      input: { messages: [] },
+    });
+    onTestFinished(() => client.crons.delete(threadless.cron_id));
+    expect((await reader.activity({ threadId: "" })).schedules).toMatchObject([
+      { summary: "Cron 0 8 1 1 * Europe/Oslo" },
+    ]);
+
     const activity = await reader.activity({ threadId });
     expect(activity).toMatchObject({
       open: [{ kind: "wait", due: due.getTime() }],
@@ -322,7 +335,7 @@ describe("the runs", () => {
         { state: "interrupted", interrupts: '{question: "Sure?"}' },
         { state: "failed", error: "RangeError: Out of tea" },
       ],
-      schedules: [{ summary: "Cron 0 9 1 1 *", due: expect.any(Number) }],
+      schedules: [{ summary: "Cron 0 9 1 1 * UTC", due: expect.any(Number) }],
     });
     const failed = await sections(reader, { kind: "run", threadId, number: activity.runs[2].number });
     expect(failed.Error).toContain('message "Out of tea"');
@@ -330,6 +343,15 @@ describe("the runs", () => {
       'kind "cron"',
     );
   });
+});
+
+it("shows an event that no wait has used", async () => {
+  const saver = new InMemorySaver();
+  const thread = durableThread(chatOn(saver), threadId);
+  await thread.invoke({ messages: "Hi" });
+  await thread.sendEvent("payed", {});
+  const { open } = await readerOf(saver).activity({ threadId });
+  expect(open).toMatchObject([{ kind: "event", summary: expect.stringMatching(/^payed /) }]);
 });
 
 describe("the chart", () => {

@@ -18,7 +18,10 @@ async function checkFiles(source: string, target: string): Promise<boolean> {
     const database = openDatabase(source, "read");
     const isOurs = storeTables(database).length > 0 && !hasLangGraphTables(database);
     database.close();
-    if (isOurs) throw usageError(`${source} is a store of this package already. SOURCE comes first, and then TARGET.`);
+    if (isOurs)
+      throw usageError(
+        `${source} is a store of this package already. If it is the TARGET, name it second. To copy a thread of it, export that first.`,
+      );
   }
   if (targetKind === undefined) return true;
   if (targetKind !== "sqlite" && targetKind !== "empty") {
@@ -60,7 +63,8 @@ export const importCommand: Command = {
         ? `, of which ${formatBytes(Math.min(targetBytes, targetBytesBefore))} were there already`
         : "";
     print({ ...result, sourceBytes, targetBytesBefore, targetBytes }, () => [
-      `Imported ${plural(threads, "thread")} with ${plural(checkpoints, "checkpoint")} from ${format}.`,
+      `Read ${plural(threads, "thread")} with ${plural(checkpoints, "checkpoint")} from ${format}.`,
+      `Added ${plural(result.addedThreads, "thread")} and ${plural(result.addedCheckpoints, "checkpoint")}.`,
       ...table([
         ["Before", `${formatBytes(sourceBytes)} in ${source}`],
         ["After", `${formatBytes(targetBytes)} in ${target}${earlier}`],

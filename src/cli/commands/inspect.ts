@@ -10,7 +10,7 @@ export const inspectCommand: Command = {
   summary: "Serve the inspector on 127.0.0.1",
   details:
     "Serves the inspector until you press Ctrl-C. Open the address that it prints:\nonly this machine can reach it, and its path is a secret.",
-  options: ["port"],
+  options: ["port", "all-scopes"],
   async run({ operands: [path], options, stores, signal, print, warn }) {
     const port = countOption(options, "port", 0, 65_535) ?? 0;
     const opened = await stores.open(path);

@@ -4,13 +4,13 @@ import { browseItems, describeItem, readItems } from "../../items/index.js";
 import type { Problem } from "../../threads/index.js";
 import type { Call, Command } from "../command.js";
 import { EXIT } from "../errors.js";
-import type { Store } from "../stores.js";
+import { labelOf, type Store } from "../stores.js";
 import { table } from "../terminal.js";
 import { threadIdsOf } from "../thread-ids.js";
 
 const PAGE_ITEMS = 200;
 
-type Found = Problem & { readonly file: string; readonly threadId?: string };
+type Found = Problem & { readonly store: string; readonly threadId?: string };
 
 /** Resolves to the number of items. */
 async function verifyItems(
@@ -31,16 +31,16 @@ async function verifyItems(
   }
 }
 
-function tableOf(problems: readonly Found[], withFiles: boolean): string[] {
-  const rows = problems.map(({ file, threadId = "-", kind, checkpoints, record }) => [
-    ...(withFiles ? [file] : []),
+function tableOf(problems: readonly Found[], withStores: boolean): string[] {
+  const rows = problems.map(({ store, threadId = "-", kind, checkpoints, record }) => [
+    ...(withStores ? [store] : []),
     threadId,
     kind,
     String(checkpoints.length),
     record,
   ]);
   return rows.length > 0
-    ? [...table([[...(withFiles ? ["FILE"] : []), "THREAD", "PROBLEM", "CHECKPOINTS", "RECORD"], ...rows]), ""]
+    ? [...table([[...(withStores ? ["STORE"] : []), "THREAD", "PROBLEM", "CHECKPOINTS", "RECORD"], ...rows]), ""]
     : [];
 }
 
@@ -49,8 +49,9 @@ export const verifyCommand: Command = {
   summary: "Check every record for damage",
   details:
     "Reads every record of the threads and the store's items, or of one thread, and lists\n" +
-    "those that are missing or damaged. It then ends with the exit code 3.",
-  options: [],
+    "those that are missing or damaged. It then ends with the exit code 3.\nIt covers all scopes, unless it is given one.",
+  options: ["all-scopes"],
+  coversAllScopes: true,
   async run(call) {
     const {
       operands: [path, only],
@@ -64,8 +65,9 @@ export const verifyCommand: Command = {
     const problems: Found[] = [];
     let [threads, items] = [0, 0];
     await stores.each(opened, async (store) => {
-      const file = store.path;
-      const onDamage = (record: string): void => void problems.push({ file, record, kind: "damaged", checkpoints: [] });
+      const label = labelOf(store);
+      const onDamage = (record: string): void =>
+        void problems.push({ store: label, record, kind: "damaged", checkpoints: [] });
       const ids = only === undefined ? await threadIdsOf(store, onDamage) : [only];
       for (const [i, threadId] of ids.entries()) {
         const onProgress = progress.ofEach("Verifying", i, ids.length);
@@ -73,7 +75,7 @@ export const verifyCommand: Command = {
           // The application may have deleted it meanwhile.
           if (!hasCode(error, "thread_not_found")) throw error;
         });
-        for (const problem of found?.problems ?? []) problems.push({ file, threadId, ...problem });
+        for (const problem of found?.problems ?? []) problems.push({ store: label, threadId, ...problem });
         threads++;
       }
       if (only === undefined) items += await verifyItems(store, call, onDamage);

@@ -29,7 +29,7 @@ const CAUSES: Readonly<Record<number, string>> = {
   8: "cannot be written to. Check the permissions of the file and its folder",
   11: "is cut short or damaged: SQLite cannot read it. If it is a copy, copy it again, with its -wal file",
   13: "cannot grow, since the disk is full",
-  14: "cannot be opened. Check that its folder exists, and the permissions of both",
+  14: "cannot be opened. Check that its folder exists, and the permissions of both. With a -wal file beside it, the folder must be writable",
   26: "is not a SQLite database",
 };
 

@@ -3,7 +3,7 @@ import { createReadStream, statSync } from "node:fs";
 import { hasCode, quote } from "../../base/errors.js";
 import type { EdgeSaver } from "../../langgraph/saver.js";
 import { CommandError } from "../errors.js";
-import { CLASH, deliver } from "./deliver.js";
+import { CLASH, checkpointsIn, deliver } from "./deliver.js";
 import { readReceipt, writeReceipt } from "./receipts.js";
 import { Report } from "./report.js";
 import { withScratchSaver } from "./scratch.js";
@@ -44,13 +44,17 @@ export function importExportFile(target: EdgeSaver, path: string, options: Impor
     if (threadId !== (options.threadId ?? threadId)) {
       throw new CommandError(`${path} holds only the thread ${quote(threadId)}.`);
     }
-    const exists = (await target.getThread(threadId)) !== undefined;
-    const isKnown = (await readReceipt(target, threadId))?.fingerprint === fingerprint;
-    if (!exists) await target.importThread(scratch.exportThread(threadId), { signal });
+    const before = await checkpointsIn(target, threadId);
+    const isKnown = before !== undefined && (await readReceipt(target, threadId))?.fingerprint === fingerprint;
     const report = new Report();
-    if (!exists || isKnown || (await deliver(scratch, target, threadId, signal))) {
+    if (isKnown || (await deliver(scratch, target, threadId, { signal, restores: true }))) {
       if (!isKnown) await writeReceipt(target, threadId, { fingerprint, notes: [] });
-      report.add(threadId, (await scratch.usage(threadId)).checkpoints, []);
+      report.add(
+        threadId,
+        (await checkpointsIn(scratch, threadId)) ?? 0,
+        [before, await checkpointsIn(target, threadId)],
+        [],
+      );
     } else report.fail(threadId, CLASH);
     return report.result("an export file");
   });

@@ -30,6 +30,8 @@ interface Job {
   readonly from: string;
   readonly to: string;
   readonly signal: AbortSignal;
+  /** Whether it comes back, since the target lacks it and the user has named it. */
+  readonly restores: boolean;
   /** Counts a checkpoint. */
   readonly tick: () => void;
 }
@@ -38,7 +40,7 @@ interface Job {
 export class ThreadError extends Error {}
 
 /** SQLite never waits, so nothing else would let a signal or a timer through. */
-async function breathe(signal: AbortSignal): Promise<void> {
+async function yieldUnlessAborted(signal: AbortSignal): Promise<void> {
   await setImmediate();
   throwIfAborted(signal);
 }
@@ -65,7 +67,7 @@ async function build(
     await putStep(scratch, to, step);
     createdAt ||= Date.parse(step.checkpoint.ts);
     tick();
-    await breathe(signal);
+    await yieldUnlessAborted(signal);
   }
   const metadata = source.metadataOf?.(from);
   if (metadata) await scratch.updateThread(to, metadata);
@@ -77,7 +79,7 @@ async function build(
 const SQLITE_CORRUPT = 11;
 
 /** A lock, a full disk or an abort would meet every other thread too. A damaged page need not. */
-function blame(error: unknown, path: string): unknown {
+function classified(error: unknown, path: string): unknown {
   if (hasCode(error, "aborted", "storage_full", "storage_failed")) return error;
   const explained = explainSqlite(error, path);
   const code = explained instanceof CommandError ? (explained.cause as { errcode: number }).errcode : SQLITE_CORRUPT;
@@ -97,21 +99,21 @@ async function reading<T>(
       return work(entries, createHash("sha256").update(summary).digest("base64url").slice(0, 16));
     });
   } catch (error) {
-    throw blame(error, path);
+    throw classified(error, path);
   }
 }
 
 export async function importThread(job: Job): Promise<Receipt> {
   const { target, to, signal } = job;
-  await breathe(signal);
-  const known = await readReceipt(target, to);
+  await yieldUnlessAborted(signal);
+  const known = job.restores ? undefined : await readReceipt(target, to);
   if (known && (await reading(job, async (_, fingerprint) => fingerprint === known.fingerprint))) return known;
   return withScratchSaver(target, async (scratch) => {
     const receipt = await reading(job, async (entries, fingerprint) => ({
       fingerprint,
       notes: await build(job, entries, scratch),
     }));
-    if (!(await deliver(scratch, target, to, signal))) throw new ThreadError(CLASH);
+    if (!(await deliver(scratch, target, to, job))) throw new ThreadError(CLASH);
     await writeReceipt(target, to, receipt);
     return receipt;
   });

@@ -1,6 +1,7 @@
 import { hasCode, messageOf, quote } from "../../base/errors.js";
 import type { EdgeSaver } from "../../langgraph/saver.js";
 import { CommandError } from "../errors.js";
+import { checkpointsIn } from "./deliver.js";
 import { Report } from "./report.js";
 import { importThread, type Source, ThreadError } from "./thread.js";
 import type { ImportOptions } from "./types.js";
@@ -23,9 +24,15 @@ export async function importThreads(target: EdgeSaver, source: Source, options: 
     const [to, end] = [newId(from), done + checkpoints];
     const tick = (): void => onProgress(Math.min(++done, end), total);
     try {
-      const { notes } = await importThread({ source, target, from, to, signal, tick });
-      const isThere = (await target.getThread(to)) !== undefined;
-      report.add(to, checkpoints, isThere ? [...notes, ...(to === from ? [] : ["renamed" as const])] : ["deleted"]);
+      const before = await checkpointsIn(target, to);
+      const restores = only !== undefined && before === undefined;
+      const { notes } = await importThread({ source, target, from, to, restores, signal, tick });
+      report.add(
+        to,
+        checkpoints,
+        [before, await checkpointsIn(target, to)],
+        to === from ? notes : [...notes, "renamed"],
+      );
     } catch (error) {
       if (!(error instanceof ThreadError || hasCode(error, "damaged", "unknown_type", "invalid_argument"))) throw error;
       report.fail(to, messageOf(error));

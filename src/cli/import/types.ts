@@ -9,9 +9,12 @@ export interface ImportOptions {
 export interface Imported {
   /** What the source turned out to be, as a phrase for people. */
   readonly format: string;
-  /** What the target now has of the source, including what an earlier attempt had brought. */
+  /** What the source has, apart from threads that failed or stay deleted. */
   readonly threads: number;
   readonly checkpoints: number;
+  /** What the target has gained by this call. */
+  readonly addedThreads: number;
+  readonly addedCheckpoints: number;
   /** The threads that did not come in. All others did. */
   readonly failed: readonly { readonly threadId: string; readonly reason: string }[];
   /** What a user should know about the result, one sentence each. */

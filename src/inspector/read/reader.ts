@@ -24,14 +24,14 @@ export function saverReader(saver: EdgeSaver, what: string): Reader {
   return {
     async threads({ search, after }) {
       const usedAt = after?.usedAt === undefined ? undefined : requireCount(after.usedAt, "usedAt", 0);
-      return readThreadRows(core.threads, toId(search, "search"), after && { threadId: idOf(after), usedAt });
+      return readThreadRows(core, toId(search, "search"), after && { threadId: idOf(after), usedAt });
     },
-    thread: async (query) => readThreadRow(core.threads, idOf(query)),
+    thread: async (query) => readThreadRow(core, idOf(query)),
     async tree(query) {
       const bounds = { before: keyPart(query.before, "before"), after: keyPart(query.after, "after") };
       return readTree(core, idOf(query), toId(query.ns, "ns"), bounds);
     },
-    activity: async (query) => readActivity(core, idOf(query)),
+    activity: async (query) => readActivity(core, toId(query.threadId, "threadId")),
     space: async (query) => readSpace(core, idOf(query)),
     items: async ({ search, after }) => readItemRows(core, toId(search, "search"), keyPart(after, "after")),
     async value({ subject, path, from }) {

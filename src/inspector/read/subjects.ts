@@ -121,7 +121,7 @@ async function runSections(
 /** `undefined` if it is gone. A subject may come from a request, so it is checked. */
 export async function sectionsOf(core: SaverCore, subject: Subject): Promise<Node | undefined> {
   if (subject?.kind === "item") return itemSections(core, subject.path);
-  const threadId = requireId(subject?.threadId, "threadId");
+  const threadId = toId(subject?.threadId, "threadId");
   switch (subject.kind) {
     case "checkpoint": {
       const opened = await openCheckpoint(core, threadId, toId(subject.ns, "ns"), requireId(subject.id, "id"));

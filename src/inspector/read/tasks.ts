@@ -3,7 +3,7 @@ import { type Data, fieldOf } from "../../codec/data.js";
 import type { ValueCodec } from "../../langgraph/values.js";
 import { isTaskResult, triggeredNodes } from "../../pregel/index.js";
 import { earliest } from "../../runs/index.js";
-import type { Tuple } from "../../threads/index.js";
+import type { Tuple, Write } from "../../threads/index.js";
 import type { OpenTask } from "../api.js";
 import { previewOf } from "./previews.js";
 import { deserialized, isList, itemsOf } from "./shapes.js";
@@ -36,18 +36,27 @@ export function describePause(pause: Data): OpenTask {
   const wait = fieldOf(pause, "wait");
   if (wait === undefined) {
     const due = timeIn(fieldOf(fieldOf(pause, "timeout"), "at"));
-    return { kind: "interrupt", summary: previewOf(fieldOf(pause, "value"), 500), due };
+    const id = fieldOf(pause, "id");
+    return {
+      kind: "interrupt",
+      id: typeof id === "string" ? id : undefined,
+      summary: previewOf(fieldOf(pause, "value"), 500),
+      due,
+    };
   }
   const events = itemsOf(wait).flatMap((each) => itemsOf(fieldOf(each, "event")).map((name) => previewOf(name)));
   const due = earliest(...itemsOf(wait).map((each) => timeIn(fieldOf(each, "until"))));
   return { kind: "wait", summary: events.length > 0 ? `Waits for the event ${events.join(" or ")}` : "Sleeps", due };
 }
 
-/** The interrupts and errors of the tasks that have not finished since. */
-export function openTasks({ writes }: Tuple): OpenTask[] {
+/** The writes of the tasks that have not finished since. */
+export function unfinishedWrites<Value>(writes: readonly Write<Value>[]): Write<Value>[] {
   const finished = new Set(writes.filter(({ channel }) => isTaskResult(channel)).map(({ taskId }) => taskId));
-  return writes.flatMap(({ taskId, channel, value }): OpenTask[] => {
-    if (finished.has(taskId)) return [];
+  return writes.filter(({ taskId }) => !finished.has(taskId));
+}
+
+export function openTasks({ writes }: Tuple): OpenTask[] {
+  return unfinishedWrites(writes).flatMap(({ channel, value }): OpenTask[] => {
     if (channel === ERROR) return [{ kind: "error", summary: previewOf(fieldOf(value, "message") ?? value, 500) }];
     return channel === INTERRUPT ? itemsOf(value).map(describePause) : [];
   });

@@ -4,11 +4,12 @@ import { useRef, useState } from "preact/hooks";
 import type { ItemRow, ThreadCursor, ThreadRow } from "../api.js";
 import { plural } from "../format.js";
 import { Badge, type Row, Switch, Time } from "./parts.js";
+import { Runs } from "./runs.js";
 import { SearchList } from "./search-list.js";
 import { Thread } from "./thread.js";
 import { Detail } from "./values.js";
 
-const VIEWS = ["Threads", "Store items"] as const;
+const VIEWS = ["Threads", "Store items", "Crons"] as const;
 
 function Threads(): JSX.Element {
   const [picked, setPicked] = useState<string>();
@@ -19,14 +20,15 @@ function Threads(): JSX.Element {
     // On a narrow screen, the list and the thread take each other's place.
     setTimeout(() => (threadId === undefined ? row : box.current?.querySelector<HTMLElement>(".back"))?.focus());
   };
-  const rowOf = ({ threadId, title, run, damage, updatedAt, checkpoints = 0 }: ThreadRow): Row => ({
+  const rowOf = ({ threadId, title, conflictOf, run, damage, updatedAt, checkpoints = 0 }: ThreadRow): Row => ({
     key: threadId,
     isPicked: threadId === picked,
     onPick: () => pick(threadId),
     content: (
       <>
         <span class="row">
-          <strong class="grow clipped">{title || threadId}</strong> <Badge text={damage ? "damaged" : run} />
+          <strong class="grow clipped">{title || threadId}</strong> <Badge text={conflictOf && "conflict"} />{" "}
+          <Badge text={damage ? "damaged" : run} />
         </span>{" "}
         {updatedAt !== undefined && (
           <span class="muted clipped">
@@ -73,23 +75,17 @@ function Items(): JSX.Element {
     ),
   });
   return (
-    <div class="items">
-      <div class="split">
-        <SearchList<ItemRow, string>
-          label="Store items"
-          placeholder="Namespace, such as users.ann"
-          empty="The store has no items."
-          read={(reader, query) => reader.items(query)}
-          rowOf={rowOf}
-        />
-        {picked && (
-          <Detail
-            title={picked.key}
-            subject={{ kind: "item", path: picked.path }}
-            onClose={() => setPicked(undefined)}
-          />
-        )}
-      </div>
+    <div class="split">
+      <SearchList<ItemRow, string>
+        label="Store items"
+        placeholder="Namespace, such as users.ann"
+        empty="The store has no items."
+        read={(reader, query) => reader.items(query)}
+        rowOf={rowOf}
+      />
+      {picked && (
+        <Detail title={picked.key} subject={{ kind: "item", path: picked.path }} onClose={() => setPicked(undefined)} />
+      )}
     </div>
   );
 }
@@ -100,7 +96,7 @@ export function App({ threadId }: { threadId: string | undefined }): JSX.Element
   return (
     <>
       <Switch label="Parts of the store" names={VIEWS} current={view} onPick={setView} />
-      {view === "Threads" ? <Threads /> : <Items />}
+      {view === "Threads" ? <Threads /> : <div class="pane">{view === "Crons" ? <Runs threadId="" /> : <Items />}</div>}
     </>
   );
 }

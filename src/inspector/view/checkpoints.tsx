@@ -72,8 +72,11 @@ export function Checkpoints({ threadId }: { threadId: string }): JSX.Element {
     const content = (
       <>
         <Lanes laid={laid} count={count} />
-        <span class="label muted clipped">{row.label}</span> <span class="grow clipped">{row.summary}</span>{" "}
-        <Badge text={row.flag} /> <Badge text={children.length > 1 ? `${children.length} branches` : undefined} />{" "}
+        <span class="label muted clipped" title={row.label}>
+          {row.label}
+        </span>{" "}
+        <span class="grow clipped">{row.summary}</span> <Badge text={row.flag} />{" "}
+        <Badge text={children.length > 1 ? `${children.length} branches` : undefined} />{" "}
         <span class="muted">{row.step}</span>
       </>
     );

@@ -24,13 +24,17 @@ export function mount(parent: Element, { reader, isMetered, threadId, onSelect }
   sheet.replaceSync(STYLES);
   root.adoptedStyleSheets = [sheet];
   parent.append(host);
-  // A page that has chosen its color scheme decides. Otherwise the system does.
-  const followsPage = /light|dark/.test(window.getComputedStyle(parent).colorScheme);
 
   const pulse = new Pulse(host, isMetered);
+  // A page that has chosen its color scheme decides, and otherwise the system does. CSS cannot tell the two apart.
+  const followScheme = (): void => {
+    host.toggleAttribute("by-system", !/light|dark/.test(window.getComputedStyle(parent).colorScheme));
+  };
+  followScheme();
+  pulse.listeners.add(followScheme);
   render(
     <EnvironmentContext.Provider value={{ reader, pulse, onSelect }}>
-      <div class={followsPage ? "root" : "root by-system"}>
+      <div class="root">
         <App threadId={threadId} />
       </div>
     </EnvironmentContext.Provider>,

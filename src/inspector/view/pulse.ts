@@ -10,29 +10,33 @@ export class Pulse {
   readonly listeners: Set<() => void> = new Set();
   readonly #timer: ReturnType<typeof setInterval>;
   readonly #stopped = new AbortController();
+  readonly #observer = new IntersectionObserver((entries) => (this.#isInSight = entries.at(-1)?.isIntersecting));
+  #isInSight: boolean | undefined;
   #activeAt = performance.now();
   #beatAt = performance.now();
 
   constructor(host: Element, isMetered: boolean) {
     const document = host.ownerDocument;
+    this.#observer.observe(host);
     const options = { capture: true, passive: true, signal: this.#stopped.signal };
-    for (const type of ACTIVITY) document.addEventListener(type, () => this.quicken(), options);
+    for (const type of ACTIVITY) document.addEventListener(type, () => this.noteActivity(), options);
     this.#timer = setInterval(() => {
       const time = performance.now();
       const gapMs = Math.min((time - this.#activeAt) / 20, SLOWEST_MS[isMetered ? "metered" : "free"]);
-      if (time - this.#beatAt < gapMs || document.hidden || host.getClientRects().length === 0) return;
+      if (time - this.#beatAt < gapMs || document.hidden || !this.#isInSight) return;
       this.#beatAt = time;
       for (const listener of this.listeners) listener();
     }, FASTEST_MS);
   }
 
   /** Something has happened, so more may follow. */
-  quicken(): void {
+  noteActivity(): void {
     this.#activeAt = performance.now();
   }
 
   stop(): void {
     clearInterval(this.#timer);
+    this.#observer.disconnect();
     this.#stopped.abort();
   }
 }

@@ -15,6 +15,7 @@ function Due({ at }: { at: number | undefined }): JSX.Element | null {
   );
 }
 
+/** With the empty id, it shows the crons that have no thread. */
 export function Runs({ threadId }: { threadId: string }): JSX.Element {
   const query = useQuery(threadId, (reader) => reader.activity({ threadId }));
   const [picked, setPicked] = useState<{ title: string; subject: Subject }>();
@@ -63,8 +64,8 @@ export function Runs({ threadId }: { threadId: string }): JSX.Element {
           <Pending query={query} />
           {open.length > 0 && (
             <>
-              <h4>At the latest checkpoint</h4>
-              <ul class="open" aria-label="At the latest checkpoint">
+              <h4>Open now</h4>
+              <ul class="open" aria-label="Open now">
                 {open.map(({ kind, summary, due }, i) => (
                   <li key={i}>
                     <Badge text={kind} /> {summary} <Due at={due} />
@@ -73,11 +74,14 @@ export function Runs({ threadId }: { threadId: string }): JSX.Element {
               </ul>
             </>
           )}
-          {schedules.length > 0 && <h4>Scheduled</h4>}
+          {(schedules.length > 0 || !threadId) && <h4>{schedules.length > 0 ? "Scheduled" : "None is scheduled"}</h4>}
           {schedules.length > 0 && <Rows label="Scheduled" kind="cards" rows={scheduleRows} />}
-          {query.data && <h4>Latest runs</h4>}
+          {query.data && !threadId && (
+            <p class="hint">These crons make a new thread for each run. Any other is among its thread's runs.</p>
+          )}
+          {query.data && threadId && <h4>Latest runs</h4>}
           {runs.length > 0 && <Rows label="Latest runs" kind="cards" rows={runRows} />}
-          {query.data && runs.length === 0 && (
+          {query.data && threadId && runs.length === 0 && (
             <p class="hint">None is recorded. Only durableThread and agentServer keep a record of their runs.</p>
           )}
         </div>

@@ -1,6 +1,7 @@
 // Sizes are in pixels, since a page may change the size of a rem. In a shadow root, `!important` beats the page's rules.
 export const STYLES: string = `
-:host { all: initial !important; display: block !important; width: 100% !important; height: 100% !important;
+:host { all: initial !important; display: flex !important; flex-direction: column !important; max-height: inherit !important;
+  width: 100% !important; height: 100% !important;
   color-scheme: inherit !important; visibility: inherit !important; }
 .root {
   --page: light-dark(#ffffff, #14181a);
@@ -16,11 +17,13 @@ export const STYLES: string = `
   --bad: light-dark(#b42318, #ff9a8f);
   --bad-wash: light-dark(#fdeeec, #381b18);
   container: root / inline-size;
-  display: flex; flex-direction: column; height: 100%; max-height: 100dvh;
+  /* A container has no width of its own, which a parent that fits its content would need. */
+  contain-intrinsic-inline-size: 960px;
+  display: flex; flex: 1 1 auto; flex-direction: column; min-height: 0; max-width: 100vw; max-height: 100dvh;
   background: var(--page); color: var(--text); direction: ltr;
   font: 13px / 1.45 system-ui, sans-serif;
 }
-.by-system { color-scheme: light dark; }
+:host([by-system]) .root { color-scheme: light dark; }
 * { box-sizing: border-box; min-width: 0; margin: 0; scrollbar-width: thin; }
 ul { padding: 0; list-style: none; }
 h2 { font-size: 15px; }
@@ -54,8 +57,8 @@ input::placeholder, .muted, .hint { color: var(--muted); }
 .switch button { padding: 7px 8px; color: var(--muted); }
 .switch [aria-pressed="true"] { box-shadow: inset 0 -2px var(--accent); color: var(--text); }
 
-.threads, .items, .thread, .split { display: flex; flex: 1 1 auto; min-height: 0; }
-.items, .thread { container: pane / inline-size; flex-direction: column; }
+.threads, .pane, .thread, .split { display: flex; flex: 1 1 auto; min-height: 0; }
+.pane, .thread { container: pane / inline-size; flex-direction: column; }
 .master, .detail { display: flex; flex: 1 1 0; flex-direction: column; min-height: 0; }
 .master[aria-busy="true"] .rows { cursor: progress; }
 .detail { flex-grow: 1.2; border-left: 1px solid var(--line); }
@@ -71,7 +74,7 @@ input::placeholder, .muted, .hint { color: var(--muted); }
 .open li { padding: 4px 12px; overflow-wrap: anywhere; }
 .tree button { gap: 8px; align-items: center; height: 30px; padding: 0 12px 0 6px; }
 .tree button > :not(.grow) { flex: none; }
-.tree .label { width: 62px; font-size: 12px; }
+.tree .label { width: max(62px, 21%); font-size: 12px; }
 .tree :is(path, circle) { fill: none; stroke: currentColor; stroke-width: 2; }
 .tree circle { fill: currentColor; }
 .tree circle.hollow { fill: var(--page); }

@@ -40,7 +40,7 @@ export function useQuery<T>(key: unknown, read: (reader: Reader, signal: AbortSi
       if (controller.signal.aborted || json === shown) return;
       const isFirst = shown === "";
       shown = json;
-      pulse.quicken();
+      pulse.noteActivity();
       setQuery(({ data }) => (isFirst ? result : { data, ...result }));
     };
     const refresh = (): void => {

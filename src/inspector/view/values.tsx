@@ -75,7 +75,7 @@ function Part({
     <>
       {query.error && <Pending query={query} />}
       <Pager moves={moves}>
-        <span class="muted">{`${formatCount(page.from + 1)}–${formatCount(end)} of ${formatCount(page.total)}`}</span>
+        <span class="muted">{`${formatCount(page.from)} to ${formatCount(end - 1)}, of ${formatCount(page.total)}`}</span>
       </Pager>
       {page.text !== undefined && <pre>{page.text}</pre>}
       {page.entries?.length === 0 && <p class="muted">None</p>}

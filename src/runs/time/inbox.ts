@@ -65,6 +65,12 @@ export async function* eventsNamed(records: RecordStore, threadId: string, name:
   }
 }
 
+/** The names of some of the events that no wait has used. */
+export async function unusedEventNames(records: RecordStore, threadId: string, limit: number): Promise<string[]> {
+  const [rows = []] = (await records.read([], [{ ...prefixRange(unusedPrefix(threadId)), limit }])).scans;
+  return Promise.all(rows.map(({ key, value }) => records.decode(key, value, (wire) => asText(asList(wire)[0]))));
+}
+
 function countEvents(change: RunChange, added: number): void {
   const { inbox } = change.note;
   if (inbox) change.note = { ...change.note, inbox: { ...inbox, count: Math.max(0, inbox.count + added) } };

@@ -10,7 +10,7 @@ import { pagesOf } from "../../storage/paging.js";
 import { sizeOfRows } from "../../storage/rows.js";
 import { loadBlobs, References } from "../blobs/load.js";
 import { catalogBytes } from "../catalog/usage.js";
-import { positionOfKey } from "../schema/keys.js";
+import { positionOfKey, type ThreadKeys } from "../schema/keys.js";
 import { parseCheckpoint, parseWrites } from "../schema/records.js";
 import type { Snapshot } from "../session/snapshot.js";
 import { BlobGraph, type Holding, referencesIn } from "./blob-graph.js";
@@ -29,17 +29,15 @@ export interface Space {
   readonly largest: readonly (Holding & { readonly value: Data })[];
 }
 
-/** By the compartment in a row's key. */
-const OVERHEAD: Readonly<Record<string, Overhead>> = {
-  e: "logs",
-  i: "runs",
-  x: "runs",
-  m: "sync",
-  u: "sync",
-  v: "sync",
-  z: "sync",
-};
 const LARGEST = 10;
+
+function overheadOf(keys: ThreadKeys, key: string): Overhead {
+  if (key.startsWith(keys.log())) return "logs";
+  if (key.startsWith(keys.attachment()) || key === keys.intent) return "runs";
+  return [keys.checkpoint(), keys.writes(), keys.order()].some((prefix) => key.startsWith(prefix))
+    ? "structure"
+    : "sync";
+}
 
 function addTo<Key>(sums: Map<Key, number>, key: Key, bytes: number): void {
   sums.set(key, (sums.get(key) ?? 0) + bytes);
@@ -61,9 +59,8 @@ class Tally {
   readonly #inWrites = new Map<string, Uses>();
   readonly #inFields = new Set<number>();
 
-  add({ key, value: wire, body }: Decoded<Wire>, stored: number): void {
-    const compartment = decodeKey(key)[2] ?? "";
-    if (compartment === "b") return this.#graph.add(positionOfKey(key), wire, stored, body.length);
+  add(keys: ThreadKeys, { key, value: wire, body }: Decoded<Wire>, stored: number): void {
+    if (keys.isBlob(key)) return this.#graph.add(positionOfKey(key), wire, stored, body.length);
     let rest = stored;
     this.unsharedBytes += key.length + body.length;
     const addValue = (all: Map<string, Uses>, channel: string, value: Wire): void => {
@@ -77,7 +74,7 @@ class Tally {
       addTo(this.channels, channel, share);
       rest -= share;
     };
-    if (compartment === "s") {
+    if (key.startsWith(keys.checkpoint())) {
       const record = parseCheckpoint(wire, key);
       for (const [channel, value] of record.values) addValue(this.#inValues, channel, value);
       new References((at) => this.#inFields.add(at)).add(
@@ -85,11 +82,11 @@ class Tally {
         [LIST, record.checkpointFields, record.metadata],
         Infinity,
       );
-    } else if (compartment === "w") {
+    } else if (key.startsWith(keys.writes())) {
       const writes = parseWrites(wire, key).calls.flatMap((call) => call.writes);
       for (const [, channel, value] of writes) addValue(this.#inWrites, channel, value);
     }
-    addTo(this.overhead, OVERHEAD[compartment] ?? "structure", rest);
+    addTo(this.overhead, overheadOf(keys, key), rest);
   }
 
   /** A shared blob counts once, for a field of the state if one has it: a message is also the input that brought it. */
@@ -127,7 +124,7 @@ export async function measureSpace(
     const onDamage = (): void => addTo(tally.overhead, "damaged", sizeOfRows([row]));
     for await (const group of decodeSound(snapshot, [row], (wire) => wire, onDamage)) {
       for (const record of group) {
-        tally.add(record, sizeOfRows([row]) + (chunks.get(record.chunks) ?? 0));
+        tally.add(keys, record, sizeOfRows([row]) + (chunks.get(record.chunks) ?? 0));
         chunks.delete(record.chunks);
       }
     }

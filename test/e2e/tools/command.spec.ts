@@ -33,7 +33,7 @@ test("it lists and shows threads, and leaves the file as it is", async ({ cli, j
   const { out, err } = await cli("threads agent.db");
   expect(err).toBe("");
   expect(out).toMatch(
-    /^THREAD +LAST USED +CHECKPOINTS +RUN +TITLE\nkettle .* Late kettle\nreminder .* waiting .*\nbilling .* failed /,
+    /^THREAD +LAST USED +CHECKPOINTS +RUN +TITLE\nkettle .* interrupted +Late kettle\nreminder .* waiting .*\nbilling .* failed /,
   );
   expect(await json("threads agent.db --search INVOICE")).toMatchObject([{ threadId: "billing", checkpoints: 2 }]);
   expect(await json("threads agent.db --limit 2")).toHaveLength(2);
@@ -122,6 +122,19 @@ test("it takes a scope, a table prefix and a key, and says which are missing", a
     expect(idsOf(await json(all, keyOf(7, encoding)))).toEqual(["secret"]);
 });
 
+test("verify covers every scope, and the others do when they are told to", async ({ cli, json, application }) => {
+  await application("shop.db").call(async ({ seedLong, saverWith }) => {
+    for (const scope of ["ann", "bob"]) await seedLong(saverWith({ scope }), "chat", 3, 2);
+  });
+  expect(await json("verify shop.db")).toMatchObject({ ok: true, threads: 2 });
+  expect(await json("threads shop.db --all-scopes")).toMatchObject([{ scope: "ann" }, { scope: "bob" }]);
+  expect(await cli("prune shop.db --keep-last 1")).toMatchObject({
+    code: 2,
+    err: expect.stringContaining("--all-scopes"),
+  });
+  expect(await json("prune shop.db --keep-last 1 --all-scopes")).toMatchObject({ threads: 2, checkpoints: 4 });
+});
+
 test("an export is a FILE like any other, and can be imported", async ({ cli, json, folder }) => {
   await writeFile(join(folder, "piped"), (await cli("export agent.db kettle")).bytes);
   await json("export agent.db kettle -o kettle.thread");
@@ -133,6 +146,13 @@ test("an export is a FILE like any other, and can be imported", async ({ cli, js
     checkpoints: original.checkpoints,
   });
   expect((await json("show new.db kettle --scope ann")).checkpoint).toEqual(original.checkpoint);
+
+  await json("prune new.db --scope ann --keep-last 1");
+  const again = await json("import kettle.thread new.db --scope ann");
+  expect(again).toMatchObject({ addedCheckpoints: 0, notes: [expect.stringContaining("stays pruned")] });
+  expect((await cli("export agent.db kettle -o nowhere/x")).err).toBe(
+    "nowhere/x cannot be written: no such file or directory.\n",
+  );
 
   await json("prune kettle.thread --keep-last 1");
   expect(await json("threads kettle.thread")).toMatchObject([{ title: "Late kettle", checkpoints: 1 }]);
@@ -148,7 +168,7 @@ test("it imports what Python and JS have written, and an open interrupt is answe
   await cp(join(ROOT, "test/cli/fixtures"), join(folder, "old"), { recursive: true });
   const { out } = await cli("import old/python-msgpack.sqlite python.db");
   expect(out).toMatch(
-    /^Imported \d+ threads with \d+ checkpoints from .*\nBefore +115 kB in .*\nAfter +[\d.]+ kB in python.db\n/,
+    /^Read (\d+) threads with (\d+) checkpoints from .*\nAdded \1 threads and \2 checkpoints.\nBefore +115 kB in .*\nAfter +[\d.]+ kB in python.db\n/,
   );
   expect((await cli("show python.db approval")).out).toMatch(/human .*interrupt /s);
   const graphs = { entryPoints: [join(ROOT, "test/cli/fixtures/graphs.ts")], outfile: join(folder, "graphs.js") };
@@ -161,6 +181,9 @@ test("it imports what Python and JS have written, and an open interrupt is answe
     return [before.tasks[0].interrupts.length, (await graph.getState(config)).next];
   });
   expect(answered).toEqual([1, []]);
+  await application("python.db").call(({ saver }) => saver.deleteThread("chat"));
+  expect(await json("import old/python-msgpack.sqlite python.db")).toMatchObject({ addedThreads: 0 });
+  expect(await json("import old/python-msgpack.sqlite python.db chat")).toMatchObject({ addedThreads: 1 });
   for (const source of ["python-json.sqlite", "js.sqlite", "dev"]) {
     const imported = await json(`import old/${source} ${source}.db`);
     expect(imported).toMatchObject({ failed: [], sourceBytes: expect.any(Number), targetBytesBefore: 0 });
@@ -194,7 +217,7 @@ test("a wrong, cut or locked file gets a message that names the cause", async ({
   }
   expect((await cli("prune missing.db --keep-last 1")).err).toBe("missing.db does not exist.\n");
   expect((await cli("threads .")).err).toContain("no .wrangler/state");
-  expect((await cli("import agent.db new.db")).err).toContain("SOURCE comes first");
+  expect((await cli("import agent.db new.db")).err).toContain("a store of this package already");
   expect((await readdir(folder)).filter((name) => /^(missing|new)/.test(name))).toEqual([]);
 
   await application().call(({ database }) => database.exec("PRAGMA journal_mode = DELETE; BEGIN EXCLUSIVE"));

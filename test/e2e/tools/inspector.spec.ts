@@ -5,7 +5,7 @@ import { expectSound, SCREENS, watchErrors } from "../demo/support/checks.js";
 import { addressOf, expect, test } from "./fixtures.js";
 
 // What fixture/page.js puts on the window.
-declare const inspect, seed, seedLong, agentOn, saver, box, InMemorySaver;
+declare const inspect, inspectorServer, seed, seedLong, agentOn, saver, box, InMemorySaver;
 
 const PAGE = `<!doctype html><html lang="en"><title>Shop</title><link rel="stylesheet" href="page.css">
   <main><h1>Shop</h1><button class="row hint">Buy</button><div id="box"></div></main><script type="module" src="page.js"></script>`;
@@ -136,6 +136,28 @@ test("in a page it keeps its styles apart, searches, exports, and can be removed
   await expect(page.locator("#box > *")).toHaveCount(0);
 });
 
+test("it fits a parent without a width or a height, and rests while it is out of sight", async ({ page }) => {
+  await page.clock.install();
+  await open(page, "#box { position: fixed; right: 0; bottom: 0; max-height: 200px } #box.away { bottom: -900px }");
+  const reads = await page.evaluateHandle(async () => {
+    const [urls, server] = [[] as string[], inspectorServer(saver)];
+    await seed(saver);
+    inspect("/inspect", box, { fetch: (url) => urls.push(url) && server.fetch(new Request(url)) });
+    return urls;
+  });
+  await expect(page.getByText("Late kettle")).toBeVisible();
+  expect(await page.locator(".root").boundingBox()).toMatchObject({ width: 960, height: 200 });
+  const readsIn = async (ms: number) => {
+    const before = await reads.evaluate((urls) => urls.length);
+    await page.clock.runFor(ms);
+    return (await reads.evaluate((urls) => urls.length)) - before;
+  };
+  await expect.poll(() => readsIn(60_000)).toBeGreaterThan(0);
+  await page.evaluate(() => box.classList.add("away"));
+  await expect.poll(() => readsIn(60_000)).toBe(0);
+  expect(await readsIn(600_000)).toBe(0);
+});
+
 test("it follows another tab's changes, and keeps what is open", async ({ page, context }) => {
   const { list, row, button, checkpoints } = partsOf(page);
   const other = await context.newPage();
@@ -190,7 +212,7 @@ test("it pages through 10,000 checkpoints in a small page", async ({ page }) => 
     await expect(checkpoints).toHaveCount(50);
   }
   await checkpoints.first().click();
-  await expect(list("State")).toContainText("151–200 of 200");
+  await expect(list("State")).toContainText("150 to 199, of 200");
   await list("State").getByRole("button", { name: "First", exact: true }).click();
   await expect(list("State")).toContainText("Message 9800");
   expect(await page.locator("*").count()).toBeLessThan(1500);
