@@ -52,7 +52,7 @@ for (const [screen, viewport] of Object.entries(SCREENS)) {
     await page.goto(await addressOf(start(["inspect", "agent.db", "--json"])));
     await expect(list("Threads").getByRole("button")).toHaveText([
       /^Late kettle/,
-      /^Call me back waiting/,
+      /^Call me back +waiting/,
       /failed/,
       /^<img src=x/,
     ]);
