@@ -8,6 +8,7 @@ const LAYERS = [
   "base",
   "link",
   "client",
+  "ai-sdk",
   "backend",
   "testing",
   "codec",
@@ -93,9 +94,13 @@ describe("the imports", () => {
     expect(targets.filter((target) => !allowed.test(target))).toEqual([]);
   });
 
-  it("keep the client out of every other layer, and hosting out of a server's bundle", () => {
-    for (const folder of ["src/client/", "src/server/hosting/"])
+  it("keep the clients out of every other layer, and hosting out of a server's bundle", () => {
+    for (const folder of ["src/client/", "src/ai-sdk/", "src/server/hosting/"])
       expect(core.filter(({ file, target }) => target.startsWith(folder) && !file.startsWith(folder))).toEqual([]);
+  });
+
+  it("keep every package out of the transport for useChat, so that it fits any version of ai", () => {
+    expect(core.filter(({ file, target }) => layerOf(file) === "ai-sdk" && !layerOf(target))).toEqual([]);
   });
 
   it("keep Hono in the server and the command, so that a saver's bundle has none of it", () => {

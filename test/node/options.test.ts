@@ -11,6 +11,7 @@ import { PostgresSaver } from "../../adapters/postgres/index.js";
 import { SQLiteSaver } from "../../adapters/sqlite/index.js";
 import { durableThread, interrupt, waitForEvent } from "../../src/agent/index.js";
 import { humanInTheLoopMiddleware, withApproval } from "../../src/agent/middleware/index.js";
+import { chatTransport } from "../../src/ai-sdk/index.js";
 import { connect } from "../../src/client/index.js";
 import { EdgeSaver, EdgeStore, migrate } from "../../src/index.js";
 import { inspect } from "../../src/inspector/index.js";
@@ -55,6 +56,7 @@ const PLACES: Record<string, (options: never) => unknown> = {
   "EdgeStore.search": (options) => store.search(["a"], options),
   "EdgeStore.listNamespaces": (options) => store.listNamespaces(options),
   "EdgeStore.sweepExpiredItems": (options) => store.sweepExpiredItems(options),
+  chatTransport: (options) => chatTransport(connect("https://server.invalid"), options),
   connect: (options) => connect("https://server.invalid", options),
   inspect: (options) => inspect(saver, undefined as never, options),
   migrate: (options) => migrate(saver, new InMemorySaver(), options),
