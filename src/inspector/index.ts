@@ -18,11 +18,6 @@ export interface InspectOptions {
   readonly fetch?: ((url: string) => Promise<Response>) | undefined;
 }
 
-/** An element of a page, described by its shape so that these types need no DOM. */
-interface PageElement {
-  append(node: never): unknown;
-}
-
 /**
  * Shows what a saver holds inside an element, and follows its changes. It only reads. For a saver on a server, pass the
  * URL of its `inspectorServer`. Returns the function that removes it.
@@ -32,7 +27,8 @@ interface PageElement {
  */
 export function inspect(
   source: EdgeSaver | string | URL,
-  element: PageElement,
+  // An element of a page, described by its shape so that these types need no DOM.
+  element: { append(node: never): unknown },
   options: InspectOptions = {},
 ): () => void {
   const { threadId, onSelect, fetch } = optionsOf(options, "inspect", { threadId: true, onSelect: true, fetch: true });
