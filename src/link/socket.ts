@@ -17,19 +17,21 @@ export const MAX_SOCKET_URL = 1024;
 export const SOCKET_HEADERS: readonly string[] = ["accept", "content-type", "last-event-id", "origin", KNOWN_HEADER];
 
 const MAX_UNANSWERED_PINGS = 4;
+const CLOSING = 2;
 
 /** The part of an open WebSocket that browsers and Workers have in common. */
 export interface OpenSocket {
+  readonly readyState: number;
   send(message: string): void;
   close(code?: number): void;
   addEventListener(type: "message" | "close" | "error", listener: (event: object) => void): void;
 }
 
-/** Whether a request is for a stream that no run's end closes: a thread's events in either protocol, or a hub's notices. */
+/** Whether a request is for a stream that no run's end closes: a thread's events, or the notices of the list or a hub. */
 export function isEndless({ method, url }: Pick<PlainRequest, "method" | "url">): boolean {
   const path =
     method === "POST"
-      ? /\/threads\/[^/]+\/stream\/events$/
+      ? /\/threads\/([^/]+\/stream\/events|changes)$/
       : /\/threads\/[^/]+\/stream$|(?<!\/(threads|assistants))\/sync$/;
   return (method === "POST" || method === "GET") && path.test(new URL(url).pathname);
 }
@@ -42,7 +44,8 @@ export function fetchOver(socket: OpenSocket, request: PlainRequest, signal: Abo
     const timer = setInterval(() => {
       // A heartbeat must not come before the head.
       if (pings === undefined) return;
-      if (++pings > MAX_UNANSWERED_PINGS) lost();
+      // A socket may be closing long before it says so, and a browser logs an error for each message then.
+      if (++pings > MAX_UNANSWERED_PINGS || socket.readyState >= CLOSING) lost();
       else socket.send(PING);
     }, HEARTBEAT_MS);
     socket.addEventListener("message", (event) => ((pings = 0), hear((event as { data: string }).data)));

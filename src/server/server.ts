@@ -25,6 +25,7 @@ import { infoRoutes } from "./routes/info.js";
 import { refusedRoutes } from "./routes/refused.js";
 import { stateRoutes } from "./routes/state.js";
 import { storeRoutes } from "./routes/store.js";
+import { threadChangeRoutes } from "./routes/thread-changes.js";
 import { threadRoutes } from "./routes/threads.js";
 import { cronRoutes } from "./schedules/crons.js";
 import { startDue, startThreadless } from "./schedules/firing.js";
@@ -86,6 +87,7 @@ export function routerOf(server: ServerContext, flags: object = {}): App {
     cronRoutes,
     graphRoutes,
     threadRoutes,
+    threadChangeRoutes,
     stateRoutes,
     storeRoutes,
     classicRoutes,

@@ -51,6 +51,7 @@ const ROUTES: Record<string, [actions: string[], body?: unknown, path?: string][
     ],
   ],
   "POST /threads/search": [[["thread.list"], {}]],
+  "POST /threads/changes": [[["thread.list"], {}]],
   "POST /threads/count": [[["thread.list"], {}]],
   "GET /threads/:thread": [[["thread.read"]]],
   "PATCH /threads/:thread": [[["thread.update"], { metadata: { title: "New" } }]],

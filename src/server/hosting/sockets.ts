@@ -19,8 +19,10 @@ export class Sockets {
     if (!isOwn) refuseForeignSocket(request, this.#host.context.settings);
     if (url.length > MAX_SOCKET_URL) throw new HttpError(414, "limit_exceeded", "The address of a socket is too long.");
     const isPlain = headers.get("sec-websocket-protocol") === STREAM_PROTOCOL;
-    if (!isEndless({ method: "POST", url }) && !(isPlain && isEndless({ method: "GET", url })))
-      throw new HttpError(404, "unsupported", "This server has no socket at this address.");
+    const isKnown = isPlain
+      ? ["GET", "POST"].some((method) => isEndless({ method, url }))
+      : isEndless({ method: "POST", url }) && new URL(url).pathname.endsWith("/events");
+    if (!isKnown) throw new HttpError(404, "unsupported", "This server has no socket at this address.");
     return isPlain ? [{ url, user }, STREAM_PROTOCOL] : [{ url, user, subscriptions: {} }, undefined];
   }
 
