@@ -3,7 +3,7 @@ import { cors } from "hono/cors";
 import type { Graph } from "../pregel/index.js";
 import { optionsOf, requireId, unlessEvent } from "../base/arguments.js";
 import { now } from "../base/clock.js";
-import { invalidArgument, quote } from "../base/errors.js";
+import { hasCode, invalidArgument, messageOf, quote } from "../base/errors.js";
 import { allowanceOf, schedulerOf, sharingQueries } from "../engine/index.js";
 import type { Connection } from "../link/connection.js";
 import { KNOWN_HEADER } from "../link/differences.js";
@@ -78,7 +78,12 @@ export function routerOf(server: ServerContext, flags: object = {}): App {
     // Hono hands only instances of Error to onError.
     await next().catch((error: unknown) => (c.res = errorResponse(error, onError)));
   });
-  app.onError((error) => errorResponse(error, onError));
+  app.onError((error, { env }) => {
+    // A hook reads its thread even while it is prerendered, where the store cannot exist. A caller in this program is told
+    // what is lacking, with a status that the SDK does not retry, so nothing needs to be logged.
+    const isTold = !env.audience.isRemote && hasCode(error, "unavailable");
+    return errorResponse(isTold ? new HttpError(409, "unavailable", messageOf(error)) : error, onError);
+  });
   const route = routesOn(app);
   refusedRoutes(route);
   infoRoutes(route, flags);

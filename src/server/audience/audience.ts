@@ -37,13 +37,13 @@ export class Audience {
   readonly fields: PrivateFields;
   #known: string | undefined;
   #texts = new ItemTexts();
-  readonly #isRemote: boolean;
+  readonly isRemote: boolean;
   readonly #settings: Settings;
   readonly #values: ValueCodec;
 
   constructor(kind: "local" | "remote", settings: Settings, fields: PrivateFields, values: ValueCodec) {
     this.fields = fields;
-    this.#isRemote = kind === "remote";
+    this.isRemote = kind === "remote";
     this.#settings = settings;
     this.#values = values;
   }
@@ -55,12 +55,12 @@ export class Audience {
     // Another library's error may have a code too, but a run's record keeps only this package's.
     const isCoded = failure instanceof CheckpointError || !(failure instanceof Error);
     const isOwn = (isCoded && isClientsFault(code)) || isOwnErrorName(name) || RUN_ERRORS.includes(name);
-    return !this.#isRemote || isOwn ? error : { name: error.name, message: this.#textOf(error) ?? fallback };
+    return !this.isRemote || isOwn ? error : { name: error.name, message: this.#textOf(error) ?? fallback };
   }
 
   /** The text of an AI message. */
   reply<T>(text: T): T | string {
-    const [, name, message] = (this.#isRemote && typeof text === "string" && MODEL_FAILURE.exec(text)) || [];
+    const [, name, message] = (this.isRemote && typeof text === "string" && MODEL_FAILURE.exec(text)) || [];
     return message === undefined ? text : (this.#textOf({ name: name || "Error", message }) ?? "The model failed.");
   }
 
@@ -75,7 +75,7 @@ export class Audience {
 
   /** The same audience, for a client that can fill in what a response leaves out. `known` names what it has. */
   knowing(known: string): Audience {
-    const audience = new Audience(this.#isRemote ? "remote" : "local", this.#settings, this.fields, this.#values);
+    const audience = new Audience(this.isRemote ? "remote" : "local", this.#settings, this.fields, this.#values);
     audience.#known = known;
     audience.#texts = this.#texts;
     return audience;
@@ -126,7 +126,7 @@ export class Audience {
 
   /** LangChain hands the model what a tool has thrown as that tool's result, at times with its stack. */
   #withoutToolError(value: object): object | undefined {
-    if (!this.#isRemote || !ToolMessage.isInstance(value)) return undefined;
+    if (!this.isRemote || !ToolMessage.isInstance(value)) return undefined;
     const { content } = value;
     if (typeof content !== "string" || !content.endsWith(TOOL_ERROR_ENDING)) return undefined;
     const [, name = "Error", message] = /^(?:(\w+): )?(.*)$/s.exec(content.slice(0, -TOOL_ERROR_ENDING.length)) ?? [];
