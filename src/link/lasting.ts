@@ -24,7 +24,7 @@ export function isEventStream({ ok, headers }: Response): boolean {
   return ok && headers.get("content-type")?.startsWith("text/event-stream") === true;
 }
 
-function isPassing({ status }: Response): boolean {
+export function isPassing({ status }: Pick<Response, "status">): boolean {
   return status >= 500 || status === 408 || status === 429;
 }
 

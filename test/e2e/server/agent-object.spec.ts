@@ -66,6 +66,11 @@ test("hibernates under idle tabs and devices, stays so, and then tells each of t
     devices.evaluate(() => Promise.all(globalThis.devices.map(async (each) => (await each.titles()).sort())));
   await expect.poll(titles).toEqual(Array(2).fill(["connect", "stock", "websocket"]));
 
+  const watcher = await tab({ by: "live", thread: tabs[2].threadId });
+  await shows(watcher, "ready", ...turn("connect"));
+  const notices = () => watcher.evaluate(() => globalThis.notices);
+  await expect.poll(notices).toBe(1);
+
   // Each look wakes the object, so a new instance shows that it has hibernated since the last.
   const seen = [await memory()];
   for (const _ of [1, 2]) seen.push(await sleep(20_000).then(memory));
@@ -73,14 +78,19 @@ test("hibernates under idle tabs and devices, stays so, and then tells each of t
   expect(seen[2].sockets).toBe(seen[1].sockets);
   expect(seen[2].sockets).toBeGreaterThanOrEqual(6);
   expect(classic).toEqual([]);
+  expect(await notices()).toBe(1);
 
   await sleep(15_000);
+  // The request that wakes the object makes the change.
+  await client.threads.update(tabs[0].threadId, { metadata: { isPinned: true } });
+  await expect.poll(notices).toBe(2);
   for (const { by, page, threadId } of tabs) {
     await client.runs.wait(threadId, "agent", { input: userInput("elsewhere") });
     await shows(page, "ready", ...turn(by), ...turn("elsewhere"));
     await send(page, "better", "Edit");
     await shows(page, "ready", ...turn(by), ...turn("better"));
   }
+  await shows(watcher, "ready", ...turn("connect"), ...turn("better"));
   expect(classic.filter(({ data }) => data?.status === "run_done")).toHaveLength(2);
   await client.threads.update(tabs[0].threadId, { metadata: { title: "renamed" } });
   await expect.poll(titles).toEqual(Array(2).fill(["connect", "renamed", "websocket"]));

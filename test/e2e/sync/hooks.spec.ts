@@ -13,9 +13,9 @@ async function allShow(pages: Page[], chat: string, question = "") {
   for (const page of pages) await shows(page, { chat, question, status: "ready", sync: "synced 0" });
 }
 
-test("the page's hooks are the manual's recipes", async () => {
-  for (const name of ["use-live-stream.ts", "use-live-classic-stream.ts"])
-    expect(await readFile(fixture(name), "utf8")).toBe(await fileIn("docs/sync.md", name));
+test("the page's classic hook is the manual's recipe", async () => {
+  const name = "use-live-classic-stream.ts";
+  expect(await readFile(fixture(name), "utf8")).toBe(await fileIn("docs/sync.md", name));
 });
 
 for (const hook of ["current", "classic"]) {

@@ -1,0 +1,53 @@
+import { invalidArgument } from "../../base/errors.js";
+
+// What is used here of the SDK's `StreamController`, which holds the state of a `useStream` in any framework.
+
+export interface Interrupt {
+  readonly id?: string;
+  readonly value?: unknown;
+}
+
+export interface Snapshot {
+  readonly threadId: string | null;
+  readonly interrupts: readonly Interrupt[];
+  readonly interrupt: Interrupt | undefined;
+  readonly error: unknown;
+  readonly isLoading: boolean;
+  readonly isThreadLoading: boolean;
+}
+
+export interface ThreadEvent {
+  readonly method: string;
+  readonly params: { readonly namespace: readonly string[]; readonly data: { event?: string; error?: string } };
+}
+
+export interface Controller {
+  readonly rootStore: {
+    getSnapshot(): Snapshot;
+    setState(update: (snapshot: Snapshot) => Snapshot): void;
+    subscribe(listener: () => void): unknown;
+  };
+  subscribeThread(listener: (thread?: { onEvent(listener: (event: ThreadEvent) => void): unknown }) => void): unknown;
+  hydrate(): Promise<void>;
+  stop: (options?: { readonly cancel?: boolean }) => Promise<void>;
+  dispose: () => Promise<void>;
+}
+
+export interface Client {
+  readonly threads: {
+    getState(threadId: string, at: undefined, options: object): Promise<{ tasks: { interrupts: Interrupt[] }[] }>;
+  };
+  readonly runs: { cancelMany(runs: { threadId: string; status: "running" }): Promise<void> };
+}
+
+/** The hooks keep it under a symbol, for their selectors. */
+export function controllerOf(chat: object): Controller {
+  const key = Object.getOwnPropertySymbols(chat).find(({ description }) => description?.endsWith("/controller"));
+  const controller = key && (chat as Record<symbol, Controller | undefined>)[key];
+  if (controller?.rootStore && typeof controller.subscribeThread === "function") return controller;
+  throw invalidArgument("keepLive needs the useStream of @langchain/react or @langchain/svelte.");
+}
+
+export function show({ rootStore }: Controller, change: Partial<Snapshot>): void {
+  rootStore.setState((snapshot) => ({ ...snapshot, ...change }));
+}

@@ -1,0 +1,55 @@
+import type { Connection } from "../../link/connection.js";
+import { type Controller, show } from "./controller.js";
+
+type CallerOptions = Connection["callerOptions"];
+
+interface State {
+  readonly next?: readonly string[];
+  readonly metadata?: { readonly run_id?: string } | null;
+}
+
+export interface Listening {
+  readonly callerOptions: CallerOptions;
+  /** For each thread that was idle when it was last read, by its address, the run that had left it so. */
+  readonly endedRuns: Map<string, string | undefined>;
+}
+
+/** A hook starts over whenever it is given other `callerOptions`. */
+const made = /* @__PURE__ */ new WeakMap<CallerOptions, Listening>();
+
+/**
+ * The hook listens to an idle thread only if `Array.isArray` denies that its `next` is a list. This one still works as an
+ * empty list, since the application reads states through the same client.
+ */
+function withOpenEnd(state: State): object {
+  return state.next?.length ? state : { ...state, next: Object.create(Object.assign([], { toJSON: () => [] })) };
+}
+
+/** Makes a hook listen to every thread that it opens, even one that is idle or does not exist yet. */
+export function listening(options: CallerOptions): Listening {
+  const known = made.get(options);
+  if (known) return known;
+  const endedRuns: Listening["endedRuns"] = new Map();
+  const fetch: CallerOptions["fetch"] = async (input, init) => {
+    const response = await options.fetch(input, init);
+    const thread = /^(.*\/threads\/[^/]+)\/state$/.exec(input instanceof Request ? input.url : input.toString())?.[1];
+    if (!thread || init?.body || !(response.ok || response.status === 404)) return response;
+    const state = (response.ok ? await response.json() : { values: {}, tasks: [] }) as State;
+    endedRuns.set(thread, state.next?.length ? undefined : state.metadata?.run_id);
+    return Object.assign(new Response(), { json: async () => withOpenEnd(state) });
+  };
+  const own = { callerOptions: { ...options, fetch }, endedRuns };
+  made.set(options, own);
+  return own;
+}
+
+/** Later SDKs take each thread that they listen to for busy, as soon as they have read it. A live run says so itself. */
+export function openIdle(controller: Controller): void {
+  const { rootStore } = controller;
+  let wasReading = rootStore.getSnapshot().isThreadLoading;
+  rootStore.subscribe(() => {
+    const { isThreadLoading, isLoading } = rootStore.getSnapshot();
+    if (wasReading && !isThreadLoading && !isLoading) queueMicrotask(() => show(controller, { isLoading: false }));
+    wasReading = isThreadLoading;
+  });
+}

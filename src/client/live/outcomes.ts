@@ -1,0 +1,54 @@
+import { type Client, type Controller, type Interrupt, show, type ThreadEvent } from "./controller.js";
+
+/** The hook adds other spellings to the keys of an approval, so its own copy of an unchanged value is worth keeping. */
+function covers(shown: unknown, stored: unknown): boolean {
+  if (Object(shown) !== shown || Object(stored) !== stored) return shown === stored;
+  if (Array.isArray(stored) && stored.length !== (shown as unknown[]).length) return false;
+  return Object.entries(stored as object).every(([key, value]) =>
+    covers((shown as Record<string, unknown>)[key], value),
+  );
+}
+
+/** Shows the interrupts and the failure of any run. By itself, the hook drops or shows those only for a run of its own. */
+export function followOutcomes(controller: Controller, client: Client): void {
+  const { rootStore } = controller;
+  let changes = 0;
+  let failure: Error | undefined;
+
+  function showOpen(open: readonly Interrupt[]): void {
+    const shown = rootStore.getSnapshot().interrupts;
+    const interrupts = open.map(
+      (each) => shown.find((own) => own.id === each.id && covers(own.value, each.value)) ?? each,
+    );
+    show(controller, { interrupts, interrupt: interrupts[0] });
+  }
+
+  async function readOpen(threadId: string): Promise<void> {
+    const seen = changes;
+    // With a signal, the client does not share a read that began before the change. It would retry one that is aborted.
+    const { signal } = new AbortController();
+    try {
+      const { tasks } = await client.threads.getState(threadId, undefined, { signal });
+      if (seen === changes) showOpen(tasks.flatMap(({ interrupts }) => interrupts));
+    } catch (error) {
+      if (seen === changes) show(controller, { error });
+    }
+  }
+
+  function onEvent({ method, params: { namespace, data } }: ThreadEvent): void {
+    const { threadId, interrupts, error } = rootStore.getSnapshot();
+    if (method !== "lifecycle" || namespace.length > 0 || threadId === null) return;
+    changes++;
+    if (data.event === "running") return show(controller, { interrupts: [], interrupt: undefined, error: undefined });
+    if (error === undefined || error === failure) {
+      failure = data.event === "failed" ? new Error(data.error ?? "The run has failed.") : undefined;
+      show(controller, { error: failure });
+    }
+    if (data.event !== "completed" || interrupts.length > 0) void readOpen(threadId);
+  }
+
+  controller.subscribeThread((thread) => {
+    changes++;
+    thread?.onEvent(onEvent);
+  });
+}

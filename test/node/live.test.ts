@@ -1,0 +1,162 @@
+// `keepLive` around the SDK's own controller, and `subscribeThreads`.
+import { setTimeout as sleep } from "node:timers/promises";
+import { AIMessage } from "@langchain/core/messages";
+import { Client } from "@langchain/langgraph-sdk";
+import { StreamController } from "@langchain/langgraph-sdk/stream";
+import { interrupt, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
+import { keepLive, subscribeThreads } from "langgraph-checkpoint-edge/client";
+import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
+import { agentServer } from "langgraph-checkpoint-edge/server";
+import { StreamController as PinnedController } from "langgraph-sdk-1.11/stream";
+import { Client as PinnedClient } from "langgraph-sdk-1.11";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { userInput } from "../support/server.js";
+
+const builder = new StateGraph(MessagesAnnotation)
+  .addNode("reply", async ({ messages }, { signal }) => {
+    const { text } = messages.at(-1);
+    if (text === "fail") throw new Error("It broke.");
+    if (text === "hang") await sleep(60_000, undefined, { signal });
+    if (text === "ask") for (const question of ["First?", "Second?"]) interrupt(question);
+    return { messages: [new AIMessage(`re ${text}`)] };
+  })
+  .addEdge(START, "reply");
+
+function setUp(options = {}) {
+  const agent = builder.compile({ checkpointer: new InMemorySaver() });
+  const { connection } = agentServer({ agent }, { retry: false, onError: () => {}, ...options });
+  return { connection, client: new Client(connection) };
+}
+
+describe.each([
+  ["1.11", PinnedController, PinnedClient],
+  ["1.17", StreamController, Client],
+])("keepLive on SDK %s", (_, Controller, HookClient) => {
+  const useLiveStream = keepLive(({ apiUrl, callerOptions, fetch }) => {
+    const client = new HookClient({ apiUrl, callerOptions });
+    const controller = new Controller({ assistantId: "agent", threadId: "t", client, fetch });
+    onTestFinished(() => controller.dispose());
+    return { client, controller, now: controller.rootStore.getSnapshot, [Symbol.for("hook/controller")]: controller };
+  });
+  async function open(connection) {
+    const tab = useLiveStream(connection);
+    await tab.controller.hydrationPromise;
+    return tab;
+  }
+
+  it("opens an idle thread without looking busy, and then shows another tab's turn", async () => {
+    const { connection } = setUp();
+    const other = await open(connection);
+    await other.controller.submit(userInput("one"));
+    const tab = useLiveStream(connection);
+    const busy = new Set();
+    // A page is painted only between tasks.
+    const sample = setInterval(() => busy.add(tab.now().isLoading));
+    onTestFinished(() => clearInterval(sample));
+    await sleep(300);
+    expect([...busy]).toEqual([false]);
+    const { next } = await tab.client.threads.getState("t");
+    expect([next.length, [...next], JSON.stringify(next)]).toEqual([0, [], "[]"]);
+    await other.controller.submit(userInput("two"));
+    await expect.poll(() => tab.now().messages.map(({ text }) => text)).toEqual(["one", "re one", "two", "re two"]);
+  });
+
+  it("shows a node's next question, and none once another tab has answered", async () => {
+    const { connection } = setUp();
+    const tabs = [await open(connection), await open(connection)];
+    const allAsk = (...values) =>
+      expect.poll(() => tabs.map(({ now }) => now().interrupts.map(({ value }) => value))).toEqual([values, values]);
+    await tabs[0].controller.submit(userInput("ask"));
+    for (const [i, question] of ["First?", "Second?"].entries()) {
+      await allAsk(question);
+      await tabs[i].controller.respond("yes", { interruptId: tabs[i].now().interrupt.id });
+    }
+    await expect.poll(() => tabs.map(({ now }) => now().messages.length)).toEqual([2, 2]);
+    await allAsk();
+  });
+
+  it("shows another tab's failure until the next run", async () => {
+    const { connection } = setUp();
+    const [tab, other] = [await open(connection), await open(connection)];
+    await other.controller.submit(userInput("fail"));
+    await expect.poll(() => tab.now().error?.message).toBe("It broke.");
+    await other.controller.submit(userInput("again"));
+    await expect.poll(() => tab.now().error).toBeUndefined();
+  });
+
+  it("stops a run whose command is still under way, and leaves a delayed one", async () => {
+    const { connection, client } = setUp();
+    const later = await client.runs.create("t", "agent", {
+      input: userInput("later"),
+      afterSeconds: 600,
+      ifNotExists: "create",
+    });
+    const fetch = async (url, init) => (url.endsWith("/commands") && (await sleep(200)), connection.fetch(url, init));
+    const { controller } = await open({ ...connection, fetch });
+    void controller.submit(userInput("hang"));
+    await sleep(20);
+    await controller.stop();
+    const statuses = (await client.runs.list("t")).map(({ run_id, status }) => [run_id === later.run_id, status]);
+    expect(statuses).toHaveLength(2);
+    expect(statuses).toEqual(
+      expect.arrayContaining([
+        [true, "pending"],
+        [false, "interrupted"],
+      ]),
+    );
+  });
+
+  it("does not look stopped if the cancel is refused", async () => {
+    const { connection, client } = setUp({ authorize: ({ action }) => action !== "run.cancel" || isAllowed });
+    let isAllowed = false;
+    const { controller, now } = await open(connection);
+    void controller.submit(userInput("hang"));
+    await expect.poll(async () => (await client.threads.search({ status: "busy" })).length).toBe(1);
+    await controller.stop();
+    expect(now()).toMatchObject({ isLoading: true, error: { status: 403 } });
+    isAllowed = true;
+    await controller.stop();
+    expect(now().isLoading).toBe(false);
+  });
+});
+
+it("refuses another hook, or options without a connection", () => {
+  const { connection, client } = setUp();
+  expect(() => keepLive(() => ({}))(connection)).toThrow("needs the useStream of");
+  for (const options of [{ apiUrl: connection.apiUrl }, { ...connection, client }])
+    expect(() => keepLive(() => ({}))(options)).toThrow("Spread connect(url)");
+});
+
+describe("subscribeThreads", () => {
+  it("tells of the start and of each change to the list, until it is ended", async () => {
+    const { connection, client } = setUp();
+    const listener = vi.fn();
+    const unsubscribe = subscribeThreads(connection, listener);
+    for (const change of [
+      async () => {},
+      () => client.threads.create({ threadId: "t" }),
+      () => client.threads.update("t", { metadata: { title: "New" } }),
+      () => client.threads.delete("t"),
+    ]) {
+      listener.mockClear();
+      await change();
+      await expect.poll(() => listener).toHaveBeenCalled();
+      await sleep(50);
+    }
+    listener.mockClear();
+    unsubscribe();
+    await client.threads.create();
+    await sleep(100);
+    expect(listener).not.toHaveBeenCalled();
+  });
+
+  it("tells once of a refusal, and of nothing after that", async () => {
+    const { connection, client } = setUp({ authorize: ({ action }) => action !== "thread.list" });
+    const listener = vi.fn();
+    onTestFinished(subscribeThreads(connection, listener));
+    await expect.poll(() => listener).toHaveBeenCalled();
+    await client.threads.create();
+    await sleep(400);
+    expect(listener).toHaveBeenCalledOnce();
+  });
+});
