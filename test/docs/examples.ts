@@ -51,10 +51,10 @@ export async function bundleExample(file, options) {
   return outfile;
 }
 
-/** The block, in any language, that a page names in its first line, as `// name.js` or `# name.toml`. */
+/** The block, in any language, that a page names in its first line, as `// name.js`, `# name.toml` or `<!-- name.svelte -->`. */
 export async function fileIn(page, name) {
   const blocks = [
-    ...(await readFile(join(ROOT, page), "utf8")).matchAll(/^```\w+\n((?:\/\/|#) ([\w./-]*\w).*?)^```/gms),
+    ...(await readFile(join(ROOT, page), "utf8")).matchAll(/^```\w+\n((?:\/\/|#|<!--) ([\w./-]*\w).*?)^```/gms),
   ];
   const block = blocks.find(([, , named]) => named === name);
   if (!block) throw new Error(`${page} has no block named ${name}.`);

@@ -19,6 +19,7 @@ export default defineConfig({
     { name: "server", testDir: "server" },
     { name: "sync", testDir: "sync" },
     { name: "starters", testDir: "starters" },
+    { name: "kits", testDir: "kits" },
     { name: "tools", testDir: "tools" },
     { name: "demo", testDir: "demo", testIgnore: "start.spec.ts" },
   ].map((project) => ({ ...project, outputDir: `../../test-results/${project.name}` })),
