@@ -69,21 +69,23 @@ test("hibernates under idle tabs and devices, stays so, and then tells each of t
   const watcher = await tab({ by: "live", thread: tabs[2].threadId });
   await shows(watcher, "ready", ...turn("connect"));
   const notices = () => watcher.evaluate(() => globalThis.notices);
-  await expect.poll(notices).toBe(1);
+  await expect.poll(notices).toBeGreaterThan(0);
 
   // Each look wakes the object, so a new instance shows that it has hibernated since the last.
   const seen = [await memory()];
+  // The devices' first sync may still change the list, but a wake must not.
+  const settled = sleep(15_000).then(notices);
   for (const _ of [1, 2]) seen.push(await sleep(20_000).then(memory));
   expect(new Set(seen.map(({ instance }) => instance)).size).toBe(3);
   expect(seen[2].sockets).toBe(seen[1].sockets);
   expect(seen[2].sockets).toBeGreaterThanOrEqual(6);
   expect(classic).toEqual([]);
-  expect(await notices()).toBe(1);
+  expect(await notices()).toBe(await settled);
 
   await sleep(15_000);
   // The request that wakes the object makes the change.
   await client.threads.update(tabs[0].threadId, { metadata: { isPinned: true } });
-  await expect.poll(notices).toBe(2);
+  await expect.poll(notices).toBe((await settled) + 1);
   for (const { by, page, threadId } of tabs) {
     await client.runs.wait(threadId, "agent", { input: userInput("elsewhere") });
     await shows(page, "ready", ...turn(by), ...turn("elsewhere"));
