@@ -113,12 +113,15 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
   const { settings, engine, reports, privateFields, core } = server;
   const app = routerOf(server, flags);
   const scheduler = schedulerOf(core.threads);
+  const sweep = (): void => {
+    if (reports.isSweepDue) engine.host.serving?.keepAlive(reports.sweep());
+  };
   const handlerFor = (kind: "local" | "remote"): Handler => {
     const plain = new Audience(kind, settings, privateFields, core.values);
     return async (request, requester, relay) => {
       allowanceOf(core.threads).beginRequest(() => clientOf(request, requester, settings.context));
       scheduler.beginRequest();
-      if (reports.isSweepDue) engine.host.serving?.keepAlive(reports.sweep());
+      if (kind === "remote") sweep();
       const known = request.headers.get(KNOWN_HEADER);
       if (known === null) return app.fetch(request, { requester, audience: plain, relay });
       const audience = plain.knowing(known);
@@ -129,7 +132,12 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
     };
   };
   const [remote, local] = [handlerFor("remote"), handlerFor("local")];
-  const inProgram = (request: Request): Promise<Response> => local(request, new Requester(undefined, settings));
+  const inProgram = async (request: Request): Promise<Response> => {
+    const response = await local(request, new Requester(undefined, settings));
+    // The refusal may be for want of a store, which a sweep would log.
+    if (response.status !== 409) sweep();
+    return response;
+  };
   // A page does not know its worker's base path.
   const fromPage = (sent: PlainRequest, signal: AbortSignal): Promise<Response> =>
     inProgram(requestFrom({ ...sent, url: sent.url.replace(/^[^/]*\/\/[^/]*/, `$&${settings.basePath}`) }, signal));
