@@ -3,7 +3,7 @@ import { cors } from "hono/cors";
 import type { Graph } from "../pregel/index.js";
 import { optionsOf, requireId, unlessEvent } from "../base/arguments.js";
 import { now } from "../base/clock.js";
-import { invalidArgument, quote } from "../base/errors.js";
+import { hasCode, invalidArgument, messageOf, quote } from "../base/errors.js";
 import { allowanceOf, schedulerOf, sharingQueries } from "../engine/index.js";
 import type { Connection } from "../link/connection.js";
 import { KNOWN_HEADER } from "../link/differences.js";
@@ -25,6 +25,7 @@ import { infoRoutes } from "./routes/info.js";
 import { refusedRoutes } from "./routes/refused.js";
 import { stateRoutes } from "./routes/state.js";
 import { storeRoutes } from "./routes/store.js";
+import { threadChangeRoutes } from "./routes/thread-changes.js";
 import { threadRoutes } from "./routes/threads.js";
 import { cronRoutes } from "./schedules/crons.js";
 import { startDue, startThreadless } from "./schedules/firing.js";
@@ -77,7 +78,12 @@ export function routerOf(server: ServerContext, flags: object = {}): App {
     // Hono hands only instances of Error to onError.
     await next().catch((error: unknown) => (c.res = errorResponse(error, onError)));
   });
-  app.onError((error) => errorResponse(error, onError));
+  app.onError((error, { env }) => {
+    // A hook reads its thread even while it is prerendered, where the store cannot exist. A caller in this program is told
+    // what is lacking, with a status that the SDK does not retry, so nothing needs to be logged.
+    const isTold = !env.audience.isRemote && hasCode(error, "unavailable");
+    return errorResponse(isTold ? new HttpError(409, "unavailable", messageOf(error)) : error, onError);
+  });
   const route = routesOn(app);
   refusedRoutes(route);
   infoRoutes(route, flags);
@@ -86,6 +92,7 @@ export function routerOf(server: ServerContext, flags: object = {}): App {
     cronRoutes,
     graphRoutes,
     threadRoutes,
+    threadChangeRoutes,
     stateRoutes,
     storeRoutes,
     classicRoutes,
@@ -106,12 +113,15 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
   const { settings, engine, reports, privateFields, core } = server;
   const app = routerOf(server, flags);
   const scheduler = schedulerOf(core.threads);
+  const sweep = (): void => {
+    if (reports.isSweepDue) engine.host.serving?.keepAlive(reports.sweep());
+  };
   const handlerFor = (kind: "local" | "remote"): Handler => {
     const plain = new Audience(kind, settings, privateFields, core.values);
     return async (request, requester, relay) => {
       allowanceOf(core.threads).beginRequest(() => clientOf(request, requester, settings.context));
       scheduler.beginRequest();
-      if (reports.isSweepDue) engine.host.serving?.keepAlive(reports.sweep());
+      if (kind === "remote") sweep();
       const known = request.headers.get(KNOWN_HEADER);
       if (known === null) return app.fetch(request, { requester, audience: plain, relay });
       const audience = plain.knowing(known);
@@ -122,7 +132,12 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
     };
   };
   const [remote, local] = [handlerFor("remote"), handlerFor("local")];
-  const inProgram = (request: Request): Promise<Response> => local(request, new Requester(undefined, settings));
+  const inProgram = async (request: Request): Promise<Response> => {
+    const response = await local(request, new Requester(undefined, settings));
+    // The refusal may be for want of a store, which a sweep would log.
+    if (response.status !== 409) sweep();
+    return response;
+  };
   // A page does not know its worker's base path.
   const fromPage = (sent: PlainRequest, signal: AbortSignal): Promise<Response> =>
     inProgram(requestFrom({ ...sent, url: sent.url.replace(/^[^/]*\/\/[^/]*/, `$&${settings.basePath}`) }, signal));
