@@ -1,11 +1,10 @@
 import type { Backend, BackendLimits, Commit, ReadRequest, ReadResult } from "../../src/backend/backend.js";
-import { CheckpointError, messageOf } from "../../src/base/errors.js";
 import { SQL_LIMITS } from "../sql/table.js";
 import { commitStatements } from "./commit.js";
 import { Connection, type PostgresClientLike, type TextRow } from "./connection.js";
-import { classifyPostgres, hasState } from "./errors.js";
+import { classifyPostgres, explained, hasState } from "./errors.js";
 import { readResult, readStatement } from "./read.js";
-import { createSchema, createTable, grants, type Table } from "./table.js";
+import { createSchema, createTable, type Table } from "./table.js";
 
 /** One table in Postgres. A pooler cannot carry a session's locks or notifications, so it has neither. */
 export class PostgresBackend implements Backend {
@@ -41,7 +40,7 @@ export class PostgresBackend implements Backend {
         return this.#connection.run(statements);
       });
     } catch (error) {
-      throw hasState(error, "denied") ? this.#denied(error) : error;
+      throw explained(error, this.#table);
     }
   }
 
@@ -62,11 +61,5 @@ export class PostgresBackend implements Backend {
     } catch (error) {
       if (!hasState(error, "createdMeanwhile")) throw error;
     }
-  }
-
-  #denied(cause: unknown): CheckpointError {
-    const setup = [createSchema, createTable, grants].map((statement) => statement(this.#table)).join("; ");
-    const message = `Postgres refused the saver's role (${messageOf(cause)}). Have an administrator run: ${setup};`;
-    return new CheckpointError("unavailable", message, { cause });
   }
 }

@@ -6,8 +6,8 @@
 
 import type { Commit, KeyRange } from "../../src/backend/backend.js";
 import { compareKeys } from "../../src/backend/keys.js";
-import { bytes, text, values } from "./literals.js";
-import { hasKey, IN_RANGE, indexedPart, keyColumns, type Table } from "./table.js";
+import { bytes, literal, values } from "./literals.js";
+import { hasKey, indexedPart, inRange, keyColumns, primaryKey, type Table } from "./table.js";
 
 type Entry = Commit["expect"][number];
 
@@ -41,29 +41,38 @@ function keysWithoutValue(entries: readonly Entry[]): string[] {
   return [...new Set(entries.flatMap(({ key, value }) => (value ? [] : key)))];
 }
 
-/** Locks and compares what is expected. After a wait for a row's lock, Postgres compares its value again. */
-function check({ name }: Table, expect: readonly Entry[], changes: (key: string) => boolean): string {
-  const conditions = expect.flatMap(({ key, value }) => {
-    // Every commit expects the format record, so a row that stays as it is must be shared.
-    const lock = changes(key) ? "UPDATE" : "SHARE";
-    return value ? `EXISTS (SELECT FROM ${name} WHERE ${hasKey(key)} AND value = ${bytes(value)} FOR ${lock})` : [];
-  });
-  const verdict = (): string => `SELECT set_config('${VERDICT}', (${conditions.join(" AND ") || "true"})::text, true)`;
+/** Locks and compares what is expected, and stores the verdict. */
+function check(table: Table, expect: readonly Entry[], changes: (key: string) => boolean): string {
+  const matches = expect.flatMap(({ key, value }) => (value ? holdsValue(table, key, value, changes(key)) : []));
   const missing = keysWithoutValue(expect);
-  if (missing.length === 0) return verdict();
+  if (missing.length === 0) return verdict(matches);
 
-  // A missing row cannot be locked, but an insert of its key makes any other insert wait.
-  conditions.push(`EXISTS (SELECT FROM held OFFSET ${missing.length - 1})`);
-  return `WITH held AS (INSERT INTO ${name} (key, digest, tail) ${values(missing.map(keyColumns))}
-    ON CONFLICT DO NOTHING RETURNING 1) ${verdict()}`;
+  // A missing row cannot be locked, but an insert of its key makes any other insert wait. It skips a key that exists.
+  const insert = `INSERT INTO ${table.name} (key, digest, tail) ${values(missing.map(keyColumns))} ON CONFLICT DO NOTHING`;
+  const wereMissing = `(SELECT count(*) FROM inserted) = ${missing.length}`;
+  return `WITH inserted AS (${insert} RETURNING 1) ${verdict([...matches, wereMissing])}`;
+}
+
+/**
+ * After a wait for the row's lock, Postgres compares its value again. Every commit expects the format record, so a row
+ * that stays as it is must be shared. Overlapping commits then cost a MultiXact, which only an advisory lock would spare.
+ */
+function holdsValue({ name }: Table, key: string, value: Uint8Array, isChanged: boolean): string {
+  return `EXISTS (SELECT FROM ${name} t WHERE ${hasKey("t", primaryKey(key))} AND t.value = ${bytes(value)}
+    FOR ${isChanged ? "UPDATE" : "SHARE"})`;
+}
+
+function verdict(conditions: readonly string[]): string {
+  return `SELECT set_config('${VERDICT}', (${conditions.join(" AND ") || "true"})::text, true)`;
 }
 
 /** A DELETE that waits for another commit does not see the rows which that one adds, so it repeats until none is left. */
 function emptyRanges({ name }: Table, ranges: readonly KeyRange[]): string {
-  const bounds = `(${values(ranges.map(({ start, end }) => `${text(start)}, ${text(end)}`))}) r (start, stop)`;
-  return `DO ${text(`BEGIN
-    WHILE ${ACCEPTED} AND EXISTS (SELECT FROM ${bounds}, ${name} t WHERE ${IN_RANGE}) LOOP
-      DELETE FROM ${name} t USING ${bounds} WHERE ${IN_RANGE};
+  const bounds = `(${values(ranges.map(({ start, end }) => `${literal(start)}, ${literal(end)}`))}) r (start, stop)`;
+  const isInRange = inRange("t", "r.start", "r.stop");
+  return `DO ${literal(`BEGIN
+    WHILE ${ACCEPTED} AND EXISTS (SELECT FROM ${bounds}, ${name} t WHERE ${isInRange}) LOOP
+      DELETE FROM ${name} t USING ${bounds} WHERE ${isInRange};
     END LOOP;
   END`)}`;
 }

@@ -1,4 +1,4 @@
-import { invalidArgument } from "../../src/base/errors.js";
+import { CheckpointError, invalidArgument } from "../../src/base/errors.js";
 import { isBindingWith } from "../sql/binding.js";
 import { InTransactionError } from "./errors.js";
 
@@ -17,6 +17,8 @@ const SETTINGS = [
   // A statement that follows a wait for a lock must see what the lock's holder committed.
   "SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
   "SET LOCAL search_path = pg_catalog",
+  // A policy that hid rows would make threads read as empty, and deletions incomplete. With this it raises an error.
+  "SET LOCAL row_security = off",
   // Every statement should walk the primary key and stop at its limit, even while the table's statistics are stale.
   ...["enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin", "enable_sort", "jit"].map(
     (setting) => `SET LOCAL ${setting} = off`,
@@ -29,9 +31,27 @@ const AS_TEXT = { getTypeParser: () => (value: string) => value };
 /** The end of each single client's last query, whichever saver sent it. */
 const lastQueries = /* @__PURE__ */ new WeakMap<PostgresClientLike, Promise<unknown>>();
 
-/** A pool has none of a connection's methods. */
+/** The package does not import `pg`, so it knows a `Client` by a public method that every version has and a `Pool` lacks. */
 export function isSingleClient(client: PostgresClientLike): boolean {
   return isBindingWith(client, "escapeLiteral");
+}
+
+/** What a `Client` shows of its connection. A pool or a wrapper has none of it. */
+interface ClientState {
+  readonly _connecting?: boolean;
+  readonly _connected?: boolean;
+  readonly _connectionError?: boolean;
+  getTransactionStatus?(): string | null;
+}
+
+function requireReady(client: ClientState): void {
+  // pg would queue the query for ever, and has no public way to tell.
+  if (client._connected === false && (client._connecting === false || client._connectionError)) {
+    throw new CheckpointError("unavailable", "The saver's Client is not connected. Await client.connect() first.");
+  }
+  const status = client.getTransactionStatus?.();
+  // The application's rollback would undo a commit that has resolved.
+  if (status === "T" || status === "E") throw new InTransactionError();
 }
 
 /** Runs transactions on a pool or a client. It leaves nothing in a session, and listens to no events. */
@@ -64,10 +84,13 @@ export class Connection {
   }
 
   async #send(text: string): Promise<TextRow[]> {
-    const status = (this.#client as { getTransactionStatus?(): string | null }).getTransactionStatus?.();
-    // The application's rollback would undo a commit that has resolved.
-    if (status === "T" || status === "E") throw new InTransactionError();
+    requireReady(this.#client as ClientState);
     const results = await this.#client.query({ text, rowMode: "array", types: AS_TEXT });
-    return (results as { rows: TextRow[] }[])[SETTINGS.length]!.rows;
+    const rows: unknown = Array.isArray(results) && results[SETTINGS.length]?.rows;
+    if (Array.isArray(rows) && rows.every(Array.isArray)) return rows;
+    throw invalidArgument(
+      "The query method of PostgresSaver's client must pass its whole argument to pg, and resolve to what pg returns: " +
+        "one result for each statement, whose rows are arrays.",
+    );
   }
 }

@@ -3,7 +3,7 @@
 import { bytesToHex } from "@noble/ciphers/utils.js";
 
 /** An escape string means the same whatever `standard_conforming_strings` is. */
-export function text(value: string): string {
+export function literal(value: string): string {
   return `E'${value.replace(/['\\]/g, "$&$&")}'`;
 }
 

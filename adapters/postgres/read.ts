@@ -4,8 +4,8 @@ import { hexToBytes } from "@noble/ciphers/utils.js";
 import type { ReadRequest, ReadResult, Row, Scan } from "../../src/backend/backend.js";
 import { compareKeys } from "../../src/backend/keys.js";
 import type { TextRow } from "./connection.js";
-import { text, values } from "./literals.js";
-import { IN_RANGE, primaryKey, type Table } from "./table.js";
+import { literal, values } from "./literals.js";
+import { hasKey, inRange, primaryKey, type Table } from "./table.js";
 
 /** `slot` is an index into the request's scans if `key` is set, and into its keys otherwise. */
 type FoundRow = readonly [slot: string, key: string | null, hex: string];
@@ -37,18 +37,21 @@ function keyQuery({ name }: Table, keys: readonly string[]): string[] {
   if (keys.length === 0) return [];
   return [
     `SELECT r.slot, NULL, t.value FROM (${values(keys.map((key, slot) => `${slot}, ${primaryKey(key)}`))}) r (slot, key, digest),
-      LATERAL (SELECT t.value FROM ${name} t WHERE t.key = r.key AND t.digest = r.digest LIMIT 1) t`,
+      LATERAL (SELECT t.value FROM ${name} t WHERE ${hasKey("t", "r.key, r.digest")} LIMIT 1) t`,
   ];
 }
 
 function scanQuery({ name }: Table, scans: readonly Scan[], backwards: boolean): string[] {
   const ranges = scans.flatMap(({ start, end, limit, reverse = false }, slot) =>
-    reverse === backwards ? `${slot}, ${text(start)}, ${text(end)}, ${Math.min(limit, Number.MAX_SAFE_INTEGER)}` : [],
+    reverse === backwards
+      ? `${slot}, ${literal(start)}, ${literal(end)}, ${Math.min(limit, Number.MAX_SAFE_INTEGER)}`
+      : [],
   );
   if (ranges.length === 0) return [];
   const order = backwards ? "t.key DESC, t.tail DESC" : "t.key, t.tail";
   return [
     `SELECT r.slot, t.key || t.tail, t.value FROM (${values(ranges)}) r (slot, start, stop, most),
-      LATERAL (SELECT t.key, t.tail, t.value FROM ${name} t WHERE ${IN_RANGE} ORDER BY ${order} LIMIT r.most) t`,
+      LATERAL (SELECT t.key, t.tail, t.value FROM ${name} t WHERE ${inRange("t", "r.start", "r.stop")}
+        ORDER BY ${order} LIMIT r.most) t`,
   ];
 }

@@ -1,3 +1,4 @@
+import { invalidArgument } from "../../src/base/errors.js";
 import { type EdgeSaverOptions, saverOptions } from "../../src/langgraph/options.js";
 import { EdgeSaver } from "../../src/langgraph/saver.js";
 import { shareCache } from "../../src/langgraph/sharing.js";
@@ -28,7 +29,14 @@ export interface PostgresSaverOptions extends EdgeSaverOptions {
  */
 export class PostgresSaver extends EdgeSaver {
   constructor(client: PostgresClientLike, { schema, tablePrefix, ...options }?: PostgresSaverOptions);
-  constructor(client: PostgresClientLike, given?: PostgresSaverOptions | null) {
+  constructor(client: PostgresClientLike, given?: PostgresSaverOptions | null, third?: unknown) {
+    // To ignore the arguments of LangGraph's class of this name would put the threads in another schema.
+    if (third != null || "dumpsTyped" in Object(given)) {
+      throw invalidArgument(
+        "Unlike LangGraph's, this PostgresSaver takes all options in its second argument: " +
+          "new PostgresSaver(pool, { schema, serde }).",
+      );
+    }
     const { schema, tablePrefix, ...options } = saverOptions(given, "PostgresSaver", {
       schema: true,
       tablePrefix: true,

@@ -3,7 +3,7 @@
 
 import { invalidArgument, quote } from "../../src/base/errors.js";
 import { tableName } from "../sql/table.js";
-import { identifier, text } from "./literals.js";
+import { identifier, literal } from "./literals.js";
 
 /** Stored rows depend on it: never change it. */
 const INDEXED_LENGTH = 2000;
@@ -24,12 +24,7 @@ export function tableOf(given?: unknown, prefix?: string): Table {
         `Got ${typeof schema === "string" ? quote(schema) : typeof schema}.`,
     );
   }
-  const name = tableName(prefix ?? undefined);
-  if (name.length > MAX_NAME_BYTES) {
-    throw invalidArgument(
-      `In Postgres, tablePrefix must be at most ${MAX_NAME_BYTES - tableName("").length} characters.`,
-    );
-  }
+  const name = tableName(prefix ?? undefined, MAX_NAME_BYTES - tableName("").length);
   return { schema: identifier(schema), name: `${identifier(schema)}.${identifier(name)}` };
 }
 
@@ -55,12 +50,12 @@ export function grants({ schema, name }: Table): string {
 
 /** The value of the column `key`. */
 export function indexedPart(key: string): string {
-  return text(key.slice(0, INDEXED_LENGTH));
+  return literal(key.slice(0, INDEXED_LENGTH));
 }
 
 function digest(key: string): string {
   const tail = key.slice(INDEXED_LENGTH);
-  return tail ? `sha256(convert_to(${text(tail)}, 'UTF8'))` : "''::bytea";
+  return tail ? `sha256(convert_to(${literal(tail)}, 'UTF8'))` : "''::bytea";
 }
 
 /** The values of the columns `key` and `digest`. */
@@ -70,13 +65,16 @@ export function primaryKey(key: string): string {
 
 /** The values of the columns `key`, `digest` and `tail`. */
 export function keyColumns(key: string): string {
-  return `${primaryKey(key)}, ${text(key.slice(INDEXED_LENGTH))}`;
+  return `${primaryKey(key)}, ${literal(key.slice(INDEXED_LENGTH))}`;
 }
 
-export function hasKey(key: string): string {
-  return `key = ${indexedPart(key)} AND digest = ${digest(key)}`;
+/** Whether the row with this alias has the primary key that the expression gives. */
+export function hasKey(row: string, key: string): string {
+  return `(${row}.key, ${row}.digest) = (${key})`;
 }
 
-/** Whether the row `t` is in the range from `r.start` to `r.stop`. The first condition is for the index. */
-export const IN_RANGE: string = `t.key BETWEEN left(r.start, ${INDEXED_LENGTH}) AND left(r.stop, ${INDEXED_LENGTH})
-  AND t.key || t.tail >= r.start AND t.key || t.tail < r.stop`;
+/** Whether the row with this alias is in the range between two expressions. The first condition is for the index. */
+export function inRange(row: string, start: string, stop: string): string {
+  return `${row}.key BETWEEN left(${start}, ${INDEXED_LENGTH}) AND left(${stop}, ${INDEXED_LENGTH})
+    AND ${row}.key || ${row}.tail >= ${start} AND ${row}.key || ${row}.tail < ${stop}`;
+}

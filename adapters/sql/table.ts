@@ -5,15 +5,16 @@ import { CheckpointError, messageOf, quote } from "../../src/base/errors.js";
 export const SQL_LIMITS: BackendLimits = { valueBytes: 256 * 1024, batchBytes: 4 * 1024 * 1024, batchRows: 1000 };
 
 // SQLite reserves `sqlite_`, and Cloudflare `_cf_`.
-const VALID_PREFIX = /^(?!sqlite_|_cf_)(?:[a-z_]\w{0,63})?$/i;
+const VALID_PREFIX = /^(?!sqlite_|_cf_)(?:[a-z_]\w*)?$/i;
 
 /** The name of the saver's table. It is interpolated into SQL, so this check is what prevents injection. */
-export function tableName(prefix: unknown = "langgraph_"): string {
+export function tableName(prefix: unknown = "langgraph_", maxLength: number = 64): string {
   // SQLite ignores the case of names, so two spellings are one store.
-  if (typeof prefix === "string" && VALID_PREFIX.test(prefix)) return `${prefix.toLowerCase()}checkpoint_rows`;
+  if (typeof prefix === "string" && prefix.length <= maxLength && VALID_PREFIX.test(prefix))
+    return `${prefix.toLowerCase()}checkpoint_rows`;
   throw new CheckpointError(
     "invalid_argument",
-    "tablePrefix must be at most 64 letters, digits and underscores, and must not start with a digit, " +
+    `tablePrefix must be at most ${maxLength} letters, digits and underscores, and must not start with a digit, ` +
       `"sqlite_" or "_cf_". Got ${typeof prefix === "string" ? quote(prefix) : typeof prefix}.`,
   );
 }

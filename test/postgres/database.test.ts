@@ -1,4 +1,5 @@
 import { readFile } from "node:fs/promises";
+import { MemorySaver } from "@langchain/langgraph";
 import { PostgresSaver } from "langgraph-checkpoint-edge/postgres";
 import pg from "pg";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
@@ -39,6 +40,68 @@ describe("the constructor", () => {
     expect(() => new PostgresSaver(client, options)).toThrow(
       expect.objectContaining({ code: "invalid_argument", message }),
     );
+  });
+
+  it.each(["1a", "a".repeat(49), "a".repeat(70)])("names Postgres's own limit for the prefix %s", (tablePrefix) => {
+    expect(() => new PostgresSaver(client, { tablePrefix })).toThrow("at most 48 ");
+  });
+
+  it("refuses the arguments of LangGraph's PostgresSaver", () => {
+    const { serde } = new MemorySaver();
+    for (const rest of [[undefined, { schema: "x" }], [serde]])
+      expect(() => new PostgresSaver(client, ...rest)).toThrow("new PostgresSaver(pool, { schema, serde })");
+  });
+});
+
+describe("a wrapper of a pool", () => {
+  it.each([
+    ["returns one result", (pool) => async (config) => (await pool.query(config)).at(-1)],
+    ["passes on only the text", (pool) => (config) => pool.query(config.text)],
+  ])("is refused if it %s", async (_, wrap) => {
+    const [pool, tablePrefix] = [testPool(), uniqueName()];
+    await notebook(new PostgresSaver(pool, { tablePrefix })).add("a");
+    const { read } = notebook(new PostgresSaver({ query: wrap(pool) }, { tablePrefix }));
+    await expect(read()).rejects.toMatchObject({
+      code: "invalid_argument",
+      message: expect.stringMatching(/query method/),
+    });
+  });
+});
+
+describe("a role", () => {
+  const table = "public.langgraph_checkpoint_rows";
+  const secure = `ALTER TABLE ${table} ENABLE ROW LEVEL SECURITY`;
+  const policies = ["SELECT USING", "INSERT WITH CHECK", "UPDATE USING"].map(
+    (rule, i) => `CREATE POLICY p${i} ON ${table} FOR ${rule} (true)`,
+  );
+
+  it.each([
+    ["without CONNECT", "REVOKE CONNECT ON DATABASE <database> FROM public", ["read", "add", "remove"]],
+    ["without plpgsql", "REVOKE USAGE ON LANGUAGE plpgsql FROM public", ["remove"]],
+    ["under row-level security with no policy", secure, ["read", "add", "remove"]],
+    ["under row-level security with no policy to delete", [secure, ...policies].join(";"), ["read", "add", "remove"]],
+  ])("%s changes nothing, and works once the error's statement has run", async (_, restriction, refused) => {
+    const [address, user] = [await newDatabase(), uniqueName()];
+    const admin = await testClient(address);
+    const run = (sql) => admin.query(sql.replaceAll("<role>", user).replaceAll("<database>", address.database));
+    await notebook(new PostgresSaver(admin), "t").add("a");
+    await run(`CREATE ROLE <role> LOGIN; GRANT ALL ON ${table} TO <role>; ${restriction}`);
+    const rows = () => column(admin, `SELECT t::text FROM ${table} t ORDER BY 1`);
+    const before = await rows();
+
+    const saver = new PostgresSaver(testPool({ ...address, user }));
+    const { read } = notebook(saver, "t");
+    const calls = { read, add: () => notebook(saver, "new").add("b"), remove: () => saver.deleteThread("t") };
+    let error;
+    for (const name of refused) {
+      error = await calls[name]().catch((error) => error);
+      expect(error).toMatchObject({ code: "unavailable" });
+    }
+    expect(await rows()).toEqual(before);
+    await run(error.message.split("run: ")[1]);
+    expect(await read()).toEqual(["a"]);
+    await calls.remove();
+    expect(await saver.getThread("t")).toBeUndefined();
   });
 });
 
@@ -255,6 +318,16 @@ describe("a single client", () => {
     expect(await commit(backend, { puts: [row("a", 1)] })).toBe(true);
   });
 
+  it("says that it is not connected, if it never was or could not be", async () => {
+    const [fresh, failed] = [new pg.Client(ADDRESS), new pg.Client({ ...ADDRESS, database: "none" })];
+    await expect(failed.connect()).rejects.toThrow();
+    for (const client of [fresh, failed])
+      await expect(get(newBackend(client).backend, "a")).rejects.toThrow("client.connect()");
+    onTestFinished(() => fresh.end());
+    const [, value] = await Promise.all([fresh.connect(), get(newBackend(fresh).backend, "a")]);
+    expect(value).toBeUndefined();
+  });
+
   it("fails for good once its connection is lost, since pg does not reconnect it", async () => {
     const client = await testClient();
     const { backend } = newBackend(client);
@@ -286,7 +359,7 @@ describe("a pool", () => {
 
   it.each([
     ["disk_full", "storage_full"],
-    ["query_canceled", "storage_failed"],
+    ["check_violation", "storage_failed"],
   ])("reports %s as %s", async (condition, code) => {
     const [pool, schema] = [testPool(), uniqueName()];
     const { add, read } = notebook(new PostgresSaver(pool, { schema }));
@@ -297,14 +370,32 @@ describe("a pool", () => {
     expect(await read()).toEqual(["a"]);
   });
 
-  it("takes a wrong database or an ended pool for permanent, and a server that is not there for transient", async () => {
-    const ended = new pg.Pool(ADDRESS);
-    await ended.end();
-    const kinds = [];
-    for (const pool of [testPool({ database: "none" }), ended, testPool({ host: `${ADDRESS.host}/none` })]) {
-      const { backend } = newBackend(pool);
-      kinds.push(await get(backend, "a").catch((error) => backend.classify(error)));
-    }
-    expect(kinds).toEqual(["permanent", "permanent", "passing"]);
+  // After `query_timeout` the first attempt goes on in the server, and takes effect.
+  it.each([
+    ["query_timeout", "Query read timeout"],
+    ["statement_timeout", "statement timeout"],
+  ])("has a write made once that outlasts its %s", async (setting, message) => {
+    const [holder, tablePrefix, pool] = [await testClient(), uniqueName(), testPool({ [setting]: 300 })];
+    await notebook(new PostgresSaver(holder, { tablePrefix })).add("a");
+    await holder.query(`BEGIN; LOCK ${tablePrefix}checkpoint_rows IN SHARE MODE`);
+    const failure = new Promise((resolve) => pool.on("release", (error) => error && resolve(error)));
+    const { add, read } = notebook(new PostgresSaver(pool, { tablePrefix }));
+    const added = add("b");
+    expect((await failure).message).toContain(message);
+    await holder.query("COMMIT");
+    expect(await added).toEqual(["a", "b"]);
+    expect(await read()).toEqual(["a", "b"]);
+  });
+
+  it("is unavailable with a wrong database or role, or once it is ended", async () => {
+    const [pool, client] = [new pg.Pool(ADDRESS), await testClient()];
+    await Promise.all([pool.end(), client.end()]);
+    for (const each of [testPool({ database: "none" }), testPool({ user: "none" }), pool, client])
+      await expect(new PostgresSaver(each).getThread("t")).rejects.toMatchObject({ code: "unavailable" });
+  });
+
+  it("takes a server that is not there for transient", async () => {
+    const { backend } = newBackend(testPool({ host: `${ADDRESS.host}/none` }));
+    expect(await get(backend, "a").catch((error) => backend.classify(error))).toBe("passing");
   });
 });

@@ -22,9 +22,9 @@ async function example(page, name, options) {
   return bundle(join(FOLDER, name), name, options);
 }
 
-async function script(page, name, address) {
+async function script(page, name, address, variables = {}) {
   const program = await example(page, name, { packages: "external" });
-  const env = { ...process.env, DATABASE_URL: urlOf(address), NO_COLOR: "1" };
+  const env = { ...process.env, DATABASE_URL: urlOf(address), NO_COLOR: "1", ...variables };
   return async () => (await promisify(execFile)(process.execPath, [program], { env })).stdout.trim();
 }
 
@@ -78,4 +78,25 @@ it("has a script that moves in from LangGraph's PostgresSaver, and can run again
   assertSameMessages(await chat(old).read(), expectedMessages(10));
   const { messages } = await asking.compile({ checkpointer: saver }).invoke(new Command({ resume: "Ada" }), config);
   expect(messages.map(({ text }) => text)).toEqual(["Hello", "Ada"]);
+});
+
+it("moves in from another schema, without the threads that were deleted between its runs", async () => {
+  const [address, schema] = [await newDatabase(), "agents"];
+  const pool = testPool(address);
+  const [old, saver] = [new OldSaver(pool, undefined, { schema }), new PostgresSaver(pool, { schema })];
+  await old.setup();
+  for (const threadId of ["kept", "erased", "reused"]) await chat(old, { threadId }).play(2);
+  const run = await script("docs/switching.md", "move-in-postgres.js", address, { DATABASE_SCHEMA: schema });
+  await run();
+  for (const threadId of ["erased", "reused"]) await old.deleteThread(threadId);
+  await chat(old, { threadId: "reused" }).play(1);
+  await chat(saver, { threadId: "new" }).play(1);
+
+  await expect(run()).rejects.toThrow(/Thread "reused".*thread_exists/s);
+  await saver.deleteThread("reused");
+  await run();
+  const threadIds = [];
+  for await (const { threadId } of saver.listThreads()) threadIds.push(threadId);
+  expect(threadIds.sort()).toEqual(["kept", "new", "reused"]);
+  assertSameMessages(await chat(saver, { threadId: "reused" }).read(), expectedMessages(1));
 });
