@@ -9,6 +9,7 @@ import { type RetryOptions, type RetryPolicy, retryPolicy, type Run, tellOfCommi
 import type { Head } from "../threads/index.js";
 import type { RunContext, ThreadContext } from "./context.js";
 import { graphOfThread, type Graphs, namesFor } from "./graphs.js";
+import { isOutage } from "./outage.js";
 import { LABELS_KEY, type RunRequest, STATELESS_KEY, type StoredConfig } from "./request.js";
 import { schedulerOf } from "./time/scheduler.js";
 
@@ -84,7 +85,7 @@ export class Host {
     this.onHead = options.onHead;
     this.leaseMs = leaseMsOf(options);
     this.maxRecoveries = requireCount(options.maxRecoveries ?? 5, "maxRecoveries", 0);
-    this.retry = retryPolicy(options.retry);
+    this.retry = retryPolicy(options.retry, (error) => isOutage(this.#store.threads, error));
     tellOfCommits(this.#store.threads);
   }
 

@@ -7,6 +7,7 @@ import type { Engine, RunInfo } from "./engine.js";
 import { ChangeFinder, type ThreadChange } from "./events/changes.js";
 import { lastEventIds, requireEventId, type RunEvent } from "./events/events.js";
 import { type ReadHooks, type ReadOptions, readEvents, type Target } from "./events/reader.js";
+import { OutageWait } from "./outage.js";
 import { DELETED, resultOf, valuesNow, valuesOf } from "./results.js";
 import { statusOf } from "./state/status.js";
 import { upgraded } from "./upgrade.js";
@@ -28,6 +29,10 @@ function targetOf({ id, number, phase }: Run, incarnation: string): Target {
   return { id, number, incarnation, isQueued: phase === "queued" };
 }
 
+function outageWait({ host }: Engine, signal: AbortSignal | undefined): OutageWait {
+  return new OutageWait(host.thread("").threads, host.retry, signal);
+}
+
 async function* eventsOf(
   engine: Engine,
   threadId: string,
@@ -36,24 +41,29 @@ async function* eventsOf(
   { head, run }: { readonly head?: Head | null; readonly run?: Run },
 ): AsyncGenerator<RunEvent> {
   const { host } = engine;
-  try {
-    const known = head ?? (host.graphs.size > 1 ? await host.thread(threadId).threads.readHead(threadId) : undefined);
-    const context = await host.contextOf(threadId, known, run);
-    const backend = context.threads.backend.shared;
-    const events = readEvents(context, target, {
-      ...options,
-      onIdle: (seen) => engine.wake(threadId, seen, options.rank ?? "first"),
-      beforeWait: options.isResumable ? () => allowanceOf(context.threads).beforeWait() : undefined,
-      ifDeleted: host.serving ? statusOf("failed", DELETED) : statusOf("empty"),
-    });
-    if (!backend.confirm) return yield* events;
-    for await (const event of events) {
-      // Any event but a token may say that something has been saved.
-      if (event.mode !== "messages") await backend.confirm();
-      yield event;
+  const { threads } = host.thread(threadId);
+  const backend = threads.backend.shared;
+  const outage = outageWait(engine, options.signal);
+  for (let { after } = options; ; ) {
+    try {
+      const known = head ?? (host.graphs.size > 1 ? await threads.readHead(threadId) : undefined);
+      const events = readEvents(await host.contextOf(threadId, known, run), target, {
+        ...options,
+        after,
+        onIdle: (seen) => engine.wake(threadId, seen, options.rank ?? "first"),
+        beforeWait: options.isResumable ? () => allowanceOf(threads).beforeWait() : undefined,
+        ifDeleted: host.serving ? statusOf("failed", DELETED) : statusOf("empty"),
+      });
+      for await (const event of events) {
+        // Any event but a token may say that something has been saved.
+        if (backend.confirm && event.mode !== "messages") await backend.confirm();
+        after = event.id;
+        yield event;
+      }
+      return;
+    } catch (error) {
+      await outage.after(inThread(error, threadId));
     }
-  } catch (error) {
-    throw inThread(error, threadId);
   }
 }
 
@@ -77,8 +87,10 @@ async function* delayedEvents(
 ): AsyncGenerator<RunEvent> {
   const { id, threadId } = run;
   const allowance = allowanceOf(engine.host.thread(threadId).threads);
-  await engine.schedules.untilStarted(run, options.signal, forResult ? undefined : () => allowance.beforeWait());
-  const started = (await engine.runs(threadId)).find((each) => each.id === id);
+  const started = await outageWait(engine, options.signal).repeat(async () => {
+    await engine.schedules.untilStarted(run, options.signal, forResult ? undefined : () => allowance.beforeWait());
+    return (await engine.runs(threadId)).find((each) => each.id === id);
+  });
   if (started) return yield* runEvents(engine, started, options, forResult);
   yield { id: lastEventIds(0)[1], runId: id, namespace: [], mode: "end", data: statusOf("failed", DELETED) };
 }
@@ -195,7 +207,7 @@ export async function* follow(
   const start = isBehind ? from - 1 : first.number - (first.isQueued ? 1 : 0);
   if (isDue) yield* eventsOf(engine, threadId, first, options, { head, run });
   for (let seen: Omit<Target, "id"> = { ...first, number: start }; ; ) {
-    const news = await nextNews(engine, threadId, seen, changes, following);
+    const news = await outageWait(engine, signal).repeat(() => nextNews(engine, threadId, seen, changes, following));
     if (!Array.isArray(news)) {
       yield news;
       continue;

@@ -11,6 +11,7 @@ import { MAX_GRACE_MS } from "./log/timing.js";
 import { type Note, noteOf, noteToWire } from "./note.js";
 import { parkReport, reportEndRow, reportRow } from "./reports.js";
 import { detailsKey, parseRecordRow, readNamedRows, recordKey, recordToWire } from "./rows.js";
+import { isSwept } from "./supervision.js";
 import { earliest, released } from "./time/due.js";
 import { usedEvents } from "./time/inbox.js";
 import { type NewRun, next, type Run, type Transition } from "./run.js";
@@ -37,6 +38,11 @@ interface Entry {
   interrupts?: Data;
   /** What its report says of it. */
   about?: Data;
+}
+
+/** Whether some server must work on these unfinished runs. Those behind a wait are found by its due time or its event. */
+function needsServer(runs: readonly Run[]): boolean {
+  return runs.some(({ served }) => served) && !runs.some(({ phase }) => phase === "waiting");
 }
 
 /** A change to a thread's runs, within one transaction. `store` is the one place where a transition is stored. */
@@ -158,6 +164,7 @@ export class RunChange {
     const holder = !current || isWaiting || this.holder === null ? undefined : (this.holder ?? before);
     if (this.holder?.indexed && holder) tx.putRow(plainRow(activeRunKey(threadId), null));
     else if ((isWaiting || (!current && queue.length === 0)) && before?.ttlMs === 0) tx.delete(activeRunKey(threadId));
+    if (isSwept(tx.records)) this.#listForServers();
     const hasEnded = [...this.#entries.values()].some(({ run }) => run.phase === "ended");
     const { left } = this.note;
     const scheduled = hasEnded ? released(this.note.scheduled) : this.note.scheduled;
@@ -177,6 +184,14 @@ export class RunChange {
       due: due === undefined ? undefined : Math.max(1, due),
       forks: this.#forks,
     };
+  }
+
+  #listForServers(): void {
+    const { tx } = this;
+    const wasListed = needsServer([...this.#entries.values()].flatMap(({ before }) => before ?? []));
+    if (needsServer(this.unfinished) === wasListed) return;
+    if (wasListed) tx.delete(activeRunKey(tx.threadId));
+    else tx.putRow(plainRow(activeRunKey(tx.threadId), null));
   }
 
   #storeRun({ before, run, request, details, interrupts, about }: Entry): void {

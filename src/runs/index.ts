@@ -26,7 +26,9 @@ export { isRefusedContent, schemaErrorIn, type RetryOptions, type RetryPolicy, r
 export { OLD_LIST, PRUNED_MESSAGE, readRows, type StoredRun } from "./rows.js";
 export { type Cancel, crashesAt, type NewRun, type Outcome, type Run, type RunError, type Strategy } from "./run.js";
 export {
+  activeThreads,
   type AlarmClaims,
+  isSwept,
   type RunSupervisor,
   supervised,
   type SupervisedLocks,

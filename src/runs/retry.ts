@@ -123,7 +123,11 @@ function retryAfterMs({ headers, response, retryAfterMs: given }: Failure): numb
 /** For an error that is worth another attempt: the wait after a step's nth failure, or nothing if that was its last. */
 export type RetryPolicy = (error: unknown) => ((failures: number) => number | undefined) | undefined;
 
-export function retryPolicy(retry: RetryOptions | boolean | undefined): RetryPolicy {
+/** `isOutage` knows the transient errors of the store, which only its backend can tell. */
+export function retryPolicy(
+  retry: RetryOptions | boolean | undefined,
+  isOutage?: (error: unknown) => boolean,
+): RetryPolicy {
   if (!retry) return () => undefined;
   const options = optionsOf(retry === true ? undefined : retry, "retry", {
     maxAttempts: true,
@@ -139,7 +143,8 @@ export function retryPolicy(retry: RetryOptions | boolean | undefined): RetryPol
   const { retryOn = (_, transient) => transient } = options;
   return (error) => {
     const errors = errorsOf(error);
-    if (!errors.every((each) => retryOn(each, isTransient(each)))) return undefined;
+    if (!errors.every((each) => retryOn(each, isTransient(each) || chainOf(each).some((link) => isOutage?.(link)))))
+      return undefined;
     const askedMs = Math.max(0, ...errors.flatMap(chainOf).map(retryAfterMs));
     if (askedMs > maxAskedMs) return undefined;
     // Added, not compared, so that runs which were all told the same time do not all come back at once.

@@ -34,6 +34,37 @@ export function supervisorOf({ locks }: Backend): RunSupervisor | undefined {
   return (locks as SupervisedLocks | undefined)?.supervisor;
 }
 
+/**
+ * Whether a store's servers look for the runs and reports that a dead process has left. A store with locks has a
+ * supervisor or a single user, and one that counts rows or queries would pay for the list with every run.
+ */
+export function isSwept({ backend: { shared } }: RecordStore): boolean {
+  return !shared.locks && !shared.quota && !shared.billsWrites;
+}
+
+/**
+ * The threads with a listed run that has not ended, whether it is alive or not, or with a report. Only a store without
+ * a scope can look `inScopes` too.
+ */
+export async function* activeThreads(
+  records: RecordStore,
+  inScopes: boolean,
+): AsyncGenerator<[threadId: string, scope?: string]> {
+  const ranges = [PREFIX.activeRun, PREFIX.report].flatMap((kind) => [
+    prefixRange(encodeKey(kind)),
+    ...(inScopes ? [inAllScopes(kind)] : []),
+  ]);
+  const found = new Set<string>();
+  for await (const page of pagesOfAll(records, ranges)) {
+    for (const { key } of page) {
+      const [kind = "", ...parts] = decodeKey(key);
+      const place = parts.slice(0, kind === scopedPrefix(kind) ? 2 : 1);
+      if (!found.has(encodeKey(...place))) yield place.toReversed() as [string, string?];
+      found.add(encodeKey(...place));
+    }
+  }
+}
+
 /** The times for which a supervisor and the application want the platform's one alarm. */
 export interface AlarmClaims {
   readonly recovery: number | undefined;
@@ -51,21 +82,8 @@ export class SupervisorState {
     this.#records = records;
   }
 
-  /** The threads of all scopes with a supervised run that has not ended, whether it is alive or not, or with a report. */
-  async *activeThreads(): AsyncGenerator<[threadId: string, scope?: string]> {
-    const ranges = [PREFIX.activeRun, PREFIX.report].flatMap((kind) => [
-      prefixRange(encodeKey(kind)),
-      inAllScopes(kind),
-    ]);
-    const found = new Set<string>();
-    for await (const page of pagesOfAll(this.#records, ranges)) {
-      for (const { key } of page) {
-        const [kind = "", ...parts] = decodeKey(key);
-        const place = parts.slice(0, kind === scopedPrefix(kind) ? 2 : 1);
-        if (!found.has(encodeKey(...place))) yield place.toReversed() as [string, string?];
-        found.add(encodeKey(...place));
-      }
-    }
+  activeThreads(): AsyncGenerator<[threadId: string, scope?: string]> {
+    return activeThreads(this.#records, true);
   }
 
   /** The threads of all scopes that have something due by then. The empty id stands for the schedules without a thread. */

@@ -147,7 +147,16 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
   };
   storesOf.set(agent.tick, core.threads);
   engine.serveSchedules((threadId, time) => startDue(server, threadId, time));
-  scheduler.serve({ graphs: [...engine.host.graphs.keys()], recover: agent.recover, onError: settings.onError });
+  scheduler.serve({
+    graphs: [...engine.host.graphs.keys()],
+    recover: agent.recover,
+    async adopt(threadId) {
+      await engine.recover(threadId);
+      await reports.deliver(threadId);
+    },
+    leaseMs: engine.host.leaseMs,
+    onError: settings.onError,
+  });
   return [agent, remote];
 }
 

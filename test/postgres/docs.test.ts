@@ -1,4 +1,5 @@
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -31,6 +32,24 @@ async function script(page, name, address, variables = {}) {
 it("has a script whose chat goes on each time it runs", async () => {
   const run = await script("docs/adapters.md", "postgres-script.js", await newDatabase());
   expect([await run(), await run()]).toEqual(["Message 2", "Message 4"]);
+});
+
+it("has a server that reports its runs before it shuts down", async () => {
+  const program = await example("docs/production.md", "postgres-server.js", { packages: "external" });
+  const env = { ...process.env, DATABASE_URL: urlOf(await newDatabase()), PORT: "0", NO_COLOR: "1" };
+  const child = spawn(process.execPath, [program], { env, stdio: ["ignore", "pipe", "inherit"] });
+  onTestFinished(() => child.kill("SIGKILL"));
+  const port = Number(await once(child.stdout, "data"));
+  let output = "";
+  child.stdout.on("data", (text) => (output += text));
+  const response = await fetch(`http://127.0.0.1:${port}/threads/chat/runs`, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify({ assistant_id: "agent", input: { messages: "Hello" }, if_not_exists: "create" }),
+  });
+  expect(response.status).toBe(200);
+  child.kill("SIGTERM");
+  expect([await once(child, "close"), output]).toEqual([[0, null], "chat success\n"]);
 });
 
 it("has a Worker that keeps a chat through Hyperdrive", async () => {

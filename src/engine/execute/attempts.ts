@@ -16,6 +16,7 @@ import {
 import type { Hold, RetryPolicy } from "../../runs/index.js";
 import { requireLease } from "../../threads/index.js";
 import type { RunContext } from "../context.js";
+import { OutageWait } from "../outage.js";
 import { untaken } from "../state/answers.js";
 import type { Plan } from "../state/plan.js";
 import { type GraphState, readGraphState } from "../state/status.js";
@@ -66,6 +67,11 @@ function storeOption({ context, config, hold, token = hold.token }: Execution): 
 /** The state of the thread as its holder sees it. */
 export function ownState({ context, hold }: Execution): Promise<GraphState> {
   return readGraphState(context, { token: hold.token });
+}
+
+/** Makes a call that is safe to repeat, and waits for the store if that is down. */
+export function despiteOutage<T>({ context, retry, signal }: Execution, call: () => Promise<T>): Promise<T> {
+  return new OutageWait(context.threads, retry, signal).repeat(call);
 }
 
 /** Whether the work must end at once, because it was stopped or has lost the thread. */
@@ -119,7 +125,7 @@ export async function attemptWithRetry(execution: Execution, first: Plan): Promi
       if (isRepeated) repeats++;
       const delayAfter = isRepeated ? (): number => 0 : execution.retry(error);
       if (!delayAfter) throw error;
-      const state = await ownState(execution).catch(() => undefined);
+      const state = await despiteOutage(execution, () => ownState(execution)).catch(() => undefined);
       // Another call would take a run that has come to a breakpoint past it.
       if (state?.head?.lease?.token !== hold.token || state.status.state === "paused") throw error;
       failures = state.progress === progress ? failures + 1 : 1;

@@ -12,7 +12,7 @@ import { readEnding, resultOf, runErrorOf } from "../results.js";
 import { NO_PLAN, type Plan } from "../state/plan.js";
 import type { GraphState } from "../state/status.js";
 import { withoutWaits } from "../state/waits.js";
-import { attemptWithRetry, type Drive, type Execution, isStopped } from "./attempts.js";
+import { attemptWithRetry, despiteOutage, type Drive, type Execution, isStopped } from "./attempts.js";
 import { closeEarlierWork, closingSubgraphs } from "./close.js";
 import { type End, endOfCancel, endOfFailure, endOfSuccess, endStep, FINISHED, refusalErrorOf } from "./endings.js";
 import { Meter } from "./meter.js";
@@ -118,18 +118,23 @@ class Executor {
 
   async #runGraph(): Promise<[{ value: unknown }, End]> {
     const { context, hold, log, config, isPrivate, isWoken } = this.#job;
+    const execution = this.#execution;
     const { plan, root } = this.#job.plan.behind?.length
-      ? await closeEarlierWork(this.#execution)
+      ? await despiteOutage(execution, () => closeEarlierWork(execution))
       : { ...this.#job.found, plan: this.#job.plan };
-    if (log) this.#writer = await LogWriter.open(context, hold, log, root?.stored, { isPrivate, isWoken });
+    if (log)
+      this.#writer = await despiteOutage(execution, () =>
+        LogWriter.open(context, hold, log, root?.stored, { isPrivate, isWoken }),
+      );
     this.#drafts = this.#writer?.drafts;
     // Only from here on: LangGraph ignores the input of a run whose id is in the checkpoint that it starts from.
     const labels = config.configurable?.[LABELS_KEY];
     // A log, a report and a stream all have more to store or to show after the last checkpoint.
     const endWith = log || this.#meter || this.#job.streamTo ? undefined : this.#endWith;
-    const output = await attemptWithRetry({ ...this.#execution, labels, endWith }, plan);
+    const output = await attemptWithRetry({ ...execution, labels, endWith }, plan);
     const value = Array.isArray(output) ? output : (withoutWaits(output) ?? (output && {}));
-    return [{ value }, hold.isHeld ? await endOfSuccess(this.#execution, plan, this.#last) : FINISHED];
+    if (!hold.isHeld) return [{ value }, FINISHED];
+    return [{ value }, await despiteOutage(execution, () => endOfSuccess(execution, plan, this.#last))];
   }
 
   readonly #endWith = async (commit: SharedCommit): Promise<void> => {

@@ -1,6 +1,6 @@
 import { now } from "../../base/clock.js";
 import { hasCode } from "../../base/errors.js";
-import { dueEntries, type DueEntry, nextLook, perSaver } from "../../runs/index.js";
+import { activeThreads, dueEntries, type DueEntry, isSwept, localHolds, nextLook, perSaver } from "../../runs/index.js";
 import { DUE_NOTICE, headKey, type ThreadStore } from "../../threads/index.js";
 import { allowanceOf, mayStartAnother } from "../allowance.js";
 import { type IdleTimer, idleTimer, keepsTimers, type Timers, timersOf } from "./timers.js";
@@ -12,14 +12,19 @@ const MAX_AT_ONCE = 16;
 /** The name of its timer. The others are named by their threads. */
 const TIMER = "";
 
+type Task = [key: string, run: () => Promise<void>];
+
 export interface Worker {
   readonly graphs: readonly string[];
   /** Does all that is due on a thread. */
   readonly recover: (threadId: string) => Promise<void>;
+  /** As `recover`, but leaves alone a report that another process has just begun to deliver. */
+  readonly adopt: (threadId: string) => Promise<void>;
+  readonly leaseMs: number;
   readonly onError: (error: unknown) => void;
 }
 
-/** Gives what is due in a store's index to the saver's servers: when asked, and where timers last, by itself. */
+/** Gives the saver's servers what is due, and what a dead process has left: when asked, and where timers last, by itself. */
 export class Scheduler {
   readonly #threads: ThreadStore;
   /** By the keys of their entries. */
@@ -34,6 +39,8 @@ export class Scheduler {
   #isWatching = false;
   #isLooking = false;
   #isOutdated = false;
+  #sweptAt = -Infinity;
+  #sweepMs = POLL_MS;
 
   constructor(threads: ThreadStore) {
     this.#threads = threads;
@@ -59,22 +66,53 @@ export class Scheduler {
 
   /** Resolves when all that is due now has ended, or waits again. `tickScope` is called for each scope that has something. */
   async tick(tickScope: (scope: string) => Promise<void>): Promise<void> {
-    const { records } = this.#threads.internals.session;
-    const time = now();
-    const started: Promise<void>[] = [];
-    const seen = new Set<string>();
-    for (const index of records.backend.scope === undefined ? (["own", "scopes"] as const) : (["own"] as const)) {
-      for await (const entry of dueEntries(records, index, time)) {
-        const { scope } = entry;
-        const key = scope === undefined ? entry.key : `scope ${scope}`;
-        if (seen.has(key)) continue;
-        seen.add(key);
-        const { work } = await this.#start(key, () => (scope === undefined ? this.#work(entry) : tickScope(scope)));
-        started.push(work);
-        if (!(await mayStartAnother(this.#threads, work))) return;
-      }
+    const started = new Map<string, Promise<void>>();
+    for await (const [key, task] of this.#tasks(now(), tickScope)) {
+      if (started.has(key)) continue;
+      const { work } = await this.#start(key, task);
+      started.set(key, work);
+      if (!(await mayStartAnother(this.#threads, work))) return;
     }
-    await Promise.all(started);
+    await Promise.all(started.values());
+  }
+
+  async *#tasks(time: number, tickScope: (scope: string) => Promise<void>): AsyncGenerator<Task> {
+    const { records } = this.#threads.internals.session;
+    const inScopes = records.backend.scope === undefined;
+    const ofScope = (scope: string): Task => [`scope ${scope}`, () => tickScope(scope)];
+    for (const index of inScopes ? (["own", "scopes"] as const) : (["own"] as const)) {
+      for await (const entry of dueEntries(records, index, time))
+        yield entry.scope === undefined ? [entry.key, () => this.#work(entry)] : ofScope(entry.scope);
+    }
+    if (!isSwept(records)) return;
+    for await (const [threadId, scope] of activeThreads(records, inScopes))
+      yield scope === undefined ? this.#adoption(threadId) : ofScope(scope);
+  }
+
+  #adoption(threadId: string): Task {
+    const task = async (): Promise<void> => {
+      for (const { adopt } of this.#workers.values()) await adopt(threadId);
+    };
+    return [`thread ${threadId}`, task];
+  }
+
+  /** Offers the servers each thread that another process has been working on, since that process may be dead. */
+  async #sweep(): Promise<void> {
+    const threads = this.#threads;
+    const time = now();
+    let sweepMs = POLL_MS;
+    for await (const [threadId] of activeThreads(threads.internals.session.records, false)) {
+      if (localHolds(threads).has(threadId)) continue;
+      // After a deploy, the lease of a run that was cut off has yet to expire.
+      sweepMs = Math.min(POLL_MS, this.#worker.leaseMs);
+      await this.#start(...this.#adoption(threadId));
+    }
+    [this.#sweptAt, this.#sweepMs] = [time, sweepMs];
+  }
+
+  get #untilSweepMs(): number {
+    if (!this.#isWatching || !isSwept(this.#threads.internals.session.records)) return Infinity;
+    return Math.max(0, this.#sweepMs - Math.abs(now() - this.#sweptAt));
   }
 
   #watch(): void {
@@ -120,6 +158,7 @@ export class Scheduler {
   }
 
   async #look(): Promise<void> {
+    if (this.#untilSweepMs === 0) await this.#sweep();
     const lookedAt = now();
     const { time, isOverdue } = await nextLook(this.#threads.internals.session.records, ["own"], lookedAt, RETRY_MS);
     this.#lookAgain(time);
@@ -130,16 +169,18 @@ export class Scheduler {
     if (!this.#unsubscribe) return;
     this.#timers.set(TIMER, time, () => this.#lookSoon());
     this.#clearPoll?.();
-    if (this.#isWatching && !this.#threads.backend.notices)
-      this.#clearPoll = Scheduler.#pollLater(new WeakRef(this), this.#setTimer);
+    // A sweep that is still due has failed, and must not be repeated at once.
+    const sweepMs = this.#untilSweepMs || RETRY_MS;
+    const pollMs = Math.min(sweepMs, this.#isWatching && !this.#threads.backend.notices ? POLL_MS : Infinity);
+    if (pollMs < Infinity) this.#clearPoll = Scheduler.#pollLater(new WeakRef(this), this.#setTimer, pollMs);
   }
 
   /** With nothing due, a poll does not keep a saver that the application has dropped. */
-  static #pollLater(scheduler: WeakRef<Scheduler>, setTimer: IdleTimer): () => void {
+  static #pollLater(scheduler: WeakRef<Scheduler>, setTimer: IdleTimer, ms: number): () => void {
     return setTimer(() => {
       const own = scheduler.deref();
       if (own) own.#lookSoon();
-    }, POLL_MS);
+    }, ms);
   }
 
   async #startDue(time: number): Promise<void> {

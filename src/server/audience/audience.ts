@@ -55,7 +55,10 @@ export class Audience {
     // Another library's error may have a code too, but a run's record keeps only this package's.
     const isCoded = failure instanceof CheckpointError || !(failure instanceof Error);
     const isOwn = (isCoded && isClientsFault(code)) || isOwnErrorName(name) || RUN_ERRORS.includes(name);
-    return !this.#isRemote || isOwn ? error : { name: error.name, message: this.#textOf(error) ?? fallback };
+    if (!this.#isRemote || isOwn) return error;
+    // This package's errors that no client can cause are all about the store.
+    const isOfStore = name === "CheckpointError" && code !== undefined;
+    return { name: error.name, message: this.#textOf(error) ?? (isOfStore ? "The store failed." : fallback) };
   }
 
   /** The text of an AI message. */

@@ -30,6 +30,7 @@ export class Transaction {
   /** The head as it will be. */
   readonly head: Head;
   readonly keys: ThreadKeys;
+  readonly records: RecordStore;
   /** The thread as it is, unless it is new. */
   readonly snapshot: Snapshot | undefined;
   readonly epochCache: EpochCache;
@@ -52,6 +53,7 @@ export class Transaction {
   #outcome: "update" | "keepHead" | "delete" | "abandon" = "update";
 
   constructor(session: Committer, cache: ThreadCache, base: StoredHead | null) {
+    this.records = session.records;
     this.head = base ? copyHead(base) : newHead();
     this.head.commits++;
     this.snapshot = base ? new Snapshot(session.records, cache, base, true) : undefined;
@@ -86,7 +88,7 @@ export class Transaction {
 
   /** Whether its records, which must be committed together, are more than one commit takes. */
   get overflows(): boolean {
-    return batchesOf(this.#puts, this.#session.records.backend.limits, HEAD_ROOM).length > 1;
+    return batchesOf(this.#puts, this.records.backend.limits, HEAD_ROOM).length > 1;
   }
 
   /** Ends the transaction with nothing written. */
@@ -158,7 +160,7 @@ export class Transaction {
   /** Throws `StaleError` if the stored head has changed. */
   async commit(): Promise<void> {
     if (this.#outcome === "keepHead") return this.#commitRows();
-    const batches = batchesOf(this.#blobRows, this.#session.records.backend.limits, [...HEAD_ROOM, ...this.#puts]);
+    const batches = batchesOf(this.#blobRows, this.records.backend.limits, [...HEAD_ROOM, ...this.#puts]);
     const fits = batches.length <= 1;
     const from = fits ? this.#base : await this.#writeAhead(batches);
     const { local, undoes, isNews } = this;
@@ -175,7 +177,7 @@ export class Transaction {
   }
 
   async #commitRows(): Promise<void> {
-    const { records } = this.#session;
+    const { records } = this;
     const expect = [{ key: headKey(this.threadId), value: this.#base?.bytes }];
     const puts = await records.seal(this.#puts);
     if (!(await records.commitInFormat({ expect, deleteRanges: this.#deleteRanges, deletes: this.#deletes, puts })))
@@ -187,7 +189,7 @@ export class Transaction {
    * writers can go on without starving this one: if it must plan again, it finds its blobs already stored.
    */
   async #writeAhead(batches: readonly Row[][]): Promise<StoredHead> {
-    const { records } = this.#session;
+    const { records } = this;
     const { incarnation, blobs } = this.head;
     // This also records the largest value, since later values may refer to these blobs even if the last commit fails.
     const reservation = { ...(this.#base ?? newHead(incarnation)), blobs: { ...blobs } };
@@ -219,7 +221,7 @@ export class Transaction {
 
   #split(key: string, wire: Wire, position: () => number): Row[] {
     return splitRecord(key, encodeCbor(wire), {
-      limits: this.#session.records.backend.limits,
+      limits: this.records.backend.limits,
       keys: this.keys,
       position,
     });
