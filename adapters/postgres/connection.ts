@@ -46,7 +46,8 @@ interface ClientState {
 
 function requireReady(client: ClientState): void {
   // pg would queue the query for ever, and has no public way to tell.
-  if (client._connected === false && (client._connecting === false || client._connectionError)) {
+  const { _connected: isConnected, _connecting: isConnecting, _connectionError: hasFailed } = client;
+  if (isConnected === false && (isConnecting === false || hasFailed)) {
     throw new CheckpointError("unavailable", "The saver's Client is not connected. Await client.connect() first.");
   }
   const status = client.getTransactionStatus?.();

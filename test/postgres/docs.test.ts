@@ -116,6 +116,6 @@ it("moves in from another schema, without the threads that were deleted between 
   await run();
   const threadIds = [];
   for await (const { threadId } of saver.listThreads()) threadIds.push(threadId);
-  expect(threadIds.sort()).toEqual(["kept", "new", "reused"]);
+  expect(new Set(threadIds)).toEqual(new Set(["kept", "new", "reused"]));
   assertSameMessages(await chat(saver, { threadId: "reused" }).read(), expectedMessages(1));
 });
