@@ -1,4 +1,5 @@
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -22,15 +23,33 @@ async function example(page, name, options) {
   return bundle(join(FOLDER, name), name, options);
 }
 
-async function script(page, name, address) {
+async function script(page, name, address, variables = {}) {
   const program = await example(page, name, { packages: "external" });
-  const env = { ...process.env, DATABASE_URL: urlOf(address), NO_COLOR: "1" };
+  const env = { ...process.env, DATABASE_URL: urlOf(address), NO_COLOR: "1", ...variables };
   return async () => (await promisify(execFile)(process.execPath, [program], { env })).stdout.trim();
 }
 
 it("has a script whose chat goes on each time it runs", async () => {
   const run = await script("docs/adapters.md", "postgres-script.js", await newDatabase());
   expect([await run(), await run()]).toEqual(["Message 2", "Message 4"]);
+});
+
+it("has a server that reports its runs before it shuts down", async () => {
+  const program = await example("docs/production.md", "postgres-server.js", { packages: "external" });
+  const env = { ...process.env, DATABASE_URL: urlOf(await newDatabase()), PORT: "0", NO_COLOR: "1" };
+  const child = spawn(process.execPath, [program], { env, stdio: ["ignore", "pipe", "inherit"] });
+  onTestFinished(() => child.kill("SIGKILL"));
+  const port = Number(await once(child.stdout, "data"));
+  let output = "";
+  child.stdout.on("data", (text) => (output += text));
+  const response = await fetch(`http://127.0.0.1:${port}/threads/chat/runs`, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify({ assistant_id: "agent", input: { messages: "Hello" }, if_not_exists: "create" }),
+  });
+  expect(response.status).toBe(200);
+  child.kill("SIGTERM");
+  expect([await once(child, "close"), output]).toEqual([[0, null], "chat success\n"]);
 });
 
 it("has a Worker that keeps a chat through Hyperdrive", async () => {
@@ -78,4 +97,25 @@ it("has a script that moves in from LangGraph's PostgresSaver, and can run again
   assertSameMessages(await chat(old).read(), expectedMessages(10));
   const { messages } = await asking.compile({ checkpointer: saver }).invoke(new Command({ resume: "Ada" }), config);
   expect(messages.map(({ text }) => text)).toEqual(["Hello", "Ada"]);
+});
+
+it("moves in from another schema, without the threads that were deleted between its runs", async () => {
+  const [address, schema] = [await newDatabase(), "agents"];
+  const pool = testPool(address);
+  const [old, saver] = [new OldSaver(pool, undefined, { schema }), new PostgresSaver(pool, { schema })];
+  await old.setup();
+  for (const threadId of ["kept", "erased", "reused"]) await chat(old, { threadId }).play(2);
+  const run = await script("docs/switching.md", "move-in-postgres.js", address, { DATABASE_SCHEMA: schema });
+  await run();
+  for (const threadId of ["erased", "reused"]) await old.deleteThread(threadId);
+  await chat(old, { threadId: "reused" }).play(1);
+  await chat(saver, { threadId: "new" }).play(1);
+
+  await expect(run()).rejects.toThrow(/Thread "reused".*thread_exists/s);
+  await saver.deleteThread("reused");
+  await run();
+  const threadIds = [];
+  for await (const { threadId } of saver.listThreads()) threadIds.push(threadId);
+  expect(new Set(threadIds)).toEqual(new Set(["kept", "new", "reused"]));
+  assertSameMessages(await chat(saver, { threadId: "reused" }).read(), expectedMessages(1));
 });
