@@ -133,6 +133,8 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
     async recover(threadId) {
       if (threadId === "") return startThreadless(server, now());
       await engine.recover(threadId);
+      // A new server's own sweep may have taken the thread first.
+      await scheduler.adopted(threadId);
       await reports.deliver(threadId, true);
     },
     sendEvent: async (threadId, name, payload) => engine.sendEvent(requireId(threadId, "threadId"), name, payload),

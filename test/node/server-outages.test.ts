@@ -165,6 +165,18 @@ describe("when a server is killed", { timeout: 600 * MINUTE }, () => {
     expect(ended).toEqual(["success", "success"]);
   });
 
+  it("recover waits for a run that the server has just found by itself", async () => {
+    const { start, strand, ended } = database();
+    await strand();
+    await wait(LEASE_MS);
+    const { server, hold } = start();
+    const { reached, open } = hold("said:");
+    await reached;
+    setTimeout(open, 1000);
+    await server.recover("t");
+    expect(ended).toEqual(["success"]);
+  });
+
   it("a tick finds its run in a scope", async () => {
     const { start, strand, ended } = database();
     await strand("ann");

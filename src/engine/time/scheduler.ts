@@ -76,6 +76,12 @@ export class Scheduler {
     await Promise.all(started.values());
   }
 
+  /** Resolves when the work has ended that a sweep has begun on this thread, if any. */
+  async adopted(threadId: string): Promise<void> {
+    const [key] = this.#adoption(threadId);
+    await this.#working.get(key);
+  }
+
   async *#tasks(time: number, tickScope: (scope: string) => Promise<void>): AsyncGenerator<Task> {
     const { records } = this.#threads.internals.session;
     const inScopes = records.backend.scope === undefined;
