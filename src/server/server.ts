@@ -133,7 +133,7 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
     async recover(threadId) {
       if (threadId === "") return startThreadless(server, now());
       await engine.recover(threadId);
-      // A new server's own sweep may have taken the thread first.
+      // The server's own sweep may have taken the thread first.
       await scheduler.adopted(threadId);
       await reports.deliver(threadId, true);
     },

@@ -39,7 +39,7 @@ export class Scheduler {
   #isWatching = false;
   #isLooking = false;
   #isOutdated = false;
-  #sweptAt = -Infinity;
+  #sweptAt = 0;
   #sweepMs = POLL_MS;
 
   constructor(threads: ThreadStore) {
@@ -109,11 +109,15 @@ export class Scheduler {
     let sweepMs = POLL_MS;
     for await (const [threadId] of activeThreads(threads.internals.session.records, false)) {
       if (localHolds(threads).has(threadId)) continue;
-      // After a deploy, the lease of a run that was cut off has yet to expire.
-      sweepMs = Math.min(POLL_MS, this.#worker.leaseMs);
+      sweepMs = this.#worker.leaseMs;
       await this.#start(...this.#adoption(threadId));
     }
-    [this.#sweptAt, this.#sweepMs] = [time, sweepMs];
+    this.#sweepAfter(time, sweepMs);
+  }
+
+  #sweepAfter(time: number, ms: number): void {
+    this.#sweptAt = time;
+    this.#sweepMs = Math.min(ms, POLL_MS);
   }
 
   get #untilSweepMs(): number {
@@ -130,6 +134,8 @@ export class Scheduler {
     // A saver for one user of a database is often made for one request, which must not leave a poll behind.
     if (!notices && scope !== undefined && allowanceOf(threads).requests < 2) return;
     this.#isWatching = true;
+    // The runs that a deploy has cut off keep their leases for that long, and their clients may come back to cancel them.
+    this.#sweepAfter(now(), this.#worker.leaseMs);
     this.#lookSoon(true);
   }
 
