@@ -8,9 +8,9 @@ import { countOption } from "../options.js";
 import { labelOf, type Store } from "../stores.js";
 import { table } from "../terminal.js";
 
-export function threadJson({ revision: _, createdAt, updatedAt, ...row }: ThreadRow): object {
+export function threadJson({ createdAt, updatedAt, ...row }: ThreadRow): object {
   const dateOf = (time: number | undefined): Date | undefined => (time === undefined ? undefined : new Date(time));
-  return { ...row, createdAt: dateOf(createdAt), updatedAt: dateOf(updatedAt) };
+  return { ...row, revision: undefined, createdAt: dateOf(createdAt), updatedAt: dateOf(updatedAt) };
 }
 
 function tableOf(rows: readonly ThreadRow[]): string[] {
