@@ -29,7 +29,7 @@ export function Time({ at }: { at: number }): JSX.Element {
 export function Problem({ text }: { text: string | undefined }): JSX.Element | null {
   if (!text) return null;
   return (
-    <p class="problem" role="alert">
+    <p class="problem" aria-live="polite">
       {text}
     </p>
   );

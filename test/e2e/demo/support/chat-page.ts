@@ -119,6 +119,8 @@ export class ChatPage {
     await this.button("Storage").click();
     const bars = this.timeline.getByRole("list", { name: "Total" }).locator("data");
     await expect(bars).toHaveCount(2);
-    return bars.evaluateAll((all) => all.map((data) => Number(data.getAttribute("value"))));
+    const bytes = await bars.evaluateAll((all) => all.map((data) => Number(data.getAttribute("value"))));
+    await this.button("Checkpoints").click();
+    return bytes;
   }
 }
