@@ -17,7 +17,7 @@ export async function moveVisitorTable(db: D1Database, visitor: string): Promise
 
   // Any call of a saver creates the shared table.
   await new D1Saver(db, { scope: visitor }).getThread("any");
-  // A scope changes only the keys, as docs/format.md describes. Unlike `migrate`, one batch is atomic, and also brings
+  // A scope changes only the keys, as docs/internals/format.md describes. Unlike `migrate`, one batch is atomic, and also brings
   // the memories and the unfinished runs.
   const copy = `INSERT INTO langgraph_checkpoint_rows (key, value)
     SELECT upper(substr(key, 1, 1)) || ' ' || ? || substr(key, 2), value FROM ${table}`;

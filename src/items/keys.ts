@@ -6,7 +6,7 @@ import { PREFIX } from "../storage/keyspace.js";
 import type { StagingArea } from "../storage/staging.js";
 
 // A "space" is the encoded labels of a namespace. A "path" names an item: its space, an empty part, and its key.
-// No label is empty, so that part tells the two apart. docs/store.md describes the records.
+// No label is empty, so that part tells the two apart. docs/internals/format.md describes the records.
 
 const STORE = PREFIX.item;
 

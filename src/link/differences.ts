@@ -1,4 +1,4 @@
-// The format in which a response leaves out what its client has. docs/architecture.md describes it.
+// The format in which a response leaves out what its client has. docs/internals/architecture.md describes it.
 //
 // A chain is a list of texts, such as the items of a JSON array. Each of its beginnings is named by a hash. The marks
 // are control characters, which neither JSON nor an event stream has, so a text without marks stands for itself.

@@ -21,7 +21,7 @@ import { parsePortable, type PortableRun, portableToWire } from "../runs/index.j
 import type { RunSide } from "./run-state.js";
 import { asThreadId, parseSubject, type Subject, subjectToWire } from "./subject.js";
 
-// The messages between a device and its hub. docs/sync-protocol.md describes the exchange.
+// The messages between a device and its hub. docs/internals/sync-protocol.md describes the exchange.
 
 /** Far below what a reply may hold, so that the hub's own turns can go on from any push. */
 const MAX_PUSHED_COUNTER = 2 ** 40;

@@ -9,7 +9,9 @@ export const FOLDER = join(ROOT, "node_modules/.cache/examples");
 export const PAGES = [
   "README.md",
   "CHANGELOG.md",
-  ...(await readdir(join(ROOT, "docs"))).flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : [])),
+  ...(await readdir(join(ROOT, "docs"), { recursive: true })).flatMap((name) =>
+    name.endsWith(".md") ? `docs/${name}` : [],
+  ),
 ];
 
 /**

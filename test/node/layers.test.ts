@@ -3,7 +3,7 @@ import { dirname, join, relative, sep } from "node:path";
 import { describe, expect, it } from "vitest";
 import { ROOT } from "../../scripts/entries.js";
 
-/** A layer may import only from itself and from those before it. docs/architecture.md describes them. */
+/** A layer may import only from itself and from those before it. docs/internals/architecture.md describes them. */
 const LAYERS = [
   "base",
   "link",

@@ -86,7 +86,7 @@ describe("the tarball", () => {
     const links = (await shipped(/^(README|CHANGELOG|docs\/.*)\.md$/)).flatMap(({ file, text }) =>
       [...text.matchAll(/\]\((?!https?:)([^)#]+)/g)].map(([, path]) => ({ file, target: join(dirname(file), path) })),
     );
-    expect(links).toContainEqual({ file: "README.md", target: "docs/adapters.md" });
+    expect(links).toContainEqual({ file: "README.md", target: "docs/savers.md" });
     const needed = links.filter(
       ({ file, target }) => file === "README.md" || !/^(test|demo|bench|scripts)\b/.test(target),
     );

@@ -128,7 +128,7 @@ describe("the table", () => {
 
   it("is the one in the docs", async () => {
     const statement = /```sql\n(CREATE TABLE IF NOT EXISTS "public".*?)```/s.exec(
-      await readFile("docs/adapters.md", "utf8"),
+      await readFile("docs/savers.md", "utf8"),
     )[1];
     expect(statement.replace(/\s/g, "")).toBe(createTable(tableOf()).replace(/\s/g, ""));
   });

@@ -30,7 +30,7 @@ async function script(page, name, address, variables = {}) {
 }
 
 it("has a script whose chat goes on each time it runs", async () => {
-  const run = await script("docs/adapters.md", "postgres-script.js", await newDatabase());
+  const run = await script("docs/savers.md", "postgres-script.js", await newDatabase());
   expect([await run(), await run()]).toEqual(["Message 2", "Message 4"]);
 });
 
@@ -56,7 +56,7 @@ it("has a Worker that keeps a chat through Hyperdrive", async () => {
   const address = await newDatabase();
   const options = { conditions: ["workerd", "worker"], external: ["cloudflare:*"] };
   const worker = new Miniflare({
-    modules: [{ type: "ESModule", path: await example("docs/adapters.md", "hyperdrive-worker.js", options) }],
+    modules: [{ type: "ESModule", path: await example("docs/savers.md", "hyperdrive-worker.js", options) }],
     compatibilityDate: "2026-04-01",
     compatibilityFlags: ["nodejs_compat"],
     hyperdrives: { HYPERDRIVE: urlOf(address) },
@@ -86,7 +86,7 @@ it("has a script that moves in from LangGraph's PostgresSaver, and can run again
   const config = { configurable: { thread_id: "asking" } };
   await asking.compile({ checkpointer: old }).invoke({ messages: "Hello" }, config);
 
-  const run = await script("docs/switching.md", "move-in-postgres.js", address);
+  const run = await script("docs/savers.md", "move-in-postgres.js", address);
   expect(await run()).toBe("{ threads: 3, checkpoints: 59 }");
   await chat(old, { threadId: "other" }).turn(2);
   expect(await run()).toBe("{ threads: 3, checkpoints: 64 }");
@@ -105,7 +105,7 @@ it("moves in from another schema, without the threads that were deleted between 
   const [old, saver] = [new OldSaver(pool, undefined, { schema }), new PostgresSaver(pool, { schema })];
   await old.setup();
   for (const threadId of ["kept", "erased", "reused"]) await chat(old, { threadId }).play(2);
-  const run = await script("docs/switching.md", "move-in-postgres.js", address, { DATABASE_SCHEMA: schema });
+  const run = await script("docs/savers.md", "move-in-postgres.js", address, { DATABASE_SCHEMA: schema });
   await run();
   for (const threadId of ["erased", "reused"]) await old.deleteThread(threadId);
   await chat(old, { threadId: "reused" }).play(1);

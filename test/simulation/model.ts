@@ -1,4 +1,4 @@
-// The reference: a thread as plain lists, with whole values as text. It follows docs/guarantees.md, and shares no code
+// The reference: a thread as plain lists, with whole values as text. It follows docs/reference.md, and shares no code
 // with the engine.
 
 /** A value as text, so that the model holds no object that a saver has seen. */

@@ -66,7 +66,7 @@ class World {
   }
 }
 
-/** The key of a checkpoint's record, as in docs/format.md. */
+/** The key of a checkpoint's record, as in docs/internals/format.md. */
 const CHECKPOINT_KEY = /^t \S+ s /;
 
 /** Logs what each step of an actor's prune leaves, so that the model knows what every other commit met. */

@@ -18,7 +18,7 @@ async function example(name, cwd) {
   const outfile = join(folder, "bundle.js");
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, "graph.ts"), await fileIn("README.md", "graph.ts"));
-  writeFileSync(join(folder, name), await fileIn("docs/adapters.md", name));
+  writeFileSync(join(folder, name), await fileIn("docs/savers.md", name));
   const alias = Object.fromEntries(entries.map(({ specifier, source }) => [specifier, source]));
   const options = { bundle: true, format: "esm", platform: "node", packages: "external" } as const;
   await build({ ...options, entryPoints: [join(folder, name)], outfile, alias });

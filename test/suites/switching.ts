@@ -34,7 +34,7 @@ async function roundTrip(saver, value) {
 const SAME = Symbol("the value that was put");
 const REFUSED = "unsupported_value";
 
-/** Each value, with what MemorySaver and these savers give back. docs/switching.md has the same table. */
+/** Each value, with what MemorySaver and these savers give back. docs/savers.md has the same table. */
 const VALUES = [
   ["a Date", new Date(0), "1970-01-01T00:00:00.000Z", SAME],
   ["a URL", new URL("https://example.com/"), "https://example.com/", SAME],

@@ -6,7 +6,7 @@ import { sealRows } from "../../src/storage/envelope.js";
 import { FORMAT_KEY, FORMAT_VERSION } from "../../src/storage/format.js";
 import { allRows, commit, get } from "./backends.js";
 
-/** Goes by the byte that docs/format.md calls the encoding. */
+/** Goes by the byte that docs/internals/format.md calls the encoding. */
 export const isCompressed = ({ value }) => value[4] > 2;
 
 /** A row as someone with access to the store could make it, with a checksum that holds. */

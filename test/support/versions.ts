@@ -1,4 +1,4 @@
-// `npm run test:oldest` runs the Node tests on the oldest LangChain packages. docs/versions.md lists what differs there.
+// `npm run test:oldest` runs the Node tests on the oldest LangChain packages. docs/savers.md lists what differs there.
 import * as langgraph from "@langchain/langgraph/web";
 import { expect, inject } from "vitest";
 

@@ -7,7 +7,7 @@ import type { RecordStore } from "../../storage/record-store.js";
 import { plainRow } from "../../storage/rows.js";
 import { pathOfKey, type ThreadKeys } from "./keys.js";
 
-// The rows that a store keeps for sync, once it has synced. docs/sync-protocol.md describes them.
+// The rows that a store keeps for sync, once it has synced. docs/internals/sync-protocol.md describes them.
 
 export const STAMP_LENGTH: number = 12;
 /** The stamps of one entry, which fit the smallest row that a backend may have. */

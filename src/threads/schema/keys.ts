@@ -3,7 +3,7 @@ import { decodeKey, encodeKey, ordinal, parseOrdinal, prefixRange } from "../../
 import { PREFIX } from "../../storage/keyspace.js";
 import type { Rank } from "./order.js";
 
-// The keys of threads. docs/format.md describes the records.
+// The keys of threads. docs/internals/format.md describes the records.
 
 export const HEADS: KeyRange = prefixRange(encodeKey(PREFIX.head));
 export const METADATA: KeyRange = prefixRange(encodeKey(PREFIX.metadata));
@@ -121,7 +121,7 @@ export class ThreadKeys {
     return this.attachment("n", ...place);
   }
 
-  /** A row that only sync writes. docs/sync-protocol.md lists them. */
+  /** A row that only sync writes. docs/internals/sync-protocol.md lists them. */
   sync(name: "m" | "u" | "v"): string {
     return `${this.#prefix}${name} `;
   }

@@ -20,7 +20,7 @@ const MAX_WAIT_MS = 10_000;
 
 /**
  * Keeps one change to a thread from being starved by a faster writer, through the thread's priority row
- * (see docs/format.md). It decides only who goes first. The head's compare-and-swap keeps the thread correct.
+ * (see docs/internals/format.md). It decides only who goes first. The head's compare-and-swap keeps the thread correct.
  */
 export class Priority {
   readonly #records: RecordStore;
