@@ -99,6 +99,8 @@ const NOT_CHECKED = [
   // Only workerd can load these. They are checked as `AgentServer.fetch` and `DurableObjectSaver.constructor`.
   "forward",
   "AgentObjectOptions.saver",
+  // It passes the hook's own options on to the hook.
+  "keepLive",
   // They are those of `Error`.
   "CheckpointError.constructor",
   // It takes a whole thread, as the page before gave it.

@@ -2,9 +2,12 @@ import { Client } from "@langchain/langgraph-sdk";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { agentServer } from "langgraph-checkpoint-edge/server";
+import { schedulerOf } from "../../../src/engine/time/scheduler.js";
+import { coreOf } from "../../../src/langgraph/core.js";
 import { wrapBackend } from "../../support/backends.js";
 import { THREAD } from "../../support/runs.js";
 import { chatAgent } from "./agent.js";
+import { caller } from "./world.js";
 
 const never = () => new Promise(() => {});
 
@@ -40,6 +43,7 @@ export class Tab {
     const agent = chatAgent(world, this, this.saver);
     const options = { retry: { initialDelayMs: 20 }, leaseMs: 2000 };
     this.thread = durableThread(agent, THREAD, { ...options, onUnfinished: "supersede", onBusy });
+    this.#trackSweeps();
     this.server = agentServer({ agent }, { ...options, onError, waitUntil: (work) => this.waitUntil(work) });
   }
 
@@ -55,6 +59,18 @@ export class Tab {
   waitUntil(work) {
     this.background++;
     void work.finally(() => this.background--);
+  }
+
+  /** A server takes over a dead tab's runs by itself. To the model, that is a recovery which nobody waits for. */
+  #trackSweeps() {
+    const scheduler = schedulerOf(coreOf(this.saver, "").threads);
+    const serve = scheduler.serve.bind(scheduler);
+    const tracked = (adopt) => (threadId) => {
+      const work = caller.run({ number: this.#world.calls.length, label: "a sweep" }, adopt, threadId);
+      this.waitUntil(work.catch(() => {}));
+      return work;
+    };
+    scheduler.serve = (worker) => serve({ ...worker, adopt: tracked(worker.adopt) });
   }
 
   client() {
