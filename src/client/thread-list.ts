@@ -20,7 +20,7 @@ export function subscribeThreads(connection: Connection, listener: () => void): 
   const tell = (): void => queueMicrotask(() => left.signal.aborted || listener());
   async function listen(): Promise<void> {
     // A refusal counts as one change, so that the listener meets it when it reads the list.
-    for await (const item of lastingStream({ open, isEndless: true }, left.signal))
+    for await (const item of lastingStream({ open, isEndless: true, mayBeSilent: true }, left.signal))
       if (typeof item === "string" || !isEventStream(item)) tell();
   }
   listen().catch(tell);

@@ -17,6 +17,8 @@ export interface Source {
   readonly open: (lastId: string | undefined, signal: AbortSignal) => Promise<Response>;
   /** Whether even a clean end is an outage. */
   readonly isEndless: boolean;
+  /** Set for a stream whose heartbeats a connection has already taken out, so that its silence means nothing. */
+  readonly mayBeSilent?: boolean;
   onOutage?(): void;
 }
 
@@ -36,11 +38,11 @@ class Attempt {
   readonly #timer: ReturnType<typeof setInterval>;
   #heardAt = 0;
 
-  constructor(outer: AbortSignal) {
+  constructor(outer: AbortSignal, maxSilentBeats: number) {
     outer.throwIfAborted();
     this.#outer = outer;
     outer.addEventListener("abort", this.close);
-    this.#timer = setInterval(() => ++this.beats - this.#heardAt > MAX_SILENT_BEATS && this.close(), HEARTBEAT_MS);
+    this.#timer = setInterval(() => ++this.beats - this.#heardAt > maxSilentBeats && this.close(), HEARTBEAT_MS);
   }
 
   get signal(): AbortSignal {
@@ -77,7 +79,7 @@ async function* wholeFrames(response: Response, attempt: Attempt): AsyncGenerato
 export async function* lastingStream(source: Source, signal: AbortSignal): AsyncGenerator<Response | string> {
   let lastId: string | undefined;
   for (let failures = 0; ; ) {
-    const attempt = new Attempt(signal);
+    const attempt = new Attempt(signal, source.mayBeSilent ? Infinity : MAX_SILENT_BEATS);
     const openedAt = Date.now();
     try {
       const response = await source.open(lastId, attempt.signal);

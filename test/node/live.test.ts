@@ -4,7 +4,7 @@ import { AIMessage } from "@langchain/core/messages";
 import { Client } from "@langchain/langgraph-sdk";
 import { StreamController } from "@langchain/langgraph-sdk/stream";
 import { interrupt, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
-import { keepLive, subscribeThreads } from "langgraph-checkpoint-edge/client";
+import { connect, keepLive, subscribeThreads } from "langgraph-checkpoint-edge/client";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { agentServer } from "langgraph-checkpoint-edge/server";
 import { StreamController as PinnedController } from "langgraph-sdk-1.11/stream";
@@ -148,6 +148,17 @@ describe("subscribeThreads", () => {
     await client.threads.create();
     await sleep(100);
     expect(listener).not.toHaveBeenCalled();
+  });
+
+  it("keeps its one stream while nothing changes, though connect hides the heartbeats", async () => {
+    vi.useFakeTimers();
+    onTestFinished(() => void vi.useRealTimers());
+    const { connection } = setUp();
+    const [fetch, listener] = [vi.fn(connection.fetch), vi.fn()];
+    const unsubscribe = subscribeThreads(connect(connection.apiUrl, { fetch }), listener);
+    await vi.advanceTimersByTimeAsync(120_000);
+    unsubscribe();
+    expect([fetch.mock.calls.length, listener.mock.calls.length]).toEqual([1, 1]);
   });
 
   it("tells once of a refusal, and of nothing after that", async () => {
