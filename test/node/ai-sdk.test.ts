@@ -8,6 +8,7 @@ import { describe, expect, it } from "vitest";
 import { chatServer, eventually, VERSIONS } from "../support/ai-sdk.js";
 import { linesOf, toldAgent } from "../support/chat-agent.js";
 import { clientOf, remote } from "../support/server.js";
+import { OLDEST } from "../support/versions.js";
 
 const HI = ["user: Hi", "assistant: You said Hi"];
 const LOOKED = ["user: look:1", "assistant: look output-available | Results success"];
@@ -33,7 +34,8 @@ function failsOnce(point, error) {
 
 describe.each(VERSIONS)("chatTransport on ai %i", (_, ai) => {
   describe("streams", () => {
-    it.each([true, false])("text, arguments, results and errors, with attach: %s", async (attach) => {
+    // The oldest LangChain does not mark the result of a tool that has failed.
+    it.skipIf(OLDEST).each([true, false])("text, arguments, results and errors, with attach: %s", async (attach) => {
       const { open, hold, isAsLoaded } = chatServer(ai);
       const [called, data, finished] = [[], [], []];
       const tab = await open({
