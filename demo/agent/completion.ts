@@ -1,7 +1,6 @@
 import type { OpenAIClient } from "@langchain/openai";
 import { newThreadId } from "langgraph-checkpoint-edge";
-import { type Cut, CUTS } from "../chat/api.js";
-import { ReplyError } from "./endpoint-errors.js";
+import { type Cut, CUTS, ReplyError } from "./replies.js";
 
 type Chunk = OpenAIClient.ChatCompletionChunk;
 type Delta = OpenAIClient.ChatCompletionChunk.Choice.Delta;

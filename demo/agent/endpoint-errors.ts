@@ -1,5 +1,4 @@
-/** A reply that cannot be used, in words for the visitor. It is not retried. */
-export class ReplyError extends Error {}
+import { ReplyError } from "./replies.js";
 
 const MAX_QUOTE = 300;
 /** A shorter key, such as "x", also occurs inside ordinary words. */
@@ -40,5 +39,5 @@ export function explain(cause: unknown, apiKey: string): Error {
     const cors = "location" in globalThis ? ", and that the endpoint allows this page's origin through CORS" : "";
     sentences = [`The connection to the endpoint failed. Check the base URL and the network${cors}.`];
   }
-  return new Error(sentences.filter(Boolean).join(" "), { cause });
+  return new ReplyError(sentences.filter(Boolean).join(" "), { cause });
 }

@@ -3,10 +3,10 @@ import type { BaseMessage } from "@langchain/core/messages";
 import type { ChatResult } from "@langchain/core/outputs";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { ChatOpenAICompletions, type OpenAIClient } from "@langchain/openai";
-import { TIMEOUT_SECONDS } from "../chat/api.js";
 import { Completion } from "./completion.js";
 import { explain } from "./endpoint-errors.js";
 import type { Endpoint } from "./model.js";
+import { TIMEOUT_SECONDS } from "./replies.js";
 import { tools } from "./tools.js";
 import { planTrip } from "./trip.js";
 import { wholeReply } from "./whole-reply.js";
@@ -21,7 +21,7 @@ class Client extends ChatOpenAICompletions {
       // The client insists on a key, which a local server may not have.
       apiKey: apiKey || "none",
       configuration: { baseURL: baseUrl.replace(/\/chat\/completions\/?$/, "") },
-      // durableThread does the retrying.
+      // The server does the retrying.
       maxRetries: 0,
     });
     this.#completion = completion;

@@ -9,23 +9,39 @@ import {
   StateGraph,
 } from "@langchain/langgraph/web";
 import { type EdgeSaver, EdgeStore } from "langgraph-checkpoint-edge";
-import type { Model } from "./model.js";
+import { askModel, type Endpoint } from "./model.js";
 import { tools } from "./tools.js";
 import { planDay, planTrip } from "./trip.js";
 
 const INSTRUCTIONS = "You are a concise assistant. Use your tools where they help. You may answer in Markdown.";
 const TURNS_IN_PROMPT = 20;
-/** The slow task takes a step for each of up to 30 days. */
-const MAX_STEPS = 100;
+/** A model that calls tools for ever is stopped after this many calls in one turn. */
+const MAX_CALLS = 20;
+/** Each call may be a slow task, which takes a step for each of up to 30 days. */
+const MAX_STEPS = 1000;
+
+/** The slow task, while it is under way. */
+export interface Task {
+  readonly title: string;
+  readonly total: number;
+  readonly done: string[];
+}
+
+/** The last step that a crash cut off, and the message that it followed. */
+export interface Recovery {
+  readonly wasReply: boolean;
+  readonly afterId: string | undefined;
+}
 
 const ChatState = Annotation.Root({
   ...MessagesAnnotation.spec,
-  /** The slow task, while it is under way. */
-  task: Annotation<{ title: string; total: number; done: string[] } | null>,
+  task: Annotation<Task | null>,
+  recovery: Annotation<Recovery>,
 });
 
-type State = typeof ChatState.State;
+export type State = typeof ChatState.State;
 type Update = typeof ChatState.Update;
+type Step = (state: State, config: LangGraphRunnableConfig) => Promise<Update>;
 
 /** The calls of the message at `index` that no result follows. */
 function openCalls(messages: readonly BaseMessage[], index: number): ToolCall[] {
@@ -87,17 +103,40 @@ function route(state: State): "model" | "tool" | "trip" | typeof END {
   return !last || last.type === "ai" ? END : "model";
 }
 
-/** The one graph of the demo. Only the saver differs between the browser, the Durable Object and D1. */
-export function createGraph(saver: EdgeSaver, model: Model) {
-  const reply = async (state: State, config: LangGraphRunnableConfig): Promise<Update> => ({
-    messages: [await model(promptOf(state), config)],
+function isGoingInCircles({ messages }: State): boolean {
+  const turn = messages.slice(messages.findLastIndex(({ type }) => type === "human"));
+  return turn.filter(({ type }) => type === "tool").length >= MAX_CALLS;
+}
+
+/** Notes in the state when a step is the one that a crash has cut off, so that the page can say so. */
+function noted(step: Step): Step {
+  return async (state, config) => {
+    const { configurable, executionInfo, metadata } = config;
+    const update = await step(state, config);
+    if (configurable?.recovered_from !== executionInfo?.checkpointId) return update;
+    return {
+      ...update,
+      recovery: { wasReply: metadata?.langgraph_node === "model", afterId: state.messages.at(-1)?.id },
+    };
+  };
+}
+
+/**
+ * The one graph of the demo. Only the saver differs between the browser, the Durable Object and D1. With no endpoint, the
+ * model is scripted.
+ */
+export function createGraph(saver: EdgeSaver, endpoint: () => Endpoint | undefined) {
+  const reply: Step = async (state, config) => ({
+    messages: isGoingInCircles(state)
+      ? new AIMessage(`I have made ${MAX_CALLS} tool calls without reaching an answer, so I am stopping here.`)
+      : await askModel(endpoint(), promptOf(state), config),
     // A slow task that was superseded must not go on in the next one.
     ...(state.task && { task: null }),
   });
   return new StateGraph(ChatState)
-    .addNode("model", reply)
-    .addNode("tool", callTool)
-    .addNode("trip", workOnTrip)
+    .addNode("model", noted(reply))
+    .addNode("tool", noted(callTool))
+    .addNode("trip", noted(workOnTrip))
     .addConditionalEdges(START, route)
     .addConditionalEdges("model", route)
     .addConditionalEdges("tool", route)
@@ -105,5 +144,3 @@ export function createGraph(saver: EdgeSaver, model: Model) {
     .compile({ checkpointer: saver, store: new EdgeStore(saver) })
     .withConfig({ recursionLimit: MAX_STEPS });
 }
-
-export type ChatGraph = ReturnType<typeof createGraph>;

@@ -11,8 +11,6 @@ export interface Endpoint {
   readonly timeoutSeconds?: number | undefined;
 }
 
-export type Model = (messages: BaseMessage[], config: RunnableConfig) => Promise<BaseMessage>;
-
 /** The key stays in this call. In the graph's state or config, it could end up in a checkpoint. */
 export async function askModel(
   endpoint: Endpoint | undefined,

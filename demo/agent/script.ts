@@ -11,6 +11,7 @@ export interface Line {
 const OPENINGS = ["Here you go.", "All done.", "That's finished.", "Done."];
 
 const NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split(" ");
+const SECONDS: Partial<Record<string, number>> = { second: 1, minute: 60, hour: 3600, day: 86_400, week: 604_800 };
 const POLITE =
   /^(?:(?:please|kindly|hey|hi|hello|thanks|thank you|ok(?:ay)?|also|and|now|(?:can|could|would|will) you)[\s,.!]+)+/i;
 const REMEMBER = "(?:remember|don['’]?t forget|keep in mind)";
@@ -37,8 +38,26 @@ function factIn(request: string): string | undefined {
   return before ?? (that || !asks.test(fact) ? fact.replace(/\?$/, "") : undefined);
 }
 
+/** A number in digits or in a word. */
+function countIn(word: string): number | undefined {
+  return /^\d+$/.test(word)
+    ? Number(word)
+    : NUMBERS.indexOf(word.toLowerCase().replace(/^an?$/, "one")) + 1 || undefined;
+}
+
+function reminderIn(request: string): Line {
+  const [delay = "", count = "", unit = ""] = /\bin (\w+) (second|minute|hour|day|week)s?\b/i.exec(request) ?? [];
+  const seconds = (countIn(count) ?? 0) * (SECONDS[unit.toLowerCase()] ?? 0);
+  if (!(seconds > 0 && seconds <= 604_800)) {
+    return { text: "Tell me how long to wait, up to a week, as in “Remind me in 10 seconds to stretch”." };
+  }
+  const text = request.replace(delay, "").replace(/^remind me[\s,]*(?:to |that |about |of )?/i, "");
+  return call("set_reminder", { text: text.trim().slice(0, 500) || "It is time.", seconds });
+}
+
 function answerTo(question: string): Line {
   const request = requestIn(question);
+  if (/^remind me\b/i.test(request)) return reminderIn(request);
   const fact = factIn(request);
   if (fact) return call("remember", { fact });
 
@@ -50,7 +69,7 @@ function answerTo(question: string): Line {
 
   if (/\bplan\b/i.test(request) && /\btrip\b/i.test(request)) {
     const [, count = "", unit] = /\b(\w+)[- ](day|week)s?\b/.exec(request.toLowerCase()) ?? [];
-    const given = /^\d+$/.test(count) ? Number(count) : NUMBERS.indexOf(count.replace(/^a$/, "one")) + 1 || undefined;
+    const given = countIn(count);
     const days = given === undefined ? 7 : given * (unit === "week" ? 7 : 1);
     const place = /\btrip to ((?:St\. )?\p{L}[\p{L} '’-]{0,40})/iu.exec(request)?.[1] ?? "Lisbon";
     const city = place.replace(/ (?:for|in|on|next|this|with)\b.*/i, "").trim();
@@ -68,7 +87,7 @@ function answerTo(question: string): Line {
 
   const quoted = question.length > 200 ? `${question.slice(0, 200)}…` : question;
   return {
-    text: `You said “${quoted}”. I am a scripted model, so I only know a few tricks: ask me to plan a trip, send an email, do a sum or remember something.`,
+    text: `You said “${quoted}”. I am a scripted model, so I only know a few tricks: ask me to plan a trip, send an email, do a sum, set a reminder or remember something.`,
   };
 }
 

@@ -1,5 +1,6 @@
 import { type StructuredToolInterface, tool } from "@langchain/core/tools";
 import type { BaseStore, LangGraphRunnableConfig } from "@langchain/langgraph/web";
+import { Client } from "@langchain/langgraph-sdk";
 import { interrupt } from "langgraph-checkpoint-edge/agent";
 import { z } from "zod";
 
@@ -58,5 +59,20 @@ const recall = tool(
   { name: "recall", description: "Lists the 50 newest saved facts about the user.", schema: z.object({}) },
 );
 
+const remind = tool(
+  async ({ text, seconds }, { context, configurable, executionInfo }: LangGraphRunnableConfig) => {
+    // The server stores the run until its time. With this id, a step that runs again after a crash sets no second one.
+    const message = { type: "ai", id: executionInfo?.taskId, content: `Reminder: ${text}` };
+    const run = { input: { messages: [message] }, afterSeconds: seconds };
+    await new Client(context?.connection).runs.create(configurable?.thread_id, "agent", run);
+    return `I will remind you in ${seconds} s.`;
+  },
+  {
+    name: "set_reminder",
+    description: "Posts a reminder in this chat after some seconds, and within a week.",
+    schema: z.object({ text: z.string().min(1).max(500), seconds: z.number().int().min(1).max(604_800) }),
+  },
+);
+
 /** The tools that take one step. */
-export const tools: readonly StructuredToolInterface[] = [calculate, sendEmail, remember, recall];
+export const tools: readonly StructuredToolInterface[] = [calculate, sendEmail, remember, recall, remind];

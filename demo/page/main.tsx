@@ -3,7 +3,6 @@ import { createRoot } from "react-dom/client";
 import { config } from "zod/v4/core";
 import { App } from "./components/app.js";
 import { ignoreRepeatedPresses, keepFocus } from "./input.js";
-import { Conversation } from "./state/conversation.js";
 import "./styles/base.css";
 import "./styles/layout.css";
 import "./styles/chat.css";
@@ -14,7 +13,6 @@ config({ jitless: true });
 
 ignoreRepeatedPresses();
 keepFocus();
-Conversation.deliverAll();
 
 createRoot(document.getElementById("root") as HTMLElement).render(
   <StrictMode>

@@ -1,26 +1,34 @@
-import { Hono } from "hono";
+import { Hono, type MiddlewareHandler } from "hono";
+import { bodyLimit } from "hono/body-limit";
 import { except } from "hono/combine";
 import { csrf } from "hono/csrf";
+import { HTTPException } from "hono/http-exception";
 import { secureHeaders } from "hono/secure-headers";
 import { forward } from "langgraph-checkpoint-edge/cloudflare";
-import { Refusal } from "../chat/refusal.js";
-import { d1Chat } from "./d1.js";
+import { LIMITS } from "../api/limits.js";
+import { respondToError } from "../api/routes.js";
+import { answerOnD1, tickD1 } from "./d1.js";
 import type { Env } from "./env.js";
-import { relay } from "./events.js";
-import { limitSize } from "./requests.js";
-import { respondToError, routes } from "./routes.js";
 import { syncRoutes, toHub } from "./sync.js";
 import { KEY_HEADER, visitorOf, welcome } from "./visitor.js";
 
 export { ChatObject } from "./durable-object.js";
 export { SyncObject } from "./sync-object.js";
 
-export default new Hono<{ Bindings: Env }>()
+function limitTo(maxSize: number): MiddlewareHandler {
+  const onError = (): never => {
+    throw new HTTPException(413, { message: `The request is larger than ${maxSize / 2 ** 20} MiB.` });
+  };
+  return bodyLimit({ maxSize, onError });
+}
+
+const app = new Hono<{ Bindings: Env }>()
   .use(secureHeaders({ contentSecurityPolicy: { defaultSrc: ["'none'"] } }))
   // Another site cannot make a browser send this header, and a client outside a browser sends no Origin.
   .use(except((c) => c.req.header(KEY_HEADER) !== undefined, csrf()))
-  // The hub has limits of its own.
-  .use(except("/api/hub/sync", limitSize))
+  // The agent's server and the hub have limits of their own.
+  .use("/api/:place/import", limitTo(LIMITS.importBytes))
+  .use("/api/sync/*", limitTo(LIMITS.jsonBytes))
   .use(async (c, next) => {
     await next();
     c.header("Cache-Control", "no-store");
@@ -31,22 +39,19 @@ export default new Hono<{ Bindings: Env }>()
   })
   .route("/api/sync", syncRoutes)
   .all("/api/hub/sync", toHub)
-  .all("/api/d1/*", async (c) => {
-    const waitUntil = (work: Promise<unknown>): void => c.executionCtx.waitUntil(work);
-    const chat = await d1Chat(c.env, await visitorOf(c), c.req.path.endsWith("/runs"), waitUntil);
-    return routes.fetch(c.req.raw, { chat }, c.executionCtx);
-  })
+  .all("/api/d1/*", async (c) => answerOnD1(c.req.raw, c.env, c.executionCtx, await visitorOf(c)))
   .all("/api/durable-object/*", async (c) => {
-    const visitor = await visitorOf(c);
-    const send = (): Promise<Response> => forward(c.env.CHATS.getByName(visitor), c.req.raw);
+    const object = c.env.CHATS.getByName(await visitorOf(c));
     try {
-      return relay(await send());
+      const response = await forward(object, c.req.raw);
+      return new Response(response.body, response);
     } catch {
-      // An object that crashes answers nothing. A read can be put to its successor.
+      // An object that crashes answers nothing.
       if (c.req.path.endsWith("/crash")) return c.body(null, 204);
-      if (c.req.method === "GET") return relay(await send());
-      throw new Refusal("unreachable", "The Durable Object did not answer. Try again.");
+      throw new HTTPException(503, { message: "The Durable Object did not answer. Try again." });
     }
   })
-  .notFound((c) => c.json({ reason: "missing", message: "There is no such route." }, 404))
+  .notFound((c) => c.json({ message: "There is no such route." }, 404))
   .onError(respondToError);
+
+export default { fetch: app.fetch, scheduled: (_, env, ctx) => tickD1(env, ctx) } satisfies ExportedHandler<Env>;

@@ -4,16 +4,12 @@ import { type Context, Hono } from "hono";
 import { getCookie } from "hono/cookie";
 import { HTTPException } from "hono/http-exception";
 import { forward } from "langgraph-checkpoint-edge/cloudflare";
-import { z } from "zod";
-import { Refusal } from "../chat/refusal.js";
 import type { Env } from "./env.js";
-import { bodyOf } from "./requests.js";
 import { hashOf, keepInCookie, newSecret } from "./secrets.js";
 import type { SyncObject } from "./sync-object.js";
 
 const COOKIE = "device";
 const LINK_SECONDS = 600;
-const JOIN = z.strictObject({ link: z.string() });
 
 type SyncContext = Context<{ Bindings: Env }>;
 
@@ -38,7 +34,7 @@ async function requireDevice(c: SyncContext): Promise<Claim> {
   const device = await deviceOf(c);
   if (device) return device;
   throw new HTTPException(401, {
-    message: "This browser has lost its cookie. Open a new link from another device.",
+    message: "This browser was removed, or has lost its cookie. Open a new link from another device.",
   });
 }
 
@@ -54,16 +50,27 @@ export const syncRoutes = new Hono<{ Bindings: Env }>()
     keepInCookie(c, COOKIE, token);
     return c.body(null, 204);
   })
+  .get("/devices", async (c) => {
+    const { hub, proof } = await requireDevice(c);
+    return c.json({ devices: await hub.devices(), ownId: proof, linkId: await hub.openLink() });
+  })
+  .delete("/devices/:id", async (c) => {
+    await (await requireDevice(c)).hub.removeDevice(c.req.param("id"));
+    return c.body(null, 204);
+  })
   .post("/link", async (c) => {
     const [{ name, hub }, secret] = [await requireDevice(c), newSecret()];
     const seconds = Number(c.env.LINK_SECONDS) || LINK_SECONDS;
-    await hub.setLink(await hashOf(secret), seconds);
-    return c.json({ link: `${name}.${secret}`, seconds });
+    const id = await hashOf(secret);
+    await hub.setLink(id, seconds);
+    return c.json({ id, link: `${name}.${secret}`, seconds });
   })
   .post("/join", async (c) => {
-    const [link, secret] = [await claimOf(c, (await bodyOf(c, JOIN)).link), newSecret()];
+    const [link, secret] = [await claimOf(c, await c.req.text()), newSecret()];
     if (!(await link?.hub.redeem(link.proof, await hashOf(secret)))) {
-      throw new Refusal("missing", "That link has been used, has expired or is incomplete. Make a new one.");
+      throw new HTTPException(404, {
+        message: "That link has been used, has expired or is incomplete. Make a new one.",
+      });
     }
     keepInCookie(c, COOKIE, `${link?.name}.${secret}`);
     return c.body(null, 204);

@@ -1,10 +1,12 @@
-import { type ReactNode, useState, useSyncExternalStore } from "react";
-import { lastAddressIn } from "../state/address.js";
-import { Conversation } from "../state/conversation.js";
-import { useEdits } from "../state/edits.js";
+import { type ReactNode, Suspense, use, useState, useSyncExternalStore } from "react";
+import { type Address, lastAddressIn, nameOf } from "../state/address.js";
+import { type Backend, backendAt } from "../state/backends.js";
 import { getScreen, navigate, subscribeToScreen } from "../state/navigation.js";
-import { useThreads } from "../state/use-threads.js";
+import type { Report } from "../state/thread-actions.js";
+import { useChat } from "../state/use-chat.js";
+import { type ThreadSummary, useThreads } from "../state/use-threads.js";
 import { ChatPane } from "./chat-pane.js";
+import { Fallback } from "./fallback.js";
 import { Header, PaneSwitch } from "./header.js";
 import { useNotices } from "./notices.js";
 import { SettingsDialog } from "./settings-dialog.js";
@@ -12,18 +14,57 @@ import { JoinDialog } from "./sync-dialogs.js";
 import { ThreadList } from "./thread-list.js";
 import { TimelinePane } from "./timeline-pane.js";
 
+interface PlaceProps {
+  address: Address;
+  report: Report;
+}
+
+interface ThreadProps extends PlaceProps {
+  backend: Backend;
+  threads: readonly ThreadSummary[];
+  wasDeleted: boolean;
+}
+
+function Thread(props: ThreadProps): ReactNode {
+  const { address, backend } = props;
+  const chat = useChat(address.threadId, backend);
+  return (
+    <>
+      <ChatPane {...props} chat={chat} />
+      <TimelinePane {...{ address, backend, chat }} />
+    </>
+  );
+}
+
+function Place({ address, report }: PlaceProps): ReactNode {
+  const backend = use(backendAt(address.place));
+  const list = useThreads(address.place, backend);
+  const threads = list.data ?? [];
+
+  // The hook keeps the messages of a thread that is deleted, so it is then made anew.
+  const name = nameOf(address);
+  const isListed = threads.some(({ id }) => id === address.threadId);
+  const [seen, setSeen] = useState({ name, isListed, deletions: 0 });
+  if (seen.name !== name) setSeen({ name, isListed, deletions: 0 });
+  else if (seen.isListed !== isListed) setSeen({ name, isListed, deletions: seen.deletions + Number(!isListed) });
+
+  return (
+    <>
+      <ThreadList {...{ address, backend, list, report }} />
+      <Fallback
+        key={`${name} ${seen.deletions}`}
+        to={<main className="chat problem">This thread cannot be shown.</main>}
+      >
+        <Thread {...{ address, backend, threads, report }} wasDeleted={seen.deletions > 0} />
+      </Fallback>
+    </>
+  );
+}
+
 export function App(): ReactNode {
   const { address, pane, link } = useSyncExternalStore(subscribeToScreen, getScreen);
-  const conversation = Conversation.at(address);
-  const state = useSyncExternalStore(conversation.subscribe, conversation.getState);
   const [inSettings, setInSettings] = useState(false);
   const [report, notices] = useNotices();
-
-  // The list of threads can have changed only if one of these has.
-  const { view, unreadable } = state;
-  const revision = [view?.checkpointId, view?.state, !unreadable, useEdits()].join();
-  const list = useThreads(address.place, revision);
-
   return (
     <div className="app" data-pane={pane}>
       <Header
@@ -32,9 +73,9 @@ export function App(): ReactNode {
         onSettings={() => setInSettings(true)}
       />
       <PaneSwitch pane={pane} onPane={(next) => navigate({ pane: next })} />
-      <ThreadList key={address.place} address={address} list={list} report={report} />
-      <ChatPane key={`chat ${conversation.name}`} {...{ conversation, state, report }} threads={list.threads} />
-      <TimelinePane key={`timeline ${conversation.name}`} {...{ conversation, state }} />
+      <Suspense key={address.place}>
+        <Place address={address} report={report} />
+      </Suspense>
       {inSettings && <SettingsDialog onClose={() => setInSettings(false)} />}
       {link !== undefined && <JoinDialog link={link} report={report} />}
       {notices}

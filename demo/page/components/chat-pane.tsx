@@ -1,17 +1,19 @@
 import { type ReactNode, useRef, useState } from "react";
-import type { ThreadSummary } from "../../chat/api.js";
-import type { Conversation, ConversationState } from "../state/conversation.js";
+import type { Address } from "../state/address.js";
+import type { Backend } from "../state/backends.js";
 import { useEdits } from "../state/edits.js";
-import { chatAt, type Place } from "../state/places.js";
-import type { Outgoing } from "../state/outbox.js";
+import { type Outgoing, outbox } from "../state/outbox.js";
+import type { Place } from "../state/places.js";
 import type { Outcome, Report } from "../state/thread-actions.js";
 import { setUnsent, unsentOf } from "../state/unsent.js";
+import type { Chat } from "../state/use-chat.js";
+import { useOutbox } from "../state/use-outbox.js";
 import { useQuery } from "../state/use-query.js";
+import type { ThreadSummary } from "../state/use-threads.js";
 import { Composer } from "./composer.js";
 import { ConflictNote } from "./conflict-note.js";
 import { Icon } from "./icon.js";
-import { Problems } from "./run-status.js";
-import { Scroller } from "./scroller.js";
+import { Problem } from "./run-status.js";
 import { Transcript } from "./transcript.js";
 import { Suggestions, Welcome } from "./welcome.js";
 
@@ -25,29 +27,33 @@ const CRASHED: Record<Place, string> = {
 const DOUBLE_TAP_MS = 500;
 
 interface Props {
-  conversation: Conversation;
-  state: ConversationState;
-  threads: readonly ThreadSummary[] | undefined;
+  address: Address;
+  backend: Backend;
+  chat: Chat;
+  threads: readonly ThreadSummary[];
+  wasDeleted: boolean;
   report: Report;
 }
 
-export function ChatPane({ conversation, state, threads, report }: Props): ReactNode {
-  const { address } = conversation;
-  const { place } = address;
-  const { view, outgoing, unreadable, deleted } = state;
+export function ChatPane({ address, backend, chat, threads, wasDeleted, report }: Props): ReactNode {
+  const mail = useOutbox(address, chat);
   const [text, setText] = useState(() => unsentOf(address));
   const pickedAt = useRef(-Infinity);
-  const model = useQuery(async () => (await chatAt(place)).model(), [useEdits(), unreadable]).data;
-  const scroller = useRef<Scroller>(null);
-  const isNew = view?.state === "empty" && outgoing.length === 0;
+  const scroller = useRef<HTMLDivElement>(null);
+  const model = useQuery<string | null>(
+    async () => (await backend.request("GET", "model")).json(),
+    [useEdits(), chat.error],
+  ).data;
+  const isNew = chat.messages.length + mail.waiting.length === 0 && !chat.isBusy && !chat.error;
 
   const type = (next: string): void => {
     setText(next);
     setUnsent(address, next);
   };
   const send = (message: string): void => {
-    conversation.send(message);
-    scroller.current?.jumpTo("end");
+    mail.send(message);
+    // The box is laid out from the bottom up, so this is its end.
+    scroller.current?.scrollTo({ top: 0 });
   };
   const pick = (prompt: string): void => {
     if (performance.now() - pickedAt.current < DOUBLE_TAP_MS) return;
@@ -57,11 +63,11 @@ export function ChatPane({ conversation, state, threads, report }: Props): React
   /** The words go back into the message box, so that none are lost. */
   const withdraw = (message: Outgoing): void => {
     type(text ? `${message.text}\n${text}` : message.text);
-    conversation.withdraw(message.messageId);
+    outbox.remove(address, message.messageId);
   };
   const crash = async (): Promise<Outcome> => {
-    await (await chatAt(place)).crash();
-    return { notice: CRASHED[place] };
+    await backend.request("POST", "crash");
+    return { notice: CRASHED[address.place] };
   };
 
   return (
@@ -71,8 +77,8 @@ export function ChatPane({ conversation, state, threads, report }: Props): React
           {model !== undefined && <span className="badge">{model ?? "Scripted model"}</span>}
           {model === null && <span className="aside">Canned replies, real agent</span>}
         </p>
-        {view?.state === "running" && (
-          <button type="button" onClick={() => report(() => conversation.stop())}>
+        {chat.isLoading && (
+          <button type="button" onClick={() => void chat.stop()}>
             <Icon name="stop" /> Stop
           </button>
         )}
@@ -80,26 +86,17 @@ export function ChatPane({ conversation, state, threads, report }: Props): React
           <Icon name="bolt" /> Crash
         </button>
       </div>
-      <ConflictNote address={address} threads={threads ?? []} />
-      <Scroller
-        ref={scroller}
-        earlier={view?.earlier ?? 0}
-        later={view?.later ?? 0}
-        onShowFrom={(index) => conversation.showFrom(index)}
-      >
-        {isNew && !unreadable ? (
-          <Welcome onPick={pick} />
-        ) : (
-          <Transcript {...{ conversation, state }} onWithdraw={withdraw} />
-        )}
-      </Scroller>
+      <ConflictNote address={address} threads={threads} />
+      <div ref={scroller} className="scroller" role="region" aria-label="Conversation" tabIndex={0}>
+        {isNew ? <Welcome onPick={pick} /> : <Transcript {...{ chat, mail, report }} onWithdraw={withdraw} />}
+      </div>
       <div className="footer">
-        {/* Here they are in view wherever the conversation is scrolled to. */}
-        <Problems conversation={conversation} state={state} />
-        {deleted && isNew && (
+        {/* Here it is in view wherever the conversation is scrolled to. */}
+        <Problem chat={chat} mail={mail} />
+        {wasDeleted && isNew && (
           <p className="note">This thread was deleted or moved elsewhere. A message starts a new one.</p>
         )}
-        {view && !isNew && <Suggestions onPick={pick} />}
+        {!isNew && <Suggestions onPick={pick} />}
         <Composer text={text} onChange={type} onSend={send} />
       </div>
     </main>

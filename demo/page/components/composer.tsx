@@ -1,5 +1,5 @@
 import { type ReactNode, useEffect, useRef } from "react";
-import { LIMITS } from "../../chat/api.js";
+import { LIMITS } from "../../api/limits.js";
 import { Icon } from "./icon.js";
 import { submit, submitOnEnter } from "./submit.js";
 
@@ -9,10 +9,26 @@ interface Props {
   onSend: (text: string) => void;
 }
 
+export function TooLong({ text }: { text: string }): ReactNode {
+  if (isWithinLimit(text)) return null;
+  return (
+    <p className="error" role="alert">
+      That is longer than {LIMITS.text.toLocaleString("en")} characters. Shorten it to send it.
+    </p>
+  );
+}
+
+function isWithinLimit(text: string): boolean {
+  return text.length <= LIMITS.text;
+}
+
+export function isSendable(text: string): boolean {
+  return text.trim() !== "" && isWithinLimit(text);
+}
+
 /** Never disabled: a message that cannot go yet waits in the outbox. */
 export function Composer({ text, onChange, onSend }: Props): ReactNode {
   const box = useRef<HTMLTextAreaElement>(null);
-  const tooLong = text.length > LIMITS.text;
 
   useEffect(() => {
     // Arrow keys walk through the modes, which must not take the focus away from their switch.
@@ -21,18 +37,14 @@ export function Composer({ text, onChange, onSend }: Props): ReactNode {
   }, []);
 
   const send = (): void => {
-    if (!text.trim() || tooLong) return;
+    if (!isSendable(text)) return;
     onSend(text.trim());
     onChange("");
   };
 
   return (
     <>
-      {tooLong && (
-        <p className="error" role="alert">
-          That is longer than {LIMITS.text.toLocaleString("en")} characters. Shorten it to send it.
-        </p>
-      )}
+      <TooLong text={text} />
       <form className="composer" onSubmit={submit(send)}>
         <textarea
           ref={box}

@@ -1,19 +1,25 @@
 import type { ReactNode } from "react";
-import type { ThreadSummary } from "../../chat/api.js";
 import type { Address } from "../state/address.js";
 import { navigate } from "../state/navigation.js";
+import { type ThreadSummary, versionsOf } from "../state/use-threads.js";
 
-/** Shown on both threads of a sync conflict, until one of them is deleted. */
+/** Shown on each version of a chat that sync has kept, until only one is left. */
 export function ConflictNote({ address, threads }: { address: Address; threads: readonly ThreadSummary[] }): ReactNode {
-  const own = threads.find(({ id }) => id === address.threadId);
-  const other = own && threads.find(({ id, conflictOf }) => id === own.conflictOf || conflictOf === own.id);
-  if (!other) return null;
+  const versions = versionsOf(address.threadId, threads);
+  if (versions.length < 2) return null;
   return (
     <div className="note conflict">
-      <p className="grow">This chat went on in two places before they could sync. Both versions are kept.</p>
-      <button type="button" onClick={() => navigate({ address: { ...address, threadId: other.id } })}>
-        Open the other
-      </button>
+      <p className="grow">This chat went on in several places before they could sync. Every version is kept.</p>
+      {versions.map(({ id }, index) => (
+        <button
+          key={id}
+          type="button"
+          disabled={id === address.threadId}
+          onClick={() => navigate({ address: { ...address, threadId: id } })}
+        >
+          Version {index + 1}
+        </button>
+      ))}
     </div>
   );
 }

@@ -1,7 +1,8 @@
-import { Component, memo, type ReactNode, useDeferredValue } from "react";
+import { memo, type ReactNode, useDeferredValue } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import remarkBreaks from "remark-breaks";
 import remarkGfm from "remark-gfm";
+import { Fallback } from "./fallback.js";
 
 /** Parsing more than this would freeze the page. */
 const MAX_PARSED = 100_000;
@@ -30,26 +31,18 @@ const COMPONENTS: Components = {
   table: ({ children }) => <table tabIndex={0}>{children}</table>,
 };
 
-/** Text that is nested thousands deep overflows the parser's stack. It is then shown as it is. */
-class OrPlain extends Component<{ text: string }, { failed?: boolean }> {
-  override state = { failed: false };
-
-  static getDerivedStateFromError(): { failed: boolean } {
-    return { failed: true };
-  }
-
-  override render(): ReactNode {
-    const { text } = this.props;
-    if (this.state.failed || text.length > MAX_PARSED || BARE_NUMBER.test(text)) return <p className="plain">{text}</p>;
-    return (
+const Parsed = memo(({ text }: { text: string }): ReactNode => {
+  const plain = <p className="plain">{text}</p>;
+  if (text.length > MAX_PARSED || BARE_NUMBER.test(text)) return plain;
+  // Text that is nested thousands deep overflows the parser's stack.
+  return (
+    <Fallback to={plain}>
       <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
         {text}
       </ReactMarkdown>
-    );
-  }
-}
-
-const Parsed = memo(OrPlain);
+    </Fallback>
+  );
+});
 
 export function Markdown({ text }: { text: string }): ReactNode {
   return (

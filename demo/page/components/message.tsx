@@ -1,13 +1,30 @@
+import type { AIMessage, BaseMessage } from "@langchain/core/messages";
 import { type ReactNode, useState } from "react";
-import { CUTS, LIMITS, type MessageView } from "../../chat/api.js";
+import { type Cut, CUTS } from "../../agent/replies.js";
+import { isSendable, TooLong } from "./composer.js";
 import { Markdown } from "./markdown.js";
 import { submit, submitOnEnter } from "./submit.js";
 
+const ROLES: Partial<Record<string, string>> = { human: "user", ai: "assistant" };
+
+/** The library's stand-in for a reply that had no words, which says so itself. */
+const NO_REPLY = "(This reply was stopped.)";
+
 interface Props {
-  message: MessageView;
+  message: BaseMessage;
   busy: boolean;
+  isStreaming: boolean;
   /** Asks this turn's question again on a new branch, in other words if they are given. */
   onRewrite: ((text?: string) => Promise<void>) | undefined;
+}
+
+export function callsOf(message: BaseMessage | undefined): NonNullable<AIMessage["tool_calls"]> {
+  return (message as AIMessage | undefined)?.tool_calls ?? [];
+}
+
+function cutOf({ response_metadata }: BaseMessage): string | undefined {
+  const { stopped, cut } = response_metadata as { stopped?: boolean; cut?: Cut };
+  return stopped ? CUTS.stopped : cut && CUTS[cut];
 }
 
 function ToolLine({ label, name, text }: { label: string; name: string; text: string }): ReactNode {
@@ -21,17 +38,19 @@ function ToolLine({ label, name, text }: { label: string; name: string; text: st
   );
 }
 
-function Editor({ text, busy, onDone }: { text: string; busy: boolean; onDone: (text?: string) => void }): ReactNode {
+function Editor(props: { text: string; busy: boolean; onDone: (text?: string) => void }): ReactNode {
+  const { busy, onDone } = props;
+  const [text, setText] = useState(props.text);
   return (
-    <form className="editor stack" onSubmit={submit((field) => busy || onDone(field("text")))}>
+    <form className="editor stack" onSubmit={submit(() => !busy && isSendable(text) && onDone(text.trim()))}>
       <textarea
-        name="text"
         aria-label="New wording"
-        defaultValue={text}
-        maxLength={LIMITS.text}
+        value={text}
         autoFocus
+        onChange={({ target }) => setText(target.value)}
         onKeyDown={(event) => (event.key === "Escape" ? onDone() : submitOnEnter(event))}
       />
+      <TooLong text={text} />
       <div className="row">
         <small className="grow muted">The old branch stays in the timeline.</small>
         <button type="button" onClick={() => onDone()}>
@@ -45,14 +64,12 @@ function Editor({ text, busy, onDone }: { text: string; busy: boolean; onDone: (
   );
 }
 
-/** The library's stand-in for a reply that had no words, which says so itself. */
-const NO_REPLY = "(This reply was stopped.)";
-
-export function Message({ message, busy, onRewrite }: Props): ReactNode {
-  const { role, name, text, calls, cut } = message;
+export function Message({ message, busy, isStreaming, onRewrite }: Props): ReactNode {
+  const { type, name = "", text } = message;
+  const [role, calls, cut] = [ROLES[type] ?? "other", callsOf(message), cutOf(message)];
   const [editing, setEditing] = useState<"now" | "before">();
   const [wording, setWording] = useState<string>();
-  if (role === "tool") return <ToolLine label="Result of" name={name} text={text} />;
+  if (type === "tool") return <ToolLine label="Result of" name={name} text={text} />;
   if (editing === "now") {
     const done = async (edited?: string): Promise<void> => {
       setEditing("before");
@@ -67,10 +84,10 @@ export function Message({ message, busy, onRewrite }: Props): ReactNode {
   return (
     <>
       {text && (
-        <div className={`message ${role}`}>
+        <div className={`message ${role}${isStreaming ? " streaming" : ""}`}>
           {role === "assistant" ? <Markdown text={text} /> : <p className="text">{text}</p>}
-          {cut && text !== NO_REPLY && <p className="note cut">{CUTS[cut]}</p>}
-          {onRewrite && calls.length === 0 && (
+          {cut && text !== NO_REPLY && <p className="note cut">{cut}</p>}
+          {onRewrite && calls.length === 0 && !isStreaming && (
             <div className="actions">
               {role === "user" ? (
                 <button
@@ -91,7 +108,7 @@ export function Message({ message, busy, onRewrite }: Props): ReactNode {
         </div>
       )}
       {calls.map((call, index) => (
-        <ToolLine key={index} label="Called" name={call.name} text={call.args} />
+        <ToolLine key={index} label="Called" name={call.name} text={JSON.stringify(call.args)} />
       ))}
     </>
   );

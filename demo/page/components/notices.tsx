@@ -1,8 +1,8 @@
 import { type ReactNode, useEffect, useState } from "react";
-import { messageOf } from "../format.js";
 import { nameOf } from "../state/address.js";
 import { announceEdit } from "../state/edits.js";
 import { getScreen, navigate } from "../state/navigation.js";
+import { messageOf } from "../state/refusals.js";
 import type { Outcome, Report } from "../state/thread-actions.js";
 import { unsentOf } from "../state/unsent.js";
 import { Icon } from "./icon.js";
@@ -24,8 +24,7 @@ function activity(): string {
 function open({ open: address, replaces }: Outcome, isUndisturbed: boolean): void {
   const shown = getScreen().address;
   if (replaces && nameOf(replaces) === nameOf(shown)) {
-    // A moved thread is opened by its old address, which forwards to the new one with the unsent words.
-    navigate({ address: address?.place === shown.place ? address : shown, pane: "Chat" }, "replaceState");
+    navigate({ address: address ?? shown, pane: "Chat" }, "replaceState");
   } else if (address && !replaces && isUndisturbed) navigate({ address, pane: "Chat" });
 }
 

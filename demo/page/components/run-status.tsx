@@ -1,16 +1,14 @@
-import { Fragment, type ReactNode } from "react";
-import type { ThreadView } from "../../chat/api.js";
-import { type Conversation, type ConversationState, isBusy } from "../state/conversation.js";
+import { Fragment, type ReactNode, useState } from "react";
+import type { Task } from "../../agent/graph.js";
+import { isOutage, messageOf, Refusal } from "../state/refusals.js";
+import type { Report } from "../state/thread-actions.js";
+import type { Chat } from "../state/use-chat.js";
+import type { Mail } from "../state/use-outbox.js";
 import { useArmed } from "./confirm.js";
 import { Icon } from "./icon.js";
+import { callsOf } from "./message.js";
 
-const HALTED: Partial<Record<ThreadView["state"], string>> = {
-  stopped: "The run was stopped.",
-  paused: "The run is not finished.",
-  failed: "The run failed:",
-};
-
-function Task({ title, total, done }: NonNullable<ThreadView["task"]>): ReactNode {
+function Progress({ title, total, done }: Task): ReactNode {
   return (
     <div className="card task">
       <div className="row">
@@ -32,12 +30,13 @@ function Task({ title, total, done }: NonNullable<ThreadView["task"]>): ReactNod
 }
 
 interface ApprovalProps {
-  fields: [string, string][];
+  request: unknown;
   busy: boolean;
   onAnswer: (approved: boolean) => void;
 }
 
-function Approval({ fields, busy, onAnswer }: ApprovalProps): ReactNode {
+function Approval({ request, busy, onAnswer }: ApprovalProps): ReactNode {
+  const fields = Object.entries(request && typeof request === "object" ? request : { question: request });
   const disabled = !useArmed() || busy;
   return (
     <div className="card approval" role="group" aria-label="Approval">
@@ -46,7 +45,7 @@ function Approval({ fields, busy, onAnswer }: ApprovalProps): ReactNode {
         {fields.map(([name, value], index) => (
           <Fragment key={index}>
             <dt>{name}</dt>
-            <dd>{value}</dd>
+            <dd>{typeof value === "string" ? value : JSON.stringify(value)}</dd>
           </Fragment>
         ))}
       </dl>
@@ -62,56 +61,50 @@ function Approval({ fields, busy, onAnswer }: ApprovalProps): ReactNode {
   );
 }
 
-interface Props {
-  conversation: Conversation;
-  state: ConversationState;
+/** The hook has one `error` for a request that did not get through, and for a run that has failed. */
+function isOfRequest({ error, messages }: Chat): boolean {
+  return error !== undefined && (error instanceof Refusal || isOutage(error) || messages.length === 0);
 }
 
-export function Problems({ conversation, state }: Props): ReactNode {
-  const { failure, unreadable } = state;
+export function Problem({ chat, mail }: { chat: Chat; mail: Mail }): ReactNode {
+  const [dismissed, setDismissed] = useState<unknown>();
+  const isHeld = mail.waiting.some(({ messageId }) => messageId === mail.refusedId);
+  if (!chat.error || !(isHeld || isOfRequest(chat)) || chat.error === dismissed) return null;
   return (
-    <>
-      {failure && (
-        <div className="card row problem" role="alert">
-          <p className="grow">{failure}</p>
-          <button type="button" onClick={() => conversation.carryOn()}>
-            {state.outgoing.length > 0 ? "Try again" : "OK"}
-          </button>
-        </div>
+    <div className="card row problem" role="alert">
+      <p className="grow">{messageOf(chat.error)}</p>
+      {!isOutage(chat.error) && (
+        <button type="button" onClick={() => (mail.retry(), setDismissed(chat.error))}>
+          {isHeld ? "Try again" : "OK"}
+        </button>
       )}
-      {unreadable && (
-        <p className="card problem" role="alert">
-          {unreadable}
-        </p>
-      )}
-    </>
+    </div>
   );
 }
 
 /** What follows the last message: progress, a question, or why nothing is happening. */
-export function RunStatus({ conversation, state }: Props): ReactNode {
-  const { view, rejoined, unreadable } = state;
-  const halted = view && !isBusy(state) && HALTED[view.state];
-  const onServer = conversation.address.place !== "browser";
+export function RunStatus({ chat, report }: { chat: Chat; report: Report }): ReactNode {
+  const { messages, values, interrupts, isBusy } = chat;
+  const last = messages.at(-1);
+  const hasFailed = chat.error !== undefined && !isOfRequest(chat);
+  const lacksReply = last !== undefined && (last.type !== "ai" || callsOf(last).length > 0);
+  const isHalted = !isBusy && interrupts.length === 0 && (hasFailed || lacksReply);
+  // A refusal shows as the hook's error.
+  const answer = (approved: boolean, interruptId?: string): void =>
+    void chat.respond(approved, { interruptId }).catch(() => {});
   return (
     <>
-      {view?.task && <Task {...view.task} />}
-      {view?.questions.map(({ id, fields }) => (
-        <Approval
-          key={id}
-          fields={fields}
-          busy={isBusy(state)}
-          onAnswer={(approved) => void conversation.run({ type: "answer", questionId: id, approved })}
-        />
+      {values.task && lacksReply && <Progress {...values.task} />}
+      {interrupts.map(({ id, value }) => (
+        <Approval key={id} request={value} busy={isBusy} onAnswer={(approved) => answer(approved, id)} />
       ))}
-      {rejoined && onServer && <p className="note">The run went on at the server while this page was away.</p>}
-      {(isBusy(state) || (!view && !unreadable)) && <p className="working muted">{view ? "Working…" : "Opening…"}</p>}
-      {halted && (
-        <div className={view.error ? "card row problem" : "card row"}>
+      {isBusy && <p className="working muted">{chat.isThreadLoading ? "Opening…" : "Working…"}</p>}
+      {isHalted && (
+        <div className={hasFailed ? "card row problem" : "card row"}>
           <p className="grow">
-            {halted} {view.error}
+            {hasFailed ? `The run failed: ${messageOf(chat.error)}` : "The run stopped before it had a reply."}
           </p>
-          <button type="button" onClick={() => void conversation.run({ type: "resume" })}>
+          <button type="button" onClick={() => report(chat.resume)}>
             Resume
           </button>
         </div>

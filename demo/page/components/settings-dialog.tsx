@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
 import type { Endpoint } from "../../agent/model.js";
-import { TIMEOUT_SECONDS } from "../../chat/api.js";
+import { TIMEOUT_SECONDS } from "../../agent/replies.js";
 import { announceEdit } from "../state/edits.js";
 import { isReachable, savedEndpoint, saveEndpoint } from "../state/settings.js";
 import { Confirm } from "./confirm.js";

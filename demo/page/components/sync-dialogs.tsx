@@ -1,10 +1,11 @@
 import type { SyncSnapshot } from "langgraph-checkpoint-edge/sync";
 import { type ReactNode, useState } from "react";
-import { messageOf, plural } from "../format.js";
 import { navigate } from "../state/navigation.js";
-import { isUnlinked, joinByLink, newLink, startOver, switchSync, type useSync } from "../state/sync.js";
+import { messageOf } from "../state/refusals.js";
+import { isUnlinked, joinByLink, startOver, switchSync, type useSync } from "../state/sync.js";
 import type { Report } from "../state/thread-actions.js";
 import { Confirm } from "./confirm.js";
+import { Devices } from "./devices.js";
 import { Dialog } from "./dialog.js";
 
 type Status = ReturnType<typeof useSync>;
@@ -17,7 +18,7 @@ function labelOf(status: Status): "Off" | "Synced" | "Waiting" | "Offline" | "Fa
 }
 
 const UNLINKED =
-  "This browser is no longer linked to your other devices, perhaps because its cookies were cleared. Nothing is lost. " +
+  "This browser is no longer linked to your other devices, because it was removed or its cookies were cleared. Nothing is lost. " +
   "Press “Add a device” on one of them, and open the link here. If you have no other device, start over.";
 
 function detailOf(snapshot: SyncSnapshot): string {
@@ -30,14 +31,12 @@ function detailOf(snapshot: SyncSnapshot): string {
 }
 
 function SyncDialog({ status, onClose }: { status: Status; onClose: () => void }): ReactNode {
-  const [link, setLink] = useState<{ url: string; seconds: number }>();
   const [error, setError] = useState<string>();
   const attempt = (action: Promise<void>): void => {
     setError(undefined);
     action.catch((cause: unknown) => setError(messageOf(cause)));
   };
   const unlinked = typeof status === "object" && isUnlinked(status);
-  const canAdd = status !== "off" && !unlinked;
   return (
     <Dialog title="Sync" onClose={onClose}>
       {() => (
@@ -57,27 +56,11 @@ function SyncDialog({ status, onClose }: { status: Status; onClose: () => void }
               : "The server then keeps a copy, which it can read, and you can add your other devices."}
           </p>
           {unlinked && (
-            <button type="button" onClick={() => attempt(startOver().then(() => setLink(undefined)))}>
+            <button type="button" onClick={() => attempt(startOver())}>
               Start over with what is here
             </button>
           )}
-          {canAdd && (
-            <button type="button" onClick={() => attempt(newLink().then(setLink))}>
-              {link ? "Make a new link" : "Add a device"}
-            </button>
-          )}
-          {canAdd && link && (
-            <div>
-              <label>
-                Open this link on the other device
-                <input key={link.url} readOnly autoFocus value={link.url} onFocus={({ target }) => target.select()} />
-              </label>
-              <small className="muted">
-                It works once, within {plural(Math.ceil(link.seconds / 60), "minute")}. Whoever uses it can read and
-                change these threads and memories.
-              </small>
-            </div>
-          )}
+          {status !== "off" && !unlinked && <Devices attempt={attempt} />}
           {error && (
             <p className="error" role="alert">
               {error}

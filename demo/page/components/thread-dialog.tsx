@@ -1,16 +1,22 @@
 import { type ReactNode, useState } from "react";
-import { LIMITS, type PrunePreview, type ThreadSummary } from "../../chat/api.js";
+import { LIMITS } from "../../api/limits.js";
+import type { PrunePreview } from "../../api/prune-preview.js";
 import { plural } from "../format.js";
-import { chatAt, PLACE_NAMES, PLACES, type Place } from "../state/places.js";
-import { isSyncOn } from "../state/sync.js";
+import type { Backend } from "../state/backends.js";
+import { PLACE_NAMES, PLACES, type Place } from "../state/places.js";
 import { type Report, ThreadActions } from "../state/thread-actions.js";
 import { useQuery } from "../state/use-query.js";
+import type { ThreadSummary } from "../state/use-threads.js";
 import { Confirm } from "./confirm.js";
 import { Dialog } from "./dialog.js";
 import { submit } from "./submit.js";
 
+/** A change that is made while the switch is off travels once it is on, so the switch says nothing about this. */
+const ALSO_ELSEWHERE = "It also goes from any device that this browser syncs with, now or later.";
+
 interface Props {
   place: Place;
+  backend: Backend;
   thread: ThreadSummary;
   report: Report;
   onClose: () => void;
@@ -21,15 +27,16 @@ function lostMessages({ messages, partial }: PrunePreview): string {
   return partial ? "Any messages that are only on other branches will go too." : "No message will go.";
 }
 
-interface PruneProps extends Pick<Props, "place" | "thread"> {
+interface PruneProps {
+  actions: ThreadActions;
   keepLast: number;
-  isSynced: boolean;
+  maySync: boolean;
   onConfirm: () => void;
   onCancel: () => void;
 }
 
-function ConfirmPrune({ place, thread, keepLast, isSynced, ...answers }: PruneProps): ReactNode {
-  const { data, error } = useQuery(async () => (await chatAt(place)).previewPrune(thread.id, keepLast), []);
+function ConfirmPrune({ actions, keepLast, maySync, ...answers }: PruneProps): ReactNode {
+  const { data, error } = useQuery(() => actions.previewPrune(keepLast), []);
   if (!data) return <p className={error ? "error" : "muted"}>{error ?? "Counting what would go…"}</p>;
   return (
     <Confirm action="Prune for good" {...answers}>
@@ -38,18 +45,20 @@ function ConfirmPrune({ place, thread, keepLast, isSynced, ...answers }: PrunePr
           This removes {plural(data.checkpoints, "older checkpoint")}. {lostMessages(data)}
         </strong>
       </p>
-      <p>The current branch keeps its messages, but you can no longer edit or regenerate those from before the cut.</p>
-      {isSynced && (
-        <p>Your other devices may lose the same checkpoints, if they have not caught up with this thread.</p>
+      <p>The current branch keeps its messages.</p>
+      {maySync && (
+        <p>
+          A device that syncs with this browser may lose the same checkpoints, if it has not caught up with this thread.
+        </p>
       )}
     </Confirm>
   );
 }
 
-export function ThreadDialog({ place, thread, report, onClose }: Props): ReactNode {
-  const actions = new ThreadActions(place, thread);
+export function ThreadDialog({ place, backend, thread, report, onClose }: Props): ReactNode {
+  const actions = new ThreadActions(place, backend, thread);
   const [asking, setAsking] = useState<"delete" | Place | { keepLast: number }>();
-  const isSynced = place === "browser" && isSyncOn();
+  const maySync = place === "browser";
   const onCancel = (): void => setAsking(undefined);
   return (
     <Dialog title="Manage thread" onClose={onClose}>
@@ -58,14 +67,13 @@ export function ThreadDialog({ place, thread, report, onClose }: Props): ReactNo
           close();
           report(action);
         };
-        if (actions.isMoving) return <p>This thread is being moved.</p>;
         if (asking === "delete") {
           return (
             <Confirm action="Delete for good" onConfirm={() => act(() => actions.delete())} onCancel={onCancel}>
               <p>
                 <strong>This deletes “{thread.title}”, with all its messages and branches.</strong>
               </p>
-              <p>It cannot be undone.{isSynced && " It also goes from your other devices."}</p>
+              <p>It cannot be undone. {maySync && ALSO_ELSEWHERE}</p>
             </Confirm>
           );
         }
@@ -74,22 +82,30 @@ export function ThreadDialog({ place, thread, report, onClose }: Props): ReactNo
           return (
             <Confirm action="Move it" onConfirm={() => move(asking)} onCancel={onCancel}>
               <p>
-                <strong>This removes “{thread.title}” from your other devices.</strong>
+                <strong>This takes “{thread.title}” out of this browser's storage.</strong>
               </p>
-              <p>Only this browser can reach it in {PLACES[asking].label}.</p>
+              <p>
+                {ALSO_ELSEWHERE} Only this browser can reach it in {PLACES[asking].label}.
+              </p>
             </Confirm>
           );
         }
         if (asking) {
           const onConfirm = (): void => act(() => actions.prune(asking.keepLast));
-          return <ConfirmPrune {...{ place, thread, isSynced, onConfirm, onCancel }} keepLast={asking.keepLast} />;
+          return <ConfirmPrune {...{ actions, maySync, onConfirm, onCancel }} keepLast={asking.keepLast} />;
         }
         return (
           <>
             <form className="row" onSubmit={submit((field) => act(() => actions.rename(field("title"))))}>
               <label className="grow">
                 Title
-                <input name="title" defaultValue={thread.title} maxLength={LIMITS.title} pattern=".*\S.*" required />
+                <input
+                  name="title"
+                  defaultValue={thread.title}
+                  pattern={`(?=.*\\S).{1,${LIMITS.title}}`}
+                  title={`A title has up to ${LIMITS.title} characters.`}
+                  required
+                />
               </label>
               <button type="submit">Rename</button>
             </form>
@@ -102,7 +118,7 @@ export function ThreadDialog({ place, thread, report, onClose }: Props): ReactNo
             </form>
             <div className="row fill">
               {PLACE_NAMES.filter((target) => target !== place).map((target) => (
-                <button key={target} type="button" onClick={() => (isSynced ? setAsking(target) : move(target))}>
+                <button key={target} type="button" onClick={() => (maySync ? setAsking(target) : move(target))}>
                   Move to {PLACES[target].label}
                 </button>
               ))}

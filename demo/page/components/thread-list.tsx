@@ -1,23 +1,38 @@
 import { newThreadId } from "langgraph-checkpoint-edge";
-import { type ChangeEvent, type ReactNode, useRef, useState } from "react";
-import type { ThreadSummary } from "../../chat/api.js";
+import { type ChangeEvent, type ReactNode, useRef, useState, useSyncExternalStore } from "react";
 import { formatWhen } from "../format.js";
 import type { Address } from "../state/address.js";
+import type { Backend } from "../state/backends.js";
 import { navigate } from "../state/navigation.js";
+import { outbox } from "../state/outbox.js";
 import { PLACES } from "../state/places.js";
 import { importThread, type Report } from "../state/thread-actions.js";
-import type { ThreadsOfPlace } from "../state/use-threads.js";
+import type { Query } from "../state/use-query.js";
+import { type ThreadSummary, versionsOf } from "../state/use-threads.js";
 import { Icon } from "./icon.js";
+import { Memories } from "./memories.js";
 import { ThreadDialog } from "./thread-dialog.js";
 
 interface Props {
   address: Address;
-  list: ThreadsOfPlace;
+  backend: Backend;
+  list: Query<ThreadSummary[]>;
   report: Report;
 }
 
-export function ThreadList({ address, list: { threads, unsent, error }, report }: Props): ReactNode {
+function versionOf(thread: ThreadSummary, threads: readonly ThreadSummary[]): string {
+  const index = thread.conflictOf ? versionsOf(thread.id, threads).indexOf(thread) : 0;
+  return index > 0 ? ` · Version ${index + 1}` : "";
+}
+
+export function ThreadList({ address, backend, list: { data: threads, error }, report }: Props): ReactNode {
   const { place } = address;
+  useSyncExternalStore(outbox.subscribe, outbox.getRevision);
+  // These threads exist only as messages in the outbox.
+  const unsent = outbox
+    .addresses()
+    .filter((each) => each.place === place && !threads?.some(({ id }) => id === each.threadId))
+    .map((each) => ({ id: each.threadId, title: outbox.of(each)[0]?.text ?? "" }));
   const [managed, setManaged] = useState<ThreadSummary>();
   const picker = useRef<HTMLInputElement>(null);
 
@@ -53,7 +68,7 @@ export function ThreadList({ address, list: { threads, unsent, error }, report }
         ))}
         {threads?.map((thread) => (
           <li key={thread.id}>
-            {link(thread, formatWhen(thread.updatedAt) + (thread.conflictOf ? " · Second version" : ""))}
+            {link(thread, formatWhen(thread.updatedAt) + versionOf(thread, threads))}
             <button
               type="button"
               className="quiet"
@@ -68,8 +83,11 @@ export function ThreadList({ address, list: { threads, unsent, error }, report }
       {(error || (threads?.length === 0 && unsent.length === 0)) && (
         <p className="muted hint">{error ?? "No threads here yet."}</p>
       )}
+      <Memories backend={backend} report={report} />
       <p className="muted hint about">{PLACES[place].about}</p>
-      {managed && <ThreadDialog place={place} thread={managed} report={report} onClose={() => setManaged(undefined)} />}
+      {managed && (
+        <ThreadDialog {...{ place, backend, report }} thread={managed} onClose={() => setManaged(undefined)} />
+      )}
     </nav>
   );
 }

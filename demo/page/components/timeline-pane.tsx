@@ -1,29 +1,44 @@
 import { type ReactNode, useEffect, useRef, useState } from "react";
-import { messageOf } from "../format.js";
-import { type Conversation, type ConversationState, isBusy } from "../state/conversation.js";
+import type { Address } from "../state/address.js";
+import type { Backend } from "../state/backends.js";
+import { fetchAsVisitor } from "../state/http.js";
 import { navigate } from "../state/navigation.js";
+import { messageOf } from "../state/refusals.js";
+import type { Chat } from "../state/use-chat.js";
 
 export function TimelinePane({
-  conversation,
-  state,
+  address,
+  backend,
+  chat,
 }: {
-  conversation: Conversation;
-  state: ConversationState;
+  address: Address;
+  backend: Backend;
+  chat: Chat;
 }): ReactNode {
   const box = useRef<HTMLDivElement>(null);
   const [pickedId, setPickedId] = useState<string>();
   const [error, setError] = useState<string>();
+  const { threadId } = address;
 
   useEffect(() => {
-    // The inspector loads on demand, as LangGraph does.
-    const shown = import("../state/inspector.js")
-      .then(({ inspectThread }) => box.current && inspectThread(conversation.address, box.current, setPickedId))
+    const shown = import("langgraph-checkpoint-edge/inspector")
+      .then(
+        ({ inspect }) =>
+          box.current &&
+          inspect(backend.inspected, box.current, {
+            threadId,
+            fetch: (url) => fetchAsVisitor(url, {}),
+            // A run cannot start from within a subgraph.
+            onSelect: (config) =>
+              setPickedId(config?.configurable.checkpoint_ns ? undefined : config?.configurable.checkpoint_id),
+          }),
+      )
       .catch((failure: unknown) => setError(messageOf(failure)));
     return () => void shown.then((remove) => remove?.());
-  }, [conversation]);
+  }, [backend, threadId]);
 
   const branch = (checkpointId: string): void => {
-    void conversation.run({ type: "branch", checkpointId });
+    void chat.continueFrom(checkpointId);
     navigate({ pane: "Chat" });
   };
 
@@ -32,11 +47,7 @@ export function TimelinePane({
       {error && <p className="error hint">{error}</p>}
       <div ref={box} />
       {pickedId !== undefined && (
-        <button
-          type="button"
-          disabled={isBusy(state) || pickedId === state.view?.checkpointId}
-          onClick={() => branch(pickedId)}
-        >
+        <button type="button" disabled={chat.isBusy} onClick={() => branch(pickedId)}>
           Continue from here
         </button>
       )}

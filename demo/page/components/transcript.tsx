@@ -1,52 +1,55 @@
-import { Fragment, type ReactNode } from "react";
-import type { Recovery, ThreadView } from "../../chat/api.js";
-import { type Conversation, type ConversationState, isBusy, unstoredDraft } from "../state/conversation.js";
+import { Fragment, type ReactNode, useState } from "react";
+import type { Recovery } from "../../agent/graph.js";
 import type { Outgoing } from "../state/outbox.js";
+import type { Report } from "../state/thread-actions.js";
+import type { Chat } from "../state/use-chat.js";
+import type { Mail } from "../state/use-outbox.js";
 import { Icon } from "./icon.js";
-import { Markdown } from "./markdown.js";
-import { Message } from "./message.js";
+import { callsOf, Message } from "./message.js";
 import { RunStatus } from "./run-status.js";
 
+/** How many messages are shown at first, and how many more at each click. */
+const PAGE = 100;
+
 interface Props {
-  conversation: Conversation;
-  state: ConversationState;
+  chat: Chat;
+  mail: Mail;
+  report: Report;
   onWithdraw: (message: Outgoing) => void;
 }
 
-function RecoveryNote({ step }: Recovery): ReactNode {
+function RecoveryNote({ wasReply }: Recovery): ReactNode {
   return (
     <p className="note">
-      <Icon name="bolt" /> Recovered from a crash or reload: the run went on from{" "}
-      {step < 0 ? "its start" : `step ${step}`}.
+      <Icon name="bolt" /> Recovered from a crash or reload.{" "}
+      {wasReply ? "This reply was begun again, so its words may differ." : "The run went on from its last step."}
     </p>
   );
 }
 
-interface MessagesProps {
-  conversation: Conversation;
-  view: ThreadView;
-  busy: boolean;
-}
-
-function Messages({ conversation, view, busy }: MessagesProps): ReactNode {
-  const { messages, earlier, recovery } = view;
-  let question: string | undefined;
+function Messages({ chat, report }: Pick<Props, "chat" | "report">): ReactNode {
+  const { messages, values, isBusy } = chat;
+  const [count, setCount] = useState(PAGE);
+  const first = Math.max(0, messages.length - count);
   return (
     <>
-      {recovery?.messages === 0 && earlier === 0 && <RecoveryNote {...recovery} />}
-      {messages.map((message, index) => {
-        if (message.role === "user") question = message.id;
-        const messageId = question;
-        const rewrite = messageId
-          ? (text?: string) => conversation.run({ type: "rewrite", messageId, text })
-          : undefined;
+      {first > 0 && (
+        <button type="button" className="earlier" onClick={() => setCount(count + PAGE)}>
+          Show earlier messages
+        </button>
+      )}
+      {messages.slice(first).map((message, offset) => {
+        const index = first + offset;
+        const asked = messages.findLastIndex(({ type }, at) => at <= index && type === "human");
+        const rewrite = (text = messages[asked]?.text ?? ""): Promise<void> =>
+          new Promise((done) => report(() => chat.rewrite(asked, text).finally(done)));
+        const isStreaming =
+          chat.isLoading && index === messages.length - 1 && message.type === "ai" && callsOf(message).length === 0;
         return (
           // An imported thread may repeat an id.
-          <Fragment key={`${earlier + index} ${message.id}`}>
-            <Message message={message} busy={busy} onRewrite={rewrite} />
-            {recovery?.messages === earlier + index + 1 && recovery.lastMessageId === message.id && (
-              <RecoveryNote {...recovery} />
-            )}
+          <Fragment key={`${index} ${message.id}`}>
+            <Message {...{ message, isStreaming }} busy={isBusy} onRewrite={asked < 0 ? undefined : rewrite} />
+            {values.recovery && values.recovery.afterId === message.id && <RecoveryNote {...values.recovery} />}
           </Fragment>
         );
       })}
@@ -54,49 +57,29 @@ function Messages({ conversation, view, busy }: MessagesProps): ReactNode {
   );
 }
 
-/** What follows the stored messages: the one on its way, the reply as it streams, and those that wait. */
-function Unstored({ conversation, state, onWithdraw }: Props): ReactNode {
-  const { view, command } = state;
-  const outgoing = state.outgoing.filter(({ messageId }) => !view?.messages.some(({ id }) => id === messageId));
-  const sending = outgoing.find(({ messageId }) => command?.type === "send" && command.messageId === messageId);
-  const waiting = outgoing.filter((message) => message !== sending);
-  const draft = unstoredDraft(state);
-
+export function Transcript({ chat, mail, report, onWithdraw }: Props): ReactNode {
+  const sending = mail.waiting.find(({ messageId }) => messageId === mail.sendingId);
+  const waiting = mail.waiting.filter((message) => message !== sending);
   return (
-    <>
-      {draft && (
-        <div className="message assistant streaming">
-          <Markdown text={draft} />
-        </div>
-      )}
+    <div className="transcript" role="log" aria-busy={chat.isBusy}>
+      <Messages chat={chat} report={report} />
       {sending && (
         <div className="message user sending">
           <p className="text">{sending.text}</p>
         </div>
       )}
-      <RunStatus conversation={conversation} state={state} />
-      {waiting.map(({ messageId, text }) => (
-        <div key={messageId} className="message user waiting">
-          <p className="text">{text}</p>
+      <RunStatus chat={chat} report={report} />
+      {waiting.map((message) => (
+        <div key={message.messageId} className="message user waiting">
+          <p className="text">{message.text}</p>
           <div className="actions">
             Waits for its turn
-            <button type="button" onClick={() => onWithdraw({ messageId, text })}>
+            <button type="button" onClick={() => onWithdraw(message)}>
               Withdraw
             </button>
           </div>
         </div>
       ))}
-    </>
-  );
-}
-
-export function Transcript({ conversation, state, onWithdraw }: Props): ReactNode {
-  const { view } = state;
-  const busy = isBusy(state);
-  return (
-    <div className="transcript" role="log" aria-busy={busy}>
-      {view && <Messages conversation={conversation} view={view} busy={busy} />}
-      {!view?.later && <Unstored conversation={conversation} state={state} onWithdraw={onWithdraw} />}
     </div>
   );
 }

@@ -4,6 +4,7 @@ const SUGGESTIONS = [
   { label: "A slow task", prompt: "Plan a 7-day trip to Lisbon" },
   { label: "An approval", prompt: "Email team@example.com that the demo works" },
   { label: "A tool call", prompt: "What is 1234 × 5678?" },
+  { label: "A reminder", prompt: "Remind me in 10 seconds to stretch" },
   { label: "Remember", prompt: "Remember that I like green tea" },
   { label: "Recall", prompt: "What do you remember about me?" },
 ];

@@ -1,7 +1,9 @@
 import { newThreadId } from "langgraph-checkpoint-edge";
-import { THREAD_ID } from "../../chat/api.js";
 import { PLACE_NAMES, type Place } from "./places.js";
 import { inBrowser } from "./stored.js";
+
+/** The ids that an address can hold. A stock client may choose others. */
+export const THREAD_ID = /^[\w-]{1,64}$/;
 
 /** Which thread is open. A tab keeps its own in the URL; a new tab starts with the last one used. */
 export interface Address {
@@ -23,25 +25,10 @@ export function addressOf(name: string): Address | undefined {
 }
 
 export function lastAddressIn(place: Place): Address {
-  const last = { place, threadId: inBrowser.get<string>(`last-thread/${place}`) ?? newThreadId() };
-  return movedTo(last) ? { place, threadId: newThreadId() } : last;
+  return { place, threadId: inBrowser.get<string>(`last-thread/${place}`) ?? newThreadId() };
 }
 
-/** Where a thread has gone, if this browser has moved it. */
-export function movedTo(address: Address): Address | undefined {
-  const next = addressOf(inBrowser.get<string>(`moved/${nameOf(address)}`) ?? "");
-  return next && (movedTo(next) ?? next);
-}
-
-export function recordMove(from: Address, to: Address): void {
-  inBrowser.set(`moved/${nameOf(from)}`, nameOf(to));
-}
-
-/** The name of the Web Lock that a tab holds while it moves a thread. */
-export function moveLockOf(address: Address): string {
-  return `move ${nameOf(address)}`;
-}
-
-export async function isBeingMoved(address: Address): Promise<boolean> {
-  return (await navigator.locks?.query())?.held?.some(({ name }) => name === moveLockOf(address)) ?? false;
+/** Makes the place open with a new thread next time, if it would have opened with this one. */
+export function forgetAddress({ place, threadId }: Address): void {
+  if (lastAddressIn(place).threadId === threadId) inBrowser.set(`last-thread/${place}`, undefined);
 }

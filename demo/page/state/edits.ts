@@ -1,6 +1,6 @@
 import { useSyncExternalStore } from "react";
 
-// Counts changes to the lists of threads and to the settings, in this tab and in all others.
+// Counts changes to the threads, the memories and the settings, in this tab and in all others.
 
 const otherTabs = new BroadcastChannel("durable-chat-edits");
 const listeners = new Set<() => void>();

@@ -1,7 +1,6 @@
 import { flushSync } from "react-dom";
-import { type Address, addressOf, lastAddressIn, movedTo, nameOf, placeOf } from "./address.js";
+import { type Address, addressOf, lastAddressIn, nameOf, placeOf } from "./address.js";
 import { inBrowser } from "./stored.js";
-import { carryUnsent } from "./unsent.js";
 
 export const PANES = ["Threads", "Chat", "Timeline"] as const;
 
@@ -19,9 +18,7 @@ export interface Screen {
 const listeners = new Set<() => void>();
 let screen: Screen;
 
-function show({ address: asked, pane, link }: Screen, how: "pushState" | "replaceState"): void {
-  const address = movedTo(asked) ?? asked;
-  carryUnsent(asked, address);
+function show({ address, pane, link }: Screen, how: "pushState" | "replaceState"): void {
   history[how](pane, "", `#/${nameOf(address)}`);
   inBrowser.set("last-place", address.place);
   inBrowser.set(`last-thread/${address.place}`, address.threadId);
@@ -54,5 +51,3 @@ export function subscribeToScreen(listener: () => void): () => void {
 
 followUrl();
 addEventListener("popstate", followUrl);
-// Another tab may have moved the open thread.
-addEventListener("storage", () => movedTo(screen.address) && followUrl());

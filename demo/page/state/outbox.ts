@@ -3,8 +3,6 @@ import { type Address, addressOf, nameOf } from "./address.js";
 import { inBrowser } from "./stored.js";
 
 const PREFIX = "outbox/";
-/** How long a message is left to the tab that it was typed in. Only that tab may stop a live run for it. */
-const GRACE_MS = 2000;
 
 export interface Outgoing {
   readonly messageId: string;
@@ -15,18 +13,13 @@ export interface Outgoing {
 class Outbox {
   /** Each message has a key of its own, so that two tabs never write over each other. */
   readonly #messages = new Map<string, Outgoing>();
-  /** When the messages of other tabs become this tab's to send. */
-  readonly #dueAt = new Map<string, number>();
   readonly #listeners = new Set<() => void>();
   #revision = 0;
 
   constructor() {
     for (const key of inBrowser.keys()) if (key.startsWith(PREFIX)) this.#note(key, inBrowser.get(key));
     addEventListener("storage", ({ key }) => {
-      if (!key?.startsWith(PREFIX)) return;
-      const message = inBrowser.get<Outgoing>(key);
-      if (message) this.#dueAt.set(message.messageId, Date.now() + GRACE_MS);
-      this.#note(key, message);
+      if (key?.startsWith(PREFIX)) this.#note(key, inBrowser.get(key));
     });
   }
 
@@ -47,10 +40,6 @@ class Outbox {
   of(address: Address): Outgoing[] {
     const keys = [...this.#messages.keys()].filter((key) => key.startsWith(this.#keyOf(address, "")));
     return keys.sort().flatMap((key) => this.#messages.get(key) ?? []);
-  }
-
-  isDue({ messageId }: Outgoing): boolean {
-    return Date.now() >= (this.#dueAt.get(messageId) ?? 0);
   }
 
   /** These ids sort by time. */

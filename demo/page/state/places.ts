@@ -1,6 +1,3 @@
-import type { Chat } from "../../chat/api.js";
-import { RemoteChat } from "./remote-chat.js";
-
 /** Where the agent can run and be stored. */
 export const PLACES = {
   browser: { label: "This browser", about: "The agent runs in this tab, and IndexedDB keeps its state." },
@@ -11,8 +8,3 @@ export const PLACES = {
 export type Place = keyof typeof PLACES;
 
 export const PLACE_NAMES = Object.keys(PLACES) as Place[];
-
-export async function chatAt(place: Place): Promise<Chat> {
-  // LangGraph loads on demand, so the page is ready to type in before it has arrived.
-  return place === "browser" ? (await import("./browser-chat.js")).browserChat : new RemoteChat(`/api/${place}`);
-}

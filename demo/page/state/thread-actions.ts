@@ -1,10 +1,14 @@
 import { newThreadId } from "langgraph-checkpoint-edge";
-import { LIMITS, type ThreadSummary } from "../../chat/api.js";
+import { LIMITS } from "../../api/limits.js";
+import type { PrunePreview } from "../../api/prune-preview.js";
 import { formatBytes, plural } from "../format.js";
-import { type Address, moveLockOf, recordMove } from "./address.js";
-import { Conversation } from "./conversation.js";
+import { type Address, forgetAddress, nameOf } from "./address.js";
+import { type Backend, backendAt } from "./backends.js";
+import { exclusively } from "./locks.js";
 import { outbox } from "./outbox.js";
-import { chatAt, PLACES, type Place } from "./places.js";
+import { PLACES, type Place } from "./places.js";
+import { carryUnsent } from "./unsent.js";
+import type { ThreadSummary } from "./use-threads.js";
 
 /** What to tell the visitor after an action, and which thread to show next. */
 export interface Outcome {
@@ -20,106 +24,112 @@ type Tell = (progress: string) => void;
 /** Runs an action, and shows its progress and its outcome or error. */
 export type Report = (action: (tell: Tell) => Promise<Outcome | void>) => void;
 
+/** Metadata travels with a copy or an import, which is not itself a version that sync has kept. */
+const NO_CONFLICT = { conflictOf: null };
+
 export async function importThread(place: Place, file: Blob, tell: Tell): Promise<Outcome & { open: Address }> {
   if (file.size > LIMITS.importBytes) {
     throw new Error(`A thread of over ${LIMITS.importBytes / 2 ** 20} MiB is too large.`);
   }
   tell(`Storing ${formatBytes(file.size)}…`);
-  return { notice: "Imported.", open: { place, threadId: await (await chatAt(place)).import(file) } };
-}
-
-function fileNameOf({ title }: ThreadSummary): string {
-  const words = title.slice(0, 50).match(/[\p{L}\p{N}]+/gu);
-  return `${words?.join("-") ?? "chat"}.thread`;
+  const { request, client } = await backendAt(place);
+  const threadId = (await (await request("POST", "import", file)).json()) as string;
+  await client.threads.update(threadId, { metadata: NO_CONFLICT, returnMinimal: true });
+  return { notice: "Imported.", open: { place, threadId } };
 }
 
 /** What can be done to a thread in the list. */
 export class ThreadActions {
+  readonly #backend: Backend;
   readonly #address: Address;
   readonly #thread: ThreadSummary;
-  readonly #conversation: Conversation;
 
-  constructor(place: Place, thread: ThreadSummary) {
+  constructor(place: Place, backend: Backend, thread: ThreadSummary) {
+    this.#backend = backend;
     this.#address = { place, threadId: thread.id };
     this.#thread = thread;
-    this.#conversation = Conversation.at(this.#address);
-  }
-
-  get isMoving(): boolean {
-    return this.#conversation.getState().moving === true;
   }
 
   async rename(title: string): Promise<Outcome> {
-    await (await chatAt(this.#address.place)).rename(this.#thread.id, title);
+    await this.#backend.client.threads.update(this.#thread.id, { metadata: { title }, returnMinimal: true });
     return { notice: "Renamed." };
   }
 
   async copy(tell: Tell): Promise<Outcome> {
     tell("Copying…");
-    const { place, threadId } = this.#address;
-    return { notice: "Copied.", open: { place, threadId: await (await chatAt(place)).copy(threadId) } };
+    const { threads } = this.#backend.client;
+    const { thread_id: threadId } = await threads.copy(this.#thread.id);
+    const metadata = { ...NO_CONFLICT, title: `Copy of ${this.#thread.title}` };
+    await threads.update(threadId, { metadata, returnMinimal: true });
+    return { notice: "Copied.", open: { ...this.#address, threadId } };
   }
 
   async export(tell: Tell): Promise<Outcome> {
     tell("Exporting…");
-    const file = await (await chatAt(this.#address.place)).export(this.#thread.id);
+    const file = await this.#file();
+    const words = this.#thread.title.slice(0, 50).match(/[\p{L}\p{N}]+/gu);
     const link = document.createElement("a");
     link.href = URL.createObjectURL(file);
-    link.download = fileNameOf(this.#thread);
+    link.download = `${words?.join("-") ?? "chat"}.thread`;
     link.click();
     setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
     return { notice: `Exported ${formatBytes(file.size)}.` };
   }
 
+  async previewPrune(keepLast: number): Promise<PrunePreview> {
+    return (await this.#request("GET", `prune/${keepLast}`)).json();
+  }
+
   async prune(keepLast: number): Promise<Outcome> {
-    const { checkpoints, bytes } = await (await chatAt(this.#address.place)).prune(this.#thread.id, keepLast);
+    const { checkpoints, bytes } = await (await this.#request("POST", `prune/${keepLast}`)).json();
     return { notice: `Pruned ${plural(checkpoints, "checkpoint")}, which freed ${formatBytes(bytes)}.` };
   }
 
-  async move(target: Place, tell: Tell): Promise<Outcome> {
-    const move = async (lock: unknown): Promise<Outcome> => {
-      if (!lock) throw new Error("Another tab is moving this thread.");
-      this.#conversation.setMoving(true);
-      const moving = `Moving to ${PLACES[target].label}.`;
-      return this.#move(target, (step) => tell(`${moving} ${step}`)).finally(() => this.#conversation.setMoving(false));
-    };
-    return navigator.locks?.request(moveLockOf(this.#address), { ifAvailable: true }, move) ?? move(true);
-  }
-
-  /** The original goes last, so a failure or a reload on the way loses nothing. */
-  async #move(target: Place, tell: Tell): Promise<Outcome> {
-    const from = this.#address;
-    const hadMessages = outbox.of(from).length > 0;
-    tell("Reading the thread…");
-    const source = await chatAt(from.place);
-    const before = await source.view(from.threadId);
-    if (before.state === "running" || hadMessages) {
-      throw new Error("The thread is still at work. Let it finish, or stop it, and then move it.");
-    }
-    const { open } = await importThread(target, await source.export(from.threadId), tell);
-    const after = await source.view(from.threadId);
-    if (after.checkpointId !== before.checkpointId || after.state === "running") {
-      return { notice: "The thread changed while it was being moved, so the original was kept too.", open };
-    }
-    tell("Removing the original…");
-    await source.delete(from.threadId);
-    recordMove(from, open);
-    for (const { messageId, text } of outbox.of(from)) {
-      outbox.add(open, text, messageId);
-      outbox.remove(from, messageId);
-    }
-    return { notice: `Moved to ${PLACES[target].label}.`, open, replaces: from };
-  }
-
-  async delete(): Promise<Outcome> {
-    const { place, threadId } = this.#address;
-    // A message that still waits would bring the thread back.
-    const waiting = outbox.of(this.#address);
-    for (const { messageId } of waiting) outbox.remove(this.#address, messageId);
-    await (await chatAt(place)).delete(threadId).catch((error: unknown) => {
-      for (const { messageId, text } of waiting) outbox.add(this.#address, text, messageId);
-      throw error;
+  /** The original goes last, so a failure or a reload on the way loses nothing. No tab sends to it meanwhile. */
+  move(target: Place, tell: Tell): Promise<Outcome> {
+    const [from, { label }] = [this.#address, PLACES[target]];
+    tell(`Moving to ${label}…`);
+    return exclusively(nameOf(from), async () => {
+      const before = await this.#restingAt();
+      if (!before) throw new Error("The thread is at work, or has a reminder to come. Move it after that.");
+      const { open } = await importThread(target, await this.#file(), (step) => tell(`Moving to ${label}. ${step}`));
+      if ((await this.#restingAt()) !== before) {
+        return { notice: "The thread changed while it was being moved, so the original was kept too.", open };
+      }
+      await this.#backend.client.threads.delete(from.threadId);
+      forgetAddress(from);
+      carryUnsent(from, open);
+      for (const { messageId, text } of outbox.of(from)) {
+        outbox.add(open, text, messageId);
+        outbox.remove(from, messageId);
+      }
+      return { notice: `Moved to ${label}.`, open, replaces: from };
     });
-    return { notice: "Deleted.", open: { place, threadId: newThreadId() }, replaces: this.#address };
+  }
+
+  delete(): Promise<Outcome> {
+    const address = this.#address;
+    return exclusively(nameOf(address), async () => {
+      await this.#backend.client.threads.delete(address.threadId);
+      // A message that still waits would bring the thread back.
+      for (const { messageId } of outbox.of(address)) outbox.remove(address, messageId);
+      return { notice: "Deleted.", open: { ...address, threadId: newThreadId() }, replaces: address };
+    });
+  }
+
+  /** The latest checkpoint, unless a run is under way or still to come. An export has neither. */
+  async #restingAt(): Promise<string | undefined> {
+    const { runs, threads } = this.#backend.client;
+    if ((await runs.list(this.#thread.id, { limit: 200 })).some(({ status }) => /^(pending|running)$/.test(status)))
+      return undefined;
+    return (await threads.getState(this.#thread.id)).checkpoint.checkpoint_id ?? "empty";
+  }
+
+  #request(method: string, action: string): Promise<Response> {
+    return this.#backend.request(method, `threads/${this.#thread.id}/${action}`);
+  }
+
+  async #file(): Promise<Blob> {
+    return (await this.#request("GET", "export")).blob();
   }
 }

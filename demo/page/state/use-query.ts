@@ -1,5 +1,5 @@
 import { useEffect, useState } from "react";
-import { messageOf } from "../format.js";
+import { messageOf } from "./refusals.js";
 
 export interface Query<T> {
   readonly data?: T | undefined;

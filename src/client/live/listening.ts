@@ -31,10 +31,12 @@ export function listening(options: CallerOptions): Listening {
   if (known) return known;
   const endedRuns: Listening["endedRuns"] = new Map();
   const fetch: CallerOptions["fetch"] = async (input, init) => {
-    const response = await options.fetch(input, init);
     const thread = /^(.*\/threads\/[^/]+)\/state$/.exec(input instanceof Request ? input.url : input.toString())?.[1];
-    if (!thread || init?.body || !(response.ok || response.status === 404)) return response;
-    const state = (response.ok ? await response.json() : { values: {}, tasks: [] }) as State;
+    if (!thread || init?.body) return options.fetch(input, init);
+    // A browser would log a 404 as an error, for each new chat.
+    const response = await options.fetch(`${thread}/state?if_exists=true`, init);
+    if (!response.ok) return response;
+    const state = (response.status === 204 ? { values: {}, tasks: [] } : await response.json()) as State;
     endedRuns.set(thread, state.next?.length ? undefined : state.metadata?.run_id);
     return Object.assign(new Response(), { json: async () => withOpenEnd(state) });
   };

@@ -131,7 +131,9 @@ class Executor {
     const labels = config.configurable?.[LABELS_KEY];
     // A log, a report and a stream all have more to store or to show after the last checkpoint.
     const endWith = log || this.#meter || this.#job.streamTo ? undefined : this.#endWith;
-    const output = await attemptWithRetry({ ...execution, labels, endWith }, plan);
+    const recovered_from = hold.run.crashes && root?.stored.id;
+    const told = recovered_from ? { ...config, configurable: { ...config.configurable, recovered_from } } : config;
+    const output = await attemptWithRetry({ ...execution, config: told, labels, endWith }, plan);
     const value = Array.isArray(output) ? output : (withoutWaits(output) ?? (output && {}));
     if (!hold.isHeld) return [{ value }, FINISHED];
     return [{ value }, await despiteOutage(execution, () => endOfSuccess(execution, plan, this.#last))];

@@ -2,7 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StateSnapshot } from "@langchain/langgraph/web";
 import { z } from "zod/v4";
 import { retryIfStale } from "../../base/conflict.js";
-import { quote } from "../../base/errors.js";
+import { hasCode, quote } from "../../base/errors.js";
 import type { ThreadView } from "../../engine/index.js";
 import { compiledOf } from "../../pregel/index.js";
 import type { Audience } from "../audience/audience.js";
@@ -26,6 +26,7 @@ const FIELD = /^(values(\..+)?|next|tasks|checkpoint|metadata|created_at|parent_
 const id = z.string().min(1);
 const select = z.array(z.string().regex(FIELD, "Not a field of a state")).nullish();
 const read = z.strictObject({ subgraphs: flag, select });
+const readIfExists = read.extend({ if_exists: flag });
 const readAt = read.extend({ checkpoint: checkpointSchema.nullish() });
 const update = z.strictObject({
   values: z.unknown().optional(),
@@ -114,7 +115,11 @@ export function stateRoutes(route: AddRoute, server: ServerContext): void {
 
   route("GET /threads/:thread/state/:checkpoint?", "thread.read", (call) => {
     const checkpoint = { checkpoint_id: call.req.param("checkpoint") };
-    return getState(call, { ...readQuery(call.req, read, "select"), checkpoint });
+    const { if_exists, ...query } = readQuery(call.req, readIfExists, "select");
+    return getState(call, { ...query, checkpoint }).catch((error: unknown) => {
+      if (if_exists && hasCode(error, "thread_not_found")) return new Response(null, { status: 204 });
+      throw error;
+    });
   });
   route("POST /threads/:thread/state/checkpoint", "thread.read", async (call) =>
     getState(call, await readBody(call.req.raw, readAt, settings)),

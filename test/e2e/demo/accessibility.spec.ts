@@ -15,9 +15,8 @@ for (const [screen, viewport] of Object.entries(SCREENS)) {
     await chat.planned(0);
     await page.reload();
     await expect(chat.log).toContainText("Recovered");
-    await chat.button("Stop").click();
-    await expect(chat.button("Resume")).toBeInViewport();
-    await expectSound(page, "a stopped task");
+    await expectSound(page, "a recovered task");
+    await chat.ask("Remember that I like green tea");
 
     await chat.ask("Email ann@example.com that it fits");
     await chat.button("Edit").last().click();

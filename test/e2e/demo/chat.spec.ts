@@ -58,9 +58,18 @@ for (const place of PLACES) {
       await expect(chat.replies.last()).toContainText("Sent to team@example.com.");
     });
 
+    await test.step("a reminder comes later, also across a reload and another turn", async () => {
+      await chat.button("A reminder").click();
+      await expect(chat.replies.last()).toHaveText("I will remind you in 10 s.");
+      await page.reload();
+      await chat.ask("1 + 1");
+      await expect(chat.replies.filter({ hasText: "Reminder: stretch" })).toHaveCount(1, { timeout: 60_000 });
+    });
+
     await test.step("a fact is remembered in another thread", async () => {
       await chat.button("Remember").click();
       await chat.settled("Remember that I like green tea");
+      await expect(chat.memories).toHaveText(["I like green tea"]);
       await chat.newThread();
       await chat.button(/^Recall/).click();
       await expect(chat.replies).toHaveText([/• I like green tea/]);
@@ -87,6 +96,15 @@ for (const place of PLACES) {
   });
 }
 
+test("a fact can be forgotten", async ({ chat, url }) => {
+  await chat.open(url);
+  await chat.ask("Remember that I row");
+  await chat.button("Forget: I row").click();
+  await expect(chat.memories).toHaveText([]);
+  await chat.ask("What do you remember?");
+  await expect(chat.replies.last()).toContainText("Nothing yet.");
+});
+
 test("a declined call is not made", async ({ chat, url }) => {
   await chat.open(url);
   await chat.ask("Email ann@example.com that I quit");
@@ -108,10 +126,11 @@ test("tabs share the waiting messages, and one sends in turn what a closed one l
   await context.setOffline(true);
   for (const sum of ["1 + 1", "2 + 2", "3 + 3"]) await chat.send(sum);
 
-  await expect(second.button("Withdraw")).toHaveCount(3);
-  await second.button("Withdraw").nth(1).click();
+  const unsent = (tab: ChatPage) => tab.log.locator(".sending .text, .waiting .text");
+  await expect(unsent(second)).toHaveCount(3);
+  await second.button("Withdraw").nth(-2).click();
   await expect(second.box).toHaveValue("2 + 2");
-  await expect(chat.button("Withdraw")).toHaveCount(2);
+  await expect(unsent(chat)).toHaveText(["1 + 1", "3 + 3"]);
   await chat.page.close();
   await context.setOffline(false);
   await expect(second.replies).toHaveText([/The answer is 2\./, /The answer is 6\./]);
@@ -128,6 +147,12 @@ test("an empty or overlong message is not sent, and unsent words outlive a reloa
   await chat.box.press("Enter");
   await expect(chat.replies).toHaveText([/The answer is 2\./]);
   await expect(chat.questions).toHaveText(["1 + 1"]);
+
+  await chat.button("Edit").click();
+  await page.getByLabel("New wording").fill("x".repeat(9000));
+  await chat.button("Fork here").click();
+  await expect(page.getByRole("alert")).toContainText("longer than 8,000 characters");
+  await expect(page.getByLabel("New wording")).toHaveValue("x".repeat(9000));
 });
 
 test("a browser with no IndexedDB is told so, and can use another place", async ({ chat, page, url }) => {

@@ -9,7 +9,6 @@ import { expect, test } from "./support/fixtures.js";
 import { serve } from "./support/server.js";
 import { Visitor } from "./support/visitor.js";
 
-const SEND = { type: "send", overrides: "unfinished" };
 const input = (content: string) => ({ messages: [{ type: "human", content }] });
 
 for (const place of SERVER_PLACES) {
@@ -40,22 +39,6 @@ for (const place of SERVER_PLACES) {
     expect(await connect("0".repeat(64)).threads.search()).toEqual([]);
     await expect(connect("guess").threads.search()).rejects.toThrow("A key is 64 hex digits.");
   });
-
-  test(`${place}: a send is refused by a live run, and a stop that keeps no reply can be resumed`, async ({ url }) => {
-    const visitor = await Visitor.arrive(url, place);
-    const trip = visitor.run("t", { ...SEND, messageId: "trip", text: "Plan a 12-day trip to Oslo" });
-    await expect.poll(async () => (await visitor.get("threads/t")).task, { intervals: [50] }).not.toBeNull();
-    const refused = await visitor.run("t", { ...SEND, messageId: "m", text: "1 + 1" });
-    expect(refused).toMatchObject([{ type: "error", reason: "busy" }]);
-    expect((await visitor.post("threads/t/stop?keepReply=false")).status()).toBe(204);
-    expect((await trip).at(-1)).toMatchObject({ type: "error" });
-    expect(await visitor.get("threads/t")).toMatchObject({ state: "stopped" });
-
-    const events = await visitor.run("t", { type: "resume" });
-    expect(new Set(events.map(({ type }) => type))).toEqual(new Set(["step", "token", "done"]));
-    expect(events.map(({ text }) => text).join("")).toMatch(/Your trip is planned:.*Day 12/s);
-    for (const type of ["resume", "recover"]) expect(await visitor.run("t", { type })).toEqual([{ type: "done" }]);
-  });
 }
 
 test("on D1 the table of a visitor of 0.1.0 moves into their scope, once", async ({ folder, dryRun: _built }) => {
@@ -78,23 +61,23 @@ test("on D1 the table of a visitor of 0.1.0 moves into their scope, once", async
     const [{ scope, table }, untouched] = [await giveTable(old), await giveTable(absent)];
     const values = await column(`SELECT hex(value) FROM ${table} ORDER BY key`);
 
-    // A page starts with several requests at once. The specimen's id is not one that the demo lists.
-    const [before, ...others] = await Promise.all([1, 2, 3, 4].map(() => old.get("threads")));
-    expect(before.map(({ id }: { id: string }) => id)).toEqual(["crashed", "asked", "chat"]);
+    // A page starts with several requests at once.
+    const [before, ...others] = await Promise.all([1, 2, 3, 4].map(() => old.threadIds()));
+    expect(before).toEqual(expect.arrayContaining(["crashed", "asked", "chat"]));
     expect(others).toEqual([before, before, before]);
     expect(await tables()).toEqual(["langgraph_checkpoint_rows", untouched.table]);
     const moved = `SELECT hex(value) FROM langgraph_checkpoint_rows WHERE key LIKE '_ ${scope} %' ORDER BY key`;
     expect(await column(moved)).toEqual(values);
-    expect((await old.get("threads/chat")).messages).not.toEqual([]);
+    expect(await old.client.threads.getState("chat")).toHaveProperty("values.messages.0");
 
     for (const visitor of [old, recent]) expect(await visitor.ask("new", "1 + 1")).toContain("The answer is 2.");
-    expect(await old.get("threads")).toMatchObject([{ id: "new" }, ...before]);
-    expect(await recent.get("threads")).toMatchObject([{ id: "new" }]);
+    expect(await old.threadIds()).toEqual(["new", ...before]);
+    expect(await recent.threadIds()).toEqual(["new"]);
 
     // No request looks for a table any more, so one that appears now stays where it is.
     const late = await giveTable(recent);
-    expect(await recent.get("threads")).toMatchObject([{ id: "new" }]);
-    expect(await absent.get("threads")).toEqual(before);
+    expect(await recent.threadIds()).toEqual(["new"]);
+    expect(await absent.threadIds()).toEqual(before);
     expect(await tables()).toEqual(["langgraph_checkpoint_rows", late.table]);
   } finally {
     await server.kill();

@@ -100,6 +100,16 @@ test("the calls of a stopped run get results, so that the endpoint takes the nex
   ]);
 });
 
+test("a model that calls tools for ever is stopped, in words for the visitor", async ({ chat, openWithModel }) => {
+  const model = await openWithModel("browser");
+  model.replies.push(...Array(30).fill({ calls: [{ name: "recall", args: {} }] }));
+  await chat.ask("Go round");
+  await expect(chat.replies).toHaveText([
+    "I have made 20 tool calls without reaching an answer, so I am stopping here.",
+  ]);
+  expect(model.requests).toHaveLength(20);
+});
+
 test("a call with broken arguments fails in words, and stays out of later prompts", async ({ chat, openWithModel }) => {
   const model = await openWithModel("browser");
   model.replies.push({ calls: [{ name: "calculate", args: "{a: 6, b: 7}" }] }, { words: ["42."] });

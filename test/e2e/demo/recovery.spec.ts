@@ -1,18 +1,26 @@
+import { join } from "node:path";
 import { ChatPage, PLACES, SERVER_PLACES } from "./support/chat-page.js";
 import { expect, test } from "./support/fixtures.js";
 import { gate } from "./support/model-server.js";
+import { serve } from "./support/server.js";
+import { Visitor } from "./support/visitor.js";
 
 /** Long enough to be under way whatever the machine's speed. The tests stop it. */
 const LONG_TRIP = "Plan a 30-day trip to Oslo";
-const RECOVERED = /Recovered from a crash or reload: the run went on from step \d+\./;
+const RECOVERED = "Recovered from a crash or reload.";
+const STOPPED = "(This reply was stopped.)";
 
 /** Stops the trip, and checks that each of its days has one checkpoint. */
 async function expectNoDayTwice(chat: ChatPage): Promise<void> {
   await chat.button("Stop").click();
-  await expect(chat.log).toContainText("The run was stopped.");
-  const days = await chat.planned(0);
+  await expect(chat.replies.last()).toHaveText(STOPPED);
+  await expect(chat.progress).toBeHidden();
+  await expect(chat.checkpoints.first()).toContainText(STOPPED);
+  const trips = chat.checkpoints.filter({ hasText: /^trip/ });
+  const days = await trips.count();
+  expect(days).toBeGreaterThan(2);
   const newestFirst = Array.from({ length: days }, (_, index) => new RegExp(`Day ${days - index}: `));
-  await expect(chat.checkpoints.filter({ hasText: /^trip/ })).toHaveText(newestFirst);
+  await expect(trips).toHaveText(newestFirst);
   await expect(chat.questions).toHaveText([LONG_TRIP]);
 }
 
@@ -23,14 +31,11 @@ for (const place of PLACES) {
     await chat.planned(0);
 
     await page.reload();
-    await expect(chat.log).toContainText(place === "browser" ? RECOVERED : "The run went on at the server");
     await chat.planned(await chat.planned(0));
+    await expect(chat.log.getByText(RECOVERED)).toHaveCount(place === "browser" ? 1 : 0);
 
-    const note = chat.log.getByText(RECOVERED);
-    const earlierNotes = await note.allInnerTexts();
-    await chat.button("Crash").click();
-    await expect(note).toBeVisible();
-    await expect(note).not.toHaveText(earlierNotes);
+    await Promise.all([place === "browser" && page.waitForEvent("load"), chat.button("Crash").click()]);
+    await expect(chat.log).toContainText(`${RECOVERED} The run went on from its last step.`);
     await chat.planned(await chat.planned(0));
     await expectNoDayTwice(chat);
   });
@@ -46,7 +51,7 @@ for (const place of PLACES) {
     await chat.send("Six sevens?");
     await expect(chat.streaming).toHaveText("It is");
     await chat.button("Crash").click();
-    await expect(chat.log).toContainText(RECOVERED);
+    await expect(chat.log).toContainText(`${RECOVERED} This reply was begun again, so its words may differ.`);
     dead.open();
 
     await expect(chat.replies).toHaveText(["It is 42."]);
@@ -86,7 +91,7 @@ for (const place of PLACES) {
     expect(model.requests[1].messages.at(-2)).toMatchObject({ role: "assistant", content: "One two three " });
   });
 
-  test(`${place}: a second tab follows the thread, and can stop, resume and answer`, async ({ chat, context, url }) => {
+  test(`${place}: a second tab follows the thread, and can stop and answer`, async ({ chat, context, url }) => {
     await chat.open(url, place);
     const second = new ChatPage(await context.newPage());
     await second.page.goto(url);
@@ -100,12 +105,24 @@ for (const place of PLACES) {
     await chat.send(LONG_TRIP);
     await second.planned(await second.planned(0));
     await second.button("Stop").click();
-    await expect(chat.log).toContainText("The run was stopped.");
-    const days = await chat.planned(0);
-    await second.button("Resume").click();
-    await chat.planned(days);
+    await expect(chat.replies.last()).toHaveText(STOPPED);
+    await expect(chat.progress).toBeHidden();
+  });
+
+  test(`${place}: Stop before the first word leaves a note, and a way to try again`, async ({
+    chat,
+    openWithModel,
+  }) => {
+    const model = await openWithModel(place);
+    model.replies.push({ words: [gate()] }, { words: ["Hello."] });
+    await chat.send("Hi");
+    await expect.poll(() => model.requests.length).toBe(1);
     await chat.button("Stop").click();
-    await expect(second.log).toContainText("The run was stopped.");
+    await expect(chat.log).toContainText("The run stopped before it had a reply.");
+    await chat.page.reload();
+    await chat.button("Resume").click();
+    await expect(chat.replies).toHaveText(["Hello."]);
+    await expect(chat.questions).toHaveText(["Hi"]);
   });
 }
 
@@ -161,6 +178,24 @@ for (const place of PLACES) {
   });
 }
 
+test("a reminder comes in a Durable Object and on D1 while no page is open", async ({ folder, dryRun: _built }) => {
+  const server = await serve(folder, join(folder, "reminders"));
+  try {
+    for (const place of SERVER_PLACES) {
+      const visitor = await Visitor.arrive(server.url, place);
+      await visitor.ask("t", "Remind me to stretch in 1 second");
+      // An export only reads, whereas a request to the server could start what is due.
+      const look = async () => {
+        if (place === "d1") await (await server.miniflare.getWorker()).scheduled();
+        return (await (await visitor.http.get("threads/t/export")).body()).includes("Reminder: stretch");
+      };
+      await expect.poll(look).toBe(true);
+    }
+  } finally {
+    await server.kill();
+  }
+});
+
 test("a Durable Object's alarm finishes a crashed run after the visitor has left", async ({ chat, openWithModel }) => {
   const { page } = chat;
   const model = await openWithModel("durable-object");
@@ -198,7 +233,7 @@ test("offline, the browser mode loads and works, and the others wait", async ({
 
   for (const place of SERVER_PLACES) {
     await chat.radio(place).check();
-    await expect(page.getByRole("alert")).toHaveText("The server cannot be reached.");
+    await expect(page.getByRole("alert").first()).toHaveText("The server cannot be reached.");
   }
   await chat.send("3 + 3");
   await expect(chat.log).toContainText("Waits for its turn");

@@ -38,6 +38,20 @@ test("the scripted model gets a sum right, or leaves it alone", async ({ url }) 
   for (const reply of await Promise.all(others.map(ask))) expect(reply).toMatch(NO_TRICK);
 });
 
+test("the scripted model sets a reminder only if it can tell when", async ({ url }) => {
+  const visitor = await Visitor.arrive(url, "durable-object");
+  const delays = {
+    "Remind me in 2 minutes to row": 120,
+    "Please remind me to row in an hour": 3600,
+    "remind me in one Day": 86_400,
+  };
+  for (const [text, seconds] of Object.entries(delays))
+    expect(await visitor.ask("t", text)).toBe(`I will remind you in ${seconds} s.`);
+  for (const text of ["Remind me at 5", "Remind me in 0 seconds", "Remind me in 2 weeks", "Remind me in 1.5 hours"]) {
+    expect(await visitor.ask("t", text)).toMatch(/^Tell me how long/);
+  }
+});
+
 test("the scripted model tells a request from a mention", async ({ url }) => {
   const visitor = await Visitor.arrive(url, "durable-object");
   const facts = {

@@ -6,7 +6,7 @@ import { gate } from "./support/model-server.js";
 
 const email = (to: string) => ({ name: "send_email", args: { to, subject: "Hi", body: "Hello" } });
 
-test("a first message that was sent offline is listed, and delivered while another thread is open", async ({
+test("a first message that was sent offline is listed, and delivered after a reload", async ({
   chat,
   page,
   context,
@@ -23,10 +23,10 @@ test("a first message that was sent offline is listed, and delivered while anoth
   await expect(chat.button(/^1 \+ 1/)).toContainText("Not sent yet");
 
   await context.setOffline(false);
-  await expect(chat.button("Manage 1 + 1")).toBeVisible();
-  await expect(chat.titles).toHaveText(["1 + 1"]);
   await chat.titles.click();
   await expect(chat.replies).toHaveText([/is 2\./]);
+  await expect(chat.button("Manage 1 + 1")).toBeVisible();
+  await expect(chat.titles).toHaveText(["1 + 1"]);
 });
 
 test("a double click sends once, approves once and deletes nothing", async ({ chat, page, openWithModel }) => {
@@ -74,12 +74,7 @@ test("a prune says how many messages of other branches will go", async ({ chat, 
   await expect(chat.checkpoints).toHaveCount(10);
 });
 
-test("a move shows its progress, happens once, and takes every tab's words along", async ({
-  chat,
-  page,
-  context,
-  url,
-}) => {
+test("a move shows its progress, and loses no tab's words", async ({ chat, page, context, url }) => {
   await chat.open(url);
   await chat.ask("1 + 1");
   const second = new ChatPage(await context.newPage());
@@ -90,24 +85,19 @@ test("a move shows its progress, happens once, and takes every tab's words along
 
   await chat.manage("1 + 1");
   await chat.button("Move to Durable Object").click();
+  await chat.button("Move it").click();
   await expect(chat.notice).toContainText(/Moving to Durable Object\. Storing [\d.]+ k?B/);
-  await chat.manage("1 + 1");
-  await expect(page.getByRole("dialog")).toContainText("This thread is being moved.");
-  await page.keyboard.press("Escape");
-  await second.manage("1 + 1");
-  await second.button("Move to Worker + D1").click();
-  await expect(second.notice).toContainText("Another tab is moving this thread.");
   await chat.send("2 + 2");
   await chat.box.fill("Half a thought");
-  // After two seconds, the second tab would send a message that the first has left.
+  // By then, the second tab tries to send the message too.
   await page.waitForTimeout(3500);
   upload.open();
 
-  for (const tab of [chat, second]) {
-    await expect(tab.radio("durable-object")).toBeChecked();
-    await expect(tab.replies).toHaveText([/is 2\./, /is 4\./]);
-    await expect(tab.titles).toHaveText(["1 + 1"]);
-  }
+  await expect(chat.radio("durable-object")).toBeChecked();
+  await expect(chat.replies).toHaveText([/is 2\./, /is 4\./]);
+  await expect(chat.titles).toHaveText(["1 + 1"]);
+  await expect(second.page.getByText("This thread was deleted or moved elsewhere.")).toBeVisible();
+  await expect(second.titles).toHaveText([]);
   await expect(chat.box).toHaveValue("Half a thought");
   await expect(second.box).toHaveValue("Typed in the second tab");
 });
@@ -123,6 +113,7 @@ test("a move does not take the visitor away from another thread that they are ty
   await page.route("**/import", (route) => upload.then(() => route.continue()));
   await chat.manage("1 + 1");
   await chat.button("Move to Worker + D1").click();
+  await chat.button("Move it").click();
   await chat.newThread();
   await chat.box.fill("Something else");
   upload.open();
@@ -137,14 +128,16 @@ test("a tab is told that its answer came second, and that its thread was deleted
   page,
   context,
   url,
+  expectedErrors,
 }) => {
+  expectedErrors.push(/status of 409 .*\/commands/);
   const title = "Email ann@example.com that I quit";
   await chat.open(url, "durable-object");
   await chat.ask(title);
   const second = new ChatPage(await context.newPage());
   await second.page.goto(page.url());
   const late = gate();
-  await second.page.route("**/runs", (route) => late.then(() => route.continue()));
+  await second.page.route("**/commands", (route) => late.then(() => route.continue()));
 
   await second.button("Decline").click();
   await chat.button("Approve").click();

@@ -11,6 +11,7 @@ const NEEDS_SERVER = "Your other devices have this step too, so it needs the ser
 const UNLINKED = "This browser is no longer linked to your other devices";
 const LOST_COOKIE = /status of 4(01|09) .*\/hub\/sync/;
 const EMAIL = "Email ann@example.com that it syncs";
+const ALSO_ELSEWHERE = "It also goes from any device that this browser syncs with, now or later.";
 const SENT = /Sent to ann@example\.com/;
 
 async function expectSoundOnEachScreen({ page }: ChatPage, view: string): Promise<void> {
@@ -99,17 +100,17 @@ test("a chat that went on on both devices becomes two threads, with a note", asy
   await context.setOffline(false);
 
   for (const device of [chat, phone]) {
-    await expect(device.page.getByText("Both versions are kept.")).toBeVisible();
+    await expect(device.page.getByText("Every version is kept.")).toBeVisible();
     await expect(device.titles).toHaveText(["1 + 1", "1 + 1"]);
     await expect(device.questions).toHaveText(["1 + 1", "3 + 3"]);
-    await device.button("Open the other").click();
+    await device.button("Version 2").click();
     await expect(device.questions).toHaveText(["1 + 1", "2 + 2"]);
   }
   await expectSoundOnEachScreen(chat, "a conflict");
 
   // Only the thread that sync made is marked, and only while the other side is there.
   const rows = chat.page.getByRole("navigation", { name: "Threads" }).getByRole("listitem");
-  const marked = rows.filter({ hasText: "Second version" });
+  const marked = rows.filter({ hasText: "Version 2" });
   await marked.getByRole("button", { name: "Manage" }).click();
   await chat.page.getByLabel("Title").fill("Mine");
   await chat.button("Rename").click();
@@ -125,6 +126,69 @@ test("a chat that went on on both devices becomes two threads, with a note", asy
   await expect(marked).toHaveCount(0);
 });
 
+test("each of three versions of a chat leads to the other two", async ({
+  chat,
+  phone,
+  context,
+  url,
+  expectedErrors,
+}) => {
+  expectedErrors.push(OFFLINE);
+  await chat.open(url);
+  await chat.ask("1 + 1");
+  await share(chat, phone);
+  for (const [round, sum] of ["2 + 2", "3 + 3"].entries()) {
+    await context.setOffline(true);
+    await chat.ask(sum);
+    await phone.ask(`9 + ${round}`);
+    await expect(phone.button("Sync: Synced")).toBeVisible();
+    await context.setOffline(false);
+    for (const device of [chat, phone]) await expect(device.titles).toHaveCount(round + 2);
+    await expect(chat.questions.last()).toHaveText(`9 + ${round}`);
+  }
+  for (const [version, last] of [
+    [3, "3 + 3"],
+    [2, "2 + 2"],
+    [1, "9 + 1"],
+  ] as const) {
+    await chat.button(`Version ${version}`).click();
+    await expect(chat.questions.last()).toHaveText(last);
+  }
+});
+
+test("a link can be copied and goes once it is used, and a device can be removed", async ({
+  chat,
+  phone,
+  page,
+  context,
+  url,
+  expectedErrors,
+}) => {
+  expectedErrors.push(LOST_COOKIE, /status of 401 .*\/sync\/devices/, /WebSocket connection to .*\/hub\/sync/);
+  await context.grantPermissions(["clipboard-read", "clipboard-write"]);
+  await chat.open(url);
+  await chat.ask("1 + 1");
+  const link = await makeLink(chat);
+  await chat.button("Copy").click();
+  await expect(chat.button("Copied")).toBeVisible();
+  expect(await page.evaluate(() => navigator.clipboard.readText())).toBe(link);
+  await useLink(phone, link);
+  await expect(phone.titles).toHaveText(["1 + 1"]);
+  await expect(page.getByLabel("Open this link")).toBeHidden();
+  await expectSoundOnEachScreen(chat, "the devices");
+
+  await chat.button("Remove device 2").click();
+  await chat.button("Remove it").click();
+  await expect(page.getByRole("list", { name: "Devices" }).getByRole("listitem")).toHaveText([/^This device/]);
+  await page.keyboard.press("Escape");
+  await chat.newThread();
+  await chat.ask("2 + 2");
+  await expect(chat.button("Sync: Synced")).toBeVisible();
+  await phone.button("Sync: Failed").click();
+  await expect(phone.page.getByRole("dialog")).toContainText(UNLINKED);
+  await expect(phone.titles).toHaveText(["1 + 1"]);
+});
+
 test("with the switch off, nothing leaves the browser", async ({ chat, phone, page, url }) => {
   await chat.open(url);
   await chat.ask("1 + 1");
@@ -138,6 +202,15 @@ test("with the switch off, nothing leaves the browser", async ({ chat, phone, pa
   await chat.ask("2 + 2");
   await expect(chat.titles).toHaveText(["2 + 2", "1 + 1"]);
   expect(requests).toEqual([]);
+
+  // Either would reach the other devices once the switch is on again.
+  await chat.manage("1 + 1");
+  for (const action of ["Delete", "Move to Worker + D1"]) {
+    await chat.button(action).click();
+    await expect(page.getByRole("alert")).toContainText(ALSO_ELSEWHERE);
+    await chat.button("Cancel").click();
+  }
+  await page.keyboard.press("Escape");
 
   await chat.button("Sync: Off").click();
   await page.getByRole("switch").click();
@@ -165,10 +238,10 @@ test("a device that already syncs brings its threads to the link's hub, and a mo
 
   await chat.manage("2 + 2");
   await chat.button("Prune").click();
-  await expect(chat.page.getByRole("alert")).toContainText("Your other devices may lose the same checkpoints");
+  await expect(chat.page.getByRole("alert")).toContainText("A device that syncs with this browser may lose the same");
   await chat.button("Cancel").click();
   await chat.button("Move to Durable Object").click();
-  await expect(chat.page.getByRole("alert")).toContainText("This removes “2 + 2” from your other devices.");
+  await expect(chat.page.getByRole("alert")).toContainText(ALSO_ELSEWHERE);
   await chat.button("Move it").click();
   await expect(phone.titles).toHaveText(["1 + 1"]);
 });
@@ -177,6 +250,10 @@ test("a device recalls what another was told, and the other modes do not", async
   await chat.open(url);
   await chat.ask("Remember that I like green tea");
   await share(chat, phone);
+  await chat.ask("Remember that I row");
+  await expect(phone.memories).toHaveText(["I like green tea", "I row"]);
+  await phone.button("Forget: I row").click();
+  await expect(chat.memories).toHaveText(["I like green tea"]);
   await phone.newThread();
   await phone.ask("What do you remember about me?");
   await expect(phone.replies).toHaveText([/green tea/]);
@@ -335,9 +412,9 @@ test("a link works once, and nothing else leads to a visitor's hub", async ({ ch
     expect((await stranger.post("device", { headers })).headers()["set-cookie"]).not.toContain(hub);
   }
   for (const wrong of [replaced.split("/").at(-1), token.slice(0, -1), `${hub}.${"0".repeat(64)}`]) {
-    expect(await status("join", { data: { link: wrong } })).toBe(404);
+    expect(await status("join", { data: wrong })).toBe(404);
   }
-  const race = await Promise.all([1, 2, 3].map(() => status("join", { data: { link: token } })));
+  const race = await Promise.all([1, 2, 3].map(() => status("join", { data: token })));
   expect(race.sort((a, b) => a - b)).toEqual([204, 404, 404]);
 
   await useLink(phone, link);

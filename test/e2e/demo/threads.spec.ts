@@ -1,4 +1,5 @@
 import { LABELS, PLACES } from "./support/chat-page.js";
+import { exportOf, turns } from "./support/files.js";
 import { expect, test } from "./support/fixtures.js";
 
 for (const place of PLACES) {
@@ -45,8 +46,9 @@ for (const place of PLACES) {
       await expect(chat.replies).toHaveText([/is 2\./]);
 
       await chat.button("Regenerate").click();
-      await expect(page.getByRole("alert")).toContainText("has been pruned, so no branch can start there");
-      await chat.button("OK").click();
+      await expect(chat.timeline).toContainText("7 checkpoints");
+      await expect(chat.questions).toHaveText(["1 + 1"]);
+      await expect(chat.replies).toHaveText([/is 2\./]);
     });
 
     await test.step("delete asks first", async () => {
@@ -80,6 +82,7 @@ test("a thread moves through all three places with its history and its open ques
   for (const to of ["durable-object", "d1", "browser"] as const) {
     await chat.manage(title);
     await chat.button(`Move to ${LABELS[to]}`).click();
+    if (from === "browser") await chat.button("Move it").click();
     await expect(chat.radio(to)).toBeChecked();
     await expect(chat.approval).toContainText("I have moved");
     await expect(chat.checkpoints).toHaveCount(3);
@@ -101,7 +104,16 @@ test("a thread at work is not moved, and stays gone once it is deleted", async (
 
   await chat.manage(title);
   await chat.button("Move to Durable Object").click();
-  await expect(chat.notice).toContainText("The thread is still at work.");
+  await chat.button("Move it").click();
+  await expect(chat.notice).toContainText("The thread is at work, or has a reminder to come.");
+  await chat.button("Dismiss").click();
+
+  // An export would leave the reminder behind.
+  await chat.ask("Remind me in a day to pack");
+  await chat.manage(title);
+  await chat.button("Move to Durable Object").click();
+  await chat.button("Move it").click();
+  await expect(chat.notice).toContainText("has a reminder to come.");
 
   const address = chat.page.url();
   await chat.delete(title);
@@ -114,11 +126,11 @@ test("a thread at work is not moved, and stays gone once it is deleted", async (
 });
 
 test("an action is repeated when wrangler's proxy asks for that", async ({ chat, page, url, expectedErrors }) => {
-  expectedErrors.push(/status of 503 .*\/copy/);
+  expectedErrors.push(/status of 503 .*\/import/);
   await chat.open(url, "d1");
-  await chat.ask("1 + 1");
-  await page.route("**/copy", (route) => route.fulfill({ status: 503, headers: { "Retry-After": "0" } }), { times: 2 });
-  await chat.manage("1 + 1");
-  await chat.button("Copy").click();
-  await expect(chat.titles).toHaveText(["Copy of 1 + 1", "1 + 1"]);
+  await page.route("**/import", (route) => route.fulfill({ status: 503, headers: { "Retry-After": "0" } }), {
+    times: 2,
+  });
+  await chat.import(await exportOf("Imported", turns(1)));
+  await expect(chat.titles).toHaveText(["Imported"]);
 });

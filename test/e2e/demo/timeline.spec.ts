@@ -51,6 +51,33 @@ for (const place of PLACES) {
       await expect(chat.replies).toHaveText([/is 2\./, /is 4\./]);
     });
   });
+
+  test(`${place}: a run that continues from a checkpoint asks again, and goes on with the slow task`, async ({
+    chat,
+    url,
+  }) => {
+    const continueFrom = async (text: string) => {
+      await chat.checkpoints.filter({ hasText: text }).last().click();
+      await chat.button("Continue from here").click();
+    };
+    await chat.open(url, place);
+    await chat.ask("Email ann@example.com that I quit");
+    await chat.button("Approve").click();
+    await expect(chat.replies).toHaveText([/^Sent to ann/]);
+    await continueFrom("send_email(");
+    await expect(chat.approval).toBeVisible();
+    await expect(chat.log).not.toContainText("Sent to");
+    await chat.button("Decline").click();
+    await expect(chat.replies).toHaveText(["Not sent: the user declined."]);
+
+    await chat.newThread();
+    await chat.send("Plan a 4-day trip to Oslo");
+    await expect(chat.replies.last()).toContainText("Your trip is planned");
+    await continueFrom("Day 1: ");
+    await expect(chat.progress).toBeVisible();
+    await expect(chat.replies.last()).toContainText(/Your trip is planned:\s+Day 1: .*Day 4: /s);
+    await expect(chat.log).not.toContainText("cancelled");
+  });
 }
 
 test("the chart's bytes are those in IndexedDB, and a fraction of every snapshot", async ({ chat, page, url }) => {

@@ -21,6 +21,7 @@ export class ChatPage {
   readonly approval: Locator;
   readonly notice: Locator;
   readonly titles: Locator;
+  readonly memories: Locator;
   readonly checkpoints: Locator;
   readonly timeline: Locator;
 
@@ -35,6 +36,7 @@ export class ChatPage {
     this.approval = page.getByRole("group", { name: "Approval" });
     this.notice = page.getByRole("status");
     this.titles = page.locator(".thread > span");
+    this.memories = page.getByRole("region", { name: "Memory" }).getByRole("listitem");
     this.checkpoints = page.locator(".tree button");
     this.timeline = page.getByRole("region", { name: "Thread", exact: true });
   }

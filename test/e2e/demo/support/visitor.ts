@@ -1,12 +1,15 @@
+import { Client } from "@langchain/langgraph-sdk";
 import { type APIRequestContext, type APIResponse, request } from "@playwright/test";
 import type { Place } from "./chat-page.js";
 
 /** A visitor who talks to the Worker without the page. */
 export class Visitor {
   readonly http: APIRequestContext;
+  readonly client: Client;
 
-  private constructor(http: APIRequestContext) {
+  private constructor(http: APIRequestContext, client: Client) {
     this.http = http;
+    this.client = client;
   }
 
   /** Paths are relative to the place's part of the API. */
@@ -15,7 +18,8 @@ export class Visitor {
     const extraHTTPHeaders = { Origin: url, Connection: "close" };
     const http = await request.newContext({ baseURL: `${url}/api/${place}/`, extraHTTPHeaders });
     await http.post("/api/visitor", { failOnStatusCode: true });
-    return new Visitor(http);
+    const [{ value: apiKey }] = (await http.storageState()).cookies;
+    return new Visitor(http, new Client({ apiUrl: `${url}/api/${place}/agent`, apiKey }));
   }
 
   async get(path: string) {
@@ -26,15 +30,14 @@ export class Visitor {
     return this.http.post(path, { data });
   }
 
-  /** Resolves to the events of the run. */
-  async run(thread: string, command: object): Promise<{ type: string; text?: string; message?: string }[]> {
-    const events = (await (await this.post(`threads/${thread}/runs`, command)).text()).trim().split("\n\n");
-    return events.map((event) => JSON.parse(event.slice("data: ".length)));
+  /** Resolves to the text of the last message. */
+  async ask(thread: string, content: string): Promise<string> {
+    const run = { input: { messages: [{ type: "human", content }] }, ifNotExists: "create" } as const;
+    const { messages } = (await this.client.runs.wait(thread, "agent", run)) as { messages: { content: string }[] };
+    return messages.at(-1)!.content;
   }
 
-  /** Resolves to the reply, put together from its tokens. */
-  async ask(thread: string, text: string): Promise<string> {
-    const events = await this.run(thread, { type: "send", messageId: text, text, overrides: "unfinished" });
-    return events.map((event) => event.text ?? "").join("");
+  async threadIds(): Promise<string[]> {
+    return (await this.client.threads.search()).map(({ thread_id }) => thread_id);
   }
 }

@@ -1,0 +1,54 @@
+import { Client } from "@langchain/langgraph-sdk";
+import type { EdgeSaver } from "langgraph-checkpoint-edge";
+import { connect } from "langgraph-checkpoint-edge/client";
+import { agreed, fetchAsVisitor, welcome } from "./http.js";
+import type { Place } from "./places.js";
+import { refusalOf } from "./refusals.js";
+
+type Connection = ReturnType<typeof connect>;
+
+/** The page's way to one place. */
+export interface Backend {
+  readonly connection: Connection;
+  readonly client: Client;
+  /** Calls one of the demo's own routes. */
+  readonly request: (method: string, path: string, body?: Blob) => Promise<Response>;
+  /** What to give the inspector. */
+  readonly inspected: EdgeSaver | string;
+}
+
+const backends = new Map<Place, Promise<Backend>>();
+
+/** The hook would keep only the text of a refused command, and not its code. */
+function withRefusals(connection: Connection): Connection {
+  const fetch: Connection["fetch"] = async (url, init) => {
+    const response = await connection.fetch(url, init);
+    const isRefused = typeof url === "string" && url.endsWith("/commands") && !response.ok && response.status < 500;
+    if (isRefused) throw await refusalOf(response);
+    return response;
+  };
+  return { ...connection, fetch };
+}
+
+async function open(place: Place): Promise<Backend> {
+  const base = `/api/${place}`;
+  // LangGraph loads only for the mode that runs it here.
+  const local = place === "browser" ? await import("./in-browser.js") : undefined;
+  // Offline, the chat opens all the same, and takes messages. The next of the demo's own requests asks again.
+  if (!local) await welcome().catch(() => {});
+  const connection = local?.server.connection ?? connect(`${base}/agent`);
+  const send = local?.answer ?? fetchAsVisitor;
+  return {
+    connection: withRefusals(connection),
+    // A copy must not be made twice, and the page tries a read again by itself.
+    client: new Client({ ...connection, callerOptions: { ...connection.callerOptions, maxRetries: 0 } }),
+    request: (method, path, body) => agreed(send(`${base}/${path}`, { method, body })),
+    inspected: local?.saver ?? `${base}/inspector`,
+  };
+}
+
+export function backendAt(place: Place): Promise<Backend> {
+  const backend = backends.get(place) ?? open(place);
+  backends.set(place, backend);
+  return backend;
+}

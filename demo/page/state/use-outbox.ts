@@ -1,0 +1,72 @@
+import { useEffect, useState, useSyncExternalStore } from "react";
+import { LIMITS } from "../../api/limits.js";
+import { type Address, nameOf } from "./address.js";
+import { exclusively } from "./locks.js";
+import { type Outgoing, outbox } from "./outbox.js";
+import { isOutage } from "./refusals.js";
+import { type Chat, turnOf } from "./use-chat.js";
+
+/** How long a message is left to the tab that it was typed in. */
+const GRACE_MS = 1500;
+
+export interface Mail {
+  /** The messages that are not in the thread yet, oldest first. */
+  readonly waiting: readonly Outgoing[];
+  readonly sendingId: string | undefined;
+  /** A message that the server has refused. It holds up the others until the visitor acts. */
+  readonly refusedId: string | undefined;
+  readonly send: (text: string) => void;
+  readonly retry: () => void;
+}
+
+/** Sends a thread's messages in turn. One that is sent twice, as after a reload, runs once: the server knows it by its id. */
+export function useOutbox(address: Address, chat: Chat): Mail {
+  useSyncExternalStore(outbox.subscribe, outbox.getRevision);
+  const [typedId, setTypedId] = useState<string>();
+  const [sendingId, setSendingId] = useState<string>();
+  const [refusedId, setRefusedId] = useState<string>();
+
+  const hasArrived = ({ messageId }: Outgoing): boolean => chat.messages.some(({ id }) => id === messageId);
+  useEffect(() => {
+    for (const { messageId } of outbox.of(address).filter(hasArrived)) outbox.remove(address, messageId);
+  });
+  const waiting = outbox.of(address).filter((message) => !hasArrived(message));
+  const [next] = waiting;
+  // A message that was just typed stops the live run. Any other waits for its turn.
+  const isUrgent = next?.messageId === typedId;
+  const isReachable = !chat.isThreadLoading && !isOutage(chat.error);
+  const isDue =
+    next && ![sendingId, refusedId].includes(next.messageId) && isReachable && (isUrgent || !chat.isLoading);
+
+  async function deliver({ messageId, text }: Outgoing): Promise<void> {
+    setSendingId(messageId);
+    setTypedId(undefined);
+    // A move holds this lock, and takes the message along.
+    if (await exclusively(nameOf(address), async () => outbox.of(address)[0]?.messageId === messageId)) {
+      await chat.submit(turnOf(messageId, text), {
+        multitaskStrategy: isUrgent ? "interrupt" : undefined,
+        metadata: chat.messages.length === 0 ? { title: text.slice(0, LIMITS.title) } : undefined,
+        onError: (error) => void (isOutage(error) || setRefusedId(messageId)),
+      });
+    }
+    setSendingId((id) => (id === messageId ? undefined : id));
+  }
+
+  useEffect(() => {
+    if (!isDue) return undefined;
+    const timer = setTimeout(() => void deliver(next), isUrgent ? 0 : GRACE_MS);
+    return () => clearTimeout(timer);
+  }, [isDue, next?.messageId]);
+
+  return {
+    waiting,
+    sendingId,
+    refusedId,
+    send(text) {
+      const { messageId } = outbox.add(address, text);
+      if (!next) setTypedId(messageId);
+      setRefusedId(undefined);
+    },
+    retry: () => setRefusedId(undefined),
+  };
+}
