@@ -27,7 +27,8 @@ export class ScriptedModel extends BaseChatModel {
       await run?.handleLLMNewToken(word, undefined, undefined, undefined, undefined, { chunk });
     }
     if (!call) return;
-    const part = { index: 0, id: `call_${run?.runId}`, name: call.name, args: JSON.stringify(call.args) };
+    // LangChain numbers the text 0, and would lose a call with the same number.
+    const part = { index: 1, id: `call_${run?.runId}`, name: call.name, args: JSON.stringify(call.args) };
     yield new ChatGenerationChunk({ text: "", message: new AIMessageChunk({ content: "", tool_call_chunks: [part] }) });
   }
 

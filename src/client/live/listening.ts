@@ -31,10 +31,11 @@ export function listening(options: CallerOptions): Listening {
   if (known) return known;
   const endedRuns: Listening["endedRuns"] = new Map();
   const fetch: CallerOptions["fetch"] = async (input, init) => {
-    const thread = /^(.*\/threads\/[^/]+)\/state$/.exec(input instanceof Request ? input.url : input.toString())?.[1];
-    if (!thread || init?.body) return options.fetch(input, init);
-    // A browser would log a 404 as an error, for each new chat.
-    const response = await options.fetch(`${thread}/state?if_exists=true`, init);
+    const url = input instanceof Request ? input.url : input.toString();
+    const [, thread, route] = /^(.*\/threads\/[^/]+)\/(state|history)$/.exec(url) ?? [];
+    if (!thread || (route === "state" && init?.body)) return options.fetch(input, init);
+    const response = await options.fetch(`${url}?if_exists=true`, init);
+    if (route === "history") return response.status === 204 ? Response.json([]) : response;
     if (!response.ok) return response;
     const state = (response.status === 204 ? { values: {}, tasks: [] } : await response.json()) as State;
     endedRuns.set(thread, state.next?.length ? undefined : state.metadata?.run_id);

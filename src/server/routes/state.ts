@@ -26,7 +26,8 @@ const FIELD = /^(values(\..+)?|next|tasks|checkpoint|metadata|created_at|parent_
 const id = z.string().min(1);
 const select = z.array(z.string().regex(FIELD, "Not a field of a state")).nullish();
 const read = z.strictObject({ subgraphs: flag, select });
-const readIfExists = read.extend({ if_exists: flag });
+const ifExists = z.object({ if_exists: flag });
+const readIfExists = read.extend(ifExists.shape);
 const readAt = read.extend({ checkpoint: checkpointSchema.nullish() });
 const update = z.strictObject({
   values: z.unknown().optional(),
@@ -55,6 +56,14 @@ function configAt(threadId: string, location: Location): RunnableConfig {
 
 function noCheckpoint(checkpointId: string): HttpError {
   return new HttpError(404, "checkpoint_not_found", `The thread has no checkpoint ${quote(checkpointId)}.`);
+}
+
+/** A browser logs each 404 as an error, so a page that opens a new chat can ask for a 204 instead. */
+function noContentIf(isAsked: boolean | undefined): (error: unknown) => Response {
+  return (error) => {
+    if (isAsked && hasCode(error, "thread_not_found")) return new Response(null, { status: 204 });
+    throw error;
+  };
 }
 
 function selectedState(audience: Audience, state: StateSnapshot, names: readonly string[] | null | undefined): object {
@@ -116,10 +125,7 @@ export function stateRoutes(route: AddRoute, server: ServerContext): void {
   route("GET /threads/:thread/state/:checkpoint?", "thread.read", (call) => {
     const checkpoint = { checkpoint_id: call.req.param("checkpoint") };
     const { if_exists, ...query } = readQuery(call.req, readIfExists, "select");
-    return getState(call, { ...query, checkpoint }).catch((error: unknown) => {
-      if (if_exists && hasCode(error, "thread_not_found")) return new Response(null, { status: 204 });
-      throw error;
-    });
+    return getState(call, { ...query, checkpoint }).catch(noContentIf(if_exists));
   });
   route("POST /threads/:thread/state/checkpoint", "thread.read", async (call) =>
     getState(call, await readBody(call.req.raw, readAt, settings)),
@@ -127,9 +133,10 @@ export function stateRoutes(route: AddRoute, server: ServerContext): void {
   route("GET /threads/:thread/history", "thread.read", (call) =>
     getHistory(call, readQuery(call.req, history, "select")),
   );
-  route("POST /threads/:thread/history", "thread.read", async (call) =>
-    getHistory(call, await readBody(call.req.raw, history, settings)),
-  );
+  route("POST /threads/:thread/history", "thread.read", async (call) => {
+    const { if_exists } = readQuery(call.req, ifExists);
+    return getHistory(call, await readBody(call.req.raw, history, settings)).catch(noContentIf(if_exists));
+  });
 
   route("POST /threads/:thread/state", "state.update", async ({ req, audience }) => {
     const { values, checkpoint, checkpoint_id, as_node } = await readBody(req.raw, update, settings);
