@@ -76,6 +76,7 @@ export { once, resultOfSaved, type SavedCall, saveCall } from "./once.js";
 export { hasLabelWith, hasTakenAnswer } from "./scratchpad.js";
 export { withoutBarrier, withStepBarrier } from "./step-barrier.js";
 export type { InterruptOptions } from "./stock-interrupt.js";
+export { beforeAgentTools } from "./agent-hook.js";
 export { aroundTools, clear, type ToolUse, useOf } from "./tool-hook.js";
 export {
   graphNamespace,
@@ -85,7 +86,6 @@ export {
   lastReplyIn,
   parallelCallId,
   replyOf,
-  runsBeside,
   stepCheckpointId,
   toolCallOfTask,
 } from "./tool-task.js";

@@ -1,7 +1,6 @@
 import type { AIMessage } from "@langchain/core/messages";
 import { scratchpadOf } from "./scratchpad.js";
 import type { NodeConfig } from "./context.js";
-import { changedPart, GOTO_PREFIX } from "./internals.js";
 
 // What a tool can tell of the task that calls it.
 
@@ -56,18 +55,6 @@ export function stepCheckpointId(config: NodeConfig): string {
   return (
     (config.configurable?.["checkpoint_map"] as Record<string, string> | undefined)?.[graphNamespace(config)] ?? ""
   );
-}
-
-/** Whether the task's graph has a node. Reading a channel that the graph lacks throws. */
-export function runsBeside({ configurable }: NodeConfig, node: string): boolean {
-  const read = configurable?.["__pregel_read"] as ((channel: string) => unknown) | undefined;
-  if (!read) throw changedPart("how a task reads a channel");
-  try {
-    read(GOTO_PREFIX + node);
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 /** The id of the one tool call that a task runs, from its input as an agent sends it. */

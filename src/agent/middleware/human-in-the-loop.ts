@@ -26,7 +26,7 @@ import { ask, clear, hasOwnTask, replyOf } from "../../pregel/index.js";
 import { callTool, isEarlyLangChain } from "./results.js";
 import { actionSchema, checkDecisions, requestFor, responseSchema, type Review, RULE_OPTIONS } from "./review.js";
 import { type Options, perCallQuestion, reviewOf, type ToolApprovalDecision } from "./rules.js";
-import { guardSubagents, handOn } from "./subagents.js";
+import { guardSubagents, handedOnByAgent, handOn, requireHandedOn } from "./subagents.js";
 
 type Runtime = ToolCallRequest["runtime"];
 
@@ -60,7 +60,7 @@ async function reviewBatch(
 ): Promise<{ messages: (AIMessage | ToolMessage)[]; jumpTo: "model" | undefined } | undefined> {
   const message = state.messages.findLast((each) => AIMessage.isInstance(each));
   if (!message?.tool_calls?.length) return undefined;
-  handOn(options, message);
+  requireHandedOn(options);
   await bindTask(runtime);
   const proposed = message.tool_calls;
   const decided = earlierDecisions(runtime, proposed);
@@ -89,7 +89,7 @@ function reviewEach(options: Options): NonNullable<AgentMiddleware["wrapToolCall
   return async (request, handler) => {
     const { toolCall: call, runtime } = request;
     const reply = replyOf(runtime);
-    handOn(options, reply);
+    handOn(options, runtime);
     // An early LangChain does not refuse this itself.
     if (!hasOwnTask(runtime) && (reply?.tool_calls?.length ?? 0) > 1 && isEarlyLangChain()) {
       throw invalidArgument('"per_call" needs a task for each call. Version "v1" runs every tool call in one task.');
@@ -149,15 +149,13 @@ export function humanInTheLoopMiddleware(
     checkDecisions(name, optionsOf(rule, `The rule for ${quote(name)}`, RULE_OPTIONS).allowedDecisions);
   }
   bindRuns();
-  guardSubagents(options);
+  guardSubagents();
   // LangChain's supplies the name and the context schema, by which createAgent knows it. Only the hooks are replaced.
   const original = langChainMiddleware(options);
   // An older LangChain's schema would strip `when` from the context's rules, which `reviewOf` checks anyway.
   if (isEarlyLangChain()) original.contextSchema = original.contextSchema?.extend({ interruptOn: z.any() }) as never;
   if (options.interruptMode === "per_call")
     return { ...original, afterModel: undefined, wrapToolCall: reviewEach(options) };
-  return {
-    ...original,
-    afterModel: { canJumpTo: ["model"], hook: (state, runtime) => reviewBatch(options, state, runtime) },
-  };
+  const hook = (state: ToolCallRequest["state"], runtime: Runtime) => reviewBatch(options, state, runtime);
+  return handedOnByAgent({ ...original, afterModel: { canJumpTo: ["model"], hook } }, options);
 }

@@ -1,11 +1,10 @@
 // deepagents gives a subagent its parent's tools, but not its middleware. So the rules go down in the config of the
-// tool that calls the subagent, and are applied where the subagent calls a tool.
-import type { AIMessage } from "@langchain/core/messages";
-import type { ToolCallRequest } from "langchain";
+// task that calls the subagent, and are applied where the subagent calls a tool.
+import { createAgent, type ToolCallRequest } from "langchain";
+import { CheckpointError } from "../../base/errors.js";
 import { answerFor, batchDecision, bindTask } from "../../langgraph/approvals/bind.js";
 import { askedAbout, keyOf, passedMiddleware } from "../../langgraph/approvals/questions.js";
-import { BATCH_NODE } from "../../langgraph/approvals/recall.js";
-import { aroundTools, ask, graphNamespace, replyOf, runsBeside, type ToolUse } from "../../pregel/index.js";
+import { aroundTools, ask, beforeAgentTools, graphNamespace, type NodeConfig, type ToolUse } from "../../pregel/index.js";
 import { actionSchema, requestFor, responseSchema } from "./review.js";
 import { type Options, perCallQuestion, reviewOf, rulesOf } from "./rules.js";
 
@@ -18,22 +17,47 @@ interface Inherited {
 /** In `configurable`: those of the agents around a task. */
 const INHERITED = /* @__PURE__ */ Symbol("inherited rules");
 
-const reviewed = /* @__PURE__ */ new WeakMap<AIMessage, Options>();
+/** On batched middleware, and on any copy of it: its options. */
+const RULES = /* @__PURE__ */ Symbol("rules");
 
-/**
- * The batched mode has no hook in the step that calls tools, so a run that begins at that step cannot tell whose rules
- * it has. It takes those of all batched middleware in the process. Where a tool has two, it asks about every call.
- */
-const batched: NonNullable<Options["interruptOn"]> = /* @__PURE__ */ Object.create(null);
+/** The options of the batched middleware that an agent has been made with. */
+const placed = /* @__PURE__ */ new WeakSet<Options>();
 
-/** Makes the rules known to the calls of a message. */
-export function handOn(options: Options, reply: AIMessage | undefined): void {
-  if (reply) reviewed.set(reply, options);
+let isWatchingAgents = false;
+
+function inheritedBy({ configurable }: NodeConfig): readonly Inherited[] {
+  return (configurable as { [INHERITED]?: Inherited[] } | undefined)?.[INHERITED] ?? [];
 }
 
-function ownRules({ config }: ToolUse): Options | undefined {
-  const reply = replyOf(config);
-  return (reply && reviewed.get(reply)) ?? (runsBeside(config, BATCH_NODE) ? { interruptOn: batched } : undefined);
+/** Gives an agent's rules to one of its tasks that call tools, and so to the graphs that those call. */
+export function handOn(options: Options, task: NodeConfig): void {
+  const ns = graphNamespace(task);
+  // A task that is retried has them already.
+  const others = inheritedBy(task).filter((each) => each.options !== options || each.ns !== ns);
+  Object.assign(task.configurable ?? {}, { [INHERITED]: [...others, { options, ns }] });
+}
+
+/** Batched middleware runs in an earlier step than the tools, which a continued run skips. So its agent hands the rules on. */
+export function handedOnByAgent<Middleware extends object>(middleware: Middleware, options: Options): Middleware {
+  if (!isWatchingAgents) {
+    beforeAgentTools(createAgent({ model: "unused", tools: [] }), ({ [RULES]: own }: { [RULES]?: Options }) => {
+      if (!own) return undefined;
+      placed.add(own);
+      return (task) => handOn(own, task);
+    });
+    isWatchingAgents = true;
+  }
+  return { ...middleware, [RULES]: options };
+}
+
+/** Subagents would otherwise run unguarded, in silence. */
+export function requireHandedOn(options: Options): void {
+  if (placed.has(options)) return;
+  throw new CheckpointError(
+    "unavailable",
+    "The rules of humanInTheLoopMiddleware cannot reach subagents. List it, or a spread copy of it, among the " +
+      "middleware of createAgent, and install only one copy of langchain.",
+  );
 }
 
 /** Interrupts if the rules pick the call. The answer is taken as for any guard that is gone. */
@@ -52,28 +76,21 @@ async function askUnder(options: Options, use: ToolUse): Promise<void> {
 
 async function guard(use: ToolUse): Promise<unknown> {
   const { config, call } = use;
-  const inherited = (config.configurable as { [INHERITED]?: Inherited[] })[INHERITED] ?? [];
   const ns = graphNamespace(config);
-  const outer = use.clearedBy ? [] : inherited.filter((each) => each.ns !== ns);
+  const outer = use.clearedBy ? [] : inheritedBy(config).filter((each) => each.ns !== ns);
   const picks = ({ options }: Inherited): boolean =>
     Object.hasOwn(rulesOf(options, (config as { context?: unknown }).context), call.name);
-  const own = use.isCall ? ownRules(use) : undefined;
-  const within = own ? use.with({ [INHERITED]: [...inherited, { options: own, ns }] }) : use;
-  if (!outer.some(picks)) return within.run();
+  if (!outer.some(picks)) return use.run();
   await bindTask(config);
   // The subagent's own guard may have got a decision already.
-  if (batchDecision(use) || passedMiddleware(use)) return within.run();
-  const asked = askedAbout(within, false);
-  if (asked) return answerFor(within, asked);
+  if (batchDecision(use) || passedMiddleware(use)) return use.run();
+  const asked = askedAbout(use, false);
+  if (asked) return answerFor(use, asked);
   for (const { options } of outer) await askUnder(options, use);
-  return within.run();
+  return use.run();
 }
 
-/** From now on, the rules of a middleware hold in the graphs that its agent's tools call. */
-export function guardSubagents({ interruptOn = {}, interruptMode }: Options): void {
+/** From now on, the rules that a task has been given hold in the graphs that its tools call. */
+export function guardSubagents(): void {
   aroundTools(guard);
-  if (interruptMode === "per_call") return;
-  for (const [name, rule] of Object.entries(interruptOn)) {
-    if (rule) batched[name] = (batched[name] ?? rule) === rule ? rule : { allowedDecisions: ["approve", "reject"] };
-  }
 }
