@@ -1,7 +1,7 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
-import { importInto } from "../../src/cli/import/index.js";
+import { importInto, sourceAt } from "../../src/cli/import/index.js";
 import { connect } from "../sqlite/driver.js";
 import { testFile } from "../sqlite/harness.js";
 
@@ -19,9 +19,9 @@ export function edit(path, sql) {
   return path;
 }
 
-export function run(target, path: string, options = {}) {
+export async function run(target, path: string, options = {}) {
   const defaults = { threadId: undefined, signal: new AbortController().signal, onProgress() {} };
-  return importInto(target, path, { ...defaults, ...options });
+  return importInto(target, await sourceAt(path), { ...defaults, ...options });
 }
 
 export async function imported(name: string, threadId?: string) {

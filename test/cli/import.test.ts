@@ -216,10 +216,10 @@ describe("a second run", () => {
     const contents = `
       import { DatabaseSync } from "node:sqlite";
       import { SQLiteSaver } from "./adapters/sqlite/index.ts";
-      import { importInto } from "./src/cli/import/index.ts";
+      import { importInto, sourceAt } from "./src/cli/import/index.ts";
       const onProgress = (done) => done === 11 && process.kill(process.pid, "SIGKILL");
       const saver = new SQLiteSaver(new DatabaseSync(process.argv[3]));
-      await importInto(saver, process.argv[2], { signal: new AbortController().signal, onProgress });`;
+      await importInto(saver, await sourceAt(process.argv[2]), { signal: new AbortController().signal, onProgress });`;
     const outfile = join(ROOT, "node_modules/.cache/sqlite/import-killed.mjs");
     buildSync({
       stdin: { contents, resolveDir: ROOT },

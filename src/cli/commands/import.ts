@@ -6,15 +6,14 @@ import { CommandError, EXIT, usageError } from "../errors.js";
 import { storeTables } from "../files/contents.js";
 import { openDatabase, sizeOnDisk, tablesOf } from "../files/database.js";
 import { kindOf } from "../files/kind.js";
-import { hasLangGraphTables, importInto, sourceFile } from "../import/index.js";
+import { hasLangGraphTables, importInto, type Source, sourceAt } from "../import/index.js";
 import { explain } from "../stores.js";
 import { table } from "../terminal.js";
 
 /** Resolves to whether the target is new. */
-async function checkFiles(source: string, target: string): Promise<boolean> {
-  const [sourceKind, targetKind] = [await kindOf(source), await kindOf(target)];
-  if (sourceKind === undefined) throw new CommandError(`${source} does not exist.`);
-  if (sourceKind === "sqlite") {
+async function checkFiles({ file: source, kind }: Source, target: string): Promise<boolean> {
+  const targetKind = await kindOf(target);
+  if (kind === "sqlite") {
     const database = openDatabase(source, "read");
     const isOurs = storeTables(database).length > 0 && !hasLangGraphTables(database);
     database.close();
@@ -44,11 +43,12 @@ export const importCommand: Command = {
     "the command again. The options and the key are those of TARGET.",
   options: [],
   async run({ operands: [source, target = "", threadId], stores, progress, signal, print, warn }) {
-    const isNew = await checkFiles(source, target);
+    const found = await sourceAt(source);
+    const isNew = await checkFiles(found, target);
     const targetBytesBefore = sizeOnDisk(target);
     const { saver, database } = stores.create(target);
     const onProgress = (done: number, total?: number): void => progress.show("Importing", done, total);
-    const result = await importInto(saver, source, { threadId, signal, onProgress }).catch((error: unknown) => {
+    const result = await importInto(saver, found, { threadId, signal, onProgress }).catch((error: unknown) => {
       const isUnused = isNew && tablesOf(database).length === 0;
       stores.close();
       if (isUnused) rmSync(target, { force: true });
@@ -57,7 +57,7 @@ export const importCommand: Command = {
     // Closing moves the log into the file, unless an application has it open too.
     stores.close();
     const { format, threads, checkpoints, failed, notes } = result;
-    const [sourceBytes, targetBytes] = [sizeOnDisk(await sourceFile(source)), sizeOnDisk(target)];
+    const [sourceBytes, targetBytes] = [sizeOnDisk(found.file), sizeOnDisk(target)];
     const earlier =
       targetBytesBefore > 0
         ? `, of which ${formatBytes(Math.min(targetBytes, targetBytesBefore))} were there already`

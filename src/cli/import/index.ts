@@ -1,9 +1,8 @@
 import { existsSync, readdirSync } from "node:fs";
-import { open } from "node:fs/promises";
 import { join } from "node:path";
 import type { EdgeSaver } from "../../langgraph/saver.js";
 import { CommandError } from "../errors.js";
-import { kindOf } from "../files/kind.js";
+import { type FileKind, firstBytes, kindOf } from "../files/kind.js";
 import { DEV_FILE, DEV_FOLDER, importDevFile } from "./dev-file.js";
 import { importExportFile } from "./export-file.js";
 import { importSqliteFile } from "./sqlite-file.js";
@@ -29,34 +28,36 @@ function devFileIn(folder: string): string {
 }
 
 async function requireDevFile(path: string): Promise<void> {
-  const file = await open(path);
-  const { buffer } = await file.read(Buffer.alloc(256), 0, 256, 0).finally(() => file.close());
+  const buffer = await firstBytes(path, 256);
   if (buffer[0] === 0x80) throw refusePickles(path, "is a pickle");
   // An editor may have laid it out, and put a byte order mark before it.
   if (/^\s*\{\s*"json"\s*:\s*\{\s*"(storage|writes)"/.test(buffer.toString())) return;
   throw new CommandError(`${path} is not an export file, a SQLite database, or the ${DEV_FILE} of "langgraph dev".`);
 }
 
-/** The file that a source stands for. */
-export async function sourceFile(path: string): Promise<string> {
-  return (await kindOf(path)) === "folder" ? devFileIn(path) : path;
+export interface Source {
+  readonly file: string;
+  readonly kind: Exclude<FileKind, "folder">;
+}
+
+/** The file that a path stands for. */
+export async function sourceAt(path: string): Promise<Source> {
+  const kind = await kindOf(path);
+  if (kind === undefined) throw new CommandError(`${path} does not exist.`);
+  return kind === "folder" ? sourceAt(devFileIn(path)) : { file: path, kind };
 }
 
 /** Adds the threads of an export, of LangGraph's SqliteSaver or of JS `langgraph dev`. It is safe to run again. */
-export async function importInto(target: EdgeSaver, sourcePath: string, options: ImportOptions): Promise<Imported> {
-  switch (await kindOf(sourcePath)) {
-    case undefined:
-      throw new CommandError(`${sourcePath} does not exist.`);
-    case "folder":
-      return importInto(target, devFileIn(sourcePath), options);
+export async function importInto(target: EdgeSaver, { file, kind }: Source, options: ImportOptions): Promise<Imported> {
+  switch (kind) {
     case "empty":
-      throw new CommandError(`${sourcePath} is empty.`);
+      throw new CommandError(`${file} is empty.`);
     case "export":
-      return importExportFile(target, sourcePath, options);
+      return importExportFile(target, file, options);
     case "sqlite":
-      return importSqliteFile(target, sourcePath, options);
+      return importSqliteFile(target, file, options);
     case "other":
-      await requireDevFile(sourcePath);
-      return importDevFile(target, sourcePath, options);
+      await requireDevFile(file);
+      return importDevFile(target, file, options);
   }
 }
