@@ -1,5 +1,7 @@
 const FASTEST_MS = 500;
 const SLOWEST_MS = { free: 1000, metered: 30_000 };
+/** The quiet time over the gap between looks. A change then shows late by at most 5% of the time that nothing happened. */
+const QUIET_PER_GAP = 20;
 const ACTIVITY = ["pointerdown", "pointermove", "keydown", "visibilitychange"];
 
 /**
@@ -22,7 +24,7 @@ export class Pulse {
     for (const type of ACTIVITY) document.addEventListener(type, () => this.noteActivity(), options);
     this.#timer = setInterval(() => {
       const time = performance.now();
-      const gapMs = Math.min((time - this.#activeAt) / 20, SLOWEST_MS[isMetered ? "metered" : "free"]);
+      const gapMs = Math.min((time - this.#activeAt) / QUIET_PER_GAP, SLOWEST_MS[isMetered ? "metered" : "free"]);
       if (time - this.#beatAt < gapMs || document.hidden || !this.#isInSight) return;
       this.#beatAt = time;
       for (const listener of this.listeners) listener();
