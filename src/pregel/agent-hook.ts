@@ -11,7 +11,7 @@ interface Step {
 
 interface Builder {
   readonly nodes: Record<string, { readonly runnable: Step } | undefined>;
-  compile(...args: unknown[]): unknown;
+  compile: (this: Builder, ...args: unknown[]) => unknown;
 }
 
 /** Given one of an agent's middleware, it may return a function to call with the config of each task that calls tools. */

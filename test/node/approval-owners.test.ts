@@ -32,7 +32,10 @@ function user(middleware, options = {}) {
     schema: z.object({}),
   });
   const model = new ScriptedModel([TASK]);
-  return { paid, open: () => createAgent({ model, tools: [task], middleware: middleware(), checkpointer, ...options }) };
+  return {
+    paid,
+    open: () => createAgent({ model, tools: [task], middleware: middleware(), checkpointer, ...options }),
+  };
 }
 
 const descriptions = (open) => open.map(({ value }) => value.actionRequests[0].description);

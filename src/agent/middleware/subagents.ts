@@ -4,7 +4,14 @@ import { createAgent, type ToolCallRequest } from "langchain";
 import { CheckpointError } from "../../base/errors.js";
 import { answerFor, batchDecision, bindTask } from "../../langgraph/approvals/bind.js";
 import { askedAbout, keyOf, passedMiddleware } from "../../langgraph/approvals/questions.js";
-import { aroundTools, ask, beforeAgentTools, graphNamespace, type NodeConfig, type ToolUse } from "../../pregel/index.js";
+import {
+  aroundTools,
+  ask,
+  beforeAgentTools,
+  graphNamespace,
+  type NodeConfig,
+  type ToolUse,
+} from "../../pregel/index.js";
 import { actionSchema, requestFor, responseSchema } from "./review.js";
 import { type Options, perCallQuestion, reviewOf, rulesOf } from "./rules.js";
 
