@@ -10,6 +10,7 @@ import {
   type Order,
   type Result,
   type RunEvent,
+  type SendEventOptions,
   type StreamFormat,
   ThreadTimer,
   type Ticket,
@@ -74,8 +75,13 @@ export class Calls {
   }
 
   /** How the run goes on is in the thread's status, and is no fault of the sender's. */
-  async sendEvent(name: unknown, payload: unknown, config: RunnableConfig | undefined): Promise<void> {
-    await this.#engine.sendEvent(this.#threadId, name, payload).catch((error: unknown) => {
+  async sendEvent(
+    name: unknown,
+    payload: unknown,
+    config: RunnableConfig | undefined,
+    options: SendEventOptions | undefined,
+  ): Promise<void> {
+    await this.#engine.sendEvent(this.#threadId, name, payload, options).catch((error: unknown) => {
       throw inThread(error, this.#threadId);
     });
     await this.timer.continue(config);

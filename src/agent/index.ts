@@ -3,6 +3,7 @@ export type {
   JoinOptions,
   RunEvent,
   RunOptions,
+  SendEventOptions,
   StateChange,
   StreamOptions,
   ThreadState,

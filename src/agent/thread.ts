@@ -13,6 +13,7 @@ import {
   type RunEvent,
   type RunOptions,
   type RunRequest,
+  type SendEventOptions,
   type StateChange,
   type StreamOptions,
   type ThreadStatus,
@@ -75,7 +76,12 @@ export interface DurableThread<G extends Graph = Graph> {
   /** Continues a paused, stopped, failed or crashed run. With none, it resolves to `undefined`. */
   readonly resume: (config?: InvokeConfig<G>) => Promise<Output<G> | undefined>;
   /** Stores an event for `waitForEvent`, and continues a run that waits for it. It resolves once that run has ended or waits again. */
-  readonly sendEvent: (name: string, payload?: unknown, config?: InvokeConfig<G>) => Promise<void>;
+  readonly sendEvent: (
+    name: string,
+    payload?: unknown,
+    config?: InvokeConfig<G>,
+    options?: SendEventOptions,
+  ) => Promise<void>;
   readonly streamAnswer: StreamMethod<G, [answers: Record<string, unknown>], [change?: StateChange]>;
   readonly streamRecover: StreamMethod<G>;
   readonly streamResume: StreamMethod<G>;
@@ -175,7 +181,8 @@ export function durableThread<G extends Graph>(
     answer: (answers: Answers, config: Config, change?: StateChange) => invoke(answer(answers, change), config),
     recover: (config: Config) => invoke("recover", config),
     resume: (config: Config) => invoke(wish(resuming), config),
-    sendEvent: (name: string, payload: unknown, config: Config) => calls.sendEvent(name, payload, config ?? undefined),
+    sendEvent: (name: string, payload: unknown, config: Config, eventOptions?: SendEventOptions) =>
+      calls.sendEvent(name, payload, config ?? undefined, eventOptions),
     streamAnswer: (answers: Answers, config: Config, change?: StateChange) => stream(answer(answers, change), config),
     streamRecover: (config: Config) => stream("recover", config),
     streamResume: (config: Config) => stream(wish(resuming), config),

@@ -35,7 +35,7 @@ import { requireSomeField, type RunRequest } from "./request.js";
 import { type GraphState, graphStateOf, snapshotOf, statusOf, type ThreadStatus } from "./state/status.js";
 import { busyError, type Order, type RunDetails, Submission } from "./submission.js";
 import { arrivalsOf, type Call, submit, type Ticket } from "./submit.js";
-import { storeEvent } from "./time/events.js";
+import { type SendEventOptions, storeEvent } from "./time/events.js";
 import { Schedules } from "./time/schedules.js";
 import { isAttended } from "./turns.js";
 import { upgrade, upgraded } from "./upgrade.js";
@@ -147,9 +147,14 @@ export class Engine {
   }
 
   /** Stores an event for a wait of that name. A server then goes on with the run in the background. */
-  async sendEvent(threadId: string, name: unknown, payload: unknown): Promise<void> {
+  async sendEvent(
+    threadId: string,
+    name: unknown,
+    payload: unknown,
+    options: SendEventOptions | undefined,
+  ): Promise<void> {
     const thread = this.host.thread(threadId);
-    await storeEvent(thread, name, payload);
+    await storeEvent(thread, name, payload, options);
     await thread.threads.backend.shared.confirm?.();
     await this.wake(threadId, thread.threads.cache.of(threadId).head);
   }

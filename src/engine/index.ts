@@ -39,7 +39,7 @@ export type { Interrupt } from "./state/steps.js";
 export type { Order } from "./submission.js";
 export type { Call, Ticket } from "./submit.js";
 export { isWait, WAIT_TASK, type WaitAnswer, withoutWaits } from "./state/waits.js";
-export { requireEventName } from "./time/events.js";
+export { requireEventName, type SendEventOptions } from "./time/events.js";
 export { schedulerOf } from "./time/scheduler.js";
 export { type Schedule, ScheduleChangedError, type StoredSchedule } from "./time/schedules.js";
 export { ThreadTimer } from "./time/thread-timer.js";

@@ -35,6 +35,7 @@ export {
   SupervisorState,
 } from "./supervision.js";
 export { dueEntries, type DueEntry, earliest, isDue, isResting, needsWork, nextLook, retryTime } from "./time/due.js";
+export { addReceipt } from "./time/receipts.js";
 export { addEvent, eventsNamed, returnEvents, type SentEvent, useEvents, unusedEventNames } from "./time/inbox.js";
 export { movesPerCommit } from "./time/rows.js";
 export {

@@ -4,7 +4,7 @@ import type { Graph } from "../pregel/index.js";
 import { optionsOf, requireId, unlessEvent } from "../base/arguments.js";
 import { now } from "../base/clock.js";
 import { hasCode, invalidArgument, messageOf, quote } from "../base/errors.js";
-import { allowanceOf, schedulerOf, sharingQueries } from "../engine/index.js";
+import { allowanceOf, schedulerOf, type SendEventOptions, sharingQueries } from "../engine/index.js";
 import type { Connection } from "../link/connection.js";
 import { KNOWN_HEADER } from "../link/differences.js";
 import { type PlainRequest, requestFrom } from "../link/exchange.js";
@@ -48,7 +48,7 @@ export interface AgentServer<User = unknown> {
   /** Runs what has crashed, is queued or is due on a thread, and resolves when that has ended and `onRunEnd` has been told. */
   readonly recover: (threadId: string) => Promise<void>;
   /** Stores an event for `waitForEvent`, in a thread that exists. A run that waits for it goes on in the background. */
-  readonly sendEvent: (threadId: string, name: string, payload?: unknown) => Promise<void>;
+  readonly sendEvent: (threadId: string, name: string, payload?: unknown, options?: SendEventOptions) => Promise<void>;
   /**
    * Starts whatever is due, and resolves when that has ended or waits again. On a saver without a scope, it also ticks
    * `serverFor(scope)` for each scope that has something due.
@@ -152,7 +152,8 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
       await scheduler.adopted(threadId);
       await reports.deliver(threadId, true);
     },
-    sendEvent: async (threadId, name, payload) => engine.sendEvent(requireId(threadId, "threadId"), name, payload),
+    sendEvent: async (threadId, name, payload, options) =>
+      engine.sendEvent(requireId(threadId, "threadId"), name, payload, options),
     async tick(options) {
       const { serverFor } = optionsOf(unlessEvent(options), "tick", { serverFor: true });
       await scheduler.tick(async (scope) => {

@@ -72,6 +72,8 @@ const PLACES: Record<string, (options: never) => unknown> = {
   "DurableThread.answer": (change) => thread.answer({}, {}, change),
   "DurableThread.streamAnswer": (change) => thread.streamAnswer({}, {}, change),
   "DurableThread.join": (options) => thread.join(options),
+  "DurableThread.sendEvent": (options) => thread.sendEvent("paid", 1, undefined, options),
+  "AgentServer.sendEvent": (options) => agentServer({ graph }).sendEvent("t", "paid", 1, options),
   "DurableThread.stop": (options) => thread.stop(options),
   interrupt: (options) => interrupt({}, "?", options),
   waitForEvent: (options) => waitForEvent({}, "paid", options),

@@ -57,6 +57,31 @@ describe("on a clock", { timeout: 100 * HOUR }, () => {
   const LATER = { input: userInput("Hi"), afterSeconds: 60, ifNotExists: "create" };
   const napping = { hook: (point, config) => point === "model" && sleep(config, HOUR) };
 
+  it("a search of crons passes over the keys of a thread's events", async () => {
+    const backend = new MemoryBackend();
+    const { saver, meter } = meteredSaver(backend);
+    const { client, server } = serve(saver);
+    for (const threadId of ["t", "u"]) {
+      await client.threads.create({ threadId });
+      await client.crons.createForThread(threadId, "agent", { schedule: "0 0 1 1 *", input: userInput("Hi") });
+    }
+    for (let i = 0; i < 240; i++) await server.sendEvent("t", "paid", i, { idempotencyKey: `key ${i % 120}` });
+    expect((await allRows(backend)).filter(({ key }) => key.startsWith("j t e "))).toHaveLength(120);
+    meter.rowsRead = 0;
+    expect(await client.crons.count()).toBe(2);
+    expect(meter.rowsRead).toBeLessThan(120);
+  });
+
+  it("a wait is refused in a race that is made after it has begun", async () => {
+    const node = async (config) => {
+      const paid = waitForEvent(config, "paid");
+      await wait(10);
+      return Promise.race([paid, wait(10)]);
+    };
+    const thread = durableThread(chain({ node }).compile({ checkpointer: newSaver() }), "t");
+    await expectError(thread.invoke({}), "invalid_argument", "no other promise");
+  });
+
   it("a wait keeps its config when a later call is refused", async () => {
     const nap = async (config) => (await sleep(config, HOUR), config.configurable.user);
     const graph = chain({ nap }).compile({ checkpointer: newSaver() });

@@ -145,6 +145,17 @@ export function runWaitsSuite(harness: Harness): void {
       expect(await values()).toEqual({ log: ["undefined"] });
     });
 
+    it("uses an event with a key once, if it is sent again wherever its sender dies", () =>
+      atEveryCommit(harness, async (store, dying) => {
+        const open = opener(store, chain({ a: paid, b: paid }));
+        const send = (thread) => thread.sendEvent("paid", 1, undefined, { idempotencyKey: "first" });
+        await open().invoke({});
+        await dying((saver) => send(open({}, saver)));
+        await send(open());
+        expect(await stateOf(open())).toBe("waiting");
+        expect((await store.saver().getTuple(CONFIG)).checkpoint.channel_values.log).toEqual(["paid 1"]);
+      }));
+
     it("uses an event once, wherever its sender dies", () =>
       atEveryCommit(harness, async (store, dying) => {
         const open = opener(store, chain({ a: paid, b: paid }));
@@ -156,6 +167,26 @@ export function runWaitsSuite(harness: Harness): void {
         await open().sendEvent("paid", 2);
         expect((await store.saver().getTuple(CONFIG)).checkpoint.channel_values.log).toEqual(["paid 1", "paid 2"]);
       }));
+
+    it("drops an event whose name and key it has had, at once or after the run", async () => {
+      const { open, values, store } = await setUp(chain({ a: paid, b: paid }));
+      const send = (name, amount, idempotencyKey) => open().sendEvent(name, amount, undefined, { idempotencyKey });
+      await open().invoke({});
+      await send("other", 0, "first");
+      await Promise.all([send("paid", 1, "first"), send("paid", 1, "first")]);
+      // These two keys have the same CRC-32.
+      await send("paid", 2, "plumless");
+      await open().invoke({});
+      for (const key of ["first", "plumless"]) await send("paid", 0, key);
+      await send("paid", 3, "buckeroo");
+      for (const key of ["plumless", "buckeroo"]) await send("paid", 0, key);
+      expect([await stateOf(open()), await values()]).toEqual(["waiting", { log: ["paid 1", "paid 2", "paid 3"] }]);
+      for (const key of ["", {}, "x".repeat(256)])
+        await expectError(send("paid", 0, key), "invalid_argument", "idempotencyKey");
+      await open().stop();
+      await store.saver().deleteThread(THREAD);
+      expect(await allKeys(store.backend())).toEqual(["f "]);
+    });
 
     it("refuses a bad name or a large payload, and its events go with their thread", async () => {
       const { open, store } = await setUp(chain({ paid }));
@@ -235,6 +266,30 @@ export function runWaitsSuite(harness: Harness): void {
     it("are refused where a function hides whether they race", async () => {
       const { open } = await setUp(chain({ node: (config) => Promise.race([paid(config), sleep(config, 1)]) }));
       await expectError(open().invoke({}), "invalid_argument", "timeoutMs");
+    });
+
+    it("are refused in a race with an ordinary promise", async () => {
+      const races = [
+        (config) => [waitForEvent(config, "paid"), pause(5)],
+        (config) => [pause(5), sleep(config, DAY_MS).then(() => "late")],
+        (config) => [waitForEvent(config, "paid"), pause(5), sleep(config, DAY_MS)],
+      ];
+      for (const members of races) {
+        const { open } = await setUp(chain({ node: (config) => Promise.race(members(config)) }));
+        await expectError(open().invoke({}), "invalid_argument", "no other promise");
+      }
+    });
+
+    it("go beside ordinary promises in Promise.all, and leave Promise as it was", async () => {
+      const resolve = Reflect.get(Promise, "resolve");
+      const other = Promise.resolve("other");
+      const node = async (config) =>
+        (await Promise.all([waitForEvent(config, "paid"), other, Promise.race([other, pause(5)])])).join();
+      const { open, values } = await setUp(chain({ node }));
+      await open().invoke({});
+      await open().sendEvent("paid", 1);
+      expect(await values()).toEqual({ log: ["1,other,other"] });
+      expect([Reflect.get(Promise, "resolve"), Object.hasOwn(other, "then")]).toEqual([resolve, false]);
     });
 
     it("fail the node that awaits the loser of a race", async () => {

@@ -1,11 +1,11 @@
-import type { Commit, Row } from "../../backend/backend.js";
+import type { Commit, Row, Scan } from "../../backend/backend.js";
 import { decodeKey, encodeKey, prefixRange } from "../../backend/keys.js";
 import { equalBytes } from "../../base/bytes.js";
 import { now } from "../../base/clock.js";
 import { CheckpointError } from "../../base/errors.js";
 import { asCount, asList, asText, optional } from "../../codec/cbor.js";
 import { PREFIX } from "../../storage/keyspace.js";
-import { pagesOf, type Reader } from "../../storage/paging.js";
+import { type Reader, restOf } from "../../storage/paging.js";
 import type { RecordStore } from "../../storage/record-store.js";
 import { plainRow } from "../../storage/rows.js";
 import { DUE_NOTICE, dueKey, type Head, pendingKey, type ThreadStore } from "../../threads/index.js";
@@ -61,7 +61,12 @@ export async function* listSchedules(
   reader: Reader = records,
 ): AsyncGenerator<StoredSchedule> {
   const range = prefixRange(threadId === undefined ? encodeKey(PREFIX.pending) : keyOf(threadId));
-  for await (const page of pagesOf(reader, range, { limit: PAGE_SCHEDULES })) {
+  for (let scan: Scan | undefined = { ...range, limit: PAGE_SCHEDULES }; scan; ) {
+    const page: readonly Row[] = (await reader.read([], [scan])).scans[0] ?? [];
+    scan = restOf(scan, page);
+    const [, last = "", lastKind = "s"] = page.length > 0 ? decodeKey((page.at(-1) as Row).key) : [];
+    // A thread's events and their keys come before its schedules, and may be thousands.
+    if (scan && lastKind < "s") scan = { ...scan, start: keyOf(last) };
     for (const { key, value: bytes } of page) {
       const [, thread = "", kind, id = ""] = decodeKey(key);
       if (kind !== "s") continue;
