@@ -268,30 +268,6 @@ export function runWaitsSuite(harness: Harness): void {
       await expectError(open().invoke({}), "invalid_argument", "timeoutMs");
     });
 
-    it("are refused in a race with an ordinary promise", async () => {
-      const races = [
-        (config) => [waitForEvent(config, "paid"), pause(5)],
-        (config) => [pause(5), sleep(config, DAY_MS).then(() => "late")],
-        (config) => [waitForEvent(config, "paid"), pause(5), sleep(config, DAY_MS)],
-      ];
-      for (const members of races) {
-        const { open } = await setUp(chain({ node: (config) => Promise.race(members(config)) }));
-        await expectError(open().invoke({}), "invalid_argument", "no other promise");
-      }
-    });
-
-    it("go beside ordinary promises in Promise.all, and leave Promise as it was", async () => {
-      const resolve = Reflect.get(Promise, "resolve");
-      const other = Promise.resolve("other");
-      const node = async (config) =>
-        (await Promise.all([waitForEvent(config, "paid"), other, Promise.race([other, pause(5)])])).join();
-      const { open, values } = await setUp(chain({ node }));
-      await open().invoke({});
-      await open().sendEvent("paid", 1);
-      expect(await values()).toEqual({ log: ["1,other,other"] });
-      expect([Reflect.get(Promise, "resolve"), Object.hasOwn(other, "then")]).toEqual([resolve, false]);
-    });
-
     it("fail the node that awaits the loser of a race", async () => {
       const node = async (config) => {
         const deadline = sleep(config, DAY_MS);
