@@ -1,4 +1,5 @@
 import { ChatPage, PLACES } from "./support/chat-page.js";
+import { OFFLINE } from "./support/checks.js";
 import { expect, test } from "./support/fixtures.js";
 
 test("the page opens in the browser mode, ready to type in, and streams a reply", async ({ chat, page, url }) => {
@@ -118,7 +119,7 @@ test("tabs share the waiting messages, and one sends in turn what a closed one l
   url,
   expectedErrors,
 }) => {
-  expectedErrors.push(/ERR_INTERNET_DISCONNECTED .*\/api\//);
+  expectedErrors.push(OFFLINE);
   await chat.open(url, "durable-object");
   const second = new ChatPage(await context.newPage());
   await second.page.goto(chat.page.url());

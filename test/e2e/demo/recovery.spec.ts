@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { ChatPage, PLACES, SERVER_PLACES } from "./support/chat-page.js";
+import { OFFLINE } from "./support/checks.js";
 import { expect, test } from "./support/fixtures.js";
 import { gate } from "./support/model-server.js";
 import { serve } from "./support/server.js";
@@ -219,7 +220,7 @@ test("offline, the browser mode loads and works, and the others wait", async ({
   expectedErrors,
 }) => {
   const { page } = chat;
-  expectedErrors.push(/ERR_INTERNET_DISCONNECTED .*\/api\//);
+  expectedErrors.push(OFFLINE);
   await chat.open(url);
   await chat.ask("1 + 1");
   await page.waitForFunction(() => navigator.serviceWorker.controller);

@@ -1,5 +1,6 @@
 // What visitors do by accident, in a hurry, or in two tabs at once.
 import { ChatPage } from "./support/chat-page.js";
+import { OFFLINE } from "./support/checks.js";
 import { branchedExport } from "./support/files.js";
 import { expect, test } from "./support/fixtures.js";
 import { gate } from "./support/model-server.js";
@@ -13,7 +14,7 @@ test("a first message that was sent offline is listed, and delivered after a rel
   url,
   expectedErrors,
 }) => {
-  expectedErrors.push(/ERR_INTERNET_DISCONNECTED .*\/api\//);
+  expectedErrors.push(OFFLINE);
   await chat.open(url, "durable-object");
   await page.waitForFunction(() => navigator.serviceWorker.controller);
   await context.setOffline(true);

@@ -1,10 +1,9 @@
 import { request } from "@playwright/test";
 import type { ChatPage } from "./support/chat-page.js";
-import { expectSound, SCREENS } from "./support/checks.js";
+import { expectSound, OFFLINE, SCREENS } from "./support/checks.js";
 import { expect, test } from "./support/fixtures.js";
 import { gate } from "./support/model-server.js";
 
-const OFFLINE = /ERR_INTERNET_DISCONNECTED .*\/api\//;
 const REFUSED = "That link has been used, has expired or is incomplete.";
 
 const NEEDS_SERVER = "Your other devices have this step too, so it needs the server, which cannot be reached.";

@@ -14,6 +14,9 @@ export function watchErrors(context: BrowserContext, expected: RegExp[] = []): (
   return () => errors.filter((error) => !expected.some((pattern) => pattern.test(error)));
 }
 
+/** What the console says of a request or a socket while the browser is offline. */
+export const OFFLINE = /^(?=.*ERR_INTERNET_DISCONNECTED).*\/api\//;
+
 export const SCREENS = { desktop: { width: 1280, height: 800 }, phone: { width: 320, height: 640 } };
 
 /** Checks what is on the screen, in light and in dark. With a folder in SCREENSHOTS, it also saves pictures. */

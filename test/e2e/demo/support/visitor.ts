@@ -38,6 +38,6 @@ export class Visitor {
   }
 
   async threadIds(): Promise<string[]> {
-    return (await this.client.threads.search()).map(({ thread_id }) => thread_id);
+    return (await this.client.threads.search({ select: ["thread_id"] })).map(({ thread_id }) => thread_id);
   }
 }
