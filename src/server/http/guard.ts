@@ -40,6 +40,8 @@ export const runFields = {
       resume: z.unknown().optional(),
       update: z.union([fields, z.array(z.tuple([z.string(), z.unknown()]))]).nullish(),
       goto: z.union([target, z.array(target)]).nullish(),
+      // CopilotKit repeats the question beside its answer.
+      interruptEvent: z.unknown().optional(),
     })
     .nullish(),
   config: z
