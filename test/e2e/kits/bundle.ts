@@ -6,7 +6,7 @@ import { build, type Plugin } from "esbuild";
 import { entries, ROOT } from "../../../scripts/entries.js";
 import { fileIn } from "../../docs/examples.js";
 
-const KITS = join(ROOT, "test/kits");
+export const KITS = join(ROOT, "test/kits");
 
 const manual: Plugin = {
   name: "manual",
@@ -36,6 +36,7 @@ export async function bundleKit(contents: string): Promise<string> {
     write: false,
     format: "esm",
     jsx: "automatic",
+    loader: { ".css": "empty" },
     // @langchain/react comes from the root, and must not bring a second React.
     alias: { ...sources, react: "react", "react-dom": "react-dom" },
     plugins: [manual],

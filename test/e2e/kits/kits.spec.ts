@@ -11,6 +11,7 @@ import { z } from "zod";
 import { model } from "../../../demo/starters/browser/src/model.js";
 import { watchErrors } from "../demo/support/checks.js";
 import { bundleKit } from "./bundle.js";
+import { copilotRoute } from "./copilot-route.js";
 
 const PAGES = {
   React: `
@@ -33,6 +34,13 @@ const PAGES = {
           <AuiIf condition={({ thread }) => thread.isRunning}><Composer.Cancel>Stop</Composer.Cancel></AuiIf>
         </Composer.Root>
       </Provider>,
+    );`,
+  CopilotKit: `
+    import { CopilotKitProvider } from "@copilotkit/react-core/v2";
+    import { createRoot } from "react-dom/client";
+    import { Chat } from "./copilot.jsx";
+    createRoot(document.body).render(
+      <CopilotKitProvider runtimeUrl="/copilotkit" enableInspector={false}><Chat /></CopilotKitProvider>,
     );`,
   // It has no view of its own.
   "AG-UI": `
@@ -69,10 +77,12 @@ const test = base.extend<{ open: (source: string) => Promise<{ client: Client; s
     const client = new Client(server.connection);
     await client.threads.create({ threadId: "chat" });
     let script = "";
+    let copilot;
     const html = '<link rel="icon" href="data:,"><script type="module" src="/page.js"></script><body></body>';
-    const fetch = (request: Request) => {
-      const { pathname } = new URL(request.url);
+    const fetch = async (request: Request) => {
+      const { origin, pathname } = new URL(request.url);
       if (pathname.startsWith("/api/")) return server.fetch(request);
+      if (pathname.startsWith("/copilotkit/")) return (await (copilot ??= copilotRoute(`${origin}/api`)))(request);
       const [body, type] = pathname === "/" ? [html, "text/html"] : [script, "text/javascript"];
       return new Response(body, { headers: { "content-type": `${type}; charset=utf-8` } });
     };
@@ -93,10 +103,14 @@ const test = base.extend<{ open: (source: string) => Promise<{ client: Client; s
 });
 
 const button = (page: Page, name: string) => page.getByRole("button", { name });
+// CopilotKit's button keeps the name "Send message" while it stops a reply, and changes only its icon.
+const stop = (page: Page) => button(page, "Stop").or(page.locator("button:has(.lucide-square)"));
 
 async function send(page: Page, text: string) {
-  await expect(button(page, "Stop")).toBeHidden();
-  await page.getByLabel("Message").fill(text);
+  await expect(stop(page)).toBeHidden();
+  await page.getByRole("textbox").fill(text);
+  // CopilotKit ignores Enter until it has reached its runtime.
+  await expect(page.getByRole("button", { name: "Send message", disabled: true })).toBeHidden();
   await page.keyboard.press("Enter");
 }
 
@@ -119,7 +133,7 @@ for (const [kit, source] of Object.entries(PAGES)) {
 
     await send(page, "word ".repeat(600));
     await expect(body).toContainText("You said: word");
-    await button(page, "Stop").click();
+    await stop(page).click();
     await expect.poll(async () => (await statuses())[0]).toBe("interrupted");
     await send(page, "Bye");
     await expect(body).toContainText("You said: Bye. Ask me for an email.");
@@ -138,7 +152,7 @@ for (const kit of ["React", "Svelte"]) {
     await page.reload();
     await expect(page.locator("body")).toContainText("Sent: Email Ann");
     const { run_id } = await start("word ".repeat(600));
-    await button(page, "Stop").click();
+    await stop(page).click();
     await expect.poll(async () => (await client.runs.get("chat", run_id)).status).toBe("interrupted");
   });
 }
