@@ -15,7 +15,7 @@ export interface Submission {
   readonly message: UIMessage;
   /** Whether the message may be stored already, as in an edit or a regeneration. */
   readonly isAgain: boolean;
-  /** Whether the request before it was cut off, or was an answer that failed. Its turn is then not to begin again. */
+  /** Whether the request before it ended in an error. Its turn is then not to begin again. */
   readonly isRetry: boolean;
   /** Whether the chat can be shown the thread as it is, if there is nothing to do. */
   readonly isAttached: boolean;

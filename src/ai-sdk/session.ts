@@ -97,7 +97,7 @@ export class Session {
       .catch((error: unknown) => {
         // The end of any stream sets the chat's status, so one that is replaced ends with its successor.
         if (reading.signal.aborted) return this.#turn?.outcome ?? Promise.reject(reading.signal.reason);
-        this.#isRetry ||= isOutage(error) || reading.isAnswer;
+        this.#isRetry = true;
         throw error;
       })
       .finally(() => {

@@ -267,6 +267,31 @@ describe.each(VERSIONS)("chatTransport on ai %i", (_, ai) => {
       await isAsLoaded(second);
     });
 
+    it("when a failed run is retried in a tab that has not heard of another's retry", async () => {
+      const hook = failsOnce("success", new Error("The model is down."));
+      const { open, ran } = chatServer(ai, { hook });
+      const late = await open({ deaf: true });
+      await late.chat.sendMessage({ text: "look:1" });
+      expect(late.chat.status).toBe("error");
+      await (await open()).chat.regenerate();
+      await late.chat.regenerate();
+      await late.shows("ready", ...LOOKED);
+      expect(ran).toEqual(["look 1"]);
+    });
+
+    it("when a token runs out during a reply, and the turn is retried", async () => {
+      const { open, ran } = chatServer(ai);
+      let isRenewed = false;
+      const through = (_, send) => (ran.length === 0 || isRenewed ? send() : new Response("", { status: 401 }));
+      const tab = await open({ through, deaf: true });
+      await tab.chat.sendMessage({ text: "look:1" });
+      await tab.shows("The server answered 401.", ...LOOKED);
+      isRenewed = true;
+      await tab.chat.regenerate();
+      await tab.shows("ready", ...LOOKED);
+      expect(ran).toEqual(["look 1"]);
+    });
+
     it.each(["request", "response", "stream"])("when a lost %s is retried", async (lost) => {
       const { open, ran } = chatServer(ai);
       let isDown = false;
@@ -326,6 +351,17 @@ describe.each(VERSIONS)("chatTransport on ai %i", (_, ai) => {
     isOver = false;
     await tab.chat.regenerate();
     await tab.shows("ready", ...HI, ...LOOKED);
+  });
+
+  it("loads a chat at resumeStream, after that has failed", async () => {
+    const { open } = chatServer(ai);
+    await (await open()).chat.sendMessage({ text: "Hi" });
+    let isDown = true;
+    const tab = await open({ deaf: true, through: (_, send) => (isDown ? new Response("", { status: 503 }) : send()) });
+    await tab.shows("The server answered 503.");
+    isDown = false;
+    await tab.chat.resumeStream();
+    await tab.shows("ready", ...HI);
   });
 
   it("reports a chat that cannot be loaded, and a part that cannot be sent", async () => {
