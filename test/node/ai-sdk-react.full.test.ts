@@ -45,7 +45,7 @@ async function openPage(script: string, query: string) {
   const fetch = (request: Request) => {
     const { pathname } = new URL(request.url);
     if (pathname.startsWith("/api/")) return api.fetch(request);
-    const html = '<main></main><script type="module" src="page.js"></script>';
+    const html = '<script type="module" src="page.js"></script>';
     const [body, type] = pathname === "/page.js" ? [script, "text/javascript"] : [html, "text/html"];
     return new Response(body, { headers: { "content-type": `${type}; charset=utf-8` } });
   };

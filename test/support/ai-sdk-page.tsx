@@ -1,4 +1,4 @@
-// A chat on `useChat`, in strict mode. Its server is in the page with `?local`, and otherwise at /api.
+// A chat on `useChat`, in strict mode. Its server is in the page with `?local`, and otherwise at `?api` or /api.
 import { useChat } from "@ai-sdk/react";
 import { lastAssistantMessageIsCompleteWithApprovalResponses as sendAutomaticallyWhen } from "ai";
 import { chatTransport } from "langgraph-checkpoint-edge/ai-sdk";
@@ -11,7 +11,7 @@ import { linesOf, toldAgent } from "./chat-agent.js";
 
 const connection = location.search.includes("local")
   ? agentServer({ agent: toldAgent(new IndexedDBSaver(), (point) => globalThis.hook(point)) }).connection
-  : connect("/api");
+  : connect(new URLSearchParams(location.search).get("api") ?? "/api");
 const transport = chatTransport(connection, { assistantId: "agent" });
 globalThis.runStatus = async () =>
   (await (await connection.fetch(`${connection.apiUrl}/threads/first/runs`)).json())[0].status;
@@ -48,4 +48,4 @@ function App() {
     </StrictMode>
   );
 }
-createRoot(document.querySelector("main")).render(<App />);
+createRoot(document.body.appendChild(document.createElement("main"))).render(<App />);
