@@ -1,18 +1,23 @@
-import { V7Generator } from "uuidv7";
+let lastTime = 0;
+let count = 0;
 
-const generator = /* @__PURE__ */ new V7Generator();
+function hex(value: number, digits: number): string {
+  return value.toString(16).padStart(digits, "0");
+}
 
 /**
- * A UUIDv7 as 32 hex digits, of which the last 12 cannot be predicted by another process. Ids rise within a process,
- * also while a Worker's clock stands still, unless the clock is set back by over ten seconds.
+ * 32 hex digits: the time, a counter with a random start, and 12 random ones. Ids rise within a process, also while a
+ * Worker's clock stands still, unless the clock is set back by over ten seconds.
  */
 export function uniqueId(): string {
-  return generator.generateOrResetWithTs(now()).toHex();
+  const time = now();
+  if (time > lastTime || time < lastTime - 10_000) [lastTime, count] = [time, randomStamp() - 0x8000_0000];
+  return hex(lastTime, 12) + hex(count++, 8) + shortId();
 }
 
 /** Twelve random hex digits, for an id that needs no order. */
 export function shortId(): string {
-  return uniqueId().slice(-12);
+  return Array.from(crypto.getRandomValues(new Uint16Array(3)), (part) => hex(part, 4)).join("");
 }
 
 /** The time in whole milliseconds, never negative, which is what a record can store. */

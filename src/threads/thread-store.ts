@@ -18,6 +18,7 @@ import { storeUsage, threadUsage, type Usage } from "./catalog/usage.js";
 import { watchThreads } from "./catalog/watch.js";
 import { type ChannelHistory, readDeltaHistory } from "./checkpoints/delta-history.js";
 import { listCheckpoints, type ListedTuple, type ListQuery } from "./checkpoints/list.js";
+import { renewClaim } from "./checkpoints/plain-claim.js";
 import { type CheckpointPut, refuseIfPruned, type WritesPut } from "./checkpoints/plan.js";
 import { advanceFooting, type CheckpointCall, noteClaim, CheckpointWriter, type Writer } from "./checkpoints/put.js";
 import { readTuple, type Tuple } from "./checkpoints/read.js";
@@ -128,14 +129,18 @@ export class ThreadStore {
     const { threadId, seen } = footing;
     return this.mutate(threadId, (tx) => {
       const isSame = tx.head.incarnation === seen?.incarnation && tx.head.commits === seen.commits + 1;
-      if (isSame) noteClaim(tx.head, footing, step);
-      else tx.abandon();
+      if (isSame) {
+        noteClaim(tx.head, footing, step);
+        tx.touch("write");
+        tx.afterCommit(() => renewClaim(this, footing));
+      } else tx.abandon();
       return isSame;
     });
   }
 
-  /** If this fails, the step stays with this store. */
-  #dropClaim({ threadId, claimedAt }: Footing): void {
+  /** If this fails, the claim lapses. */
+  #dropClaim({ threadId, claimedAt, stopRenewing }: Footing): void {
+    stopRenewing?.();
     this.mutate(threadId, (tx) => {
       if (tx.head.claim?.commit === claimedAt) tx.head.claim = undefined;
       else tx.abandon();
@@ -168,7 +173,11 @@ export class ThreadStore {
     const movesClaim = writer.movesClaim && isUnderWay && !!this.#session.records.format?.role;
     const put = (call: CheckpointCall): Promise<void> => this.#writer.put(threadId, call);
     await (writer.store ?? put)({ ...writer, movesClaim, checkpoint }, put);
-    if (checkpoint.ns === "") footing?.reach(checkpoint.id);
+    if (footing && checkpoint.ns === "") {
+      footing.reach(checkpoint.id);
+      if (movesClaim) renewClaim(this, footing);
+      else footing.stopRenewing?.();
+    }
     // No saver is told of a breakpoint. It shows in that the run begins no further step.
     if (footing && movesClaim && checkpoint.parent)
       setTimeout(() => footing.lastWritten === checkpoint.parent && this.#dropClaim(footing));

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { allKeys } from "../support/backends.js";
+import { allKeys, allRows, commit } from "../support/backends.js";
 import { threadIds } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
 import {
@@ -19,6 +19,25 @@ import {
 export function syncDeletionsSuite(harness: Harness): void {
   describe(`sync and losses on ${harness.name}`, () => {
     describe("deletion", () => {
+      const KINDS = { head: /^h t /, metadata: /^m t /, checkpoint: /^t \S+ s / };
+      const cases = ["hub", "a"].flatMap((side) => Object.keys(KINDS).map((kind) => [side, kind]));
+      it.each(cases)("on %s of a thread with a damaged %s brings a sound copy back", async (side, kind) => {
+        const world = await openWorld(harness);
+        const { hub, a, b } = world;
+        await say(a, "one");
+        await syncAll(a, b);
+        const before = await everythingIn(b.saver);
+        const store = world[`${side}Store`];
+        const { key, value } = (await allRows(store.backend())).find((row) => KINDS[kind].test(row.key));
+        await commit(store.backend(), { puts: [{ key, value: value.with(0, value[0] ^ 1) }] });
+        await store.saver().deleteThread("t");
+        await syncAll(a, b);
+        for (const { saver } of [hub, a, b]) expect(await everythingIn(saver)).toEqual(before);
+        await store.saver().deleteThread("t");
+        await syncAll(a, b);
+        for (const { saver } of [hub, a, b]) expect(await threadIds(saver)).toEqual([]);
+      });
+
       it.each(["hub", "a"])("on %s reaches a device that is behind, and leaves none of the content", async (side) => {
         const world = await openWorld(harness);
         const { hub, a, b } = world;

@@ -55,7 +55,7 @@ export class Loop {
       this.#timer.set(backoffMs(this.#failures++, FIRST_RETRY_MS, Math.max(LAST_RETRY_MS, this.#pollMs)));
     else {
       this.#failures = 0;
-      if (!this.#isTold || outcome.failed.length > 0) this.#timer.set(this.#pollMs);
+      if (!this.#isTold || outcome.failed.length > 0 || outcome.waiting > 0) this.#timer.set(this.#pollMs);
     }
   }
 

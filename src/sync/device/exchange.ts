@@ -142,7 +142,8 @@ export class Exchange {
       return this.#take(side, hub, link, theirs === "unknown");
     }
     if (live && this.#wanted && !this.#hasMoved) return this.#claim(side, live, hub, this.#wanted);
-    if (live && hub.claimedBy === live.head.incarnation && !(await standingClaim(live))) {
+    const hasClaim = live !== undefined && hub.claimedBy === live.head.incarnation;
+    if (hasClaim && !(await standingClaim(live))) {
       // The commit makes a run that has the claim, but has yet to start, ask for it again.
       await markSent(side, live);
       return this.#push(side, hub, { claim: null });
@@ -152,11 +153,12 @@ export class Exchange {
       if (digestOf(fields) === digestOf(live.fields)) return this.#push(side, hub, { fields });
       return this.#change(side, () => applyFields(side, live, fields));
     }
-    return this.#settle(side, hub, query?.tag ?? link.tag);
+    // No commit tells that a claim has lapsed, so later passes must look.
+    return this.#settle(side, hub, query?.tag ?? link.tag, hasClaim);
   }
 
-  async #settle(side: RunSide, hub: Link, vouched: string): Promise<End> {
-    await settle(side, hub, vouched);
+  async #settle(side: RunSide, hub: Link, vouched: string, staysMarked = false): Promise<End> {
+    await settle(side, hub, vouched, staysMarked);
     await packJournals(side, KEPT_ENTRIES);
     return "level";
   }

@@ -127,7 +127,7 @@ export async function noteChanges(records: RecordStore, state: StoreState, page:
  * Records that a thread is level. `side` has the values of its link and its query, which must not have changed since
  * the hub was asked. `vouched` is the last tag that the feed has listed.
  */
-export async function settle(side: Side, hub: Link, vouched: string): Promise<void> {
+export async function settle(side: Side, hub: Link, vouched: string, staysMarked: boolean): Promise<void> {
   const {
     session: { records },
     threadId,
@@ -145,7 +145,7 @@ export async function settle(side: Side, hub: Link, vouched: string): Promise<vo
       { key: link, value: values[0] },
       { key: query, value: values[1] },
     ],
-    deletes: [MARKS.keyOf({ threadId }), ...[link, query].filter((key) => !puts.some((row) => row.key === key))],
+    deletes: [...(staysMarked ? [] : [MARKS.keyOf({ threadId })]), link, query].filter((key) => !puts.some((row) => row.key === key)),
     puts: await records.seal(puts),
   });
   if (!accepted) throw new StaleError();

@@ -9,6 +9,7 @@ import { countPerCommit } from "../../storage/budget.js";
 import { PAGE_ROWS, pagesOf } from "../../storage/paging.js";
 import type { RecordStore } from "../../storage/record-store.js";
 import { discardUpload } from "../../storage/staging.js";
+import { verifyThread } from "../integrity/verify.js";
 import { changedKey, linkKey } from "../schema/journal.js";
 import { headKey, RECENCY, recencyKey } from "../schema/keys.js";
 import { isRunning } from "../schema/lease.js";
@@ -26,12 +27,15 @@ const STEP_ROWS = 50_000;
 export function deleteThread(session: Session, threadId: string): Promise<void> {
   return session.hold(threadId, async () => {
     let hasUploads = true;
+    let isDamaged: boolean | undefined;
     try {
       await session.transact(threadId, async (tx) => {
         const found = await discardUploads(session.records, threadId);
         // A copy may have published since the head was found absent.
         if (found.head && !tx.snapshot) throw new StaleError();
         ({ hasUploads } = found);
+        if (tx.snapshot && session.records.format?.role) isDamaged ??= !(await verifyThread(session, threadId, () => {})).ok;
+        tx.isDamaged = isDamaged;
         tx.deleteThread();
       });
     } catch (error) {
@@ -65,7 +69,7 @@ function deleteDamagedThread(session: Session, threadId: string): Promise<unknow
     const { head } = await discardUploads(session.records, threadId);
     const entry = await findRecencyEntry(session.records, threadId);
     const from = { head, incarnation: entry?.incarnation, recencyKey: entry?.key };
-    return session.commit([{ threadId, from, to: null }]);
+    return session.commit([{ threadId, from, to: null, isDamaged: true }]);
   });
 }
 

@@ -1,12 +1,13 @@
 // The door through which `src/sync` moves threads between stores. Nothing else imports this folder.
 
+export { standingClaim } from "../checkpoints/plain-claim.js";
 export { decodeHead } from "../schema/head.js";
 export { expiryKey, linkKey } from "../schema/journal.js";
 export { HEADS } from "../schema/keys.js";
 export type { Session } from "../session/session.js";
 export { applyDelta } from "./apply.js";
 export { type Batch, batchToWire, parseBatch, parseWant, type Want, wantToWire } from "./batch.js";
-export { type Claimant, markSent, setClaim, standingClaim } from "./claims.js";
+export { type Claimant, markSent, setClaim } from "./claims.js";
 export { type Arrival, applyFields, buryVersion, fitsIn, type Receipt, removeThread } from "./commit.js";
 export { digestOf, type Fields, fieldsToWire, mergeFields, NO_FIELDS, parseFields } from "./fields.js";
 export { isForeign, markForeign } from "./foreign.js";

@@ -117,7 +117,7 @@ export function linkKey(threadId: string): string {
 /** Marks what was changed while the device was at another hub. It is likely another user's, and stays on the device. */
 export const FOREIGN: string = "foreign";
 
-/** The link of a thread that was changed or deleted at that time. */
+/** The link of a thread that was changed at that time, or whose deletion stays on the device. */
 export function foreignTag(head: { readonly incarnation: string } | null): string {
   return FOREIGN + (head?.incarnation ?? "");
 }

@@ -18,8 +18,8 @@ import type { HeadChange } from "./swap.js";
 const HISTORY = /^t \S+ ([sw] .*)/;
 
 /** Whether a deletion is to reach other stores. One that is made under another user's sign-in must not. */
-export function leavesTombstone({ to, local }: HeadChange, role: Role | undefined): boolean {
-  return !to && !local && role !== undefined && role !== "astray";
+export function leavesTombstone({ to, local, isDamaged }: HeadChange, role: Role | undefined): boolean {
+  return !to && !local && !isDamaged && role !== undefined && role !== "astray";
 }
 
 /**
@@ -27,14 +27,15 @@ export function leavesTombstone({ to, local }: HeadChange, role: Role | undefine
  * the new head, so call it before that is encoded.
  */
 export function feedEdits(change: HeadChange, isListed: boolean, role: Role, limits: BackendLimits): Partial<Commit> {
-  const { threadId, from, to, edits, local, undoes, expires, isNews, stampBase = 0 } = change;
+  const { threadId, from, to, edits, local, undoes, expires, isNews, isDamaged, stampBase = 0 } = change;
   const puts: Row[] = [plainRow(changedKey(threadId), 0)];
   if (leavesTombstone(change, role)) puts.push(plainRow(tombstoneKey(threadId, from?.incarnation ?? ""), 0));
   else if (!to && local) return { puts: role === "hub" && expires ? [plainRow(expiryKey(threadId), expires)] : [] };
   if (local) return { puts };
   const keys = (edits?.puts ?? []).flatMap(({ key }) => HISTORY.exec(key)?.[1] ?? []);
   const isVersion = keys.length > 0 || isNews || undoes;
-  if (role === "astray" && (isVersion || isListed)) puts.push(plainRow(linkKey(threadId), [foreignTag(to)]));
+  // Without its old link, a device takes the hub's thread for one that it has never had.
+  if (role === "astray" ? isVersion || isListed : isDamaged && role === "device") puts.push(plainRow(linkKey(threadId), [foreignTag(to)]));
   if (!to) return { puts };
 
   const threadKeys = new ThreadKeys(to.incarnation);

@@ -13,6 +13,7 @@ export class Footing {
   veto: (() => unknown) | undefined;
   /** The commit in which this plain run has last noted its claim on a step. */
   claimedAt: number | undefined;
+  stopRenewing: (() => unknown) | undefined;
   /** The root checkpoint that it has last given writes, or "" if it has begun a step since. */
   lastWritten: string | undefined;
   readonly signal: AbortSignal | undefined;

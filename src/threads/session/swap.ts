@@ -33,6 +33,8 @@ export interface HeadChange {
   readonly edits?: Partial<Commit>;
   /** Whether sync must keep it to this store, as it does a prune or an expiry. */
   readonly local?: boolean | undefined;
+  /** Whether the thread that it deletes is damaged. Another store may then have the only sound copy, which must return. */
+  readonly isDamaged?: boolean | undefined;
   /** The first commit whose records it removes, if it rolls any back. */
   readonly undoes?: number | undefined;
   /** Whether it stores input or answers, which make a new version for sync as checkpoints and writes do. */

@@ -34,10 +34,11 @@ export class Transaction {
   /** The thread as it is, unless it is new. */
   readonly snapshot: Snapshot | undefined;
   readonly epochCache: EpochCache;
-  /** For sync; `HeadChange` describes all three. */
+  /** For sync; `HeadChange` describes all four. */
   local: boolean | undefined;
   undoes: number | undefined;
   isNews: boolean | undefined;
+  isDamaged: boolean | undefined;
   readonly #session: Committer;
   readonly #cache: ThreadCache;
   readonly #base: StoredHead | null;
@@ -163,14 +164,14 @@ export class Transaction {
     const batches = batchesOf(this.#blobRows, this.records.backend.limits, [...HEAD_ROOM, ...this.#puts]);
     const fits = batches.length <= 1;
     const from = fits ? this.#base : await this.#writeAhead(batches);
-    const { local, undoes, isNews } = this;
+    const { local, undoes, isNews, isDamaged } = this;
     const edits = {
       expect: this.#expect,
       deleteRanges: this.#deleteRanges,
       deletes: this.#deletes,
       puts: fits ? [...this.#blobRows, ...this.#puts] : this.#puts,
     };
-    await this.#swap(from, this.#outcome === "delete" ? null : this.head, { edits, local, undoes, isNews });
+    await this.#swap(from, this.#outcome === "delete" ? null : this.head, { edits, local, undoes, isNews, isDamaged });
     if (fits) this.epochCache.blobs.adopt(this.#draft);
     else this.epochCache.hasSpareBlobs = false;
     for (const callback of this.#afterCommit) callback();
