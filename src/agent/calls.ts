@@ -5,6 +5,7 @@ import { inThread, invalidArgument, quote } from "../base/errors.js";
 import {
   type Call,
   type Engine,
+  isResume,
   join,
   type JoinOptions,
   type Order,
@@ -143,6 +144,7 @@ export class Calls {
     if (config.signal?.aborted) forward();
     config.signal?.addEventListener("abort", forward);
     let ticket: Omit<OpenCall, "abort">;
+    let order: Order | undefined;
     try {
       const named = toId(config.configurable?.thread_id ?? threadId, "configurable.thread_id");
       if (named !== threadId)
@@ -151,7 +153,7 @@ export class Calls {
       ticket =
         wish === "recover"
           ? { accepted: Promise.resolve(undefined), result: this.#recover(call) }
-          : this.#submit(wish(config), call);
+          : this.#submit((order = wish(config)), call);
     } catch (error) {
       const refused = Promise.reject(error);
       ticket = { accepted: refused, result: refused };
@@ -169,7 +171,7 @@ export class Calls {
         config.signal?.removeEventListener("abort", forward);
         this.#open.delete(call);
         // A call that is refused must not lend its config to the run that waits.
-        if (hasRun) this.timer.afterCall(config);
+        if (hasRun) this.timer.afterCall(config, order && !isResume(order.request) ? ticket.id : undefined);
       });
     const call = { id: ticket.id, abort, accepted: ticket.accepted.catch(name), result };
     call.accepted.catch(() => {});

@@ -91,16 +91,17 @@ export class Background {
   async recover(threadId: string, call: Call, isDone: (note: Note) => boolean = () => false): Promise<Worked> {
     const host = this.#host;
     const { threads } = host.thread(threadId);
-    const { config = {}, signal, streamTo } = call;
+    const { config = {}, signal, streamTo, configFor } = call;
+    const caller = { config, signal, streamTo, configFor };
     // Otherwise a cron whose runs outlast its period would never let the caller go.
     const time = now();
     for (let ran: Worked["ran"]; ; ) {
-      const worked = await work(host, threadId, { config, signal, streamTo }, { isDone, waits: false });
+      const worked = await work(host, threadId, caller, { isDone, waits: false });
       ran = worked.ran ?? ran;
       const { head } = threads.cache.of(threadId);
       if (!head || !isDue(head.lease?.due) || isDone(noteOf(threadId, head))) return { ...worked, ran };
       const { scheduled } = noteOf(threadId, head);
-      const timed = await continueTimed(host, threadId, head, { config, signal, streamTo });
+      const timed = await continueTimed(host, threadId, head, caller);
       ran = timed ?? ran;
       // A run that is refused leaves its thread as it was, and so still due.
       if (timed?.thrown) return { ...worked, ran };

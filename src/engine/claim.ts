@@ -1,3 +1,4 @@
+import { now } from "../base/clock.js";
 import { isRefusal, StaleError } from "../base/conflict.js";
 import { hasCode, inThread, invalidArgument, quote, throwIfAborted } from "../base/errors.js";
 import { continuedElsewhere } from "../langgraph/shared-step.js";
@@ -18,6 +19,7 @@ import { load, type RunContext } from "./context.js";
 import { type End, endOfCrashed, endStep } from "./execute/endings.js";
 import type { Job } from "./execute/execute.js";
 import type { Host } from "./host.js";
+import { lacksConfig } from "./lending.js";
 import { planRun, unfinishedError } from "./planning.js";
 import { continuesWork, type RunRequest } from "./request.js";
 import { errorFrom, runErrorOf } from "./results.js";
@@ -64,6 +66,7 @@ class Claimant {
     if (own?.firing && (current || !isNext)) return "idle";
     if (!current) return isNext ? this.#startOwn(own) : mustQueue ? "busy" : this.#startQueued(queue[0]);
     if (!current.cancel && this.#host.leavesToOther(current.graph)) return "busy";
+    if (!mustQueue && this.#leavesToOwner(current)) return "busy";
 
     const context = await this.#host.contextOf(this.#threadId, this.#stored?.head, current);
     const state = await graphStateOf(context, this.#stored);
@@ -115,7 +118,7 @@ class Claimant {
     const thread = host.thread(threadId);
     const found = number === undefined ? undefined : await readRun(thread.threads, threadId, number);
     const run = found?.stored?.run;
-    if (run?.phase !== "queued") return "busy";
+    if (run?.phase !== "queued" || this.#leavesToOwner(run)) return "busy";
     let unused: Pick<Job, "context" | "plan"> | undefined;
     try {
       const context = run.served ? host.named(threadId, run.graph) : await host.contextOf(threadId, found?.head, run);
@@ -172,6 +175,12 @@ class Claimant {
       },
       job: { context, plan, found: state, retry: this.#host.retry, log: request.stream, takeTuple },
     };
+  }
+
+  /** A run whose config this caller lacks fails only to make way for the caller's own, and a wait's timer goes first. */
+  #leavesToOwner(run: Run): boolean {
+    if (!lacksConfig(this.#caller, run)) return false;
+    return !this.#caller.own || (run.phase === "waiting" && now() - (run.due ?? Infinity) < this.#host.leaseMs);
   }
 
   #lacksGraph({ served, graph }: Run): boolean {

@@ -25,6 +25,7 @@ export {
 export { runStreamOf } from "./events/run-stream.js";
 export type { Result } from "./execute/execute.js";
 export { type EngineOptions, leaseMsOf, RUN_OPTIONS, type RunOptions } from "./host.js";
+export { isResume } from "./lending.js";
 export { KeyTakenError, type RunKey } from "./idempotency.js";
 export { follow, type FollowOptions, join, type JoinOptions, runEvents } from "./readers.js";
 export { Reports, type RunEnd } from "./reports.js";

@@ -13,6 +13,7 @@ import { dump, load, type RunContext } from "./context.js";
 import type { StreamOptions } from "./events/events.js";
 import type { Host } from "./host.js";
 import { type RunKey, takeKey } from "./idempotency.js";
+import { hasUnstoredValues } from "./lending.js";
 import { unknownInterrupt } from "./planning.js";
 import type { Reported } from "./reports.js";
 import { checkRequest, continuesWork, lastingPart, requireFork, type RunRequest, splitUntracked } from "./request.js";
@@ -151,7 +152,8 @@ export class Submission {
   /** Adds the run to a change. A run that starts in the same commit has its input in the plan. */
   async add(change: RunChange, isQueued: boolean, owner: string = this.#host.id): Promise<Run> {
     const { context } = this;
-    const fields = { ...this.fields, owner };
+    const needsConfig = hasUnstoredValues(this.config, this.fields.served ? (this.request.config ?? {}) : undefined);
+    const fields = { ...this.fields, owner, ...(needsConfig && { needsConfig }) };
     const stored = isQueued ? this.request : this.request.stream && lastingPart(this.request);
     const request = stored && (await dump(context, stored, "request"));
     const { key, seen } = this.#order;

@@ -23,6 +23,7 @@ export interface Call {
   readonly signal?: AbortSignal | undefined;
   readonly streamTo?: StreamDrive | undefined;
   readonly recoverWith?: RunnableConfig | undefined;
+  readonly configFor?: Caller["configFor"];
   readonly leavesRun?: boolean | undefined;
   /** Delays its arrival. */
   readonly after?: Promise<unknown> | undefined;
@@ -96,7 +97,8 @@ class Delivery {
     if (!result.isWaiting) return result;
     const { context, fields } = this.#own;
     const goal = { isDone: ({ run }: Note): boolean => run?.id !== fields.id, waits: false };
-    return (await work(this.#host, context.threadId, { ...this.#caller, own: undefined }, goal)).ran ?? result;
+    const caller = { ...this.#caller, own: undefined, configFor: { runId: fields.id } };
+    return (await work(this.#host, context.threadId, caller, goal)).ran ?? result;
   }
 
   /** Starts the run if the thread is free, in the commit that stores it. Otherwise it resolves to the runs before it. */

@@ -97,13 +97,13 @@ export function runToWire(run: Run, messageLength?: number): Wire {
     errorToWire(run.error, messageLength),
     run.checkpoint,
     run.until,
-    ...withoutTrailing([run.isReported, run.due]),
+    ...withoutTrailing([run.isReported, run.due, run.needsConfig]),
   ];
 }
 
 export function parseRun(wire: Wire): Run {
   const [id, number, graph, served, strategy, output, owner, createdAt, updatedAt, ...rest] = asList(wire);
-  const [phase, cancel, since, crashes, progress, outcome, error, checkpoint, until, isReported, due] = rest;
+  const [phase, cancel, since, crashes, progress, outcome, error, checkpoint, until, isReported, due, needsConfig] = rest;
   return {
     id: asText(id),
     number: asCount(number),
@@ -125,6 +125,7 @@ export function parseRun(wire: Wire): Run {
     until: optional(until, asCount),
     ...(isReported === true && { isReported }),
     ...(due !== undefined && { due: asCount(due) }),
+    ...(needsConfig === true && { needsConfig }),
   };
 }
 

@@ -47,6 +47,8 @@ export interface NewRun {
   readonly owner: string | undefined;
   /** Whether the application is to be told of its end. */
   readonly isReported?: boolean | undefined;
+  /** Whether its nodes were given values that are not stored, such as a `context`. */
+  readonly needsConfig?: boolean | undefined;
   /** When its wait is over. A run that time has started or continued stays due, since no client would notice its crash. */
   readonly due?: number | undefined;
 }

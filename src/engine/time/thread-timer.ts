@@ -2,17 +2,21 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { earliest, isDue, leftOf, noteOf, retryTime } from "../../runs/index.js";
 import type { Head } from "../../threads/index.js";
 import type { Engine } from "../engine.js";
+import { hasUnstoredValues } from "../lending.js";
 import { withoutOwnOptions } from "../request.js";
+import type { Call } from "../submit.js";
 import { timersOf } from "./timers.js";
 
 const RETRY_MS = 10_000;
 
-/** Continues one thread's waits for an engine that does not serve, with the config of its last call. */
+type Lasting = Pick<Call, "configFor"> & { readonly config: RunnableConfig };
+
+/** Continues one thread's waits for an engine that does not serve. The run of its last call gets that call's config. */
 export class ThreadTimer {
   readonly #engine: Engine;
   readonly #threadId: string;
-  /** Absent until a call has given one. A run may need its `context`, so an object that only reads continues nothing. */
-  #config: RunnableConfig | undefined;
+  /** Absent until there has been a call. A run may need its `context`, so an object that only reads continues nothing. */
+  #call: Lasting | undefined;
   /** The due time that it has last acted on. */
   #tried: number | undefined;
   #armed: number | undefined;
@@ -22,38 +26,59 @@ export class ThreadTimer {
     this.#threadId = threadId;
   }
 
-  afterCall(config: RunnableConfig): void {
+  /** A call that has brought no run of its own stands for the one that it has found. */
+  afterCall(config: RunnableConfig, runId: string | undefined = this.#latestRun): void {
     const { signal: _, ...lasting } = config;
-    this.#config = withoutOwnOptions(lasting);
-    this.follow(this.#engine.host.thread(this.#threadId).threads.cache.of(this.#threadId).head);
+    this.#call = { config: withoutOwnOptions(lasting), configFor: { runId } };
+    this.follow(this.#head);
   }
 
   /** Sets the timer by this head. */
   follow(head: Head | null | undefined): void {
     const threadId = this.#threadId;
-    if (!this.#config || head === undefined || (!head?.lease?.due && this.#armed === undefined)) return;
-    const { run } = noteOf(threadId, head);
+    const call = this.#call;
+    if (!call || head === undefined || (!head?.lease?.due && this.#armed === undefined)) return;
+    const { run, last } = noteOf(threadId, head);
     const due = earliest(run?.due, run ? undefined : leftOf(threadId, head)?.timed?.due);
-    if (due === this.#armed) return;
-    this.#arm(due, due !== undefined && isDue(due) && due === this.#tried ? retryTime(due, RETRY_MS) : due);
+    // A saver has one timer for a thread, which must stay with the object that has the run's config.
+    const isOthers = (run ?? last)?.id !== call.configFor?.runId;
+    if (due === this.#armed || (due && isOthers && (run ? run.needsConfig : hasUnstoredValues(call.config)))) return;
+    this.#arm(due, due !== undefined && isDue(due) && due === this.#tried ? retryTime(due, RETRY_MS) : due, call);
   }
 
   /** Runs what is due now. It never rejects. */
-  async continue(config: RunnableConfig = this.#config ?? {}): Promise<void> {
+  continue(config: RunnableConfig | undefined): Promise<void> {
+    const own = !config && this.#call?.configFor?.runId === this.#latestRun ? this.#call : undefined;
+    return this.#continue(own ?? { config: config ?? {} });
+  }
+
+  get #head(): Head | null | undefined {
+    return this.#engine.host.thread(this.#threadId).threads.cache.of(this.#threadId).head;
+  }
+
+  get #latestRun(): string | undefined {
+    const { run, last } = noteOf(this.#threadId, this.#head);
+    return (run ?? last)?.id;
+  }
+
+  async #continue(call: Lasting): Promise<void> {
     const due = (this.#tried = this.#armed);
     this.#armed = undefined;
     try {
-      await this.#engine.recover(this.#threadId, { config });
-      this.afterCall(config);
+      await this.#engine.recover(this.#threadId, call);
+      if (call.configFor) this.follow(this.#head);
+      else this.afterCall(call.config);
     } catch (error) {
       console.warn("A thread's wait could not be continued, and will be tried again.", error);
-      this.#config ??= config;
-      this.#arm(due ?? 0, retryTime(due ?? Date.now(), RETRY_MS));
+      this.#arm(due ?? 0, retryTime(due ?? Date.now(), RETRY_MS), call);
     }
   }
 
-  #arm(due: number | undefined, time: number | undefined): void {
+  /** `call` serves unless a later one has come by then. */
+  #arm(due: number | undefined, time: number | undefined, call: Lasting): void {
+    const known = this.#call;
+    const ring = (): void => void this.#continue(this.#call && this.#call !== known ? this.#call : call);
     this.#armed = due;
-    timersOf(this.#engine.host.thread(this.#threadId).threads).set(this.#threadId, time, () => void this.continue());
+    timersOf(this.#engine.host.thread(this.#threadId).threads).set(this.#threadId, time, ring);
   }
 }

@@ -14,11 +14,12 @@ import type { Head } from "../../threads/index.js";
 import type { RunContext } from "../context.js";
 import type { Result } from "../execute/execute.js";
 import type { Host } from "../host.js";
-import { endOfRefused } from "../takeover.js";
+import { impersonal, isMeantFor } from "../lending.js";
+import { type Caller, endOfRefused } from "../takeover.js";
 import { openPauses, readGraphState } from "../state/status.js";
 import { arrivedAnswers, dueOf, isTimed } from "../state/waits.js";
 import { Submission } from "../submission.js";
-import { type Call, submit } from "../submit.js";
+import { submit } from "../submit.js";
 
 // A run ends at an interrupt that a person sees. If that times out, or a wait beside it is over, another run goes on.
 
@@ -45,7 +46,7 @@ function isFinal(error: unknown): boolean {
 }
 
 /** Resolves to that run's result, if one is due and this call has started it. */
-export async function continueTimed(host: Host, threadId: string, seen: Head, call: Call): Promise<Result | undefined> {
+export async function continueTimed(host: Host, threadId: string, seen: Head, caller: Caller): Promise<Result | undefined> {
   const { timed } = leftOf(threadId, seen) ?? {};
   // Something other than a run may have moved the thread on, and left its due time behind.
   const isLeftBehind = !timed && isDue(noteOf(threadId, seen).left?.timed?.due);
@@ -65,7 +66,10 @@ export async function continueTimed(host: Host, threadId: string, seen: Head, ca
   const order = { graph, request, strategy: "enqueue", extra, firing: { due: now() } } as const;
   try {
     await host.authorize(threadId, request);
-    const result = await submit(host, threadId, order, call).result;
+    const isMeant = isMeantFor(caller, noteOf(threadId, head).last?.id);
+    const ticket = submit(host, threadId, order, isMeant ? caller : { ...caller, config: impersonal(caller.config) });
+    if (isMeant && caller.configFor && (await ticket.accepted)) caller.configFor.runId = ticket.id;
+    const result = await ticket.result;
     return result.ending || result.isWaiting || result.thrown ? result : undefined;
   } catch (thrown) {
     // A caller of `durableThread` gets the error, and can come again with another config.
