@@ -8,7 +8,10 @@ import type { Caller } from "./takeover.js";
 const POSITION = /^(thread_id|checkpoint_(id|ns|map))$/;
 
 /** Whether the config has values for the nodes which `stored` lacks, so that the run would go wrong without it. */
-export function hasUnstoredValues(config: RunnableConfig & { context?: object }, stored?: RunRequest["config"]): boolean {
+export function hasUnstoredValues(
+  config: RunnableConfig & { context?: object },
+  stored?: RunRequest["config"],
+): boolean {
   if (stored) return Object.entries(config.context ?? {}).some(([key, value]) => value !== stored.context?.[key]);
   return config.context !== undefined || Object.keys(config.configurable ?? {}).some((key) => !POSITION.test(key));
 }

@@ -5,8 +5,9 @@ import { now } from "../base/clock.js";
 import type { Tick } from "../base/progress.js";
 import { asCount } from "../codec/cbor.js";
 import type { Data } from "../codec/data.js";
-import { markKey, readMarks, writeMarks } from "../storage/marks.js";
+import { markKey, readMarks } from "../storage/marks.js";
 import type { RecordStore } from "../storage/record-store.js";
+import { putRows } from "../storage/put-rows.js";
 import { plainRow } from "../storage/rows.js";
 import { ItemCache } from "./cache.js";
 import type { Put } from "./changes.js";
@@ -50,7 +51,7 @@ export async function copyItems(
           marks.push(plainRow(keyOf(item), item.updatedAt));
         }
         await applyChanges(to, cache, puts);
-        await writeMarks(to, marks);
+        await putRows(to, marks);
         tick(0);
       }
     }

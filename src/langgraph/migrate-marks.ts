@@ -1,7 +1,8 @@
 import type { Row } from "../backend/backend.js";
 import { crc32, equalBytes } from "../base/bytes.js";
 import { asCount, asList, asText, optional } from "../codec/cbor.js";
-import { markKey, readMarks, writeMarks } from "../storage/marks.js";
+import { markKey, readMarks } from "../storage/marks.js";
+import { putRows } from "../storage/put-rows.js";
 import { plainRow } from "../storage/rows.js";
 import type { SaverCore } from "./core.js";
 
@@ -40,5 +41,5 @@ export async function changeMark(
   after: Mark,
 ): Promise<void> {
   const row = rowOf(threadId, after);
-  if (!equalBytes(before && rowOf(threadId, before).value, row.value)) await writeMarks(records, [row]);
+  if (!equalBytes(before && rowOf(threadId, before).value, row.value)) await putRows(records, [row]);
 }

@@ -3,17 +3,17 @@ import { compareKeys } from "../backend/keys.js";
 import { optionsOf, requireId } from "../base/arguments.js";
 import { CheckpointError, hasCode, invalidArgument, messageOf, quote } from "../base/errors.js";
 import { LONG_OPTIONS, type LongOptions, type Tick, ticker } from "../base/progress.js";
-import { type Data, resolvePending } from "../codec/data.js";
-import { copyItems } from "../items/index.js";
 import { type Address, addressOf } from "../threads/index.js";
 import { findCore } from "./core.js";
 import { changeMark, checksumOf, readMark } from "./migrate-marks.js";
+import { migrateRuns } from "./migrate-runs.js";
+import { type LeftBehind, migrateStore } from "./migrate-store.js";
 import { callsOf, progressOf } from "./migrate-writes.js";
 import { EdgeSaver } from "./saver.js";
 import { checkpointIdOf, configOf, namespaceOf } from "./tuples.js";
 
 export interface MigrateOptions extends LongOptions {
-  /** Default: every thread that the source lists, and between two savers of this package the `EdgeStore`'s items. */
+  /** Default: every thread that the source lists, and all else that a saver of this package holds. */
   readonly threadIds?: readonly string[] | undefined;
 }
 
@@ -21,6 +21,15 @@ export interface MigrateOptions extends LongOptions {
 export interface Migration {
   threads: number;
   checkpoints: number;
+  /** Present if the source has something that the target could not take, and that `clear()` would therefore lose. */
+  leftBehind?: LeftBehind[];
+}
+
+/** What a migration has not brought. */
+interface Gaps {
+  readonly left: Set<LeftBehind>;
+  /** The threads that a run is at work on. */
+  readonly running: string[];
 }
 
 type Saver = BaseCheckpointSaver<string | number>;
@@ -42,27 +51,34 @@ export async function migrate(source: Saver, target: Saver, options: MigrateOpti
   const tick = ticker(options);
   const migration: Migration = { threads: 0, checkpoints: 0 };
   const clashes: string[] = [];
+  const gaps: Gaps = { left: new Set(), running: [] };
   let threadId: string | undefined;
   try {
     const named = options.threadIds?.map((id) => requireId(id, "threadIds"));
     for (const id of named ?? (await fromSource(undefined, () => threadsOf(source, tick)))) {
       threadId = id;
       const route = await fromSource(id, () => routeOf(source, id));
-      const checkpoints = await migrateOnce(source, target, route, tick);
+      const checkpoints = await migrateOnce(source, target, route, tick, gaps);
       if (checkpoints === undefined) clashes.push(route.to);
       migration.checkpoints += checkpoints ?? 0;
       migration.threads += Number(Boolean(checkpoints));
     }
     threadId = undefined;
-    if (!named) await migrateItems(source, target, tick);
+    const core = findCore(source);
+    if (core && !named) for (const kind of await migrateStore(core, findCore(target), tick)) gaps.left.add(kind);
   } catch (cause) {
     if (cause instanceof CheckpointError) throw cause;
     const message = `The migration failed (${messageOf(cause)}). It is safe to run again.`;
     throw new CheckpointError("storage_failed", message, { cause, ...(threadId !== undefined && { threadId }) });
   }
-  if (clashes[0] === undefined) return migration;
+  if (gaps.running[0] !== undefined) {
+    const message = `A run is at work on it in the source. Run the migration again once that has ended. Such threads: ${gaps.running.length}.`;
+    throw new CheckpointError("thread_busy", message, { threadId: gaps.running[0] });
+  }
+  if (clashes[0] === undefined)
+    return gaps.left.size > 0 ? { ...migration, leftBehind: [...gaps.left].sort() } : migration;
   const message =
-    `The target has another history under this id, which was left as it is. To get the source's, migrate it into an ` +
+    `The target has another history or other runs under this id, which was left as it is. To get the source's, migrate it into an ` +
     `InMemorySaver, export it, and import it under a free id. ` +
     `Threads that clash: ${clashes.length}. All others were migrated.`;
   throw new CheckpointError("thread_exists", message, { threadId: clashes[0] });
@@ -122,10 +138,16 @@ async function hadCheckpoint(source: Saver, threadId: string, id: string | undef
 }
 
 /**
- * Brings a thread and its metadata, except for what the target has deleted since an earlier migration. Resolves to the
+ * Brings a thread with its metadata and runs, except for what the target has deleted since an earlier migration. Resolves to the
  * number of its checkpoints, or to `undefined` if the target has another history.
  */
-async function migrateOnce(source: Saver, target: Saver, route: Route, tick: Tick): Promise<number | undefined> {
+async function migrateOnce(
+  source: Saver,
+  target: Saver,
+  route: Route,
+  tick: Tick,
+  gaps: Gaps,
+): Promise<number | undefined> {
   const { from, to, latest } = route;
   const core = findCore(target);
   const mark = core && (await readMark(core, to));
@@ -144,9 +166,15 @@ async function migrateOnce(source: Saver, target: Saver, route: Route, tick: Tic
   if (core && incarnation && (latest || fields.length > 0)) {
     await changeMark(core, to, mark, { incarnation, latest, fields });
   }
+  const origin = findCore(source);
+  const runs = origin && (await migrateRuns(origin, core, to, copied !== undefined));
+  if (runs === "running") gaps.running.push(to);
+  if (runs === "left") gaps.left.add("runs");
+  if (!core && source instanceof EdgeSaver && Object.keys((await source.getThread(from))?.metadata ?? {}).length > 0)
+    gaps.left.add("metadata");
   // An abort ends the call at a tick, which must not part a thread from its mark.
   tick(copied ?? 0);
-  return checkpoints;
+  return runs === "clash" ? undefined : checkpoints;
 }
 
 /** Adds the fields that the target lacks and was never `brought`. Resolves to the checksums of all. */
@@ -163,16 +191,6 @@ async function migrateMetadata(
   const lacking = fields.filter(([key]) => !Object.hasOwn(held, key) && !brought.includes(checksumOf(key)));
   if (lacking.length > 0) await target.updateThread(threadId, Object.fromEntries(lacking));
   return fields.map(([key]) => checksumOf(key));
-}
-
-async function migrateItems(source: Saver, target: Saver, tick: Tick): Promise<void> {
-  const [from, to] = [findCore(source), findCore(target)];
-  if (!from || !to) return;
-  const convert = async (value: Data): Promise<Data> =>
-    to.values.canRead(from.values)
-      ? value
-      : resolvePending(to.values.dump((await from.values.load([value]))[0], "value"));
-  await copyItems(from.records, to.records, convert, tick);
 }
 
 /**

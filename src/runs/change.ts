@@ -41,7 +41,7 @@ interface Entry {
 }
 
 /** Whether some server must work on these unfinished runs. Those behind a wait are found by its due time or its event. */
-function needsServer(runs: readonly Run[]): boolean {
+export function needsServer(runs: readonly Run[]): boolean {
   return runs.some(({ served }) => served) && !runs.some(({ phase }) => phase === "waiting");
 }
 

@@ -21,7 +21,16 @@ export {
   readIdleRuns,
 } from "./portable.js";
 export { type ReadOptions, readPlan, readRun, readThread, runsIn, type StoredThread } from "./read.js";
-export { addReport, amendReport, deleteReport, listReports, readReport, type StoredReport } from "./reports.js";
+export {
+  addReport,
+  amendReport,
+  deleteReport,
+  listReports,
+  readReport,
+  reportEndRow,
+  reportRow,
+  type StoredReport,
+} from "./reports.js";
 export { isRefusedContent, schemaErrorIn, type RetryOptions, type RetryPolicy, retryPolicy } from "./retry.js";
 export { OLD_LIST, PRUNED_MESSAGE, readRows, type StoredRun } from "./rows.js";
 export { type Cancel, crashesAt, type NewRun, type Outcome, type Run, type RunError, type Strategy } from "./run.js";
@@ -48,4 +57,5 @@ export {
   type StoredSchedule,
   storeSchedule,
 } from "./time/schedules.js";
+export { readRunState, transplantRuns } from "./transplant.js";
 export { idlePollMs, localHolds, perSaver, watchHead } from "./watch.js";

@@ -103,7 +103,8 @@ export function runToWire(run: Run, messageLength?: number): Wire {
 
 export function parseRun(wire: Wire): Run {
   const [id, number, graph, served, strategy, output, owner, createdAt, updatedAt, ...rest] = asList(wire);
-  const [phase, cancel, since, crashes, progress, outcome, error, checkpoint, until, isReported, due, needsConfig] = rest;
+  const [phase, cancel, since, crashes, progress, outcome, error, checkpoint, until, isReported, due, needsConfig] =
+    rest;
   return {
     id: asText(id),
     number: asCount(number),

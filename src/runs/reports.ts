@@ -45,6 +45,10 @@ function endKeyOf(id: ReportId): string {
   return keyOf(id) + encodeKey("e");
 }
 
+export function reportKeys(id: ReportId): string[] {
+  return [keyOf(id), keyOf(id, true), endKeyOf(id)];
+}
+
 export function reportRow(report: Report): Row {
   const { threadId, runId, incarnation, number, about, usage, triedAt } = report;
   return plainRow(keyOf(report, report.isParked), [
@@ -82,7 +86,7 @@ async function decodeReport(records: RecordStore, row: Row, end: Row | undefined
 }
 
 export async function readReport(records: RecordStore, id: ReportId): Promise<StoredReport | undefined> {
-  const keys = [keyOf(id), keyOf(id, true), endKeyOf(id)];
+  const keys = reportKeys(id);
   const [row, end] = rowsOf(keys, (await records.read(keys)).values);
   return row && row.key !== keys[2] ? decodeReport(records, row, end) : undefined;
 }
@@ -123,7 +127,7 @@ export async function amendReport(records: RecordStore, from: StoredReport, chan
 }
 
 export async function deleteReport(records: RecordStore, id: ReportId): Promise<void> {
-  await records.commit({ deletes: [keyOf(id), keyOf(id, true), endKeyOf(id)] });
+  await records.commit({ deletes: reportKeys(id) });
 }
 
 /** Stores a report whose run has ended in another store. */

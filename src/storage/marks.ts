@@ -1,7 +1,5 @@
-import type { Row } from "../backend/backend.js";
 import { encodeKey } from "../backend/keys.js";
 import type { Wire } from "../codec/cbor.js";
-import { batchesOf } from "./budget.js";
 import { PREFIX } from "./keyspace.js";
 import type { RecordStore } from "./record-store.js";
 
@@ -19,12 +17,4 @@ export async function readMarks<T>(
 ): Promise<(T | undefined)[]> {
   const { values } = await records.read(keys);
   return Promise.all(values.map(async (value, i) => value && records.decode(keys[i] as string, value, parse)));
-}
-
-export async function writeMarks(records: RecordStore, rows: readonly Row[]): Promise<void> {
-  // The format record may join a commit.
-  for (const batch of batchesOf(rows, records.backend.limits, [{ key: "", value: new Uint8Array(128) }])) {
-    const puts = await records.seal(batch);
-    while (!(await records.commitInFormat({ puts }))) await records.read([]);
-  }
 }

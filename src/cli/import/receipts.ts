@@ -1,7 +1,8 @@
 import { asList, asText } from "../../codec/cbor.js";
 import { coreOf } from "../../langgraph/core.js";
 import type { EdgeSaver } from "../../langgraph/saver.js";
-import { markKey, readMarks, writeMarks } from "../../storage/marks.js";
+import { markKey, readMarks } from "../../storage/marks.js";
+import { putRows } from "../../storage/put-rows.js";
 import { plainRow } from "../../storage/rows.js";
 import type { Note } from "./report.js";
 
@@ -21,7 +22,5 @@ export async function readReceipt(target: EdgeSaver, threadId: string): Promise<
 }
 
 export function writeReceipt(target: EdgeSaver, threadId: string, { fingerprint, notes }: Receipt): Promise<void> {
-  return writeMarks(coreOf(target, "The target").records, [
-    plainRow(markKey("f", threadId), [fingerprint, [...notes]]),
-  ]);
+  return putRows(coreOf(target, "The target").records, [plainRow(markKey("f", threadId), [fingerprint, [...notes]])]);
 }

@@ -46,7 +46,12 @@ function isFinal(error: unknown): boolean {
 }
 
 /** Resolves to that run's result, if one is due and this call has started it. */
-export async function continueTimed(host: Host, threadId: string, seen: Head, caller: Caller): Promise<Result | undefined> {
+export async function continueTimed(
+  host: Host,
+  threadId: string,
+  seen: Head,
+  caller: Caller,
+): Promise<Result | undefined> {
   const { timed } = leftOf(threadId, seen) ?? {};
   // Something other than a run may have moved the thread on, and left its due time behind.
   const isLeftBehind = !timed && isDue(noteOf(threadId, seen).left?.timed?.due);

@@ -145,7 +145,9 @@ export async function settle(side: Side, hub: Link, vouched: string, staysMarked
       { key: link, value: values[0] },
       { key: query, value: values[1] },
     ],
-    deletes: [...(staysMarked ? [] : [MARKS.keyOf({ threadId })]), link, query].filter((key) => !puts.some((row) => row.key === key)),
+    deletes: [...(staysMarked ? [] : [MARKS.keyOf({ threadId })]), link, query].filter(
+      (key) => !puts.some((row) => row.key === key),
+    ),
     puts: await records.seal(puts),
   });
   if (!accepted) throw new StaleError();

@@ -34,7 +34,8 @@ export function deleteThread(session: Session, threadId: string): Promise<void> 
         // A copy may have published since the head was found absent.
         if (found.head && !tx.snapshot) throw new StaleError();
         ({ hasUploads } = found);
-        if (tx.snapshot && session.records.format?.role) isDamaged ??= !(await verifyThread(session, threadId, () => {})).ok;
+        if (tx.snapshot && session.records.format?.role)
+          isDamaged ??= !(await verifyThread(session, threadId, () => {})).ok;
         tx.isDamaged = isDamaged;
         tx.deleteThread();
       });

@@ -23,7 +23,13 @@ const MAX_RENEWALS = 120;
  * The claim that holds on a thread: another store's, or that of a plain run here. Such a run has no lease, so it counts
  * as under way until it has asked or failed and every task that it continues has stored an outcome, or has fallen silent.
  */
-export async function standingClaim({ head, snapshot }: { head: Head; snapshot: Snapshot }): Promise<Claim | undefined> {
+export async function standingClaim({
+  head,
+  snapshot,
+}: {
+  head: Head;
+  snapshot: Snapshot;
+}): Promise<Claim | undefined> {
   const { claim } = head;
   if (claim?.by !== head.incarnation) return claim;
   if (Math.abs(now() - head.activity.updatedAt) >= LAPSE_MS) return undefined;

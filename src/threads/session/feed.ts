@@ -35,7 +35,8 @@ export function feedEdits(change: HeadChange, isListed: boolean, role: Role, lim
   const keys = (edits?.puts ?? []).flatMap(({ key }) => HISTORY.exec(key)?.[1] ?? []);
   const isVersion = keys.length > 0 || isNews || undoes;
   // Without its old link, a device takes the hub's thread for one that it has never had.
-  if (role === "astray" ? isVersion || isListed : isDamaged && role === "device") puts.push(plainRow(linkKey(threadId), [foreignTag(to)]));
+  if (role === "astray" ? isVersion || isListed : isDamaged && role === "device")
+    puts.push(plainRow(linkKey(threadId), [foreignTag(to)]));
   if (!to) return { puts };
 
   const threadKeys = new ThreadKeys(to.incarnation);
