@@ -13,6 +13,7 @@ import {
   type Head,
   isRunning,
   pendingKey,
+  ThreadKeys,
   type ThreadStore,
   type Transaction,
 } from "../threads/index.js";
@@ -24,7 +25,7 @@ import type { Run } from "./run.js";
 import { isSwept, supervised, supervisorOf } from "./supervision.js";
 import { movesPerCommit } from "./time/rows.js";
 
-// What a migration moves of a thread's runs: all but their event logs, which last only for a run's readers.
+// What a migration moves of a thread's runs.
 
 /** A thread's runs, events and schedules at one moment. */
 export interface RunState {
@@ -47,8 +48,8 @@ function noteSumOf({ lease }: Head): number {
 }
 
 /** Unsealed, and as many at a time as a commit to `to` takes. */
-async function* pendingRows(from: RecordStore, threadId: string, to: RecordStore): AsyncGenerator<Row[]> {
-  for await (const page of pagesOf(from, prefixRange(pendingKey(threadId)), { limit: movesPerCommit(to) })) {
+async function* rowsUnder(from: RecordStore, prefix: string, to: RecordStore): AsyncGenerator<Row[]> {
+  for await (const page of pagesOf(from, prefixRange(prefix), { limit: movesPerCommit(to) })) {
     const bodies = await from.open(page);
     yield page.map(({ key }, i) => ({ key, value: bodies[i] as Uint8Array }));
   }
@@ -82,7 +83,7 @@ export function readRunState(threads: ThreadStore, threadId: string): Promise<Ru
       if (report) reports.push(report);
     }
     let pendingSum = 0;
-    for await (const page of pendingRows(records, threadId, records))
+    for await (const page of rowsUnder(records, pendingKey(threadId), records))
       for (const { key, value } of page) pendingSum = crc32(value, (pendingSum ^ crc32OfText(key)) >>> 0);
     await snapshot.read([]);
     if (snapshot.head.commits !== head.commits) throw new StaleError();
@@ -137,24 +138,31 @@ function planRuns(tx: Transaction, { target, state, replaced, isExact }: Transpl
   else tx.delete(activeRunKey(threadId));
 }
 
-/** Stores the events and schedules, and last the runs. Resolves to `false` if the target's runs change meanwhile. */
+/** Stores the events, schedules and logs, and last the runs. Resolves to `false` if the target's runs change meanwhile. */
 export async function transplantRuns(transplant: Transplant): Promise<boolean> {
   const { source, target, threadId, state, replaced, markOf } = transplant;
-  let mustClear = replaced.pendingSum !== 0;
+  let isFirst = true;
   const commit = async (isLast: boolean, plan: (tx: Transaction) => void): Promise<boolean> => {
     const isDone = await target.mutate(threadId, (tx) => {
       const { head } = tx;
       if (head.incarnation !== replaced.head.incarnation || noteSumOf(head) !== replaced.noteSum) return tx.abandon();
-      if (mustClear) tx.deleteRange(prefixRange(pendingKey(threadId)));
+      for (const prefix of isFirst ? [pendingKey(threadId), tx.keys.log()] : []) tx.deleteRange(prefixRange(prefix));
       plan(tx);
       tx.putRow(markOf(noteSumOf(head), isLast));
       return true;
     });
-    mustClear = false;
+    isFirst = false;
     return isDone === true;
   };
   const [from, to] = [source.internals.session.records, target.internals.session.records];
-  for await (const page of state.pendingSum === 0 ? [] : pendingRows(from, threadId, to))
+  for await (const page of state.pendingSum === 0 ? [] : rowsUnder(from, pendingKey(threadId), to))
     if (!(await commit(false, (tx) => page.forEach((row) => tx.putRow(row))))) return false;
+  // A log has the words of a reply that was cut off.
+  const keys = new ThreadKeys(state.head.incarnation);
+  for await (const page of state.hasWork || state.plan !== undefined ? rowsUnder(from, keys.log(), to) : []) {
+    const putLog = (tx: Transaction): void =>
+      page.forEach(({ key, value }) => tx.putRow({ key: tx.keys.absolute(keys.relative(key)), value }));
+    if (!(await commit(false, putLog))) return false;
+  }
   return supervised(target, () => commit(true, (tx) => planRuns(tx, transplant)));
 }

@@ -2,7 +2,7 @@
 // written again. Their clock stood at the start of 2026, so every stored lease has expired.
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { EdgeSaver } from "langgraph-checkpoint-edge";
+import { EdgeSaver, migrate } from "langgraph-checkpoint-edge";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { agentServer } from "langgraph-checkpoint-edge/server";
@@ -126,15 +126,17 @@ const UNFINISHED = [
 
 describe.each(STORES)("$name", ({ name, options }) => {
   /** Loads the store anew. With `held`, no node runs until `release` is called. */
-  async function open(threadId, { held = false } = {}) {
+  async function open(threadId, { held = false, migrated = false } = {}) {
     const backend = new MemoryBackend();
     const text = await readFile(join(import.meta.dirname, "../released", name), "utf8");
     await commit(backend, { puts: rowsFromLines(text.trim().split("\n")) });
     // A timed lease belongs to a store that has no locks.
-    const saver = new EdgeSaver(
+    const old = new EdgeSaver(
       threadId.endsWith("-timed") ? wrapBackend(backend, { locks: undefined }) : backend,
       options,
     );
+    const saver = migrated ? memorySaver(options) : old;
+    if (migrated) await migrate(old, saver, { threadIds: [threadId, "run-ids"] });
     const nodes = [];
     const errors = [];
     let release;
@@ -183,6 +185,20 @@ describe.each(STORES)("$name", ({ name, options }) => {
 
     return { saver, server, client, thread, runIds, release, expectChat, expectRuns, recoverServer };
   }
+
+  describe("after a migration", () => {
+    it.each(THREADS.filter(([, , way]) => way === "recover"))("recovers %s", async (threadId, _, __, nodes, lines) => {
+      const { thread, expectChat } = await open(threadId, { migrated: true });
+      await thread.recover();
+      await expectChat(nodes, lines);
+    });
+
+    it.each(UNFINISHED)("finishes %s", async (threadId, _, nodes, lines) => {
+      const { recoverServer, expectChat } = await open(threadId, { migrated: true });
+      await recoverServer();
+      await expectChat(nodes, lines);
+    });
+  });
 
   describe("durableThread", () => {
     it.each(THREADS)("finds %s %s, and goes on by %s", async (threadId, state, way, nodes, lines) => {

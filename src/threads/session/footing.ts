@@ -74,6 +74,7 @@ export class Footing {
 
   /** Takes the error that a write has ended with. A refusal is final only then, once the store has confirmed the head. */
   noteFailure(error: unknown): void {
+    this.stopRenewing?.();
     if (hasCode(error, "conflict")) this.#refusal ??= error;
   }
 

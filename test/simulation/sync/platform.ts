@@ -23,17 +23,14 @@ const SUBTLE = {
 export async function withSeededPlatform(seed, skewMs, work) {
   const random = seeded(seed);
   const virtualNow = Date.now.bind(Date);
-  let refills = 0;
   crypto.getRandomValues = (array) => {
-    refills++;
     new Uint8Array(array.buffer, array.byteOffset, array.byteLength).set(random.bytes(array.byteLength));
     return array;
   };
   Object.assign(crypto.subtle, SUBTLE);
-  // The generators of ids remember the last time that they saw, and keep a few random words in stock.
+  // The generators of ids remember the last time that they saw.
   Date.now = () => 0;
   uniqueId();
-  for (refills = 0; refills === 0; ) uniqueId();
   Object.assign(random, seeded(seed));
   Date.now = () => virtualNow() + skewMs();
   uuid6(0);

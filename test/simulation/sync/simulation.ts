@@ -122,6 +122,11 @@ async function play(world, random) {
   await adoptWhereNeeded(world);
   await recoverThreads(world);
   await converge(world);
+  if (world.setup.plainRuns) {
+    // The claims of plain runs that have died or were overtaken lapse.
+    vi.advanceTimersByTime(130_000);
+    await converge(world);
+  }
   if (world.failures.length === 0) await checkOutcome(world);
 }
 
