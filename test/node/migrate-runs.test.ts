@@ -69,7 +69,7 @@ describe("a migration", { timeout: 100 * HOUR }, () => {
     await wait(2 * HOUR);
     expect(await saidIn(client)).toEqual(["human: first", "human: second", `human: ${long}`]);
     expect((await client.runs.list("t")).map(({ status }) => status)).toEqual(["success", "success", "success"]);
-    expect([ends.sort(), errors]).toEqual([runs.map(({ run_id }) => run_id).sort(), []]);
+    expect([ends.length, new Set(ends), errors]).toEqual([3, new Set(runs.map(({ run_id }) => run_id)), []]);
     expect((await after.verify("t")).ok).toBe(true);
   });
 
