@@ -11,7 +11,7 @@ const LONG_TRIP = "Plan a 30-day trip to Oslo";
 const RECOVERED = "Recovered from a crash or reload.";
 const STOPPED = "(This reply was stopped.)";
 
-/** Stops the trip, and checks that each of its days has one checkpoint. */
+/** Stops the trip, and checks that each of its days has one checkpoint. That of a recovered step shows the note in place of the day. */
 async function expectNoDayTwice(chat: ChatPage): Promise<void> {
   await chat.button("Stop").click();
   await expect(chat.replies.last()).toHaveText(STOPPED);
@@ -20,7 +20,7 @@ async function expectNoDayTwice(chat: ChatPage): Promise<void> {
   const trips = chat.checkpoints.filter({ hasText: /^trip/ });
   const days = await trips.count();
   expect(days).toBeGreaterThan(2);
-  const newestFirst = Array.from({ length: days }, (_, index) => new RegExp(`Day ${days - index}: `));
+  const newestFirst = Array.from({ length: days }, (_, index) => new RegExp(`(Day ${days - index}: |recovery: ).* ${days - index + 1}$`));
   await expect(trips).toHaveText(newestFirst);
   await expect(chat.questions).toHaveText([LONG_TRIP]);
 }
