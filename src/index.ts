@@ -15,6 +15,7 @@ export type {
 export { CheckpointError, type CheckpointErrorCode } from "./base/errors.js";
 export type { LongOptions, Progress } from "./base/progress.js";
 export type { Swept } from "./items/index.js";
+export type { LeftBehind } from "./langgraph/migrate-store.js";
 export { type MigrateOptions, type Migration, migrate } from "./langgraph/migrate.js";
 export type {
   DeleteIdleOptions,

@@ -45,6 +45,32 @@ describe.each([
     return tab;
   }
 
+  it("asks for no missing thread's 404, and opens no stream for a render that React throws away", async () => {
+    const { connection } = setUp();
+    const seen: string[] = [];
+    const fetch = async (url, init) => {
+      const response = await connection.fetch(url, init);
+      seen.push(`${new URL(url).pathname} ${response.status}`);
+      return response;
+    };
+    const render = keepLive(({ apiUrl, callerOptions, fetch }) => {
+      const client = new HookClient({ apiUrl, callerOptions });
+      const controller = new Controller({ assistantId: "agent", threadId: "t", client, fetch });
+      onTestFinished(() => controller.dispose());
+      return { client, controller, [Symbol.for("@langchain/react/controller")]: controller };
+    });
+    const streams = () => seen.filter((line) => line.includes("/stream/events"));
+    const [discarded, shown] = [1, 2].map(() => render({ ...connection, fetch, callerOptions: { fetch } }).controller);
+    await Promise.all([discarded.hydrationPromise, shown.hydrationPromise]);
+    await sleep(50);
+    expect(streams()).toEqual([]);
+    shown.activate();
+    await shown.submit(userInput("hi"));
+    expect(streams()).not.toEqual([]);
+    expect(seen).toContain("/threads/t/state 204");
+    expect(seen.filter((line) => line.endsWith("404"))).toEqual([]);
+  });
+
   it("opens an idle thread without looking busy, and then shows another tab's turn", async () => {
     const { connection } = setUp();
     const other = await open(connection);

@@ -4,6 +4,7 @@ import type { Backend } from "../state/backends.js";
 import { useEdits } from "../state/edits.js";
 import { type Outgoing, outbox } from "../state/outbox.js";
 import type { Place } from "../state/places.js";
+import { savedEndpoint } from "../state/settings.js";
 import type { Outcome, Report } from "../state/thread-actions.js";
 import { setUnsent, unsentOf } from "../state/unsent.js";
 import type { Chat } from "../state/use-chat.js";
@@ -36,14 +37,15 @@ interface Props {
 }
 
 export function ChatPane({ address, backend, chat, threads, wasDeleted, report }: Props): ReactNode {
-  const mail = useOutbox(address, chat);
+  const mail = useOutbox(address, backend, chat);
   const [text, setText] = useState(() => unsentOf(address));
   const pickedAt = useRef(-Infinity);
   const scroller = useRef<HTMLDivElement>(null);
-  const model = useQuery<string | null>(
+  useEdits();
+  const { data: model, error: unreachable } = useQuery<string | null>(
     async () => (await backend.request("GET", "model")).json(),
-    [useEdits(), chat.error],
-  ).data;
+    [savedEndpoint()?.model, chat.error, navigator.onLine],
+  );
   const isNew = chat.messages.length + mail.waiting.length === 0 && !chat.isBusy && !chat.error;
 
   const type = (next: string): void => {
@@ -93,6 +95,12 @@ export function ChatPane({ address, backend, chat, threads, wasDeleted, report }
       <div className="footer">
         {/* Here it is in view wherever the conversation is scrolled to. */}
         <Problem chat={chat} mail={mail} />
+        {/* The hook tries for a long time before it gives up. */}
+        {chat.isThreadLoading && unreachable && (
+          <p className="card problem" role="alert">
+            {unreachable}
+          </p>
+        )}
         {wasDeleted && isNew && (
           <p className="note">This thread was deleted or moved elsewhere. A message starts a new one.</p>
         )}

@@ -2,3 +2,7 @@
 export function exclusively<T>(name: string, work: () => Promise<T>): Promise<T> {
   return navigator.locks?.request(name, work) ?? work();
 }
+
+export async function isLocked(name: string): Promise<boolean> {
+  return (await navigator.locks?.query())?.held?.some((lock) => lock.name === name) ?? false;
+}

@@ -9,6 +9,8 @@ import { announceEdit } from "./edits.js";
 
 const useLiveStream = keepLive(useStream);
 
+/** A turn changes the lists of threads and memories. Changes this close together read them once. */
+const SETTLE_MS = 200;
 /** How many turns back an edit looks for a checkpoint to fork from. */
 const FORKABLE_TURNS = 30;
 
@@ -21,7 +23,10 @@ export function turnOf(id: string, content: string, before: object[] = []): Part
 export function useChat(threadId: string, { connection, client }: Backend) {
   const stream = useLiveStream<Partial<State>>({ assistantId: "agent", threadId, optimistic: false, ...connection });
   const { messages, isLoading } = stream;
-  useEffect(announceEdit, [isLoading, messages.length > 0]);
+  useEffect(() => {
+    const timer = setTimeout(announceEdit, SETTLE_MS);
+    return () => clearTimeout(timer);
+  }, [isLoading, messages.length > 0]);
 
   /** Asks a question again on a new branch: in other words, or in the same ones for another reply. */
   async function rewrite(index: number, text: string): Promise<void> {

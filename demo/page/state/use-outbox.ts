@@ -1,7 +1,8 @@
 import { useEffect, useState, useSyncExternalStore } from "react";
 import { LIMITS } from "../../api/limits.js";
 import { type Address, nameOf } from "./address.js";
-import { exclusively } from "./locks.js";
+import type { Backend } from "./backends.js";
+import { isLocked } from "./locks.js";
 import { type Outgoing, outbox } from "./outbox.js";
 import { isOutage } from "./refusals.js";
 import { type Chat, turnOf } from "./use-chat.js";
@@ -20,7 +21,7 @@ export interface Mail {
 }
 
 /** Sends a thread's messages in turn. One that is sent twice, as after a reload, runs once: the server knows it by its id. */
-export function useOutbox(address: Address, chat: Chat): Mail {
+export function useOutbox(address: Address, { client }: Backend, chat: Chat): Mail {
   useSyncExternalStore(outbox.subscribe, outbox.getRevision);
   const [typedId, setTypedId] = useState<string>();
   const [sendingId, setSendingId] = useState<string>();
@@ -38,14 +39,24 @@ export function useOutbox(address: Address, chat: Chat): Mail {
   const isDue =
     next && ![sendingId, refusedId].includes(next.messageId) && isReachable && (isUrgent || !chat.isLoading);
 
+  /** Gives a new thread its title. One that has only just loaded may look new, and keeps its own. */
+  async function isCreated(text: string): Promise<boolean> {
+    if (chat.messages.length > 0) return true;
+    const thread = { threadId: address.threadId, metadata: { title: text.slice(0, LIMITS.title) } };
+    // Any other failure recurs when the message is sent, and is then shown.
+    return client.threads.create({ ...thread, ifExists: "do_nothing" }).then(
+      () => true,
+      (error) => !isOutage(error),
+    );
+  }
+
   async function deliver({ messageId, text }: Outgoing): Promise<void> {
     setSendingId(messageId);
     setTypedId(undefined);
     // A move holds this lock, and takes the message along.
-    if (await exclusively(nameOf(address), async () => outbox.of(address)[0]?.messageId === messageId)) {
+    if (!(await isLocked(nameOf(address))) && (await isCreated(text))) {
       await chat.submit(turnOf(messageId, text), {
         multitaskStrategy: isUrgent ? "interrupt" : undefined,
-        metadata: chat.messages.length === 0 ? { title: text.slice(0, LIMITS.title) } : undefined,
         onError: (error) => void (isOutage(error) || setRefusedId(messageId)),
       });
     }

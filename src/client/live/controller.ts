@@ -30,6 +30,7 @@ export interface Controller {
   subscribeThread(listener: (thread?: { onEvent(listener: (event: ThreadEvent) => void): unknown }) => void): unknown;
   hydrate(): Promise<void>;
   stop: (options?: { readonly cancel?: boolean }) => Promise<void>;
+  activate: () => () => void;
   dispose: () => Promise<void>;
 }
 
@@ -46,6 +47,16 @@ export function controllerOf(chat: object): Controller {
   const controller = key && (chat as Record<symbol, Controller | undefined>)[key];
   if (controller?.rootStore && typeof controller.subscribeThread === "function") return controller;
   throw invalidArgument("keepLive needs the useStream of @langchain/react or @langchain/svelte.");
+}
+
+/**
+ * Resolves once the hook is on the screen. React's makes its controller during a render, and never disposes of it if that
+ * render is thrown away, as under Suspense. Svelte's has activated its own by the time that it returns.
+ */
+export function mountOf(chat: object, controller: Controller): Promise<void> | undefined {
+  if (!(Symbol.for("@langchain/react/controller") in chat)) return undefined;
+  const { activate } = controller;
+  return new Promise((resolve) => (controller.activate = () => (resolve(), activate.call(controller))));
 }
 
 export function show({ rootStore }: Controller, change: Partial<Snapshot>): void {

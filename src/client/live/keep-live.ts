@@ -1,6 +1,6 @@
 import { invalidArgument } from "../../base/errors.js";
 import type { Connection } from "../../link/connection.js";
-import { type Client, type Controller, controllerOf } from "./controller.js";
+import { type Client, type Controller, controllerOf, mountOf } from "./controller.js";
 import { listening, openIdle } from "./listening.js";
 import { followOutcomes } from "./outcomes.js";
 import { recoverFromOutages } from "./recovery.js";
@@ -24,12 +24,15 @@ export function keepLive<Hook extends (options: never) => object>(useStream: Hoo
     if (!apiUrl || !send || !callerOptions?.fetch || "client" in options)
       throw invalidArgument("Spread connect(url) or server.connection into the hook's options, and give it no client.");
     const listener = listening(callerOptions);
-    const { fetch, answered } = threadTraffic(send, listener.endedRuns);
+    let mounted: Promise<void> | undefined;
+    const sendOnceMounted: Connection["fetch"] = async (input, init) => (await mounted, send(input, init));
+    const { fetch, answered } = threadTraffic(sendOnceMounted, listener.endedRuns);
     const chat = useStream({ ...options, fetch, callerOptions: listener.callerOptions } as never);
     // React calls this on each render. A controller keeps the `fetch` of the call that has made it.
     const controller = controllerOf(chat);
     if (known.has(controller)) return chat;
     known.add(controller);
+    mounted = mountOf(chat, controller);
     const { client } = chat as { client: Client };
     openIdle(controller);
     followOutcomes(controller, client);

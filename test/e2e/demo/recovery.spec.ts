@@ -20,7 +20,10 @@ async function expectNoDayTwice(chat: ChatPage): Promise<void> {
   const trips = chat.checkpoints.filter({ hasText: /^trip/ });
   const days = await trips.count();
   expect(days).toBeGreaterThan(2);
-  const newestFirst = Array.from({ length: days }, (_, index) => new RegExp(`(Day ${days - index}: |recovery: ).* ${days - index + 1}$`));
+  const newestFirst = Array.from(
+    { length: days },
+    (_, index) => new RegExp(`(Day ${days - index}: |recovery: ).* ${days - index + 1}$`),
+  );
   await expect(trips).toHaveText(newestFirst);
   await expect(chat.questions).toHaveText([LONG_TRIP]);
 }
@@ -180,14 +183,14 @@ for (const place of PLACES) {
 }
 
 test("a reminder comes in a Durable Object and on D1 while no page is open", async ({ folder, dryRun: _built }) => {
-  const server = await serve(folder, join(folder, "reminders"));
+  const server = await serve(folder, join(folder, "reminders"), {}, false);
   try {
     for (const place of SERVER_PLACES) {
       const visitor = await Visitor.arrive(server.url, place);
       await visitor.ask("t", "Remind me to stretch in 1 second");
       // An export only reads, whereas a request to the server could start what is due.
       const look = async () => {
-        if (place === "d1") await (await server.miniflare.getWorker()).scheduled();
+        if (place === "d1") await fetch(`${server.url}/cdn-cgi/handler/scheduled`);
         return (await (await visitor.http.get("threads/t/export")).body()).includes("Reminder: stretch");
       };
       await expect.poll(look).toBe(true);
@@ -234,7 +237,7 @@ test("offline, the browser mode loads and works, and the others wait", async ({
 
   for (const place of SERVER_PLACES) {
     await chat.radio(place).check();
-    await expect(page.getByRole("alert").first()).toHaveText("The server cannot be reached.");
+    await expect(page.getByRole("alert")).toHaveText("The server cannot be reached.");
   }
   await chat.send("3 + 3");
   await expect(chat.log).toContainText("Waits for its turn");

@@ -76,7 +76,7 @@ export async function freePort(): Promise<number> {
  * Serves what `build` has made in workerd, as wrangler.toml describes it. It leaves out the proxy of `wrangler dev`,
  * which now and then drops a request when the Worker is busy.
  */
-export async function serve(built: string, state: string, vars: Record<string, string> = {}) {
+export async function serve(built: string, state: string, vars: Record<string, string> = {}, hasPage = true) {
   const { unstable_getMiniflareWorkerOptions } = await import("wrangler");
   const { Miniflare } = await import("miniflare");
   const { workerOptions } = unstable_getMiniflareWorkerOptions(join(ROOT, "wrangler.toml"), undefined, {
@@ -84,6 +84,8 @@ export async function serve(built: string, state: string, vars: Record<string, s
   });
   const miniflare = new Miniflare({
     ...workerOptions,
+    // With assets, Miniflare gives a cron event to their router, and not to the Worker.
+    ...(!hasPage && { assets: undefined }),
     // In place of a developer's .dev.vars, which may hold a real key.
     bindings: vars,
     modulesRoot: built,
@@ -91,6 +93,7 @@ export async function serve(built: string, state: string, vars: Record<string, s
     defaultPersistRoot: state,
     host: "127.0.0.1",
     cf: false,
+    unsafeTriggerHandlers: true,
     // Each crash that a test asks for is logged as an error.
     handleRuntimeStdio: (...streams) => streams.forEach((stream) => stream.resume()),
   });
