@@ -27,6 +27,7 @@ export class Background {
   /** The threads on which it is running, and those on which it waits for another request to. */
   readonly #working = new Set<string>();
   readonly #offering = new Set<string>();
+  #isPassive = false;
 
   constructor(host: Host) {
     this.#host = host;
@@ -43,12 +44,18 @@ export class Background {
     return OPENING_MS + (head ? idlePollMs(head.activity.updatedAt) : 0);
   }
 
+  /** Until the task ends, `wake` starts nothing. */
+  async passively(task: () => Promise<void>): Promise<void> {
+    this.#isPassive = true;
+    await task().finally(() => (this.#isPassive = false));
+  }
+
   /** Continues a thread's runs, if this head shows that nobody does. */
   async wake(threadId: string, head: Head | null | undefined, reader?: ReaderRank): Promise<void> {
     const { serving, onHead } = this.#host;
     onHead?.(head);
     const { threads } = this.#host.thread(threadId);
-    if (!serving || !head || !needsWork(threadId, head) || this.#working.has(threadId)) return;
+    if (!serving || this.#isPassive || !head || !needsWork(threadId, head) || this.#working.has(threadId)) return;
     if ((await isRunning(threads.backend.locks, threadId, head)) || this.#working.has(threadId)) return;
     if (!this.prefersReaders || !reader) return serving.keepAlive(this.continue(threadId));
     serving.keepAlive(this.#runOne(threadId, head, reader));

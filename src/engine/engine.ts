@@ -169,6 +169,11 @@ export class Engine {
     return this.#background.wake(threadId, head, reader);
   }
 
+  /** Until the task ends, reading a thread starts nothing that is due or has stalled. The caller must see to that. */
+  passively(task: () => Promise<void>): Promise<void> {
+    return this.#background.passively(task);
+  }
+
   /** Waits for a cancel of this run that has arrived, or does within `withinMs`. Resolves to whether the run has ended. */
   async settle(threadId: string, runId: string, withinMs: number): Promise<boolean> {
     const { threads } = this.host.thread(threadId);

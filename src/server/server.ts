@@ -121,7 +121,8 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
     return async (request, requester, relay) => {
       allowanceOf(core.threads).beginRequest(() => clientOf(request, requester, settings.context));
       scheduler.beginRequest();
-      if (kind === "remote") sweep();
+      // `onRunEnd` may change a thread, which a stream that has yet to resume would miss.
+      if (kind === "remote" && !relay?.isResumed) sweep();
       const known = request.headers.get(KNOWN_HEADER);
       if (known === null) return app.fetch(request, { requester, audience: plain, relay });
       const audience = plain.knowing(known);

@@ -26,7 +26,7 @@ const builder = new StateGraph(MessagesAnnotation)
 function setUp(options = {}) {
   const agent = builder.compile({ checkpointer: new InMemorySaver() });
   const { connection } = agentServer({ agent }, { retry: false, onError: () => {}, ...options });
-  return { connection, client: new Client(connection) };
+  return { agent, connection, client: new Client(connection) };
 }
 
 describe.each([
@@ -84,6 +84,31 @@ describe.each([
     await expect.poll(() => tab.now().error?.message).toBe("It broke.");
     await other.controller.submit(userInput("again"));
     await expect.poll(() => tab.now().error).toBeUndefined();
+  });
+
+  it("shows a refused answer until the next turn, even one that no run streams", async () => {
+    const { agent, connection } = setUp();
+    const { controller, now } = await open(connection);
+    const config = { configurable: { thread_id: "t" } };
+    const shows = async (...texts) => {
+      await expect.poll(() => now().messages.map(({ text }) => text)).toEqual(texts);
+      // The change's end comes on another stream.
+      await sleep(50);
+    };
+    await controller.submit(userInput("ask"));
+    await expect.poll(() => now().interrupt).toBeDefined();
+    const interruptId = now().interrupt.id;
+    // As with sync, these change the thread without a run of the server.
+    await agent.updateState(config, { messages: [new AIMessage("answered")] }, "reply");
+    await shows("ask", "answered");
+    await controller.respond("late", { interruptId, namespace: [] }).catch(() => {});
+    await expect.poll(() => now().error?.message).toContain("409");
+    await agent.updateState(config, { messages: [new AIMessage("result")] }, "reply");
+    await shows("ask", "answered", "result");
+    expect(now().error?.message).toContain("409");
+    await agent.invoke(userInput("next"), config);
+    await shows("ask", "answered", "result", "next", "re next");
+    expect(now().error).toBeUndefined();
   });
 
   it("stops a run whose command is still under way, and leaves a delayed one", async () => {

@@ -7,8 +7,14 @@ export interface Interrupt {
   readonly value?: unknown;
 }
 
+export interface Message {
+  readonly id?: string;
+  readonly type?: string;
+}
+
 export interface Snapshot {
   readonly threadId: string | null;
+  readonly messages: readonly Message[];
   readonly interrupts: readonly Interrupt[];
   readonly interrupt: Interrupt | undefined;
   readonly error: unknown;
@@ -18,7 +24,10 @@ export interface Snapshot {
 
 export interface ThreadEvent {
   readonly method: string;
-  readonly params: { readonly namespace: readonly string[]; readonly data: { event?: string; error?: string } };
+  readonly params: {
+    readonly namespace: readonly string[];
+    readonly data: { event?: string; error?: string; [field: string]: unknown };
+  };
 }
 
 export interface Controller {

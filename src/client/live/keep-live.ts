@@ -19,7 +19,7 @@ const known = /* @__PURE__ */ new WeakSet<Controller>();
  */
 export function keepLive<Hook extends (options: never) => object>(useStream: Hook): Hook {
   if (typeof useStream !== "function") throw invalidArgument("keepLive takes the function useStream itself.");
-  function useLiveStream(options: Connection): object {
+  function useLiveStream(options: Connection & { readonly messagesKey?: string }): object {
     const { apiUrl, fetch: send, callerOptions } = options;
     if (!apiUrl || !send || !callerOptions?.fetch || "client" in options)
       throw invalidArgument("Spread connect(url) or server.connection into the hook's options, and give it no client.");
@@ -32,7 +32,7 @@ export function keepLive<Hook extends (options: never) => object>(useStream: Hoo
     known.add(controller);
     const { client } = chat as { client: Client };
     openIdle(controller);
-    followOutcomes(controller, client);
+    followOutcomes(controller, client, options.messagesKey ?? "messages");
     stopAnyRun(controller, client, answered);
     recoverFromOutages(controller, (signal) => send(`${apiUrl}/ok`, { signal }));
     return chat;

@@ -1,4 +1,4 @@
-import { type Client, type Controller, type Interrupt, show, type ThreadEvent } from "./controller.js";
+import { type Client, type Controller, type Interrupt, type Message, show, type ThreadEvent } from "./controller.js";
 
 /** The hook adds other spellings to the keys of an approval, so its own copy of an unchanged value is worth keeping. */
 function covers(shown: unknown, stored: unknown): boolean {
@@ -9,8 +9,14 @@ function covers(shown: unknown, stored: unknown): boolean {
   );
 }
 
+/** Whether a state's latest message from a user is one that the hook does not show yet. */
+function hasNewTurn(stored: unknown, shown: readonly Message[]): boolean {
+  const latest = Array.isArray(stored) && (stored as (Message | null)[]).findLast((each) => each?.type === "human");
+  return !!latest && latest.id !== undefined && !shown.some(({ id }) => id === latest.id);
+}
+
 /** Shows the interrupts and the failure of any run. By itself, the hook drops or shows those only for a run of its own. */
-export function followOutcomes(controller: Controller, client: Client): void {
+export function followOutcomes(controller: Controller, client: Client, messagesKey: string): void {
   const { rootStore } = controller;
   let changes = 0;
   let failure: Error | undefined;
@@ -36,8 +42,12 @@ export function followOutcomes(controller: Controller, client: Client): void {
   }
 
   function onEvent({ method, params: { namespace, data } }: ThreadEvent): void {
-    const { threadId, interrupts, error } = rootStore.getSnapshot();
-    if (method !== "lifecycle" || namespace.length > 0 || threadId === null) return;
+    const { threadId, interrupts, error, messages } = rootStore.getSnapshot();
+    if (namespace.length > 0 || threadId === null) return;
+    // A turn that comes by sync is never `running`. An end must not clear a refusal, as it may be that of the winning answer.
+    if (method === "values" && error !== undefined && hasNewTurn(data?.[messagesKey], messages))
+      show(controller, { error: undefined });
+    if (method !== "lifecycle") return;
     changes++;
     if (data.event === "running") return show(controller, { interrupts: [], interrupt: undefined, error: undefined });
     if (error === undefined || error === failure) {

@@ -26,10 +26,15 @@ export class Sockets {
     return isPlain ? [{ url, user }, STREAM_PROTOCOL] : [{ url, user, subscriptions: {} }, undefined];
   }
 
-  /** Call it before anything else happens in an object that has woken, so that no stream misses a change. */
-  async resume(sockets: readonly Socket[]): Promise<void> {
-    for (const session of sockets.map((socket) => this.sessionOf(socket)))
-      if (session.attachment.request) await session.follow(true);
+  /**
+   * Call it before anything else happens in an object that has woken, so that no stream misses a change. What is due is
+   * left to the alarm, since the streams would take a run that began now for one that their clients have had.
+   */
+  resume(sockets: readonly Socket[]): Promise<void> {
+    return this.#host.context.engine.passively(async () => {
+      for (const session of sockets.map((socket) => this.sessionOf(socket)))
+        if (session.attachment.request) await session.follow(true);
+    });
   }
 
   sessionOf(socket: Socket): Session {

@@ -100,6 +100,70 @@ test("hibernates under idle tabs and devices, stays so, and then tells each of t
   await joined;
 });
 
+test("tells every listener of the work that ends a hibernation", async ({ object: { tab }, workerd }) => {
+  const cronAt = (time: Date) => `${time.getUTCSeconds()} ${time.getUTCMinutes()} ${time.getUTCHours()} * * *`;
+  const say = (client, text, options?) => client.runs.create("t", "agent", { input: userInput(text), ...options });
+  const call = (user, method) => fetch(`${workerd.url}/rpc/${user}/${method}`);
+  /** By its message: how each turn is set up for a time, and what else must happen at that time. */
+  const ways: Record<string, { prepare?; wake? }> = {
+    delay: { prepare: (client, time) => say(client, "delay", { afterSeconds: Math.ceil((time - Date.now()) / 1000) }) },
+    cron: {
+      prepare: (client, time) =>
+        client.crons.createForThread("t", "agent", { schedule: cronAt(new Date(time)), input: userInput("cron") }),
+    },
+    sleep: { prepare: (client, time) => say(client, "sleep", { config: { configurable: { time } } }) },
+    timeout: { prepare: (client, time) => say(client, "timeout", { config: { configurable: { time } } }) },
+    event: { prepare: (client) => say(client, "event"), wake: ({ user }) => call(user, "event") },
+    write: { wake: ({ user }) => call(user, "write") },
+    socket: { wake: ({ pages }) => send(pages.at(-1), "socket") },
+  };
+  const first = ["human: hi", "ai: awake"];
+  const leave = new AbortController();
+
+  /** Each way has an object of its own, so that all of them hibernate at once. */
+  async function listenTo(way: string) {
+    const user = randomUUID();
+    const api = `${workerd.url}/waiter/${user}`;
+    const client = new Client({ apiUrl: api, apiKey: null });
+    await client.runs.wait("t", "agent", { input: userInput("hi"), ifNotExists: "create" });
+    const states = [];
+    const joined = (async () => {
+      const options = { streamMode: "state_update", signal: leave.signal } as const;
+      for await (const { data } of client.threads.joinStream("t", options)) states.push(transcript(data.values));
+    })().catch(() => {});
+    const pages = [await tab({ api, by: "live", thread: "t" })];
+    if (way === "socket") pages.push(await tab({ api, by: "websocket", thread: "t" }));
+    for (const page of pages) await shows(page, "ready", ...first);
+    // The SDK opens its socket with its first message.
+    if (way === "socket") await send(pages[1], "hi");
+    const before = way === "socket" ? [...first, ...first] : first;
+    await pages[0].evaluate((url) => void (globalThis.device = startSync({ url })), `${api}/sync`);
+    const synced = () => pages[0].evaluate(() => globalThis.device.messages("t"));
+    await expect.poll(synced).toEqual(before);
+    const notices = () => pages[0].evaluate(() => globalThis.notices);
+    return { way, user, client, pages, states, joined, synced, notices, before };
+  }
+
+  const objects = await Promise.all(Object.keys(ways).map(listenTo));
+  const time = Date.now() + 18_000;
+  await Promise.all(objects.map(({ way, client }) => ways[way].prepare?.(client, time)));
+  await sleep(time - Date.now() - 2000);
+  const noticed = await Promise.all(objects.map(({ notices }) => notices()));
+  await sleep(time - Date.now());
+  await Promise.all(objects.map((object) => ways[object.way].wake?.(object)));
+  for (const [i, { way, pages, states, synced, notices, before }] of objects.entries()) {
+    await test.step(way, async () => {
+      const lines = [...before, `human: ${way}`, "ai: woken"];
+      for (const page of pages) await shows(page, "ready", ...lines);
+      await expect.poll(() => states.at(-1)).toEqual(lines);
+      await expect.poll(synced).toEqual(lines);
+      await expect.poll(notices).toBeGreaterThan(noticed[i]);
+    });
+  }
+  leave.abort();
+  await Promise.all(objects.map(({ joined }) => joined));
+});
+
 test("fires a cron after it has hibernated, with no client", async ({ object: { client, memory }, witness }) => {
   await client.threads.create({ threadId: "t" });
   const time = new Date(Date.now() + 25_000);

@@ -22,7 +22,8 @@ export const test = base.extend<{ errors: string[] }, { witness: Witness; worker
     async ({ witness }, use) => {
       const script = await bundle(fixture("worker.ts"), "workerd");
       const vars = { WITNESS: witness.url };
-      const workerd = new KillableWorkerd({ script, objects: { CHAT: "Chat", AGENT: "Agent" }, vars, keepsPort: true });
+      const objects = { CHAT: "Chat", AGENT: "Agent", WAITER: "Waiter" };
+      const workerd = new KillableWorkerd({ script, objects, vars, keepsPort: true });
       await workerd.start();
       await use(workerd);
       await workerd.dispose();
