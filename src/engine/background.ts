@@ -1,3 +1,4 @@
+import { untilAborted } from "../base/backoff.js";
 import { now } from "../base/clock.js";
 import { idlePollMs, isDue, isPerRequest, needsWork, type Note, noteOf, watchHead } from "../runs/index.js";
 import { type Head, isRunning } from "../threads/index.js";
@@ -95,11 +96,18 @@ export class Background {
     const caller = { config, signal, streamTo, configFor };
     // Otherwise a cron whose runs outlast its period would never let the caller go.
     const time = now();
+    let hasCaughtUp = false;
     for (let ran: Worked["ran"]; ; ) {
       const worked = await work(host, threadId, caller, { isDone, waits: false });
       ran = worked.ran ?? ran;
       const { head } = threads.cache.of(threadId);
       if (!head || !isDue(head.lease?.due) || isDone(noteOf(threadId, head))) return { ...worked, ran };
+      // A device may have been closed while its thread went on, and a run on the old version would be a conflict.
+      if (threads.catchUp && !hasCaughtUp) {
+        hasCaughtUp = true;
+        await untilAborted(threads.catchUp(threadId), signal ?? new AbortController().signal);
+        continue;
+      }
       const { scheduled } = noteOf(threadId, head);
       const timed = await continueTimed(host, threadId, head, caller);
       ran = timed ?? ran;

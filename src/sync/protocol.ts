@@ -1,5 +1,7 @@
+import { invalidArgument } from "../base/errors.js";
 import { asCount, asList, asText, malformed, optional, type Wire } from "../codec/cbor.js";
 import { type ItemSide, itemSideToWire, parseItemSide } from "../items/index.js";
+import type { ThreadStore } from "../threads/index.js";
 import {
   type Acquaintance,
   type Batch,
@@ -98,7 +100,20 @@ export interface Push extends AboutThread {
   readonly claim?: Claimant | null | undefined;
 }
 
-export type SyncRequest = ChangesRequest | ItemsRequest | Pull | Push;
+export type SyncRequest = (ChangesRequest | ItemsRequest | Pull | Push) & {
+  /** Whose data the device holds, if it knows. */
+  readonly user?: string | undefined;
+};
+
+/** The `error` of a hub that serves another user than the request names. */
+export const WRONG_USER = "wrong_user";
+
+/** Whose data a side holds: its option `user`, or else its saver's scope. */
+export function userOf(given: unknown, { backend }: ThreadStore): string | undefined {
+  if (given === undefined) return backend.scope;
+  if (typeof given === "string" && given !== "") return given;
+  throw invalidArgument("user must be the user's id, as a string that is not empty.");
+}
 
 /** The hub's side of a thread, as it is after the request. */
 export interface Status {
@@ -163,20 +178,23 @@ export function parseItemSides(wire: Wire): ItemSide[] {
 }
 
 export function requestToWire(request: SyncRequest): Wire {
-  const { kind, hubId } = request;
-  if (kind === "changes") return [kind, cursorToWire(request.cursor), hubId];
-  if (kind === "items") return [kind, request.sides.map(itemSideToWire), hubId];
+  const { kind, hubId, user } = request;
+  const to = user === undefined ? [hubId] : [hubId, user];
+  if (kind === "changes") return [kind, cursorToWire(request.cursor), ...to];
+  if (kind === "items") return [kind, request.sides.map(itemSideToWire), ...to];
   const about = [kind, request.threadId, versionToWire(request.have)];
-  if (kind === "pull") return [...about, wantToWire(request.want), hubId];
+  if (kind === "pull") return [...about, wantToWire(request.want), ...to];
   const { tag, parcel, fields, deletes, claim } = request;
-  return [...about, tag, parcelToWire(parcel), fieldsToWire(fields), deletes, claimantToWire(claim), hubId];
+  return [...about, tag, parcelToWire(parcel), fieldsToWire(fields), deletes, claimantToWire(claim), ...to];
 }
 
 export function parseRequest(wire: Wire): SyncRequest {
   const [kind, first, second, ...rest] = asList(wire);
-  if (kind === "changes") return { kind, cursor: optional(first, parseCursor), hubId: optional(second, asText) };
-  if (kind === "items") return { kind, sides: parseItemSides(first), hubId: asText(second) };
-  const about = { threadId: asThreadId(first), have: optional(second, parseVersion), hubId: asText(rest.pop()) };
+  const [hubId, named] = kind === "push" ? rest.slice(5) : kind === "pull" ? rest.slice(1) : [second, rest[0]];
+  const user = optional(named, asText);
+  if (kind === "changes") return { kind, cursor: optional(first, parseCursor), hubId: optional(hubId, asText), user };
+  if (kind === "items") return { kind, sides: parseItemSides(first), hubId: asText(hubId), user };
+  const about = { threadId: asThreadId(first), have: optional(second, parseVersion), hubId: asText(hubId), user };
   if (kind === "pull") return { kind, ...about, want: parseWant(rest[0]) };
   if (kind !== "push") malformed();
   const [tag, parcel, fields, deletes, claim] = rest;

@@ -67,6 +67,8 @@ export class ThreadStore {
   readonly internals: { readonly session: Session; readonly retention: Retention | undefined };
   /** Set by the last `syncClient` that was made for this saver. */
   claimAtHub: ((request: StepRequest) => Promise<ClaimOutcome>) | undefined;
+  /** Set while a `syncClient` is started. It brings a thread level if the hub answers, and never rejects. */
+  declare catchUp: ((threadId: string) => Promise<void>) | undefined;
   readonly #session: Session;
   readonly #writer: CheckpointWriter;
 

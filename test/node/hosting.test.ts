@@ -45,6 +45,59 @@ it.each([
   expect(pullFrom(options, field)).rejects.toMatchObject({ code: "refused", status }),
 );
 
+it.each([
+  ["ann", "ann", "bob"],
+  ["ann", { id: "ann", role: "member" }, { id: "bob" }],
+  ["7", { id: 7 }, { id: 8 }],
+  ["0", 0, 1],
+])("serves a device of the scope %s to the user %j, and not to %j", async (scope, own, other) => {
+  const [saver, device] = [new InMemorySaver(), new InMemorySaver({ scope })];
+  const host = new Host(saver, { agent: graphOn(saver) }, {});
+  const onceAs = (user) =>
+    syncClient(device, {
+      url: "http://server.invalid/sync",
+      fetch: (url, init) => host.fetch(new Request(url, init), user),
+    }).once();
+  await device.updateThread("t", { title: "Private" });
+  await expect(onceAs(other)).rejects.toMatchObject({ code: "wrong_hub" });
+  expect((await onceAs(own)).pushed).toEqual(["t"]);
+});
+
+it.each([undefined, null, "", { name: "Ann" }])(
+  "serves a scoped device to the user %j, who has no id",
+  async (user) => {
+    const [saver, device] = [new InMemorySaver(), new InMemorySaver({ scope: "ann" })];
+    const host = new Host(saver, { agent: graphOn(saver) }, {});
+    const fetch = (url, init) => host.fetch(new Request(url, init), user);
+    await device.updateThread("t", {});
+    expect((await syncClient(device, { url: "http://server.invalid/sync", fetch }).once()).pushed).toEqual(["t"]);
+  },
+);
+
+it("listens to its own hub again after another user's sign-in", async () => {
+  const [ann, bob] = [new InMemorySaver(), new InMemorySaver()];
+  const hosts = { ann: new Host(ann, { agent: graphOn(ann) }, {}), bob: new Host(bob, { agent: graphOn(bob) }, {}) };
+  const streams = [];
+  let user = "ann";
+  vi.stubGlobal("fetch", (url, init) => {
+    // Bob signs in just before the stream is opened.
+    if (init.method !== "POST" && streams.length === 0) user = "bob";
+    if (init.method !== "POST") streams.push(user);
+    return hosts[user].fetch(new Request(url, init), user);
+  });
+  onTestFinished(() => void vi.unstubAllGlobals());
+  const device = new InMemorySaver({ scope: "ann" });
+  const sync = syncClient(device, { url: "http://server.invalid/sync", headers: { "X-App": "1" }, pollMs: 3_600_000 });
+  sync.start();
+  onTestFinished(sync.stop);
+  await eventually(() => expect(sync.getSnapshot().error?.code).toBe("wrong_hub"));
+  user = "ann";
+  await sync.once();
+  await eventually(() => expect(streams).toEqual(["bob", "ann"]));
+  await ann.updateThread("t", {});
+  await eventually(async () => expect(await device.getThread("t")).toBeDefined());
+});
+
 it("refuses a graph on another saver, and an option that it does not know", () => {
   const saver = new InMemorySaver();
   expect(() => new Host(saver, { agent: graphOn(new InMemorySaver()) }, {})).toThrow(/the saver that it is given/);

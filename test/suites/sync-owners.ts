@@ -5,7 +5,7 @@ import { allRows } from "../support/backends.js";
 import { expectError, threadIds } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
 import { rowsOf } from "../support/probes.js";
-import { backUp, expectLevel, hubOn, itemsIn, NOTHING, openWorld, said, say } from "../support/sync.js";
+import { backUp, deviceOf, expectLevel, hubOn, itemsIn, NOTHING, openWorld, said, say } from "../support/sync.js";
 
 const remember = ({ saver }, key, text = key) => new EdgeStore(saver).put(["memory"], key, { text });
 
@@ -164,6 +164,74 @@ export function syncOwnersSuite(harness: Harness): void {
       await expectLevel(other, a);
       a.hub = hub;
       await expectError(a.client.once(), "wrong_hub", "another hub");
+    });
+
+    describe.each([
+      ["a scope", (name) => [{ scope: name }, {}]],
+      ["the option user", (name) => [{ scope: "app" }, { user: name }]],
+    ])("where %s names the user", (_, optionsFor) => {
+      async function named() {
+        const [annStore, bobStore, store] = [await harness.open(), await harness.open(), await harness.open()];
+        const hubFor = (own, name) => hubOn(() => own.saver(optionsFor(name)[0]), optionsFor(name)[1]);
+        const [ann, bob] = [hubFor(annStore, "ann"), hubFor(bobStore, "bob")];
+        const [saverOptions, options] = optionsFor("ann");
+        return { ann, bob, bobStore, a: deviceOf(ann, store.saver(saverOptions), options) };
+      }
+
+      it("gives another user's hub nothing before its first sync, not even by adopt()", async () => {
+        const { ann, bob, bobStore, a } = await named();
+        await say(a, "private");
+        await remember(a, "private");
+        a.hub = bob;
+        for (const call of [a.client.once, a.client.adopt]) await expectError(call(), "wrong_hub", "signs in again");
+        expect(await allRows(bobStore.backend())).toEqual([]);
+        a.hub = ann;
+        await a.sync();
+        expect(await holdingsOf(ann)).toEqual([["t"], ["memory.private"]]);
+      });
+
+      it.each([0, 1, 2, 3])("withholds nothing after another sign-in at request %i of a pass", async (at) => {
+        const { ann, bob, a } = await named();
+        for (const threadId of ["t", "deleted", "behind"]) await say(a, "first", threadId);
+        await a.sync();
+        await say(ann, "second", "behind");
+        await say(a, "before");
+        await remember(a, "before");
+        a.requests = [];
+        a.around = (send) => ((a.hub = a.requests.length > at ? bob : ann), send());
+        await expectError(a.client.once(), "wrong_hub", "signs in again");
+        await say(a, "after");
+        await remember(a, "after");
+        await a.saver.deleteThread("deleted");
+        [a.hub, a.around] = [ann, (send) => send()];
+        await a.sync();
+        await expectLevel(ann, a);
+        expect([await said(ann), await holdingsOf(ann)]).toEqual([
+          ["first", "before", "after"],
+          [
+            ["behind", "t"],
+            ["memory.after", "memory.before"],
+          ],
+        ]);
+      });
+
+      it("still withholds a stranger's turn if the application names that stranger", async () => {
+        const { ann, bob, a } = await named();
+        await a.sync();
+        await expectError(deviceOf(bob, a.saver, { user: "bob" }).client.once(), "wrong_hub", "another hub");
+        await say(a, "Bob's");
+        expect((await a.client.once()).failed).toMatchObject([{ threadId: "t", error: { code: "wrong_hub" } }]);
+        expect(await holdingsOf(ann)).toEqual([[], []]);
+      });
+
+      it("takes a guest's store whose client names the user", async () => {
+        const { ann } = await named();
+        const guest = deviceOf(ann, (await harness.open()).saver({ scope: "guest" }), { user: "ann" });
+        await say(guest, "mine");
+        await guest.client.adopt();
+        await guest.sync();
+        expect(await said(ann)).toEqual(["mine"]);
+      });
     });
 
     it("joins any hub once it is cleared", async () => {

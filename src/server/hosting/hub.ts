@@ -23,11 +23,16 @@ const ACTIONS: readonly Action[] = [
   "store.write",
 ];
 
+/** A `user` is any JSON. It names someone if it is an id, or has one. */
+function idOf(user: unknown): string | undefined {
+  const id = typeof user === "object" && user !== null && "id" in user ? user.id : user;
+  return typeof id === "number" || (typeof id === "string" && id !== "") ? String(id) : undefined;
+}
+
 /** The sync hub beside a server, under that server's rules. A GET gives a stream with an event for each change. */
 export function hubOf(server: ServerContext, isOn: boolean | undefined): Handler {
   const { saver, core, settings, privateFields } = server;
   const { cors, onError } = settings;
-  const hub = syncServer(saver, { onError });
 
   const admit = async (requester: Requester): Promise<void> => {
     if (isOn === false) throw new HttpError(404, "unsupported", "This server has no sync hub.");
@@ -43,7 +48,7 @@ export function hubOf(server: ServerContext, isOn: boolean | undefined): Handler
     if (cors && request.method === "OPTIONS") return new Response(null, { status: 204 });
     await admit(requester);
     if (request.method !== "GET") {
-      const response = await hub.fetch(request);
+      const response = await syncServer(saver, { user: idOf(requester.user), onError }).fetch(request);
       response.headers.set(NOTICES_HEADER, "1");
       response.headers.set("access-control-expose-headers", NOTICES_HEADER);
       return response;

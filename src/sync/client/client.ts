@@ -6,6 +6,7 @@ import { coreOf, type SaverCore } from "../../langgraph/core.js";
 import type { EdgeSaver } from "../../langgraph/saver.js";
 import type { ThreadStore } from "../../threads/index.js";
 import { NOTICES_HEADER } from "../envelope.js";
+import { userOf } from "../protocol.js";
 import { watchChanges } from "./changes.js";
 import { Loop } from "./loop.js";
 import type { HubOptions, PassResult, Replica, SyncConflict, SyncFailure, SyncProgress } from "../device/pass.js";
@@ -84,7 +85,11 @@ class Client {
       if (response.ok && response.headers.has(NOTICES_HEADER)) this.#loop?.listenTo(options);
       return response;
     };
-    this.#replica = openReplica(core, { ...options, fetch: options.fetch ?? noticing });
+    this.#replica = openReplica(core, {
+      ...options,
+      user: userOf(options.user, threads),
+      fetch: options.fetch ?? noticing,
+    });
     this.#tabs = new Tabs(threads.backend, (report) => this.#hear(report));
     this.#pollMs = requireDelay(options.pollMs ?? 15_000, "pollMs");
     this.#onConflict = options.onConflict;
@@ -93,17 +98,15 @@ class Client {
     const answerOffline = options.answerOffline ?? false;
     if (typeof answerOffline !== "boolean") throw invalidArgument("answerOffline must be true or false.");
     threads.claimAtHub = (request) =>
-      this.#replica
-        .claim(request, (conflict) => this.#tabs.report({ type: "conflict", conflict }))
-        .catch((error: unknown) => {
-          const isOutOfReach = hasCode(error, "offline", "refused", "wrong_hub");
-          // A device that waits for the hub's notices would otherwise go on saying that it is synced.
-          if (isOutOfReach) this.#loop?.storeChanged();
-          if (isOutOfReach && answerOffline) return "granted";
-          // The SDK takes a reply that quotes a failed `fetch` for a failure of its own connection.
-          const message = "Other devices have this step, and the hub could not be reached to claim it.";
-          throw hasCode(error, "offline") ? new CheckpointError("offline", message, { cause: error }) : error;
-        });
+      this.#replica.claim(request, this.#reportConflict).catch((error: unknown) => {
+        const isOutOfReach = hasCode(error, "offline", "refused", "wrong_hub");
+        // A device that waits for the hub's notices would otherwise go on saying that it is synced.
+        if (isOutOfReach) this.#loop?.storeChanged();
+        if (isOutOfReach && answerOffline) return "granted";
+        // The SDK takes a reply that quotes a failed `fetch` for a failure of its own connection.
+        const message = "Other devices have this step, and the hub could not be reached to claim it.";
+        throw hasCode(error, "offline") ? new CheckpointError("offline", message, { cause: error }) : error;
+      });
   }
 
   async adopt(signal: AbortSignal): Promise<void> {
@@ -122,12 +125,14 @@ class Client {
     this.#loop ??= new Loop(this.#pollMs, (signal) =>
       this.#inTurn(signal, async () => this.#loop?.isDue && this.#pass(signal, undefined)),
     );
+    this.#threads.catchUp = this.#catchUp;
     this.#watchIfNeeded();
   }
 
   async stop(): Promise<void> {
     const loop = this.#loop;
     this.#loop = undefined;
+    if (this.#threads.catchUp === this.#catchUp) this.#threads.catchUp = undefined;
     this.#watchIfNeeded();
     await (this.#stopped = Promise.all([this.#stopped, loop?.stop()]).then(() => {}));
   }
@@ -142,6 +147,12 @@ class Client {
       this.#watchIfNeeded();
     };
   }
+
+  readonly #reportConflict = (conflict: SyncConflict): void => this.#tabs.report({ type: "conflict", conflict });
+
+  /** It waits for no turn, since a pass may have many other threads to move first, or hang. */
+  readonly #catchUp = async (threadId: string): Promise<void> =>
+    this.#loop?.beside((signal) => this.#replica.catchUp(threadId, { signal, onConflict: this.#reportConflict }));
 
   #inTurn<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     const earlier = this.#passes;
@@ -163,7 +174,7 @@ class Client {
       const result = await this.#replica.pass({
         signal,
         onProgress: (latest) => latest.total > 0 && tabs.report({ type: "running", progress: latest }),
-        onConflict: (conflict) => tabs.report({ type: "conflict", conflict }),
+        onConflict: this.#reportConflict,
       });
       const failed = result.failed.map(({ error, threadId }) => causeOf(error, threadId));
       outcome = { failed, waiting: await this.#countWaiting(), syncedAt: now() };
@@ -246,6 +257,7 @@ export function syncClient(saver: EdgeSaver, options: SyncClientOptions): SyncCl
   const core = coreOf(saver, "The first argument");
   const names = {
     url: true,
+    user: true,
     fetch: true,
     headers: true,
     timeoutMs: true,

@@ -27,7 +27,8 @@ export class Loop {
   /** Whether something calls for a pass that no tab has begun since. */
   #isDue = false;
   #work: Promise<void> | undefined;
-  #isListening = false;
+  readonly #besides = new Set<Promise<unknown>>();
+  #listening: AbortController | undefined;
   /** Whether the hub tells of its changes just now, so that it need not be asked. */
   #isTold = false;
 
@@ -51,6 +52,8 @@ export class Loop {
   /** Without an outcome the pass was cut short, and its work is still to do. */
   passEnded(outcome: Outcome | undefined): void {
     if (!outcome) return this.#timer.set(0);
+    // A stream that has reconnected under another sign-in tells of that user's hub.
+    if (outcome.error?.code === "wrong_hub") this.#stopListening();
     if (outcome.error)
       this.#timer.set(backoffMs(this.#failures++, FIRST_RETRY_MS, Math.max(LAST_RETRY_MS, this.#pollMs)));
     else {
@@ -61,8 +64,8 @@ export class Loop {
 
   /** Call it when the hub has offered to tell of its changes. */
   listenTo(options: HubOptions): void {
-    if (this.#isListening) return;
-    this.#isListening = true;
+    if (this.#listening) return;
+    const listening = (this.#listening = new AbortController());
     const onChange = (): void => {
       if (this.#isTold) return this.storeChanged();
       this.#isTold = true;
@@ -72,7 +75,17 @@ export class Loop {
       if (this.#isTold && !this.#timer.isSet && !this.#stopped.signal.aborted) this.#timer.set(this.#pollMs);
       this.#isTold = false;
     };
-    void listenToHub(options, { onChange, onOutage }, this.#stopped.signal).then(() => (this.#isListening = false));
+    void listenToHub(options, { onChange, onOutage }, listening.signal).then(() => {
+      if (this.#listening === listening) this.#listening = undefined;
+    });
+  }
+
+  /** Runs work that `stop` ends and waits for, as it does a pass. Its failure is left for a pass to meet and report. */
+  async beside(work: (signal: AbortSignal) => Promise<unknown>): Promise<void> {
+    const ended = work(this.#stopped.signal).catch(() => {});
+    this.#besides.add(ended);
+    await ended;
+    this.#besides.delete(ended);
   }
 
   /** While the hub is failing, changes wait for the next retry. */
@@ -88,8 +101,15 @@ export class Loop {
   async stop(): Promise<void> {
     for (const event of WAKE_EVENTS) this.#page.removeEventListener?.(event, this.#onPageEvent);
     this.#stopped.abort();
+    this.#stopListening();
     this.#timer.clear();
-    await this.#work;
+    await Promise.all([this.#work, ...this.#besides]);
+  }
+
+  #stopListening(): void {
+    this.#listening?.abort();
+    this.#listening = undefined;
+    this.#isTold = false;
   }
 
   readonly #onPageEvent = (event?: { type: string }): void => {

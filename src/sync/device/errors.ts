@@ -10,6 +10,17 @@ export class RefusedError extends CheckpointError {
   }
 }
 
+/** The hub serves another user than this device has named. */
+export class WrongUserError extends CheckpointError {
+  constructor() {
+    super(
+      "wrong_hub",
+      "This store is not the signed-in user's, so nothing was synced. It syncs once its own user signs in again. " +
+        "If it is theirs, and its scope is not the hub's id for them, pass that id to syncClient as user.",
+    );
+  }
+}
+
 /** The refusals that can be the doing of one thread or item. Any other, such as a 401, would meet all of them. */
 const OWN_STATUSES = [400, 409, 413, 500];
 

@@ -7,6 +7,7 @@ import type { Session } from "../../threads/replication/index.js";
 import { enrol } from "../enrol.js";
 import { parseChanges, type SyncRequest } from "../protocol.js";
 import { commitState, NEW_STATE, readState, type StoreState, syncKey, wrongRole } from "../state.js";
+import { WrongUserError } from "./errors.js";
 import { markUnsent } from "./foreign.js";
 import { QUERIES } from "./links.js";
 import type { HubOptions } from "./pass.js";
@@ -17,7 +18,10 @@ import { call } from "./transport.js";
 /** Sends a request to the hub, and parses its reply. */
 export type Send = <T>(request: SyncRequest, parse: (wire: Wire) => T) => Promise<T>;
 
-/** Once another hub has answered, the device is `astray`: whoever uses it now may be another user. */
+/**
+ * Once another hub has answered, the device is `astray`: whoever uses it now may be another user. That is not so if
+ * the hub has refused the user that it names, since the application then still takes the store for that user's.
+ */
 export function senderOf(records: RecordStore, hub: HubOptions, signal: AbortSignal | undefined): Send {
   const goAstray = async ({ hubId }: SyncRequest): Promise<void> => {
     await records.read([]);
@@ -26,7 +30,8 @@ export function senderOf(records: RecordStore, hub: HubOptions, signal: AbortSig
   };
   return (request, parse) =>
     call(hub, records.isEncrypted, request, parse, signal).catch(async (error: unknown) => {
-      if (hasCode(error, "wrong_hub")) await retryIfStale(() => goAstray(request));
+      if (hasCode(error, "wrong_hub") && !(error instanceof WrongUserError))
+        await retryIfStale(() => goAstray(request));
       throw error;
     });
 }

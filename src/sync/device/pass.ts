@@ -58,6 +58,8 @@ export interface PassContext extends Omit<PassOptions, "onProgress"> {
 export interface HubOptions {
   /** Where the application serves `syncServer`. */
   readonly url: string | URL;
+  /** The hub's id for the user whose data this is. Another user's hub refuses it. Default: the saver's `scope`, if any. */
+  readonly user?: string | undefined;
   /** Is given every request, so the client then polls. Default: the global `fetch`. */
   readonly fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
   /** Sent with every request. A function is called for each, so that it can renew a token. */
@@ -79,6 +81,8 @@ export interface Replica {
    * signal, and otherwise that of the local store.
    */
   pass(options: PassOptions): Promise<PassResult>;
+  /** A pass over the items and one thread, which soon gives up on a silent hub. */
+  catchUp(threadId: string, options: PassOptions): Promise<unknown>;
   /** Brings a thread level and claims its step at the hub. It rejects as a pass does. */
   claim(request: StepRequest, onConflict: PassOptions["onConflict"]): Promise<ClaimOutcome>;
   adopt(signal: AbortSignal): Promise<void>;

@@ -16,6 +16,8 @@ import type { HubOptions, PassContext, PassOptions, PassResult, Replica, SyncCon
 
 /** About as many items as one turn changes. */
 const FEW_ITEMS = 10;
+/** How long work that is due waits for a silent hub. */
+const CATCH_UP_TIMEOUT_MS = 5000;
 
 /** Reads the hub's feed to its end, and resolves to the hub's id. */
 function readFeed({ records, threads }: SaverCore, send: Send): Promise<string> {
@@ -75,14 +77,17 @@ class Pass implements PassContext {
   }
 }
 
-async function runPass(core: SaverCore, hub: HubOptions, options: PassOptions): Promise<PassResult> {
+async function runPass(core: SaverCore, hub: HubOptions, options: PassOptions, only?: string): Promise<PassResult> {
   const { records } = core;
   const { signal, onProgress } = options;
   const send = senderOf(records, hub, signal);
   await core.threads.internals.session.drained();
   const hubId = await readFeed(core, send);
   const { threads: usedAt, items } = await readPending(records, true);
-  const queue = [...usedAt].sort(([, a], [, b]) => b - a).map(([threadId]) => threadId);
+  const queue = [...usedAt]
+    .filter(([threadId]) => threadId === (only ?? threadId))
+    .sort(([, a], [, b]) => b - a)
+    .map(([threadId]) => threadId);
   const conflicts: SyncConflict[] = [];
   const failed: SyncFailure[] = [];
   const fail = (threadId: string, error: CheckpointError): void =>
@@ -144,7 +149,9 @@ async function countWaiting(records: RecordStore): Promise<number> {
 
 export function openReplica(core: SaverCore, hub: HubOptions): Replica {
   const { records } = core;
+  const timeoutMs = Math.min(hub.timeoutMs ?? Infinity, CATCH_UP_TIMEOUT_MS);
   return {
+    catchUp: (threadId, options) => runPass(core, { ...hub, timeoutMs }, options, threadId),
     pass: (options) => runPass(core, hub, options),
     claim: (request, onConflict) => claim(core, hub, request, { signal: request.signal, onConflict }),
     adopt: (signal) => adopt(records, senderOf(records, hub, signal)),

@@ -2,9 +2,9 @@ import { requireDelay } from "../../base/arguments.js";
 import { CheckpointError, hasCode, invalidArgument, messageOf, throwIfAborted } from "../../base/errors.js";
 import type { Wire } from "../../codec/cbor.js";
 import { CONTENT_TYPE, open, readBody, seal } from "../envelope.js";
-import { RefusedError } from "./errors.js";
+import { RefusedError, WrongUserError } from "./errors.js";
 import type { HubOptions } from "./pass.js";
-import { requestToWire, type SyncRequest } from "../protocol.js";
+import { requestToWire, type SyncRequest, WRONG_USER } from "../protocol.js";
 import { wrongHub } from "../state.js";
 import { unlessStalled } from "./timeout.js";
 
@@ -24,6 +24,7 @@ async function refusalOf(response: Response): Promise<CheckpointError> {
     const { error, message } = JSON.parse(text) as Record<string, unknown>;
     if (typeof message !== "string") return refused();
     if (error === "wrong_hub") return wrongHub();
+    if (error === WRONG_USER) return new WrongUserError();
     return refused(
       message.slice(0, 500) + (status >= 500 && typeof error === "string" ? ` (${error.slice(0, 40)})` : ""),
     );
@@ -77,7 +78,7 @@ export async function call<T>(
   signal: AbortSignal | undefined,
 ): Promise<T> {
   throwIfAborted(signal);
-  const body = seal(requestToWire(request), isEncrypted);
+  const body = seal(requestToWire({ ...request, user: options.user }), isEncrypted);
   let reply: Uint8Array;
   try {
     reply = await unlessStalled(options.timeoutMs ?? TIMEOUT_MS, signal, (own, advance) =>

@@ -9,9 +9,11 @@ import { CONTENT_TYPE, open, readBody, seal } from "../envelope.js";
 import { listChanges } from "./feed.js";
 import { answerPull, answerPush } from "./hub.js";
 import { answerItems } from "./items.js";
-import { changesToWire, parseRequest, type SyncRequest, statusToWire } from "../protocol.js";
+import { changesToWire, parseRequest, type SyncRequest, statusToWire, userOf, WRONG_USER } from "../protocol.js";
 
 export interface SyncServerOptions {
+  /** Whose hub this is. It refuses a device that names another user. Default: the saver's `scope`, if any. */
+  readonly user?: string | undefined;
   /** The other origins whose pages may call the hub, and whether with cookies. Default: none. */
   readonly cors?:
     | { readonly origin: string | readonly string[]; readonly credentials?: boolean | undefined }
@@ -78,7 +80,8 @@ export function withCors(
  */
 export function syncServer(saver: EdgeSaver, options: SyncServerOptions = {}): SyncServer {
   const { threads } = coreOf(saver, "The first argument of syncServer");
-  options = optionsOf(options, "syncServer", { cors: true, maxBodyBytes: true, onError: true });
+  options = optionsOf(options, "syncServer", { user: true, cors: true, maxBodyBytes: true, onError: true });
+  const user = userOf(options.user, threads);
   const cors = nestedOptions(options.cors, "cors", { origin: true, credentials: true });
   const { onError = (error: unknown) => console.error(error) } = options;
   const maxBytes = requireCount(
@@ -104,6 +107,9 @@ export function syncServer(saver: EdgeSaver, options: SyncServerOptions = {}): S
         refusal(400, "invalid_argument", "The body could not be read.")
       );
     }
+    // All tabs share a cookie, so a request can come with the sign-in of someone whose data it does not hold.
+    if (user !== undefined && user !== (message.user ?? user))
+      return refusal(409, WRONG_USER, "This hub serves another user than the device names.");
     try {
       const body = seal(await answer(threads, message), threads.internals.session.records.isEncrypted);
       return new Response(body, { headers: { "content-type": CONTENT_TYPE, "cache-control": "no-store" } });
