@@ -1,4 +1,4 @@
-import { AIMessage, type BaseMessage, SystemMessage, type ToolCall, ToolMessage } from "@langchain/core/messages";
+import { AIMessage, type ToolCall } from "@langchain/core/messages";
 import { ToolInputParsingException } from "@langchain/core/tools";
 import {
   Annotation,
@@ -10,11 +10,10 @@ import {
 } from "@langchain/langgraph/web";
 import { type EdgeSaver, EdgeStore } from "langgraph-checkpoint-edge";
 import { askModel, type Endpoint } from "./model.js";
+import { openCalls, promptOf, resultOf } from "./prompt.js";
 import { tools } from "./tools.js";
 import { planDay, planTrip } from "./trip.js";
 
-const INSTRUCTIONS = "You are a concise assistant. Use your tools where they help. You may answer in Markdown.";
-const TURNS_IN_PROMPT = 20;
 /** A model that calls tools for ever is stopped after this many calls in one turn. */
 const MAX_CALLS = 20;
 /** Each call may be a slow task, which takes a step for each of up to 30 days. */
@@ -43,31 +42,9 @@ export type State = typeof ChatState.State;
 type Update = typeof ChatState.Update;
 type Step = (state: State, config: LangGraphRunnableConfig) => Promise<Update>;
 
-/** The calls of the message at `index` that no result follows. */
-function openCalls(messages: readonly BaseMessage[], index: number): ToolCall[] {
-  const message = messages[index];
-  const calls = (AIMessage.isInstance(message) && message.tool_calls) || [];
-  const results = messages.slice(index + 1, index + 1 + calls.length).filter((next) => ToolMessage.isInstance(next));
-  return calls.filter(({ id }) => results.every((result) => result.tool_call_id !== id));
-}
-
 function nextCall({ messages }: State): ToolCall | undefined {
   const lastSpoken = messages.findLastIndex(({ type }) => type !== "tool");
   return openCalls(messages, lastSpoken)[0];
-}
-
-function resultOf({ id = "", name }: ToolCall, content: string): ToolMessage {
-  return new ToolMessage({ tool_call_id: id, name, content });
-}
-
-/** The last turns. A thread of version 0.1.0 can have calls without results, which a model's API would refuse. */
-function promptOf({ messages }: State): BaseMessage[] {
-  const questions = messages.filter(({ type }) => type === "human");
-  const first = questions.at(-TURNS_IN_PROMPT);
-  const recent = messages.slice(first ? messages.indexOf(first) : 0);
-  const cancelled = (index: number): ToolMessage[] =>
-    openCalls(recent, index).map((call) => resultOf(call, "Stopped."));
-  return [new SystemMessage(INSTRUCTIONS), ...recent.flatMap((message, index) => [message, ...cancelled(index)])];
 }
 
 /** Makes one call in a step, so that a call that has finished is never made again. */
@@ -129,7 +106,7 @@ export function createGraph(saver: EdgeSaver, endpoint: () => Endpoint | undefin
   const reply: Step = async (state, config) => ({
     messages: isGoingInCircles(state)
       ? new AIMessage(`I have made ${MAX_CALLS} tool calls without reaching an answer, so I am stopping here.`)
-      : await askModel(endpoint(), promptOf(state), config),
+      : await askModel(endpoint(), promptOf(state.messages), config),
     // A slow task that was superseded must not go on in the next one.
     ...(state.task && { task: null }),
   });

@@ -3,6 +3,7 @@ import type { BaseStore, LangGraphRunnableConfig } from "@langchain/langgraph/we
 import { Client } from "@langchain/langgraph-sdk";
 import { interrupt } from "langgraph-checkpoint-edge/agent";
 import { z } from "zod";
+import { MEMORIES } from "./memories.js";
 
 const calculate = tool(
   ({ a, operator, b }) => {
@@ -28,9 +29,6 @@ const sendEmail = tool(
     schema: z.object({ to: z.string(), subject: z.string(), body: z.string() }),
   },
 );
-
-/** The namespace names no thread, so all threads share it. It names no visitor either: each has their own store. */
-const MEMORIES = ["memories"];
 
 function storeOf({ store }: LangGraphRunnableConfig): BaseStore {
   if (!store) throw new Error("The graph was compiled without a store.");
@@ -62,7 +60,12 @@ const recall = tool(
 const remind = tool(
   async ({ text, seconds }, { context, configurable, executionInfo }: LangGraphRunnableConfig) => {
     // The server stores the run until its time. With this id, a step that runs again after a crash sets no second one.
-    const message = { type: "ai", id: executionInfo?.taskId, content: `Reminder: ${text}` };
+    const message = {
+      type: "ai",
+      id: executionInfo?.taskId,
+      content: `Reminder: ${text}`,
+      response_metadata: { isReminder: true },
+    };
     const run = { input: { messages: [message] }, afterSeconds: seconds };
     await new Client(context?.connection).runs.create(configurable?.thread_id, "agent", run);
     return `I will remind you in ${seconds} s.`;

@@ -6,6 +6,8 @@ export function serverOptions(place: string, server: () => AgentServer) {
   return {
     basePath: `/api/${place}/agent`,
     maxBodyBytes: LIMITS.jsonBytes,
+    // A cron would go on spending the owner's key after its visitor has left. The page needs neither of these.
+    authorize: ({ action }) => action !== "cron.write" && action !== "assistant.write",
     // A tool sets a reminder through the server that runs it.
     context: () => ({ connection: server().connection }),
     errorMessage: ({ name, message }) => (name === "ReplyError" ? message : undefined),

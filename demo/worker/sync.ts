@@ -72,6 +72,8 @@ export const syncRoutes = new Hono<{ Bindings: Env }>()
         message: "That link has been used, has expired or is incomplete. Make a new one.",
       });
     }
+    const before = await deviceOf(c);
+    await before?.hub.removeDevice(before.proof);
     keepInCookie(c, COOKIE, `${link?.name}.${secret}`);
     return c.body(null, 204);
   });

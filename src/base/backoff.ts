@@ -21,13 +21,13 @@ export function backoffMs(attempt: number, firstMs: number, maxMs: number): numb
 }
 
 /** Waits for a promise, but rejects as soon as `signal` aborts. */
-export async function untilAborted(promise: Promise<unknown>, signal: AbortSignal): Promise<void> {
+export async function untilAborted(promise: Promise<unknown>, signal: AbortSignal | undefined): Promise<void> {
   throwIfAborted(signal);
   let wake = (): void => {};
   const aborted = new Promise<void>((resolve) => {
     wake = resolve;
-    signal.addEventListener("abort", wake);
+    signal?.addEventListener("abort", wake);
   });
-  await Promise.race([promise, aborted]).finally(() => signal.removeEventListener("abort", wake));
+  await Promise.race([promise, aborted]).finally(() => signal?.removeEventListener("abort", wake));
   throwIfAborted(signal);
 }

@@ -112,7 +112,7 @@ export class Background {
       // A device may have been closed while its thread went on, and a run on the old version would be a conflict.
       if (threads.catchUp && !hasCaughtUp) {
         hasCaughtUp = true;
-        await untilAborted(threads.catchUp(threadId), signal ?? new AbortController().signal);
+        await untilAborted(threads.catchUp(threadId), signal);
         continue;
       }
       const { scheduled } = noteOf(threadId, head);

@@ -56,7 +56,6 @@ describe.each([
     const render = keepLive(({ apiUrl, callerOptions, fetch }) => {
       const client = new HookClient({ apiUrl, callerOptions });
       const controller = new Controller({ assistantId: "agent", threadId: "t", client, fetch });
-      onTestFinished(() => controller.dispose());
       return { client, controller, [Symbol.for("@langchain/react/controller")]: controller };
     });
     const streams = () => seen.filter((line) => line.includes("/stream/events"));
@@ -64,7 +63,7 @@ describe.each([
     await Promise.all([discarded.hydrationPromise, shown.hydrationPromise]);
     await sleep(50);
     expect(streams()).toEqual([]);
-    shown.activate();
+    onTestFinished(shown.activate());
     await shown.submit(userInput("hi"));
     expect(streams()).not.toEqual([]);
     expect(seen).toContain("/threads/t/state 204");

@@ -73,9 +73,11 @@ export function App(): ReactNode {
         onSettings={() => setInSettings(true)}
       />
       <PaneSwitch pane={pane} onPane={(next) => navigate({ pane: next })} />
-      <Suspense key={address.place}>
-        <Place address={address} report={report} />
-      </Suspense>
+      <Fallback key={address.place} to={<main className="chat problem">This mode did not load. Reload the page.</main>}>
+        <Suspense>
+          <Place address={address} report={report} />
+        </Suspense>
+      </Fallback>
       {inSettings && <SettingsDialog onClose={() => setInSettings(false)} />}
       {link !== undefined && <JoinDialog link={link} report={report} />}
       {notices}

@@ -1,15 +1,14 @@
 import type { ReactNode } from "react";
+import { MEMORIES } from "../../agent/memories.js";
 import type { Backend } from "../state/backends.js";
 import { useEdits } from "../state/edits.js";
 import type { Report } from "../state/thread-actions.js";
 import { useQuery } from "../state/use-query.js";
 import { Icon } from "./icon.js";
 
-const NAMESPACE = ["memories"];
-
 /** What the agent knows in every thread of this place, and with sync, on every device. */
 export function Memories({ backend: { client }, report }: { backend: Backend; report: Report }): ReactNode {
-  const items = useQuery(() => client.store.searchItems(NAMESPACE, { limit: 1000 }), [client, useEdits()]).data?.items;
+  const items = useQuery(() => client.store.searchItems(MEMORIES, { limit: 1000 }), [client, useEdits()]).data?.items;
   if (!items?.length) return null;
   return (
     <section className="memories" aria-label="Memory">
@@ -22,7 +21,7 @@ export function Memories({ backend: { client }, report }: { backend: Backend; re
               type="button"
               className="quiet"
               aria-label={`Forget: ${key}`}
-              onClick={() => report(() => client.store.deleteItem(NAMESPACE, key))}
+              onClick={() => report(() => client.store.deleteItem(MEMORIES, key))}
             >
               <Icon name="close" />
             </button>

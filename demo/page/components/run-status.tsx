@@ -68,14 +68,14 @@ function isOfRequest({ error, messages }: Chat): boolean {
 
 export function Problem({ chat, mail }: { chat: Chat; mail: Mail }): ReactNode {
   const [dismissed, setDismissed] = useState<unknown>();
-  const isHeld = mail.waiting.some(({ messageId }) => messageId === mail.refusedId);
-  if (!chat.error || !(isHeld || isOfRequest(chat)) || chat.error === dismissed) return null;
+  const error = mail.refusal ?? (isOfRequest(chat) ? chat.error : undefined);
+  if (!error || error === dismissed) return null;
   return (
     <div className="card row problem" role="alert">
-      <p className="grow">{messageOf(chat.error)}</p>
-      {!isOutage(chat.error) && (
-        <button type="button" onClick={() => (mail.retry(), setDismissed(chat.error))}>
-          {isHeld ? "Try again" : "OK"}
+      <p className="grow">{messageOf(error)}</p>
+      {!isOutage(error) && (
+        <button type="button" onClick={() => (mail.retry(), setDismissed(error))}>
+          {mail.refusal ? "Try again" : "OK"}
         </button>
       )}
     </div>

@@ -45,10 +45,12 @@ function Messages({ chat, report }: Pick<Props, "chat" | "report">): ReactNode {
           new Promise((done) => report(() => chat.rewrite(asked, text).finally(done)));
         const isStreaming =
           chat.isLoading && index === messages.length - 1 && message.type === "ai" && callsOf(message).length === 0;
+        // A reminder is no reply to the question before it.
+        const isRewritable = asked >= 0 && !Object(message.response_metadata).isReminder;
         return (
           // An imported thread may repeat an id.
           <Fragment key={`${index} ${message.id}`}>
-            <Message {...{ message, isStreaming }} busy={isBusy} onRewrite={asked < 0 ? undefined : rewrite} />
+            <Message {...{ message, isStreaming }} busy={isBusy} onRewrite={isRewritable ? rewrite : undefined} />
             {values.recovery && values.recovery.afterId === message.id && <RecoveryNote {...values.recovery} />}
           </Fragment>
         );

@@ -3,7 +3,7 @@ import type { EdgeSaver } from "langgraph-checkpoint-edge";
 import { connect } from "langgraph-checkpoint-edge/client";
 import { agreed, fetchAsVisitor, welcome } from "./http.js";
 import type { Place } from "./places.js";
-import { refusalOf } from "./refusals.js";
+import { OUTAGES, refusalOf } from "./refusals.js";
 
 type Connection = ReturnType<typeof connect>;
 
@@ -23,7 +23,8 @@ const backends = new Map<Place, Promise<Backend>>();
 function withRefusals(connection: Connection): Connection {
   const fetch: Connection["fetch"] = async (url, init) => {
     const response = await connection.fetch(url, init);
-    const isRefused = typeof url === "string" && url.endsWith("/commands") && !response.ok && response.status < 500;
+    const isRefused =
+      typeof url === "string" && url.endsWith("/commands") && !response.ok && !OUTAGES.includes(response.status);
     if (isRefused) throw await refusalOf(response);
     return response;
   };
@@ -34,9 +35,13 @@ async function open(place: Place): Promise<Backend> {
   const base = `/api/${place}`;
   // LangGraph loads only for the mode that runs it here.
   const local = place === "browser" ? await import("./in-browser.js") : undefined;
-  // Offline, the chat opens all the same, and takes messages. The next of the demo's own requests asks again.
-  if (!local) await welcome().catch(() => {});
-  const connection = local?.server.connection ?? connect(`${base}/agent`);
+  // Each request waits for the cookie. If that fails for want of a server, so does the request, which is then repeated.
+  const headers = (): Promise<Record<string, string>> =>
+    welcome().then(
+      () => ({}),
+      () => ({}),
+    );
+  const connection = local?.server.connection ?? connect(`${base}/agent`, { headers });
   const send = local?.answer ?? fetchAsVisitor;
   return {
     connection: withRefusals(connection),

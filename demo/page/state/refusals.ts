@@ -18,6 +18,9 @@ const WORDS: Partial<Record<string, string>> = {
   storage_full: "The storage is full. Prune or delete a thread to make room.",
 };
 
+/** The statuses that say that the server is out of reach. With any other, it has seen the request. */
+export const OUTAGES = [502, 503, 504];
+
 /** The server's no, as against a run that has failed. */
 export class Refusal extends Error {}
 
@@ -28,10 +31,9 @@ export async function refusalOf(response: Response): Promise<Refusal> {
 
 /** `fetch` fails with a TypeError, which LangGraph's client renames. It gives a status only in its text. */
 export function isOutage(error: unknown): boolean {
-  return (
-    error instanceof Error &&
-    (/^(Type|Connection)Error$/.test(error.name) || /^(HTTP|Protocol request failed:) 50[2-4]/.test(error.message))
-  );
+  if (!(error instanceof Error)) return false;
+  const status = /^(?:HTTP|Protocol request failed:) (\d+)/.exec(error.message)?.[1];
+  return /^(Type|Connection)Error$/.test(error.name) || OUTAGES.includes(Number(status));
 }
 
 export function messageOf(error: unknown): string {

@@ -14,8 +14,8 @@ export interface Mail {
   /** The messages that are not in the thread yet, oldest first. */
   readonly waiting: readonly Outgoing[];
   readonly sendingId: string | undefined;
-  /** A message that the server has refused. It holds up the others until the visitor acts. */
-  readonly refusedId: string | undefined;
+  /** Why the server has refused the first of them, which holds up the others until the visitor acts. */
+  readonly refusal: unknown;
   readonly send: (text: string) => void;
   readonly retry: () => void;
 }
@@ -25,7 +25,8 @@ export function useOutbox(address: Address, { client }: Backend, chat: Chat): Ma
   useSyncExternalStore(outbox.subscribe, outbox.getRevision);
   const [typedId, setTypedId] = useState<string>();
   const [sendingId, setSendingId] = useState<string>();
-  const [refusedId, setRefusedId] = useState<string>();
+  const [refused, setRefused] = useState<{ messageId: string; error: unknown }>();
+  const [attempts, setAttempts] = useState(0);
 
   const hasArrived = ({ messageId }: Outgoing): boolean => chat.messages.some(({ id }) => id === messageId);
   useEffect(() => {
@@ -33,11 +34,12 @@ export function useOutbox(address: Address, { client }: Backend, chat: Chat): Ma
   });
   const waiting = outbox.of(address).filter((message) => !hasArrived(message));
   const [next] = waiting;
-  // A message that was just typed stops the live run. Any other waits for its turn.
+  // A message that was just typed replaces the live run or its approval. Any other waits for its turn.
   const isUrgent = next?.messageId === typedId;
   const isReachable = !chat.isThreadLoading && !isOutage(chat.error);
+  const isFree = !chat.isLoading && chat.interrupts.length === 0;
   const isDue =
-    next && ![sendingId, refusedId].includes(next.messageId) && isReachable && (isUrgent || !chat.isLoading);
+    next && ![sendingId, refused?.messageId].includes(next.messageId) && isReachable && (isUrgent || isFree);
 
   /** Gives a new thread its title. One that has only just loaded may look new, and keeps its own. */
   async function isCreated(text: string): Promise<boolean> {
@@ -57,27 +59,28 @@ export function useOutbox(address: Address, { client }: Backend, chat: Chat): Ma
     if (!(await isLocked(nameOf(address))) && (await isCreated(text))) {
       await chat.submit(turnOf(messageId, text), {
         multitaskStrategy: isUrgent ? "interrupt" : undefined,
-        onError: (error) => void (isOutage(error) || setRefusedId(messageId)),
+        onError: (error) => void (isOutage(error) || setRefused({ messageId, error })),
       });
     }
     setSendingId((id) => (id === messageId ? undefined : id));
+    setAttempts((count) => count + 1);
   }
 
   useEffect(() => {
     if (!isDue) return undefined;
     const timer = setTimeout(() => void deliver(next), isUrgent ? 0 : GRACE_MS);
     return () => clearTimeout(timer);
-  }, [isDue, next?.messageId]);
+  }, [isDue, next?.messageId, attempts]);
 
   return {
     waiting,
     sendingId,
-    refusedId,
+    refusal: refused?.messageId === next?.messageId ? refused?.error : undefined,
     send(text) {
       const { messageId } = outbox.add(address, text);
       if (!next) setTypedId(messageId);
-      setRefusedId(undefined);
+      setRefused(undefined);
     },
-    retry: () => setRefusedId(undefined),
+    retry: () => setRefused(undefined),
   };
 }

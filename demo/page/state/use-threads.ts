@@ -19,7 +19,12 @@ export interface ThreadSummary {
 }
 
 async function listThreads(client: Client, offset = 0): Promise<ThreadSummary[]> {
-  const found = await client.threads.search({ select: ["thread_id", "metadata", "updated_at"], offset, limit: PAGE });
+  const found = await client.threads.search({
+    select: ["thread_id", "metadata", "updated_at"],
+    sortBy: "updated_at",
+    offset,
+    limit: PAGE,
+  });
   // Metadata may come from a file.
   const threads = found.map(({ thread_id, metadata, updated_at }) => ({
     id: thread_id,

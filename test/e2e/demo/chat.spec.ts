@@ -65,6 +65,7 @@ for (const place of PLACES) {
       await page.reload();
       await chat.ask("1 + 1");
       await expect(chat.replies.filter({ hasText: "Reminder: stretch" })).toHaveCount(1, { timeout: 60_000 });
+      await expect(page.locator(".message", { hasText: "Reminder: stretch" }).getByRole("button")).toHaveCount(0);
     });
 
     await test.step("a fact is remembered in another thread", async () => {
@@ -135,6 +136,52 @@ test("tabs share the waiting messages, and one sends in turn what a closed one l
   await chat.page.close();
   await context.setOffline(false);
   await expect(second.replies).toHaveText([/The answer is 2\./, /The answer is 6\./]);
+});
+
+test("a waiting message does not cancel the approval before it", async ({ chat, context, url, expectedErrors }) => {
+  expectedErrors.push(OFFLINE);
+  await chat.open(url, "durable-object");
+  await context.setOffline(true);
+  for (const text of ["Email ann@example.com that I am late", "1 + 1"]) await chat.send(text);
+  await context.setOffline(false);
+  await expect(chat.approval).toBeVisible();
+  // Longer than a waiting message is held back.
+  await chat.page.waitForTimeout(2500);
+  await chat.button("Approve").click();
+  await expect(chat.replies.filter({ hasText: /Sent to ann|is 2\./ })).toHaveText([/Sent to ann/, /is 2\./]);
+});
+
+test("a message that the store has no room for says so until it is sent again", async ({
+  chat,
+  page,
+  url,
+  expectedErrors,
+}) => {
+  expectedErrors.push(/status of 500/);
+  await chat.open(url, "d1");
+  await page.route("**/commands", (route) => route.fulfill({ status: 500, json: { error: "storage_full" } }), {
+    times: 1,
+  });
+  await chat.send("1 + 1");
+  await expect(page.getByRole("alert")).toContainText("The storage is full.");
+  // By now the hook would have cleared the error of an outage.
+  await page.waitForTimeout(6000);
+  await chat.button("Try again").click();
+  await expect(chat.replies).toHaveText([/is 2\./]);
+});
+
+test("a mode whose code does not arrive says so, and leaves the others", async ({
+  chat,
+  page,
+  url,
+  expectedErrors,
+}) => {
+  expectedErrors.push(/net::ERR_FAILED|dynamically imported module/);
+  await page.route("**/in-browser-*.js", (route) => route.abort());
+  await page.goto(url);
+  await expect(page.getByRole("main")).toHaveText("This mode did not load. Reload the page.");
+  await chat.radio("durable-object").check();
+  await chat.ask("1 + 1");
 });
 
 test("an empty or overlong message is not sent, and unsent words outlive a reload", async ({ chat, page, url }) => {

@@ -5,6 +5,7 @@ import { PLACES } from "./support/chat-page.js";
 import { expect, KEYS, test } from "./support/fixtures.js";
 import { gate } from "./support/model-server.js";
 import { rowsInBrowser } from "./support/indexeddb.js";
+import { Visitor } from "./support/visitor.js";
 
 /** Every byte of the Worker's databases. */
 async function filesIn(folder: string): Promise<string> {
@@ -108,6 +109,16 @@ test("a model that calls tools for ever is stopped, in words for the visitor", a
     "I have made 20 tool calls without reaching an answer, so I am stopping here.",
   ]);
   expect(model.requests).toHaveLength(20);
+});
+
+test("a client cannot make the owner's model read more than 200,000 characters", async ({ standIn, withModel }) => {
+  const visitor = await Visitor.arrive(withModel.url, "durable-object");
+  [standIn.requests, standIn.replies] = [[], Array(3).fill({ words: ["Read."] })];
+  for (const letter of "ab") await visitor.ask("t", letter.repeat(150_000));
+  await expect(visitor.ask("t", "c".repeat(200_001))).rejects.toThrow("This turn is too long for the model.");
+  await visitor.ask("t", "d");
+  const initials = standIn.requests.map(({ messages }) => messages.slice(1).map(({ content }) => content[0]));
+  expect(initials).toEqual([["a"], ["b"], ["d"]]);
 });
 
 test("a call with broken arguments fails in words, and stays out of later prompts", async ({ chat, openWithModel }) => {

@@ -188,6 +188,14 @@ test("a link can be copied and goes once it is used, and a device can be removed
   await expect(phone.titles).toHaveText(["1 + 1"]);
 });
 
+test("a device that opens a link is no longer listed under its old cookie", async ({ chat, page, url }) => {
+  await chat.open(url);
+  await useLink(chat, await makeLink(chat));
+  await expect(chat.button("Add this device")).toBeHidden();
+  const { devices, ownId } = await page.evaluate(async () => (await fetch("/api/sync/devices")).json());
+  expect(devices.map(({ id }) => id)).toEqual([ownId]);
+});
+
 test("with the switch off, nothing leaves the browser", async ({ chat, phone, page, url }) => {
   await chat.open(url);
   await chat.ask("1 + 1");

@@ -89,6 +89,9 @@ for (const place of SERVER_PLACES) {
 
     expect(await refusal(visitor.post("threads/t/prune/0"))).toMatch(/^400 .*keepLast/);
     expect(await refusal(visitor.post("import", Buffer.from("Hello")))).toMatch(/^400 /);
+    const cron = { assistant_id: "agent", schedule: "* * * * *", input: { messages: "Again" } };
+    expect(await refusal(visitor.post("agent/runs/crons", cron))).toMatch(/^403 /);
+    expect(await refusal(visitor.post("agent/assistants", { graph_id: "agent" }))).toMatch(/^403 /);
     expect(await refusal(http.get("nothing"))).toBe("404 There is no such route.");
 
     expect(await visitor.threadIds()).toEqual([]);

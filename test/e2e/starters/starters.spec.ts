@@ -209,6 +209,16 @@ for (const [name, serve] of Object.entries(STARTERS)) {
       await expect(threads(page)).toHaveText(["New chat", "Hello"]);
     });
 
+    test("puts a refused message back in front of what was typed since", async ({ page }) => {
+      expected.push(/status of 402/);
+      await page.route("**/commands", async (route) => {
+        await page.getByLabel("Message").fill("Second");
+        await route.fulfill({ status: 402, json: { message: "No credit is left." } });
+      });
+      await send(page, "First");
+      await expect(page.getByLabel("Message")).toHaveValue("First Second");
+    });
+
     test("comes back by itself after a long outage", async ({ page, context }) => {
       expected.push(/net::ERR_/);
       await send(page, "Hello");

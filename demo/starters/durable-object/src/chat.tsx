@@ -1,13 +1,15 @@
 import { useStream } from "@langchain/react";
 import type { HITLRequest } from "langchain";
 import { keepLive } from "langgraph-checkpoint-edge/client";
-import { type MouseEvent, type SubmitEvent, useState } from "react";
+import { type MouseEvent, type SubmitEvent, useRef, useState } from "react";
 import { connection } from "./connection.js";
 
 const useLiveStream = keepLive(useStream);
 
 export function Chat(props: { threadId: string | null; onThreadId: (id: string) => void }) {
-  const chat = useLiveStream({ assistantId: "agent", optimistic: false, ...props, ...connection });
+  const unsent = useRef("");
+  const onCreated = () => void (unsent.current = "");
+  const chat = useLiveStream({ assistantId: "agent", optimistic: false, onCreated, ...props, ...connection });
   const [text, setText] = useState("");
   const content = text.trim();
   // A stored thread that has failed to load only looks empty.
@@ -16,8 +18,9 @@ export function Chat(props: { threadId: string | null; onThreadId: (id: string) 
   const send = (event: SubmitEvent) => {
     event.preventDefault();
     setText("");
+    unsent.current = content;
     const metadata = isNew ? { title: content.slice(0, 60) } : undefined;
-    const onError = () => setText((typed) => typed || content);
+    const onError = () => setText((typed) => `${unsent.current} ${typed}`.trim());
     void chat.submit({ messages: [{ type: "human", content }] }, { metadata, onError });
   };
   const request = chat.interrupt?.value as HITLRequest | undefined;
@@ -27,7 +30,6 @@ export function Chat(props: { threadId: string | null; onThreadId: (id: string) 
   };
   const isBusy = chat.isLoading || chat.isThreadLoading;
   const shown = chat.messages.filter(({ type, text }) => type !== "tool" && text);
-
   return (
     <main>
       <div role="log" aria-label="Conversation" aria-busy={isBusy} tabIndex={0} className="scrolls">
