@@ -3,7 +3,7 @@ import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it } from "vitest";
 import type { Harness, TestStore } from "../support/harness.js";
 import { askTwice, GRAPHS } from "../support/run-graphs.js";
-import { atEveryCommit, CONFIG, chain, collect, opener, stateOf, THREAD } from "../support/runs.js";
+import { atEveryCommit, CONFIG, chain, collect, opener, stateOf, THREAD, trap } from "../support/runs.js";
 
 const NOT_OUTPUT = ["__error__", "__interrupt__", "__resume__"];
 
@@ -82,6 +82,19 @@ export function runCrashesSuite(harness: Harness): void {
       expect([await stateOf(open()), calls]).toEqual(["paused", 0]);
       expect(await open().resume()).toEqual({ log: ["a", "b", "c"] });
     });
+  });
+
+  it("tells the nodes of a recovered run, and of no other, where it went on from", async () => {
+    const store = await harness.open();
+    const { spring, crash } = trap(store);
+    const told = [];
+    const note = ({ configurable }) => void told.push(configurable.recovered_from);
+    const open = opener(store, chain({ a: note, b: spring, c: note }));
+    await crash((saver) => open({}, saver).invoke({ log: [] }));
+    const { checkpoint } = await store.saver().getTuple(CONFIG);
+    await open().recover();
+    await open().invoke({ log: [] });
+    expect(told).toEqual([undefined, checkpoint.id, undefined, undefined]);
   });
 
   it("recovers past a breakpoint that resume() has passed", async () => {
