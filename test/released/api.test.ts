@@ -20,9 +20,9 @@ async function parse(file) {
     // Each overload of a function is a statement of its own.
     if (declared) declarations.set(declared, [declarations.get(declared) ?? [], text].flat().join("\n"));
     const listed =
-      names?.split(",").map((name) =>
+      names?.match(/\w[^,]*/g)?.map((name) =>
         name
-          .replace(/^\s*(type )?/, "")
+          .replace(/^type /, "")
           .trim()
           .split(" as "),
       ) ?? [];
@@ -63,7 +63,7 @@ it("has the public API that the report records", async () => {
   await expect(`${lines.join("\n\n")}\n`).toMatchFileSnapshot("./api-report.txt");
 });
 
-const LAST_RELEASE = "0.2.0";
+const RELEASES = ["0.2.0", "0.3.0"];
 
 /** What a report promises, each with the name that a user would search for: entries, exports and members. */
 function promisesOf(report: string): Map<string, string> {
@@ -87,10 +87,10 @@ function promisesOf(report: string): Map<string, string> {
   return promises;
 }
 
-it("has lost nothing of the last release's API that the changelog does not name", async () => {
+it.each(RELEASES)("has lost nothing of the API of %s that the changelog does not name", async (release) => {
   const read = (path) => readFile(join(import.meta.dirname, path), "utf8");
-  const [released, current] = [await read(`api-${LAST_RELEASE}.txt`), await read("api-report.txt")].map(promisesOf);
-  const [changes, older] = (await read("../../CHANGELOG.md")).split(`\n## ${LAST_RELEASE}\n`);
+  const [released, current] = [await read(`api-${release}.txt`), await read("api-report.txt")].map(promisesOf);
+  const [changes, older] = (await read("../../CHANGELOG.md")).split(`\n## ${release}\n`);
   expect([released.get("EdgeSaverOptions.scope"), older]).toEqual(["scope", expect.any(String)]);
   const isNamed = (name) => changes.includes(`\`${name}\``) || changes.includes(`\`${name}()\``);
   // The members of a type go with it.
