@@ -62,8 +62,8 @@ export function controllerOf(chat: object): Controller {
  * Resolves once the hook is on the screen. React's makes its controller during a render, and never disposes of it if that
  * render is thrown away, as under Suspense. Svelte's has activated its own by the time that it returns.
  */
-export function mountOf(chat: object, controller: Controller): Promise<void> | undefined {
-  if (!(Symbol.for("@langchain/react/controller") in chat)) return undefined;
+export function mountOf(chat: object, controller: Controller): Promise<void> {
+  if (!(Symbol.for("@langchain/react/controller") in chat)) return Promise.resolve();
   const { activate } = controller;
   return new Promise((resolve) => (controller.activate = () => (resolve(), activate.call(controller))));
 }

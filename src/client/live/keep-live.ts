@@ -24,7 +24,7 @@ export function keepLive<Hook extends (options: never) => object>(useStream: Hoo
     if (!apiUrl || !send || !callerOptions?.fetch || "client" in options)
       throw invalidArgument("Spread connect(url) or server.connection into the hook's options, and give it no client.");
     const listener = listening(callerOptions);
-    let mounted: Promise<void> | undefined;
+    let mounted = Promise.resolve();
     const sendOnceMounted: Connection["fetch"] = async (input, init) => (await mounted, send(input, init));
     const { fetch, answered } = threadTraffic(sendOnceMounted, listener.endedRuns);
     const chat = useStream({ ...options, fetch, callerOptions: listener.callerOptions } as never);

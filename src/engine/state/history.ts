@@ -61,7 +61,7 @@ export interface CallResults {
 
 function callsOf(message: unknown): NonNullable<MessageLike["tool_calls"]> {
   const calls = (message as MessageLike | null | undefined)?.tool_calls;
-  return Array.isArray(calls) ? calls : [];
+  return Array.isArray(calls) ? calls.filter(Boolean) : [];
 }
 
 /** Whether the last message that is not a result has a call that still lacks one. */
