@@ -1,16 +1,10 @@
 import { AIMessage, type ToolCall } from "@langchain/core/messages";
 import { ToolInputParsingException } from "@langchain/core/tools";
-import {
-  Annotation,
-  END,
-  type LangGraphRunnableConfig,
-  MessagesAnnotation,
-  START,
-  StateGraph,
-} from "@langchain/langgraph/web";
+import { END, type LangGraphRunnableConfig, START, StateGraph } from "@langchain/langgraph/web";
 import { type EdgeSaver, EdgeStore } from "langgraph-checkpoint-edge";
 import { askModel, type Endpoint } from "./model.js";
 import { openCalls, promptOf, resultOf } from "./prompt.js";
+import { ChatState, type State, type Update } from "./state.js";
 import { tools } from "./tools.js";
 import { planDay, planTrip } from "./trip.js";
 
@@ -19,27 +13,6 @@ const MAX_CALLS = 20;
 /** Each call may be a slow task, which takes a step for each of up to 30 days. */
 const MAX_STEPS = 1000;
 
-/** The slow task, while it is under way. */
-export interface Task {
-  readonly title: string;
-  readonly total: number;
-  readonly done: string[];
-}
-
-/** The last step that a crash cut off, and the message that it followed. */
-export interface Recovery {
-  readonly wasReply: boolean;
-  readonly afterId: string | undefined;
-}
-
-const ChatState = Annotation.Root({
-  ...MessagesAnnotation.spec,
-  task: Annotation<Task | null>,
-  recovery: Annotation<Recovery>,
-});
-
-export type State = typeof ChatState.State;
-type Update = typeof ChatState.Update;
 type Step = (state: State, config: LangGraphRunnableConfig) => Promise<Update>;
 
 function nextCall({ messages }: State): ToolCall | undefined {

@@ -12,7 +12,9 @@ export function serverOptions(place: string, server: () => AgentServer) {
     context: () => ({ connection: server().connection }),
     errorMessage: ({ name, message }) => (name === "ReplyError" ? message : undefined),
     // The visitor is shown such an error, and its cause may quote the model's key.
-    onError: (error) => void (Object(error).name === "ReplyError" || console.error(error)),
+    onError(error) {
+      if (Object(error).name !== "ReplyError") console.error(error);
+    },
     // A visitor is waiting, so a long Retry-After fails the run, which can be resumed later.
     retry: { maxAttempts: 4, maxRetryAfterMs: 10_000 },
     // Visitors are invited to crash a step again and again, which must not pass for a crash loop.

@@ -12,7 +12,7 @@ type Lifetime = Pick<ExecutionContext, "waitUntil">;
 /** A visitor's server, in their scope of one shared table. Each request makes its own. */
 function serverOf(env: Env, lifetime: Lifetime, scope?: string): AgentServer {
   // Only the Crash button needs `untilCrash`. An application passes `env.DB` as it is.
-  const saver = new D1Saver(scope ? untilCrash(env.DB, scope) : env.DB, { scope });
+  const saver = scope ? new D1Saver(untilCrash(env.DB, scope), { scope }) : new D1Saver(env.DB);
   const server: AgentServer = agentServer(
     { agent: createGraph(saver, () => endpointOf(env)) },
     { ...serverOptions("d1", () => server), waitUntil: (work) => lifetime.waitUntil(work) },

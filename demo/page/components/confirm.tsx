@@ -4,12 +4,12 @@ import { type ReactNode, useEffect, useState } from "react";
 const ARMING_MS = 600;
 
 /** False for a moment after a component appears, so that the tap that brought it up cannot also press its buttons. */
-export function useArmed(): boolean {
+export function useArmed(afterMs = ARMING_MS): boolean {
   const [armed, setArmed] = useState(false);
   useEffect(() => {
-    const timer = setTimeout(() => setArmed(true), ARMING_MS);
+    const timer = setTimeout(() => setArmed(true), afterMs);
     return () => clearTimeout(timer);
-  }, []);
+  }, [afterMs]);
   return armed;
 }
 

@@ -1,5 +1,5 @@
 import { Fragment, type ReactNode, useState } from "react";
-import type { Task } from "../../agent/graph.js";
+import type { Task } from "../../agent/state.js";
 import { isOutage, messageOf, Refusal } from "../state/refusals.js";
 import type { Report } from "../state/thread-actions.js";
 import type { Chat } from "../state/use-chat.js";
@@ -7,6 +7,9 @@ import type { Mail } from "../state/use-outbox.js";
 import { useArmed } from "./confirm.js";
 import { Icon } from "./icon.js";
 import { callsOf } from "./message.js";
+
+/** A thread with a crashed run opens as if it had stopped, for up to about this long. */
+const RECOVERY_MS = 2000;
 
 function Progress({ title, total, done }: Task): ReactNode {
   return (
@@ -88,7 +91,8 @@ export function RunStatus({ chat, report }: { chat: Chat; report: Report }): Rea
   const last = messages.at(-1);
   const hasFailed = chat.error !== undefined && !isOfRequest(chat);
   const lacksReply = last !== undefined && (last.type !== "ai" || callsOf(last).length > 0);
-  const isHalted = !isBusy && interrupts.length === 0 && (hasFailed || lacksReply);
+  const isSettled = useArmed(RECOVERY_MS);
+  const isHalted = !isBusy && interrupts.length === 0 && (hasFailed || (lacksReply && isSettled));
   // A refusal shows as the hook's error.
   const answer = (approved: boolean, interruptId?: string): void =>
     void chat.respond(approved, { interruptId }).catch(() => {});

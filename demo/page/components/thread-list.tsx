@@ -29,8 +29,7 @@ export function ThreadList({ address, backend, list: { data: threads, error }, r
   const { place } = address;
   useSyncExternalStore(outbox.subscribe, outbox.getRevision);
   // These threads exist only as messages in the outbox.
-  const unsent = outbox
-    .addresses()
+  const unsent = (threads || error ? outbox.addresses() : [])
     .filter((each) => each.place === place && !threads?.some(({ id }) => id === each.threadId))
     .map((each) => ({ id: each.threadId, title: outbox.of(each)[0]?.text ?? "" }));
   const [managed, setManaged] = useState<ThreadSummary>();

@@ -1,5 +1,5 @@
 import { Fragment, type ReactNode, useState } from "react";
-import type { Recovery } from "../../agent/graph.js";
+import type { Recovery } from "../../agent/state.js";
 import type { Outgoing } from "../state/outbox.js";
 import type { Report } from "../state/thread-actions.js";
 import type { Chat } from "../state/use-chat.js";

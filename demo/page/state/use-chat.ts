@@ -3,7 +3,7 @@ import { useStream } from "@langchain/react";
 import { newThreadId } from "langgraph-checkpoint-edge";
 import { keepLive } from "langgraph-checkpoint-edge/client";
 import { useEffect } from "react";
-import type { State } from "../../agent/graph.js";
+import type { State } from "../../agent/state.js";
 import type { Backend } from "./backends.js";
 import { announceEdit } from "./edits.js";
 

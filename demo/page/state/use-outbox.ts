@@ -59,7 +59,9 @@ export function useOutbox(address: Address, { client }: Backend, chat: Chat): Ma
     if (!(await isLocked(nameOf(address))) && (await isCreated(text))) {
       await chat.submit(turnOf(messageId, text), {
         multitaskStrategy: isUrgent ? "interrupt" : undefined,
-        onError: (error) => void (isOutage(error) || setRefused({ messageId, error })),
+        onError(error) {
+          if (!isOutage(error)) setRefused({ messageId, error });
+        },
       });
     }
     setSendingId((id) => (id === messageId ? undefined : id));
