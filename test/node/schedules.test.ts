@@ -72,14 +72,18 @@ describe("on a clock", { timeout: 100 * HOUR }, () => {
     expect(meter.rowsRead).toBeLessThan(120);
   });
 
-  it("a wait is refused in a race that is made after it has begun", async () => {
+  it("a wait ends its node, also in a race with a timer that is made after it has begun", async () => {
     const node = async (config) => {
       const paid = waitForEvent(config, "paid");
       await wait(10);
       return Promise.race([paid, wait(10)]);
     };
-    const thread = durableThread(chain({ node }).compile({ checkpointer: newSaver() }), "t");
-    await expectError(thread.invoke({}), "invalid_argument", "no other promise");
+    const graph = chain({ node }).compile({ checkpointer: newSaver() });
+    const thread = durableThread(graph, "t");
+    await thread.invoke({});
+    expect((await thread.status()).state).toBe("waiting");
+    await thread.sendEvent("paid", "Paid.");
+    expect((await graph.getState({ configurable: { thread_id: "t" } })).values.log).toEqual(["Paid."]);
   });
 
   it("a wait keeps its config when a later call is refused", async () => {

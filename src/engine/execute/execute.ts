@@ -132,7 +132,8 @@ class Executor {
     // A log, a report and a stream all have more to store or to show after the last checkpoint.
     const endWith = log || this.#meter || this.#job.streamTo ? undefined : this.#endWith;
     const recovered_from = hold.run.crashes && root?.stored.id;
-    const told = recovered_from ? { ...config, configurable: { ...config.configurable, recovered_from } } : config;
+    const configurable = { ...execution.config.configurable, ...(recovered_from && { recovered_from }) };
+    const told = { ...execution.config, configurable };
     const output = await attemptWithRetry({ ...execution, config: told, labels, endWith }, plan);
     const value = Array.isArray(output) ? output : (withoutWaits(output) ?? (output && {}));
     if (!hold.isHeld) return [{ value }, FINISHED];
