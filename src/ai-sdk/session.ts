@@ -14,6 +14,8 @@ interface Turn {
   outcome: Promise<void>;
   /** Once it is aborted, whether a person has stopped it. */
   isStop?: Promise<boolean>;
+  /** Whether the server has refused its message, so that a repeat must ask for the same again. */
+  isRefused?: boolean;
 }
 
 /** One chat's requests. Only the latest of them writes to the chat. */
@@ -97,7 +99,7 @@ export class Session {
       .catch((error: unknown) => {
         // The end of any stream sets the chat's status, so one that is replaced ends with its successor.
         if (reading.signal.aborted) return this.#turn?.outcome ?? Promise.reject(reading.signal.reason);
-        this.#isRetry = true;
+        if (!turn.isRefused) this.#isRetry = true;
         throw error;
       })
       .finally(() => {
@@ -144,9 +146,10 @@ export class Session {
       (await turn.isStop) ? undefined : submit({ ...request, isRetry: this.#isRetry, isAttached: view !== undefined });
     const turn: Turn = this.#begin(key, reading, signal, async () => {
       const run = await this.#find(start).catch(async (error: unknown) => {
+        if (!(error instanceof Refusal) || isOutage(error)) throw error;
+        turn.isRefused = message.role === "user";
         // The person can then decide again.
-        if (reading.isAnswer && error instanceof Refusal && !isOutage(error))
-          await reading.finish(await api.thread(), false);
+        if (reading.isAnswer) await reading.finish(await api.thread(), false);
         throw error;
       });
       await this.#read(api, reading, run);

@@ -1,4 +1,3 @@
-import { now } from "../base/clock.js";
 import { isRefusal, StaleError } from "../base/conflict.js";
 import { hasCode, inThread, invalidArgument, quote, throwIfAborted } from "../base/errors.js";
 import { continuedElsewhere } from "../langgraph/shared-step.js";
@@ -19,7 +18,7 @@ import { load, type RunContext } from "./context.js";
 import { type End, endOfCrashed, endStep } from "./execute/endings.js";
 import type { Job } from "./execute/execute.js";
 import type { Host } from "./host.js";
-import { lacksConfig } from "./lending.js";
+import { leavesToOwner } from "./lending.js";
 import { planRun, unfinishedError } from "./planning.js";
 import { continuesWork, type RunRequest } from "./request.js";
 import { errorFrom, runErrorOf } from "./results.js";
@@ -177,10 +176,8 @@ class Claimant {
     };
   }
 
-  /** A run whose config this caller lacks fails only to make way for the caller's own, and a wait's timer goes first. */
   #leavesToOwner(run: Run): boolean {
-    if (!lacksConfig(this.#caller, run)) return false;
-    return !this.#caller.own || (run.phase === "waiting" && now() - (run.due ?? Infinity) < this.#host.leaseMs);
+    return leavesToOwner(this.#host, this.#caller, run, run.phase === "waiting" ? (run.due ?? Infinity) : undefined);
   }
 
   #lacksGraph({ served, graph }: Run): boolean {

@@ -1,9 +1,14 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { Run } from "../runs/index.js";
+import { now } from "../base/clock.js";
+import { CheckpointError } from "../base/errors.js";
+import type { LastRun, Run } from "../runs/index.js";
+import type { Host } from "./host.js";
 import type { RunRequest } from "./request.js";
 import type { Caller } from "./takeover.js";
 
 // A call's config is not stored, and may hold one user's identity. It reaches only the runs that it was given for.
+
+type Needy = LastRun & Pick<Run, "cancel">;
 
 const POSITION = /^(thread_id|checkpoint_(id|ns|map))$/;
 
@@ -27,12 +32,27 @@ export function isResume({ input, answers, from, isTimed }: RunRequest): boolean
 }
 
 /** Whether the caller's config is for this run. That of `recover` or `resume` is for whatever they find. */
-export function isMeantFor({ own, recoverWith, configFor }: Caller, runId: string | undefined): boolean {
-  if (own) return own.fields.id === runId || recoverWith !== undefined || isResume(own.request);
-  return !configFor || configFor.runId === runId;
+export function isMeantFor({ own, recoverWith, configFor }: Caller, run: LastRun | undefined): boolean {
+  if (own) return own.fields.id === run?.id || recoverWith !== undefined || isResume(own.request);
+  return !configFor || configFor.runId === run?.id || (run !== undefined && !!configFor.queued?.includes(run.number));
 }
 
-/** Whether a caller of `durableThread` cannot give the run what its nodes need. A cancel runs none. */
-export function lacksConfig(caller: Caller, { id, needsConfig, cancel }: Run): boolean {
-  return needsConfig === true && !cancel && !caller.own?.fields.served && !isMeantFor(caller, id);
+/** Whether the caller cannot give the run what its nodes need. A server can for its own runs, and a cancel runs no node. */
+export function lacksConfig(host: Host, caller: Caller, run: Needy | undefined): boolean {
+  if (!run?.needsConfig || run.cancel) return false;
+  return host.serving ? !run.served : !isMeantFor(caller, run);
+}
+
+/**
+ * Whether to leave a run to a caller that has its config. A server, or a call with a run of its own, would come again for
+ * ever. So it fails the run instead, once the timer of a wait that is `due` has had its chance.
+ */
+export function leavesToOwner(host: Host, caller: Caller, run: Needy | undefined, due: number | undefined): boolean {
+  if (!lacksConfig(host, caller, run)) return false;
+  return !(caller.own || host.serving) || (due !== undefined && now() - due < host.leaseMs);
+}
+
+export function missingConfig(): CheckpointError {
+  const message = "Its call had gone, and the next lacked its context or configurable. Pass those to resume().";
+  return new CheckpointError("unfinished_run", message);
 }

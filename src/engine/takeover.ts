@@ -1,13 +1,13 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { isRefusal } from "../base/conflict.js";
-import { CheckpointError, inThread } from "../base/errors.js";
+import { inThread } from "../base/errors.js";
 import { readRun, type Run, type RunChange, type RunError } from "../runs/index.js";
 import type { Head } from "../threads/index.js";
 import { load, type RunContext } from "./context.js";
 import { type End, endStep } from "./execute/endings.js";
 import type { Job, StreamDrive } from "./execute/execute.js";
 import type { Host } from "./host.js";
-import { impersonal, isMeantFor, lacksConfig } from "./lending.js";
+import { impersonal, isMeantFor, lacksConfig, missingConfig } from "./lending.js";
 import { type RunRequest, withoutOwnOptions } from "./request.js";
 import { runErrorOf } from "./results.js";
 import { leftoverOf, type Plan } from "./state/plan.js";
@@ -26,8 +26,8 @@ export interface Caller {
   readonly leavesRun?: boolean | undefined;
   /** The config of a `recover()` that came too early, and that this call makes up for. */
   readonly recoverWith?: RunnableConfig | undefined;
-  /** The one run that its config is for, if it has brought none. It moves on to the run that a timeout starts. */
-  readonly configFor?: { runId: string | undefined } | undefined;
+  /** The runs that its config is for, if it has brought none. The id moves on to the run that a timeout starts. */
+  readonly configFor?: { runId: string | undefined; readonly queued?: readonly number[] } | undefined;
 }
 
 /** A change to commit, and the job that follows it, if the change leaves a run with the thread. */
@@ -55,12 +55,9 @@ export async function settingsFor(
   request: RunRequest | undefined,
 ): Promise<Pick<Job, "config" | "streamTo" | "log">> {
   const { own, recoverWith, streamTo, config: given } = caller;
-  if (lacksConfig(caller, run)) {
-    const message = "Its call had gone, and the next lacked its context or configurable. Pass those to resume().";
-    throw new CheckpointError("unfinished_run", message);
-  }
+  if (lacksConfig(host, caller, run)) throw missingConfig();
   const lent = own ? withoutOwnOptions(recoverWith ?? given) : given;
-  const base = own?.fields.served ? {} : isMeantFor(caller, run.id) ? lent : impersonal(given);
+  const base = own?.fields.served ? {} : isMeantFor(caller, run) ? lent : impersonal(given);
   const graph = run.served ? run.graph : await host.graphOf(threadId, head, run);
   // A cancel runs no node, and must succeed even if the application refuses the run, or cannot give it its context.
   if (!run.cancel) await host.authorize(threadId, request);

@@ -125,7 +125,7 @@ export class RunChange {
     const run = next(entry.run, transition, now());
     if (run !== entry.run && transition.type === "end") {
       entry.interrupts = interrupts;
-      this.note = { ...this.note, last: { id: run.id, number } };
+      this.note = { ...this.note, last: { id: run.id, number, needsConfig: run.needsConfig, served: run.served } };
     }
     return (entry.run = run);
   }

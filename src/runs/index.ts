@@ -9,7 +9,7 @@ export { type BaseFields, DeltaDecoder, UNAVAILABLE } from "./log/delta.js";
 export { type Batch, deleteLogs, readBatches } from "./log/rows.js";
 export { deleteLogLater, flushNotice, logTiming } from "./log/timing.js";
 export { ABANDONED_MS, isPerRequest, listenNearby, queriesLeft, tellNearby, tellOfCommits } from "./nearby.js";
-export { hasUnfinished, isUnfinished, type Left, leftOf, type Note, noteOf } from "./note.js";
+export { hasUnfinished, isUnfinished, type LastRun, type Left, leftOf, type Note, noteOf } from "./note.js";
 export type { OldNote } from "./old-note.js";
 export {
   arrivedLease,

@@ -15,6 +15,9 @@ export interface Left {
   readonly timed?: { readonly due: number | undefined } | undefined;
 }
 
+/** The run that a timeout starts needs the same config as this one. `served` is stored only with `needsConfig`. */
+export type LastRun = Pick<Run, "id" | "number" | "needsConfig"> & Partial<Pick<Run, "served">>;
+
 /** What a thread's head says of its runs. The record of any run but the current one is a row. */
 export interface Note {
   /** The run that has the thread: it is running, waiting or stopping. */
@@ -24,7 +27,7 @@ export interface Note {
   /** The highest number that a run has had. */
   readonly count?: number | undefined;
   /** The last run whose turn has come and gone. */
-  readonly last?: Pick<Run, "id" | "number"> | undefined;
+  readonly last?: LastRun | undefined;
   readonly left?: Left | undefined;
   /** The assistant that the thread's metadata was last made to name. */
   readonly assistant?: string | undefined;
@@ -137,7 +140,7 @@ export function noteToWire(note: Note): Wire {
     run && runToWire(run),
     queue,
     count,
-    last && [last.id, last.number],
+    last && [last.id, last.number, ...(last.needsConfig ? [last.served] : [])],
     left && [
       left.at,
       left.graph,
@@ -151,6 +154,12 @@ export function noteToWire(note: Note): Wire {
     old?.wire,
     ...withoutTrailing([keys, inbox && [inbox.count, inbox.last], scheduled && [scheduled.first, scheduled.due]]),
   ];
+}
+
+function parseLast(wire: Wire): LastRun {
+  const [id, number, served] = asList(wire);
+  const needs = served !== undefined && { needsConfig: true, served: served === true };
+  return { id: asText(id), number: asCount(number), ...needs };
 }
 
 function parseLeft(wire: Wire): Left {
@@ -180,7 +189,7 @@ function parseNote(wire: Wire, head: Head): Note {
     run: optional(run, parseRun),
     queue: asList(queue).map(asCount),
     count: optional(count, asCount),
-    last: optional(last, (pair) => ({ id: asText(asList(pair)[0]), number: asCount(asList(pair)[1]) })),
+    last: optional(last, parseLast),
     left: optional(left, parseLeft),
     assistant: optional(assistant, asText),
     hasPlan: hasPlan === true,

@@ -23,6 +23,7 @@ import { readPlan, runsIn } from "./read.js";
 import { readReport, reportKeys, reportRow, type StoredReport } from "./reports.js";
 import type { Run } from "./run.js";
 import { isSwept, supervised, supervisorOf } from "./supervision.js";
+import { isReceipt } from "./time/receipts.js";
 import { movesPerCommit } from "./time/rows.js";
 
 // What a migration moves of a thread's runs.
@@ -83,11 +84,13 @@ export function readRunState(threads: ThreadStore, threadId: string): Promise<Ru
       if (report) reports.push(report);
     }
     let pendingSum = 0;
-    for await (const page of rowsUnder(records, pendingKey(threadId), records))
+    let hasWork = hasRuns;
+    for await (const page of rowsUnder(records, pendingKey(threadId), records)) {
       for (const { key, value } of page) pendingSum = crc32(value, (pendingSum ^ crc32OfText(key)) >>> 0);
+      hasWork ||= page.some(({ key }) => !isReceipt(key));
+    }
     await snapshot.read([]);
     if (snapshot.head.commits !== head.commits) throw new StaleError();
-    const hasWork = hasRuns || pendingSum !== 0;
     return { ...none, isRunning: false, hasWork, pendingSum, plan, rows: decoded, unfinished, reports };
   });
 }

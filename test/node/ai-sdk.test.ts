@@ -219,6 +219,23 @@ describe.each(VERSIONS)("chatTransport on ai %i", (_, ai) => {
       await tab.shows("ready", ...LOOKED);
     });
 
+    it("at the second try, if the first was refused", async () => {
+      const { open, ran } = chatServer(ai);
+      let isRefused = false;
+      const tab = await open({
+        deaf: true,
+        through: (_, send) => (isRefused ? new Response("", { status: 401 }) : send()),
+      });
+      await tab.chat.sendMessage({ text: "look:1" });
+      isRefused = true;
+      await tab.chat.regenerate();
+      expect(tab.chat.status).toBe("error");
+      isRefused = false;
+      await tab.chat.regenerate();
+      await tab.shows("ready", ...LOOKED);
+      expect(ran).toEqual(["look 1", "look 1"]);
+    });
+
     it("no turn whose beginning is pruned", async () => {
       const { open, saver, ran } = chatServer(ai);
       const tab = await open();

@@ -147,4 +147,12 @@ describe("a migration", { timeout: 100 * HOUR }, () => {
     expect(leftBehind).toEqual(["assistants", "items", "metadata", "runs", "sync"]);
     expect((await migrate(before, new EdgeSaver(new MemoryBackend()))).leftBehind).toEqual(["sync"]);
   });
+
+  it("does not take the key of a used event for work that is left behind", async () => {
+    const before = memorySaver();
+    const thread = threadOn(chain({ node: (config) => waitForEvent(config, "paid") }), before);
+    await thread.invoke({});
+    await thread.sendEvent("paid", "yes", undefined, { idempotencyKey: "hook" });
+    expect((await migrate(before, new MemorySaver())).leftBehind).toBeUndefined();
+  });
 });

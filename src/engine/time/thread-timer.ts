@@ -1,8 +1,8 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { earliest, isDue, leftOf, noteOf, retryTime } from "../../runs/index.js";
+import { earliest, isDue, type LastRun, leftOf, type Note, noteOf, retryTime } from "../../runs/index.js";
 import type { Head } from "../../threads/index.js";
 import type { Engine } from "../engine.js";
-import { hasUnstoredValues } from "../lending.js";
+import { impersonal, isMeantFor, lacksConfig } from "../lending.js";
 import { withoutOwnOptions } from "../request.js";
 import type { Call } from "../submit.js";
 import { timersOf } from "./timers.js";
@@ -26,10 +26,11 @@ export class ThreadTimer {
     this.#threadId = threadId;
   }
 
-  /** A call that has brought no run of its own stands for the one that it has found. */
-  afterCall(config: RunnableConfig, runId: string | undefined = this.#latestRun): void {
+  /** A call that has brought no run of its own stands for those that it has found. */
+  afterCall(config: RunnableConfig, runId?: string): void {
     const { signal: _, ...lasting } = config;
-    this.#call = { config: withoutOwnOptions(lasting), configFor: { runId } };
+    const configFor = runId ? { runId } : { runId: this.#latestRun?.id, queued: this.#note.queue };
+    this.#call = { config: withoutOwnOptions(lasting), configFor };
     this.follow(this.#head);
   }
 
@@ -41,14 +42,13 @@ export class ThreadTimer {
     const { run, last } = noteOf(threadId, head);
     const due = earliest(run?.due, run ? undefined : leftOf(threadId, head)?.timed?.due);
     // A saver has one timer for a thread, which must stay with the object that has the run's config.
-    const isOthers = (run ?? last)?.id !== call.configFor?.runId;
-    if (due === this.#armed || (due && isOthers && (run ? run.needsConfig : hasUnstoredValues(call.config)))) return;
+    if (due === this.#armed || (due && lacksConfig(this.#engine.host, call, run ?? last))) return;
     this.#arm(due, due !== undefined && isDue(due) && due === this.#tried ? retryTime(due, RETRY_MS) : due, call);
   }
 
   /** Runs what is due now. It never rejects. */
   continue(config: RunnableConfig | undefined): Promise<void> {
-    const own = !config && this.#call?.configFor?.runId === this.#latestRun ? this.#call : undefined;
+    const own = !config && this.#call && isMeantFor(this.#call, this.#latestRun) ? this.#call : undefined;
     return this.#continue(own ?? { config: config ?? {} });
   }
 
@@ -56,18 +56,24 @@ export class ThreadTimer {
     return this.#engine.host.thread(this.#threadId).threads.cache.of(this.#threadId).head;
   }
 
-  get #latestRun(): string | undefined {
-    const { run, last } = noteOf(this.#threadId, this.#head);
-    return (run ?? last)?.id;
+  get #note(): Note {
+    return noteOf(this.#threadId, this.#head);
+  }
+
+  get #latestRun(): LastRun | undefined {
+    const { run, last } = this.#note;
+    return run ?? last;
   }
 
   async #continue(call: Lasting): Promise<void> {
     const due = (this.#tried = this.#armed);
     this.#armed = undefined;
     try {
-      await this.#engine.recover(this.#threadId, call);
-      if (call.configFor) this.follow(this.#head);
-      else this.afterCall(call.config);
+      const { ran } = await this.#engine.recover(this.#threadId, call);
+      if (ran && !call.configFor) return this.afterCall(call.config);
+      // An event that has woken nothing must not lend its config to the run that waits.
+      this.#call ??= { config: impersonal(call.config), configFor: { runId: undefined } };
+      this.follow(this.#head);
     } catch (error) {
       console.warn("A thread's wait could not be continued, and will be tried again.", error);
       this.#arm(due ?? 0, retryTime(due ?? Date.now(), RETRY_MS), call);

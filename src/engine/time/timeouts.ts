@@ -14,7 +14,7 @@ import type { Head } from "../../threads/index.js";
 import type { RunContext } from "../context.js";
 import type { Result } from "../execute/execute.js";
 import type { Host } from "../host.js";
-import { impersonal, isMeantFor } from "../lending.js";
+import { impersonal, isMeantFor, lacksConfig, leavesToOwner, missingConfig } from "../lending.js";
 import { type Caller, endOfRefused } from "../takeover.js";
 import { openPauses, readGraphState } from "../state/status.js";
 import { arrivedAnswers, dueOf, isTimed } from "../state/waits.js";
@@ -56,7 +56,8 @@ export async function continueTimed(
   // Something other than a run may have moved the thread on, and left its due time behind.
   const isLeftBehind = !timed && isDue(noteOf(threadId, seen).left?.timed?.due);
   if (hasUnfinished(threadId, seen) || !(isLeftBehind || isDue(timed?.due))) return undefined;
-  if (host.leavesToOther(noteOf(threadId, seen).left?.graph)) return undefined;
+  const { left, last } = noteOf(threadId, seen);
+  if (host.leavesToOther(left?.graph) || (timed && leavesToOwner(host, caller, last, timed.due))) return undefined;
   const graph = await host.graphOf(threadId, seen);
   const context = host.named(threadId, graph);
   const { head, root, plan, status } = await readGraphState(context);
@@ -69,16 +70,18 @@ export async function continueTimed(
   const request = { onUnfinished: "reject", ...plan.again?.request, input: null, isTimed: true } as const;
   const extra = { ...plan.again?.extra, answered };
   const order = { graph, request, strategy: "enqueue", extra, firing: { due: now() } } as const;
+  const lacks = lacksConfig(host, caller, last);
   try {
+    if (lacks) throw missingConfig();
     await host.authorize(threadId, request);
-    const isMeant = isMeantFor(caller, noteOf(threadId, head).last?.id);
+    const isMeant = isMeantFor(caller, noteOf(threadId, head).last);
     const ticket = submit(host, threadId, order, isMeant ? caller : { ...caller, config: impersonal(caller.config) });
     if (isMeant && caller.configFor && (await ticket.accepted)) caller.configFor.runId = ticket.id;
     const result = await ticket.result;
     return result.ending || result.isWaiting || result.thrown ? result : undefined;
   } catch (thrown) {
     // A caller of `durableThread` gets the error, and can come again with another config.
-    if (!host.serving || !isFinal(thrown)) throw thrown;
+    if (!host.serving || !(lacks || isFinal(thrown))) throw thrown;
     const { error } = endOfRefused({ host, context }, plan, thrown);
     const own = new Submission(host, threadId, { ...order, extra: { ...plan.again?.extra } }, {}, false);
     const addRun = async (change: RunChange): Promise<unknown> =>

@@ -1,4 +1,4 @@
-import { encodeKey, ordinal } from "../../backend/keys.js";
+import { decodeKey, encodeKey, ordinal } from "../../backend/keys.js";
 import { crc32OfText } from "../../base/bytes.js";
 import { asList, asText } from "../../codec/cbor.js";
 import type { RecordStore } from "../../storage/record-store.js";
@@ -6,6 +6,10 @@ import { pendingKey, type Transaction } from "../../threads/index.js";
 import { boundedRow } from "./rows.js";
 
 // The idempotency keys of a thread's events. They outlast the events, since a webhook can come again days later.
+
+export function isReceipt(key: string): boolean {
+  return decodeKey(key)[2] === "k";
+}
 
 /** Notes a key in the commit that stores its event. Resolves to `false` if an event of that name has had it before. */
 export async function addReceipt(tx: Transaction, records: RecordStore, name: string, key: string): Promise<boolean> {
