@@ -36,10 +36,12 @@ for (const [name, options] of Object.entries(STORES)) {
   it.each(FROZEN)(`upgrades format-%i/${name} when it goes on with it`, (format) =>
     inMemory(options)(async ({ saver, load, backend }) => {
       await load(await readFile(pathOf(`format-${format}`, name), "utf8"));
-      expect([await formatOf(backend), (await allRows(backend)).some(isCompressed)]).toEqual([format, format > 1]);
+      const look = async () => [await formatOf(backend), (await allRows(backend)).some(isCompressed)];
+      // Compression came with format 2, which alone used it in an encrypted store.
+      const compresses = format === 2 || options !== ENCRYPTED;
+      expect(await look()).toEqual([format, compresses && format > 1]);
       await expectWholeStore(saver, format);
-      const compressed = (await allRows(backend)).some(isCompressed);
-      expect([await formatOf(backend), compressed]).toEqual([FORMAT_VERSION, format > 1 || options !== ENCRYPTED]);
+      expect(await look()).toEqual([FORMAT_VERSION, compresses]);
     }),
   );
 }

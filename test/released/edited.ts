@@ -40,6 +40,11 @@ export async function expectEdited(saver) {
 
 export async function continueEdited(saver) {
   await expectEdited(saver);
+  await continueLastEdit(saver);
+}
+
+export async function continueLastEdit(saver) {
+  expect(await valuesAt(saver, at(EDITED))).toEqual(valuesOf(STEPS - 1));
   await put(saver, at(EDITED, `e${STEPS - 1}`), `e${STEPS}`, valuesOf(STEPS));
   await saver.pruneThread(EDITED, { keepLast: 1 });
   expect(await valuesAt(saver, at(EDITED))).toEqual(valuesOf(STEPS));

@@ -6,7 +6,7 @@ import { SPECIMEN } from "../support/specimen.js";
 import { expectWholeStore, fillAndDump } from "./contents.js";
 
 /** The formats that have been frozen. Each has a folder, which holds every kind of store. The current one may lack it. */
-export const FROZEN = [1, 2];
+export const FROZEN = [1, 2, 3];
 export const FOLDER = `format-${FORMAT_VERSION}`;
 /** `npm run freeze` writes the files of `FOLDER` that are missing. */
 export const FREEZING = inject("freezing");
