@@ -1,4 +1,4 @@
 import { indexedDBHarness } from "../support/indexeddb.js";
-import { runRemainingSuites } from "../support/run-suites.js";
+import { runRemainingSuitesOf } from "../support/run-suites.js";
 
-runRemainingSuites(indexedDBHarness);
+runRemainingSuitesOf(indexedDBHarness, "storage");

@@ -24,8 +24,8 @@ const SLOW = [
   "serverStrategiesSuite",
 ];
 
-/** The suites that run on a virtual clock in memory. */
-const VIRTUAL = /^(run|server|sync)/;
+/** The suites of what stands on the storage core. In memory they run on a virtual clock. */
+const OF_RUNS = /^(run|server|sync)/;
 
 /** A test that crashes a run at every commit takes ten seconds in memory, and several times that on a real store. */
 const optionsOf = (name: string) => (SLOW.includes(name) ? { timeout: 300_000 } : {});
@@ -37,7 +37,7 @@ function run(harness: Harness, names: string[], useVirtualClock?: () => void): v
   for (const [name, suite] of SUITES) {
     if (!names.includes(name)) continue;
     describe(`${harness.name} ${name}`, optionsOf(name), () => {
-      if (VIRTUAL.test(name)) useVirtualClock?.();
+      if (OF_RUNS.test(name)) useVirtualClock?.();
       suite(harness);
     });
   }
@@ -57,6 +57,12 @@ export function runEverydaySuites(harness: Harness, useVirtualClock?: () => void
 export function runRemainingSuites(harness: Harness, useVirtualClock?: () => void): void {
   const remaining = ALL.filter((name) => !isEveryday(harness, name));
   run(harness, remaining, useVirtualClock);
+}
+
+/** Either those of storage, or those of runs, the server and sync. */
+export function runRemainingSuitesOf(harness: Harness, part: "storage" | "runs"): void {
+  const own = ALL.filter((name) => !isEveryday(harness, name) && OF_RUNS.test(name) === (part === "runs"));
+  run(harness, own);
 }
 
 /** One of `shares` parts of them, counted from 1, for files that wait for their timers side by side. */
