@@ -27,8 +27,8 @@ const shared = project("oldest", {
     // A newer LangGraph wrote these stores, and an older one cannot continue its checkpoints.
     "**/*released.test.ts",
     "**/released-runs.test.ts",
-    // It freezes the timers, and the barrier between steps on an early LangGraph waits for one.
-    "**/sync-client.test.ts",
+    // They freeze the timers, and the barrier between steps on an early LangGraph waits for one.
+    "**/sync-{client,due}.test.ts",
     // Version 0.1.0 needs LangGraph 1.7.5.
     "**/beside-release.full.test.ts",
   ],
