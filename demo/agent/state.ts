@@ -18,7 +18,7 @@ export interface Recovery {
   readonly afterId: string | undefined;
 }
 
-/** An imported file can hold anything. So this channel gives the graph, and the page, only what `read` makes of that. */
+/** A channel that passes its stored value through `read`, since an imported file can hold anything. */
 class Checked<Value, Change> extends BinaryOperatorAggregate<Value, Change> {
   readonly #read: (stored: unknown) => Value;
 

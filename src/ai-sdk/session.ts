@@ -14,7 +14,7 @@ interface Turn {
   outcome: Promise<void>;
   /** Once it is aborted, whether a person has stopped it. */
   isStop?: Promise<boolean>;
-  /** Whether the server has refused its message, so that a repeat must ask for the same again. */
+  /** Whether the server refused its message. No run began, so the next request has none to rejoin. */
   isRefused?: boolean;
 }
 

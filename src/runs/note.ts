@@ -15,7 +15,10 @@ export interface Left {
   readonly timed?: { readonly due: number | undefined } | undefined;
 }
 
-/** The run that a timeout starts needs the same config as this one. `served` is stored only with `needsConfig`. */
+/**
+ * What the head keeps of a run that has ended. If its approval times out, the run that follows needs the same config.
+ * `served` is stored only if `needsConfig` is set.
+ */
 export type LastRun = Pick<Run, "id" | "number" | "needsConfig"> & Partial<Pick<Run, "served">>;
 
 /** What a thread's head says of its runs. The record of any run but the current one is a row. */

@@ -1,7 +1,5 @@
 // Version 0.2.0 wrote these stores, with a thread for each state that it could leave a run in. They must never be
 // written again. Their clock stood at the start of 2026, so every stored lease has expired.
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import { EdgeSaver, migrate } from "langgraph-checkpoint-edge";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
@@ -10,7 +8,7 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import { coreOf } from "../../src/langgraph/core.js";
 import { arrivedLease } from "../../src/runs/index.js";
 import { reversingSerde, runGraph } from "../released/run-graph.js";
-import { rowsFromLines } from "../released/stores.js";
+import { rowsIn } from "../released/stores.js";
 import { commit, wrapBackend } from "../support/backends.js";
 import { eventually, wire } from "../support/protocol.js";
 import { decodedRows, rowsOfThread } from "../support/secrets.js";
@@ -128,8 +126,7 @@ describe.each(STORES)("$name", ({ name, options }) => {
   /** Loads the store anew. With `held`, no node runs until `release` is called. */
   async function open(threadId, { held = false, migrated = false } = {}) {
     const backend = new MemoryBackend();
-    const text = await readFile(join(import.meta.dirname, "../released", name), "utf8");
-    await commit(backend, { puts: rowsFromLines(text.trim().split("\n")) });
+    await commit(backend, { puts: rowsIn(name) });
     // A timed lease belongs to a store that has no locks.
     const old = new EdgeSaver(
       threadId.endsWith("-timed") ? wrapBackend(backend, { locks: undefined }) : backend,

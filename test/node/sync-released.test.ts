@@ -1,6 +1,6 @@
 // A hub and a device that a release left in the middle of their work.
 import { existsSync } from "node:fs";
-import { readFile, writeFile, mkdir } from "node:fs/promises";
+import { writeFile, mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { EdgeSaver, EdgeStore } from "langgraph-checkpoint-edge";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
@@ -8,7 +8,7 @@ import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { describe, expect, it } from "vitest";
 import { FORMAT_VERSION } from "../../src/storage/format.js";
 import { runGraph } from "../released/run-graph.js";
-import { FOLDER, FREEZING, FROZEN, rowsFromLines, rowsToLines } from "../released/stores.js";
+import { FOLDER, FREEZING, FROZEN, rowsIn, rowsToLines } from "../released/stores.js";
 import { allRows, commit } from "../support/backends.js";
 import { assertSameMessages, chat, expectedMessages } from "../support/chat-workload.js";
 import { formatOf } from "../support/formats.js";
@@ -29,8 +29,7 @@ const paying = ({ saver }) => durableThread(runGraph(saver), "claimed");
 async function load(format) {
   const backends = { hub: new MemoryBackend(), device: new MemoryBackend() };
   for (const [side, backend] of Object.entries(backends)) {
-    const text = await readFile(pathOf(`format-${format}`, side), "utf8");
-    await commit(backend, { puts: rowsFromLines(text.trim().split("\n")) });
+    await commit(backend, { puts: rowsIn(`format-${format}/sync-${side}.jsonl`) });
   }
   return { backends, ...connect(backends) };
 }

@@ -1,11 +1,10 @@
 // A server that a release left with runs, waits, schedules and reports still to finish.
 import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { MemoryBackend } from "langgraph-checkpoint-edge/memory";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { EDITED, continueLastEdit } from "../released/edited.js";
-import { FOLDER, FREEZING, FROZEN, rowsFromLines, rowsToLines } from "../released/stores.js";
+import { FOLDER, FREEZING, FROZEN, rowsIn, rowsToLines } from "../released/stores.js";
 import { ASSISTANT, HOUR, serverOn, writeWork } from "../released/work.js";
 import { allRows, commit } from "../support/backends.js";
 import { collect } from "../support/checkpoints.js";
@@ -34,8 +33,7 @@ describe.each(FROZEN.filter((format) => format >= 3))("the work of format %i", (
   async function open() {
     setClock(HOUR / 2);
     const backend = new MemoryBackend();
-    const text = await readFile(pathOf(`format-${format}`), "utf8");
-    await commit(backend, { puts: rowsFromLines(text.trim().split("\n")) });
+    await commit(backend, { puts: rowsIn(`format-${format}/work.jsonl`) });
     const reports = [];
     const errors = [];
     const serve = (scope) => {

@@ -47,9 +47,14 @@ export const ENCRYPTED = { encryption: { key: new Uint8Array(32).map((_, i) => i
 /** The keys of an `EdgeStore`, and of its chunks. */
 export const ITEM_KEY = /^(c )?s /;
 
+/** The rows in a file such as "format-2/runs.jsonl". */
+export function rowsIn(file: string) {
+  return rowsFromLines(RELEASED[`./${file}`].trim().split("\n"));
+}
+
 /** The rows of a released store, which suit any backend. */
 export function releasedRows(format: number, encrypted = false) {
-  return rowsFromLines(RELEASED[`./format-${format}/${encrypted ? "encrypted" : "memory"}.jsonl`].trim().split("\n"));
+  return rowsIn(`format-${format}/${encrypted ? "encrypted" : "memory"}.jsonl`);
 }
 
 /** Fills an empty store with the specimen alone, as a release wrote it. Deleting the rest upgrades nothing. */

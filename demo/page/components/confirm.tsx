@@ -3,7 +3,7 @@ import { type ReactNode, useEffect, useState } from "react";
 /** Longer than the gap in a double tap. */
 const ARMING_MS = 600;
 
-/** False for a moment after a component appears, so that the tap that brought it up cannot also press its buttons. */
+/** False for a moment after a component appears. The default keeps the tap that brought it up from pressing its buttons. */
 export function useArmed(afterMs = ARMING_MS): boolean {
   const [armed, setArmed] = useState(false);
   useEffect(() => {

@@ -53,10 +53,10 @@ export async function continueTimed(
   caller: Caller,
 ): Promise<Result | undefined> {
   const { timed } = leftOf(threadId, seen) ?? {};
-  // Something other than a run may have moved the thread on, and left its due time behind.
-  const isLeftBehind = !timed && isDue(noteOf(threadId, seen).left?.timed?.due);
-  if (hasUnfinished(threadId, seen) || !(isLeftBehind || isDue(timed?.due))) return undefined;
   const { left, last } = noteOf(threadId, seen);
+  // Something other than a run may have moved the thread on, and left its due time behind.
+  const isLeftBehind = !timed && isDue(left?.timed?.due);
+  if (hasUnfinished(threadId, seen) || !(isLeftBehind || isDue(timed?.due))) return undefined;
   if (host.leavesToOther(left?.graph) || (timed && leavesToOwner(host, caller, last, timed.due))) return undefined;
   const graph = await host.graphOf(threadId, seen);
   const context = host.named(threadId, graph);
