@@ -1,4 +1,5 @@
 import type { Backend, BackendLimits, Commit, Locks, ReadRequest, ReadResult } from "../../src/backend/backend.js";
+import { sleep } from "../../src/base/backoff.js";
 import { CheckpointError } from "../../src/base/errors.js";
 import { BroadcastNotices } from "./broadcast.js";
 import { Connection, isConnectionLost, nameOf, STORE } from "./connection.js";
@@ -9,6 +10,8 @@ import { WebLocks } from "./web-locks.js";
 const DURABILITIES: readonly unknown[] = ["default", "relaxed", "strict"];
 /** No row has this key. Chromium takes a commit without puts however full the store is. */
 const EMPTY_COMMIT: Commit = { expect: [], deleteRanges: [], deletes: [""], puts: [] };
+/** Chromium drops its old measurement some milliseconds after it has reported a commit, and does not say when. */
+const MEASURING_PAUSES_MS = [20, 250];
 
 /** One object store in an IndexedDB database. Every call is one transaction. */
 export class IndexedDBBackend implements Backend {
@@ -37,18 +40,21 @@ export class IndexedDBBackend implements Backend {
   }
 
   async commit(change: Commit): Promise<boolean> {
-    try {
-      return await this.#commit(change);
-    } catch (error) {
-      if (this.classify(error) !== "full") throw error;
+    for (const pauseMs of MEASURING_PAUSES_MS) {
+      try {
+        return await this.#commit(change);
+      } catch (error) {
+        if (this.classify(error) !== "full") throw error;
+      }
       // Chromium judges a commit by the usage that it measured last, which can include a refused put, and measures
       // again only after a commit has succeeded. It then does so inside the next transaction, whose deletes count.
       // Firefox lifts the quota for one transaction of deletes after a refusal, which an empty one would use up.
       if (change.puts.length > 0) await this.#commit(EMPTY_COMMIT);
+      await sleep(pauseMs);
       // Measured inside its transaction, a commit's puts can count twice. Unless it frees room, it is measured first.
       if (change.deleteRanges.length === 0) await navigator.storage?.estimate?.();
-      return this.#commit(change);
     }
+    return this.#commit(change);
   }
 
   classify(error: unknown): "passing" | "full" | "permanent" {

@@ -47,6 +47,18 @@ describe("the backend under a real quota", () => {
   });
 });
 
+describe("a commit that fits once but not twice", () => {
+  // Chromium counts it twice at first, and about one time in 200 it is slow to correct that.
+  it("is taken every time", async () => {
+    const backend = (await storeWithQuota(3_000_000)).backend();
+    const puts = Array.from({ length: 25 }, (_, n) => ({ key: `z${idOf(n)}`, value: image(n, 60_000).image }));
+    for (let round = 0; round < 400; round++) {
+      expect(await commit(backend, { expect: [{ key: "a", value: undefined }], puts })).toBe(true);
+      await commit(backend, { deleteRanges: [{ start: "z", end: "zz" }] });
+    }
+  });
+});
+
 describe("a thread under a real quota", () => {
   // The checkpoint fits once but not twice, and whether Chromium counts it twice depends on when it measures.
   it("takes after a prune the checkpoint that did not fit", { repeats: 4 }, async () => {
