@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { AIMessage } from "@langchain/core/messages";
 import { Client } from "@langchain/langgraph-sdk";
 import { StreamController } from "@langchain/langgraph-sdk/stream";
-import { interrupt, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
+import { Annotation, END, interrupt, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { connect, keepLive, subscribeThreads } from "langgraph-checkpoint-edge/client";
 import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
 import { agentServer } from "langgraph-checkpoint-edge/server";
@@ -23,8 +23,22 @@ const builder = new StateGraph(MessagesAnnotation)
   })
   .addEdge(START, "reply");
 
-function setUp(options = {}) {
-  const agent = builder.compile({ checkpointer: new InMemorySaver() });
+/** Counts to 6, a step at a time, and hangs there. On the way it may ask a question, or fail once. */
+function counter(atThree) {
+  let hasFailed = false;
+  return new StateGraph(Annotation.Root({ ...MessagesAnnotation.spec, count: Annotation() }))
+    .addNode("add", async ({ count = 0 }, { signal }) => {
+      if (count === 3 && atThree === "ask") interrupt("Go on?");
+      if (count === 3 && atThree === "fail" && hasFailed !== (hasFailed = true)) throw new Error("fetch failed");
+      if (count === 6) await sleep(60_000, undefined, { signal });
+      return { count: count + 1, messages: [new AIMessage(`${count + 1}`)] };
+    })
+    .addEdge(START, "add")
+    .addConditionalEdges("add", ({ count }) => (count > 6 ? END : "add"));
+}
+
+function setUp(options = {}, graph = builder) {
+  const agent = graph.compile({ checkpointer: new InMemorySaver() });
   const { connection } = agentServer({ agent }, { retry: false, onError: () => {}, ...options });
   return { agent, connection, client: new Client(connection) };
 }
@@ -85,6 +99,48 @@ describe.each([
     expect([next.length, [...next], JSON.stringify(next)]).toEqual([0, [], "[]"]);
     await other.controller.submit(userInput("two"));
     await expect.poll(() => tab.now().messages.map(({ text }) => text)).toEqual(["one", "re one", "two", "re two"]);
+  });
+
+  it.each([
+    ["is under way", undefined, 6],
+    ["has been retried", "fail", 6],
+    ["waits for an answer", "ask", 3],
+    ["has had its answer", "ask", 6],
+  ])("does not go back to earlier values when it opens a run that %s", async (_, atThree, count) => {
+    const { connection, client } = setUp({ retry: { initialDelayMs: 0 } }, counter(atThree));
+    const other = await open(connection);
+    void other.controller.submit(userInput("count"));
+    if (atThree === "ask") await expect.poll(() => other.now().interrupt).toBeDefined();
+    if (atThree === "ask" && count > 3) void other.controller.respond("yes");
+    await expect.poll(async () => (await client.threads.getState("t")).values.count).toBe(count);
+
+    // The hook shows only the last of the events that reach it together.
+    let replayed = 0;
+    async function* slowly(body) {
+      for await (const text of body.pipeThrough(new TextDecoderStream())) {
+        for (const frame of text.split(/(?<=\n\n)/)) {
+          yield new TextEncoder().encode(frame);
+          await sleep(5);
+          if (frame.includes(`"count":${count}`)) replayed++;
+        }
+      }
+    }
+    const fetch = async (url, init) => {
+      const response = await connection.fetch(url, init);
+      return `${url}`.endsWith("/events")
+        ? new Response(ReadableStream.from(slowly(response.body)), response)
+        : response;
+    };
+    const { controller, now } = useLiveStream({ ...connection, fetch });
+    const counts = new Set();
+    controller.rootStore.subscribe(() => now().messages.length > 0 && counts.add(now().values.count));
+    await expect.poll(() => replayed, { timeout: 20_000 }).toBeGreaterThan(0);
+    expect([...counts]).toEqual([count]);
+    expect(now().messages).toHaveLength(count + 1);
+
+    await controller.stop();
+    await client.threads.updateState("t", { values: { count: 1 }, asNode: "add" });
+    await expect.poll(() => now().values.count).toBe(1);
   });
 
   // The oldest LangGraph gives both questions one id, and the hook hides an id that has been answered.

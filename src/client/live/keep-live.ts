@@ -26,16 +26,20 @@ export function keepLive<Hook extends (options: never) => object>(useStream: Hoo
     const listener = listening(callerOptions);
     let mounted = Promise.resolve();
     const sendOnceMounted: Connection["fetch"] = async (input, init) => (await mounted, send(input, init));
-    const { fetch, answered } = threadTraffic(sendOnceMounted, listener.endedRuns);
+    const { messagesKey = "messages" } = options;
+    const { fetch, answered } = threadTraffic(sendOnceMounted, listener.readings, (values) => ({
+      ...controller.rootStore.getSnapshot().values,
+      [messagesKey]: values[messagesKey],
+    }));
     const chat = useStream({ ...options, fetch, callerOptions: listener.callerOptions } as never);
     // React calls this on each render. A controller keeps the `fetch` of the call that has made it.
-    const controller = controllerOf(chat);
+    const controller: Controller = controllerOf(chat);
     if (known.has(controller)) return chat;
     known.add(controller);
     mounted = mountOf(chat, controller);
     const { client } = chat as { client: Client };
     openIdle(controller);
-    followOutcomes(controller, client, options.messagesKey ?? "messages");
+    followOutcomes(controller, client, messagesKey);
     stopAnyRun(controller, client, answered);
     recoverFromOutages(controller, (signal) => send(`${apiUrl}/ok`, { signal }));
     return chat;

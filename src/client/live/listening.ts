@@ -1,17 +1,18 @@
 import type { Connection } from "../../link/connection.js";
 import { type Controller, show } from "./controller.js";
+import type { Reading } from "./replay.js";
 
 type CallerOptions = Connection["callerOptions"];
 
 interface State {
   readonly next?: readonly string[];
-  readonly metadata?: { readonly run_id?: string } | null;
+  readonly metadata?: { readonly run_id?: string; readonly step?: number } | null;
 }
 
 export interface Listening {
   readonly callerOptions: CallerOptions;
-  /** For each thread that was idle when it was last read, by its address, the run that had left it so. */
-  readonly endedRuns: Map<string, string | undefined>;
+  /** The last reading of each thread, by its address. */
+  readonly readings: Map<string, Reading>;
 }
 
 /** A hook starts over whenever it is given other `callerOptions`. */
@@ -29,7 +30,7 @@ function withOpenEnd(state: State): object {
 export function listening(options: CallerOptions): Listening {
   const known = made.get(options);
   if (known) return known;
-  const endedRuns: Listening["endedRuns"] = new Map();
+  const readings: Listening["readings"] = new Map();
   const fetch: CallerOptions["fetch"] = async (input, init) => {
     const url = input instanceof Request ? input.url : input.toString();
     const [, thread, route] = /^(.*\/threads\/[^/]+)\/(state|history)$/.exec(url) ?? [];
@@ -38,10 +39,11 @@ export function listening(options: CallerOptions): Listening {
     if (route === "history") return response.status === 204 ? Response.json([]) : response;
     if (!response.ok) return response;
     const state = (response.status === 204 ? { values: {}, tasks: [] } : await response.json()) as State;
-    endedRuns.set(thread, state.next?.length ? undefined : state.metadata?.run_id);
+    const { run_id: runId, step = -1 } = state.metadata ?? {};
+    readings.set(thread, { runId, step, isIdle: !state.next?.length });
     return Object.assign(new Response(), { json: async () => withOpenEnd(state) });
   };
-  const own = { callerOptions: { ...options, fetch }, endedRuns };
+  const own = { callerOptions: { ...options, fetch }, readings };
   made.set(options, own);
   return own;
 }

@@ -1,7 +1,9 @@
 import type { Connection } from "../../link/connection.js";
 import { textOf, withText } from "../../link/exchange.js";
 import { isEventStream } from "../../link/lasting.js";
+import type { Values } from "./controller.js";
 import type { Listening } from "./listening.js";
+import { type FrameFilter, type Reading, withoutRewinding, withoutRun } from "./replay.js";
 
 export interface Traffic {
   readonly fetch: Connection["fetch"];
@@ -9,32 +11,44 @@ export interface Traffic {
   readonly answered: () => Promise<unknown>;
 }
 
-async function* withoutRun(response: Response, runId: string): AsyncGenerator<string> {
+async function* filtered(response: Response, filters: readonly FrameFilter[]): AsyncGenerator<string> {
   let pending = "";
   for await (const text of textOf(response)) {
     const frames = (pending + text).split("\n\n");
     pending = frames.pop() as string;
-    for (const frame of frames) if (!frame.includes(`\nid: synth:${runId}:`)) yield `${frame}\n\n`;
+    for (const frame of filters.reduce((left, filter) => left.flatMap(filter), frames)) yield `${frame}\n\n`;
   }
 }
 
-/**
- * Carries one hook's commands and streams. A stream begins with the thread's last run, which would make a hook that has just
- * read the idle thread look busy, and type its last reply again. So that run is left out.
- */
-export function threadTraffic(send: Connection["fetch"], endedRuns: Listening["endedRuns"]): Traffic {
+/** Carries one hook's commands and streams. `keep` gives a state that has the fields which the hook shows now. */
+export function threadTraffic(
+  send: Connection["fetch"],
+  readings: Listening["readings"],
+  keep: (values: Values) => Values,
+): Traffic {
   /** It is fixed by a thread's first request, since a later read may be the application's, of a run that the hook lacks. */
-  let opened: { readonly thread: string; readonly runId: string | undefined } | undefined;
+  let opened: { readonly thread: string; readonly first: Reading | undefined } | undefined;
   let commands: Promise<unknown> = Promise.resolve();
+
+  function filtersFor(thread: string): FrameFilter[] {
+    const latest = readings.get(thread);
+    if (opened?.thread !== thread) opened = { thread, first: latest };
+    const { first } = opened;
+    return [
+      ...(first?.runId && first.isIdle ? [withoutRun(first.runId)] : []),
+      ...(latest?.runId ? [withoutRewinding(latest.runId, latest.step, keep)] : []),
+    ];
+  }
+
   const fetch: Connection["fetch"] = async (input, init) => {
     const [, thread = "", route] = (typeof input === "string" && /^(.*)\/(commands|stream\/events)$/.exec(input)) || [];
-    if (opened?.thread !== thread) opened = { thread, runId: endedRuns.get(thread) };
-    const { runId } = opened;
+    const filters = filtersFor(thread);
     const sent = send(input, init);
     if (route === "commands") commands = Promise.allSettled([commands, sent]).then(() => {});
     const response = await sent;
+    if (filters.length === 0 || !isEventStream(response)) return response;
     // The hook ends a stream by its signal.
-    return runId && isEventStream(response) ? withText(response, withoutRun(response, runId), () => {}) : response;
+    return withText(response, filtered(response, filters), () => {});
   };
   return { fetch, answered: () => commands };
 }
