@@ -27,6 +27,8 @@ export async function simulateSchedules(seed: number, crashAt?: number): Promise
   const { start, ...daily } = NIGHTS[seed % 2];
   const database = new MemoryBackend();
   const skews = new AsyncLocalStorage<number>();
+  // Node 20 visits each enabled storage for every promise, in all the later tests of this worker.
+  onTestFinished(() => skews.disable());
   const shift = Date.parse(start) - Date.now();
   const { now } = Date;
   const trueNow = () => now() + shift;

@@ -29,6 +29,8 @@ export class Timers {
   readonly #set = new Map<string, { readonly time: number; readonly ring: () => void }>();
   readonly #setTimer = idleTimer();
   #clearTimer: (() => void) | undefined;
+  /** No later than any time in the set, so that a change need not look through them all. */
+  #earliest = Infinity;
 
   constructor(threads: ThreadStore) {
     this.#threads = threads;
@@ -39,6 +41,7 @@ export class Timers {
     if (!keepsTimers()) return;
     if (time !== undefined) this.#set.set(name, { time, ring });
     else if (!this.#set.delete(name)) return;
+    this.#earliest = Math.min(this.#earliest, time ?? Infinity);
     this.#arm();
   }
 
@@ -51,16 +54,19 @@ export class Timers {
     const { beforeClose } = this.#threads;
     this.#clearTimer?.();
     this.#clearTimer = undefined;
-    if (this.#set.size === 0) return void beforeClose.delete(this.#clear);
+    if (this.#set.size === 0) {
+      this.#earliest = Infinity;
+      return void beforeClose.delete(this.#clear);
+    }
     beforeClose.add(this.#clear);
-    let delayMs = MAX_DELAY_MS;
-    for (const { time } of this.#set.values()) delayMs = Math.min(delayMs, time - now());
+    const delayMs = Math.min(MAX_DELAY_MS, this.#earliest - now());
     this.#clearTimer = this.#setTimer(() => this.#ring(), Math.max(0, delayMs));
   }
 
   #ring(): void {
     const due = [...this.#set].filter(([, { time }]) => time <= now());
     for (const [name] of due) this.#set.delete(name);
+    this.#earliest = [...this.#set.values()].reduce((least, { time }) => Math.min(least, time), Infinity);
     this.#arm();
     for (const [, { ring }] of due) ring();
   }
