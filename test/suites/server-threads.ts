@@ -3,7 +3,7 @@ import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { durableThread } from "langgraph-checkpoint-edge/agent";
 import { agentServer } from "langgraph-checkpoint-edge/server";
 import { describe, expect, it } from "vitest";
-import { wrapBackend } from "../support/backends.js";
+import { allRows, commit, textOf, wrapBackend } from "../support/backends.js";
 import { chat } from "../support/chat-workload.js";
 import type { Harness } from "../support/harness.js";
 import { CONFIG, chain, gate, THREAD } from "../support/runs.js";
@@ -237,6 +237,21 @@ export function serverThreadsSuite(harness: Harness): void {
   });
 
   describe("a search", () => {
+    it("lists a damaged thread as failed beside the others, and does not filter it out", async () => {
+      const { store, say } = await setUp();
+      for (const id of ["sound", "spoilt"]) await say(`I am the ${id} one`, id);
+      const rows = (await allRows(store.backend())).filter((row) => textOf(row).includes("said: I am the spoilt one"));
+      await commit(store.backend(), { deletes: rows.map(({ key }) => key) });
+      const { client, errors } = serve(store.saver());
+      const { threads } = client;
+      expect(await threads.search({ sortBy: "thread_id", sortOrder: "asc" })).toMatchObject([
+        { thread_id: "sound", status: "idle", values: { messages: [{}, {}] } },
+        { thread_id: "spoilt", status: "error", error: { error: "damaged" } },
+      ]);
+      expect(errors).toMatchObject([{ code: "damaged" }]);
+      expect(await refusal(threads.search({ status: "idle" }))).toMatchObject({ status: 500 });
+    });
+
     it("shows a thread as busy while it has only queued runs", async () => {
       const next = gate();
       let waits = false;

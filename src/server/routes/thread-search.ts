@@ -11,7 +11,7 @@ import { type ServerContext, type StoredThread, storedThreadOf } from "../contex
 import { notSupported } from "../http/errors.js";
 import { selected } from "../http/json.js";
 import { count, fields, MAX_PAGE, unsupported } from "../http/schema.js";
-import { detailJson, summaryJson } from "./thread-view.js";
+import { detailJson, summaryJson, type ThreadDetails, unreadableJson } from "./thread-view.js";
 
 /** How many threads' states share their round trips. */
 const BATCH = 25;
@@ -101,11 +101,15 @@ function* batchesBySize(threads: readonly StoredThread[]): Generator<StoredThrea
   yield batch;
 }
 
-async function* withDetails(server: ServerContext, audience: Audience, threads: readonly StoredThread[]) {
-  const load = async (info: StoredThread) => ({
-    ...summaryJson(info),
-    ...(await retryIfStale(async () => detailJson(await server.engine.view(info.threadId, info.head), audience))),
-  });
+async function* withDetails(
+  server: ServerContext,
+  audience: Audience,
+  threads: readonly StoredThread[],
+  onFailure?: (error: unknown) => ThreadDetails,
+) {
+  const read = ({ threadId, head }: StoredThread) =>
+    retryIfStale(async () => detailJson(await server.engine.view(threadId, head), audience)).catch(onFailure);
+  const load = async (info: StoredThread) => ({ ...summaryJson(info), ...(await read(info)) });
   for (const batch of batchesBySize(threads)) {
     yield* await batchReads(server.core.records, () => Promise.all(batch.map(load)));
   }
@@ -151,7 +155,9 @@ export async function* searchThreads(server: ServerContext, audience: Audience, 
     if (filtersByState(query)) return filteredByState(server, audience, query);
     const threads = (await candidates(server, query, offset + limit)).slice(offset);
     const needsState = !select?.length || DETAILS.some((field) => select.includes(field));
-    return needsState ? withDetails(server, audience, threads) : threads.map(summaryJson);
+    if (!needsState) return threads.map(summaryJson);
+    // One unreadable thread must not hide the others. A filter fails instead, as it cannot tell whether that one matches.
+    return withDetails(server, audience, threads, (error) => unreadableJson(error, server.settings.onError));
   };
   for await (const thread of await page()) yield selected(thread, select);
 }

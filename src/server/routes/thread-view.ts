@@ -1,9 +1,11 @@
 import { START, type StateSnapshot } from "@langchain/langgraph/web";
 import type { ThreadStatus as ApiStatus } from "@langchain/langgraph-sdk";
+import { hasCode } from "../../base/errors.js";
 import type { ThreadState, ThreadView } from "../../engine/index.js";
 import type { ThreadInfo } from "../../langgraph/options.js";
 import type { Audience } from "../audience/audience.js";
 import { shownStatus } from "../audience/events.js";
+import { publicError } from "../http/errors.js";
 
 const STATUSES: Record<ThreadState, ApiStatus> = {
   empty: "idle",
@@ -53,10 +55,14 @@ export function summaryJson({ threadId, createdAt, updatedAt, metadata }: Thread
 }
 
 /** The fields of a thread that come from its state. */
-export async function detailJson(
-  view: ThreadView,
-  audience: Audience,
-): Promise<{ status: ApiStatus; values: unknown }> {
+export interface ThreadDetails {
+  readonly status: ApiStatus;
+  readonly values: unknown;
+  readonly interrupts: object;
+  readonly error?: object;
+}
+
+export async function detailJson(view: ThreadView, audience: Audience): Promise<ThreadDetails> {
   const { values, tasks } = await latestState(view);
   const waiting = tasks.filter(({ interrupts }) => interrupts.length > 0);
   const { error } = shownStatus(audience, view.status);
@@ -67,4 +73,11 @@ export async function detailJson(
     ...(status === "error" && { error: { error: error?.name, message: error?.message } }),
   };
   return { status, values: audience.fields.omit(values), ...rest };
+}
+
+/** The details of a thread whose own records cannot be read. Any other error is thrown again. */
+export function unreadableJson(error: unknown, onError: (error: unknown) => void): ThreadDetails {
+  if (!hasCode(error, "damaged", "unknown_type")) throw error;
+  const { code, message } = publicError(error, onError);
+  return { status: "error", values: {}, interrupts: {}, error: { error: code, message } };
 }
