@@ -10,7 +10,7 @@ import { WebLocks } from "./web-locks.js";
 const DURABILITIES: readonly unknown[] = ["default", "relaxed", "strict"];
 /** No row has this key. Chromium takes a commit without puts however full the store is. */
 const EMPTY_COMMIT: Commit = { expect: [], deleteRanges: [], deletes: [""], puts: [] };
-/** Chromium drops its old measurement some milliseconds after it has reported a commit, and does not say when. */
+/** The pause before each retry. Chromium drops its old measurement some milliseconds after it has reported a commit. */
 const MEASURING_PAUSES_MS = [20, 250];
 
 /** One object store in an IndexedDB database. Every call is one transaction. */

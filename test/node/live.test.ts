@@ -23,10 +23,12 @@ const builder = new StateGraph(MessagesAnnotation)
   })
   .addEdge(START, "reply");
 
+const COUNTING = Annotation.Root({ ...MessagesAnnotation.spec, count: Annotation() });
+
 /** Counts to 6, a step at a time, and hangs there. On the way it may ask a question, or fail once. */
 function counter(atThree) {
   let hasFailed = false;
-  return new StateGraph(Annotation.Root({ ...MessagesAnnotation.spec, count: Annotation() }))
+  return new StateGraph(COUNTING)
     .addNode("add", async ({ count = 0 }, { signal }) => {
       if (count === 3 && atThree === "ask") interrupt("Go on?");
       if (count === 3 && atThree === "fail" && hasFailed !== (hasFailed = true)) throw new Error("fetch failed");
@@ -141,6 +143,26 @@ describe.each([
     await controller.stop();
     await client.threads.updateState("t", { values: { count: 1 }, asNode: "add" });
     await expect.poll(() => now().values.count).toBe(1);
+  });
+
+  it.each([
+    ["whose last step has written nothing", () => ({}), () => {}, 2],
+    ["of whose nodes one has finished", () => ({ count: 3 }), (graph) => graph.addEdge("two", "hang"), 3],
+  ])("keeps the values that it has read of a run %s", async (_, last, fanOut, count) => {
+    const graph = new StateGraph(COUNTING)
+      .addSequence({ one: () => ({ count: 1 }), two: () => ({ count: 2 }), last })
+      .addNode("hang", (_state, { signal }) => sleep(60_000, undefined, { signal }))
+      .addEdge(START, "one")
+      .addEdge("last", "hang");
+    fanOut(graph);
+    const { connection, client } = setUp({}, graph);
+    void (await open(connection)).controller.submit(userInput("count"));
+    await expect.poll(() => client.threads.getState("t")).toMatchObject({ values: { count }, next: ["hang"] });
+    const { controller, now } = await open(connection);
+    await expect.poll(() => now().isLoading).toBe(true);
+    await sleep(100);
+    expect(now().values.count).toBe(count);
+    await controller.stop();
   });
 
   // The oldest LangGraph gives both questions one id, and the hook hides an id that has been answered.

@@ -12,11 +12,8 @@ export interface Message {
   readonly type?: string;
 }
 
-export type Values = Readonly<Record<string, unknown>>;
-
 export interface Snapshot {
   readonly threadId: string | null;
-  readonly values: Values;
   readonly messages: readonly Message[];
   readonly interrupts: readonly Interrupt[];
   readonly interrupt: Interrupt | undefined;

@@ -20,20 +20,16 @@ const known = /* @__PURE__ */ new WeakSet<Controller>();
 export function keepLive<Hook extends (options: never) => object>(useStream: Hook): Hook {
   if (typeof useStream !== "function") throw invalidArgument("keepLive takes the function useStream itself.");
   function useLiveStream(options: Connection & { readonly messagesKey?: string }): object {
-    const { apiUrl, fetch: send, callerOptions } = options;
+    const { apiUrl, fetch: send, callerOptions, messagesKey = "messages" } = options;
     if (!apiUrl || !send || !callerOptions?.fetch || "client" in options)
       throw invalidArgument("Spread connect(url) or server.connection into the hook's options, and give it no client.");
     const listener = listening(callerOptions);
     let mounted = Promise.resolve();
     const sendOnceMounted: Connection["fetch"] = async (input, init) => (await mounted, send(input, init));
-    const { messagesKey = "messages" } = options;
-    const { fetch, answered } = threadTraffic(sendOnceMounted, listener.readings, (values) => ({
-      ...controller.rootStore.getSnapshot().values,
-      [messagesKey]: values[messagesKey],
-    }));
+    const { fetch, answered } = threadTraffic(sendOnceMounted, listener.readings, messagesKey);
     const chat = useStream({ ...options, fetch, callerOptions: listener.callerOptions } as never);
     // React calls this on each render. A controller keeps the `fetch` of the call that has made it.
-    const controller: Controller = controllerOf(chat);
+    const controller = controllerOf(chat);
     if (known.has(controller)) return chat;
     known.add(controller);
     mounted = mountOf(chat, controller);

@@ -5,6 +5,7 @@ import type { Reading } from "./replay.js";
 type CallerOptions = Connection["callerOptions"];
 
 interface State {
+  readonly values: object;
   readonly next?: readonly string[];
   readonly metadata?: { readonly run_id?: string; readonly step?: number } | null;
 }
@@ -40,7 +41,7 @@ export function listening(options: CallerOptions): Listening {
     if (!response.ok) return response;
     const state = (response.status === 204 ? { values: {}, tasks: [] } : await response.json()) as State;
     const { run_id: runId, step = -1 } = state.metadata ?? {};
-    readings.set(thread, { runId, step, isIdle: !state.next?.length });
+    readings.set(thread, { runId, unfinished: state.next?.length ? { step, values: state.values } : undefined });
     return Object.assign(new Response(), { json: async () => withOpenEnd(state) });
   };
   const own = { callerOptions: { ...options, fetch }, readings };

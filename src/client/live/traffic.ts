@@ -1,7 +1,6 @@
 import type { Connection } from "../../link/connection.js";
 import { textOf, withText } from "../../link/exchange.js";
 import { isEventStream } from "../../link/lasting.js";
-import type { Values } from "./controller.js";
 import type { Listening } from "./listening.js";
 import { type FrameFilter, type Reading, withoutRewinding, withoutRun } from "./replay.js";
 
@@ -20,13 +19,13 @@ async function* filtered(response: Response, filters: readonly FrameFilter[]): A
   }
 }
 
-/** Carries one hook's commands and streams. `keep` gives a state that has the fields which the hook shows now. */
+/** Carries one hook's commands and streams. */
 export function threadTraffic(
   send: Connection["fetch"],
   readings: Listening["readings"],
-  keep: (values: Values) => Values,
+  messagesKey: string,
 ): Traffic {
-  /** It is fixed by a thread's first request, since a later read may be the application's, of a run that the hook lacks. */
+  /** Only the hook's own reading may leave out a run. A later one may be the application's, of a run that the hook lacks. */
   let opened: { readonly thread: string; readonly first: Reading | undefined } | undefined;
   let commands: Promise<unknown> = Promise.resolve();
 
@@ -35,8 +34,8 @@ export function threadTraffic(
     if (opened?.thread !== thread) opened = { thread, first: latest };
     const { first } = opened;
     return [
-      ...(first?.runId && first.isIdle ? [withoutRun(first.runId)] : []),
-      ...(latest?.runId ? [withoutRewinding(latest.runId, latest.step, keep)] : []),
+      ...(first?.runId && !first.unfinished ? [withoutRun(first.runId)] : []),
+      ...(latest?.runId && latest.unfinished ? [withoutRewinding(latest.runId, latest.unfinished, messagesKey)] : []),
     ];
   }
 

@@ -75,7 +75,7 @@ export async function detailJson(view: ThreadView, audience: Audience): Promise<
   return { status, values: audience.fields.omit(values), ...rest };
 }
 
-/** The details of a thread whose own records cannot be read. Any other error is thrown again. */
+/** The details of a thread whose state cannot be read. Any other error is thrown again. */
 export function unreadableJson(error: unknown, onError: (error: unknown) => void): ThreadDetails {
   if (!hasCode(error, "damaged", "unknown_type")) throw error;
   const { code, message } = publicError(error, onError);
