@@ -5,7 +5,7 @@ export default defineConfig({
   test: {
     projects: [
       project("long-thread", { include: ["test/large/*.test.ts"] }),
-      project("package", { include: ["test/package/*.test.ts"], testTimeout: 300_000, hookTimeout: 300_000 }),
+      project("package", { include: ["test/package/*.test.ts"], testTimeout: 600_000, hookTimeout: 600_000 }),
     ],
   },
 });

@@ -196,14 +196,14 @@ for (const [name, serve] of Object.entries(STARTERS)) {
       await send(page, "Hello");
       await expect(replies(page)).toHaveText([answer("Hello")]);
       await isReady(page);
-      let release!: () => void;
-      const released = new Promise<void>((resolve) => (release = resolve));
-      await page.route("**/state", (route) => released.then(() => route.continue()));
+      const held = [];
+      await page.route("**/state?*", (route) => void held.push(route), { times: 1 });
       await page.reload();
+      await expect.poll(() => held.length).toBe(1);
       await page.getByLabel("Message").fill("Early");
       await page.keyboard.press("Enter");
       await expect(page.getByLabel("Message")).toHaveValue("Early");
-      release();
+      await held[0].continue();
       await button(page, "Send").click();
       await expect(replies(page)).toHaveText([answer("Hello"), answer("Early")]);
       await expect(threads(page)).toHaveText(["New chat", "Hello"]);
