@@ -30,6 +30,9 @@ test("npm start serves chats that outlive a reload and a restart", async ({ chat
 
     await chat.radio("browser").check();
     await page.waitForFunction(() => navigator.serviceWorker.controller);
+    // This ends the last place's requests, which the kill would otherwise cut off.
+    await page.reload();
+    await expectChatOf("browser");
     await server.kill();
     await page.reload();
     await expectChatOf("browser");
