@@ -10,6 +10,7 @@ import { agentServer } from "langgraph-checkpoint-edge/server";
 import { StreamController as PinnedController } from "langgraph-sdk-1.11/stream";
 import { Client as PinnedClient } from "langgraph-sdk-1.11";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { gate } from "../support/runs.js";
 import { userInput } from "../support/server.js";
 import { OLDEST } from "../support/versions.js";
 
@@ -234,6 +235,29 @@ describe.each([
         [false, "interrupted"],
       ]),
     );
+  });
+
+  it("does not stop a message that is sent before the cancel has been answered", async () => {
+    const { connection, client } = setUp();
+    const late = gate();
+    const fetch = async (url, init) => {
+      const response = await connection.fetch(url, init);
+      if (`${url}`.includes("/runs/cancel")) await late.pass();
+      return response;
+    };
+    const { controller, now } = await open({ ...connection, callerOptions: { fetch } });
+    const statuses = async () => (await client.runs.list("t")).map(({ status }) => status).sort();
+    void controller.submit(userInput("hang"));
+    await expect.poll(() => statuses().catch(() => {})).toEqual(["running"]);
+    const stopped = controller.stop();
+    await expect.poll(() => now().isLoading).toBe(false);
+    void controller.submit(userInput("hang"));
+    await expect.poll(statuses).toEqual(["interrupted", "running"]);
+    late.open();
+    await stopped;
+    await sleep(100);
+    expect([now().isLoading, await statuses()]).toEqual([true, ["interrupted", "running"]]);
+    await controller.stop();
   });
 
   it("does not look stopped if the cancel is refused", async () => {

@@ -7,9 +7,12 @@ export function stopAnyRun(controller: Controller, client: Client, answered: () 
     const { threadId } = rootStore.getSnapshot();
     if (threadId !== null && options?.cancel !== false) {
       // Stop may be pressed before the server has the run.
-      await answered();
+      const commands = answered();
+      await commands;
       try {
         await client.runs.cancelMany({ threadId, status: "running" });
+        // The run's end can arrive before this answer, and the user may have sent the next message since.
+        if (answered() !== commands) return;
       } catch (error) {
         // The run goes on, so the hook must not look stopped.
         if ((error as { status?: number }).status !== 404) return show(controller, { error });
