@@ -75,9 +75,9 @@ for (const place of PLACES) {
     standIn.requests = [];
     standIn.replies = ["hang", { words: [gate()] }, limited, { words: ["Half", gate()] }];
     await chat.open(impatientUrl, place);
-    await chat.useModel(standIn.baseUrl, "m", "", 1);
+    await chat.useModel(standIn.baseUrl, "m", "", 3);
 
-    const silent = "The endpoint sent nothing for 1 s.";
+    const silent = "The endpoint sent nothing for 3 s.";
     for (const [index, message] of [silent, silent, "429: Slow down. Wait a while, and then resume."].entries()) {
       await chat.ask(`Hello ${index}`);
       await expect(chat.log.locator(".problem")).toContainText(message);

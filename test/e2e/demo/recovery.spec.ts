@@ -10,6 +10,8 @@ import { Visitor } from "./support/visitor.js";
 const LONG_TRIP = "Plan a 30-day trip to Oslo";
 const RECOVERED = "Recovered from a crash or reload.";
 const STOPPED = "(This reply was stopped.)";
+/** Crash fails whichever of the page's requests is under way at the server. */
+const CUT_OFF = /status of 50[03] .*\/api\/(durable-object|d1)\//;
 
 /** Stops the trip, and checks that each of its days has one checkpoint. That of a recovered step shows the note in place of the day. */
 async function expectNoDayTwice(chat: ChatPage): Promise<void> {
@@ -29,7 +31,13 @@ async function expectNoDayTwice(chat: ChatPage): Promise<void> {
 }
 
 for (const place of PLACES) {
-  test(`${place}: a slow task goes on from its last step after a reload and a crash`, async ({ chat, page, url }) => {
+  test(`${place}: a slow task goes on from its last step after a reload and a crash`, async ({
+    chat,
+    page,
+    url,
+    expectedErrors,
+  }) => {
+    expectedErrors.push(CUT_OFF);
     await chat.open(url, place);
     await chat.send(LONG_TRIP);
     await chat.planned(0);
@@ -44,7 +52,12 @@ for (const place of PLACES) {
     await expectNoDayTwice(chat);
   });
 
-  test(`${place}: after a crash in mid-reply, only that reply is asked for again`, async ({ chat, openWithModel }) => {
+  test(`${place}: after a crash in mid-reply, only that reply is asked for again`, async ({
+    chat,
+    openWithModel,
+    expectedErrors,
+  }) => {
+    expectedErrors.push(CUT_OFF);
     const model = await openWithModel(place);
     const dead = gate();
     model.replies.push(
@@ -85,6 +98,7 @@ for (const place of PLACES) {
     for (const tab of [chat, second]) await expect(tab.streaming).toHaveText("One two three");
 
     await second.button("Stop").click();
+    await expect(second.log).toContainText("The reply was stopped.");
     await chat.page.reload();
     for (const tab of [chat, second]) {
       await expect(tab.replies).toHaveText(["One two three"]);
@@ -136,16 +150,15 @@ test("of two tabs that recover one run, the other takes over when the first is c
   url,
 }) => {
   await chat.open(url);
-  await chat.send(LONG_TRIP);
-  await chat.planned(0);
   const others = [new ChatPage(await context.newPage()), new ChatPage(await context.newPage())];
   for (const other of others) {
     await other.page.goto(url);
-    await other.planned(0);
+    await other.welcomed();
   }
+  await chat.send(LONG_TRIP);
+  for (const tab of [chat, ...others]) await tab.planned(0);
   await chat.page.close();
   await expect(others[0].log).toContainText(RECOVERED);
-  await others[0].planned(await others[0].planned(0));
 
   for (const [index, other] of others.entries()) {
     await other.planned(await other.planned(0));

@@ -8,7 +8,7 @@ const REFUSED = "That link has been used, has expired or is incomplete.";
 
 const NEEDS_SERVER = "Your other devices have this step too, so it needs the server, which cannot be reached.";
 const UNLINKED = "This browser is no longer linked to your other devices";
-const LOST_COOKIE = /status of 4(01|09) .*\/hub\/sync/;
+const LOST_COOKIE = /(status of 4(01|09)|WebSocket connection to) .*\/hub\/sync/;
 const EMAIL = "Email ann@example.com that it syncs";
 const ALSO_ELSEWHERE = "It also goes from any device that this browser syncs with, now or later.";
 const SENT = /Sent to ann@example\.com/;
@@ -163,7 +163,7 @@ test("a link can be copied and goes once it is used, and a device can be removed
   url,
   expectedErrors,
 }) => {
-  expectedErrors.push(LOST_COOKIE, /status of 401 .*\/sync\/devices/, /WebSocket connection to .*\/hub\/sync/);
+  expectedErrors.push(LOST_COOKIE, /status of 401 .*\/sync\/devices/);
   await context.grantPermissions(["clipboard-read", "clipboard-write"]);
   await chat.open(url);
   await chat.ask("1 + 1");
@@ -190,8 +190,10 @@ test("a link can be copied and goes once it is used, and a device can be removed
 
 test("a device that opens a link is no longer listed under its old cookie", async ({ chat, page, url }) => {
   await chat.open(url);
-  await useLink(chat, await makeLink(chat));
-  await expect(chat.button("Add this device")).toBeHidden();
+  const link = await makeLink(chat);
+  await page.keyboard.press("Escape");
+  await useLink(chat, link);
+  await expect(chat.notice).toContainText("This device was added.");
   const { devices, ownId } = await page.evaluate(async () => (await fetch("/api/sync/devices")).json());
   expect(devices.map(({ id }) => id)).toEqual([ownId]);
 });
@@ -324,6 +326,8 @@ test("an only device that has lost its cookie can start over", async ({
   await flipSwitch(chat);
   await expect(chat.button("Sync: Synced")).toBeVisible();
   await context.clearCookies();
+  // An open socket does not lose its cookie, so it takes a request to notice.
+  await chat.ask("2 + 2");
   await chat.button("Sync: Failed").click();
   await expectSoundOnEachScreen(chat, "a lost cookie");
   await chat.button("Start over with what is here").click();
@@ -433,7 +437,7 @@ test("a link expires", async ({ chat, phone, impatientUrl, expectedErrors }) => 
   expectedErrors.push(/status of 404 .*\/sync\/join/);
   await chat.open(impatientUrl);
   const link = await makeLink(chat);
-  await chat.page.waitForTimeout(1100);
+  await chat.page.waitForTimeout(3100);
   await useLink(phone, link);
   await expect(phone.notice).toContainText(REFUSED);
 });

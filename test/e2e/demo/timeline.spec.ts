@@ -71,11 +71,11 @@ for (const place of PLACES) {
     await expect(chat.replies).toHaveText(["Not sent: the user declined."]);
 
     await chat.newThread();
-    await chat.send("Plan a 4-day trip to Oslo");
+    await chat.send("Plan an 8-day trip to Oslo");
     await expect(chat.replies.last()).toContainText("Your trip is planned");
     await continueFrom("Day 1: ");
     await expect(chat.progress).toBeVisible();
-    await expect(chat.replies.last()).toContainText(/Your trip is planned:\s+Day 1: .*Day 4: /s);
+    await expect(chat.replies.last()).toContainText(/Your trip is planned:\s+Day 1: .*Day 8: /s);
     await expect(chat.log).not.toContainText("cancelled");
   });
 }

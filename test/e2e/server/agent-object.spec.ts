@@ -140,24 +140,23 @@ test("tells every listener of the work that ends a hibernation", async ({ object
     await pages[0].evaluate((url) => void (globalThis.device = startSync({ url })), `${api}/sync`);
     const synced = () => pages[0].evaluate(() => globalThis.device.messages("t"));
     await expect.poll(synced).toEqual(before);
-    const notices = () => pages[0].evaluate(() => globalThis.notices);
-    return { way, user, client, pages, states, joined, synced, notices, before };
+    const noticedAt = () => pages[0].evaluate(() => globalThis.noticedAt);
+    return { way, user, client, pages, states, joined, synced, noticedAt, before };
   }
 
   const objects = await Promise.all(Object.keys(ways).map(listenTo));
   const time = Date.now() + 18_000;
   await Promise.all(objects.map(({ way, client }) => ways[way].prepare?.(client, time)));
-  await sleep(time - Date.now() - 2000);
-  const noticed = await Promise.all(objects.map(({ notices }) => notices()));
   await sleep(time - Date.now());
   await Promise.all(objects.map((object) => ways[object.way].wake?.(object)));
-  for (const [i, { way, pages, states, synced, notices, before }] of objects.entries()) {
+  for (const { way, pages, states, synced, noticedAt, before } of objects) {
     await test.step(way, async () => {
       const lines = [...before, `human: ${way}`, "ai: woken"];
       for (const page of pages) await shows(page, "ready", ...lines);
       await expect.poll(() => states.at(-1)).toEqual(lines);
       await expect.poll(synced).toEqual(lines);
-      await expect.poll(notices).toBeGreaterThan(noticed[i]);
+      // A cron's time has no milliseconds.
+      await expect.poll(noticedAt).toBeGreaterThan(time - 1000);
     });
   }
   leave.abort();

@@ -63,6 +63,8 @@ for (const [name, serve] of Object.entries(STARTERS)) {
       expected = [/status of 503 .*\/api\//];
       errors = watchErrors(context, expected);
       await page.goto(server.url);
+      // The page has its session only now, and a second tab must share it.
+      await expect(page.getByLabel("Message")).toBeVisible();
     });
     test.afterEach(() => expect(errors()).toEqual([]));
 
@@ -100,7 +102,8 @@ for (const [name, serve] of Object.entries(STARTERS)) {
 
     test("stops a reply for good, before and after a reload, and from another tab", async ({ page, context }) => {
       for (const [i, where] of ["here", "after a reload", "in another tab"].entries()) {
-        await send(page, LONG);
+        // Long enough to be under way whatever the machine's speed.
+        await send(page, Array(5).fill(LONG).join(" "));
         await expect(replies(page).nth(i)).toContainText("You said: one");
         const stopper = where === "in another tab" ? await context.newPage() : page;
         if (stopper !== page) await stopper.goto(page.url());
@@ -167,7 +170,7 @@ for (const [name, serve] of Object.entries(STARTERS)) {
     test("pages through its threads, which a phone shows only when asked", async ({ page }) => {
       const titles = Array.from({ length: 23 }, (_, i) => `Chat ${23 - i}`);
       for (const title of titles.toReversed()) {
-        await newChat(page);
+        if (title !== titles.at(-1)) await newChat(page);
         await send(page, title);
         await expect(threads(page).nth(1)).toHaveText(title);
       }

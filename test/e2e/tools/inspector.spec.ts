@@ -154,6 +154,8 @@ test("it fits a parent without a width or a height, and rests while it is out of
   };
   await expect.poll(() => readsIn(60_000)).toBeGreaterThan(0);
   await page.evaluate(() => box.classList.add("away"));
+  // This waits for the frame in which the inspector's own observer hears of it.
+  await expect(page.locator("langgraph-inspector")).not.toBeInViewport();
   await expect.poll(() => readsIn(60_000)).toBe(0);
   expect(await readsIn(600_000)).toBe(0);
 });

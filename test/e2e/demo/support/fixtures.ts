@@ -18,7 +18,7 @@ interface Shared {
   standIn: ModelServer;
   /** The demo with the stand-in in its vars, and the folder of its databases. */
   withModel: { url: string; state: string };
-  /** The same, where the endpoint's timeout and a link's life are one second. */
+  /** The same, where the endpoint's timeout and a link's life are three seconds. */
   impatientUrl: string;
 }
 
@@ -75,7 +75,7 @@ export const test = base.extend<Each, Shared>({
   ],
   impatientUrl: [
     async ({ folder, dryRun: _built, standIn }, use) => {
-      const vars = { MODEL_BASE_URL: standIn.baseUrl, MODEL_NAME: "m", MODEL_TIMEOUT_SECONDS: "1", LINK_SECONDS: "1" };
+      const vars = { MODEL_BASE_URL: standIn.baseUrl, MODEL_NAME: "m", MODEL_TIMEOUT_SECONDS: "3", LINK_SECONDS: "3" };
       const server = await serve(folder, join(folder, "impatient"), vars);
       await use(server.url);
       await server.kill();
