@@ -181,6 +181,28 @@ describe.each([
     await allAsk();
   });
 
+  // A hook has two streams. One that opens after a run has paused does not say that it was running, and the other does.
+  it.each(["first", "second"])("keeps a question if its %s stream hears of the run's start last", async (slow) => {
+    const { connection } = setUp();
+    const [opening, hearing] = [gate(), gate()];
+    let streams = 0;
+    const fetch = async (url, init) => {
+      if (!`${url}`.endsWith("/events")) return connection.fetch(url, init);
+      if (["first", "second"][streams++] !== slow) return opening.pass().then(() => connection.fetch(url, init));
+      const response = await connection.fetch(url, init);
+      const held = new TransformStream({ transform: (chunk, out) => hearing.pass().then(() => out.enqueue(chunk)) });
+      return new Response(response.body.pipeThrough(held), response);
+    };
+    const { now } = useLiveStream({ ...connection, fetch });
+    await expect.poll(() => streams).toBe(2);
+    await (await open(connection)).controller.submit(userInput("ask"));
+    for (const step of [opening, hearing]) {
+      step.open();
+      await sleep(200);
+    }
+    await expect.poll(now).toMatchObject({ interrupt: { value: "First?" }, isLoading: false });
+  });
+
   it("shows another tab's failure until the next run", async () => {
     const { connection } = setUp();
     const [tab, other] = [await open(connection), await open(connection)];

@@ -24,6 +24,7 @@ export interface Snapshot {
 
 export interface ThreadEvent {
   readonly method: string;
+  readonly seq?: number;
   readonly params: {
     readonly namespace: readonly string[];
     readonly data: { event?: string; error?: string; [field: string]: unknown };

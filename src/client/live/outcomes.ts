@@ -19,6 +19,7 @@ function hasNewTurn(stored: unknown, shown: readonly Message[]): boolean {
 export function followOutcomes(controller: Controller, client: Client, messagesKey: string): void {
   const { rootStore } = controller;
   let changes = 0;
+  let latestSeq = -1;
   let failure: Error | undefined;
 
   function showOpen(open: readonly Interrupt[]): void {
@@ -41,7 +42,7 @@ export function followOutcomes(controller: Controller, client: Client, messagesK
     }
   }
 
-  function onEvent({ method, params: { namespace, data } }: ThreadEvent): void {
+  function onEvent({ method, seq = -1, params: { namespace, data } }: ThreadEvent): void {
     const { threadId, interrupts, error, messages } = rootStore.getSnapshot();
     if (namespace.length > 0 || threadId === null) return;
     // A turn that comes by sync is never `running`. An end must not clear a refusal, as it may be that of the winning answer.
@@ -49,6 +50,9 @@ export function followOutcomes(controller: Controller, client: Client, messagesK
       show(controller, { error: undefined });
     if (method !== "lifecycle") return;
     changes++;
+    latestSeq = Math.max(latestSeq, seq);
+    // The slower of the hook's two streams can bring a run's start after the other has brought its end.
+    if (data.event === "running" && seq < latestSeq) return void readOpen(threadId);
     if (data.event === "running") return show(controller, { interrupts: [], interrupt: undefined, error: undefined });
     if (error === undefined || error === failure) {
       failure = data.event === "failed" ? new Error(data.error ?? "The run has failed.") : undefined;
@@ -59,6 +63,7 @@ export function followOutcomes(controller: Controller, client: Client, messagesK
 
   controller.subscribeThread((thread) => {
     changes++;
+    latestSeq = -1;
     thread?.onEvent(onEvent);
   });
 }
