@@ -203,6 +203,25 @@ describe.each([
     await expect.poll(now).toMatchObject({ interrupt: { value: "First?" }, isLoading: false });
   });
 
+  it.each([
+    ["ask", "First?"],
+    ["hi", undefined],
+  ])("does not stay busy after it has repeated the message %j of a run that has ended", async (content, question) => {
+    const { connection, client } = setUp();
+    const input = { messages: [{ type: "human", id: "once", content }] };
+    const watcher = await open(connection);
+    await (await open(connection)).controller.submit(input);
+    for (const { controller, now } of [watcher, await open(connection)]) {
+      await sleep(100);
+      void controller.submit(input);
+      await sleep(100);
+      await expect.poll(() => [now().isLoading, now().interrupt?.value]).toEqual([false, question]);
+    }
+    expect(await client.runs.list("t")).toHaveLength(1);
+    await watcher.controller.submit(userInput("next"), { multitaskStrategy: "interrupt" });
+    await expect.poll(() => watcher.now().messages.at(-1).text).toBe("re next");
+  });
+
   it("shows another tab's failure until the next run", async () => {
     const { connection } = setUp();
     const [tab, other] = [await open(connection), await open(connection)];

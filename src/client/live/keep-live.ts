@@ -25,8 +25,9 @@ export function keepLive<Hook extends (options: never) => object>(useStream: Hoo
       throw invalidArgument("Spread connect(url) or server.connection into the hook's options, and give it no client.");
     const listener = listening(callerOptions);
     let mounted = Promise.resolve();
+    let endWait = (): void => {};
     const sendOnceMounted: Connection["fetch"] = async (input, init) => (await mounted, send(input, init));
-    const { fetch, answered } = threadTraffic(sendOnceMounted, listener.readings, messagesKey);
+    const { fetch, answered } = threadTraffic(sendOnceMounted, listener.readings, messagesKey, () => endWait());
     const chat = useStream({ ...options, fetch, callerOptions: listener.callerOptions } as never);
     // React calls this on each render. A controller keeps the `fetch` of the call that has made it.
     const controller = controllerOf(chat);
@@ -35,7 +36,7 @@ export function keepLive<Hook extends (options: never) => object>(useStream: Hoo
     mounted = mountOf(chat, controller);
     const { client } = chat as { client: Client };
     openIdle(controller);
-    followOutcomes(controller, client, messagesKey);
+    endWait = followOutcomes(controller, client, messagesKey);
     stopAnyRun(controller, client, answered);
     recoverFromOutages(controller, (signal) => send(`${apiUrl}/ok`, { signal }));
     return chat;

@@ -15,8 +15,11 @@ function hasNewTurn(stored: unknown, shown: readonly Message[]): boolean {
   return !!latest && latest.id !== undefined && !shown.some(({ id }) => id === latest.id);
 }
 
-/** Shows the interrupts and the failure of any run. By itself, the hook drops or shows those only for a run of its own. */
-export function followOutcomes(controller: Controller, client: Client, messagesKey: string): void {
+/**
+ * Shows the interrupts and the failure of any run. By itself, the hook drops or shows those only for a run of its own.
+ * Returns the function that ends the hook's wait for a run that is already over.
+ */
+export function followOutcomes(controller: Controller, client: Client, messagesKey: string): () => void {
   const { rootStore } = controller;
   let changes = 0;
   let latestSeq = -1;
@@ -66,4 +69,9 @@ export function followOutcomes(controller: Controller, client: Client, messagesK
     latestSeq = -1;
     thread?.onEvent(onEvent);
   });
+  return () => {
+    const { threadId } = rootStore.getSnapshot();
+    void controller.stop({ cancel: false });
+    if (threadId !== null) void readOpen(threadId);
+  };
 }

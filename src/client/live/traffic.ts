@@ -19,11 +19,20 @@ async function* filtered(response: Response, filters: readonly FrameFilter[]): A
   }
 }
 
-/** Carries one hook's commands and streams. */
+async function hasEnded(response: Response): Promise<boolean> {
+  const answer = (await response
+    .clone()
+    .json()
+    .catch(() => {})) as { meta?: { has_ended?: boolean } } | undefined;
+  return answer?.meta?.has_ended === true;
+}
+
+/** Carries one hook's commands and streams. `onEnded` is called if its last command has repeated a run that is over. */
 export function threadTraffic(
   send: Connection["fetch"],
   readings: Listening["readings"],
   messagesKey: string,
+  onEnded: () => void,
 ): Traffic {
   /** Only the hook's own reading may leave out a run. A later one may be the application's, of a run that the hook lacks. */
   let opened: { readonly thread: string; readonly first: Reading | undefined } | undefined;
@@ -44,7 +53,9 @@ export function threadTraffic(
     const filters = filtersFor(thread);
     const sent = send(input, init);
     if (route === "commands") commands = Promise.allSettled([commands, sent]).then(() => {});
+    const own = commands;
     const response = await sent;
+    if (route === "commands" && (await hasEnded(response)) && commands === own) onEnded();
     if (filters.length === 0 || !isEventStream(response)) return response;
     // The hook ends a stream by its signal.
     return withText(response, filtered(response, filters), () => {});

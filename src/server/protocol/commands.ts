@@ -117,7 +117,9 @@ export async function answerCommand(
     if (!handler) throw notSupported(`the command ${quote(method)}`);
     const spec = { ...handler(server, params), idempotencyKey: idempotencyKeyOf(request), reader: "open" } as const;
     const run = await createRun(server, requester, threadId, spec);
-    const meta = { thread_id: threadId, applied_through_seq: seqBefore(run.number) };
+    // The client of a repeated command may have had that run's end already, and no stream would give it again.
+    const ended = run.phase === "ended" && { has_ended: true };
+    const meta = { thread_id: threadId, applied_through_seq: seqBefore(run.number), ...ended };
     return Response.json({ type: "success", id, result: { run_id: run.id }, meta } satisfies CommandResponse);
   } catch (cause) {
     const refusal = publicError(cause, server.settings.onError);
