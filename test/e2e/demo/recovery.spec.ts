@@ -144,6 +144,24 @@ for (const place of PLACES) {
   });
 }
 
+test("a second tab that sends the first one's message again can still answer", async ({ chat, context, url }) => {
+  await chat.open(url, "d1");
+  const second = new ChatPage(await context.newPage());
+  // The first tab is so slow that the second begins to send. That goes on only once it has seen the run's end.
+  const sending = second.page.waitForRequest("**/threads");
+  await chat.page.route("**/commands", (route) => sending.then(() => route.continue()));
+  const held = [];
+  await second.page.route("**/threads", (route) => void held.push(route));
+  await second.page.goto(url);
+  await second.welcomed();
+
+  await chat.send("Email ann@example.com that it works");
+  await expect(second.button("Approve")).toBeEnabled();
+  await Promise.all([second.page.waitForResponse("**/commands"), held[0].continue()]);
+  await second.button("Approve").click();
+  await expect(chat.replies).toHaveText([/Sent to ann@example\.com/]);
+});
+
 test("of two tabs that recover one run, the other takes over when the first is closed", async ({
   chat,
   context,
