@@ -28,11 +28,11 @@ const COUNTING = Annotation.Root({ ...MessagesAnnotation.spec, count: Annotation
 
 /** Counts to 6, a step at a time, and hangs there. On the way it may ask a question, or fail once. */
 function counter(atThree) {
-  let hasFailed = false;
+  let attempts = 0;
   return new StateGraph(COUNTING)
     .addNode("add", async ({ count = 0 }, { signal }) => {
       if (count === 3 && atThree === "ask") interrupt("Go on?");
-      if (count === 3 && atThree === "fail" && hasFailed !== (hasFailed = true)) throw new Error("fetch failed");
+      if (count === 3 && atThree === "fail" && ++attempts === 1) throw new Error("fetch failed");
       if (count === 6) await sleep(60_000, undefined, { signal });
       return { count: count + 1, messages: [new AIMessage(`${count + 1}`)] };
     })

@@ -6,7 +6,7 @@ import { type FrameFilter, type Reading, withoutRewinding, withoutRun } from "./
 
 export interface Traffic {
   readonly fetch: Connection["fetch"];
-  /** Resolves when the commands that are under way have been answered. It is another promise after each new one. */
+  /** Resolves when the commands that are under way have been answered. Each new command replaces this promise. */
   readonly answered: () => Promise<unknown>;
 }
 

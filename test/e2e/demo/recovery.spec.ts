@@ -147,7 +147,7 @@ for (const place of PLACES) {
 test("a second tab that sends the first one's message again can still answer", async ({ chat, context, url }) => {
   await chat.open(url, "d1");
   const second = new ChatPage(await context.newPage());
-  // The first tab is so slow that the second begins to send. That goes on only once it has seen the run's end.
+  // The first tab is held until the second begins to send. The second is then held until it has seen the run's end.
   const sending = second.page.waitForRequest("**/threads");
   await chat.page.route("**/commands", (route) => sending.then(() => route.continue()));
   const held = [];
