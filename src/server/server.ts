@@ -7,6 +7,7 @@ import { hasCode, invalidArgument, messageOf, quote } from "../base/errors.js";
 import { allowanceOf, schedulerOf, type SendEventOptions, sharingQueries } from "../engine/index.js";
 import type { Connection } from "../link/connection.js";
 import { KNOWN_HEADER } from "../link/differences.js";
+import { drain } from "../link/drain.js";
 import { type PlainRequest, requestFrom } from "../link/exchange.js";
 import { answerByPort, type PortMessage } from "../link/port.js";
 import { clientOf, Requester, userIn } from "./access.js";
@@ -124,11 +125,11 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
       // `onRunEnd` may change a thread, which a stream that has yet to resume would miss.
       if (kind === "remote" && !relay?.isResumed) sweep();
       const known = request.headers.get(KNOWN_HEADER);
-      if (known === null) return app.fetch(request, { requester, audience: plain, relay });
-      const audience = plain.knowing(known);
+      const audience = known === null ? plain : plain.knowing(known);
       const response = await app.fetch(request, { requester, audience, relay });
+      await drain(request, settings.maxBodyBytes);
       // No other client could read it.
-      if (!response.headers.has("cache-control")) response.headers.set("cache-control", "no-store");
+      if (known !== null && !response.headers.has("cache-control")) response.headers.set("cache-control", "no-store");
       return response;
     };
   };

@@ -1,3 +1,4 @@
+import { drain } from "../../link/drain.js";
 import { hubChanges, NOTICES_HEADER, syncServer, withCors } from "../../sync/hub/index.js";
 import type { Action, Requester } from "../access.js";
 import type { ServerContext } from "../context.js";
@@ -66,6 +67,7 @@ export function hubOf(server: ServerContext, isOn: boolean | undefined): Handler
 
   return async (request, requester, relay) => {
     const response = await answer(request, requester, relay).catch((error: unknown) => errorResponse(error, onError));
+    await drain(request, settings.maxBodyBytes);
     return cors ? withCors(request, response, cors) : response;
   };
 }

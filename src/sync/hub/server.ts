@@ -4,6 +4,7 @@ import type { Wire } from "../../codec/cbor.js";
 import { itemSideToWire } from "../../items/index.js";
 import { coreOf } from "../../langgraph/core.js";
 import type { EdgeSaver } from "../../langgraph/saver.js";
+import { drain } from "../../link/drain.js";
 import type { ThreadStore } from "../../threads/index.js";
 import { CONTENT_TYPE, open, readBody, seal } from "../envelope.js";
 import { listChanges } from "./feed.js";
@@ -124,5 +125,11 @@ export function syncServer(saver: EdgeSaver, options: SyncServerOptions = {}): S
       );
     }
   };
-  return { fetch: async (request) => (cors ? withCors(request, await respond(request), cors) : respond(request)) };
+  return {
+    async fetch(request) {
+      const response = await respond(request);
+      await drain(request, maxBytes);
+      return cors ? withCors(request, response, cors) : response;
+    },
+  };
 }

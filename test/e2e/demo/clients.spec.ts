@@ -48,8 +48,7 @@ test("on D1 the table of a visitor of 0.1.0 moves into their scope, once", async
     const arrive = () => Visitor.arrive(server.url, "d1");
     const [old, absent, recent] = [await arrive(), await arrive(), await arrive()];
     const released = await readFile(join(ROOT, "test/released/format-1/d1.sql"), "utf8");
-    const giveTable = async (visitor: Visitor) => {
-      const [{ value: secret }] = (await visitor.http.storageState()).cookies;
+    const giveTable = async ({ secret }: Visitor) => {
       const scope = createHash("sha256").update(secret).digest("hex").slice(0, 32);
       const table = `visitor_${scope}_checkpoint_rows`;
       const statements = released.trim().replaceAll("langgraph_checkpoint_rows", table).split("\n");

@@ -222,7 +222,7 @@ test("a reminder comes in a Durable Object and on D1 while no page is open", asy
       // An export only reads, whereas a request to the server could start what is due.
       const look = async () => {
         if (place === "d1") await fetch(`${server.url}/cdn-cgi/handler/scheduled`);
-        return (await (await visitor.http.get("threads/t/export")).body()).includes("Reminder: stretch");
+        return (await visitor.exportOf("t")).includes("Reminder: stretch");
       };
       await expect.poll(look).toBe(true);
     }
@@ -240,7 +240,8 @@ test("a Durable Object's alarm finishes a crashed run after the visitor has left
 
   const address = page.url();
   await page.goto("about:blank");
-  await page.request.post(new URL("/api/durable-object/crash", address).href, { data: {} });
+  const [cookie] = await page.context().cookies();
+  await new Visitor(new URL(address).origin, "durable-object", cookie.value).post("crash");
   await expect.poll(() => model.requests.length).toBe(2);
 
   await page.goto(address);

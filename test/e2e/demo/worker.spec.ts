@@ -1,15 +1,14 @@
 import { once } from "node:events";
 import { type OutgoingHttpHeaders, request as httpRequest } from "node:http";
 import { json } from "node:stream/consumers";
-import type { APIResponse } from "@playwright/test";
 import { SERVER_PLACES } from "./support/chat-page.js";
 import { expect, test } from "./support/fixtures.js";
-import { Visitor } from "./support/visitor.js";
+import { fetchOnce, Visitor } from "./support/visitor.js";
 
 /** The status of a response, and the words that the page would show. */
-async function refusal(pending: Promise<APIResponse>): Promise<string> {
+async function refusal(pending: Promise<Response>): Promise<string> {
   const response = await pending;
-  return `${response.status()} ${(await response.json()).message}`;
+  return `${response.status} ${(await response.json()).message}`;
 }
 
 /** The same for a request whose body starts, and never ends. */
@@ -38,8 +37,7 @@ test("the cookie is 256 random bits that scripts cannot read and visitors keep",
   await chat.page.reload();
   await chat.welcomed();
   expect(await context.cookies()).toMatchObject([{ value: cookie.value }]);
-  const other = await Visitor.arrive(url, "d1");
-  expect((await other.http.storageState()).cookies).toMatchObject([{ value: expect.not.stringMatching(cookie.value) }]);
+  expect((await Visitor.arrive(url, "d1")).secret).not.toBe(cookie.value);
 });
 
 for (const place of SERVER_PLACES) {
@@ -50,10 +48,10 @@ for (const place of SERVER_PLACES) {
     const before = await ann.client.threads.getState("t");
 
     expect(await bob.threadIds()).toEqual([]);
-    expect(await refusal(bob.http.get("agent/threads/t/state"))).toMatch(/^404/);
+    expect(await refusal(bob.fetch("agent/threads/t/state"))).toMatch(/^404/);
     const inspected = 'inspector?read=thread&query={"threadId":"t"}';
     expect([await ann.get(inspected), await bob.get(inspected)]).toMatchObject([{ threadId: "t" }, null]);
-    expect(await refusal(bob.http.get("threads/t/export"))).toMatch(/^404/);
+    expect(await refusal(bob.fetch("threads/t/export"))).toMatch(/^404/);
     expect(await refusal(bob.post("agent/threads/t/copy"))).toMatch(/^404/);
     expect(
       await refusal(bob.post("agent/threads/t/runs", { assistant_id: "agent", command: { resume: true } })),
@@ -62,43 +60,41 @@ for (const place of SERVER_PLACES) {
     await bob.client.threads.delete("t");
 
     // A file names the thread that it came from, and must not lead back there.
-    const file = await (await ann.http.get("threads/t/export")).body();
+    const file = await ann.exportOf("t");
     const imported = await (await bob.post("import", file)).json();
     expect(await bob.threadIds()).toEqual([imported]);
-    const [{ value: secret }] = (await ann.http.storageState()).cookies;
-    expect(file.includes(secret)).toBe(false);
+    expect(file.includes(ann.secret)).toBe(false);
 
     expect(await ann.threadIds()).toEqual(["t"]);
     expect(await ann.client.threads.getState("t")).toEqual(before);
     expect(await ann.ask("u", "What do you remember?")).toContain("I keep bees");
   });
 
-  test(`${place}: a request needs a cookie, and must come from the page's own origin`, async ({ request, url }) => {
+  test(`${place}: a request needs a cookie, and must come from the page's own origin`, async ({ url }) => {
     const threads = `${url}/api/${place}/agent/threads/t`;
-    expect(await refusal(request.get(threads))).toMatch(/^401 This mode needs a cookie/);
-    expect(await refusal(request.get(threads, { headers: { Cookie: "visitor=me" } }))).toMatch(/^401/);
+    expect(await refusal(fetchOnce(threads))).toMatch(/^401 This mode needs a cookie/);
+    expect(await refusal(fetchOnce(threads, { headers: { Cookie: "visitor=me" } }))).toMatch(/^401/);
 
-    const { http } = await Visitor.arrive(url, place);
+    const visitor = await Visitor.arrive(url, place);
     const headers = { Origin: "http://127.0.0.1:1", "Content-Type": "text/plain" };
-    expect(await refusal(http.post("crash", { headers }))).toBe("403 The request was refused.");
+    expect(await refusal(visitor.fetch("crash", { method: "POST", headers }))).toBe("403 The request was refused.");
   });
 
   test(`${place}: a bad request is refused in words, and stores nothing`, async ({ url }) => {
     const visitor = await Visitor.arrive(url, place);
-    const { http } = visitor;
 
     expect(await refusal(visitor.post("threads/t/prune/0"))).toMatch(/^400 .*keepLast/);
     expect(await refusal(visitor.post("import", Buffer.from("Hello")))).toMatch(/^400 /);
     const cron = { assistant_id: "agent", schedule: "* * * * *", input: { messages: "Again" } };
     expect(await refusal(visitor.post("agent/runs/crons", cron))).toMatch(/^403 /);
     expect(await refusal(visitor.post("agent/assistants", { graph_id: "agent" }))).toMatch(/^403 /);
-    expect(await refusal(http.get("nothing"))).toBe("404 There is no such route.");
+    expect(await refusal(visitor.fetch("nothing"))).toBe("404 There is no such route.");
 
     expect(await visitor.threadIds()).toEqual([]);
   });
 
   test(`${place}: a request that is too large is refused before it has all arrived`, async ({ url }) => {
-    const [{ value: key }] = (await (await Visitor.arrive(url, place)).http.storageState()).cookies;
+    const { secret: key } = await Visitor.arrive(url, place);
     const [runs, imports] = [`${url}/api/${place}/agent/threads/t/runs`, `${url}/api/${place}/import`];
     const chunked = { "x-api-key": key, "Transfer-Encoding": "chunked" };
     expect(await beginUpload(runs, { "x-api-key": key, "Content-Length": 2 ** 20 + 1 }, "{")).toMatch(/^413 /);

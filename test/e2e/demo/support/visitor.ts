@@ -1,33 +1,52 @@
 import { Client } from "@langchain/langgraph-sdk";
-import { type APIRequestContext, type APIResponse, request } from "@playwright/test";
+import { expect } from "@playwright/test";
 import type { Place } from "./chat-page.js";
+
+type Init = Omit<RequestInit, "headers"> & { headers?: Record<string, string> };
+
+/** Uses a new connection, since Node, unlike a browser, does not try again when a kept one closes under it. */
+export function fetchOnce(url: string, init: Init = {}): Promise<Response> {
+  return fetch(url, { ...init, headers: { ...init.headers, Connection: "close" } });
+}
 
 /** A visitor who talks to the Worker without the page. */
 export class Visitor {
-  readonly http: APIRequestContext;
+  /** The value of the visitor's cookie. */
+  readonly secret: string;
   readonly client: Client;
+  readonly #origin: string;
+  readonly #api: string;
 
-  private constructor(http: APIRequestContext, client: Client) {
-    this.http = http;
-    this.client = client;
+  constructor(origin: string, place: Place, secret: string) {
+    this.secret = secret;
+    this.#origin = origin;
+    this.#api = `${origin}/api/${place}`;
+    this.client = new Client({ apiUrl: `${this.#api}/agent`, apiKey: secret });
+  }
+
+  static async arrive(origin: string, place: Place): Promise<Visitor> {
+    const { headers } = await fetchOnce(`${origin}/api/visitor`, { method: "POST", headers: { Origin: origin } });
+    return new Visitor(origin, place, /^visitor=(\w+)/.exec(headers.getSetCookie()[0])![1]);
   }
 
   /** Paths are relative to the place's part of the API. */
-  static async arrive(url: string, place: Place): Promise<Visitor> {
-    // Unlike a browser, this client does not try again when an idle connection closes under it.
-    const extraHTTPHeaders = { Origin: url, Connection: "close" };
-    const http = await request.newContext({ baseURL: `${url}/api/${place}/`, extraHTTPHeaders });
-    await http.post("/api/visitor", { failOnStatusCode: true });
-    const [{ value: apiKey }] = (await http.storageState()).cookies;
-    return new Visitor(http, new Client({ apiUrl: `${url}/api/${place}/agent`, apiKey }));
+  fetch(path: string, init: Init = {}): Promise<Response> {
+    const headers = { Origin: this.#origin, Cookie: `visitor=${this.secret}`, ...init.headers };
+    return fetchOnce(`${this.#api}/${path}`, { ...init, headers });
   }
 
   async get(path: string) {
-    return (await this.http.get(path, { failOnStatusCode: true })).json();
+    return (await this.#read(path)).json();
   }
 
-  post(path: string, data?: object | string): Promise<APIResponse> {
-    return this.http.post(path, { data });
+  async exportOf(thread: string): Promise<Buffer> {
+    return Buffer.from(await (await this.#read(`threads/${thread}/export`)).arrayBuffer());
+  }
+
+  post(path: string, data?: object): Promise<Response> {
+    if (data === undefined || Buffer.isBuffer(data)) return this.fetch(path, { method: "POST", body: data });
+    const headers = { "Content-Type": "application/json" };
+    return this.fetch(path, { method: "POST", headers, body: JSON.stringify(data) });
   }
 
   /** Resolves to the text of the last message. */
@@ -39,5 +58,11 @@ export class Visitor {
 
   async threadIds(): Promise<string[]> {
     return (await this.client.threads.search({ select: ["thread_id"] })).map(({ thread_id }) => thread_id);
+  }
+
+  async #read(path: string): Promise<Response> {
+    const response = await this.fetch(path);
+    expect(response.status).toBe(200);
+    return response;
   }
 }
