@@ -1,28 +1,17 @@
-// `keepLive` around the SDK's own controller, and `subscribeThreads`.
+// `keepLive` around the SDK's own controller.
 import { setTimeout as sleep } from "node:timers/promises";
 import { AIMessage } from "@langchain/core/messages";
 import { Client } from "@langchain/langgraph-sdk";
 import { StreamController } from "@langchain/langgraph-sdk/stream";
 import { Annotation, END, interrupt, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
-import { connect, keepLive, subscribeThreads } from "langgraph-checkpoint-edge/client";
-import { InMemorySaver } from "langgraph-checkpoint-edge/memory";
-import { agentServer } from "langgraph-checkpoint-edge/server";
+import { keepLive } from "langgraph-checkpoint-edge/client";
 import { StreamController as PinnedController } from "langgraph-sdk-1.11/stream";
 import { Client as PinnedClient } from "langgraph-sdk-1.11";
-import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { setUp } from "../support/live.js";
 import { gate } from "../support/runs.js";
 import { userInput } from "../support/server.js";
 import { OLDEST } from "../support/versions.js";
-
-const builder = new StateGraph(MessagesAnnotation)
-  .addNode("reply", async ({ messages }, { signal }) => {
-    const { text } = messages.at(-1);
-    if (text === "fail") throw new Error("It broke.");
-    if (text === "hang") await sleep(60_000, undefined, { signal });
-    if (text === "ask") for (const question of ["First?", "Second?"]) interrupt(question);
-    return { messages: [new AIMessage(`re ${text}`)] };
-  })
-  .addEdge(START, "reply");
 
 const COUNTING = Annotation.Root({ ...MessagesAnnotation.spec, count: Annotation() });
 
@@ -38,12 +27,6 @@ function counter(atThree) {
     })
     .addEdge(START, "add")
     .addConditionalEdges("add", ({ count }) => (count > 6 ? END : "add"));
-}
-
-function setUp(options = {}, graph = builder) {
-  const agent = graph.compile({ checkpointer: new InMemorySaver() });
-  const { connection } = agentServer({ agent }, { retry: false, onError: () => {}, ...options });
-  return { agent, connection, client: new Client(connection) };
 }
 
 describe.each([
@@ -216,10 +199,27 @@ describe.each([
       void controller.submit(input);
       await sleep(100);
       await expect.poll(() => [now().isLoading, now().interrupt?.value]).toEqual([false, question]);
+      await expect.poll(() => controller.messageMetadataStore.getSnapshot().get("once").optimisticStatus).toBe("sent");
+      await controller.hydrate();
+      expect(now().messages[0].id).toBe("once");
     }
     expect(await client.runs.list("t")).toHaveLength(1);
     await watcher.controller.submit(userInput("next"), { multitaskStrategy: "interrupt" });
     await expect.poll(() => watcher.now().messages.at(-1).text).toBe("re next");
+  });
+
+  it("shows another tab's run as busy after it has repeated an earlier message", async () => {
+    const { connection, client } = setUp();
+    const input = { messages: [{ type: "human", id: "once", content: "hi" }] };
+    const [tab, other] = [await open(connection), await open(connection)];
+    await other.controller.submit(input);
+    void other.controller.submit(userInput("hang"));
+    await expect.poll(() => [tab.now().messages.length, tab.now().isLoading]).toEqual([3, true]);
+    await tab.controller.submit(input, { multitaskStrategy: "interrupt" });
+    await sleep(100);
+    expect([tab.now().isLoading, (await client.threads.get("t")).status]).toEqual([true, "busy"]);
+    await other.controller.stop();
+    await expect.poll(() => tab.now().isLoading).toBe(false);
   });
 
   it("shows another tab's failure until the next run", async () => {
@@ -301,6 +301,34 @@ describe.each([
     await controller.stop();
   });
 
+  it("does not stop a message that is sent before the hook's own cancel has been answered", async () => {
+    const { connection, client } = setUp();
+    const [hearing, late] = [gate(), gate()];
+    let isStopping = false;
+    const fetch = async (url, init) => {
+      const response = await connection.fetch(url, init);
+      if (/runs\/[^/]+\/cancel/.test(`${url}`)) await (hearing.open(), late.pass());
+      if (!`${url}`.endsWith("/events")) return response;
+      const transform = async (chunk, out) => (isStopping && (await hearing.pass()), out.enqueue(chunk));
+      return new Response(response.body.pipeThrough(new TransformStream({ transform })), response);
+    };
+    const { controller, now } = await open({ ...connection, fetch, callerOptions: { fetch } });
+    const statuses = async () => (await client.runs.list("t")).map(({ status }) => status).sort();
+    void controller.submit(userInput("hang"));
+    await expect.poll(() => statuses().catch(() => {})).toEqual(["running"]);
+    isStopping = true;
+    const stopped = controller.stop();
+    await expect.poll(() => now().isLoading).toBe(false);
+    await sleep(100);
+    void controller.submit(userInput("hang"));
+    await expect.poll(statuses).toEqual(["interrupted", "running"]);
+    await sleep(100);
+    late.open();
+    await stopped;
+    await expect.poll(() => now().isLoading).toBe(true);
+    await controller.stop();
+  });
+
   it("does not look stopped if the cancel is refused", async () => {
     const { connection, client } = setUp({ authorize: ({ action }) => action !== "run.cancel" || isAllowed });
     let isAllowed = false;
@@ -320,49 +348,4 @@ it("refuses another hook, or options without a connection", () => {
   expect(() => keepLive(() => ({}))(connection)).toThrow("needs the useStream of");
   for (const options of [{ apiUrl: connection.apiUrl }, { ...connection, client }])
     expect(() => keepLive(() => ({}))(options)).toThrow("Spread connect(url)");
-});
-
-describe("subscribeThreads", () => {
-  it("tells of the start and of each change to the list, until it is ended", async () => {
-    const { connection, client } = setUp();
-    const listener = vi.fn();
-    const unsubscribe = subscribeThreads(connection, listener);
-    for (const change of [
-      async () => {},
-      () => client.threads.create({ threadId: "t" }),
-      () => client.threads.update("t", { metadata: { title: "New" } }),
-      () => client.threads.delete("t"),
-    ]) {
-      listener.mockClear();
-      await change();
-      await expect.poll(() => listener).toHaveBeenCalled();
-      await sleep(50);
-    }
-    listener.mockClear();
-    unsubscribe();
-    await client.threads.create();
-    await sleep(100);
-    expect(listener).not.toHaveBeenCalled();
-  });
-
-  it("keeps its one stream while nothing changes, though connect hides the heartbeats", async () => {
-    vi.useFakeTimers();
-    onTestFinished(() => void vi.useRealTimers());
-    const { connection } = setUp();
-    const [fetch, listener] = [vi.fn(connection.fetch), vi.fn()];
-    const unsubscribe = subscribeThreads(connect(connection.apiUrl, { fetch }), listener);
-    await vi.advanceTimersByTimeAsync(120_000);
-    unsubscribe();
-    expect([fetch.mock.calls.length, listener.mock.calls.length]).toEqual([1, 1]);
-  });
-
-  it("tells once of a refusal, and of nothing after that", async () => {
-    const { connection, client } = setUp({ authorize: ({ action }) => action !== "thread.list" });
-    const listener = vi.fn();
-    onTestFinished(subscribeThreads(connection, listener));
-    await expect.poll(() => listener).toHaveBeenCalled();
-    await client.threads.create();
-    await sleep(400);
-    expect(listener).toHaveBeenCalledOnce();
-  });
 });

@@ -31,12 +31,15 @@ export interface ThreadEvent {
   };
 }
 
+interface Store<Value> {
+  getSnapshot(): Value;
+  setState(update: (value: Value) => Value): void;
+  subscribe(listener: () => void): unknown;
+}
+
 export interface Controller {
-  readonly rootStore: {
-    getSnapshot(): Snapshot;
-    setState(update: (snapshot: Snapshot) => Snapshot): void;
-    subscribe(listener: () => void): unknown;
-  };
+  readonly rootStore: Store<Snapshot>;
+  readonly messageMetadataStore: Store<ReadonlyMap<string, { readonly optimisticStatus?: string }>>;
   subscribeThread(listener: (thread?: { onEvent(listener: (event: ThreadEvent) => void): unknown }) => void): unknown;
   hydrate(): Promise<void>;
   stop: (options?: { readonly cancel?: boolean }) => Promise<void>;
@@ -48,7 +51,10 @@ export interface Client {
   readonly threads: {
     getState(threadId: string, at: undefined, options: object): Promise<{ tasks: { interrupts: Interrupt[] }[] }>;
   };
-  readonly runs: { cancelMany(runs: { threadId: string; status: "running" }): Promise<void> };
+  readonly runs: {
+    cancel: (threadId: string, runId: string) => Promise<void>;
+    cancelMany(runs: { threadId: string; status: "running" }): Promise<void>;
+  };
 }
 
 /** The hooks keep it under a symbol, for their selectors. */

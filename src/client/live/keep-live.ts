@@ -25,9 +25,9 @@ export function keepLive<Hook extends (options: never) => object>(useStream: Hoo
       throw invalidArgument("Spread connect(url) or server.connection into the hook's options, and give it no client.");
     const listener = listening(callerOptions);
     let mounted = Promise.resolve();
-    let endWait = (): void => {};
+    let endWait = async (): Promise<void> => {};
     const sendOnceMounted: Connection["fetch"] = async (input, init) => (await mounted, send(input, init));
-    const { fetch, answered } = threadTraffic(sendOnceMounted, listener.readings, messagesKey, () => endWait());
+    const { fetch, answered } = threadTraffic(sendOnceMounted, listener.readings, messagesKey, () => void endWait());
     const chat = useStream({ ...options, fetch, callerOptions: listener.callerOptions } as never);
     // React calls this on each render. A controller keeps the `fetch` of the call that has made it.
     const controller = controllerOf(chat);

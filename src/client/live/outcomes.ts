@@ -1,3 +1,4 @@
+import { sleep } from "../../base/backoff.js";
 import { type Client, type Controller, type Interrupt, type Message, show, type ThreadEvent } from "./controller.js";
 
 /** The hook adds other spellings to the keys of an approval, so its own copy of an unchanged value is worth keeping. */
@@ -15,14 +16,28 @@ function hasNewTurn(stored: unknown, shown: readonly Message[]): boolean {
   return !!latest && latest.id !== undefined && !shown.some(({ id }) => id === latest.id);
 }
 
+/** Ends the hook's wait for a run that the server has accepted. The hook by itself would mark the run's messages as failed. */
+async function stopWaiting(controller: Controller): Promise<void> {
+  const { messageMetadataStore: store } = controller;
+  const pending = [...store.getSnapshot()].filter(([, { optimisticStatus }]) => optimisticStatus === "pending");
+  await controller.stop({ cancel: false });
+  // The submit that was waiting settles within this task.
+  await sleep(0);
+  store.setState((all) => {
+    const sent = pending.map(([id]) => [id, { ...all.get(id), optimisticStatus: "sent" }] as const);
+    return new Map([...all, ...sent]);
+  });
+}
+
 /**
  * Shows the interrupts and the failure of any run. By itself, the hook drops or shows those only for a run of its own.
  * Returns the function that ends the hook's wait for a run that is already over.
  */
-export function followOutcomes(controller: Controller, client: Client, messagesKey: string): () => void {
+export function followOutcomes(controller: Controller, client: Client, messagesKey: string): () => Promise<void> {
   const { rootStore } = controller;
   let changes = 0;
   let latestSeq = -1;
+  let isRunning = false;
   let failure: Error | undefined;
 
   function showOpen(open: readonly Interrupt[]): void {
@@ -53,6 +68,7 @@ export function followOutcomes(controller: Controller, client: Client, messagesK
       show(controller, { error: undefined });
     if (method !== "lifecycle") return;
     changes++;
+    if (seq >= latestSeq) isRunning = data.event === "running";
     latestSeq = Math.max(latestSeq, seq);
     // The slower of the hook's two streams can bring a run's start after the other has brought its end.
     if (data.event === "running" && seq < latestSeq) return void readOpen(threadId);
@@ -67,11 +83,14 @@ export function followOutcomes(controller: Controller, client: Client, messagesK
   controller.subscribeThread((thread) => {
     changes++;
     latestSeq = -1;
+    isRunning = false;
     thread?.onEvent(onEvent);
   });
-  return () => {
+  return async () => {
+    await stopWaiting(controller);
     const { threadId } = rootStore.getSnapshot();
-    void controller.stop({ cancel: false });
-    if (threadId !== null) void readOpen(threadId);
+    // A later run may be under way, whose start no stream will give again.
+    if (isRunning) show(controller, { isLoading: true });
+    else if (threadId !== null) await readOpen(threadId);
   };
 }
