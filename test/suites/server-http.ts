@@ -52,21 +52,26 @@ export function serverHttpSuite(harness: Harness): void {
       },
     );
 
-    it.runIf("body" in Request.prototype)("of a refused request is read only if it is known to be short", async () => {
-      const { server } = await setUp({ maxBodyBytes: 1000, authorize: () => false });
-      const bytesRead = async (length, size) => {
-        let read = 0;
-        const pull = (out) => (read < size ? ((read += 100), out.enqueue(new Uint8Array(100))) : out.close());
-        const body = new ReadableStream({ pull }, { highWaterMark: 0 });
-        const init = { method: "POST", body, duplex: "half", headers: length ? { "content-length": length } : {} };
-        const request = new Request(`${server.connection.apiUrl}/threads/t/history`, init);
-        expect((await server.fetch(request)).status).toBe(403);
-        return read;
-      };
-      expect(await bytesRead("1000", 1000)).toBe(1000);
-      expect([await bytesRead("1100", 1100), await bytesRead(undefined, Infinity)]).toEqual([0, 0]);
-      expect(await bytesRead("2", Infinity)).toBeLessThan(20_000);
-    });
+    // A browser drops this header from a request that a script makes.
+    const { headers } = new Request("http://server.invalid", { headers: { "content-length": "0" } });
+    it.runIf(headers.has("content-length"))(
+      "of a refused request is read only if it is known to be short",
+      async () => {
+        const { server } = await setUp({ maxBodyBytes: 1000, authorize: () => false });
+        const bytesRead = async (length, size) => {
+          let read = 0;
+          const pull = (out) => (read < size ? ((read += 100), out.enqueue(new Uint8Array(100))) : out.close());
+          const body = new ReadableStream({ pull }, { highWaterMark: 0 });
+          const init = { method: "POST", body, duplex: "half", headers: length ? { "content-length": length } : {} };
+          const request = new Request(`${server.connection.apiUrl}/threads/t/history`, init);
+          expect((await server.fetch(request)).status).toBe(403);
+          return read;
+        };
+        expect(await bytesRead("1000", 1000)).toBe(1000);
+        expect([await bytesRead("1100", 1100), await bytesRead(undefined, Infinity)]).toEqual([0, 0]);
+        expect(await bytesRead("2", Infinity)).toBeLessThan(20_000);
+      },
+    );
 
     it("must be JSON, so that no form can post it", async () => {
       const { request, expectNothingStored } = await setUp();

@@ -40,7 +40,8 @@ export async function recipeProject({ onTestFinished }, names, reply) {
     const fields = reply(texts, prompts);
     if (fields) response.setHeader("Access-Control-Allow-Origin", "*").end(JSON.stringify(fields));
   }
-  const server = createServer((request, response) => void answer(request, response));
+  // It closes no idle connection, which workerd could be about to use.
+  const server = createServer({ keepAliveTimeout: 0 }, (request, response) => void answer(request, response));
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
 

@@ -2,7 +2,6 @@
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { Client } from "@langchain/langgraph-sdk";
 import { ROOT } from "../../../scripts/entries.js";
 import { SERVER_PLACES } from "./support/chat-page.js";
 import { expect, test } from "./support/fixtures.js";
@@ -20,7 +19,7 @@ for (const place of SERVER_PLACES) {
     await chat.open(url, place);
     await chat.ask("Email ann@example.com that it works");
     const [{ value: secret }] = await context.cookies();
-    const connect = (apiKey: string) => new Client({ apiUrl: `${url}/api/${place}/agent`, apiKey });
+    const connect = (apiKey: string) => new Visitor(url, place, apiKey).client;
     const client = connect(secret);
 
     const [{ thread_id, status }] = await client.threads.search();

@@ -1,9 +1,10 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ROOT } from "../../../scripts/entries.js";
+import { freePort } from "../../../scripts/ports.js";
 import { PLACES } from "./support/chat-page.js";
 import { expect, test } from "./support/fixtures.js";
-import { freePort, npmStart } from "./support/server.js";
+import { npmStart } from "./support/server.js";
 
 test("npm start serves chats that outlive a reload and a restart", async ({ chat, page, folder, expectedErrors }) => {
   test.slow();

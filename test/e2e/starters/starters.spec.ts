@@ -1,8 +1,9 @@
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, type Page } from "@playwright/test";
+import { freePort } from "../../../scripts/ports.js";
 import { expectSound, SCREENS, watchErrors } from "../demo/support/checks.js";
-import { freePort, type Server, startServer } from "../demo/support/server.js";
+import { repeatingDropped, type Server, startServer } from "../demo/support/server.js";
 import { sourceOf, test } from "./install.js";
 
 const STARTERS = {
@@ -59,7 +60,8 @@ for (const [name, serve] of Object.entries(STARTERS)) {
     });
     test.afterAll(() => server?.kill());
     test.beforeEach(async ({ context, page }) => {
-      // Wrangler's proxy can drop a request, which the client repeats.
+      await context.addInitScript(`window.fetch = (${String(repeatingDropped)})(fetch)`);
+      // The browser logs each request that was dropped.
       expected = [/status of 503 .*\/api\//];
       errors = watchErrors(context, expected);
       await page.goto(server.url);

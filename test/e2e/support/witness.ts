@@ -13,7 +13,8 @@ export async function startWitness(script = "", { streams = false, worker = "" }
   const visits: string[] = [];
   const holds = new Map<string, () => Promise<void>>();
   let onVisit = (): void => {};
-  const server = createServer((request, response) => {
+  // It closes no idle connection, which workerd could be about to use.
+  const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
     const [, route, name] = (request.url ?? "").split("/");
     const send = (type: string, body: string) =>
       response.writeHead(200, { "content-type": type, "cache-control": "no-store" }).end(body);

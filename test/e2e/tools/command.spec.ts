@@ -7,7 +7,7 @@ import { build } from "esbuild";
 import { ROOT } from "../../../scripts/entries.js";
 import { freePort } from "../../../scripts/ports.js";
 import { tool } from "../../package/workspace.js";
-import { startServer } from "../demo/support/server.js";
+import { repeatingDropped, startServer } from "../demo/support/server.js";
 import { addressOf, expect, HOSTILE, test } from "./fixtures.js";
 
 const idsOf = (threads) => threads.map(({ threadId }) => threadId);
@@ -310,7 +310,8 @@ test("it finds the D1 databases and objects of a project, while wrangler dev run
     "--call",
     `'${tool("wrangler")}' ${args.join(" ")}`,
   ]);
-  const chat = async () => expect(await (await fetch(wrangler.url, { method: "POST" })).text()).toBe("Done");
+  const chat = async () =>
+    expect(await (await repeatingDropped(fetch)(wrangler.url, { method: "POST" })).text()).toBe("Done");
   try {
     await chat();
     expect(idsOf(await json("threads .")).sort()).toEqual(["in-d1", "of-ann", "of-bob"]);

@@ -39,7 +39,11 @@ export class ModelServer {
   replies: Reply[] = [];
   baseUrl = "";
   #count = 0;
-  readonly #server = createServer((request, response) => void this.#respond(request, response));
+  // It closes no idle connection, which workerd could be about to use.
+  readonly #server = createServer(
+    { keepAliveTimeout: 0 },
+    (request, response) => void this.#respond(request, response),
+  );
 
   async listen(): Promise<void> {
     await once(this.#server.listen(0, "127.0.0.1"), "listening");

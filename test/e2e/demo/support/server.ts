@@ -1,7 +1,6 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
-import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { parseEnv, promisify, stripVTControlCharacters } from "node:util";
 import { ROOT } from "../../../../scripts/entries.js";
@@ -45,13 +44,25 @@ export async function startServer(cwd: string, args: string[]): Promise<Server> 
     }
     closed.then(() => reject(new Error(`The server ended before it was ready:\n${output}`)), reject);
   });
+  // Wrangler's proxy keeps a GET that it has failed to hand over until another request comes.
+  const nudge = () => void fetch(url, { method: "HEAD" }).catch(() => {});
+  const nudging = output.includes("Ready on") ? setInterval(nudge, 1000).unref() : undefined;
   return {
     url,
     async kill() {
+      clearInterval(nudging);
       process.off("exit", signal);
       signal();
       await closed;
     },
+  };
+}
+
+/** Repeats a request that Wrangler's proxy says it has failed to hand over. It is self-contained, so a page can run it. */
+export function repeatingDropped(send: typeof fetch): typeof fetch {
+  return async function repeating(input, init) {
+    const response = await send(input, init);
+    return response.status === 503 && response.headers.get("Retry-After") === "0" ? repeating(input, init) : response;
   };
 }
 
@@ -62,14 +73,6 @@ export async function build(folder: string): Promise<string> {
   await node("node_modules/vite/bin/vite.js", "build", "demo", "--outDir", assets);
   const options = ["--assets", assets, "--outdir", join(folder, "worker")];
   return stripVTControlCharacters((await node(...WRANGLER, "deploy", "--dry-run", ...options)).stdout);
-}
-
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
 }
 
 /**

@@ -5,8 +5,8 @@ import type { Place } from "./chat-page.js";
 type Init = Omit<RequestInit, "headers"> & { headers?: Record<string, string> };
 
 /** Uses a new connection, since Node, unlike a browser, does not try again when a kept one closes under it. */
-export function fetchOnce(url: string, init: Init = {}): Promise<Response> {
-  return fetch(url, { ...init, headers: { ...init.headers, Connection: "close" } });
+export function fetchOnce(url: string | URL, init: RequestInit = {}): Promise<Response> {
+  return fetch(url, { ...init, headers: [...new Headers(init.headers), ["Connection", "close"]] });
 }
 
 /** A visitor who talks to the Worker without the page. */
@@ -21,7 +21,7 @@ export class Visitor {
     this.secret = secret;
     this.#origin = origin;
     this.#api = `${origin}/api/${place}`;
-    this.client = new Client({ apiUrl: `${this.#api}/agent`, apiKey: secret });
+    this.client = new Client({ apiUrl: `${this.#api}/agent`, apiKey: secret, callerOptions: { fetch: fetchOnce } });
   }
 
   static async arrive(origin: string, place: Place): Promise<Visitor> {
