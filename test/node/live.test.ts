@@ -301,32 +301,44 @@ describe.each([
     await controller.stop();
   });
 
-  it("does not stop a message that is sent before the hook's own cancel has been answered", async () => {
+  /** A hook with a run under way, of which its streams bring nothing until `hearing` is opened. */
+  async function behindItsRun() {
     const { connection, client } = setUp();
-    const [hearing, late] = [gate(), gate()];
-    let isStopping = false;
+    const [hearing, cancelled] = [gate(), gate()];
     const fetch = async (url, init) => {
       const response = await connection.fetch(url, init);
-      if (/runs\/[^/]+\/cancel/.test(`${url}`)) await (hearing.open(), late.pass());
+      if (`${url}`.includes("/runs/cancel")) cancelled.open();
       if (!`${url}`.endsWith("/events")) return response;
-      const transform = async (chunk, out) => (isStopping && (await hearing.pass()), out.enqueue(chunk));
-      return new Response(response.body.pipeThrough(new TransformStream({ transform })), response);
+      const held = new TransformStream({ transform: (chunk, out) => hearing.pass().then(() => out.enqueue(chunk)) });
+      return new Response(response.body.pipeThrough(held), response);
     };
-    const { controller, now } = await open({ ...connection, fetch, callerOptions: { fetch } });
+    const tab = await open({ ...connection, fetch, callerOptions: { fetch } });
     const statuses = async () => (await client.runs.list("t")).map(({ status }) => status).sort();
-    void controller.submit(userInput("hang"));
+    void tab.controller.submit({ messages: [{ type: "human", id: "first", content: "hang" }] });
     await expect.poll(() => statuses().catch(() => {})).toEqual(["running"]);
-    isStopping = true;
+    return { ...tab, hearing, cancelled, statuses };
+  }
+
+  it("keeps a stopped message as sent, and waits for the next, if the stream is behind the cancel", async () => {
+    const { controller, now, hearing, cancelled, statuses } = await behindItsRun();
     const stopped = controller.stop();
-    await expect.poll(() => now().isLoading).toBe(false);
-    await sleep(100);
+    await cancelled.pass();
+    await sleep(50);
+    hearing.open();
+    await stopped;
+    expect(controller.messageMetadataStore.getSnapshot().get("first").optimisticStatus).toBe("sent");
     void controller.submit(userInput("hang"));
     await expect.poll(statuses).toEqual(["interrupted", "running"]);
     await sleep(100);
-    late.open();
-    await stopped;
-    await expect.poll(() => now().isLoading).toBe(true);
+    expect(now().isLoading).toBe(true);
     await controller.stop();
+  });
+
+  it("looks stopped even if its stream never brings the run's end", async () => {
+    const { controller, now, statuses } = await behindItsRun();
+    await controller.stop();
+    expect(now().isLoading).toBe(false);
+    await expect.poll(statuses).toEqual(["interrupted"]);
   });
 
   it("does not look stopped if the cancel is refused", async () => {

@@ -34,7 +34,7 @@ export interface ThreadEvent {
 interface Store<Value> {
   getSnapshot(): Value;
   setState(update: (value: Value) => Value): void;
-  subscribe(listener: () => void): unknown;
+  subscribe(listener: () => void): () => void;
 }
 
 export interface Controller {
@@ -51,10 +51,7 @@ export interface Client {
   readonly threads: {
     getState(threadId: string, at: undefined, options: object): Promise<{ tasks: { interrupts: Interrupt[] }[] }>;
   };
-  readonly runs: {
-    cancel: (threadId: string, runId: string) => Promise<void>;
-    cancelMany(runs: { threadId: string; status: "running" }): Promise<void>;
-  };
+  readonly runs: { cancelMany(runs: { threadId: string; status: "running" }): Promise<void> };
 }
 
 /** The hooks keep it under a symbol, for their selectors. */
