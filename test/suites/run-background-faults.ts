@@ -5,7 +5,7 @@ import { sleep } from "../../src/base/backoff.js";
 import { allRows, textOf, wrapBackend } from "../support/backends.js";
 import { text } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
-import { CHAT, HI, logRows, pausingChat, REPLY, reader, screenOf } from "../support/readers.js";
+import { CHAT, HI, keepingLogs, logRows, pausingChat, REPLY, reader, screenOf } from "../support/readers.js";
 import { chain, collect, expireLease, gate, mortal, opener, PATIENT, THREAD } from "../support/runs.js";
 import { seeded } from "../support/seeded.js";
 import { streamingChat, WORDS } from "../support/streaming-chat.js";
@@ -109,7 +109,7 @@ export function runBackgroundFaultsSuite(harness: Harness): void {
     const store = await harness.open();
     const { middle, builder } = pausingChat();
     const open = opener(store, builder);
-    const thread = open();
+    const thread = open({}, keepingLogs(store));
     const { runId } = await thread.start(HI);
     const elsewhere = laggingReader(store, open);
     await elsewhere.shows(["Hi", "One two "]);
@@ -190,8 +190,9 @@ export function runBackgroundFaultsSuite(harness: Harness): void {
   it("counts a log and a queued request, prunes beside them, and deletes them with the thread", async () => {
     const store = await harness.open();
     const saver = store.saver();
-    const { middle, builder } = pausingChat();
-    const open = opener(store, builder);
+    const [middle, last] = [gate(), gate()];
+    const pause = (index) => (index === 2 ? middle.pass() : index === 4 && last.pass());
+    const open = opener(store, streamingChat(pause, { words: [...WORDS, "!"] }));
     const { done } = await open().start(HI);
     const elsewhere = reader(open());
     await elsewhere.shows(["Hi", "One two "]);
@@ -209,7 +210,10 @@ export function runBackgroundFaultsSuite(harness: Harness): void {
     const kept = await open().start({ messages: large });
     await saver.pruneThread(THREAD, { keepLast: 1 });
     middle.open();
-    expect(tokensOf(await elsewhere.done)).toEqual(WORDS);
+    // The large run that comes next can keep a reader from its turn until the log is gone.
+    await elsewhere.shows(["Hi", REPLY]);
+    last.open();
+    expect(screenOf(await elsewhere.done)).toEqual(["Hi", `${REPLY}!`]);
     await Promise.all([done, kept.done]);
     expect(screenOf(await collect(open().join()))[2] === large).toBe(true);
     await saver.deleteThread(THREAD);

@@ -1,5 +1,7 @@
 // What the tests of start and join share.
+import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { expect } from "vitest";
+import { wrapBackend } from "./backends.js";
 import { gate, PATIENT } from "./runs.js";
 import { streamingChat, WORDS } from "./streaming-chat.js";
 import { transcript } from "./tool-chat.js";
@@ -36,6 +38,13 @@ export function pausingChat(options?) {
   const middle = gate();
   let calls = 0;
   return { middle, builder: streamingChat((index) => index === 2 && ++calls === 1 && middle.pass(), options) };
+}
+
+/** A saver that fails to delete a log when its grace period is over, so that a test need not be quicker than that. */
+export function keepingLogs(store): EdgeSaver {
+  const backend = store.backend();
+  const commit = (change) => (change.puts.length > 0 ? backend.commit(change) : Promise.reject(new Error("Kept.")));
+  return new EdgeSaver(wrapBackend(backend, { commit, classify: () => "permanent" }));
 }
 
 export async function logRows(store) {
