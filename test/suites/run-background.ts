@@ -5,7 +5,7 @@ import { interrupt } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it } from "vitest";
 import { wrapBackend } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
-import { CHAT, HI, logRows, pausingChat, REPLY, reader, screenOf } from "../support/readers.js";
+import { CHAT, HI, keepingLogs, logRows, pausingChat, REPLY, reader, screenOf } from "../support/readers.js";
 import {
   atEveryCommit,
   CONFIG,
@@ -50,7 +50,7 @@ export function runBackgroundSuite(harness: Harness): void {
         const { middle, builder } = pausingChat({ state });
         await streamingChat(undefined, { state }).compile({ checkpointer: store.saver() }).invoke(HI, CONFIG);
         const open = opener(store, builder);
-        const thread = open();
+        const thread = open({}, keepingLogs(store));
         await thread.start(HI, options);
         const [here, elsewhere] = [reader(thread), reader(open())];
         await elsewhere.shows(["Hi", REPLY, "Hi", "One two "]);

@@ -2,6 +2,7 @@
 import { describe, expect, it } from "vitest";
 import { CHAT_MODES, chatServer, oneServer, reading, shownBy, tokensOf } from "../support/classic.js";
 import type { Harness } from "../support/harness.js";
+import { keepingLogs } from "../support/readers.js";
 import { collect, PATIENT, THREAD } from "../support/runs.js";
 import { clientOf, transcript } from "../support/server.js";
 
@@ -217,12 +218,13 @@ export function serverStreamsSuite(harness: Harness): void {
 
   describe("rejoining", () => {
     it("gives the rest after any frame, with no gap and no repeat, on any server", async () => {
-      const chat = await oneServer(harness);
+      const store = await harness.open();
+      const chat = chatServer(keepingLogs(store));
       const streamMode = ["values", "messages", "messages-tuple"];
       const { runId, open } = await chat.startUntil("one two", "two", { streamMode });
       const whole = reading(chat.join(runId, { streamMode, lastEventId: "-1" }));
       await whole.until("one");
-      const other = chatServer(chat.store.saver());
+      const other = chatServer(store.saver());
       const rests = withIds(whole.frames).flatMap(({ id }, i) =>
         [chat, other].map((server) => [i + 1, reading(server.join(runId, { streamMode, lastEventId: id }))]),
       );
