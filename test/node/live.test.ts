@@ -29,6 +29,14 @@ function counter(atThree) {
     .addConditionalEdges("add", ({ count }) => (count > 6 ? END : "add"));
 }
 
+/** The same response, whose body waits for the gate. */
+function heldBy({ pass }, response) {
+  const held = new TransformStream({ transform: (chunk, out) => pass().then(() => out.enqueue(chunk)) });
+  return new Response(response.body.pipeThrough(held), response);
+}
+
+const statusesOf = async (client) => (await client.runs.list("t")).map(({ status }) => status).sort();
+
 describe.each([
   ["1.11", PinnedController, PinnedClient],
   ["1.17", StreamController, Client],
@@ -173,8 +181,7 @@ describe.each([
       if (!`${url}`.endsWith("/events")) return connection.fetch(url, init);
       if (["first", "second"][streams++] !== slow) return opening.pass().then(() => connection.fetch(url, init));
       const response = await connection.fetch(url, init);
-      const held = new TransformStream({ transform: (chunk, out) => hearing.pass().then(() => out.enqueue(chunk)) });
-      return new Response(response.body.pipeThrough(held), response);
+      return heldBy(hearing, response);
     };
     const { now } = useLiveStream({ ...connection, fetch });
     await expect.poll(() => streams).toBe(2);
@@ -287,7 +294,7 @@ describe.each([
       return response;
     };
     const { controller, now } = await open({ ...connection, callerOptions: { fetch } });
-    const statuses = async () => (await client.runs.list("t")).map(({ status }) => status).sort();
+    const statuses = () => statusesOf(client);
     void controller.submit(userInput("hang"));
     await expect.poll(() => statuses().catch(() => {})).toEqual(["running"]);
     const stopped = controller.stop();
@@ -301,7 +308,7 @@ describe.each([
     await controller.stop();
   });
 
-  /** A hook with a run under way, of which its streams bring nothing until `hearing` is opened. */
+  /** Starts a run in a hook whose streams are silent until `hearing` is opened. */
   async function behindItsRun() {
     const { connection, client } = setUp();
     const [hearing, cancelled] = [gate(), gate()];
@@ -309,11 +316,10 @@ describe.each([
       const response = await connection.fetch(url, init);
       if (`${url}`.includes("/runs/cancel")) cancelled.open();
       if (!`${url}`.endsWith("/events")) return response;
-      const held = new TransformStream({ transform: (chunk, out) => hearing.pass().then(() => out.enqueue(chunk)) });
-      return new Response(response.body.pipeThrough(held), response);
+      return heldBy(hearing, response);
     };
     const tab = await open({ ...connection, fetch, callerOptions: { fetch } });
-    const statuses = async () => (await client.runs.list("t")).map(({ status }) => status).sort();
+    const statuses = () => statusesOf(client);
     void tab.controller.submit({ messages: [{ type: "human", id: "first", content: "hang" }] });
     await expect.poll(() => statuses().catch(() => {})).toEqual(["running"]);
     return { ...tab, hearing, cancelled, statuses };

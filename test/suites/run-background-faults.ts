@@ -210,8 +210,9 @@ export function runBackgroundFaultsSuite(harness: Harness): void {
     const kept = await open().start({ messages: large });
     await saver.pruneThread(THREAD, { keepLast: 1 });
     middle.open();
-    // The large run that comes next can keep a reader from its turn until the log is gone.
+    // The run is held until the reader has its words, since the large run after it can block the process until the log is gone.
     await elsewhere.shows(["Hi", REPLY]);
+    expect(tokensOf(elsewhere.events)).toEqual(WORDS);
     last.open();
     expect(screenOf(await elsewhere.done)).toEqual(["Hi", `${REPLY}!`]);
     await Promise.all([done, kept.done]);

@@ -1,19 +1,19 @@
+import { sleep } from "../../base/backoff.js";
 import { type Client, type Controller, show } from "./controller.js";
 
 /** How long Stop waits to hear of the run's end. */
 const END_MS = 1000;
 
-function becomesIdle({ rootStore }: Controller): Promise<boolean> {
-  if (!rootStore.getSnapshot().isLoading) return Promise.resolve(true);
-  return new Promise((resolve) => {
-    const finish = (isIdle: boolean): void => {
-      clearTimeout(timer);
-      unsubscribe();
-      resolve(isIdle);
-    };
-    const timer = setTimeout(finish, END_MS, false);
-    const unsubscribe = rootStore.subscribe(() => rootStore.getSnapshot().isLoading || finish(true));
-  });
+async function becomesIdle({ rootStore }: Controller): Promise<boolean> {
+  const idle = new AbortController();
+  const check = (): void => {
+    if (!rootStore.getSnapshot().isLoading) idle.abort();
+  };
+  const unsubscribe = rootStore.subscribe(check);
+  check();
+  await sleep(END_MS, idle.signal).catch(() => {});
+  unsubscribe();
+  return idle.signal.aborted;
 }
 
 /** Has `stop` cancel the thread's run, whoever started it. `answered` waits for the commands that are under way. */
@@ -27,7 +27,8 @@ export function stopAnyRun(controller: Controller, client: Client, answered: () 
       await commands;
       try {
         await client.runs.cancelMany({ threadId, status: "running" });
-        // The hook's own stop would mark a message as failed before its echo, or end the wait for the next message.
+        // The hook's own stop is the last resort. It marks a message as failed if the stream has yet to confirm it, and it
+        // aborts the next message if the user has sent one by now.
         if ((isLoading && (await becomesIdle(controller))) || answered() !== commands) return;
       } catch (error) {
         // The run goes on, so the hook must not look stopped.

@@ -4,7 +4,7 @@ import type { Place } from "./chat-page.js";
 
 type Init = Omit<RequestInit, "headers"> & { headers?: Record<string, string> };
 
-/** Uses a new connection, since Node, unlike a browser, does not try again when a kept one closes under it. */
+/** Closes its connection afterwards. Unlike a browser, Node does not try again if the server closes one that it reuses. */
 export function fetchOnce(url: string | URL, init: RequestInit = {}): Promise<Response> {
   return fetch(url, { ...init, headers: [...new Headers(init.headers), ["Connection", "close"]] });
 }
