@@ -19,6 +19,7 @@ const UNLOAD_PAUSE_MS = 500;
 export type SharedCommit = (also: (tx: Transaction) => Promise<void>) => Promise<void>;
 
 const cancelled = (): CheckpointError => new CheckpointError("aborted", "The run was cancelled.");
+const stolen = (): CheckpointError => new CheckpointError("lease_lost", "Another call took this run's lock.");
 
 /**
  * One process's exclusive hold on a thread, for one run. It is a fencing token in the head, backed by a lock where the
@@ -47,12 +48,10 @@ export class Hold implements LocalHold {
 
   constructor(threads: ThreadStore, threadId: string, leaseMs: number) {
     const { locks } = threads.backend;
-    const onLost = (): void =>
-      this.noteFailure(new CheckpointError("lease_lost", "Another call took this run's lock."));
     this.#threads = threads;
     this.#threadId = threadId;
     this.#ttlMs = locks ? 0 : leaseMs;
-    this.#lock = locks && new BackendLock(locks, threads, threadId, onLost);
+    this.#lock = locks && new BackendLock(locks, threads, threadId, () => this.noteFailure(stolen()));
   }
 
   /** Aborts when the graph must stop: the run is cancelled, its caller has aborted it, or the hold is lost. */
@@ -243,5 +242,7 @@ export class Hold implements LocalHold {
       this.#nextLook = undefined;
     };
     this.observe(head);
+    // Nothing watches during the hold's own commit.
+    if (this.#lock?.lost) this.noteFailure(stolen());
   }
 }

@@ -167,4 +167,17 @@ test.describe("beside a frozen tab in Chromium", () => {
     await sleep(4000);
     expect([(await call(other, "status")).state, witness.visits]).toEqual(["running", NODES.slice(0, 2)]);
   });
+
+  test("a run is recovered if a tab wakes late and steals its lock", async () => {
+    const [page, other] = [await openTab(), await openTab()];
+    const held = await sendUntil(page, "pay");
+    await other.evaluate(async () => {
+      const [{ name }] = (await navigator.locks.query()).held;
+      await navigator.locks.request(name, { steal: true }, () => {});
+    });
+    expect(await page.evaluate(() => globalThis["sent"])).toBe("lease_lost");
+    held.open();
+    expect([(await call(other, "status")).state, await call(other, "recover")]).toEqual(["crashed", "done"]);
+    expect([await call(other, "transcript"), witness.visits]).toEqual([turns("hi"), visitsAfterCrashIn("pay")]);
+  });
 });
