@@ -58,16 +58,16 @@ function isGoingInCircles({ messages }: State): boolean {
   return turn.filter(({ type }) => type === "tool").length >= MAX_CALLS;
 }
 
-/** Notes in the state when a step is the one that a crash has cut off, so that the page can say so. */
+/** Notes in the state which step is the first after a crash, so that the page can say so. */
 function noted(step: Step): Step {
   return async (state, config) => {
     const { configurable, executionInfo, metadata } = config;
     const update = await step(state, config);
-    if (configurable?.recovered_from !== executionInfo?.checkpointId) return update;
-    return {
-      ...update,
-      recovery: { wasReply: metadata?.langgraph_node === "model", afterId: state.messages.at(-1)?.id },
-    };
+    const from: string | undefined = configurable?.recovered_from;
+    if (from === undefined || from === state.recovery?.from) return update;
+    // If the crashed step's result was already saved, this is the step after it, and nothing is done again.
+    const wasReply = from === executionInfo?.checkpointId && metadata?.langgraph_node === "model";
+    return { ...update, recovery: { from, wasReply, afterId: state.messages.at(-1)?.id } };
   };
 }
 

@@ -12,8 +12,9 @@ const messageShape = z.object({
 /** The slow task, while it is under way. */
 export type Task = z.infer<typeof taskShape>;
 
-/** The last step that a crash cut off, and the message that it followed. */
+/** The last crash: the checkpoint that the run went on from, and the message that it followed. */
 export interface Recovery {
+  readonly from: string;
   readonly wasReply: boolean;
   readonly afterId: string | undefined;
 }

@@ -6,7 +6,7 @@ import { gate } from "./support/model-server.js";
 import { serve } from "./support/server.js";
 import { Visitor } from "./support/visitor.js";
 
-/** Long enough to be under way whatever the machine's speed. The tests stop it. */
+/** It takes 21 seconds, and the tests stop it after a few. */
 const LONG_TRIP = "Plan a 30-day trip to Oslo";
 const RECOVERED = "Recovered from a crash or reload.";
 const STOPPED = "(This reply was stopped.)";
@@ -24,10 +24,25 @@ async function expectNoDayTwice(chat: ChatPage): Promise<void> {
   expect(days).toBeGreaterThan(2);
   const newestFirst = Array.from(
     { length: days },
-    (_, index) => new RegExp(`(Day ${days - index}: |recovery: ).* ${days - index + 1}$`),
+    (_, index) => new RegExp(`(Day ${days - index}: |recovery(\\.from)?: ).* ${days - index + 1}$`),
   );
   await expect(trips).toHaveText(newestFirst);
   await expect(chat.questions).toHaveText([LONG_TRIP]);
+}
+
+/** Waits for one of the tabs to hold the lock of its thread. */
+async function runnerAmong(tabs: ChatPage[]): Promise<ChatPage> {
+  // A tab learns its own id from a lock that it takes.
+  const isRunner = () =>
+    navigator.locks.request("own", async () => {
+      const { held } = await navigator.locks.query();
+      const own = held.find(({ name }) => name === "own").clientId;
+      return held.some(({ name, clientId }) => clientId === own && name.includes(location.hash.split("/").at(-1)));
+    });
+  let index = -1;
+  const find = async () => (index = (await Promise.all(tabs.map(({ page }) => page.evaluate(isRunner)))).indexOf(true));
+  await expect.poll(find).not.toBe(-1);
+  return tabs[index];
 }
 
 for (const place of PLACES) {
@@ -162,27 +177,30 @@ test("a second tab that sends the first one's message again can still answer", a
   await expect(chat.replies).toHaveText([/Sent to ann@example\.com/]);
 });
 
-test("of two tabs that recover one run, the other takes over when the first is closed", async ({
+test("of three tabs, another takes over each time that the one with the run is closed", async ({
   chat,
   context,
   url,
 }) => {
   await chat.open(url);
-  const others = [new ChatPage(await context.newPage()), new ChatPage(await context.newPage())];
-  for (const other of others) {
-    await other.page.goto(url);
+  let tabs = [chat, new ChatPage(await context.newPage()), new ChatPage(await context.newPage())];
+  for (const other of tabs.slice(1)) {
+    await other.page.goto(chat.page.url());
     await other.welcomed();
   }
   await chat.send(LONG_TRIP);
-  for (const tab of [chat, ...others]) await tab.planned(0);
-  await chat.page.close();
-  await expect(others[0].log).toContainText(RECOVERED);
+  for (const tab of tabs) await tab.planned(0);
 
-  for (const [index, other] of others.entries()) {
-    await other.planned(await other.planned(0));
-    if (index === 0) await other.page.close();
+  while (tabs.length > 1) {
+    // Even the first need not be the sender: the others send its message too if it is slow.
+    const runner = await runnerAmong(tabs);
+    await runner.page.close();
+    tabs = tabs.filter((tab) => tab !== runner);
+    await runnerAmong(tabs);
+    for (const tab of tabs) await expect(tab.log).toContainText(RECOVERED);
+    await tabs[0].planned(await tabs[0].planned(0));
   }
-  await expectNoDayTwice(others[1]);
+  await expectNoDayTwice(tabs[0]);
 });
 
 test("a second tab takes over the run of one that is closed", async ({ chat, context, url }) => {

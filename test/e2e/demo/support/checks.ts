@@ -14,6 +14,15 @@ export function watchErrors(context: BrowserContext, expected: RegExp[] = []): (
   return () => errors.filter((error) => !expected.some((pattern) => pattern.test(error)));
 }
 
+/** What each tab's chat shows, for the report of a failure. Playwright's own snapshot has only one tab. */
+export async function describeTabs(context: BrowserContext): Promise<string> {
+  const describe = async (page: Page): Promise<string> => {
+    const texts = await page.locator("main").allInnerTexts();
+    return `${page.url()} shows: ${texts.join(" ").replaceAll(/\s+/g, " ").slice(-400)}`;
+  };
+  return (await Promise.all(context.pages().map((page) => describe(page).catch(String)))).join("\n");
+}
+
 /** What the console says of a request or a socket while the browser is offline. */
 export const OFFLINE = /^(?=.*ERR_INTERNET_DISCONNECTED).*\/api\//;
 

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test as base, expect } from "@playwright/test";
 import { ChatPage, type Place } from "./chat-page.js";
-import { watchErrors } from "./checks.js";
+import { describeTabs, watchErrors } from "./checks.js";
 import { ModelServer } from "./model-server.js";
 import { build, serve } from "./server.js";
 
@@ -83,10 +83,11 @@ export const test = base.extend<Each, Shared>({
     ONCE,
   ],
 
-  expectedErrors: async ({ context }, use) => {
+  expectedErrors: async ({ context }, use, { errors }) => {
     const expected: RegExp[] = [];
     const unexpected = watchErrors(context, expected);
     await use(expected);
+    if (errors.length > 0) errors[0].stack = `${await describeTabs(context)}\n${errors[0].stack}`;
     expect(unexpected()).toEqual([]);
   },
   phone: async ({ browser, expectedErrors }, use) => {
