@@ -18,6 +18,16 @@ export function chromiumLaunchOptions(): { executablePath: string; args: string[
   return { executablePath: findChromium() ?? installChromium(), args: ["--disable-gpu", "--disable-quic"] };
 }
 
+/**
+ * The same with Chromium's headless shell, if that is on PATH. It opens no window for a new context, which takes most of
+ * a short test's time.
+ */
+export function shellLaunchOptions(): { executablePath: string; args: string[] } {
+  const options = chromiumLaunchOptions();
+  const shell = findProgram(["chromium-headless-shell"], "CHROMIUM_PATH");
+  return { ...options, executablePath: shell ?? options.executablePath };
+}
+
 function findChromium(): string | undefined {
   return findProgram(NAMES, "CHROMIUM_PATH") ?? [chromium.executablePath()].find(isProgram);
 }

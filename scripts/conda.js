@@ -9,6 +9,7 @@ const CACHE = join(createRequire(import.meta.url).resolve("esbuild/package.json"
 
 const ENVIRONMENTS = {
   node22: ["nodejs=22"],
+  node24: ["nodejs=24"],
   postgres: ["postgresql=18"],
   python: ["python=3.13", "langgraph-sdk=0.3.12", "ruff"],
   // Only test/cli/fixtures/make.js needs these two. The older one's serializer can still write JSON.

@@ -38,6 +38,7 @@ export function project(name: string, test: TestOptions): ViteUserConfig {
       // These only end a test that hangs. In `test:full`, three parts share the machine.
       testTimeout: 180_000,
       hookTimeout: 180_000,
+      expect: { poll: { timeout: 30_000 } },
       ...test,
     },
   };

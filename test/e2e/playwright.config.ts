@@ -1,5 +1,5 @@
 import { defineConfig } from "@playwright/test";
-import { chromiumLaunchOptions } from "../../scripts/chromium.js";
+import { shellLaunchOptions } from "../../scripts/chromium.js";
 
 export default defineConfig({
   timeout: 180_000,
@@ -7,7 +7,7 @@ export default defineConfig({
   forbidOnly: true,
   workers: 1,
   reporter: "list",
-  use: { launchOptions: chromiumLaunchOptions() },
+  use: { launchOptions: shellLaunchOptions() },
   projects: [
     // `npm test` runs these two. The longest test starts first, so that the others run beside it.
     { name: "start", testDir: "demo", testMatch: "start.spec.ts" },

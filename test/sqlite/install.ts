@@ -3,5 +3,5 @@ import { ROOT } from "../../scripts/entries.js";
 import { installPeers } from "../../scripts/peers.js";
 
 export function setup() {
-  installPeers(join(ROOT, "bench"));
+  installPeers(join(ROOT, "bench"), { optimized: false });
 }

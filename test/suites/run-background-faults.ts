@@ -233,7 +233,10 @@ export function runBackgroundFaultsSuite(harness: Harness): void {
     middle.open();
     await crashed.done;
     await expireLease(store.saver());
-    const next = open(CHAT);
+    // Its logs are deleted only once the reader is done, so that the reader need not be quicker than their grace period.
+    const backend = store.backend();
+    const commit = async (change) => (change.puts.length > 0 || (await elsewhere.done), backend.commit(change));
+    const next = open(CHAT, new EdgeSaver(wrapBackend(backend, { commit })));
     const { done } = await next.start({ messages: "More" });
     expect(screenOf(await collect(next.join()))).toEqual(["Hi", REPLY, "More", REPLY]);
     const events = await elsewhere.done;

@@ -7,8 +7,11 @@ import { aroundEach, expect, vi } from "vitest";
 import { uniqueId } from "../../src/base/clock.js";
 import { seeded } from "./seeded.js";
 
-/** These finish on another thread, so the clock has to wait for them. */
-const CRYPTO = ["decrypt", "digest", "encrypt", "importKey"];
+/** These finish outside the promise queue, so the clock has to wait for them. */
+const NATIVE = [
+  [crypto.subtle, ["decrypt", "digest", "encrypt", "importKey"]],
+  [Blob.prototype, ["arrayBuffer"]],
+] as const;
 
 /** Vitest's fake timers would fire those of one instant with no promise settled between them, and lose their context. */
 class Timers {
@@ -117,10 +120,23 @@ function start(): () => void {
   replace(Math, "random", () => random.below(2 ** 30) / 2 ** 30);
 
   let working = 0;
-  for (const name of CRYPTO) {
-    const call = crypto.subtle[name].bind(crypto.subtle);
-    replace(crypto.subtle, name, (...args) => (working++, call(...args).finally(() => working--)));
+  for (const [owner, names] of NATIVE) {
+    for (const name of names) {
+      const native = owner[name];
+      replace(owner, name, function (...args) {
+        working++;
+        return native.apply(this, args).finally(() => working--);
+      });
+    }
   }
+  // Node 24's own stream would wait for an immediate, in which the clock moves on.
+  replace(Blob.prototype, "stream", function (this: Blob) {
+    const pull = async (controller) => {
+      if (this.size > 0) controller.enqueue(new Uint8Array(await this.arrayBuffer()));
+      controller.close();
+    };
+    return new ReadableStream({ pull });
+  });
 
   // An immediate runs only once all promises and streams have come to rest.
   let pump = setImmediate(function turn() {

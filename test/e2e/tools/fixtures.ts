@@ -84,7 +84,9 @@ export const test = base.extend<Each, Shared>({
     const children: ChildProcess[] = [];
     await use((args, { env, via = (line) => line } = {}) => {
       const [program, ...rest] = via([join(app, "node_modules/.bin/langgraph-checkpoint-edge"), ...args]);
-      children.push(spawn(program, rest, { cwd: folder, env: { ...ENV, ...env } }));
+      children.push(
+        spawn(program, rest, { cwd: folder, env: { ...ENV, NODE_COMPILE_CACHE: join(app, ".cache"), ...env } }),
+      );
       return children.at(-1)!;
     });
     for (const child of children) child.kill("SIGKILL");
