@@ -19,8 +19,8 @@ export function chromiumLaunchOptions(): { executablePath: string; args: string[
 }
 
 /**
- * The same with Chromium's headless shell, if that is on PATH. It opens no window for a new context, which takes most of
- * a short test's time.
+ * The same with Chromium's headless shell, if that is on PATH. Opening a window for each context takes most of a short
+ * test's time, and the shell opens none.
  */
 export function shellLaunchOptions(): { executablePath: string; args: string[] } {
   const options = chromiumLaunchOptions();

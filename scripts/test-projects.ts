@@ -38,7 +38,8 @@ export function project(name: string, test: TestOptions): ViteUserConfig {
       // These only end a test that hangs. In `test:full`, three parts share the machine.
       testTimeout: 180_000,
       hookTimeout: 180_000,
-      expect: { poll: { timeout: 30_000 } },
+      // Less than five seconds, so that a heartbeat or a reconnect cannot pass for the notice that a test waits for.
+      expect: { poll: { timeout: 4000 } },
       ...test,
     },
   };

@@ -1,7 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StateSnapshot } from "@langchain/langgraph/web";
 import { StaleError } from "../base/conflict.js";
-import { inThread } from "../base/errors.js";
+import { hasCode, inThread } from "../base/errors.js";
 import { namespaceOf } from "../langgraph/tuples.js";
 import { type Fence, FENCE_KEY } from "../langgraph/writer.js";
 import { compiledOf, fieldNames } from "../pregel/index.js";
@@ -96,11 +96,12 @@ export class Engine {
         () => false,
       );
       // A run that is refused at its turn is its client's fault, and is not reported as the server's.
-      const { ending, isLeft } = await ticket.result.catch((error: unknown): Result => {
+      const { ending, isLeft, thrown } = await ticket.result.catch((error: unknown): Result => {
         if (isAccepted) this.host.serving?.shown(error);
         return { ending: undefined };
       });
-      if (isLeft || (ending && needsWork(threadId, ending.head))) await background.continue(threadId, patienceMs);
+      const hasWork = ending ? needsWork(threadId, ending.head) : hasCode(thrown?.error, "lease_lost");
+      if (isLeft || hasWork) await background.continue(threadId, patienceMs);
     };
     this.host.serving?.keepAlive(next());
     return ticket;

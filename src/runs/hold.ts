@@ -43,6 +43,7 @@ export class Hold implements LocalHold {
   /** What `close` must undo, in reverse order. */
   readonly #cleanups: (() => unknown)[] = [];
   #isSupervised = false;
+  #isStopAsked = false;
   #stopWatching: (() => void) | undefined;
   #nextLook: ReturnType<typeof setTimeout> | undefined;
 
@@ -64,7 +65,13 @@ export class Hold implements LocalHold {
     return this.#lost.signal;
   }
 
+  /** Whether the hold is lost, while nobody has asked the run to stop. */
+  get isOnlyLost(): boolean {
+    return this.lost.aborted && !this.#isStopAsked;
+  }
+
   abort(reason: unknown): void {
+    this.#isStopAsked = true;
     this.#stop.abort(reason);
   }
 
@@ -148,7 +155,7 @@ export class Hold implements LocalHold {
     // Any other failure may be transient. If it is not, the run's own commits will meet it.
     if (!this.isHeld || !hasCode(error, "lease_lost")) return;
     this.#lost.abort(error);
-    this.abort(error);
+    this.#stop.abort(error);
   }
 
   /** Frees the backend's lock, and the timers and listeners. */

@@ -9,17 +9,18 @@ const graphOn = (saver) => createGraph(saver, () => undefined);
 
 describe("the demo's graph", () => {
   it("notes a crash wherever it leaves a step to do, even one after a step that was saved", async () => {
-    let crashes = 0;
+    const notes = new Set();
     await atEveryCommit(memoryHarness, async (store, dying) => {
       await dying((saver) => durableThread(graphOn(saver), THREAD).invoke(userInput("1 + 1")));
       const graph = graphOn(store.saver());
-      const { createdAt, values } = await graph.getState(CONFIG);
+      const { createdAt, values, tasks } = await graph.getState(CONFIG);
       const recovered = await durableThread(graph, THREAD).recover();
       // A run with no checkpoint simply starts.
       if (!createdAt || !recovered || recovered.messages.length === values.messages.length) return;
-      crashes++;
-      expect(recovered.recovery).toMatchObject({ afterId: expect.any(String) });
+      const wasReply = tasks[0].name === "model" && !tasks[0].result;
+      expect(recovered.recovery).toMatchObject({ wasReply, afterId: expect.any(String) });
+      notes.add(wasReply);
     });
-    expect(crashes).toBeGreaterThan(5);
+    expect(notes).toEqual(new Set([true, false]));
   });
 });

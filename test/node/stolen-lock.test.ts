@@ -1,17 +1,20 @@
 // A tab that has decided to steal an idle lock may stall, and so take it from a run that has started since.
+import { Annotation, START, StateGraph } from "@langchain/langgraph/web";
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { describe, expect, it } from "vitest";
 import { wrapBackend } from "../support/backends.js";
 import { chatServer } from "../support/classic.js";
 import { memoryHarness } from "../support/memory.js";
-import { chain, failureOf, gate, opener, stateOf, THREAD } from "../support/runs.js";
+import { chain, CONFIG, failureOf, gate, opener, stateOf } from "../support/runs.js";
+import { transcript } from "../support/server.js";
 
-/** A saver whose lock can be stolen, at once or during its nth commit. */
+/** A saver whose lock can be stolen, at once, at its next read or during its nth commit. */
 async function robbed(atCommit = Infinity) {
   const store = await memoryHarness.open();
   const backend = store.backend();
   let steal: () => void;
   let commits = 0;
+  let atRead = false;
   const saver = new EdgeSaver(
     wrapBackend(backend, {
       locks: {
@@ -22,13 +25,18 @@ async function robbed(atCommit = Infinity) {
           return release;
         },
       },
+      async read(request) {
+        if (atRead) steal();
+        atRead = false;
+        return backend.read(request);
+      },
       async commit(change) {
         if (++commits === atCommit) steal();
         return backend.commit(change);
       },
     }),
   );
-  return { store, saver, steal: () => steal() };
+  return { store, saver, steal: () => steal(), stealAtRead: () => (atRead = true) };
 }
 
 describe("a run whose lock is stolen", () => {
@@ -52,32 +60,45 @@ describe("a run whose lock is stolen", () => {
     expect(await open().recover()).toEqual({ log: ["in", 1] });
   });
 
-  it("stays stopped if its caller has just aborted it", async () => {
+  it.each(["before", "after"])("stays stopped if its caller aborts it just %s", async (when) => {
     const { store, saver, steal } = await robbed();
     const held = gate();
     const abort = new AbortController();
     const open = opener(store, chain({ a: held.pass }));
     const failure = failureOf(open({}, saver).invoke({ log: [1] }, { signal: abort.signal }));
     await held.reached;
-    abort.abort();
+    if (when === "before") abort.abort();
     steal();
+    abort.abort();
     await failure;
     held.open();
     await open().recover();
     expect(await stateOf(open())).toBe("stopped");
   });
 
-  it("is finished by its server", async () => {
+  it("still takes back input that the graph has refused", async () => {
+    const { store, saver, stealAtRead } = await robbed();
+    const reducer = (old, added) => {
+      if (!added.includes("bad")) return [...old, ...added];
+      // The theft comes once the graph has failed, and before the run has ended.
+      stealAtRead();
+      throw new Error("Refused.");
+    };
+    const State = Annotation.Root({ log: Annotation({ reducer, default: () => [] }) });
+    const open = opener(store, new StateGraph(State).addNode("a", () => ({})).addEdge(START, "a"));
+    await expect(open({}, saver).invoke({ log: ["bad"] })).rejects.toThrow("Refused.");
+    expect(await open().invoke({ log: ["good"] })).toEqual({ log: ["good"] });
+  });
+
+  it("is finished by its server, with no request", async () => {
     const { saver, steal } = await robbed();
     const chat = chatServer(saver);
-    const { runId, open } = await chat.startUntil("one two", "two");
+    const { open } = await chat.startUntil("one two", "two");
     steal();
     open();
-    await chat.runs.join(THREAD, runId);
-    expect([await chat.statuses(), await chat.saved()]).toEqual([
-      ["success"],
-      ["human: one two", "ai: You said: one two"],
-    ]);
+    const saved = async () => transcript((await chat.graph.getState(CONFIG)).values);
+    await expect.poll(saved).toEqual(["human: one two", "ai: You said: one two"]);
+    await expect.poll(chat.statuses).toEqual(["success"]);
     expect(chat.errors).toEqual([]);
   });
 });

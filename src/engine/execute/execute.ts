@@ -194,8 +194,8 @@ class Executor {
     let ending = end && (await store(end));
     if (ending) return ending;
 
-    // A stolen lock leaves the token valid. Nobody has asked for a stop, so the run is left to be recovered.
-    if (hold.lost.aborted && hold.signal.reason === hold.lost.reason) throw hold.lost.reason;
+    // A stolen lock leaves the token valid, so a stop could be stored. The run is left to be recovered instead.
+    if (!failure && hold.isOnlyLost) throw hold.lost.reason;
     if (hasCalledGraph || !hold.run.cancel) {
       const refusal =
         failure && !end && ({ cancel: "rollback", error: refusalErrorOf(this.#execution, failure.error) } as const);
