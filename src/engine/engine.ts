@@ -188,7 +188,8 @@ export class Engine {
         if (withinMs === 0) return false;
       }
     } catch (error) {
-      if (late.signal.aborted) return false;
+      // A cancel may have arrived in time, and still be on its way to the store.
+      if (late.signal.aborted) return withinMs > 0 && (await this.settle(threadId, runId, 0));
       throw error;
     } finally {
       clearTimeout(timer);

@@ -1,6 +1,16 @@
 import { now } from "../base/clock.js";
 import { hasCode } from "../base/errors.js";
-import { hasUnfinished, Hold, isResting, logTiming, type Note, noteOf, readRun, watchHead } from "../runs/index.js";
+import {
+  hasUnfinished,
+  Hold,
+  isResting,
+  localHolds,
+  logTiming,
+  type Note,
+  noteOf,
+  readRun,
+  watchHead,
+} from "../runs/index.js";
 import { type Head, isRunning } from "../threads/index.js";
 import { revoke } from "./cancel.js";
 import { type Claim, claim } from "./claim.js";
@@ -64,14 +74,18 @@ async function isFree(host: Host, threadId: string, head: Head, { own }: Caller)
   return !first || !(await isReserved(host, threadId, head, first));
 }
 
+/** A holder in the same process is only slow, not frozen, and a takeover would lose the words that it has streamed. */
+const OWN_HOLDER_PATIENCE = 10;
+
 /** Takes the thread from a holder that leaves a cancel unanswered, as a frozen tab or a dead isolate does. */
 function cancelDeadline(host: Host, threadId: string): (head: Head) => Promise<void> {
   const thread = host.thread(threadId);
   let patienceMs = logTiming(thread.threads).graceMs;
   let seen: { readonly commits: number; readonly time: number } | undefined;
-  return async ({ commits }) => {
+  return async ({ commits, lease }) => {
     if (seen?.commits !== commits) seen = { commits, time: now() };
-    if (Math.abs(now() - seen.time) < patienceMs) return;
+    const isOwn = localHolds(thread.threads).get(threadId)?.token === lease?.token;
+    if (Math.abs(now() - seen.time) < patienceMs * (isOwn ? OWN_HOLDER_PATIENCE : 1)) return;
     // Otherwise two callers on a slow store could take the thread from each other for ever.
     patienceMs *= 2;
     await revoke(thread, commits);

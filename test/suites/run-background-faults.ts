@@ -36,6 +36,8 @@ export function runBackgroundFaultsSuite(harness: Harness): void {
     );
     let flushes = 0;
     const commit = async (change) => {
+      // The log is kept, so that the reader need not be quicker than its grace period.
+      if (change.puts.length === 0) throw new Error("Kept.");
       if (!isFlush(change) || ++flushes > 1) return backend.commit(change);
       if (lands) await backend.commit(change).then(() => elsewhere.shows(["Hi", "One "]));
       second.open();

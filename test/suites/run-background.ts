@@ -3,6 +3,7 @@ import { Command, MessagesAnnotation, START, StateGraph } from "@langchain/langg
 import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { interrupt } from "langgraph-checkpoint-edge/agent";
 import { describe, expect, it } from "vitest";
+import { sleep } from "../../src/base/backoff.js";
 import { wrapBackend } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
 import { CHAT, HI, keepingLogs, logRows, pausingChat, REPLY, reader, screenOf } from "../support/readers.js";
@@ -150,6 +151,30 @@ export function runBackgroundSuite(harness: Harness): void {
     expect(transcript((await store.saver().getTuple(CONFIG)).checkpoint.channel_values)).toEqual(["Hi", "One two "]);
   });
 
+  it("keeps the words of its own stream if the store is slow to answer after the stop", async () => {
+    const store = await harness.open();
+    const backend = store.backend();
+    let isStopping = false;
+    // The stop itself reads only the head, so this holds up the run's own end.
+    const read = async (request) => {
+      if (isStopping && request.scans.length > 0) {
+        isStopping = false;
+        await sleep(4000);
+      }
+      return backend.read(request);
+    };
+    const thread = opener(store, pausingChat().builder)({}, new EdgeSaver(wrapBackend(backend, { read })));
+    const readAll = async () => {
+      for await (const [{ text }] of await thread.stream(HI, { streamMode: "messages" })) {
+        if (text !== "two ") continue;
+        isStopping = true;
+        await thread.stop({ keepReply: true });
+      }
+    };
+    await failureOf(readAll());
+    expect(transcript((await store.saver().getTuple(CONFIG)).checkpoint.channel_values)).toEqual(["Hi", "One two "]);
+  });
+
   it("keeps the words when it also mends an older call", async () => {
     const store = await harness.open();
     const thread = opener(store, pausingChat().builder)();
@@ -214,7 +239,7 @@ export function runBackgroundSuite(harness: Harness): void {
     middle.open();
     await done;
     await expireLease(store.saver());
-    expect(transcript(await open().recover())).toEqual(["Hi", REPLY]);
+    expect(transcript(await open({}, keepingLogs(store)).recover())).toEqual(["Hi", REPLY]);
     const events = await elsewhere.done;
     expect(events.map(({ mode }) => mode).join(" ")).toBe(
       "values messages messages restart values messages messages messages messages values end",

@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import { z } from "zod/v4";
 import type { Harness } from "../support/harness.js";
 import { askTwice, GRAPHS } from "../support/run-graphs.js";
-import { chain, collect, failureOf, gate, Log, opener, stateOf, THREAD } from "../support/runs.js";
+import { chain, collect, expectState, failureOf, gate, Log, opener, stateOf, THREAD } from "../support/runs.js";
 import { seeded } from "../support/seeded.js";
 
 const SEED = 11;
@@ -106,7 +106,7 @@ export function runRetrySuite(harness: Harness): void {
     const open = opener(await harness.open(), chain({ a: failing(busy({ "retry-after": "500" })) }));
     const run = failureOf(open({ leaseMs: 2000, retry: { ...retry, retryOn } }).invoke({ log: [] }));
     await classified.reached;
-    expect(await stateOf(open())).toBe("running");
+    await expectState(open(), "running");
     await open().stop();
     expect(await run).toMatchObject({ code: "aborted" });
   });

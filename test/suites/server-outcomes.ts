@@ -10,7 +10,17 @@ import { sleep } from "../../src/base/backoff.js";
 import { wrapBackend } from "../support/backends.js";
 import { chatServer, COORDINATIONS, mortalServer, oneServer, reading, shownBy } from "../support/classic.js";
 import type { Harness } from "../support/harness.js";
-import { chain, collect, CONFIG, expireLease, failureOf, mortal, PATIENT, THREAD } from "../support/runs.js";
+import {
+  chain,
+  collect,
+  CONFIG,
+  expectState,
+  expireLease,
+  failureOf,
+  mortal,
+  PATIENT,
+  THREAD,
+} from "../support/runs.js";
 import { chatAgent, clientOf, gates, transcript, userInput } from "../support/server.js";
 
 const turn = (text) => [`human: ${text}`, `ai: You said: ${text}`];
@@ -180,7 +190,7 @@ export function serverOutcomesSuite(harness: Harness): void {
     victim.die();
     await expireLease(store.saver());
     const thread = durableThread(chatAgent().compile({ checkpointer: store.saver() }), THREAD);
-    expect((await thread.status()).state).toBe("crashed");
+    await expectState(thread, "crashed");
     expect(transcript(await thread.recover())).toEqual(["a", "b", "c"].flatMap(turn));
   });
 
@@ -214,17 +224,25 @@ export function serverOutcomesSuite(harness: Harness): void {
     expect((await chatServer(store.saver()).saved()).at(-1)).toBe(`ai: ${text}`);
   });
 
-  it("shows the kept reply to a read that overtakes its cancel, after the stream has closed", async () => {
-    const chat = await oneServer(harness);
-    const { runId } = await chat.startUntil("one two", "two");
-    const left = new AbortController();
-    await reading(chat.join(runId, { signal: left.signal })).until("one");
-    left.abort();
-    const saved = chat.saved();
-    await sleep(30);
-    await chat.runs.cancel(THREAD, runId);
-    expect(await saved).toEqual(["human: one two", "ai: You said: one"]);
-  });
+  it.each([0, 400])(
+    "shows the kept reply to a read that overtakes its cancel, which takes %i ms to store",
+    async (ms) => {
+      const backend = (await harness.open()).backend();
+      let delayMs = 0;
+      const commit = async (change) => (await sleep(delayMs), backend.commit(change));
+      const chat = chatServer(new EdgeSaver(wrapBackend(backend, { commit })));
+      const { runId } = await chat.startUntil("one two", "two");
+      const left = new AbortController();
+      await reading(chat.join(runId, { signal: left.signal })).until("one");
+      left.abort();
+      const saved = chat.saved();
+      await sleep(30);
+      delayMs = ms;
+      await chat.runs.cancel(THREAD, runId);
+      delayMs = 0;
+      expect(await saved).toEqual(["human: one two", "ai: You said: one"]);
+    },
+  );
 
   it("completes a cancel whose caller has died, for the next reader", async () => {
     const store = await harness.open();

@@ -6,12 +6,13 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import { z } from "zod/v4";
 import type { Harness } from "../support/harness.js";
 import { eventually, isEnd, wire } from "../support/protocol.js";
+import { keepingLogs } from "../support/readers.js";
 import { serve, transcript, userInput } from "../support/server.js";
 
 export function serverProtocolSuite(harness: Harness): void {
-  async function setUp(options = {}) {
+  async function setUp(options = {}, saverOf = (store) => store.saver()) {
     const store = await harness.open();
-    const served = serve(store.saver(), options);
+    const served = serve(saverOf(store), options);
     const saved = async () => transcript((await served.client.threads.getState("t")).values);
     return { ...served, ...wire(served.server.connection), store, saved };
   }
@@ -55,7 +56,7 @@ export function serverProtocolSuite(harness: Harness): void {
     });
 
     it("replays a run with the same ids through another saver, and after `since`", async () => {
-      const { listen, start, hold, store } = await setUp();
+      const { listen, start, hold, store } = await setUp({}, keepingLogs);
       const gate = hold("two");
       const live = await listen();
       await start("one two");

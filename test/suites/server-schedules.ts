@@ -58,10 +58,10 @@ export function serverSchedulesSuite(harness: Harness): void {
       "waits for an open interrupt, under %s",
       async (multitaskStrategy) => {
         const { runs, client, server, said, ticking } = await setUp();
-        await runs.create(THREAD, "agent", { input: userInput("Remind"), afterSeconds: 2, multitaskStrategy });
+        await runs.create(THREAD, "agent", { input: userInput("Remind"), afterSeconds: 5, multitaskStrategy });
         await runs.wait(THREAD, "agent", { input: userInput("pay") });
         const { tasks } = await client.threads.getState(THREAD);
-        await pause(2100);
+        await pause(5100);
         await server.tick();
         expect((await client.threads.getState(THREAD)).tasks).toEqual(tasks);
         await runs.wait(THREAD, "agent", { command: { resume: "yes" } });

@@ -4,7 +4,7 @@ import { CHAT_MODES, chatServer, oneServer, reading, shownBy, tokensOf } from ".
 import type { Harness } from "../support/harness.js";
 import { keepingLogs } from "../support/readers.js";
 import { collect, PATIENT, THREAD } from "../support/runs.js";
-import { clientOf, transcript } from "../support/server.js";
+import { backgroundWork, clientOf, transcript } from "../support/server.js";
 
 const HELLO = ["human: Hello", "ai: You said: Hello"];
 const dataOf = (frames, name) => frames.filter(({ event }) => event === name).map(({ data }) => data);
@@ -121,11 +121,10 @@ export function serverStreamsSuite(harness: Harness): void {
     });
 
     it("read the same from another server, and show nothing private", async () => {
-      const chat = await oneServer(harness, { context: { key: "hunter2" } });
+      const store = await harness.open();
+      const chat = chatServer(keepingLogs(store), { context: { key: "hunter2" } });
       const { runId, open } = await chat.startUntil("Hello", "Hello", { streamMode: ALL, streamSubgraphs: true });
-      const [here, there] = [chat, chatServer(chat.store.saver())].map((one) =>
-        reading(one.runs.joinStream(THREAD, runId)),
-      );
+      const [here, there] = [chat, chatServer(store.saver())].map((one) => reading(one.runs.joinStream(THREAD, runId)));
       await there.until("You said:");
       open();
       expect(await there.done).toEqual(await here.done);
@@ -276,11 +275,11 @@ export function serverStreamsSuite(harness: Harness): void {
 
     it("gives the saved state and the open interrupts once the log is gone", async () => {
       const store = await harness.open();
-      const first = store.saver();
-      const runId = await chatServer(first).start("pay");
+      const { waitUntil, settled } = backgroundWork();
+      const runId = await chatServer(store.saver(), { waitUntil }).start("pay");
       const chat = chatServer(store.saver());
       await expect.poll(() => chat.statusOf(runId), PATIENT).toBe("success");
-      await first.close();
+      await settled();
       const frames = await collect(chat.join(runId, { lastEventId: "-1" }));
       expect(frames.map(({ event }) => event)).toEqual(["metadata", "values", "values", "end"]);
       expect(transcript(frames[1].data)).toEqual(await chat.saved());

@@ -15,7 +15,8 @@ export function syncSchedulesSuite(harness: Harness): void {
       const served = serve(saver, options);
       const said = async () => transcript((await served.client.threads.getState(THREAD)).values);
       const thread = durableThread(served.graph, THREAD);
-      const ticking = (read) => expect.poll(async () => (await served.server.tick(), read()), PATIENT);
+      const ticking = (read) =>
+        expect.poll(async () => (await served.server.tick(), read()), { ...PATIENT, interval: 100 });
       const dueKeys = async () => (await allKeys(store.backend())).filter((key) => key.startsWith("u "));
       return { ...served, saver, said, thread, ticking, dueKeys };
     });
@@ -26,7 +27,8 @@ export function syncSchedulesSuite(harness: Harness): void {
     });
     return { hub, device, once: sync.once };
   }
-  const REMINDER = { input: userInput("Remind"), afterSeconds: 2, ifNotExists: "create" };
+  // The sync must be over by then, even on a busy machine.
+  const REMINDER = { input: userInput("Remind"), afterSeconds: 6, ifNotExists: "create" };
 
   it("keeps a hub's delayed run when a device brings the whole thread", async () => {
     const { hub, device, once } = await setUp();
@@ -43,8 +45,8 @@ export function syncSchedulesSuite(harness: Harness): void {
     await device.thread.invoke(userInput("Device"));
     await device.client.runs.create(THREAD, "agent", REMINDER);
     await once();
+    await device.ticking(async () => (await device.said()).at(-1)).toBe("ai: You said: Remind");
     await device.ticking(device.dueKeys).toEqual([]);
-    expect((await device.said()).at(-1)).toBe("ai: You said: Remind");
   });
 
   it("shows a wait on the other side, and brings what follows it", async () => {

@@ -102,8 +102,10 @@ export function mortal(store: TestStore, { at = Infinity, landed = false, option
     locks: locks && {
       isHeld: (name) => locks.isHeld(name),
       async acquire(name, how) {
-        const release = await locks.acquire(name, how);
-        if (release) held.add(release);
+        // A dead process takes no lock, or its waiting calls would make its run look alive. Their next read fails.
+        const release = dead ? () => {} : await locks.acquire(name, how);
+        if (release && dead) release();
+        else if (release) held.add(release);
         return release;
       },
     },
