@@ -188,8 +188,7 @@ export class Engine {
         if (withinMs === 0) return false;
       }
     } catch (error) {
-      // A cancel may have arrived in time, and still be on its way to the store.
-      if (late.signal.aborted) return withinMs > 0 && (await this.settle(threadId, runId, 0));
+      if (late.signal.aborted) return false;
       throw error;
     } finally {
       clearTimeout(timer);

@@ -74,7 +74,7 @@ async function isFree(host: Host, threadId: string, head: Head, { own }: Caller)
   return !first || !(await isReserved(host, threadId, head, first));
 }
 
-/** A holder in the same process is only slow, not frozen, and a takeover would lose the words that it has streamed. */
+/** A holder on the same saver is only slow, not frozen, and a takeover would lose the words that it has streamed. */
 const OWN_HOLDER_PATIENCE = 10;
 
 /** Takes the thread from a holder that leaves a cancel unanswered, as a frozen tab or a dead isolate does. */

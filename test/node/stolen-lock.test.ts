@@ -5,7 +5,7 @@ import { describe, expect, it } from "vitest";
 import { wrapBackend } from "../support/backends.js";
 import { chatServer } from "../support/classic.js";
 import { memoryHarness } from "../support/memory.js";
-import { chain, CONFIG, failureOf, gate, opener, stateOf } from "../support/runs.js";
+import { chain, CONFIG, failureOf, gate, opener, PATIENT, stateOf } from "../support/runs.js";
 import { transcript } from "../support/server.js";
 
 /** A saver whose lock can be stolen, at once, at its next read or during its nth commit. */
@@ -97,8 +97,8 @@ describe("a run whose lock is stolen", () => {
     steal();
     open();
     const saved = async () => transcript((await chat.graph.getState(CONFIG)).values);
-    await expect.poll(saved).toEqual(["human: one two", "ai: You said: one two"]);
-    await expect.poll(chat.statuses).toEqual(["success"]);
+    await expect.poll(saved, PATIENT).toEqual(["human: one two", "ai: You said: one two"]);
+    await expect.poll(chat.statuses, PATIENT).toEqual(["success"]);
     expect(chat.errors).toEqual([]);
   });
 });

@@ -172,6 +172,7 @@ export function runBackgroundSuite(harness: Harness): void {
       }
     };
     await failureOf(readAll());
+    expect(isStopping).toBe(false);
     expect(transcript((await store.saver().getTuple(CONFIG)).checkpoint.channel_values)).toEqual(["Hi", "One two "]);
   });
 

@@ -227,19 +227,18 @@ export function serverOutcomesSuite(harness: Harness): void {
   it.each([0, 400])(
     "shows the kept reply to a read that overtakes its cancel, which takes %i ms to store",
     async (ms) => {
-      const backend = (await harness.open()).backend();
-      let delayMs = 0;
-      const commit = async (change) => (await sleep(delayMs), backend.commit(change));
-      const chat = chatServer(new EdgeSaver(wrapBackend(backend, { commit })));
+      const chat = await oneServer(harness);
+      // A Worker has a saver for each request.
+      const backend = chat.store.backend();
+      const commit = async (change) => (await sleep(ms), backend.commit(change));
+      const other = chatServer(new EdgeSaver(wrapBackend(backend, { commit })));
       const { runId } = await chat.startUntil("one two", "two");
       const left = new AbortController();
       await reading(chat.join(runId, { signal: left.signal })).until("one");
       left.abort();
       const saved = chat.saved();
       await sleep(30);
-      delayMs = ms;
-      await chat.runs.cancel(THREAD, runId);
-      delayMs = 0;
+      await other.runs.cancel(THREAD, runId);
       expect(await saved).toEqual(["human: one two", "ai: You said: one"]);
     },
   );

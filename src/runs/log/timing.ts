@@ -8,7 +8,10 @@ export interface LogTiming {
   readonly flushMs: number;
   /** How often a reader in another process looks for more. */
   readonly pollMs: number;
-  /** How long a log outlasts its run, so that such a reader gets its last events. A holder has as long to answer a cancel. */
+  /**
+   * How long a log outlasts its run, so that such a reader gets its last events. A holder on another saver has as long to
+   * answer a cancel.
+   */
   readonly graceMs: number;
 }
 

@@ -8,6 +8,7 @@ import { flag, MAX_PAGE } from "../http/schema.js";
 import type { AddRoute } from "../router.js";
 import { listRuns, noRun, requireRun } from "../runs.js";
 import { cancelRun, cancelRuns } from "../schedules/delayed.js";
+import { noteCancel } from "./departures.js";
 import { statusOf } from "./run-json.js";
 
 /** A cancel is always answered once it is done, whatever `wait` says. */
@@ -33,6 +34,7 @@ export function cancelRoutes(route: AddRoute, server: ServerContext): void {
   route("POST /threads/:thread/runs/:run/cancel", "run.cancel", async ({ req }) => {
     const { thread: threadId, run: runId } = req.param();
     const { action } = readQuery(req, cancelQuery);
+    noteCancel(runId);
     const cancelled = await cancelRun(engine, threadId, runId, action);
     const { cancel, outcome } = cancelled ?? (await requireRun(server, threadId, runId));
     // Stop may be pressed just as a run ends, so only a rollback, which then has no effect, is refused.

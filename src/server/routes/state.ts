@@ -86,7 +86,10 @@ export function stateRoutes(route: AddRoute, server: ServerContext): void {
         return [await look(view), view.runId];
       });
     const [result, runId] = await read();
-    const hasEnded = runId !== undefined && (await engine.settle(threadId, runId, cancelExpectedMs(runId)));
+    if (runId === undefined) return result;
+    const settle = (): Promise<boolean> => engine.settle(threadId, runId, cancelExpectedMs(runId));
+    // A cancel that has arrived during the first wait may not be stored yet.
+    const hasEnded = (await settle()) || (cancelExpectedMs(runId) > 0 && (await settle()));
     return hasEnded ? (await read())[0] : result;
   }
 
