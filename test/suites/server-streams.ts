@@ -3,7 +3,7 @@ import { describe, expect, it } from "vitest";
 import { CHAT_MODES, chatServer, oneServer, reading, shownBy, tokensOf } from "../support/classic.js";
 import type { Harness } from "../support/harness.js";
 import { keepingLogs } from "../support/readers.js";
-import { collect, PATIENT, THREAD } from "../support/runs.js";
+import { collect, THREAD } from "../support/runs.js";
 import { backgroundWork, clientOf, transcript } from "../support/server.js";
 
 const HELLO = ["human: Hello", "ai: You said: Hello"];
@@ -277,9 +277,10 @@ export function serverStreamsSuite(harness: Harness): void {
       const store = await harness.open();
       const { waitUntil, settled } = backgroundWork();
       const runId = await chatServer(store.saver(), { waitUntil }).start("pay");
-      const chat = chatServer(store.saver());
-      await expect.poll(() => chat.statusOf(runId), PATIENT).toBe("success");
+      // No other server exists yet, so this one runs it and deletes its log.
       await settled();
+      const chat = chatServer(store.saver());
+      expect(await chat.statusOf(runId)).toBe("success");
       const frames = await collect(chat.join(runId, { lastEventId: "-1" }));
       expect(frames.map(({ event }) => event)).toEqual(["metadata", "values", "values", "end"]);
       expect(transcript(frames[1].data)).toEqual(await chat.saved());
