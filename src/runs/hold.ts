@@ -249,7 +249,7 @@ export class Hold implements LocalHold {
       this.#nextLook = undefined;
     };
     this.observe(head);
-    // Nothing watches during the hold's own commit.
+    // A theft during the hold's own commit went unnoticed, because the watch was off.
     if (this.#lock?.lost) this.noteFailure(stolen());
   }
 }

@@ -194,7 +194,7 @@ class Executor {
     let ending = end && (await store(end));
     if (ending) return ending;
 
-    // A stolen lock leaves the token valid, so a stop could be stored. The run is left to be recovered instead.
+    // A run whose lock was stolen must be recovered. Its token is still valid, so the code below would store a stop.
     if (!failure && hold.isOnlyLost) throw hold.lost.reason;
     if (hasCalledGraph || !hold.run.cancel) {
       const refusal =

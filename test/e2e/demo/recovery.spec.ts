@@ -192,7 +192,7 @@ test("of three tabs, another takes over each time that the one with the run is c
   for (const tab of tabs) await tab.planned(0);
 
   while (tabs.length > 1) {
-    // Even the first need not be the sender: the others send its message too if it is slow.
+    // The sender may not have the run: if it is slow, another tab sends its message first.
     const runner = await runnerAmong(tabs);
     await runner.page.close();
     tabs = tabs.filter((tab) => tab !== runner);
