@@ -82,10 +82,12 @@ export class Calls {
     config: RunnableConfig | undefined,
     options: SendEventOptions | undefined,
   ): Promise<void> {
-    await this.#engine.sendEvent(this.#threadId, name, payload, options).catch((error: unknown) => {
+    const wasWaiting = await this.#engine.sendEvent(this.#threadId, name, payload, options).catch((error: unknown) => {
       throw inThread(error, this.#threadId);
     });
     await this.timer.continue(config);
+    // The sender may be a node of a run that was not waiting, and must not wait for itself.
+    if (wasWaiting) await this.timer.untilLetGo(config?.signal);
   }
 
   join(options: JoinOptions): AsyncIterable<RunEvent> {

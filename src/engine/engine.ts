@@ -147,17 +147,18 @@ export class Engine {
     return this.#background.recover(threadId, call);
   }
 
-  /** Stores an event for a wait of that name. A server then goes on with the run in the background. */
+  /** Stores an event, and resolves to whether the thread was waiting. A server goes on with the run in the background. */
   async sendEvent(
     threadId: string,
     name: unknown,
     payload: unknown,
     options: SendEventOptions | undefined,
-  ): Promise<void> {
+  ): Promise<boolean> {
     const thread = this.host.thread(threadId);
-    await storeEvent(thread, name, payload, options);
+    const wasWaiting = await storeEvent(thread, name, payload, options);
     await thread.threads.backend.shared.confirm?.();
     await this.wake(threadId, thread.threads.cache.of(threadId).head);
+    return wasWaiting;
   }
 
   /** Says how a server starts a thread's schedules. */

@@ -154,8 +154,9 @@ export function serve(server: ServerContext, flags: object = {}): [AgentServer, 
       await scheduler.adopted(threadId);
       await reports.deliver(threadId, true);
     },
-    sendEvent: async (threadId, name, payload, options) =>
-      engine.sendEvent(requireId(threadId, "threadId"), name, payload, options),
+    sendEvent: async (threadId, name, payload, options) => {
+      await engine.sendEvent(requireId(threadId, "threadId"), name, payload, options);
+    },
     async tick(options) {
       const { serverFor } = optionsOf(unlessEvent(options), "tick", { serverFor: true });
       await scheduler.tick(async (scope) => {

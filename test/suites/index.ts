@@ -44,6 +44,7 @@ export { runRivalsSuite } from "./run-rivals.js";
 export { runStateChangeSuite } from "./run-state-change.js";
 export { runStatesSuite } from "./run-states.js";
 export { runSupersedeSuite } from "./run-supersede.js";
+export { runWaitEventsSuite } from "./run-wait-events.js";
 export { runWaitsSuite } from "./run-waits.js";
 export { runWatchingSuite } from "./run-watching.js";
 export { serverAssistantsSuite } from "./server-assistants.js";

@@ -1,6 +1,5 @@
 import { tool } from "@langchain/core/tools";
-import { START, StateGraph } from "@langchain/langgraph/web";
-import { durableThread, interrupt, sleep, waitForEvent } from "langgraph-checkpoint-edge/agent";
+import { durableThread, sleep, waitForEvent } from "langgraph-checkpoint-edge/agent";
 import { atMostOnce, withApproval } from "langgraph-checkpoint-edge/middleware";
 import { describe, expect, it } from "vitest";
 import { z } from "zod/v4";
@@ -8,25 +7,15 @@ import { APPROVE, callsTo, decide, payments, resultsOf, toolNodeGraph } from "..
 import { allKeys } from "../support/backends.js";
 import { expectError } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
-import { atEveryCommit, CONFIG, chain, collect, Log, opener, PATIENT, stateOf, THREAD, trap } from "../support/runs.js";
-import { decodedRows } from "../support/secrets.js";
+import { atEveryCommit, CONFIG, chain, collect, opener, stateOf, THREAD, trap } from "../support/runs.js";
+import { openGraph, paid, pause, untilIdle } from "../support/waits.js";
 
 const DAY_MS = 86_400_000;
-const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 const payTool = (pay) => tool(pay, { name: "pay", schema: z.object({ amount: z.number() }) });
-const paid = async (config) => `paid ${await waitForEvent<number>(config, "paid")}`;
 
-/** `sleep`, `waitForEvent`, an approval's timeout and `atMostOnce`, under `durableThread`. */
+/** `sleep`, several waits at once, an approval's timeout and `atMostOnce`, under `durableThread`. */
 export function runWaitsSuite(harness: Harness): void {
-  async function setUp(builder) {
-    const store = await harness.open();
-    const values = async () => (await builder.compile({ checkpointer: store.saver() }).getState(CONFIG)).values;
-    return { store, open: opener(store, builder), values };
-  }
-
-  /** Calls `recover` as page loads would, until the thread is idle. */
-  const untilIdle = (open) =>
-    expect.poll(async () => (await open().recover(), stateOf(open())), { ...PATIENT, interval: 50 }).toBe("idle");
+  const setUp = (builder) => openGraph(harness, builder);
 
   describe("sleep", () => {
     it("ends the call, holds no lock, and keeps the time at which it was first reached", async () => {
@@ -89,122 +78,6 @@ export function runWaitsSuite(harness: Harness): void {
       const checkpointer = (await harness.open()).saver();
       const graph = chain({ a: (config) => sleep(config, 1) }).compile({ checkpointer });
       await expectError(graph.invoke({}, CONFIG), "invalid_argument", "durableThread");
-    });
-  });
-
-  describe("waitForEvent", () => {
-    it("says what it waits for, and goes on with the payload", async () => {
-      const { open, values } = await setUp(chain({ paid }));
-      await open().invoke({});
-      expect(await open().status()).toEqual({ state: "waiting", interrupts: [], waitingFor: [{ event: "paid" }] });
-      await open().sendEvent("paid", 5);
-      expect([await stateOf(open()), await values()]).toEqual(["idle", { log: ["paid 5"] }]);
-    });
-
-    it("uses each early event once, in order", async () => {
-      const { open, values, store } = await setUp(chain({ a: paid, b: paid, c: paid }));
-      await store.saver().updateThread(THREAD, {});
-      for (const amount of [1, 2]) await open().sendEvent("paid", amount);
-      await open().invoke({});
-      expect([await stateOf(open()), await values()]).toEqual(["waiting", { log: ["paid 1", "paid 2"] }]);
-    });
-
-    it("gives two waits at once an event each", async () => {
-      const builder = new StateGraph(Log);
-      for (const name of ["a", "b"])
-        builder.addNode(name, async (_, config) => ({ log: [await paid(config)] })).addEdge(START, name);
-      const { open, values } = await setUp(builder);
-      await open().invoke({});
-      await open().sendEvent("paid", 1);
-      expect(await stateOf(open())).toBe("waiting");
-      await open().sendEvent("paid", 2);
-      expect((await values()).log.sort()).toEqual(["paid 1", "paid 2"]);
-    });
-
-    it("goes on beside an open interrupt, which stays", async () => {
-      const builder = new StateGraph(Log)
-        .addNode("wait", async (_, config) => ({ log: [await paid(config)] }))
-        .addNode("ask", (_, config) => ({ log: [interrupt(config, "Sure?")] }))
-        .addEdge(START, "wait")
-        .addEdge(START, "ask");
-      const { open, values } = await setUp(builder);
-      await open().invoke({});
-      const { state, interrupts } = await open().status();
-      expect([state, interrupts]).toMatchObject(["interrupted", [{ value: "Sure?" }]]);
-      await open().sendEvent("paid", 1);
-      expect(await open().status()).toEqual({ state, interrupts });
-      await open().answer({ [interrupts[0].id]: "yes" });
-      expect((await values()).log.sort()).toEqual(["paid 1", "yes"]);
-    });
-
-    it("gives undefined after its timeout", async () => {
-      const late = async (config) => String(await waitForEvent(config, "paid", { timeoutMs: 100 }));
-      const { open, values } = await setUp(chain({ late }));
-      await open().invoke({});
-      await untilIdle(open);
-      expect(await values()).toEqual({ log: ["undefined"] });
-    });
-
-    it("uses an event with a key once, if it is sent again wherever its sender dies", () =>
-      atEveryCommit(harness, async (store, dying) => {
-        const open = opener(store, chain({ a: paid, b: paid }));
-        const send = (thread) => thread.sendEvent("paid", 1, undefined, { idempotencyKey: "first" });
-        await open().invoke({});
-        await dying((saver) => send(open({}, saver)));
-        await send(open());
-        expect(await stateOf(open())).toBe("waiting");
-        expect((await store.saver().getTuple(CONFIG)).checkpoint.channel_values.log).toEqual(["paid 1"]);
-      }));
-
-    it("uses an event once, wherever its sender dies", () =>
-      atEveryCommit(harness, async (store, dying) => {
-        const open = opener(store, chain({ a: paid, b: paid }));
-        await open().invoke({});
-        const { stored } = await dying((saver) => open({}, saver).sendEvent("paid", 1));
-        await open().recover();
-        if (!stored) await open().sendEvent("paid", 1);
-        expect(await stateOf(open())).toBe("waiting");
-        await open().sendEvent("paid", 2);
-        expect((await store.saver().getTuple(CONFIG)).checkpoint.channel_values.log).toEqual(["paid 1", "paid 2"]);
-      }));
-
-    it("drops an event whose name and key it has had, at once or after the run", async () => {
-      const { open, values, store } = await setUp(chain({ a: paid, b: paid }));
-      const send = (name, amount, idempotencyKey) => open().sendEvent(name, amount, undefined, { idempotencyKey });
-      await open().invoke({});
-      await send("other", 0, "first");
-      await Promise.all([send("paid", 1, "first"), send("paid", 1, "first")]);
-      // These two keys have the same CRC-32.
-      await send("paid", 2, "plumless");
-      await open().invoke({});
-      for (const key of ["first", "plumless"]) await send("paid", 0, key);
-      await send("paid", 3, "buckeroo");
-      for (const key of ["plumless", "buckeroo"]) await send("paid", 0, key);
-      expect([await stateOf(open()), await values()]).toEqual(["waiting", { log: ["paid 1", "paid 2", "paid 3"] }]);
-      for (const key of ["", {}, "x".repeat(256)])
-        await expectError(send("paid", 0, key), "invalid_argument", "idempotencyKey");
-      await open().stop();
-      await store.saver().deleteThread(THREAD);
-      expect(await allKeys(store.backend())).toEqual(["f "]);
-    });
-
-    it("refuses a bad name or a large payload, and its events go with their thread", async () => {
-      const { open, store } = await setUp(chain({ paid }));
-      await open().invoke({});
-      await expectError(open().sendEvent(""), "invalid_argument", "name");
-      await expectError(open().sendEvent("paid", "x".repeat(70_000)), "limit_exceeded", "event");
-      await open().sendEvent("unused", "card number");
-      expect(await decodedRows(store.saver())).toContain("card number");
-      await store.saver().deleteThread(THREAD);
-      await expectError(open().sendEvent("paid", 1), "thread_not_found", "deleted");
-      expect(await allKeys(store.backend())).toEqual(["f "]);
-    });
-
-    it("keeps no event that a run has used, once that has ended", async () => {
-      const { open, store } = await setUp(chain({ paid }));
-      await open().invoke({});
-      await open().sendEvent("paid", 1);
-      expect((await allKeys(store.backend())).filter((key) => key.startsWith("j "))).toEqual([]);
     });
   });
 

@@ -22,27 +22,30 @@ function keyIn(options: SendEventOptions | undefined): string | undefined {
   return key;
 }
 
-/** Stores an event for the thread's next wait of that name. It creates no thread, since that may just have been deleted. */
+/**
+ * Stores an event for the thread's next wait of that name, and resolves to whether the thread was waiting. It creates no
+ * thread, since that may just have been deleted.
+ */
 export async function storeEvent(
   thread: ThreadContext,
   name: unknown,
   payload: unknown,
   options: SendEventOptions | undefined,
-): Promise<void> {
+): Promise<boolean> {
   const { threads, records, threadId } = thread;
   const own = requireEventName(name);
   const key = keyIn(options);
   // It is stored as the wait's answer. A wait that times out gives `undefined`, so no event does.
   const answer = await dump(thread, { payload: payload ?? null }, "event");
-  await supervised(threads, () =>
+  return supervised(threads, () =>
     threads.mutate(threadId, async (tx) => {
       if (!tx.snapshot) {
         throw new CheckpointError("thread_not_found", "It is deleted or not yet created, so it takes no event.", {
           threadId,
         });
       }
-      if (key && !(await addReceipt(tx, records, own, key))) return tx.abandon();
-      await changeRuns(tx, (change) => addEvent(change, records, own, answer));
+      if (key && !(await addReceipt(tx, records, own, key))) return (tx.abandon(), false);
+      return changeRuns(tx, (change) => addEvent(change, records, own, answer));
     }),
   );
 }

@@ -1,6 +1,6 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { earliest, isDue, type LastRun, leftOf, type Note, noteOf, retryTime } from "../../runs/index.js";
-import type { Head } from "../../threads/index.js";
+import { earliest, isDue, type LastRun, leftOf, type Note, noteOf, retryTime, watchHead } from "../../runs/index.js";
+import { type Head, isRunning } from "../../threads/index.js";
 import type { Engine } from "../engine.js";
 import { impersonal, isMeantFor, lacksConfig } from "../lending.js";
 import { withoutOwnOptions } from "../request.js";
@@ -52,6 +52,22 @@ export class ThreadTimer {
     return this.#continue(own ?? { config: config ?? {} });
   }
 
+  /** Another process may have been first to continue the run. This waits while it does, and never rejects. */
+  async untilLetGo(signal: AbortSignal | undefined): Promise<void> {
+    const threadId = this.#threadId;
+    const { threads } = this.#engine.host.thread(threadId);
+    const { run } = this.#note;
+    if (run?.phase !== "running") return;
+    try {
+      for await (const head of watchHead(threads, threadId, signal)) {
+        if (!head || noteOf(threadId, head).run?.id !== run.id) return;
+        if (!(await isRunning(threads.backend.locks, threadId, head))) return;
+      }
+    } catch {
+      // The event is stored, and a sender that got an error would send it again.
+    }
+  }
+
   get #head(): Head | null | undefined {
     return this.#engine.host.thread(this.#threadId).threads.cache.of(this.#threadId).head;
   }
@@ -83,7 +99,10 @@ export class ThreadTimer {
   /** `call` serves unless a later one has come by then. */
   #arm(due: number | undefined, time: number | undefined, call: Lasting): void {
     const known = this.#call;
-    const ring = (): void => void this.#continue(this.#call && this.#call !== known ? this.#call : call);
+    const ring = (): void => {
+      // An event's sender may have begun meanwhile, and its config must not lose a race to this one.
+      if (this.#armed !== undefined) void this.#continue(this.#call && this.#call !== known ? this.#call : call);
+    };
     this.#armed = due;
     timersOf(this.#engine.host.thread(this.#threadId).threads).set(this.#threadId, time, ring);
   }

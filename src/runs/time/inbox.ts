@@ -40,8 +40,8 @@ function keyOf(threadId: string, name: string): string {
   return unusedPrefix(threadId) + encodeKey(ordinal(crc32OfText(name) >>> 0));
 }
 
-/** Stores an event, and makes whatever waits on the thread due, so that it looks for its own. */
-export function addEvent(change: RunChange, records: RecordStore, name: string, payload: Data): void {
+/** Stores an event, and makes whatever waits on the thread due, so that it looks for its own. Returns whether anything waits. */
+export function addEvent(change: RunChange, records: RecordStore, name: string, payload: Data): boolean {
   const { tx, note, current } = change;
   const { count = 0 } = note.inbox ?? {};
   if (count >= MAX_EVENTS)
@@ -51,6 +51,7 @@ export function addEvent(change: RunChange, records: RecordStore, name: string, 
   const left = note.left?.timed ? { ...note.left, timed: { due: now() } } : note.left;
   change.note = { ...note, left, inbox: { count: count + 1, last: tx.head.commits } };
   if (current?.phase === "waiting") change.apply(current, { type: "wait", due: now() });
+  return current ? current.phase === "waiting" : left?.timed !== undefined;
 }
 
 /** The events of this name, the earliest first. */
