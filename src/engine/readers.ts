@@ -147,6 +147,8 @@ export interface FollowOptions {
   readonly signal: AbortSignal;
   /** The number of the run to start at. */
   readonly from?: number | undefined;
+  /** The head to start at, if the caller has just read it. */
+  readonly head?: Head | null | undefined;
   /** Default: `second`. */
   readonly rank?: ReaderRank | undefined;
   /** Is called whenever the reader has had everything, and no run is at work. */
@@ -191,7 +193,7 @@ export async function* follow(
   following: FollowOptions,
 ): AsyncGenerator<RunEvent | ThreadChange> {
   const { signal, from, rank = "second", onIdle: onRest } = following;
-  const head = await upgraded(engine.host, threadId);
+  const head = following.head === undefined ? await upgraded(engine.host, threadId) : following.head;
   const changes = new ChangeFinder(engine, threadId);
   const options = {
     signal,

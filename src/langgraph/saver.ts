@@ -166,7 +166,7 @@ export class EdgeSaver extends BaseCheckpointSaver {
    * @example
    * const unsubscribe = saver.subscribeThreads(() => showThreads(saver.listThreads({ limit: 50 })));
    */
-  subscribeThreads(listener: () => void, options: SubscribeThreadsOptions = {}): () => void {
+  subscribeThreads(listener: () => unknown, options: SubscribeThreadsOptions = {}): () => void {
     if (typeof listener !== "function") throw invalidArgument("subscribeThreads needs a function to call.");
     const { pollMs } = optionsOf(options, "subscribeThreads", { pollMs: true });
     return this.#threads.watchThreads(listener, requireDelay(pollMs ?? 2000, "pollMs"));

@@ -225,7 +225,7 @@ export class ThreadStore {
     return clearStore(this.#session, tick);
   }
 
-  watchThreads(listener: () => void, pollMs: number): () => void {
+  watchThreads(listener: () => unknown, pollMs: number): () => void {
     return watchThreads(this.#session, listener, pollMs);
   }
 

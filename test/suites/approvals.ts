@@ -18,10 +18,9 @@ import {
   withoutAsyncContext,
 } from "../support/approvals.js";
 import type { Harness } from "../support/harness.js";
-import { CONFIG, chain, opener, THREAD, trap } from "../support/runs.js";
+import { chain, CONFIG, opener, pause, THREAD, trap } from "../support/runs.js";
 import { payTool, ScriptedModel } from "../support/scripted-model.js";
 
-const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 const amountOf = (value) => value.actionRequests[0].args.amount;
 
 /** Each way to guard the tool `pay`, as options of createAgent. */
@@ -172,9 +171,9 @@ export function approvalsSuite(harness: Harness): void {
   describe("withApproval in a shared task", () => {
     it("makes each approved call once, however slow it is and in whatever order the calls ask", async () => {
       const paid = [];
-      const pay = payTool(async ({ amount }) => (await sleep(20), paid.push(amount), `paid ${amount}`));
+      const pay = payTool(async ({ amount }) => (await pause(20), paid.push(amount), `paid ${amount}`));
       let turn = 0;
-      const when = async ({ toolCall }) => (await sleep(((toolCall.args.amount + turn) % 3) * 5), true);
+      const when = async ({ toolCall }) => (await pause(((toolCall.args.amount + turn) % 3) * 5), true);
       const open = opener(await harness.open(), toolNodeGraph([withApproval(pay, { when })]));
       await open().invoke(callsTo(payments([1, 2, 3, 3])));
       const decisions = { 1: editTo(10), 2: { type: "reject", message: "no" }, 3: APPROVE };
@@ -197,7 +196,7 @@ export function approvalsSuite(harness: Harness): void {
         const message = new ToolMessage({ content: `paid ${amount}`, tool_call_id: toolCall.id });
         return new Command({ update: { messages: [message] } });
       });
-      const pin = tool(async (_, config) => (await sleep(30), interrupt(config, "PIN?")), { name: "pin", schema });
+      const pin = tool(async (_, config) => (await pause(30), interrupt(config, "PIN?")), { name: "pin", schema });
       const open = opener(await harness.open(), toolNodeGraph([withApproval(chart), withApproval(pay), pin]));
       await open().invoke(callsTo(["chart", "pay", "pin"].map((name) => ({ name, args: { amount: 1 } }))));
       const { state } = await answerAll(open, (value) =>

@@ -4,12 +4,11 @@ import { describe, expect, it } from "vitest";
 import { z } from "zod/v4";
 import { answerAll, callsTo, payments, resultsOf, toolNodeGraph, withoutAsyncContext } from "../support/approvals.js";
 import type { Harness } from "../support/harness.js";
-import { CONFIG, chain, expireLease, gate, mortal, opener } from "../support/runs.js";
+import { chain, CONFIG, expireLease, gate, mortal, opener, pause } from "../support/runs.js";
 import { payTool } from "../support/scripted-model.js";
 import { seeded } from "../support/seeded.js";
 import { needs, OLDEST } from "../support/versions.js";
 
-const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 const echo = (value) => `<${value}>`;
 const ownInterrupt = (config, value) => withConfig(config, () => langGraphInterrupt(value));
 
@@ -35,7 +34,7 @@ export function interruptOrderSuite(harness: Harness): void {
     const pay = payTool(async ({ amount }, config) => {
       const answers = [];
       for (const step of ["a", "b"]) {
-        await sleep(random.below(8));
+        await pause(random.below(8));
         answers.push(interrupt(config, `${amount}${step}`));
         if (random.below(8) === 0) throw Object.assign(new Error("Busy."), { status: 503 });
       }
@@ -58,7 +57,7 @@ export function interruptOrderSuite(harness: Harness): void {
         throw new Error("Once.");
       }
       if (amount === 1) return "none";
-      await sleep(20);
+      await pause(20);
       return interrupt<string>(config, "a") + interrupt<string>(config, "b");
     });
     const retryPolicy = { initialInterval: 1, jitter: false, logWarning: false };
@@ -106,7 +105,7 @@ export function interruptOrderSuite(harness: Harness): void {
 
   it("tells other concurrent callers apart by their keys", async () => {
     const random = seeded(5);
-    const ask = async (config, key) => (await sleep(random.below(10)), interrupt(config, key, { key }));
+    const ask = async (config, key) => (await pause(random.below(10)), interrupt(config, key, { key }));
     const node = async (config) => {
       const before = interrupt(config, "before");
       const keyed = await Promise.all(["a", "b", "c"].map((key) => ask(config, key)));

@@ -99,12 +99,13 @@ export function runBackgroundSuite(harness: Harness): void {
       const thread = open();
       await thread.start(HI);
       const readers = [reader(thread), reader(open())];
-      await readers[where === "here" ? 0 : 1].shows(["Hi", "One two "]);
+      const watching = readers[where === "here" ? 0 : 1];
+      await watching.shows(["Hi", "One two "]);
       await (where === "here" ? thread : open()).stop({ keepReply: true });
       const { values, next } = await builder.compile({ checkpointer: store.saver() }).getState(CONFIG);
       expect([transcript(values), next, await stateOf(open())]).toEqual([["Hi", "One two "], [], "idle"]);
       expect(values.messages[1]).toMatchObject({
-        id: readers[0].events.findLast(({ mode }) => mode === "messages").data[0].id,
+        id: watching.events.findLast(({ mode }) => mode === "messages").data[0].id,
         response_metadata: { stopped: true },
       });
       for (const { done } of readers) {

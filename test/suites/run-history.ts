@@ -214,15 +214,19 @@ export function runHistorySuite(harness: Harness): void {
       const counts = [];
       for (let i = 0; i < 3; i++) {
         trips = 0;
+        const began = Date.now();
         await turn(age === "warm" ? warm : compile(), { log: ["x".repeat(500) + i] });
-        counts.push(trips);
+        // A run also looks four times a second for a notice that it has taken for its own.
+        counts.push({ trips, looks: backend.notices ? Math.floor((Date.now() - began) / 250) : 0 });
       }
       return counts;
     };
     const plain = await count((graph, input) => graph.invoke(input, { ...CONFIG, durability: "sync" }));
     const durable = await count((graph, input) => durableThread(graph, "durable", { leaseMs: 600_000 }).invoke(input));
     // An empty thread has no checkpoint to hand to the graph, which therefore looks for one itself.
-    expect(durable[0] - plain[0]).toBeLessThanOrEqual(2);
-    expect(durable.slice(1).map((trips, i) => trips - plain[i + 1])).toEqual([1, 1]);
+    for (const [i, { trips, looks }] of durable.entries()) {
+      expect(trips - plain[i].trips).toBeGreaterThanOrEqual(1);
+      expect(trips - plain[i].trips).toBeLessThanOrEqual((i === 0 ? 2 : 1) + looks);
+    }
   });
 }

@@ -5,9 +5,9 @@ import { describe, expect, it } from "vitest";
 import { allKeys, wrapBackend } from "../support/backends.js";
 import { expectError } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
-import { atEveryCommit, CONFIG, chain, gate, Log, opener, stateOf, THREAD } from "../support/runs.js";
+import { atEveryCommit, chain, CONFIG, gate, Log, opener, pause, stateOf, THREAD } from "../support/runs.js";
 import { decodedRows } from "../support/secrets.js";
-import { openGraph, paid, pause, untilIdle } from "../support/waits.js";
+import { openGraph, paid, untilIdle } from "../support/waits.js";
 
 /** `waitForEvent` and `sendEvent`, under `durableThread`. */
 export function runWaitEventsSuite(harness: Harness): void {

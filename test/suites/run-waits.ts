@@ -7,8 +7,8 @@ import { APPROVE, callsTo, decide, payments, resultsOf, toolNodeGraph } from "..
 import { allKeys } from "../support/backends.js";
 import { expectError } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
-import { atEveryCommit, CONFIG, chain, collect, opener, stateOf, THREAD, trap } from "../support/runs.js";
-import { openGraph, paid, pause, untilIdle } from "../support/waits.js";
+import { atEveryCommit, chain, collect, CONFIG, opener, pause, stateOf, THREAD, trap } from "../support/runs.js";
+import { openGraph, paid, untilIdle } from "../support/waits.js";
 
 const DAY_MS = 86_400_000;
 const payTool = (pay) => tool(pay, { name: "pay", schema: z.object({ amount: z.number() }) });

@@ -3,6 +3,7 @@ import { describe, expect, it } from "vitest";
 import type { Harness } from "../support/harness.js";
 import { MeteredModel } from "../support/metered-model.js";
 import { CONTROLLERS, eventually, mount, wire } from "../support/protocol.js";
+import { pause } from "../support/runs.js";
 import { clientOf, serve, transcript, userInput } from "../support/server.js";
 
 const turn = (text: string, said = text) => [`human: ${text}`, `ai: You said: ${said}`];
@@ -26,12 +27,32 @@ function breakable(fetch) {
   };
 }
 
+/** A fetch whose event streams wait while a command is unanswered. */
+function answersFirst(fetch) {
+  let answered = Promise.resolve();
+  return async (url, init) => {
+    const sent = fetch(url, init);
+    if (String(url).endsWith("/commands")) {
+      answered = sent
+        .then((response) => response.clone().text())
+        .then(
+          () => pause(20),
+          () => {},
+        );
+      return sent;
+    }
+    const response = await sent;
+    const transform = async (chunk, controller) => (await answered, controller.enqueue(chunk));
+    return new Response(response.body.pipeThrough(new TransformStream({ transform })), response);
+  };
+}
+
 export function serverHookSuite(harness: Harness): void {
   describe.each(Object.entries(CONTROLLERS))("%s", (_, Controller) => {
-    async function setUp(options = {}) {
+    async function setUp(options = {}, carry = (fetch) => fetch) {
       const served = serve((await harness.open()).saver(), options);
       const { connection } = served.server;
-      const line = breakable(connection.fetch);
+      const line = breakable(carry(connection.fetch));
       const open = () => mount(Controller, clientOf(served.server), line.fetch);
       /** Resolves when a new reader gets only the saved state of the last run. */
       const logGone = () =>
@@ -103,7 +124,7 @@ export function serverHookSuite(harness: Harness): void {
       gate.open();
       await client.runs.join("t", (await client.runs.list("t"))[0].run_id);
       // Longer than the store keeps a finished run's events, as a rule.
-      await new Promise((resolve) => setTimeout(resolve, harness.name.includes("D1") ? 3500 : 2000));
+      await pause(harness.name.includes("D1") ? 3500 : 2000);
       mend();
       await shows(false, ...turn("one two"));
     });
@@ -135,7 +156,8 @@ export function serverHookSuite(harness: Harness): void {
       ["interrupt", turn("one two", "one")],
       ["rollback", []],
     ])("stays busy when input with the strategy %s replaces a run", async (multitaskStrategy, kept) => {
-      const { chat, shows, hold } = await setUp();
+      // The newer SDK ignores the start of a run that overtakes the answer to its command.
+      const { chat, shows, hold } = await setUp({}, Controller === CONTROLLERS["SDK 1.17"] ? answersFirst : undefined);
       hold("two");
       const gate = hold("four");
       void chat.submit(userInput("one two"));
@@ -147,9 +169,11 @@ export function serverHookSuite(harness: Harness): void {
     });
 
     it.each([false, true])("reloads at an interrupt without a flicker, and finishes (log gone: %s)", async (late) => {
-      const { chat, open, logGone } = await setUp();
+      const { chat, client, open, logGone } = await setUp();
       await chat.submit(userInput("first"));
       await chat.submit(userInput("pay"));
+      // The slower of the hook's streams can end this submit with the end of the first run.
+      await eventually(async () => expect((await client.threads.get("t")).status).toBe("interrupted"));
       await chat.dispose();
       if (late) await logGone();
       const again = await open();
@@ -176,7 +200,13 @@ export function serverHookSuite(harness: Harness): void {
       const { chat, shows, client } = await setUp();
       await chat.submit(userInput("first"));
       const forkFrom = (await client.threads.getState("t")).checkpoint.checkpoint_id;
-      for (const text of ["second", "third"]) await chat.submit(userInput(text));
+      const lines = turn("first");
+      await shows(false, ...lines);
+      for (const text of ["second", "third"]) {
+        await chat.submit(userInput(text));
+        lines.push(...turn(text));
+        await shows(false, ...lines);
+      }
       for (const text of ["better", "best"]) {
         await chat.submit(userInput(text), { forkFrom });
         await shows(false, ...turn("first"), ...turn(text));

@@ -1,12 +1,15 @@
 import { tool } from "@langchain/core/tools";
 import { MessagesAnnotation, START, StateGraph, StreamChannel } from "@langchain/langgraph/web";
+import { EdgeSaver } from "langgraph-checkpoint-edge";
 import { interrupt } from "langgraph-checkpoint-edge/agent";
 import { agentServer } from "langgraph-checkpoint-edge/server";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { z } from "zod/v4";
+import { wrapBackend } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
 import { eventually, isEnd, wire } from "../support/protocol.js";
 import { keepingLogs } from "../support/readers.js";
+import { pause } from "../support/runs.js";
 import { serve, transcript, userInput } from "../support/server.js";
 
 export function serverProtocolSuite(harness: Harness): void {
@@ -53,6 +56,23 @@ export function serverProtocolSuite(harness: Harness): void {
       expect(seqs).toEqual(seqs.toSorted((a, b) => a - b));
       expect(new Set(stream.events.map(({ event_id }) => event_id)).size).toBe(seqs.length);
       expect(stream.closed).toBe(false);
+    });
+
+    it("gives each run that follows its opening, however slow its store then is", async () => {
+      let held;
+      const { listen, store } = await setUp({}, (own) => {
+        const backend = own.backend();
+        const read = async (request) => (await pause(5), await held, backend.read(request));
+        return new EdgeSaver(wrapBackend(backend, { read }));
+      });
+      const stream = await listen();
+      let release;
+      held = new Promise((resolve) => (release = resolve));
+      const { runs } = serve(store.saver()).client;
+      for (const text of ["one", "two"])
+        await runs.wait("t", "agent", { input: userInput(text), ifNotExists: "create" });
+      release();
+      await stream.ended(2);
     });
 
     it("replays a run with the same ids through another saver, and after `since`", async () => {

@@ -3,10 +3,9 @@ import { agentServer } from "langgraph-checkpoint-edge/server";
 import { describe, expect, it } from "vitest";
 import { allKeys } from "../support/backends.js";
 import type { Harness } from "../support/harness.js";
-import { atEveryCommit, CONFIG, chain, opener, PATIENT, THREAD } from "../support/runs.js";
+import { atEveryCommit, chain, CONFIG, opener, PATIENT, pause, THREAD } from "../support/runs.js";
 import { clientOf, refusal, remote, serve, transcript, userInput } from "../support/server.js";
 
-const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 const turn = (text: string) => [`human: ${text}`, `ai: You said: ${text}`];
 const EACH_SECOND = "* * * * * *";
 const LEAP_DAY = "0 0 29 2 *";

@@ -4,9 +4,9 @@ import { coreOf } from "../../src/langgraph/core.js";
 import { wrapBackend } from "../support/backends.js";
 import { at, expectError, put } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
-import { PATIENT } from "../support/runs.js";
+import { gate, PATIENT, pause } from "../support/runs.js";
 
-const quiet = () => new Promise((resolve) => setTimeout(resolve, 150));
+const quiet = () => pause(150);
 
 export function threadListSuite(harness: Harness): void {
   describe.each([
@@ -40,6 +40,17 @@ export function threadListSuite(harness: Harness): void {
       await reported(() => writer.updateThread("copy", { title: "New" }));
       await reported(() => writer.deleteThread("copy"));
       await reported(() => writer.clear());
+    });
+
+    it("calls a listener once more that ends after a later call of it", async () => {
+      const { saver, listener, reported } = await watch();
+      const slow = gate();
+      listener.mockImplementationOnce(slow.pass);
+      await reported(() => saver.updateThread("t", { title: "Old" }));
+      await reported(() => saver.updateThread("t", { title: "New" }));
+      await reported(slow.open);
+      await quiet();
+      expect(listener).not.toHaveBeenCalled();
     });
 
     it("is silent for a run's steps, for other scopes, and once unsubscribed", async () => {

@@ -13,6 +13,8 @@ export const CONFIG = { configurable: { thread_id: THREAD } };
 /** For `expect.poll`, on a machine that may be busy. */
 export const PATIENT = { timeout: 30_000, interval: 5 };
 
+export const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
+
 export const Log = Annotation.Root({
   log: Annotation({ reducer: (old, added) => [...old, ...added], default: () => [] }),
 });

@@ -4,7 +4,6 @@ import { expect } from "vitest";
 import type { Harness } from "./harness.js";
 import { CONFIG, opener, PATIENT, stateOf } from "./runs.js";
 
-export const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 export const paid = async (config) => `paid ${await waitForEvent<number>(config, "paid")}`;
 
 export async function openGraph(harness: Harness, builder) {

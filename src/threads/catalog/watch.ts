@@ -1,4 +1,5 @@
 import { crc32 } from "../../base/bytes.js";
+import { tellerOf } from "../../base/listener.js";
 import { pagesOfAll } from "../../storage/paging.js";
 import type { RecordStore } from "../../storage/record-store.js";
 import { METADATA, RECENCY } from "../schema/keys.js";
@@ -18,12 +19,13 @@ async function checksumOfList(records: RecordStore): Promise<number> {
 }
 
 /** Calls the listener at the start, and after changes to the list of threads. Returns the function that stops it. */
-export function watchThreads({ records, notifier }: Session, listener: () => void, pollMs: number): () => void {
+export function watchThreads({ records, notifier }: Session, listener: () => unknown, pollMs: number): () => void {
   const polls = !records.backend.notices;
   let timer: ReturnType<typeof setTimeout> | undefined;
   let state: "idle" | "due" | "stopped" = "idle";
   let checks = Promise.resolve();
   let seen: number | undefined;
+  const tell = tellerOf(listener, () => state === "stopped");
 
   const schedule = (next: "idle" | "due", delayMs?: number): void => {
     if (timer !== undefined) clearTimeout(timer);
@@ -38,8 +40,7 @@ export function watchThreads({ records, notifier }: Session, listener: () => voi
     state = "idle";
     // A failure counts as one change, so that the listener meets the error when it reads the list.
     const sum = polls ? await checksumOfList(records).catch(() => NaN) : undefined;
-    // On its own, so that a listener that throws is reported as such, and does not end the subscription.
-    if (!polls || !Object.is(sum, seen)) queueMicrotask(() => state !== "stopped" && listener());
+    if (!polls || !Object.is(sum, seen)) tell();
     seen = sum;
     if (polls && state === "idle") schedule("idle", pollMs);
   };
