@@ -104,7 +104,8 @@ class Claimant {
         endCrashed?.(change);
         start.change(change, run ?? (await own.add(change, false)));
       };
-      return { change, job: { ...start.job, config, untracked, streamTo: this.#caller.streamTo } };
+      const job = { ...start.job, untracked, streamTo: this.#caller.streamTo };
+      return run?.served ? await this.#leaveQueue(run, request, change, job) : { change, job: { ...job, config } };
     } catch (error) {
       if (!isRefusal(error)) throw error;
       return this.#refuse(run, own.refusalOf(error), true);
@@ -118,27 +119,38 @@ class Claimant {
     const found = number === undefined ? undefined : await readRun(thread.threads, threadId, number);
     const run = found?.stored?.run;
     if (run?.phase !== "queued" || this.#leavesToOwner(run)) return "busy";
-    let unused: Pick<Job, "context" | "plan"> | undefined;
     try {
       const context = run.served ? host.named(threadId, run.graph) : await host.contextOf(threadId, found?.head, run);
       const request = (await load<RunRequest>(thread, found?.request)) as RunRequest;
       const start = await this.#start(context, await graphStateOf(context, this.#stored), request, run);
       if (!start) return this.#drop(run);
-      if (request.input !== null) unused = start.job;
-      const job = { ...start.job, ...(await settingsFor(this.#takeover(context, run), request)) };
-      return { change: (change) => start.change(change, run), job };
+      return await this.#leaveQueue(run, request, (change) => start.change(change, run), start.job);
     } catch (error) {
       if (!isRefusal(error)) throw error;
-      return unused
-        ? this.#failAtStart(run, unused, error)
-        : this.#refuse(run, host.serving?.shown(error) ?? error, false);
+      return this.#failQueued(run, error);
     }
   }
 
-  /** Fails a run that the application refuses at its turn. Its input was accepted, so the thread keeps that. */
-  async #failAtStart(run: Run, { context, plan }: Pick<Job, "context" | "plan">, error: unknown): Promise<Decision> {
-    const end = await endStep(context, run, endOfRefused({ host: this.#host, context }, plan, error));
-    return { change: (change) => (this.#takeTurn(change, run, true), end(change)) };
+  /** Asks the application again at a run's turn. If it refuses, the thread keeps the input, which was accepted. */
+  async #leaveQueue(
+    run: Run,
+    request: RunRequest,
+    start: Decision["change"],
+    job: Omit<Job, "hold" | "config">,
+  ): Promise<Decision> {
+    const takeover = this.#takeover(job.context, run);
+    try {
+      return { change: start, job: { ...job, ...(await settingsFor(takeover, request)) } };
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      if (request.input === null) return this.#failQueued(run, error);
+      const end = await endStep(job.context, run, endOfRefused(takeover, job.plan, error));
+      return { change: (change) => (this.#takeTurn(change, run, true), end(change)) };
+    }
+  }
+
+  #failQueued(run: Run, error: unknown): Decision {
+    return this.#refuse(run, this.#host.serving?.shown(error) ?? error, false);
   }
 
   /** `isNews` says that the run brings input or answers. */

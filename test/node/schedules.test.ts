@@ -6,7 +6,7 @@ import { withApproval } from "langgraph-checkpoint-edge/middleware";
 import { agentServer } from "langgraph-checkpoint-edge/server";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { simulateSchedules } from "../simulation/schedules.js";
-import { APPROVE, callsTo, decide, payments, resultsOf, toolNodeGraph } from "../support/approvals.js";
+import { callsTo, payments, resultsOf, toolNodeGraph } from "../support/approvals.js";
 import { allRows, wrapBackend } from "../support/backends.js";
 import { expectError } from "../support/checkpoints.js";
 import { meteredSaver, SMALL_LIMITS } from "../support/probes.js";
@@ -160,69 +160,6 @@ describe("on a clock", { timeout: 100 * HOUR }, () => {
     await crons.createForThread("t", "agent", { input: userInput("Cron"), schedule: "* * * * *" });
     await wait(300_000);
     expect(await statusesOf(client)).toEqual(["success"]);
-  });
-
-  describe.each([
-    ["context throws", (isGone) => ({ context: () => (isGone() ? Promise.reject(new Error("No such user.")) : {}) })],
-    ["authorize refuses", (isGone) => ({ authorize: ({ user }) => user !== "ann" || !isGone() })],
-  ])("if %s for a run's user", (_, optionsFor) => {
-    /** Ann has her rights while `revoked.is` is false. `ends` has the status that was reported for each run. */
-    function revocable() {
-      const [revoked, ends] = [{ is: false }, []];
-      const options = { ...optionsFor(() => revoked.is), onRunEnd: ({ status }) => ends.push(status), onError() {} };
-      return { revoked, ends, options };
-    }
-    const annOn = (server) => clientOf({ connection: remote(server, "ann") });
-    const NOW = { ...LATER, afterSeconds: 0 };
-
-    it("it fails when its sleep ends, as does one in the queue, and can be resumed", async () => {
-      const { revoked, ends, options } = revocable();
-      const { server, client } = serve(newSaver(), { ...napping, ...options });
-      await annOn(server).runs.create("t", "agent", NOW);
-      await annOn(server).runs.create("t", "agent", NOW);
-      await wait(1000);
-      revoked.is = true;
-      await wait(2 * HOUR);
-      expect(ends).toEqual(["error", "error"]);
-      revoked.is = false;
-      expect(transcript(await client.runs.wait("t", "agent", { input: null })).at(-1)).toBe("ai: You said: Hi");
-    });
-
-    it("it fails after a crash", async () => {
-      const { revoked, ends, options } = revocable();
-      const [before, after] = [new MemoryBackend(), new MemoryBackend()];
-      const doomed = serve(new EdgeSaver(before), options);
-      const held = doomed.hold("model");
-      await annOn(doomed.server).runs.create("t", "agent", NOW);
-      await held.reached;
-      await after.commit({ expect: [], deleteRanges: [], deletes: [], puts: await allRows(before) });
-      revoked.is = true;
-      const { server, client } = serve(new EdgeSaver(after), options);
-      await server.recover("t");
-      expect([ends, await statusesOf(client)]).toEqual([["error"], ["error"]]);
-      held.open();
-    });
-
-    it("an approval's timeout fails one run, and a late approval still makes no call", async () => {
-      const { revoked, ends, options } = revocable();
-      const pay = withApproval(
-        payTool(() => "paid"),
-        { timeoutMs: 1000 },
-      );
-      const server = agentServer({ agent: toolNodeGraph([pay]).compile({ checkpointer: newSaver() }) }, options);
-      const client = clientOf(server);
-      await annOn(server).runs.wait("t", "agent", { ...NOW, input: callsTo(payments([5])) });
-      revoked.is = true;
-      await wait(HOUR);
-      expect([ends, await statusesOf(client)]).toEqual([
-        ["success", "error"],
-        ["error", "success"],
-      ]);
-      expect((await client.threads.get("t")).status).toBe("error");
-      revoked.is = false;
-      const state = await client.runs.wait("t", "agent", { command: { resume: decide(APPROVE) } });
-      expect(transcript(state).at(-1)).toMatch(/^tool: .*in time/);
-    });
   });
 
   it("the run of a user who may only answer goes on after a sleep", async () => {

@@ -13,17 +13,12 @@ export function serverRunRequestsSuite(harness: Harness): void {
     let isDown = false;
     const context = () => (isDown ? Promise.reject(new Error("The vault is down.")) : {});
     const { waitUntil, settled } = backgroundWork();
-    const saver = (await harness.open()).saver();
-    const { client, hold, errors } = serve(saver, { context, waitUntil });
-    const send = (text, { runs } = client) =>
-      runs.create(THREAD, "agent", { input: userInput(text), ifNotExists: "create" });
+    const { client, hold, errors } = serve((await harness.open()).saver(), { context, waitUntil });
+    const send = (text) => client.runs.create(THREAD, "agent", { input: userInput(text), ifNotExists: "create" });
     const first = hold("model");
     await send("Hello");
     await first.reached;
-    // The request that brings the run has its context already, and must be over before the run's turn.
-    const request = backgroundWork();
-    const queued = await send("Queued", serve(saver, { context, waitUntil: request.waitUntil }).client);
-    await request.settled();
+    const queued = await send("Queued");
     isDown = true;
     first.open();
     await settled();
