@@ -8,7 +8,11 @@ export function tellerOf(listener: () => unknown, isOver: () => boolean): () => 
   function call(): void {
     if (isOver()) return;
     const own = ++calls;
-    void Promise.resolve(listener()).finally(() => (own < newestSettled ? tell() : (newestSettled = own)));
+    void Promise.resolve(listener()).finally(() => {
+      if (own > newestSettled) newestSettled = own;
+      // A later call that is still under way will have the last word by itself.
+      else if (newestSettled === calls) tell();
+    });
   }
   // On its own, so that a listener that throws is reported as such, and does not end the subscription.
   const tell = (): void => queueMicrotask(call);

@@ -59,7 +59,7 @@ export function serverProtocolSuite(harness: Harness): void {
     });
 
     it("gives each run that follows its opening, however slow its store then is", async () => {
-      let held;
+      let held = Promise.resolve();
       const { listen, store } = await setUp({}, (own) => {
         const backend = own.backend();
         const read = async (request) => (await pause(5), await held, backend.read(request));
