@@ -85,9 +85,9 @@ export class Calls {
     const wasWaiting = await this.#engine.sendEvent(this.#threadId, name, payload, options).catch((error: unknown) => {
       throw inThread(error, this.#threadId);
     });
-    await this.timer.continue(config);
     // The sender may be a node of a run that was not waiting, and must not wait for itself.
-    if (wasWaiting) await this.timer.untilLetGo(config?.signal);
+    do await this.timer.continue(config);
+    while (wasWaiting && (await this.timer.untilLetGo(config?.signal)));
   }
 
   join(options: JoinOptions): AsyncIterable<RunEvent> {

@@ -75,7 +75,7 @@ export interface DurableThread<G extends Graph = Graph> {
   readonly recover: (config?: InvokeConfig<G>) => Promise<Output<G> | undefined>;
   /** Continues a paused, stopped, failed or crashed run. With none, it resolves to `undefined`. */
   readonly resume: (config?: InvokeConfig<G>) => Promise<Output<G> | undefined>;
-  /** Stores an event for `waitForEvent`, and continues a run that waits for it. It resolves once that run has ended or waits again. */
+  /** Stores an event for `waitForEvent`. If that wakes a run, it resolves once the run has ended or waits again. */
   readonly sendEvent: (
     name: string,
     payload?: unknown,

@@ -20,6 +20,12 @@ export async function mayStartAnother(threads: ThreadStore, work?: Promise<unkno
   return queriesLeft(threads) >= RUN_QUERIES;
 }
 
+/** Whether a wait should end, so that its caller can still use the store. */
+export function isShortOfQueries(threads: ThreadStore): boolean {
+  const left = queriesLeft(threads);
+  return left >= 0 && left < RESERVE;
+}
+
 /** Runs a task on another saver of the same request, so that both count the queries of both. */
 export async function sharingQueries(
   own: ThreadStore,

@@ -2,8 +2,8 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { CheckpointError, throwIfAborted } from "../base/errors.js";
 import { Queue } from "../base/queue.js";
 import { outputOf } from "../pregel/index.js";
-import { isUnfinished, type Note, perSaver, type Run, tryLock } from "../runs/index.js";
-import type { ThreadStore } from "../threads/index.js";
+import { isResting, isUnfinished, type Note, perSaver, type Run, tryLock } from "../runs/index.js";
+import type { Head, ThreadStore } from "../threads/index.js";
 import { storeCancel } from "./cancel.js";
 import { abortedError, type Job, type Result, type StreamDrive, wasCancelled } from "./execute/execute.js";
 import type { Host } from "./host.js";
@@ -48,7 +48,7 @@ async function resultFromRecord(own: Submission, run: Run): Promise<Result> {
   const { threadId } = context;
   const ending = await readEnding(context, { number: run.number, incarnation });
   if (!ending) throw new CheckpointError("lease_lost", "It was deleted before this run had ended.", { threadId });
-  if (ending.run.phase === "waiting") {
+  if (ending.run.phase !== "ended") {
     return { ending: undefined, isWaiting: true, value: outputOf(context.graph, await valuesNow(context), undefined) };
   }
   if (wasCancelled(ending.run)) return { ending, thrown: { error: abortedError(threadId, ending.run) } };
@@ -83,22 +83,40 @@ class Delivery {
     const { threads, threadId } = own.context;
     try {
       const admitted = await arrivalsOf(threads).alone(threadId, () => this.#admit());
-      if (Array.isArray(admitted)) return await this.#wait(admitted);
+      if (Array.isArray(admitted)) return await this.#stoppedOnAbort(this.#wait(admitted));
       own.incarnation = admitted?.hold.head.incarnation;
       this.#accept(admitted?.hold.run);
-      return admitted ? await this.#pastWaits(await runJob(this.#host, admitted, this.#caller.signal)) : NOTHING;
+      if (!admitted) return NOTHING;
+      const result = await runJob(this.#host, admitted, this.#caller.signal);
+      return await this.#stoppedOnAbort(this.#pastWaits(result, admitted.hold.run));
     } finally {
       this.#unlock?.();
     }
   }
 
   /** A wait that is over as soon as it begins, as for an event that came early, does not end the call. */
-  async #pastWaits(result: Result): Promise<Result> {
-    if (!result.isWaiting) return result;
+  async #pastWaits(result: Result, run: Run): Promise<Result> {
+    const own = this.#own;
+    const { threads, threadId } = own.context;
+    if (!result.isWaiting || isResting(threadId, threads.cache.of(threadId).head)) return result;
+    // Another tab may be first to continue it. The record then has its output, but not the chunks of a stream.
+    const waits = !run.served && !this.#caller.streamTo;
+    const isDone = (note: Note, head: Head): boolean => note.run?.id !== run.id || isResting(threadId, head);
+    const caller = { ...this.#caller, own: undefined, configFor: { runId: run.id } };
+    const { ran = result } = await work(this.#host, threadId, caller, { isDone, waits });
+    return ran.isWaiting && waits ? resultFromRecord(own, run) : ran;
+  }
+
+  /** The caller's signal stops its run even while this process does not hold it. */
+  async #stoppedOnAbort(waiting: Promise<Result>): Promise<Result> {
     const { context, fields } = this.#own;
-    const goal = { isDone: ({ run }: Note): boolean => run?.id !== fields.id, waits: false };
-    const caller = { ...this.#caller, own: undefined, configFor: { runId: fields.id } };
-    return (await work(this.#host, context.threadId, caller, goal)).ran ?? result;
+    try {
+      return await waiting;
+    } catch (error) {
+      if (this.#caller.signal?.aborted)
+        await storeCancel(context, ({ id }) => id === fields.id, "stop").catch(() => {});
+      throw error;
+    }
   }
 
   /** Starts the run if the thread is free, in the commit that stores it. Otherwise it resolves to the runs before it. */
@@ -126,7 +144,6 @@ class Delivery {
     const own = this.#own;
     const run = own.run as Run;
     const { context, fields, request } = own;
-    const { signal } = this.#caller;
     this.#host.onChange();
     const leave = (): Result => (this.#accept(run), { ending: undefined, isLeft: true });
     if (this.#isLeft && ahead.length === 0) return leave();
@@ -134,26 +151,21 @@ class Delivery {
     if (!waitsForTurn) this.#accept(run);
     // A server starts the next run when it ends one, so a served run waits here only for what no server is running.
     const waits = waitsForTurn || !fields.served || ahead.some(({ served }) => !served);
-    try {
-      const { ran, isOwn, isBusy, isLeft } = await work(this.#host, context.threadId, this.#caller, {
-        isDone: (note, { incarnation }) => incarnation !== own.incarnation || !isUnfinished(note, run.number),
-        waits,
-        onTurn: () => this.#accept({ ...run, phase: "running" }),
-      });
-      if (ran && isOwn) return await this.#pastWaits(ran);
-      if (isLeft) return leave();
-      if (isBusy || !waits) return NOTHING;
-      const result = await resultFromRecord(own, run);
-      if (result.isWaiting) return (this.#accept(run), result);
-      const { since, outcome } = result.ending?.run ?? run;
-      if (since === undefined && outcome === "failed") throw result.thrown?.error;
-      this.#accept(result.ending?.run);
-      // A `resume()` that has only had to finish the runs before it gives their output.
-      return request.ifUnfinished && since === undefined && outcome === "finished" ? (ran ?? result) : result;
-    } catch (error) {
-      if (signal?.aborted) await storeCancel(context, ({ id }) => id === run.id, "stop").catch(() => {});
-      throw error;
-    }
+    const { ran, isOwn, isBusy, isLeft } = await work(this.#host, context.threadId, this.#caller, {
+      isDone: (note, { incarnation }) => incarnation !== own.incarnation || !isUnfinished(note, run.number),
+      waits,
+      onTurn: () => this.#accept({ ...run, phase: "running" }),
+    });
+    if (ran && isOwn) return this.#pastWaits(ran, run);
+    if (isLeft) return leave();
+    if (isBusy || !waits) return NOTHING;
+    const result = await resultFromRecord(own, run);
+    if (result.isWaiting) return (this.#accept(run), result);
+    const { since, outcome } = result.ending?.run ?? run;
+    if (since === undefined && outcome === "failed") throw result.thrown?.error;
+    this.#accept(result.ending?.run);
+    // A `resume()` that has only had to finish the runs before it gives their output.
+    return request.ifUnfinished && since === undefined && outcome === "finished" ? (ran ?? result) : result;
   }
 }
 

@@ -5,9 +5,30 @@ import { describe, expect, it } from "vitest";
 import { allKeys, wrapBackend } from "../support/backends.js";
 import { expectError } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
-import { atEveryCommit, chain, CONFIG, gate, Log, opener, pause, stateOf, THREAD } from "../support/runs.js";
+import {
+  atEveryCommit,
+  chain,
+  CONFIG,
+  expireLease,
+  failureOf,
+  gate,
+  Log,
+  mortal,
+  opener,
+  pause,
+  stateOf,
+  THREAD,
+  withoutLocks,
+} from "../support/runs.js";
 import { decodedRows } from "../support/secrets.js";
 import { openGraph, paid, untilIdle } from "../support/waits.js";
+
+/** A saver that awaits `then` before it learns of each commit's result. */
+function afterCommits(store, then, overrides = {}): EdgeSaver {
+  const backend = store.backend();
+  const commit = (change) => backend.commit(change).finally(then);
+  return new EdgeSaver(wrapBackend(backend, { commit, ...overrides }));
+}
 
 /** `waitForEvent` and `sendEvent`, under `durableThread`. */
 export function runWaitEventsSuite(harness: Harness): void {
@@ -29,6 +50,33 @@ export function runWaitEventsSuite(harness: Harness): void {
       await open().invoke({});
       expect([await stateOf(open()), await values()]).toEqual(["waiting", { log: ["paid 1", "paid 2"] }]);
     });
+
+    it.each([
+      ["ends", {}, "idle"],
+      ["waits again", { c: paid }, "waiting"],
+    ])(
+      "gives invoke the output of a run that another tab takes past an early event until it %s",
+      async (_, more, state) => {
+        const middle = gate();
+        const { open, store } = await setUp(chain({ paid, b: () => middle.pass().then(() => "b"), ...more }));
+        await store.saver().updateThread(THREAD, {});
+        await open().sendEvent("paid", 1);
+        let other;
+        const leasing = () => open({}, withoutLocks(store.backend()));
+        const overtake = async () => {
+          if (other || (await stateOf(leasing())) !== "waiting") return;
+          other = leasing().recover();
+          await middle.reached;
+        };
+        const output = open({}, afterCommits(store, overtake, { locks: undefined, notices: undefined })).invoke({});
+        await middle.reached;
+        await pause(500);
+        middle.open();
+        expect([await output, await stateOf(open())]).toEqual([{ log: ["paid 1", "b"] }, state]);
+        expect(other).toBeInstanceOf(Promise);
+        await other;
+      },
+    );
 
     it("gives two waits at once an event each", async () => {
       const builder = new StateGraph(Log);
@@ -142,21 +190,43 @@ export function runWaitEventsSuite(harness: Harness): void {
       extend(builder);
       const { open, store, values } = await setUp(builder);
       await open().invoke({});
-      const backend = store.backend();
       let other;
-      const commit = async (change) => {
-        const isStored = await backend.commit(change);
+      const saver = afterCommits(store, () => {
         other ??= open().recover();
-        await middle.reached;
-        return isStored;
-      };
-      const sent = open({}, new EdgeSaver(wrapBackend(backend, { commit })))
-        .sendEvent("paid", 1)
-        .then(values);
+        return middle.reached;
+      });
+      const sent = open({}, saver).sendEvent("paid", 1).then(values);
       await middle.reached;
       await pause(500);
       middle.open();
       expect(await sent).toEqual({ log: ["paid 1"] });
+      await other;
+    });
+
+    it("goes on with the run itself if the tab that was first to continue it dies", async () => {
+      const middle = gate();
+      let holds = true;
+      const node = async (config) => {
+        const text = await paid(config);
+        if (holds) await middle.pass();
+        return text;
+      };
+      const { open, store, values } = await setUp(chain({ node }));
+      await open().invoke({});
+      const victim = mortal(store);
+      let other;
+      const saver = afterCommits(store, () => {
+        other ??= failureOf(open({}, victim.saver).recover());
+        return middle.reached;
+      });
+      const sent = open({}, saver).sendEvent("paid", 1).then(values);
+      await middle.reached;
+      await pause(500);
+      holds = false;
+      victim.die();
+      await expireLease(store.saver());
+      expect(await sent).toEqual({ log: ["paid 1"] });
+      middle.open();
       await other;
     });
 

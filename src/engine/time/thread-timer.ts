@@ -1,6 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { earliest, isDue, type LastRun, leftOf, type Note, noteOf, retryTime, watchHead } from "../../runs/index.js";
 import { type Head, isRunning } from "../../threads/index.js";
+import { isShortOfQueries } from "../allowance.js";
 import type { Engine } from "../engine.js";
 import { impersonal, isMeantFor, lacksConfig } from "../lending.js";
 import { withoutOwnOptions } from "../request.js";
@@ -52,20 +53,28 @@ export class ThreadTimer {
     return this.#continue(own ?? { config: config ?? {} });
   }
 
-  /** Another process may have been first to continue the run. This waits while it does, and never rejects. */
-  async untilLetGo(signal: AbortSignal | undefined): Promise<void> {
+  /**
+   * Waits while another process has the run, as one that was first to continue it. Resolves to whether it has left the
+   * run crashed or due, and never rejects.
+   */
+  async untilLetGo(signal: AbortSignal | undefined): Promise<boolean> {
     const threadId = this.#threadId;
     const { threads } = this.#engine.host.thread(threadId);
     const { run } = this.#note;
-    if (run?.phase !== "running") return;
+    if (run?.phase !== "running") return false;
+    let wasHeld = false;
     try {
       for await (const head of watchHead(threads, threadId, signal)) {
-        if (!head || noteOf(threadId, head).run?.id !== run.id) return;
-        if (!(await isRunning(threads.backend.locks, threadId, head))) return;
+        const latest = noteOf(threadId, head).run;
+        if (!head || latest?.id !== run.id || isShortOfQueries(threads)) break;
+        if (latest.phase === "waiting") return isDue(latest.due);
+        if (!(await isRunning(threads.backend.locks, threadId, head))) return wasHeld;
+        wasHeld = true;
       }
     } catch {
       // The event is stored, and a sender that got an error would send it again.
     }
+    return false;
   }
 
   get #head(): Head | null | undefined {
