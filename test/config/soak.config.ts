@@ -20,6 +20,8 @@ export default defineConfig({
       ),
       project("chat", { ...only("chat"), provide: { chat: { firstSeed, operations: CHAT_OPERATIONS } } }),
       project("sync", { ...only("sync"), provide: { sync: { firstSeed, operations: SYNC_OPERATIONS } } }),
+      // The virtual clock needs a timeout to count down.
+      project("uneven", { ...only("uneven"), testTimeout: 300_000 }),
       project("fuzz", only("fuzz")),
       project("growth", only("growth")),
       chromiumProject(only("browser")),

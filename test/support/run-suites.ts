@@ -59,6 +59,11 @@ export function runRemainingSuites(harness: Harness, useVirtualClock?: () => voi
   run(harness, remaining, useVirtualClock);
 }
 
+export function runSuitesOfRuns(harness: Harness, useVirtualClock: () => void): void {
+  const own = ALL.filter((name) => OF_RUNS.test(name));
+  run(harness, own, useVirtualClock);
+}
+
 /** Either those of storage, or those of runs, the server and sync. */
 export function runRemainingSuitesOf(harness: Harness, part: "storage" | "runs"): void {
   const own = ALL.filter((name) => !isEveryday(harness, name) && OF_RUNS.test(name) === (part === "runs"));
