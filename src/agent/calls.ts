@@ -85,9 +85,7 @@ export class Calls {
     const wasWaiting = await this.#engine.sendEvent(this.#threadId, name, payload, options).catch((error: unknown) => {
       throw inThread(error, this.#threadId);
     });
-    // The sender may be a node of a run that was not waiting, and must not wait for itself.
-    do await this.timer.continue(config);
-    while (wasWaiting && (await this.timer.untilLetGo(config?.signal)));
+    await this.timer.afterEvent(config, wasWaiting);
   }
 
   join(options: JoinOptions): AsyncIterable<RunEvent> {

@@ -1,6 +1,6 @@
 /**
- * Returns the function that calls a listener, unless `isOver`. If its promise settles after that of a later call, it is
- * called once more, since it may have shown an older read last.
+ * Returns the function that calls a listener, unless `isOver`. If its promise settles after that of a later call, and no
+ * other is under way, it is called once more, since it may have shown an older read last.
  */
 export function tellerOf(listener: () => unknown, isOver: () => boolean): () => void {
   let calls = 0;

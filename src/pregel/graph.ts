@@ -56,10 +56,16 @@ export function inputWrites(graph: Graph, input: unknown): PendingWrite[] {
 }
 
 /** What `invoke` returns for a state. A run that has paused has `interrupts`, even if there are none. */
-export function outputOf(graph: Graph, state: unknown, interrupts: readonly unknown[] | undefined): unknown {
-  const { outputChannels } = internalsOf(graph);
-  const fields = Array.isArray(outputChannels) ? Object.entries(state ?? {}) : undefined;
-  const output = fields ? Object.fromEntries(fields.filter(([key]) => outputChannels.includes(key))) : state;
+export function outputOf(
+  graph: Graph,
+  state: unknown,
+  interrupts: readonly unknown[] | undefined,
+  outputKeys?: string | readonly string[],
+): unknown {
+  const keys = outputKeys ?? internalsOf(graph).outputChannels;
+  const fields = (state ?? {}) as Record<string, unknown>;
+  let output = typeof outputKeys === "string" ? fields[outputKeys] : state;
+  if (Array.isArray(keys)) output = Object.fromEntries(Object.entries(fields).filter(([key]) => keys.includes(key)));
   return interrupts && typeof (output ?? {}) === "object" ? { ...(output as object), [INTERRUPT]: interrupts } : output;
 }
 

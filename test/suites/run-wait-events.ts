@@ -52,11 +52,12 @@ export function runWaitEventsSuite(harness: Harness): void {
     });
 
     it.each([
-      ["ends", {}, "idle"],
-      ["waits again", { c: paid }, "waiting"],
+      ["ends", {}, "idle", {}, { log: ["paid 1", "b"] }],
+      ["ends, with outputKeys", {}, "idle", { outputKeys: "log" }, ["paid 1", "b"]],
+      ["waits again", { c: paid }, "waiting", {}, { log: ["paid 1", "b"] }],
     ])(
       "gives invoke the output of a run that another tab takes past an early event until it %s",
-      async (_, more, state) => {
+      async (_, more, state, options, expected) => {
         const middle = gate();
         const { open, store } = await setUp(chain({ paid, b: () => middle.pass().then(() => "b"), ...more }));
         await store.saver().updateThread(THREAD, {});
@@ -68,15 +69,24 @@ export function runWaitEventsSuite(harness: Harness): void {
           other = leasing().recover();
           await middle.reached;
         };
-        const output = open({}, afterCommits(store, overtake, { locks: undefined, notices: undefined })).invoke({});
+        const saver = afterCommits(store, overtake, { locks: undefined, notices: undefined });
+        const output = open({}, saver).invoke({}, options);
         await middle.reached;
         await pause(500);
         middle.open();
-        expect([await output, await stateOf(open())]).toEqual([{ log: ["paid 1", "b"] }, state]);
+        expect([await output, await stateOf(open())]).toEqual([expected, state]);
         expect(other).toBeInstanceOf(Promise);
         await other;
       },
     );
+
+    it("gives invoke its updates at a wait while an event of another name is stored", async () => {
+      const { open, store } = await setUp(chain({ a: () => "a", paid }));
+      await store.saver().updateThread(THREAD, {});
+      await open().sendEvent("shipped");
+      const updates = await open().invoke({}, { streamMode: "updates" });
+      expect(updates[0]).toEqual({ a: { log: ["a"] } });
+    });
 
     it("gives two waits at once an event each", async () => {
       const builder = new StateGraph(Log);
@@ -203,7 +213,10 @@ export function runWaitEventsSuite(harness: Harness): void {
       await other;
     });
 
-    it("goes on with the run itself if the tab that was first to continue it dies", async () => {
+    it.each([
+      ["while it waits", false],
+      ["as soon as it has seen that tab", true],
+    ])("goes on with the run itself if the tab that was first to continue it dies %s", async (_, isEarly) => {
       const middle = gate();
       let holds = true;
       const node = async (config) => {
@@ -215,15 +228,20 @@ export function runWaitEventsSuite(harness: Harness): void {
       await open().invoke({});
       const victim = mortal(store);
       let other;
-      const saver = afterCommits(store, () => {
+      const die = () => ((holds = false), victim.die());
+      const overtake = () => {
         other ??= failureOf(open({}, victim.saver).recover());
         return middle.reached;
+      };
+      const { locks } = store.backend();
+      const isHeld = (name) => locks.isHeld(name).finally(() => isEarly && other && die());
+      const saver = afterCommits(store, overtake, {
+        locks: locks && { acquire: (name, how) => locks.acquire(name, how), isHeld },
       });
       const sent = open({}, saver).sendEvent("paid", 1).then(values);
       await middle.reached;
       await pause(500);
-      holds = false;
-      victim.die();
+      die();
       await expireLease(store.saver());
       expect(await sent).toEqual({ log: ["paid 1"] });
       middle.open();

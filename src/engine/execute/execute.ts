@@ -44,6 +44,8 @@ export interface Result {
   readonly thrown?: { readonly error: unknown } | undefined;
   /** Whether it has let go of the thread at a wait, and so has no ending yet. */
   readonly isWaiting?: boolean;
+  /** The checkpoint at which it has let go. */
+  readonly waitsAt?: string | undefined;
   /** Whether it is next in the queue, and has been left for another request to start. */
   readonly isLeft?: boolean;
   /** Resolves when its log is deleted. */
@@ -109,8 +111,10 @@ class Executor {
       // If the store fails now, the thread looks as after a crash, which is safe, and the graph's own result stands.
       if (isCutOff || hasCode(error, "lease_lost")) result = await this.#afterLoss(error, isCutOff ? {} : result);
     }
-    if (ending?.run.phase === "waiting")
-      return { ...result, ending: undefined, isWaiting: true, cleanup: this.#writer?.close(undefined) };
+    if (ending?.run.phase === "waiting") {
+      const waitsAt = ending.head.history.latest;
+      return { ...result, ending: undefined, isWaiting: true, waitsAt, cleanup: this.#writer?.close(undefined) };
+    }
     if (ending && wasCancelled(ending.run))
       result = { thrown: { error: abortedError(context.threadId, ending.run, hold.signal.reason) } };
     return { ...result, ending, cleanup: this.#writer?.close(ending) };

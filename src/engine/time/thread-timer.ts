@@ -47,8 +47,16 @@ export class ThreadTimer {
     this.#arm(due, due !== undefined && isDue(due) && due === this.#tried ? retryTime(due, RETRY_MS) : due, call);
   }
 
-  /** Runs what is due now. It never rejects. */
-  continue(config: RunnableConfig | undefined): Promise<void> {
+  /** Runs what is due after an event, and sees a run that was waiting through, whoever continues it. It never rejects. */
+  async afterEvent(config: RunnableConfig | undefined, wasWaiting: boolean): Promise<void> {
+    let wasHeld = await this.#continueWith(config);
+    // The sender may be a node of a run that was not waiting, and must not wait for itself.
+    if (!wasWaiting) return;
+    for (; await this.#untilLetGo(config?.signal, wasHeld); wasHeld = false) await this.#continueWith(config);
+  }
+
+  /** Runs what is due now, and resolves to whether another process had the thread. */
+  #continueWith(config: RunnableConfig | undefined): Promise<boolean> {
     const own = !config && this.#call && isMeantFor(this.#call, this.#latestRun) ? this.#call : undefined;
     return this.#continue(own ?? { config: config ?? {} });
   }
@@ -57,12 +65,11 @@ export class ThreadTimer {
    * Waits while another process has the run, as one that was first to continue it. Resolves to whether it has left the
    * run crashed or due, and never rejects.
    */
-  async untilLetGo(signal: AbortSignal | undefined): Promise<boolean> {
+  async #untilLetGo(signal: AbortSignal | undefined, wasHeld: boolean): Promise<boolean> {
     const threadId = this.#threadId;
     const { threads } = this.#engine.host.thread(threadId);
     const { run } = this.#note;
     if (run?.phase !== "running") return false;
-    let wasHeld = false;
     try {
       for await (const head of watchHead(threads, threadId, signal)) {
         const latest = noteOf(threadId, head).run;
@@ -90,18 +97,22 @@ export class ThreadTimer {
     return run ?? last;
   }
 
-  async #continue(call: Lasting): Promise<void> {
+  async #continue(call: Lasting): Promise<boolean> {
     const due = (this.#tried = this.#armed);
     this.#armed = undefined;
     try {
-      const { ran } = await this.#engine.recover(this.#threadId, call);
-      if (ran && !call.configFor) return this.afterCall(call.config);
-      // An event that has woken nothing must not lend its config to the run that waits.
-      this.#call ??= { config: impersonal(call.config), configFor: { runId: undefined } };
-      this.follow(this.#head);
+      const { ran, isBusy = false } = await this.#engine.recover(this.#threadId, call);
+      if (ran && !call.configFor) this.afterCall(call.config);
+      else {
+        // An event that has woken nothing must not lend its config to the run that waits.
+        this.#call ??= { config: impersonal(call.config), configFor: { runId: undefined } };
+        this.follow(this.#head);
+      }
+      return isBusy;
     } catch (error) {
       console.warn("A thread's wait could not be continued, and will be tried again.", error);
       this.#arm(due ?? 0, retryTime(due ?? Date.now(), RETRY_MS), call);
+      return false;
     }
   }
 
