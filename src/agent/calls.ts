@@ -43,6 +43,18 @@ function valueOf({ value, thrown }: Result): unknown {
   return value;
 }
 
+/** Streams the graph, and shows its chunks without the waits among them. */
+function readingInto(format: StreamFormat, show: (chunk: unknown) => void): NonNullable<Call["streamTo"]> {
+  return async (input, config, onChunk) => {
+    for await (const raw of format.open(input, config)) {
+      const decoded = format.decode ? format.decode(raw) : raw;
+      onChunk(decoded);
+      const withoutWait = withoutWaits(decoded);
+      if (withoutWait !== undefined || decoded === undefined) show(format.decode ? raw : withoutWait);
+    }
+  };
+}
+
 /** The calls in progress on one durable thread. */
 export class Calls {
   readonly timer: ThreadTimer;
@@ -61,6 +73,17 @@ export class Calls {
 
   async invoke(wish: Wish, config: RunnableConfig): Promise<unknown> {
     return valueOf(await this.#call(wish, config).result);
+  }
+
+  /** Resolves to the chunks of every call of the graph that the run needed, or to `undefined` if it needed none. */
+  async collect(wish: Wish, format: StreamFormat, config: RunnableConfig): Promise<unknown[] | undefined> {
+    let chunks: unknown[] | undefined;
+    const call = this.#call(wish, config, (...args) => {
+      chunks ??= [];
+      return readingInto(format, (chunk) => chunks?.push(chunk))(...args);
+    });
+    valueOf(await call.result);
+    return chunks;
   }
 
   /** Runs without a caller to wait for it. How it ends is in its record and in the thread's status. */
@@ -100,18 +123,12 @@ export class Calls {
     });
     const backend = this.#engine.host.thread(this.#threadId).threads.backend.shared;
     let shown = Promise.resolve();
-    const call = this.#call(wish, config, async (input, full, onChunk) => {
-      for await (const raw of format.open(input, full)) {
-        const decoded = format.decode ? format.decode(raw) : raw;
-        onChunk(decoded);
-        const withoutWait = withoutWaits(decoded);
-        if (withoutWait === undefined && decoded !== undefined) continue;
-        const chunk = format.decode ? raw : withoutWait;
-        // A chunk may say that something has been saved. The run does not wait for the store to confirm that.
-        if (!backend.confirm) relay.push(chunk);
-        else (shown = shown.then(() => backend.confirm?.()).then(() => relay.push(chunk))).catch(() => {});
-      }
-    });
+    const show = (chunk: unknown): void => {
+      // A chunk may say that something has been saved. The run does not wait for the store to confirm that.
+      if (!backend.confirm) relay.push(chunk);
+      else (shown = shown.then(() => backend.confirm?.()).then(() => relay.push(chunk))).catch(() => {});
+    };
+    const call = this.#call(wish, config, readingInto(format, show));
     call.result
       .finally(() => shown)
       .then(valueOf)

@@ -1,7 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { CheckpointError, throwIfAborted } from "../base/errors.js";
 import { Queue } from "../base/queue.js";
-import { outputOf } from "../pregel/index.js";
+import { type OutputConfig, outputOf } from "../pregel/index.js";
 import { isResting, isUnfinished, type Note, noteOf, perSaver, type Run, tryLock } from "../runs/index.js";
 import type { Head, ThreadStore } from "../threads/index.js";
 import { storeCancel } from "./cancel.js";
@@ -42,33 +42,29 @@ export interface Ticket {
 
 const NOTHING: Result = { ending: undefined };
 
-type OutputOptions = { readonly streamMode?: unknown; readonly outputKeys?: string | string[] };
-
-/** Whether the caller wants a run's chunks, which no record has. `invoke` gives them too, in any mode but `values`. */
-function wantsChunks({ config, fields }: Submission): boolean {
-  return fields.output === "stream" || ((config as OutputOptions).streamMode ?? "values") !== "values";
-}
-
-/** The result of a run that another process has ended. */
+/** The result of a run that has ended or waits, as any process can read it. */
 async function resultFromRecord(own: Submission, run: Run): Promise<Result> {
-  const { context, incarnation } = own;
+  const { context, incarnation, config } = own;
   const { threadId } = context;
-  const { outputKeys } = own.config as OutputOptions;
   const ending = await readEnding(context, { number: run.number, incarnation });
   if (!ending) throw new CheckpointError("lease_lost", "It was deleted before this run had ended.", { threadId });
+  // No record has the chunks of a stream.
+  const missed = (): Result["thrown"] => {
+    const message = "Another call took over this run while it was queued, and has run it. Read the thread's state.";
+    return { error: new CheckpointError("lease_lost", message, { threadId }) };
+  };
+  const isStream = ending.run.output === "stream";
   if (ending.run.phase !== "ended") {
-    const value = outputOf(context.graph, await valuesNow(context), undefined, outputKeys);
+    if (isStream) return { ending: undefined, isWaiting: true, thrown: missed() };
+    const value = outputOf(context.graph, await valuesNow(context), undefined, config);
     return { ending: undefined, isWaiting: true, value };
   }
   if (wasCancelled(ending.run)) return { ending, thrown: { error: abortedError(threadId, ending.run) } };
   if (ending.run.error) return { ending, thrown: { error: errorFrom(ending.run.error, threadId) } };
   if (ending.run.since === undefined || ending.run.output === "log") return { ending };
-  if (wantsChunks(own)) {
-    const message = "Another call took over this run while it waited, and ran it to its end. Read the thread's state.";
-    return { ending, thrown: { error: new CheckpointError("lease_lost", message, { threadId }) } };
-  }
+  if (isStream) return { ending, thrown: missed() };
   const [{ values }, { state, interrupts }] = [await resultOf(context, ending), await endStatusOf(context, ending)];
-  return { ending, value: outputOf(context.graph, values, state === "idle" ? undefined : interrupts, outputKeys) };
+  return { ending, value: outputOf(context.graph, values, state === "idle" ? undefined : interrupts, config) };
 }
 
 /** Takes a run from its arrival until this process is done with it. */
@@ -107,16 +103,21 @@ class Delivery {
   async #pastWaits(result: Result, run: Run): Promise<Result> {
     const own = this.#own;
     const { threads, threadId } = own.context;
-    if (!result.isWaiting || isResting(threadId, threads.cache.of(threadId).head)) return result;
+    if (!result.isWaiting) return result;
     // Another tab may be first to continue it. The record then has its output.
-    const waits = !run.served && !this.#caller.streamTo && !wantsChunks(own);
+    const waits = !run.served && !this.#caller.streamTo;
     const isDone = (note: Note, head: Head): boolean => note.run?.id !== run.id || isResting(threadId, head);
     const caller = { ...this.#caller, own: undefined, configFor: { runId: run.id } };
-    const { ran = result } = await work(this.#host, threadId, caller, { isDone, waits });
+    const { ran = result } = isResting(threadId, threads.cache.of(threadId).head)
+      ? {}
+      : await work(this.#host, threadId, caller, { isDone, waits });
     if (!ran.isWaiting || !waits) return ran;
     const { head } = threads.cache.of(threadId);
-    const hasMoved = noteOf(threadId, head).run?.id !== run.id || head?.history.latest !== ran.waitsAt;
-    return hasMoved ? resultFromRecord(own, run) : ran;
+    const latest = noteOf(threadId, head).run;
+    const hasMoved = latest?.id !== run.id || latest.owner !== this.#host.id || head?.history.latest !== ran.waitsAt;
+    // At an interrupt, as a wait is, LangGraph spreads a single field into an object.
+    const isSpread = typeof (own.config as OutputConfig).outputKeys === "string";
+    return hasMoved || isSpread ? resultFromRecord(own, run) : ran;
   }
 
   /** The caller's signal stops its run even while this process does not hold it. */

@@ -1,3 +1,4 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
 import { INTERRUPT, isCommand } from "@langchain/langgraph/web";
 import type { PendingWrite } from "@langchain/langgraph-checkpoint";
 import { crc32OfText } from "../base/bytes.js";
@@ -55,12 +56,14 @@ export function inputWrites(graph: Graph, input: unknown): PendingWrite[] {
   return Object.entries(input).filter(([key]) => Object.hasOwn(accepted, key));
 }
 
+export type OutputConfig = RunnableConfig & { readonly outputKeys?: string | readonly string[] };
+
 /** What `invoke` returns for a state. A run that has paused has `interrupts`, even if there are none. */
 export function outputOf(
   graph: Graph,
   state: unknown,
   interrupts: readonly unknown[] | undefined,
-  outputKeys?: string | readonly string[],
+  { outputKeys }: OutputConfig = {},
 ): unknown {
   const keys = outputKeys ?? internalsOf(graph).outputChannels;
   const fields = (state ?? {}) as Record<string, unknown>;

@@ -69,6 +69,7 @@ export {
   hasNode,
   inputWrites,
   isInternalChannel,
+  type OutputConfig,
   outputOf,
 } from "./graph.js";
 export { type Compiled, compiledOf, type Graph } from "./internals.js";

@@ -45,6 +45,7 @@ export { runStateChangeSuite } from "./run-state-change.js";
 export { runStatesSuite } from "./run-states.js";
 export { runSupersedeSuite } from "./run-supersede.js";
 export { runWaitEventsSuite } from "./run-wait-events.js";
+export { runWaitOutputSuite } from "./run-wait-output.js";
 export { runWaitsSuite } from "./run-waits.js";
 export { runWatchingSuite } from "./run-watching.js";
 export { serverAssistantsSuite } from "./server-assistants.js";

@@ -18,17 +18,9 @@ import {
   pause,
   stateOf,
   THREAD,
-  withoutLocks,
 } from "../support/runs.js";
 import { decodedRows } from "../support/secrets.js";
-import { openGraph, paid, untilIdle } from "../support/waits.js";
-
-/** A saver that awaits `then` before it learns of each commit's result. */
-function afterCommits(store, then, overrides = {}): EdgeSaver {
-  const backend = store.backend();
-  const commit = (change) => backend.commit(change).finally(then);
-  return new EdgeSaver(wrapBackend(backend, { commit, ...overrides }));
-}
+import { afterCommits, openGraph, paid, untilIdle } from "../support/waits.js";
 
 /** `waitForEvent` and `sendEvent`, under `durableThread`. */
 export function runWaitEventsSuite(harness: Harness): void {
@@ -49,43 +41,6 @@ export function runWaitEventsSuite(harness: Harness): void {
       for (const amount of [1, 2]) await open().sendEvent("paid", amount);
       await open().invoke({});
       expect([await stateOf(open()), await values()]).toEqual(["waiting", { log: ["paid 1", "paid 2"] }]);
-    });
-
-    it.each([
-      ["ends", {}, "idle", {}, { log: ["paid 1", "b"] }],
-      ["ends, with outputKeys", {}, "idle", { outputKeys: "log" }, ["paid 1", "b"]],
-      ["waits again", { c: paid }, "waiting", {}, { log: ["paid 1", "b"] }],
-    ])(
-      "gives invoke the output of a run that another tab takes past an early event until it %s",
-      async (_, more, state, options, expected) => {
-        const middle = gate();
-        const { open, store } = await setUp(chain({ paid, b: () => middle.pass().then(() => "b"), ...more }));
-        await store.saver().updateThread(THREAD, {});
-        await open().sendEvent("paid", 1);
-        let other;
-        const leasing = () => open({}, withoutLocks(store.backend()));
-        const overtake = async () => {
-          if (other || (await stateOf(leasing())) !== "waiting") return;
-          other = leasing().recover();
-          await middle.reached;
-        };
-        const saver = afterCommits(store, overtake, { locks: undefined, notices: undefined });
-        const output = open({}, saver).invoke({}, options);
-        await middle.reached;
-        await pause(500);
-        middle.open();
-        expect([await output, await stateOf(open())]).toEqual([expected, state]);
-        expect(other).toBeInstanceOf(Promise);
-        await other;
-      },
-    );
-
-    it("gives invoke its updates at a wait while an event of another name is stored", async () => {
-      const { open, store } = await setUp(chain({ a: () => "a", paid }));
-      await store.saver().updateThread(THREAD, {});
-      await open().sendEvent("shipped");
-      const updates = await open().invoke({}, { streamMode: "updates" });
-      expect(updates[0]).toEqual({ a: { log: ["a"] } });
     });
 
     it("gives two waits at once an event each", async () => {

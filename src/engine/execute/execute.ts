@@ -168,10 +168,10 @@ class Executor {
 
   /** A run that has finished gives its result, even if its caller's signal has come too late to stop it. */
   async #finished(ending: Ending, own: Omit<Result, "ending">): Promise<Omit<Result, "ending">> {
-    const { context, hold } = this.#job;
+    const { context, hold, config } = this.#job;
     if (!own.thrown || !hold.signal.aborted) return own;
     return resultOf(context, ending).then(
-      ({ values }) => ({ value: outputOf(context.graph, values, undefined) }),
+      ({ values }) => ({ value: outputOf(context.graph, values, undefined, config) }),
       (error: unknown) => ({ thrown: { error } }),
     );
   }
