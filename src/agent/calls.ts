@@ -75,15 +75,16 @@ export class Calls {
     return valueOf(await this.#call(wish, config).result);
   }
 
-  /** Resolves to the chunks of every call of the graph that the run needed, or to `undefined` if it needed none. */
+  /** Resolves to the chunks of every call of the graph that the run needed, or to `undefined` with nothing to do. */
   async collect(wish: Wish, format: StreamFormat, config: RunnableConfig): Promise<unknown[] | undefined> {
     let chunks: unknown[] | undefined;
     const call = this.#call(wish, config, (...args) => {
       chunks ??= [];
       return readingInto(format, (chunk) => chunks?.push(chunk))(...args);
     });
-    valueOf(await call.result);
-    return chunks;
+    const value = valueOf(await call.result);
+    // A `resume()` may only have had to finish the runs before it, whose chunks are not its own.
+    return chunks ?? (value === undefined ? undefined : []);
   }
 
   /** Runs without a caller to wait for it. How it ends is in its record and in the thread's status. */

@@ -7,6 +7,7 @@ import {
   chunkFormat,
   Engine,
   eventStreamFormat,
+  invokeFormat,
   type JoinOptions,
   positionIn,
   RUN_OPTIONS,
@@ -152,11 +153,10 @@ export function durableThread<G extends Graph>(
     };
   const resuming = { ifUnfinished: true, from: undefined };
 
-  const invoke = (asked: Wish, config: Config): Promise<unknown> => {
-    const { encoding: _, ...plain } = (config ?? {}) as EventOptions & StreamOptions;
-    const givesChunks = ((plain.streamMode as unknown) ?? "values") !== "values";
-    return givesChunks ? calls.collect(asked, chunkFormat(graph), plain) : calls.invoke(asked, config ?? {});
-  };
+  const invoke = (asked: Wish, config: Config): Promise<unknown> =>
+    ((config as StreamOptions | undefined)?.streamMode ?? "values") === "values"
+      ? calls.invoke(asked, config ?? {})
+      : calls.collect(asked, invokeFormat(graph), config ?? {});
   const stream = async (asked: Wish, config: Config): Promise<unknown> => {
     const format = config?.encoding === "text/event-stream" ? eventStreamFormat(graph) : chunkFormat(graph);
     const { chunks, started } = calls.stream(asked, format, config ?? {});

@@ -19,6 +19,7 @@ export {
   chunkFormat,
   eventFrame,
   eventStreamFormat,
+  invokeFormat,
   protocolFormat,
   type StreamFormat,
 } from "./events/formats.js";

@@ -58,16 +58,21 @@ export function inputWrites(graph: Graph, input: unknown): PendingWrite[] {
 
 export type OutputConfig = RunnableConfig & { readonly outputKeys?: string | readonly string[] };
 
+/** The fields that `invoke` shows. Those of `stream` include what the output schema hides. */
+export function outputKeysOf(graph: Graph, { outputKeys }: OutputConfig): string | readonly string[] {
+  return outputKeys ?? internalsOf(graph).outputChannels;
+}
+
 /** What `invoke` returns for a state. A run that has paused has `interrupts`, even if there are none. */
 export function outputOf(
   graph: Graph,
   state: unknown,
   interrupts: readonly unknown[] | undefined,
-  { outputKeys }: OutputConfig = {},
+  config: OutputConfig = {},
 ): unknown {
-  const keys = outputKeys ?? internalsOf(graph).outputChannels;
+  const keys = outputKeysOf(graph, config);
   const fields = (state ?? {}) as Record<string, unknown>;
-  let output = typeof outputKeys === "string" ? fields[outputKeys] : state;
+  let output = typeof config.outputKeys === "string" ? fields[config.outputKeys] : state;
   if (Array.isArray(keys)) output = Object.fromEntries(Object.entries(fields).filter(([key]) => keys.includes(key)));
   return interrupts && typeof (output ?? {}) === "object" ? { ...(output as object), [INTERRUPT]: interrupts } : output;
 }

@@ -70,6 +70,7 @@ export {
   inputWrites,
   isInternalChannel,
   type OutputConfig,
+  outputKeysOf,
   outputOf,
 } from "./graph.js";
 export { type Compiled, compiledOf, type Graph } from "./internals.js";

@@ -1,4 +1,4 @@
-import { START, StateGraph } from "@langchain/langgraph/web";
+import { Annotation, START, StateGraph } from "@langchain/langgraph/web";
 import { describe, expect, it } from "vitest";
 import { expectError } from "../support/checkpoints.js";
 import type { Harness } from "../support/harness.js";
@@ -35,11 +35,43 @@ export function runWaitOutputSuite(harness: Harness): void {
       expect(await open().invoke({}, options)).toEqual(expected);
     });
 
+    it.each(["updates", ["values"]].map((streamMode) => ({ streamMode })))(
+      "leaves what the output schema hides out of the chunks of $streamMode",
+      async (options) => {
+        const output = Annotation.Root({ answer: Annotation<string> });
+        const state = Annotation.Root({ ...output.spec, secret: Annotation<string> });
+        const builder = new StateGraph({ stateSchema: state, output })
+          .addNode("a", () => ({ answer: "shown", secret: "hidden" }))
+          .addEdge(START, "a");
+        const { open } = await setUp(builder);
+        const chunks = await open().invoke({}, options);
+        expect(chunks).toEqual(await builder.compile().invoke({}, options));
+        expect(JSON.stringify(chunks)).toContain("shown");
+      },
+    );
+
     it("gives the updates of resume and recover, or undefined if they have nothing to do", async () => {
       const { open } = await setUp(chain({ a: () => "a" }));
       await open().invoke({}, { interruptBefore: ["a"] });
       expect(await open().resume(UPDATES)).toEqual([a]);
       expect([await open().resume(UPDATES), await open().recover(UPDATES)]).toEqual([undefined, undefined]);
+    });
+
+    it("gives an empty list from a resume that has only had to finish the runs before it", async () => {
+      const [first, frozen] = [gate(), gate()];
+      const { open, store, leasing } = await setUp(
+        chain({ node: (_, { log }) => (log.length > 0 ? "second" : first.pass()) }),
+      );
+      const running = leasing().invoke({});
+      await first.reached;
+      const queued = open({}, afterCommits(store, frozen.pass, LEASED)).invoke({});
+      await frozen.reached;
+      first.open();
+      await running;
+      await expireLease(store.saver());
+      expect(await leasing().resume(UPDATES)).toEqual([]);
+      frozen.open();
+      expect(await queued).toEqual({ log: ["node", "second"] });
     });
 
     it.each([

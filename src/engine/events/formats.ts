@@ -3,7 +3,7 @@ import { AIMessage } from "@langchain/core/messages";
 import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
 import { STREAM_EVENTS_V3_MODES } from "@langchain/langgraph/web";
 import { messageOf } from "../../base/errors.js";
-import type { Compiled, Graph } from "../../pregel/index.js";
+import { type Compiled, type Graph, outputKeysOf } from "../../pregel/index.js";
 
 /** One of the ways to stream a graph. */
 export interface StreamFormat {
@@ -27,6 +27,19 @@ export function chunkFormat(graph: Graph): StreamFormat {
   return {
     async *open(input, config) {
       yield* await graph.stream(input, config as never);
+    },
+  };
+}
+
+/** The chunks that `invoke` lists in any mode but `values`. */
+export function invokeFormat(graph: Graph): StreamFormat {
+  return {
+    async *open(input, config) {
+      yield* await graph.stream(input, {
+        ...config,
+        outputKeys: outputKeysOf(graph, config),
+        encoding: undefined,
+      } as never);
     },
   };
 }
