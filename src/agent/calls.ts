@@ -75,7 +75,7 @@ export class Calls {
     return valueOf(await this.#call(wish, config).result);
   }
 
-  /** Resolves to the chunks of every call of the graph that the run needed, or to `undefined` with nothing to do. */
+  /** Lists a run's chunks, across its retries and waits. It resolves to `undefined` if there was nothing to do. */
   async collect(wish: Wish, format: StreamFormat, config: RunnableConfig): Promise<unknown[] | undefined> {
     let chunks: unknown[] | undefined;
     const call = this.#call(wish, config, (...args) => {
@@ -83,7 +83,7 @@ export class Calls {
       return readingInto(format, (chunk) => chunks?.push(chunk))(...args);
     });
     const value = valueOf(await call.result);
-    // A `resume()` may only have had to finish the runs before it, whose chunks are not its own.
+    // A `resume()` that only finishes earlier runs has done work, but gets none of their chunks.
     return chunks ?? (value === undefined ? undefined : []);
   }
 

@@ -115,7 +115,7 @@ class Delivery {
     const { head } = threads.cache.of(threadId);
     const latest = noteOf(threadId, head).run;
     const hasMoved = latest?.id !== run.id || latest.owner !== this.#host.id || head?.history.latest !== ran.waitsAt;
-    // At an interrupt, as a wait is, LangGraph spreads a single field into an object.
+    // A wait is an interrupt, at which LangGraph would turn a list that `outputKeys` names into an object.
     const isSpread = typeof (own.config as OutputConfig).outputKeys === "string";
     return hasMoved || isSpread ? resultFromRecord(own, run) : ran;
   }

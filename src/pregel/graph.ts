@@ -58,7 +58,7 @@ export function inputWrites(graph: Graph, input: unknown): PendingWrite[] {
 
 export type OutputConfig = RunnableConfig & { readonly outputKeys?: string | readonly string[] };
 
-/** The fields that `invoke` shows. Those of `stream` include what the output schema hides. */
+/** The fields that `invoke` shows. By default it follows the output schema, which `stream` ignores. */
 export function outputKeysOf(graph: Graph, { outputKeys }: OutputConfig): string | readonly string[] {
   return outputKeys ?? internalsOf(graph).outputChannels;
 }

@@ -18,6 +18,21 @@ export function runWaitOutputSuite(harness: Harness): void {
     return { ...opened, leasing: () => open({}, withoutLocks(store.backend())) };
   }
 
+  /** Leaves a second run first in the queue, for anyone to take, while its own tab is frozen. */
+  async function queueAndFreeze(second, options = {}) {
+    const [first, frozen] = [gate(), gate()];
+    const node = (config, { log }) => (log.length > 0 ? second(config) : first.pass());
+    const { open, store, leasing } = await setUp(chain({ node }));
+    const running = leasing().invoke({});
+    await first.reached;
+    const queued = open({}, afterCommits(store, frozen.pass, LEASED)).invoke({}, options);
+    await frozen.reached;
+    first.open();
+    await running;
+    await expireLease(store.saver());
+    return { open, leasing, queued, frozen };
+  }
+
   describe("invoke", () => {
     const a = { a: { log: ["a"] } };
 
@@ -58,17 +73,7 @@ export function runWaitOutputSuite(harness: Harness): void {
     });
 
     it("gives an empty list from a resume that has only had to finish the runs before it", async () => {
-      const [first, frozen] = [gate(), gate()];
-      const { open, store, leasing } = await setUp(
-        chain({ node: (_, { log }) => (log.length > 0 ? "second" : first.pass()) }),
-      );
-      const running = leasing().invoke({});
-      await first.reached;
-      const queued = open({}, afterCommits(store, frozen.pass, LEASED)).invoke({});
-      await frozen.reached;
-      first.open();
-      await running;
-      await expireLease(store.saver());
+      const { leasing, queued, frozen } = await queueAndFreeze(() => "second");
       expect(await leasing().resume(UPDATES)).toEqual([]);
       frozen.open();
       expect(await queued).toEqual({ log: ["node", "second"] });
@@ -128,16 +133,7 @@ export function runWaitOutputSuite(harness: Harness): void {
       ["a wait", paid, "waiting"],
       ["its end", () => "second", "idle"],
     ])("says that it has missed the updates of a queued run that another tab took to %s", async (_, second, state) => {
-      const [first, frozen] = [gate(), gate()];
-      const node = (config, { log }) => (log.length > 0 ? second(config) : first.pass());
-      const { open, store, leasing } = await setUp(chain({ node }));
-      const running = leasing().invoke({});
-      await first.reached;
-      const queued = open({}, afterCommits(store, frozen.pass, LEASED)).invoke({}, UPDATES);
-      await frozen.reached;
-      first.open();
-      await running;
-      await expireLease(store.saver());
+      const { open, leasing, queued, frozen } = await queueAndFreeze(second, UPDATES);
       await leasing().recover();
       frozen.open();
       await expectError(queued, "lease_lost", "while it was queued");

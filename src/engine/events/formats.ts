@@ -34,12 +34,9 @@ export function chunkFormat(graph: Graph): StreamFormat {
 /** The chunks that `invoke` lists in any mode but `values`. */
 export function invokeFormat(graph: Graph): StreamFormat {
   return {
-    async *open(input, config) {
-      yield* await graph.stream(input, {
-        ...config,
-        outputKeys: outputKeysOf(graph, config),
-        encoding: undefined,
-      } as never);
+    open(input, config) {
+      const options = { ...config, outputKeys: outputKeysOf(graph, config), encoding: undefined };
+      return chunkFormat(graph).open(input, options);
     },
   };
 }
